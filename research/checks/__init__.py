@@ -1,0 +1,1 @@
+"""Citation checks and handoff findings: pure functions of a run's events."""

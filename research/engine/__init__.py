@@ -1,0 +1,1 @@
+"""Runs a team and turns what it does into events."""

@@ -1,0 +1,1 @@
+"""Model providers, their prices and failures, and the extractive model."""

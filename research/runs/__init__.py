@@ -1,0 +1,1 @@
+"""Run files, their history and their exports."""

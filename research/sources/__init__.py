@@ -1,0 +1,1 @@
+"""Where passages come from: MCP servers, feeds and the built-in API reference."""

@@ -1,0 +1,1 @@
+"""Textual stylesheets. A package, so that wheels carry them."""

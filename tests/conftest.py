@@ -1,0 +1,40 @@
+"""Every test runs with its own home folder, no real credentials and no network but loopback."""
+
+import os
+from pathlib import Path
+
+import pytest
+from hypothesis import HealthCheck, settings
+
+from tests.support.guard import sitecustomize as guard
+
+settings.register_profile(
+    "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
+)
+settings.load_profile("seeded")
+
+FOREIGN = ("AWS_", "RESEARCH_TUI_", "ANTHROPIC_", "OPENAI_", "OLLAMA_", "OTEL_", "TEXTUAL", "NO_COLOR")
+
+
+@pytest.fixture(autouse=True)
+def home(tmp_path, monkeypatch):
+    for name in list(os.environ):
+        if name.startswith(FOREIGN) or name.lower().endswith("_proxy"):
+            monkeypatch.delenv(name)
+    folder = tmp_path / "home"
+    folder.mkdir()
+    monkeypatch.setenv("RESEARCH_TUI_HOME", str(folder))
+    monkeypatch.setenv("AWS_EC2_METADATA_DISABLED", "true")
+    monkeypatch.setenv("AWS_CONFIG_FILE", str(tmp_path / "aws-config"))
+    monkeypatch.setenv("AWS_SHARED_CREDENTIALS_FILE", str(tmp_path / "aws-credentials"))
+    return folder
+
+
+@pytest.fixture(autouse=True)
+def loopback_only(tmp_path, monkeypatch):
+    """Fails the test if it, or a Python process that it starts, reaches for another host."""
+    refusals = tmp_path / "refused-connections"
+    monkeypatch.setenv(guard.REPORT_VARIABLE, str(refusals))
+    monkeypatch.setenv("PYTHONPATH", str(Path(guard.__file__).parent))
+    yield refusals
+    assert not refusals.exists(), f"Connections beyond loopback: {refusals.read_text()}"
