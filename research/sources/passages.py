@@ -1,6 +1,8 @@
-"""What a tool call found."""
+"""What a source offers, and what a call to it found."""
 
+from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
+from typing import Any, Literal
 
 
 @dataclass(frozen=True)
@@ -25,3 +27,25 @@ class Outage:
 class Found:
     passages: tuple[Passage, ...] = ()
     outages: tuple[Outage, ...] = ()
+    remark: str = ""
+    """For the model, and never a source: the dates a feed covers, how to page on, why a call failed."""
+    failed: bool = False
+
+
+@dataclass(frozen=True)
+class SourceTool:
+    name: str
+    description: str
+    schema: dict[str, Any]
+    call: Callable[[dict[str, Any]], Awaitable[Found]]
+    """Reports every failure in its result. Only cancellation is raised."""
+
+
+@dataclass(frozen=True)
+class Health:
+    name: str
+    kind: Literal["docs", "feeds"]
+    state: Literal["connecting", "up", "down"]
+    detail: str = ""
+    progress: float | None = None
+    """From 0 to 1 while the built-in reference builds its index."""
