@@ -1,0 +1,1 @@
+"""The AWS API reference that botocore ships, indexed and served over MCP."""

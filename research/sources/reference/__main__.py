@@ -1,0 +1,5 @@
+import asyncio
+
+from research.sources.reference.server import serve
+
+asyncio.run(serve())

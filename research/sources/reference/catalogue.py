@@ -1,0 +1,128 @@
+"""Reads botocore's service models as pages of short passages."""
+
+import html
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any, Literal
+
+from botocore.loaders import JSONFileLoader, Loader
+
+from research.sources.reference.prose import packed
+
+Part = Literal["Description", "Request", "Response", "Errors"]
+Shapes = dict[str, dict[str, Any]]
+
+MAX_DEPTH = 5
+_MAX_LISTED_VALUES = 12
+_NO_REAL_BOUND = 2**31 - 1
+_PARAGRAPH_END = re.compile(r"</(?:p|li|dt|dd|h\d)>|<br\s*/?>")
+_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
+_GAP_BEFORE_PUNCTUATION = re.compile(r" (?=[.,;](?: |$))")
+_POINTER = re.compile(
+    r"(?:^|(?<=[.)] ))(?:For (?:more |additional )?(?:information|details)|To learn more)\b"
+    r"[^.]{0,200}?\bsee\b[^.]{0,200}(?:\.(?: |$)|$)"
+)
+
+
+@dataclass(frozen=True)
+class Entry:
+    """The passages that document an operation, one of its fields or one of its errors."""
+
+    part: Part
+    depth: int
+    parent: str
+    name: str
+    passages: tuple[str, ...]
+
+
+class Service:
+    def __init__(self, folder: Path) -> None:
+        # Not through Loader, which keeps every model it has read and lists all services for each one.
+        model = JSONFileLoader().load_file(str(max(folder.glob("*/service-2.json*")).parent / "service-2"))
+        metadata = model["metadata"]
+        self.name = folder.name
+        self.title: str = metadata["serviceId"]
+        self.uid: str = metadata.get("uid", f"{self.name}-{metadata['apiVersion']}")
+        self._operations: Shapes = model["operations"]
+        self._shapes: Shapes = model["shapes"]
+        self._passages: dict[str, tuple[str, ...]] = {}
+        self._fields: dict[str, list[tuple[str, tuple[str, ...], str | None]]] = {}
+
+    def pages(self) -> Iterator[tuple[str, list[Entry]]]:
+        for name, operation in self._operations.items():
+            entries = [Entry("Description", 0, "", "", self._read(operation.get("documentation", "")))]
+            seen: set[str] = set()
+            entries += self._walk("Request", operation.get("input"), seen)
+            entries += self._walk("Response", operation.get("output"), seen)
+            for error in operation.get("errors", ()):
+                text = self._shapes[error["shape"]].get("documentation", "")
+                entries.append(Entry("Errors", 1, "", error["shape"], self._read(text)))
+            yield name, entries
+
+    def _walk(self, part: Part, root: dict[str, str] | None, seen: set[str]) -> Iterator[Entry]:
+        """Breadth first, so that a structure used twice is listed where it is nearest the top."""
+        level = [("", root["shape"])] if root else []
+        for depth in range(1, MAX_DEPTH + 1):
+            below = []
+            for parent, structure in level:
+                for name, passages, inner in self._fields_of(structure):
+                    yield Entry(part, depth, parent, name, passages)
+                    if inner and inner not in seen:
+                        seen.add(inner)
+                        below.append((name, inner))
+            level = below
+
+    def _fields_of(self, structure: str) -> list[tuple[str, tuple[str, ...], str | None]]:
+        if structure not in self._fields:
+            self._fields[structure] = [
+                (name, self._describe(member), self._structure_in(member["shape"]))
+                for name, member in self._shapes[structure].get("members", {}).items()
+            ]
+        return self._fields[structure]
+
+    def _describe(self, member: dict[str, Any]) -> tuple[str, ...]:
+        shape = self._shapes[member["shape"]]
+        text = member.get("documentation") or shape.get("documentation", "")
+        return self._read(text and f"{text}<p>{html.escape(_constraint(shape, text))}</p>")
+
+    def _structure_in(self, name: str) -> str | None:
+        shape = self._shapes[name]
+        if inner := shape.get("member") or shape.get("value"):
+            return self._structure_in(inner["shape"])
+        return name if shape["type"] == "structure" else None
+
+    def _read(self, markup: str) -> tuple[str, ...]:
+        if markup not in self._passages:
+            self._passages[markup] = tuple(packed(paragraphs(markup)))
+        return self._passages[markup]
+
+
+def service_folders() -> list[Path]:
+    """Only the models that botocore ships: the index is named for its version."""
+    models = Path(Loader.BUILTIN_DATA_PATH).glob("*/*/service-2.json*")
+    return sorted({model.parent.parent for model in models})
+
+
+def paragraphs(markup: str) -> Iterator[str]:
+    """Plain paragraphs, less the "For more information, see…" sentences, whose links are lost."""
+    for piece in _PARAGRAPH_END.split(markup):
+        text = " ".join(html.unescape(_TAG.sub("", piece)).split())
+        if " see " in text:
+            text = _POINTER.sub("", text).strip()
+        if text:
+            yield _GAP_BEFORE_PUNCTUATION.sub("", text)
+
+
+def _constraint(shape: dict[str, Any], text: str) -> str:
+    """What the model declares about a value and its prose leaves out."""
+    values = shape.get("enum", ())
+    if 0 < len(values) <= _MAX_LISTED_VALUES and not all(value in text for value in values):
+        return f"Valid values: {', '.join(values)}."
+    most = shape.get("max", _NO_REAL_BOUND)
+    if most >= _NO_REAL_BOUND or str(most) in text:
+        return ""
+    if shape["type"] in ("list", "map"):
+        return f"Maximum items: {most}."
+    return f"Maximum {'length' if shape['type'] in ('string', 'blob') else 'value'}: {most}."

@@ -1,0 +1,141 @@
+"""Writes the index. Runs as a child process and reports on stdout, one JSON object a line."""
+
+import gc
+import json
+import os
+import sqlite3
+import sys
+import threading
+from collections.abc import Callable, Iterator, Sequence
+from contextlib import closing, contextmanager, suppress
+from pathlib import Path
+
+from research.sources.reference.building import checksum, is_whole
+from research.sources.reference.catalogue import Entry, Service, service_folders
+from research.sources.reference.stems import TOKENIZER, searchable
+
+_SCHEMA = f"""
+PRAGMA journal_mode = OFF;
+PRAGMA synchronous = OFF;
+CREATE TABLE services (name TEXT PRIMARY KEY, title TEXT, uid TEXT, first INTEGER, last INTEGER);
+CREATE TABLE operations (
+    service TEXT, name TEXT, lead INTEGER, page TEXT, PRIMARY KEY (service, name)
+);
+CREATE TABLE passages (
+    id INTEGER PRIMARY KEY, parent TEXT, name TEXT, text TEXT,
+    part TEXT, depth INTEGER, position INTEGER, operations TEXT
+);
+CREATE VIRTUAL TABLE words USING fts5(operations, name, text, content='', tokenize='{TOKENIZER}');
+"""
+_OPERATIONS_PER_PASSAGE = 6
+_INDEXES_KEPT = 2
+_LOCK_WAIT_SECONDS = 600
+
+
+def build(path: Path, folders: Sequence[Path], on_progress: Callable[[float], None]) -> None:
+    """The index appears under its name whole or not at all."""
+    path.parent.mkdir(parents=True, exist_ok=True)
+    with _only_builder(path.with_name("reference.lock")):
+        if is_whole(path):
+            return
+        draft = path.with_name("reference.draft")
+        draft.unlink(missing_ok=True)
+        try:
+            _write(draft, folders, on_progress)
+            draft.replace(path)
+        finally:
+            draft.unlink(missing_ok=True)
+        _remove_older(path)
+
+
+@contextmanager
+def _only_builder(lock: Path) -> Iterator[None]:
+    """SQLite's lock works on every platform, and goes with the process that held it."""
+    with closing(sqlite3.connect(lock, timeout=_LOCK_WAIT_SECONDS)) as connection:
+        connection.execute("BEGIN EXCLUSIVE")
+        yield
+
+
+def _remove_older(newest: Path) -> None:
+    """One older index stays, for a second installation that shares this cache."""
+    with suppress(OSError):
+        others = sorted(set(newest.parent.glob("reference-*.sqlite")) - {newest}, key=os.path.getmtime)
+        for old in others[::-1][_INDEXES_KEPT - 1 :]:
+            old.unlink()
+
+
+def _write(path: Path, folders: Sequence[Path], on_progress: Callable[[float], None]) -> None:
+    with closing(sqlite3.connect(path)) as index:
+        index.executescript(_SCHEMA)
+        last = 0
+        for done, folder in enumerate(folders):
+            last = _add(index, Service(folder), last + 1)
+            on_progress(done / len(folders))
+        index.commit()
+        index.execute(f"PRAGMA user_version = {checksum(path)}")
+
+
+def _add(index: sqlite3.Connection, service: Service, first: int) -> int:
+    """A service's passages take one run of ids, which is how a search is held to that service.
+
+    A passage that several operations share is stored once, with the operations it is nearest to.
+    """
+    ids: dict[tuple[str, str], int] = {}
+    nearest: dict[int, tuple[Entry, int, str, list[str]]] = {}
+    for operation, entries in service.pages():
+        page: dict[str, list[int]] = {}
+        for entry in entries:
+            for position, text in enumerate(entry.passages):
+                passage = ids.setdefault((entry.name, text), first + len(ids))
+                page.setdefault(entry.part, []).append(passage)
+                known = nearest.get(passage)
+                if not known or _distance(entry) < _distance(known[0]):
+                    nearest[passage] = (entry, position, text, [operation])
+                elif _distance(entry) == _distance(known[0]) and operation not in known[3]:
+                    known[3].append(operation)
+        lead = page.get("Description", [None])[0]
+        index.execute(
+            "INSERT INTO operations VALUES (?, ?, ?, ?)",
+            (service.name, operation, lead, json.dumps(page, separators=(",", ":"))),
+        )
+    rows, words = [], []
+    for passage, (entry, position, text, operations) in nearest.items():
+        names = " ".join(operations[:_OPERATIONS_PER_PASSAGE])
+        rows.append((passage, entry.parent, entry.name, text, entry.part, entry.depth, position, names))
+        words.append((passage, *map(searchable, (names, f"{entry.parent} {entry.name}", text))))
+    index.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    index.executemany("INSERT INTO words (rowid, operations, name, text) VALUES (?, ?, ?, ?)", words)
+    last = first + len(ids) - 1
+    index.execute(
+        "INSERT INTO services VALUES (?, ?, ?, ?, ?)", (service.name, service.title, service.uid, first, last)
+    )
+    return last
+
+
+def _distance(entry: Entry) -> tuple[bool, int]:
+    return entry.part == "Response", entry.depth
+
+
+def _exit_with_parent() -> None:
+    os.read(sys.stdin.fileno(), 1)
+    os._exit(1)
+
+
+def _report(**fields: object) -> None:
+    print(json.dumps(fields), flush=True)
+
+
+def main() -> None:
+    threading.Thread(target=_exit_with_parent, daemon=True).start()
+    # The models are millions of objects with no cycles among them: collecting would only cost time.
+    gc.disable()
+    try:
+        build(Path(sys.argv[1]), service_folders(), lambda progress: _report(progress=progress))
+    except (OSError, sqlite3.Error) as error:
+        _report(problem=getattr(error, "strerror", None) or str(error))
+        sys.exit(1)
+    _report(progress=1.0)
+
+
+if __name__ == "__main__":
+    main()
