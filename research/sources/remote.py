@@ -1,0 +1,100 @@
+"""Reaches an MCP server over HTTP.
+
+The SDK does not retry a 429, reports every HTTP refusal in the same words, and reads a reply of any size.
+It takes the HTTP client from us, so the client mends all three.
+"""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator
+from contextlib import asynccontextmanager
+from typing import Any
+
+import httpx2
+from mcp.client.sse import sse_client
+from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
+
+from research.sources.failures import MESSAGE_BYTES, TOO_LARGE, SourceError, refusal
+from research.sources.servers import Server
+
+_FIRST_WAIT_SECONDS = 0.5
+_NOT_NOW = (429, 503)
+_NOT_ABOUT_THE_REQUEST = (401, 403, 407, 502, 504, *_NOT_NOW)
+
+
+class SessionExpiredError(SourceError):
+    """The server did not look at the request, so it is safe to send again in a new session."""
+
+
+@asynccontextmanager
+async def remote_server(server: Server, patience: float) -> AsyncIterator[tuple[Any, Any]]:
+    """The streams of a session. A throttled request is retried for up to `patience` seconds."""
+    client = _Client(server.headers, patience)
+    if server.transport == "sse":
+        async with sse_client(server.url, httpx_client_factory=lambda *_, **__: client) as streams:
+            yield streams
+    else:
+        transport = streamable_http_client(server.url, http_client=client, max_sse_event_size=MESSAGE_BYTES)
+        async with client, transport as streams:
+            yield streams
+
+
+class _Client(httpx2.AsyncClient):
+    def __init__(self, headers: dict[str, str], patience: float) -> None:
+        # The connection keeps the deadlines; a stream of server events may stay quiet for hours.
+        super().__init__(headers=headers, timeout=None)
+        self._patience = patience
+
+    async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
+        response = await self._send_patiently(request, options)
+        is_json = response.headers.get("content-type", "").lower().startswith("application/json")
+        if request.method == "POST" and {"id", "method"} <= json.loads(request.content).keys():
+            if error := _failure(request, response, is_json):
+                await response.aclose()
+                raise error
+            if is_json and isinstance(response.stream, httpx2.AsyncByteStream):
+                response.stream = _Capped(response.stream)
+        return response
+
+    async def _send_patiently(self, request: httpx2.Request, options: dict[str, Any]) -> httpx2.Response:
+        clock = asyncio.get_running_loop().time
+        give_up = clock() + self._patience
+        backoff = _FIRST_WAIT_SECONDS
+        while True:
+            response = await super().send(request, **options)
+            asked = response.headers.get("retry-after", "")
+            wait = max(backoff, float(asked) if asked.isdecimal() else 0)
+            if response.status_code not in _NOT_NOW or clock() + wait > give_up:
+                return response
+            await response.aclose()
+            await asyncio.sleep(wait)
+            backoff *= 2
+
+
+def _failure(request: httpx2.Request, response: httpx2.Response, is_json: bool) -> SourceError | None:
+    if response.status_code == 404 and MCP_SESSION_ID in request.headers:
+        return SessionExpiredError("It has forgotten the session. Ask again.")
+    if response.status_code in _NOT_ABOUT_THE_REQUEST or (response.is_error and not is_json):
+        return refusal(response)
+    if response.status_code == 200 and "html" in response.headers.get("content-type", ""):
+        return SourceError(
+            "It answered with a web page, not MCP. Check the address, or sign in to your network."
+        )
+    return None
+
+
+class _Capped(httpx2.AsyncByteStream):
+    def __init__(self, stream: httpx2.AsyncByteStream) -> None:
+        self._stream = stream
+
+    async def __aiter__(self) -> AsyncIterator[bytes]:
+        size = 0
+        async for chunk in self._stream:
+            size += len(chunk)
+            if size > MESSAGE_BYTES:
+                # The SDK fails the one call on a StreamError, and keeps the session.
+                raise httpx2.StreamError(TOO_LARGE)
+            yield chunk
+
+    async def aclose(self) -> None:
+        await self._stream.aclose()
