@@ -74,6 +74,10 @@ class Reply:
         return self.stop_reason or ("tool_use" if self.tools else "end_turn")
 
     @property
+    def breaks_off(self):
+        return bool(self.stream_error or self.cut or self.no_stop)
+
+    @property
     def pieces(self):
         return [self.text[start : start + self.chunk] for start in range(0, len(self.text), self.chunk)]
 
@@ -110,6 +114,7 @@ class ModelServer:
     def __init__(self, script):
         self.script = script
         self.requests = []
+        self.connections = 0
         self.closing = threading.Event()
         self.faults = []
         self._ids = itertools.count(1)
@@ -128,6 +133,9 @@ class ModelServer:
         if self.faults:
             raise self.faults[0]
 
+    def refusal(self, request):
+        return None
+
     def tool_use_id(self):
         return f"tooluse_{next(self._ids):06}"
 
@@ -137,6 +145,7 @@ class Exchange(BaseHTTPRequestHandler):
     disable_nagle_algorithm = True
 
     def handle(self):
+        self.server.stand_in.connections += 1
         with suppress(ConnectionError):
             super().handle()
 
@@ -236,7 +245,7 @@ class BedrockServer(ModelServer):
             code, message = reply.stream_error
             kind = code[0].lower() + code[1:]
             yield frame({":message-type": "exception", ":exception-type": kind}, {"message": message})
-        if reply.stream_error or reply.cut or reply.no_stop:
+        if reply.breaks_off:
             return
         if reply.text:
             yield event("contentBlockStop", contentBlockIndex=0)

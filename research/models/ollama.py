@@ -1,0 +1,58 @@
+"""Models served by Ollama. Needs the ollama extra."""
+
+import os
+from typing import Any
+
+import httpx
+from ollama import AsyncClient
+from strands.models import Model
+from strands.models.ollama import OllamaModel
+from strands.types.streaming import StreamEvent
+
+from research.errors import UsageError
+from research.models.failures import StreamCutError
+from research.models.service import check_key
+from research.settings import ModelSettings, Tier
+
+
+class Ollama:
+    defaults: dict[Tier, str] = {}
+
+    def __init__(self, settings: ModelSettings) -> None:
+        self._settings = settings
+        self._host = settings.base_url or os.environ.get("OLLAMA_HOST")
+        self._key = os.environ.get("OLLAMA_API_KEY", "")
+        check_key(self._key, "OLLAMA_API_KEY")
+        # Strands builds a client for each call, on the event loop, and never closes it. So the
+        # certificates are loaded once, here, and no connection is left in its pool.
+        self._client_args: dict[str, Any] = {
+            "timeout": settings.timeout_seconds,
+            "verify": httpx.create_ssl_context(),
+            "limits": httpx.Limits(max_keepalive_connections=0),
+        }
+        try:
+            AsyncClient(self._host, **self._client_args)
+        except (ValueError, httpx.InvalidURL):
+            raise UsageError(
+                "Ollama's address cannot be read. Give OLLAMA_HOST, or base_url under [models], "
+                "one such as 127.0.0.1:11434."
+            ) from None
+
+    def build(self, model_id: str, one_tool_at_a_time: bool) -> Model:
+        return _Model(
+            self._host,
+            ollama_client_args=self._client_args,
+            model_id=model_id,
+            max_tokens=self._settings.max_tokens,
+        )
+
+    def credentials(self) -> str:
+        return "OLLAMA_API_KEY" if self._key else "none needed"
+
+
+class _Model(OllamaModel):
+    def format_chunk(self, event: dict[str, Any]) -> StreamEvent:
+        # Strands reads a done_reason that never came as the end of the turn.
+        if event == {"chunk_type": "message_stop", "data": None}:
+            raise StreamCutError
+        return super().format_chunk(event)

@@ -1,0 +1,56 @@
+"""Models on OpenAI's API, or on any server that speaks Chat Completions. Needs the openai extra."""
+
+import os
+from typing import Any
+
+from openai import AsyncOpenAI
+from strands.models import Model
+from strands.models.openai import OpenAIModel
+from strands.types.streaming import StreamEvent
+
+from research.errors import UsageError
+from research.models.failures import StreamCutError
+from research.models.identity import OPENAI_URL
+from research.models.service import check_key, checked_endpoint
+from research.settings import ModelSettings, Tier
+
+# The client insists on a key, which local servers ignore.
+_NO_KEY = "none"
+
+
+class OpenAI:
+    defaults: dict[Tier, str] = {}
+
+    def __init__(self, settings: ModelSettings) -> None:
+        self._settings = settings
+        url = checked_endpoint(settings.base_url or os.environ.get("OPENAI_BASE_URL"), "OPENAI_BASE_URL")
+        self._key = os.environ.get("OPENAI_API_KEY", "")
+        if not (self._key or url):
+            raise UsageError(
+                "The openai provider needs a key. Set OPENAI_API_KEY, or OPENAI_BASE_URL for a server "
+                "that takes none."
+            )
+        check_key(self._key, "OPENAI_API_KEY")
+        self._client = AsyncOpenAI(
+            api_key=self._key or _NO_KEY,
+            base_url=url or OPENAI_URL,
+            max_retries=0,
+            timeout=settings.timeout_seconds,
+        )
+
+    def build(self, model_id: str, one_tool_at_a_time: bool) -> Model:
+        # OpenAI's reasoning models refuse the older name, and many compatible servers ignore the newer.
+        is_openai = self._client.base_url.host.endswith((".openai.com", ".azure.com"))
+        limit = "max_completion_tokens" if is_openai else "max_tokens"
+        return _Model(client=self._client, model_id=model_id, params={limit: self._settings.max_tokens})
+
+    def credentials(self) -> str:
+        return "OPENAI_API_KEY" if self._key else "none: OPENAI_API_KEY is not set"
+
+
+class _Model(OpenAIModel):
+    def format_chunk(self, event: dict[str, Any], **kwargs: Any) -> StreamEvent:
+        # Strands puts "end_turn" for a finish_reason that never came, so half a reply would pass for whole.
+        if event == {"chunk_type": "message_stop", "data": "end_turn"}:
+            raise StreamCutError
+        return super().format_chunk(event, **kwargs)
