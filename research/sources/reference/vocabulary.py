@@ -28,6 +28,10 @@ class Vocabulary:
     filler: frozenset[str]
     measures: dict[Phrase, tuple[str, ...]]
     synonyms: dict[Phrase, tuple[str, ...]]
+    aliases: dict[str, tuple[str, ...]]
+
+    def spellings(self, service: str) -> tuple[str, ...]:
+        return service, *self.aliases.get(service, ())
 
 
 def squashed(name: str) -> str:
@@ -52,6 +56,7 @@ def vocabulary() -> Vocabulary:
         filler=frozenset(wording["filler"].split()),
         measures=_by_phrase(wording["measures"]),
         synonyms=_by_phrase(wording["synonyms"]),
+        aliases={key.split()[0]: _listed(written) for key, written in services["names"].items()},
     )
 
 

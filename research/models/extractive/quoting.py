@@ -1,0 +1,59 @@
+"""Writes quotations as Markdown in which the quoted text stays text."""
+
+import re
+from collections.abc import Sequence
+from itertools import groupby
+from typing import Any
+
+from markdown_it import MarkdownIt
+
+from research.models.extractive.relevance import Quote
+from research.text import one_line
+
+NOTHING_RELEVANT = (
+    "Nothing relevant was found in the sources that were searched. "
+    "If this is a question about AWS, name the service and ask again."
+)
+
+_LINKS: Any = MarkdownIt("commonmark", {"linkify": True}).linkify
+_CITATION_LIKE = re.compile(r"[\[［【]\^?\d")
+_ACTIVE = re.compile(
+    r"""
+      \\(?![^\W_]) | ` | \*          # an escape, a code span, emphasis
+    | (?<![^\W_])_ | _(?![^\W_])     # emphasis, which an underscore inside a word is not
+    | <(?!$) | &(?=\#?\w+;)          # HTML, an autolink, an entity
+    | (?<=\])[(\[:] | ~(?=~)         # a link or its definition, a strikethrough
+    """,
+    re.X,
+)
+_BLOCK_START = re.compile(r"^\d{1,9}(?=[.)](?: |$))|^(?=[-+>#=])")
+
+
+def written_answer(quotes: Sequence[Quote]) -> str:
+    """Each page under its own heading, the page with the best quotation first."""
+    if not quotes:
+        return NOTHING_RELEVANT
+    order = [quote.source for quote in quotes]
+    blocks = []
+    for source, group in groupby(sorted(quotes, key=lambda q: order.index(q.source)), lambda q: q.source):
+        title = one_line(source.attributes.get("title", "")) or "Untitled"
+        published = source.attributes.get("published")
+        heading = as_text(f"{title} ({published})" if published else title)
+        blocks.append("### " + re.sub(r"(?<= )(?=#+$)", r"\\", heading))
+        blocks += [f"> {as_text(quote.text)} [{source.attributes['id']}]" for quote in group]
+    return "\n\n".join(blocks)
+
+
+def as_text(text: str) -> str:
+    """One line of Markdown that shows as this text. Only what would act is escaped, so it copies well."""
+    return _BLOCK_START.sub(r"\g<0>\\", " ".join(map(_word, text.split())), count=1)
+
+
+def _word(word: str) -> str:
+    # An escaped bracket or address would still read as a citation or a link once the Markdown is parsed.
+    if "://" in word or _CITATION_LIKE.search(word) or (_LINKS.pretest(word) and _LINKS.test(word)):
+        code = word.rstrip(".,;")
+        fence = "`" * (1 + max(map(len, re.findall("`+", code)), default=0))
+        space = " " if "`" in code else ""
+        return f"{fence}{space}{code}{space}{fence}{word[len(code) :]}"
+    return _ACTIVE.sub(r"\\\g<0>", word)

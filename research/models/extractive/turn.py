@@ -1,0 +1,63 @@
+"""What an agent has been told, and what it has done since, read from its messages."""
+
+from dataclasses import dataclass
+
+from strands.types.content import Message, Messages
+
+from research import briefing
+
+
+@dataclass(frozen=True)
+class Result:
+    tool: str
+    text: str
+    failed: bool
+
+
+@dataclass(frozen=True)
+class Turn:
+    brief: str
+    earlier_questions: tuple[str, ...]
+    results: tuple[Result, ...]
+
+    @property
+    def question(self) -> str:
+        return _question_in(self.brief)
+
+    @property
+    def query(self) -> str:
+        queries = briefing.read("query", self.brief)
+        return queries[0].text if queries else self.question
+
+    def called(self, tool: str) -> bool:
+        return any(result.tool == tool for result in self.results)
+
+
+def read_turn(messages: Messages) -> Turn:
+    """The turn starts at the last question. A later message with none, a reminder say, is part of it."""
+    spoken = [(place, text) for place, message in enumerate(messages) if (text := _user_text(message))]
+    asked = [(place, text) for place, text in spoken if briefing.read("question", text)] or spoken
+    start, brief = asked[-1] if asked else (0, "")
+    blocks = [block for message in messages[start:] for block in message["content"]]
+    tools = {use["toolUseId"]: use["name"] for block in blocks if (use := block.get("toolUse"))}
+    results = [
+        Result(
+            tools[result["toolUseId"]],
+            "\n".join(part.get("text", "") for part in result["content"]),
+            result.get("status") == "error",
+        )
+        for block in blocks
+        if (result := block.get("toolResult")) and result["toolUseId"] in tools
+    ]
+    return Turn(brief, tuple(_question_in(text) for _, text in asked[:-1]), tuple(results))
+
+
+def _user_text(message: Message) -> str:
+    texts = (block["text"] for block in message["content"] if "text" in block)
+    return "\n\n".join(texts) if message["role"] == "user" else ""
+
+
+def _question_in(text: str) -> str:
+    """The last, because a stopped question leaves two in one message."""
+    questions = briefing.read("question", text)
+    return questions[-1].text if questions else text
