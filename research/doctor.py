@@ -10,10 +10,13 @@ from strands.models import Model
 from strands.types.content import Messages
 from strands.types.tools import ToolSpec
 
+from research import secrets
 from research.errors import UsageError
 from research.models.failures import StreamCutError, advise, whereabouts
 from research.models.providers import TIERS, Models
 from research.settings import Settings
+from research.sources.library import Library
+from research.teams.loading import Team, load_team, sources_of
 
 _GREETING: Messages = [{"role": "user", "content": [{"text": "Reply with the word OK."}]}]
 # Every team needs a model that accepts tools.
@@ -32,18 +35,28 @@ class Check:
 
 
 async def diagnose(settings: Settings) -> AsyncIterator[Check]:
-    async for check in _check_models(settings):
+    """Every problem is a check that is not ok, so that one does not hide the next."""
+    team = None
+    try:
+        team = load_team(settings.team)
+    except UsageError as error:
+        yield Check("team", False, str(error))
+    if team and not team.definition:
+        yield Check("team", True, f"{team.name} keeps its own models and tools, which are not checked here.")
+    async for check in _check_models(settings, team):
+        yield check
+    for check in await _check_sources(settings, team) if team else ():
         yield check
 
 
-async def _check_models(settings: Settings) -> AsyncIterator[Check]:
+async def _check_models(settings: Settings, team: Team | None) -> AsyncIterator[Check]:
     try:
         models = await asyncio.to_thread(Models, settings)
     except UsageError as error:
         yield Check("provider", False, str(error))
         return
     if models.provider == "extractive":
-        yield Check("provider", True, _without_a_model(settings))
+        yield _without_a_model(settings, team)
         return
     yield Check("provider", True, models.label)
     credentials = await _check_credentials(models)
@@ -58,15 +71,19 @@ async def _check_models(settings: Settings) -> AsyncIterator[Check]:
         yield await _check_model(f"model ({', '.join(tiers)})", model)
 
 
-def _without_a_model(settings: Settings) -> str:
+def _without_a_model(settings: Settings, team: Team | None) -> Check:
     if settings.provider == "extractive":
         reason = "as chosen"
     else:
         reason = "because of --offline" if settings.offline else "because no AWS credentials were found"
-    return (
-        f"extractive, {reason}: answers are quotations. For a language model on Bedrock, run `aws login` or "
+    stuck = bool(team and team.definition and team.definition.needs_model)
+    outcome = f"the team {settings.team} cannot run on it" if stuck else "answers are quotations"
+    return Check(
+        "provider",
+        not stuck,
+        f"extractive, {reason}: {outcome}. For a language model on Bedrock, run `aws login` or "
         "set AWS_PROFILE or AWS_BEARER_TOKEN_BEDROCK (on EC2, give --provider bedrock). "
-        "Or give --provider anthropic, openai or ollama."
+        "Or give --provider anthropic, openai or ollama.",
     )
 
 
@@ -96,3 +113,18 @@ async def _hear_from(model: Model) -> None:
     finally:
         hang_up.set()
     raise StreamCutError
+
+
+async def _check_sources(settings: Settings, team: Team) -> list[Check]:
+    try:
+        servers, feeds = sources_of(team, settings)
+    except UsageError as error:
+        return [Check("sources", False, str(error))]
+    library = Library(settings, servers, feeds, lambda health: None)
+    try:
+        return [
+            Check(source.name, source.state == "up", secrets.redact(source.detail) or source.state)
+            for source in await library.check()
+        ]
+    finally:
+        await library.close()

@@ -72,7 +72,7 @@ class Bedrock:
             ) from None
         except (BotoCoreError, ValueError) as error:
             raise UsageError(
-                f"Bedrock's client could not be set up: {secrets.redact(str(error))}. "
+                f"Bedrock's client could not be set up: {secrets.redact(str(error)).rstrip('.')}. "
                 "Check AWS_ENDPOINT_URL, the other AWS_ variables and the AWS config file."
             ) from None
         model.profile = self._account.profile

@@ -50,7 +50,7 @@ def endpoint(model: Model) -> str | None:
         case "ollama":
             url = _attribute(model, "host") or os.environ.get("OLLAMA_HOST") or "127.0.0.1:11434"
         case "openai":
-            # Strands has no public name for a client that it was handed.
+            # Strands has no public name for a client that a user's team handed it.
             url = _attribute(model, "_custom_client.base_url") or _attribute(model, "client_args.base_url")
             url = url or os.environ.get("OPENAI_BASE_URL") or OPENAI_URL
         case _:

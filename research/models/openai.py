@@ -2,8 +2,8 @@
 
 import os
 from typing import Any
+from urllib.parse import urlsplit
 
-from openai import AsyncOpenAI
 from strands.models import Model
 from strands.models.openai import OpenAIModel
 from strands.types.streaming import StreamEvent
@@ -31,18 +31,22 @@ class OpenAI:
                 "that takes none."
             )
         check_key(self._key, "OPENAI_API_KEY")
-        self._client = AsyncOpenAI(
-            api_key=self._key or _NO_KEY,
-            base_url=url or OPENAI_URL,
-            max_retries=0,
-            timeout=settings.timeout_seconds,
-        )
+        # Strands never closes a reply that is abandoned, so on a kept client it would run on, billed.
+        # Given these arguments, it builds a client for each call and closes that.
+        self._client_args: dict[str, Any] = {
+            "api_key": self._key or _NO_KEY,
+            "base_url": url or OPENAI_URL,
+            "max_retries": 0,
+            "timeout": settings.timeout_seconds,
+        }
 
     def build(self, model_id: str, one_tool_at_a_time: bool) -> Model:
         # OpenAI's reasoning models refuse the older name, and many compatible servers ignore the newer.
-        is_openai = self._client.base_url.host.endswith((".openai.com", ".azure.com"))
-        limit = "max_completion_tokens" if is_openai else "max_tokens"
-        return _Model(client=self._client, model_id=model_id, params={limit: self._settings.max_tokens})
+        host = urlsplit(self._client_args["base_url"]).hostname or ""
+        limit = "max_completion_tokens" if host.endswith((".openai.com", ".azure.com")) else "max_tokens"
+        return _Model(
+            client_args=self._client_args, model_id=model_id, params={limit: self._settings.max_tokens}
+        )
 
     def credentials(self) -> str:
         return "OPENAI_API_KEY" if self._key else "none: OPENAI_API_KEY is not set"

@@ -75,7 +75,7 @@ def test_auto_takes_bedrock_when_the_environment_shows_credentials(monkeypatch, 
         (f"[profile other]\n{keys('OTHER')}", "extractive"),
         (f"[default]\n{keys('MINE')}", "bedrock"),
         (f"[default]\n{keys('MINE')}".replace("\n", "\r\n\r\n"), "bedrock"),
-        ("[default]\nsso_session = corp\nsso_account_id = 111122223333\nsso_role_name = R", "bedrock"),
+        ("[default]\nsso_region = us-east-1\nsso_account_id = 111122223333\nsso_role_name = R", "bedrock"),
         ("[default]\nlogin_session = arn:aws:iam::111122223333:user/me", "bedrock"),
     ],
 )

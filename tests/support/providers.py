@@ -4,6 +4,9 @@ A reply's `error` is an HTTP status and a message here. Its `usage` keeps Bedroc
 """
 
 import json
+from contextlib import ExitStack
+
+import pytest
 
 from tests.support.bedrock import BedrockServer, ModelServer, Request, texts_of, usage_of
 
@@ -179,6 +182,20 @@ SERVERS = {
     "openai": OpenAIServer,
     "ollama": OllamaServer,
 }
+
+
+@pytest.fixture
+def serve(monkeypatch):
+    """Starts a provider's stand-in, and points the provider's usual variables at it."""
+    with ExitStack() as servers:
+
+        def start(provider, script):
+            server = servers.enter_context(SERVERS[provider](script))
+            for name, value in server.environment().items():
+                monkeypatch.setenv(name, value)
+            return server
+
+        yield start
 
 
 def sent(payload):
