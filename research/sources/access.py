@@ -40,7 +40,7 @@ def is_read_only(tool: Tool) -> bool:
     parameters = name_words(" ".join(tool.input_schema.get("properties") or ()))
     if words & {*_ACTING.split(), *_CREDENTIALS} or (words | parameters) & _PROGRAMS:
         return False
-    return not words.isdisjoint(_READING.split())
+    return not words.isdisjoint(_READING.split()) or any(word.endswith("search") for word in words)
 
 
 def distinct_names(tools: list[tuple[str, str]]) -> list[str]:

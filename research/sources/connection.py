@@ -3,8 +3,8 @@
 import asyncio
 import logging
 import math
-from collections.abc import Awaitable, Callable
-from typing import Any
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
 
 import anyio
 from mcp import ClientSession, MCPError, types
@@ -22,11 +22,11 @@ from research.text import counted, one_line, plain_data
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
 Preparation = Callable[[Callable[[float], None]], Awaitable[object]]
 _GOODBYE_SECONDS = 0.2
 _CLOSE_SECONDS = 0.6
-# Leaves time to report throttling as such, before the deadline reports it as silence.
-_PATIENCE = 0.9
+_PROBE_SECONDS = 2.0
 
 
 class Connection:
@@ -43,13 +43,15 @@ class Connection:
         self.tools: list[types.Tool] = []
         self.health: Health | None = None
         """None until it is first opened. While it is reopened, it stays down."""
+        self.is_silent = False
+        """Whether the last attempt to open it ran into the deadline."""
         self._settings = settings
         self._on_change = on_change
         self._prepare = prepare
         self._owner: asyncio.Task[None] | None = None
         self._scope: anyio.CancelScope | None = None
         self._session: ClientSession | None = None
-        self._calls: set[asyncio.Task[types.CallToolResult]] = set()
+        self._calls: set[asyncio.Task[Any]] = set()
         self._settled = asyncio.Event()
         self._leaving = asyncio.Event()
         self._expired = False
@@ -65,14 +67,22 @@ class Connection:
             return Outage(self.server.name, self.health.detail)
         return None
 
+    @property
+    def _is_busy(self) -> bool:
+        return any(not call.cancelling() for call in self._calls)
+
     async def open(self) -> None:
         """Returns when it is up or down. Cancelling this leaves the attempt running."""
+        # A process or an event stream may have ended or hung unnoticed. Plain HTTP holds nothing open.
+        if self.is_up and self.server.transport != "http" and not self._is_busy:
+            await self._request(lambda session: session.list_tools(), _PROBE_SECONDS)
         if self._owner and self._leaving.is_set():
             await asyncio.wait([self._owner])
         if not self._closed and (self._owner is None or self._owner.done()):
             self._settled, self._leaving, self._expired = asyncio.Event(), asyncio.Event(), False
             self._owner = asyncio.create_task(self._own(), name=f"MCP server {self.server.name}")
-            self._owner.add_done_callback(lambda _, settled=self._settled: settled.set())  # type: ignore[misc]
+            settled = self._settled
+            self._owner.add_done_callback(lambda _: settled.set())
             if self.health is None:
                 self._report(Health(self.server.name, "docs", "connecting"))
         if self._owner:
@@ -104,8 +114,10 @@ class Connection:
                 await self._prepare(self._report_progress)
             with anyio.move_on_after(seconds) as self._scope:
                 await self._hold_session(self._scope)
+            self.is_silent = not self._leaving.is_set()
             self._fail(f"It did not answer within {seconds:g} s. Check it, or raise sources.connect_seconds.")
         except Exception as error:
+            self.is_silent = False
             self._expired = self.is_up and caused_by(error, SessionExpiredError)
             log.debug("MCP server %s failed", self.server.name, exc_info=True)
             self._fail(explain(error))
@@ -113,15 +125,14 @@ class Connection:
             self._scope = self._session = None
 
     async def _hold_session(self, scope: anyio.CancelScope) -> None:
-        patience = max(self._settings.connect_seconds, self._settings.call_seconds) * _PATIENCE
         is_local = self.server.transport == "stdio"
-        transport = child_process(self.server) if is_local else remote_server(self.server, patience)
+        transport = child_process(self.server) if is_local else remote_server(self.server, self._settings)
         async with transport as streams, ClientSession(*streams) as session:
             await _shake_hands(session)
             tools = await _list_tools(session)
             if not self._leaving.is_set():
                 scope.deadline = math.inf
-                self._session = session
+                self._session, self.is_silent = session, False
                 self._offer(tools)
                 self._settled.set()
                 await self._leaving.wait()
@@ -138,11 +149,25 @@ class Connection:
         self._report(Health(self.server.name, "docs", "up", detail))
 
     async def _call(self, tool: str, arguments: dict[str, Any]) -> Found:
-        if self._session is None or self._owner is None:
+        arguments = plain_data(arguments)
+        seconds = self._settings.call_seconds
+        result = await self._request(lambda session: session.call_tool(tool, arguments), seconds)
+        if isinstance(result, types.CallToolResult):
+            return read_result(result, Call(self.server.name, tool, arguments))
+        if result is None:
             return self._unavailable()
-        session, owner, seconds = self._session, self._owner, self._settings.call_seconds
-        # In a task of its own, because a cancelled call waits up to 5 s to tell the server so.
-        call = asyncio.create_task(session.call_tool(tool, plain_data(arguments)))
+        reason = one_line(secrets.redact(str(result) or type(result).__name__), 1000)
+        return Found(remark=f"The call failed: {reason}", failed=True)
+
+    async def _request(
+        self, send: Callable[[ClientSession], Coroutine[Any, Any, T]], seconds: float
+    ) -> T | BaseException | None:
+        """The reply, or the error of this one request, or None if the server is down."""
+        if self._session is None or self._owner is None:
+            return None
+        session, owner = self._session, self._owner
+        # In a task of its own, because a cancelled request waits up to 5 s to tell the server so.
+        call = asyncio.create_task(send(session))
         self._calls.add(call)
         call.add_done_callback(self._forget)
         try:
@@ -151,20 +176,17 @@ class Connection:
             call.cancel()
         if not call.done() or call.cancelled():
             detail = f"It did not answer within {seconds:g} s. Ask again, or raise sources.call_seconds."
-        elif (error := call.exception()) is None:
-            return read_result(call.result(), Call(self.server.name, tool, arguments))
-        elif _is_disconnection(error):
+        elif (error := call.exception()) and _is_disconnection(error):
             # The owner may be on its way out with the real reason.
             await asyncio.wait([owner], timeout=_CLOSE_SECONDS)
             detail = "The connection was lost. Ask again to reconnect."
         else:
-            reason = one_line(secrets.redact(str(error) or type(error).__name__), 1000)
-            return Found(remark=f"The call failed: {reason}", failed=True)
+            return error or call.result()
         if self._session is session:
             self._fail(detail)
-        return self._unavailable()
+        return None
 
-    def _forget(self, call: asyncio.Task[types.CallToolResult]) -> None:
+    def _forget(self, call: asyncio.Task[Any]) -> None:
         self._calls.discard(call)
         if not call.cancelled() and call.exception():
             log.info("A call to %s failed: %s", self.server.name, secrets.redact(str(call.exception())))

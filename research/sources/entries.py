@@ -88,14 +88,15 @@ def _plain_text(rss: ModuleType, markup: str) -> str:
 
 
 def _entry(rss: ModuleType, item: Any, feed_url: str) -> Entry:
+    # `format_entry` asks for this key, and feedparser warns when it has to make one up.
+    item.setdefault("updated", "")
     formatted = rss.rss_manager.format_entry(item, include_content=True)
     title = formatted["title"]
     if "html" in item.get("title_detail", {}).get("type", ""):
         title = _plain_text(rss, title)
     title = one_line(" ".join(title.split()), 400) or "Untitled"
     text = title if formatted["content"] == _NO_CONTENT else encodable(formatted["content"])
-    # Through `dict`, because feedparser warns when it substitutes one of these for the other.
-    when = dict.get(item, "published_parsed") or dict.get(item, "updated_parsed")
+    when = item.get("published_parsed") or dict.get(item, "updated_parsed")
     return Entry(
         title,
         _absolute(formatted["link"], feed_url),

@@ -10,7 +10,7 @@ from concurrent.futures import Future
 import httpx2
 
 from research import limits
-from research.sources.addresses import remember_credentials, shown
+from research.sources.addresses import proxy_exemption, remember_credentials, shown
 from research.sources.entries import parse_feed
 from research.sources.failures import SourceError, explain, refusal
 from research.sources.passages import Health, Outage
@@ -62,7 +62,9 @@ class Feed:
         try:
             async with (
                 asyncio.timeout(self._seconds),
-                httpx2.AsyncClient(headers=_HEADERS, timeout=None, follow_redirects=True) as client,
+                httpx2.AsyncClient(
+                    headers=_HEADERS, timeout=None, follow_redirects=True, mounts=proxy_exemption(self._url)
+                ) as client,
                 client.stream("GET", self._url) as response,
             ):
                 if not response.is_success:

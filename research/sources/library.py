@@ -25,7 +25,7 @@ KNOWLEDGE = "AWS Knowledge"
 REFERENCE = "Built-in API reference"
 _FALLING_BACK = "The built-in API reference is used instead."
 _OFFLINE = "It is not used, because of --offline. Leave that option out to reach it."
-# How long a question waits for a Knowledge server that was down. The attempt goes on behind it.
+# How long a question waits for a server that was down, if it can do without. The attempt goes on behind it.
 _SECOND_CHANCE_SECONDS = 1.0
 
 
@@ -60,14 +60,8 @@ class Library:
     async def connect(self) -> None:
         """Opens what is not open. A source that is down is reported, never raised."""
         self._changed()
-        if self._fallback is None:
-            await asyncio.gather(*(connection.open() for connection in self._connections))
-            return
-        (knowledge,) = self._connections
-        with suppress(TimeoutError):
-            async with asyncio.timeout(_SECOND_CHANCE_SECONDS if knowledge.outage else None):
-                await knowledge.open()
-        if not knowledge.is_up:
+        await asyncio.gather(*map(self._open, self._connections))
+        if self._fallback and not self._connections[0].is_up:
             await self._fallback.open()
 
     def mcp_tools(self) -> list[SourceTool]:
@@ -98,6 +92,15 @@ class Library:
     async def close(self) -> None:
         connections = [*self._connections, *([self._fallback] if self._fallback else [])]
         await asyncio.gather(*(connection.close() for connection in connections))
+
+    async def _open(self, connection: Connection) -> None:
+        if self._fallback:
+            can_do_without = connection.outage is not None
+        else:
+            can_do_without = connection.is_silent and any(other.is_up for other in self._connections)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SECOND_CHANCE_SECONDS if can_do_without else None):
+                await connection.open()
 
     def _in_use(self) -> list[Connection]:
         if self._fallback and self._connections[0].outage:

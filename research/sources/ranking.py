@@ -9,12 +9,15 @@ from dataclasses import dataclass
 from typing import Literal
 
 from research.sources.entries import Entry
+from research.sources.reference.stems import stem, stems
 from research.words import terms
 
 Match = Literal["query", "service", "latest"]
 
 # How much of the query, by the rarity of its terms, an entry must hold.
 _ENOUGH = 0.55
+# And how much of what the best entry holds: beside one about PostgreSQL, one about MySQL is noise.
+_NEAR_THE_BEST = 0.8
 _TITLE_WEIGHT = 3
 _HIRAGANA = re.compile("[\u3040-\u309f]+")
 _JAPANESE_FILLER = re.compile(
@@ -37,23 +40,12 @@ _DATE_WORD = re.compile(
 )
 
 
-def _stem(term: str) -> str:
-    """Lets `policies` meet `policy`, and `caching` meet `cache`. Short names such as ECS stay whole."""
-    if len(term) < 4 or not term.isalpha() or not term.isascii():
-        return term
-    term = re.sub(r"ies$", "y", term)
-    term = re.sub(r"(?<!s)s$", "", term)
-    return re.sub(r"(?<=...)(?:ing|ed|e)$", "", term)
-
-
-_FILLER_STEMS = frozenset(map(_stem, _FILLER.split()))
+_FILLER_STEMS = frozenset(map(stem, _FILLER.split()))
 
 
 def _stems(text: str) -> list[str]:
     """Hiragana is mostly grammar, and its pairs with neighbouring words would match by accident."""
-    found = terms(_HIRAGANA.sub(" ", text))
-    stems = {term: _stem(term) for term in set(found)}
-    return [stems[term] for term in found]
+    return list(stems(_HIRAGANA.sub(" ", text)))
 
 
 @dataclass(frozen=True)
@@ -79,7 +71,10 @@ def rank(query: str, items: Sequence[Indexed]) -> tuple[list[Entry], Match]:
         return [item.entry for item in items], "latest"
     holders = Counter(term for item in items for term in item.counts.keys() & {*wanted, *dates})
     weights = {term: math.log(1 + (len(items) + 1) / (holders[term] + 1)) for term in (*wanted, *dates)}
-    needed = _ENOUGH * sum(weights[term] for term in wanted)
+    shares = [math.fsum(weights[term] for term in item.counts.keys() & wanted) for item in items]
+    needed = max(
+        _ENOUGH * math.fsum(map(weights.__getitem__, wanted)), _NEAR_THE_BEST * max(shares, default=0)
+    )
     usual_length = sum(item.counts.total() for item in items) / max(1, len(items))
 
     def score(item: Indexed) -> float:
@@ -89,9 +84,11 @@ def rank(query: str, items: Sequence[Indexed]) -> tuple[list[Entry], Match]:
         return sum(weights[term] * item.counts[term] / (item.counts[term] + damping) for term in held)
 
     match: Match = "query"
-    relevant = [item for item in items if sum(weights[t] for t in item.counts.keys() & wanted) >= needed]
+    relevant = [item for item, share in zip(items, shares, strict=True) if share >= needed]
     if not relevant:
-        relevant, match = [item for item in items if item.services & wanted], "service"
+        # Someone who uses capitals writes Connect for the service, and connect for the verb.
+        names = wanted & {*_stems(" ".join(re.findall("[A-Z][A-Za-z0-9]*", query)) or query)}
+        relevant, match = [item for item in items if item.services & names], "service"
     return [item.entry for item in sorted(relevant, key=score, reverse=True)], match
 
 
@@ -101,5 +98,5 @@ def _query_terms(query: str) -> tuple[set[str], set[str]]:
     if _HIRAGANA.fullmatch(query.strip()):
         return set(terms(query)), set()
     query = re.sub(r"(?i)\b(?:last|past) \d+ ", " ", _JAPANESE_FILLER.sub(" ", query))
-    dates = {_stem(term) for term in terms(query) if _DATE_WORD.fullmatch(term)}
+    dates = {stem(term) for term in terms(query) if _DATE_WORD.fullmatch(term)}
     return set(_stems(query)) - _FILLER_STEMS - dates, dates

@@ -14,10 +14,14 @@ import httpx2
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 
+from research.settings import SourceSettings
+from research.sources.addresses import proxy_exemption
 from research.sources.failures import MESSAGE_BYTES, TOO_LARGE, SourceError, refusal
 from research.sources.servers import Server
 
 _FIRST_WAIT_SECONDS = 0.5
+# Leaves time to report throttling as such, before the deadline reports it as silence.
+_PATIENCE = 0.8
 _NOT_NOW = (429, 503)
 _NOT_ABOUT_THE_REQUEST = (401, 403, 407, 502, 504, *_NOT_NOW)
 
@@ -27,9 +31,9 @@ class SessionExpiredError(SourceError):
 
 
 @asynccontextmanager
-async def remote_server(server: Server, patience: float) -> AsyncIterator[tuple[Any, Any]]:
-    """The streams of a session. A throttled request is retried for up to `patience` seconds."""
-    client = _Client(server.headers, patience)
+async def remote_server(server: Server, settings: SourceSettings) -> AsyncIterator[tuple[Any, Any]]:
+    """The streams of a session. A throttled request is retried until shortly before its deadline."""
+    client = _Client(server, settings)
     if server.transport == "sse":
         async with sse_client(server.url, httpx_client_factory=lambda *_, **__: client) as streams:
             yield streams
@@ -40,15 +44,18 @@ async def remote_server(server: Server, patience: float) -> AsyncIterator[tuple[
 
 
 class _Client(httpx2.AsyncClient):
-    def __init__(self, headers: dict[str, str], patience: float) -> None:
+    def __init__(self, server: Server, settings: SourceSettings) -> None:
         # The connection keeps the deadlines; a stream of server events may stay quiet for hours.
-        super().__init__(headers=headers, timeout=None)
-        self._patience = patience
+        super().__init__(headers=server.headers, timeout=None, mounts=proxy_exemption(server.url))
+        self._settings = settings
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
-        response = await self._send_patiently(request, options)
+        message = json.loads(request.content) if request.method == "POST" else {}
+        is_call = message.get("method") == "tools/call"
+        seconds = self._settings.call_seconds if is_call else self._settings.connect_seconds
+        response = await self._send_patiently(request, options, seconds * _PATIENCE)
         is_json = response.headers.get("content-type", "").lower().startswith("application/json")
-        if request.method == "POST" and {"id", "method"} <= json.loads(request.content).keys():
+        if "id" in message and "method" in message:
             if error := _failure(request, response, is_json):
                 await response.aclose()
                 raise error
@@ -56,18 +63,20 @@ class _Client(httpx2.AsyncClient):
                 response.stream = _Capped(response.stream)
         return response
 
-    async def _send_patiently(self, request: httpx2.Request, options: dict[str, Any]) -> httpx2.Response:
+    async def _send_patiently(
+        self, request: httpx2.Request, options: dict[str, Any], seconds: float
+    ) -> httpx2.Response:
         clock = asyncio.get_running_loop().time
-        give_up = clock() + self._patience
+        give_up = clock() + seconds
         backoff = _FIRST_WAIT_SECONDS
         while True:
             response = await super().send(request, **options)
-            asked = response.headers.get("retry-after", "")
-            wait = max(backoff, float(asked) if asked.isdecimal() else 0)
-            if response.status_code not in _NOT_NOW or clock() + wait > give_up:
+            retry_after = response.headers.get("retry-after", "")
+            asked, left = float(retry_after) if retry_after.isdecimal() else 0, give_up - clock()
+            if response.status_code not in _NOT_NOW or asked >= left:
                 return response
             await response.aclose()
-            await asyncio.sleep(wait)
+            await asyncio.sleep(max(asked, min(backoff, left)))
             backoff *= 2
 
 

@@ -2,6 +2,7 @@
 
 import json
 import re
+import zlib
 from dataclasses import dataclass, field
 from typing import Any
 from urllib.parse import urlsplit
@@ -12,13 +13,14 @@ from research import limits, secrets
 from research.sources import shapes
 from research.sources.failures import TOO_LARGE
 from research.sources.passages import Found, Passage
-from research.text import TOO_DEEP, encodable, one_line, plain_data
+from research.text import encodable, one_line, plain_data
 
 _NOTHING = "Nothing was found."
 _MOST_REMARKS = 20
-# The awslabs documentation server and the reference `fetch` server append their notes to the page.
-_NOTE = re.compile(r"<(e|error)>([^<]*)</\1>\s*\Z")
-_PREAMBLE = re.compile(r"\A(?:AWS Documentation from|Contents of) \S+:[ \t]*\n")
+_MOST_PASSAGES = 100
+# The awslabs documentation server, the `fetch` server and our own reference wrap a page in notes.
+_PREAMBLE = re.compile(r"(?:<e>[^<]*</e>\s*)?(?:AWS Documentation from|Contents of) (\S+):[ \t]*\n")
+_NOTE = re.compile(r"(?:<(?:e|error)>([^<]*)</(?:e|error)>|\[(The page goes on[^][]*)\])\Z")
 _HEADING = re.compile(r"^#{1,3} +(\S.*)", re.M)
 
 
@@ -32,7 +34,10 @@ class Call:
     def credit(self) -> str:
         """A title for a result that is not a page."""
         given = ", ".join(f"{name}={_json(value)}" for name, value in sorted(self.arguments.items()))
-        return one_line(secrets.redact(f"{self.server}: {self.tool}({given})"), 400)
+        whole = _clean(f"{self.server}: {self.tool}({given})")
+        title = one_line(whole, 300)
+        # The ledger tells such results apart by their titles, which must differ when cut short too.
+        return title if title == whole else f"{title} #{zlib.crc32(whole.encode()):08x}"
 
     @property
     def page(self) -> str | None:
@@ -53,8 +58,10 @@ def read_result(result: types.CallToolResult, call: Call) -> Found:
     try:
         reading.read_all([shapes.unwrapped(text) for text in texts], shapes.unwrapped(structured))
     except RecursionError:
-        return Found(remark=f"The result was refused: it is {TOO_DEEP.strip('[]')}.", failed=True)
-    if len(texts) < len(result.content) and any(block.type != "text" for block in result.content):
+        return Found(
+            remark=f"The result is nested deeper than the limit of {limits.NESTING} levels.", failed=True
+        )
+    if any(block.type != "text" and not _text_of(block) for block in result.content):
         reading.remarks.append("Images, audio and files in the result were left out.")
     return reading.found()
 
@@ -70,8 +77,12 @@ class _Reading:
         remarks = self.remarks[:_MOST_REMARKS]
         if len(self.remarks) > _MOST_REMARKS:
             remarks.append(f"{len(self.remarks) - _MOST_REMARKS} more notes were left out.")
+        if len(self.passages) > _MOST_PASSAGES:
+            remarks.append(f"Only the first {_MOST_PASSAGES} of {len(self.passages):,} results were kept.")
         remark = _clean("\n".join(remarks)) or ("" if self.passages else _NOTHING)
-        return Found(tuple(self.passages), remark=remark, failed=self.failed and not self.passages)
+        return Found(
+            tuple(self.passages[:_MOST_PASSAGES]), remark=remark, failed=self.failed and not self.passages
+        )
 
     def fail(self, reason: str) -> None:
         self.failed = True
@@ -106,16 +117,19 @@ class _Reading:
         self.remarks += [f"There is more: call again with {name}={_json(token)}." for name, token in paging]
 
     def _read_text(self, text: str) -> None:
-        text = _PREAMBLE.sub("", text).strip()
+        url, text = self.call.page, text.strip()
+        if preamble := _PREAMBLE.match(text):
+            text = text[preamble.end() :].strip()
+            if url and not (url := self._served(url, preamble[1])):
+                return
         if note := _NOTE.search(text):
             text = text[: note.start()].strip()
-            self.remarks.append(_brief(note[2]))
+            self.remarks.append(_brief(note[1] or note[2] or ""))
         if shapes.says_error(text):
             self.fail(text)
         elif shapes.says_nothing_found(text):
             self.remarks.append(_brief(text))
         elif text:
-            url = self.call.page
             self._add(_page_title(text, url) if url else self.call.credit, url, text)
 
     def _read_hit(self, hit: dict[str, Any]) -> None:
@@ -123,17 +137,14 @@ class _Reading:
         if reason := shapes.error_in(hit):
             self.fail(f"{url}: {reason}" if url else reason)
             return
+        if url is None and shapes.says_error(title):
+            self.fail(title)
+            return
         if url is None:
             self.remarks.append(f"Not a source, as it has no URL: {_brief(_json(hit))}")
             return
-        if moved := shapes.web_url(hit.get("redirected_url")):
-            if _page_name(moved) != _page_name(url):
-                self.remarks.append(
-                    f"{url} does not exist, or has moved: the server sent {moved} in its place, so neither "
-                    "is a source. Search for the right page, or read that one by its own address."
-                )
-                return
-            url = moved
+        if not (url := self._served(url, hit.get("redirected_url"))):
+            return
         if not (text or title):
             self.remarks.append(f"{url} has no text.")
             return
@@ -141,6 +152,17 @@ class _Reading:
         if hit.get("truncated") is True:
             resume = f": read it again with start_index={hit['end_index']}" if "end_index" in hit else ""
             self.remarks.append(f"{url} goes on{resume}.")
+
+    def _served(self, asked: str, sent: Any) -> str | None:
+        """The address of the page that came back, or None if it is not the page that was asked for."""
+        served = shapes.web_url(sent) or asked
+        if _page_name(served) == _page_name(asked):
+            return served
+        self.remarks.append(
+            f"{asked} does not exist, or has moved: the server sent {served} in its place, so neither "
+            "is a source. Search for the right page, or read that one by its own address."
+        )
+        return None
 
     def _add(self, title: str, url: str | None, text: str, published: str | None = None) -> None:
         passage = Passage(one_line(_clean(title), 400), url and _clean(url), _clean(text), published)

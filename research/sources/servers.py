@@ -7,14 +7,12 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
-from urllib.parse import urlsplit
 
 import msgspec
 
 from research import files, secrets
 from research.errors import UsageError
-from research.settings import is_web_url
-from research.sources.addresses import remember_credentials
+from research.sources.addresses import is_well_formed, remember_credentials
 
 Transport = Literal["stdio", "http", "sse"]
 
@@ -63,7 +61,7 @@ _EXAMPLE = '{"mcpServers": {"docs": {"url": "https://…"}}}'
 _STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
 _COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
 _LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*+[}}\]])")
-_VARIABLE = re.compile(r"\$\{(?:env:)?([^{}]+?)(?::-([^{}]*))?\}")
+_VARIABLE = re.compile(r"\$\{(?:env:)?([^{}:]++(?::(?!-)[^{}:]*+)*+)(?::-([^{}]*))?\}")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 # Redacting `application/json` or `us-east-1` would damage passages that merely mention them.
 _PUBLIC_HEADER = re.compile(r"accept(?:-\w+)?|content-type|user-agent|.*[-_](?:region|version)", re.I)
@@ -179,7 +177,7 @@ def _local(name: str, entry: _Entry, where: str) -> Server:
 
 def _remote(name: str, transport: Transport, entry: _Entry, where: str) -> Server:
     url = _expanded(entry.url, f"{where}, key url").strip()
-    if not is_web_url(url) or not urlsplit(url).hostname:
+    if not is_well_formed(url):
         raise UsageError(f"{where}, key url: this is not a web address. Give one that starts with https://.")
     remember_credentials(url)
     headers = {}

@@ -18,6 +18,7 @@ _RANK = ("rankorder", "rank", "score", "id")
 _WRAPPERS = ("content", "result", "data", "response")
 _LISTS = ("result", "results", "searchresults", "hits", "items", "matches", "documents", "data")
 _PAGING = ("nexttoken", "nextcursor", "nextpagetoken", "nextpage")
+_OF_AN_ERROR = {"status", "statuscode", "errorcode", "message", "reason", "detail", "body", "content", "url"}
 _ABOUT_THE_CALL = ("query", "queryid", "searchphrase", "status", "success", "ok", "count", "total", "facets")
 
 # A page may well begin with "Error handling" or "No more than", so only a short, single paragraph
@@ -63,7 +64,7 @@ def hits_in(value: Any, tool: str) -> list[dict[str, Any]]:
         return items if any(_is_hit(item, tool) for item in items) else []
     if not isinstance(value, dict):
         return []
-    if url_of(value) and _first(value, _TEXT):
+    if url_of(value) and _first(value, _TEXT) and not _fields(value).keys() & {*_LISTS}:
         return [value]
     # A list of links beside other facts is part of those facts, unless this is a search.
     return [
@@ -76,15 +77,19 @@ def hits_in(value: Any, tool: str) -> list[dict[str, Any]]:
 
 def error_in(value: Any) -> str | None:
     """The reason, if the value is an error that was sent as a success."""
+    if isinstance(value, list):
+        errors = [error_in(item) for item in value]
+        return errors[0] if errors and all(errors) else None
     if not isinstance(value, dict):
         return None
     fields = _fields(value)
     status = str(fields.get("status", fields.get("statuscode", ""))).lower()
-    stated = fields.get("errormessage") or fields.get("error") or fields.get("errorcode")
+    stated = fields.get("errormessage") or fields.get("error")
     flagged = fields.get("success") is False or fields.get("ok") is False or fields.get("iserror") is True
-    # A record that has a failed status, such as a deployment's, is a fact and not an error.
-    bare = fields.keys() <= {"status", "statuscode", "message", "reason", "detail", "body", "content", "url"}
-    if stated or flagged or (bare and re.fullmatch(r"error|fail(?:ed|ure)|[45]\d\d", status)):
+    # A record with a failed status, such as a deployment's, is a fact and not an error.
+    bare = fields.keys() <= _OF_AN_ERROR or {"url", "content"} <= fields.keys()
+    coded = fields.get("errorcode") or re.fullmatch(r"error|fail(?:ed|ure)|[45]\d\d", status)
+    if stated or flagged or (bare and coded):
         reasons = (fields.get(key) for key in ("errormessage", "error", "message", "content", "errorcode"))
         reason = next((text for text in reasons if text and isinstance(text, str)), None)
         return reason or json.dumps(value, ensure_ascii=False)
@@ -147,7 +152,7 @@ def text_of(hit: dict[str, Any]) -> str:
     """Its text. A hit that has none under a usual key gives its other fields."""
     if text := _first(hit, _TEXT):
         return text
-    if _fields(hit).keys() & {"truncated", "redirectedurl"}:
+    if any(isinstance(value, str | None) for key, value in _fields(hit).items() if key in _TEXT):
         return ""
     known = (*_URL, *_TITLE, *_DATE, *_RANK, "status")
     others = {key: item for key, item in hit.items() if _folded(key) not in known and not is_empty(item)}
@@ -164,8 +169,10 @@ def date_of(hit: dict[str, Any]) -> str | None:
 def _is_hit(item: dict[str, Any], tool: str) -> bool:
     keys = _fields(item).keys()
     has_title, has_text = bool(keys & {*_TITLE}), bool(keys & {*_TEXT})
-    if keys & {"url", "link"} or url_of(item):
+    if url_of(item):
         return has_title or has_text or _is_search(tool)
+    if keys & {"url", "link"} and (has_title or has_text):
+        return True
     return "rankorder" in keys or (
         _is_search(tool) and ("skillname" in keys or ("title" in keys and has_text))
     )

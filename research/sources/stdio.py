@@ -124,7 +124,7 @@ async def _start(server: Server) -> Process:
     try:
         # A cancellation between the fork and our `finally` would leave the process behind.
         with anyio.CancelScope(shield=True):
-            return await anyio.open_process(
+            process = await anyio.open_process(
                 [command, *server.args], env=env, cwd=server.cwd, start_new_session=True
             )
     except FileNotFoundError as error:
@@ -132,6 +132,7 @@ async def _start(server: Server) -> Process:
         raise SourceError(f"The command {command!r} was not found. {fix}.") from error
     except (OSError, ValueError) as error:
         raise SourceError(f"The command {command!r} could not be started: {error}. Check it.") from error
+    return process
 
 
 async def _stop(process: Process) -> None:
