@@ -5,15 +5,14 @@ from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
 
 from research.briefing import Block
-from research.sources.reference.prose import PASSAGE_CHARACTERS, packed
+from research.sources.reference.prose import PASSAGE_CHARACTERS, Said, packed
 from research.sources.reference.query import Idea, Query, Wording, read_query
 from research.sources.reference.vocabulary import vocabulary
-from research.words import terms
 
-ANSWER_CHARACTERS = 3_700
+ANSWER_CHARACTERS = 3_900
 # A source costs a heading here and a line in the list that follows the answer.
 _SOURCE_OVERHEAD = 70
-_SAME_PASSAGE = 0.8
+_MOST_PASSAGES_TRUSTED = 4
 _NEWS = re.compile(
     r"\b(what['’]?s new|what is new|anything new|news|new features?|announce\w*|recent(ly)?|lately|launche[sd]"
     r"|releases|released|updates|this (week|month|year))\b|最新|新機能|新着|発表|アップデート|最近|情報",
@@ -64,35 +63,49 @@ def assess(question: str, sources: Sequence[Block]) -> Assessment:
 
 
 def _relevant(query: Query, pages: Sequence[Block]) -> list[Quote]:
+    """Pages count from the first that bears on the question: those before it answered other questions."""
     quotes: list[Quote] = []
     rank = 0
     for page in pages:
-        found = [quote for quote in _quotes(query, page, rank) if quote.coverage > 0]
-        if any(_on_topic(query, quote) for quote in found) or quotes:
-            quotes += found
+        found = list(_quotes(query, page, rank))
+        if any(_bears_on(query, quote) for quote in found):
+            quotes += found[:_MOST_PASSAGES_TRUSTED]
+            quotes += [quote for quote in found[_MOST_PASSAGES_TRUSTED:] if quote.coverage > 0]
             rank += 1
-    return sorted(quotes, key=lambda quote: -quote.merit)
+    return sorted(quotes, key=lambda quote: -quote.merit) if _on_topic(query, quotes) else []
+
+
+def _bears_on(query: Query, quote: Quote) -> bool:
+    return quote.coverage > 0 and (quote.coverage >= 0.5 or _names_service(query, quote) or not query.named)
+
+
+def _names_service(query: Query, quote: Quote) -> bool:
+    return any(idea.services for idea in quote.held)
 
 
 def _relevant_items(query: Query, items: Sequence[Block], wants_news: bool) -> list[Quote]:
-    """A feed returns its nearest items whatever is asked, so each has to name the service itself."""
-    names = [idea for idea in query.ideas if idea.services]
+    """A feed returns its nearest items whatever is asked, so each has to stand on its own."""
     found = []
     for rank, item in enumerate(items):
         best = max(_quotes(query, item, rank), key=lambda quote: quote.merit, default=None)
-        if not best or (names and best.held.isdisjoint(names)):
+        if not best or (query.named and not _names_service(query, best)):
             continue
-        if (wants_news and not query.ideas) or (best.coverage >= 0.5 and _on_topic(query, best)):
+        if (wants_news and not query.ideas) or (best.coverage > 0.6 and _on_topic(query, [best])):
             found.append(best)
     return sorted(found, key=lambda quote: -quote.merit)
 
 
-def _on_topic(query: Query, quote: Quote) -> bool:
-    """The less a question says that it is about AWS, the more of it one passage has to hold."""
-    if query.named or query.says_aws:
-        return quote.coverage >= 0.3
-    words = sum(idea.kind == "word" for idea in quote.held)
-    return words >= 2 and quote.coverage >= (0.6 if query.hinted else 0.8)
+def _on_topic(query: Query, quotes: Sequence[Quote]) -> bool:
+    """The less a question shows that it is about AWS, the more of it one passage has to hold."""
+    if not quotes:
+        return False
+    best = max(quotes, key=lambda quote: quote.coverage)
+    if query.about_aws >= 3:
+        return best.coverage >= 0.2
+    if query.about_aws == 2:
+        return best.coverage > 0.5
+    words = sum(idea.kind != "measure" for idea in best.held)
+    return best.coverage >= (0.75 if query.about_aws else 1) and words >= (2 if query.about_aws else 3)
 
 
 def _quotes(query: Query, source: Block, rank: int) -> Iterator[Quote]:
@@ -101,13 +114,17 @@ def _quotes(query: Query, source: Block, rank: int) -> Iterator[Quote]:
         wording = Wording(f"{title} {text}")
         held = frozenset(idea for idea in query.ideas if wording.holds(_forms(idea)))
         coverage = _coverage(query, held, _is_latin(text))
-        yield Quote(source, text, held, coverage, coverage - 0.1 * rank - 0.08 * min(place, 5))
+        yield Quote(source, text, held, coverage, coverage - 0.2 * rank - 0.12 * min(place, 5))
 
 
 def _forms(idea: Idea) -> tuple[str, ...]:
+    """A passage about a service holds that service's name, however the question spelled it."""
     if idea.kind != "service":
         return idea.own + idea.others
-    return idea.own + tuple(name for service in idea.services for name in vocabulary().spellings(service))
+    spellings = vocabulary().spellings
+    return idea.own + tuple(
+        name for service in idea.services for name in (service, *spellings.get(service, ()))
+    )
 
 
 def _passages(text: str) -> Iterator[str]:
@@ -134,19 +151,14 @@ def _coverage(query: Query, held: frozenset[Idea], latin: bool) -> float:
 
 
 def _within_budget(candidates: Sequence[Quote]) -> tuple[Quote, ...]:
-    chosen: dict[int, Quote] = {}
-    said: list[set[str]] = []
+    chosen: list[Quote] = []
+    said = Said()
     left = ANSWER_CHARACTERS
-    for place, quote in enumerate(candidates):
+    for quote in candidates:
         cost = len(quote.text)
-        if all(other.source is not quote.source for other in chosen.values()):
-            attributes = quote.source.attributes
-            cost += _SOURCE_OVERHEAD + 2 * len(attributes.get("title", "")[:200])
-        if cost > left:
-            continue
-        words = set(terms(quote.text))
-        if all(len(words & other) < _SAME_PASSAGE * len(words | other) for other in said):
-            chosen[place] = quote
-            said.append(words)
+        if all(other.source is not quote.source for other in chosen):
+            cost += _SOURCE_OVERHEAD + 2 * len(quote.source.attributes.get("title", "")[:200])
+        if cost <= left and said.add(quote.text):
+            chosen.append(quote)
             left -= cost
-    return tuple(chosen.values())
+    return tuple(chosen)

@@ -13,7 +13,7 @@ import botocore
 
 from research import limits, paths
 
-FORMAT = 1
+FORMAT = 2
 BOTOCORE_VERSION: str = botocore.__version__
 _SQLITE_HEADER_BYTES = 100
 

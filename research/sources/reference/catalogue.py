@@ -15,9 +15,11 @@ Part = Literal["Description", "Request", "Response", "Errors"]
 Shapes = dict[str, dict[str, Any]]
 
 MAX_DEPTH = 5
+_SUMMARY_CHARACTERS = 240
 _MAX_LISTED_VALUES = 12
 _NO_REAL_BOUND = 2**31 - 1
 _PARAGRAPH_END = re.compile(r"</(?:p|li|dt|dd|h\d)>|<br\s*/?>")
+_OPENING_NOTES = re.compile(r"(?:\s*<(note|important|fullname)>.*?</\1>)+", re.S)
 _TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
 _GAP_BEFORE_PUNCTUATION = re.compile(r" (?=[.,;](?: |$))")
 _POINTER = re.compile(
@@ -45,14 +47,17 @@ class Service:
         self.name = folder.name
         self.title: str = metadata["serviceId"]
         self.uid: str = metadata.get("uid", f"{self.name}-{metadata['apiVersion']}")
+        self._overview: str = model.get("documentation", "")
         self._operations: Shapes = model["operations"]
         self._shapes: Shapes = model["shapes"]
         self._passages: dict[str, tuple[str, ...]] = {}
         self._fields: dict[str, list[tuple[str, tuple[str, ...], str | None]]] = {}
 
     def pages(self) -> Iterator[tuple[str, list[Entry]]]:
+        """Each operation's page, after the service's own, whose name is empty."""
+        yield "", [_description(self._overview)]
         for name, operation in self._operations.items():
-            entries = [Entry("Description", 0, "", "", self._read(operation.get("documentation", "")))]
+            entries = [_description(operation.get("documentation", ""))]
             seen: set[str] = set()
             entries += self._walk("Request", operation.get("input"), seen)
             entries += self._walk("Response", operation.get("output"), seen)
@@ -85,7 +90,10 @@ class Service:
     def _describe(self, member: dict[str, Any]) -> tuple[str, ...]:
         shape = self._shapes[member["shape"]]
         text = member.get("documentation") or shape.get("documentation", "")
-        return self._read(text and f"{text}<p>{html.escape(_constraint(shape, text))}</p>")
+        passages = self._read(text)
+        if passages and (constraint := _constraint(shape, text)):
+            return f"{passages[0]} {constraint}", *passages[1:]
+        return passages
 
     def _structure_in(self, name: str) -> str | None:
         shape = self._shapes[name]
@@ -105,6 +113,15 @@ def service_folders() -> list[Path]:
     return sorted({model.parent.parent for model in models})
 
 
+def _description(markup: str) -> Entry:
+    """Its first passage is a short summary, so notes that come before the summary go after the rest."""
+    notes = _OPENING_NOTES.match(markup)
+    cut = notes.end() if notes else 0
+    first, *rest = [*paragraphs(markup[cut:]), *paragraphs(markup[:cut])] or [""]
+    summary, *more = [*packed([first], _SUMMARY_CHARACTERS)] or [""]
+    return Entry("Description", 0, "", "", (summary, *packed([*more, *rest])) if summary else ())
+
+
 def paragraphs(markup: str) -> Iterator[str]:
     """Plain paragraphs, less the "For more information, see…" sentences, whose links are lost."""
     for piece in _PARAGRAPH_END.split(markup):
@@ -121,7 +138,7 @@ def _constraint(shape: dict[str, Any], text: str) -> str:
     if 0 < len(values) <= _MAX_LISTED_VALUES and not all(value in text for value in values):
         return f"Valid values: {', '.join(values)}."
     most = shape.get("max", _NO_REAL_BOUND)
-    if most >= _NO_REAL_BOUND or str(most) in text:
+    if most >= _NO_REAL_BOUND or str(most) in text.replace(",", ""):
         return ""
     if shape["type"] in ("list", "map"):
         return f"Maximum items: {most}."

@@ -3,11 +3,14 @@
 import gc
 import json
 import os
+import re
 import sqlite3
 import sys
 import threading
+from collections import Counter
 from collections.abc import Callable, Iterator, Sequence
 from contextlib import closing, contextmanager, suppress
+from dataclasses import dataclass
 from pathlib import Path
 
 from research.sources.reference.building import checksum, is_whole
@@ -19,14 +22,16 @@ PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
 CREATE TABLE services (name TEXT PRIMARY KEY, title TEXT, uid TEXT, first INTEGER, last INTEGER);
 CREATE TABLE operations (
-    service TEXT, name TEXT, lead INTEGER, page TEXT, PRIMARY KEY (service, name)
+    service TEXT, name TEXT, summary INTEGER, mentions INTEGER, length INTEGER, page TEXT,
+    PRIMARY KEY (service, name)
 );
 CREATE TABLE passages (
-    id INTEGER PRIMARY KEY, parent TEXT, name TEXT, text TEXT,
+    id INTEGER PRIMARY KEY, name TEXT, text TEXT,
     part TEXT, depth INTEGER, position INTEGER, operations TEXT
 );
 CREATE VIRTUAL TABLE words USING fts5(operations, name, text, content='', tokenize='{TOKENIZER}');
 """
+_NAME = re.compile(r" ([A-Z][a-z]+[A-Z]\w+)")
 _OPERATIONS_PER_PASSAGE = 6
 _INDEXES_KEPT = 2
 _LOCK_WAIT_SECONDS = 600
@@ -75,37 +80,55 @@ def _write(path: Path, folders: Sequence[Path], on_progress: Callable[[float], N
         index.execute(f"PRAGMA user_version = {checksum(path)}")
 
 
-def _add(index: sqlite3.Connection, service: Service, first: int) -> int:
-    """A service's passages take one run of ids, which is how a search is held to that service.
+@dataclass
+class _Passage:
+    """Stored once however many operations share it, with the operations that it is nearest to."""
 
-    A passage that several operations share is stored once, with the operations it is nearest to.
-    """
-    ids: dict[tuple[str, str], int] = {}
-    nearest: dict[int, tuple[Entry, int, str, list[str]]] = {}
+    id: int
+    entry: Entry
+    position: int
+    operations: list[str]
+
+
+def _add(index: sqlite3.Connection, service: Service, first: int) -> int:
+    """A service's passages take one run of ids, which is how a search is held to that service."""
+    passages: dict[tuple[str, str], _Passage] = {}
+    pages: dict[str, dict[str, list[int]]] = {}
     for operation, entries in service.pages():
-        page: dict[str, list[int]] = {}
+        page = pages[operation] = {}
         for entry in entries:
             for position, text in enumerate(entry.passages):
-                passage = ids.setdefault((entry.name, text), first + len(ids))
-                page.setdefault(entry.part, []).append(passage)
-                known = nearest.get(passage)
-                if not known or _distance(entry) < _distance(known[0]):
-                    nearest[passage] = (entry, position, text, [operation])
-                elif _distance(entry) == _distance(known[0]) and operation not in known[3]:
-                    known[3].append(operation)
-        lead = page.get("Description", [None])[0]
+                known = passages.get((entry.name, text))
+                if not known or _distance(entry) < _distance(known.entry):
+                    number = known.id if known else first + len(passages)
+                    known = passages[entry.name, text] = _Passage(number, entry, position, [operation])
+                elif _distance(entry) == _distance(known.entry) and operation not in known.operations:
+                    known.operations.append(operation)
+                page.setdefault(entry.part, []).append(known.id)
+    mentions = Counter(_NAME.findall(" ".join(text for _, text in passages)))
+    for operation, page in pages.items():
+        summary = page.get("Description", [None])[0]
         index.execute(
-            "INSERT INTO operations VALUES (?, ?, ?, ?)",
-            (service.name, operation, lead, json.dumps(page, separators=(",", ":"))),
+            "INSERT INTO operations VALUES (?, ?, ?, ?, ?, ?)",
+            (
+                service.name,
+                operation,
+                summary,
+                mentions[operation],
+                len(page.get("Description", ())),
+                json.dumps(page, separators=(",", ":")),
+            ),
         )
     rows, words = [], []
-    for passage, (entry, position, text, operations) in nearest.items():
-        names = " ".join(operations[:_OPERATIONS_PER_PASSAGE])
-        rows.append((passage, entry.parent, entry.name, text, entry.part, entry.depth, position, names))
-        words.append((passage, *map(searchable, (names, f"{entry.parent} {entry.name}", text))))
-    index.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
+    for (name, text), passage in passages.items():
+        entry = passage.entry
+        best_known = sorted(passage.operations, key=lambda operation: -mentions[operation])
+        operations = " ".join(best_known[:_OPERATIONS_PER_PASSAGE])
+        rows.append((passage.id, name, text, entry.part, entry.depth, passage.position, operations))
+        words.append((passage.id, *map(searchable, (f"{operations} {entry.parent}", name, text))))
+    index.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
     index.executemany("INSERT INTO words (rowid, operations, name, text) VALUES (?, ?, ?, ?)", words)
-    last = first + len(ids) - 1
+    last = first + len(passages) - 1
     index.execute(
         "INSERT INTO services VALUES (?, ?, ?, ?, ?)", (service.name, service.title, service.uid, first, last)
     )

@@ -1,19 +1,22 @@
-"""Cuts prose into passages short enough to quote."""
+"""Cuts prose into passages short enough to quote, and notices those that repeat."""
 
 import re
 import textwrap
 from collections.abc import Iterable, Iterator
 
+from research.words import terms
+
 PASSAGE_CHARACTERS = 420
+_NEW_WORDS = 0.12
 _SENTENCE_END = re.compile(r"(?<=[.!?]) (?=[A-Z])|(?<=。) ?")
 
 
-def packed(paragraphs: Iterable[str]) -> Iterator[str]:
+def packed(paragraphs: Iterable[str], size: int = PASSAGE_CHARACTERS) -> Iterator[str]:
     """Joins short paragraphs and splits long ones, between sentences where it can."""
     passage = ""
     for paragraph in paragraphs:
-        for piece in _pieces(paragraph):
-            if passage and len(passage) + len(piece) >= PASSAGE_CHARACTERS:
+        for piece in _pieces(paragraph, size):
+            if passage and len(passage) + len(piece) >= size:
                 yield passage
                 passage = ""
             passage = f"{passage} {piece}" if passage else piece
@@ -21,8 +24,8 @@ def packed(paragraphs: Iterable[str]) -> Iterator[str]:
         yield passage
 
 
-def _pieces(paragraph: str) -> Iterator[str]:
-    if len(paragraph) <= PASSAGE_CHARACTERS:
+def _pieces(paragraph: str, size: int) -> Iterator[str]:
+    if len(paragraph) <= size:
         yield paragraph
         return
     for sentence in _SENTENCE_END.split(paragraph):
@@ -30,3 +33,20 @@ def _pieces(paragraph: str) -> Iterator[str]:
             yield from textwrap.wrap(sentence, PASSAGE_CHARACTERS, break_on_hyphens=False)
         elif sentence:
             yield sentence
+
+
+class Said:
+    """The passages given so far. Operations that create and update a thing say nearly the same."""
+
+    def __init__(self) -> None:
+        self._passages: list[set[str]] = []
+
+    def add(self, passage: str) -> bool:
+        """False, and nothing added, when the passage repeats an earlier one and has no new figure."""
+        words = set(terms(passage))
+        for earlier in self._passages:
+            fresh = words - earlier
+            if len(fresh) <= _NEW_WORDS * len(words) and not any(map(str.isdecimal, fresh)):
+                return False
+        self._passages.append(words)
+        return True

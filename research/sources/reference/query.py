@@ -12,9 +12,16 @@ from research.words import terms
 
 MAX_CHARACTERS = 2_000
 MAX_IDEAS = 16
-_LONGEST_PHRASE = 4
+_LONGEST_NAME = 5
+_LONGEST_PHRASE = 9
 _BRANDS = ("aws", "amazon")
+_PARTICLES = ("out", "off", "back", "up", "from")
+_FARTHEST_PARTICLE = 5
+_ASKS_HOW = re.compile(r"\bhow (do|can|to|would|should)\b|\bway to\b|方法", re.I)
 _LATIN_WORD = re.compile(r"[A-Za-z0-9]+")
+_NEGATION = re.compile(r"\w+n['’]t\b")
+# Hiragana mostly spells grammar, and a change between katakana and kanji ends a word.
+_JAPANESE_BREAK = re.compile(r"[ぁ-ゟ]+|(?<=[ァ-ー])(?=[一-鿿])|(?<=[一-鿿])(?=[ァ-ー])")
 
 
 @dataclass(frozen=True)
@@ -33,15 +40,13 @@ class Idea:
 class Query:
     ideas: tuple[Idea, ...]
     hinted: tuple[Services, ...]
-    says_aws: bool
+    asks_how: bool
+    about_aws: int
+    """How surely: 3 or more for a name that only AWS uses, 0 when no word suggests it."""
 
     @property
     def named(self) -> list[Services]:
         return [idea.services for idea in self.ideas if idea.services]
-
-    @property
-    def wants_figure(self) -> bool:
-        return any(idea.kind == "measure" for idea in self.ideas)
 
 
 class Wording:
@@ -56,26 +61,49 @@ class Wording:
 
 def read_query(text: str) -> Query:
     text = unicodedata.normalize("NFKC", text[:MAX_CHARACTERS])
-    words = terms(text)
-    # The first word's capital letter says nothing, unless the question is no sentence.
+    words = _with_phrasal_verbs_joined(terms(_JAPANESE_BREAK.sub(" ", _NEGATION.sub("", text))))
     spelled = {word.lower(): word for word in _LATIN_WORD.findall(text) if not word.islower()}
-    ideas = {idea.own: idea for idea in _ideas(words, spelled)}
-    hints = vocabulary().hints | {name: vocabulary().names[name] for name in _everyday_names()}
-    hinted = [hints[name] for start in range(len(words)) for name in _runs(words, start) if name in hints]
-    says_aws = any(word in _BRANDS for word in words)
-    return Query(tuple(ideas.values())[:MAX_IDEAS], tuple(dict.fromkeys(hinted)), says_aws)
+    ideas = tuple({idea.own: idea for idea in _ideas(words, spelled)}.values())
+    if len(ideas) > MAX_IDEAS:
+        kept = sorted(ideas, key=lambda idea: not idea.services)[:MAX_IDEAS]
+        ideas = tuple(idea for idea in ideas if idea in kept)
+    runs = list(dict.fromkeys(run for start in range(len(words)) for run in _runs(words, start)))
+    hinted = tuple(vocabulary().hints[run] for run in runs if run in vocabulary().hints)
+    return Query(ideas, hinted, bool(_ASKS_HOW.search(text)), _about_aws(ideas, runs))
 
 
-def _everyday_names() -> frozenset[str]:
-    return vocabulary().everyday & vocabulary().names.keys()
+def _about_aws(ideas: Sequence[Idea], runs: Sequence[str]) -> int:
+    known = vocabulary()
+    names = {squashed(idea.written): idea.written for idea in ideas if idea.services}
+    if "aws" in runs or names.keys() - known.homonyms:
+        return 3
+    if known.elsewhere.intersection(runs):
+        return 0
+    signs = sum(1 if written.islower() else 2 for written in names.values())
+    for run in set(runs) - names.keys():
+        if run in known.hints:
+            signs += 1 if run in known.homonyms else 2
+        elif run in known.jargon:
+            signs += 1
+    return signs
+
+
+def _with_phrasal_verbs_joined(words: list[str]) -> list[str]:
+    """ "Log a user out" becomes "log out a user"."""
+    for place, particle in enumerate(words):
+        if particle in _PARTICLES:
+            for start in range(place - 1, max(-1, place - 1 - _FARTHEST_PARTICLE), -1):
+                if (stem(words[start]), stem(particle)) in vocabulary().synonyms:
+                    words.insert(start + 1, words.pop(place))
+                    break
+    return words
 
 
 def _ideas(words: list[str], spelled: dict[str, str]) -> Iterator[Idea]:
     start = 0
     while start < len(words):
-        idea, length = max(
-            _name_at(words, start, spelled), _wording_at(words, start, spelled), key=lambda found: found[1]
-        )
+        readings = _name_at(words, start, spelled), _wording_at(words, start, spelled)
+        idea, length = max(readings, key=lambda reading: reading[1])
         if idea:
             yield idea
         start += length
@@ -83,7 +111,7 @@ def _ideas(words: list[str], spelled: dict[str, str]) -> Iterator[Idea]:
 
 def _runs(words: list[str], start: int) -> list[str]:
     """The next word, the next two as one, and so on."""
-    ends = range(start + 1, min(start + _LONGEST_PHRASE, len(words)) + 1)
+    ends = range(start + 1, min(start + _LONGEST_NAME, len(words)) + 1)
     return [squashed("".join(words[start:end])) for end in ends]
 
 
@@ -91,15 +119,15 @@ def _name_at(words: list[str], start: int, spelled: dict[str, str]) -> tuple[Ide
     known = vocabulary()
     for length, name in reversed(list(enumerate(_runs(words, start), 1))):
         run = words[start : start + length]
-        # "a MP" and "e c s" are no names, though their letters run together into one.
-        if length > 1 and (len(name) <= 3 or run[-1] in known.filler):
+        # "a MP" and "lambda's" are no names, though their letters run together into one.
+        if length > 1 and (len(name) <= 3 or (len(run[-1]) == 1 and run[-1] in known.filler)):
             continue
-        written = " ".join(spelled.get(word, word) for word in run)
+        written = _written(run, spelled)
         if name in known.products:
             others = known.synonyms.get(stems(written), ())
             return Idea(written, (written,), others, "word", known.products[name]), length
-        branded = start > 0 and words[start - 1] in _BRANDS
-        if name in known.names and (name not in known.everyday or branded or written.istitle()):
+        marked = start > 0 and (words[start - 1] in _BRANDS or not written.islower())
+        if name in known.names and (marked or name not in known.everyday):
             return Idea(written, (written,), (), "service", known.names[name]), length
     return None, 0
 
@@ -108,14 +136,24 @@ def _wording_at(words: list[str], start: int, spelled: dict[str, str]) -> tuple[
     known = vocabulary()
     ahead = tuple(map(stem, words[start : start + _LONGEST_PHRASE]))
     if length := _longest(ahead, known.measures):
-        written = " ".join(words[start : start + length])
+        written = _written(words[start : start + length], {})
         return Idea(written, known.measures[ahead[:length]], (), "measure"), length
+    if length := _longest(ahead, known.filler_phrases):
+        return None, length
     length = _longest(ahead, known.synonyms) or 1
     if length == 1 and words[start] in known.filler:
         return None, 1
-    written = " ".join(spelled.get(word, word) for word in words[start : start + length])
+    written = _written(words[start : start + length], spelled)
     own = tuple(dict.fromkeys((written, split_name(written))))
     return Idea(written, own, known.synonyms.get(ahead[:length], ())), length
+
+
+def _written(run: Sequence[str], spelled: dict[str, str]) -> str:
+    """The words as the question had them. Japanese comes as overlapping pairs of characters."""
+    text = spelled.get(run[0], run[0])
+    for word in run[1:]:
+        text += word[1:] if not word.isascii() and text.endswith(word[0]) else f" {spelled.get(word, word)}"
+    return text
 
 
 def _longest(ahead: Phrase, phrases: Container[Phrase]) -> int:

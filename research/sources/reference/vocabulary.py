@@ -1,11 +1,9 @@
 """Loads the names of services and the everyday wording that questions are read with."""
 
-import importlib.util
 import tomllib
 from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
-from pathlib import Path
 from typing import Any
 
 from research.sources.reference.stems import stems
@@ -17,21 +15,22 @@ Services = tuple[str, ...]
 
 @dataclass(frozen=True)
 class Vocabulary:
-    """The three kinds of name are keyed by `squashed`, and the wording by stems."""
+    """See the two TOML files. Names are `squashed`, and wording is keyed by its stems."""
 
     names: dict[str, Services]
     products: dict[str, Services]
     hints: dict[str, Services]
     everyday: frozenset[str]
+    homonyms: frozenset[str]
+    jargon: frozenset[str]
+    elsewhere: frozenset[str]
+    spellings: dict[str, tuple[str, ...]]
     common: frozenset[str]
     superseded: frozenset[str]
     filler: frozenset[str]
+    filler_phrases: frozenset[Phrase]
     measures: dict[Phrase, tuple[str, ...]]
     synonyms: dict[Phrase, tuple[str, ...]]
-    aliases: dict[str, tuple[str, ...]]
-
-    def spellings(self, service: str) -> tuple[str, ...]:
-        return service, *self.aliases.get(service, ())
 
 
 def squashed(name: str) -> str:
@@ -43,27 +42,34 @@ def squashed(name: str) -> str:
 @cache
 def vocabulary() -> Vocabulary:
     services, wording = _read("services.toml"), _read("wording.toml")
-    names = _by_name(services["names"])
     products, hints = _by_name(services["products"]), _by_name(services["hints"])
-    shipped = {squashed(name): (name,) for name in _shipped() if squashed(name) not in products}
+    shipped: dict[str, Services] = {squashed(name): (name,) for name in _shipped()}
+    names = {name: shipped[name] for name in shipped.keys() - hints.keys()} | _by_name(services["names"])
+    everyday = _names(services["everyday"])
     return Vocabulary(
-        names=shipped | names,
+        names=names,
         products=products,
-        hints=hints,
-        everyday=frozenset(map(squashed, _listed(services["everyday"]))),
+        hints={name: names[name] for name in everyday & names.keys()} | hints,
+        everyday=everyday,
+        homonyms=everyday | _names(services["homonyms"]),
+        jargon=_names(services["jargon"]),
+        elsewhere=_names(services["elsewhere"]),
+        spellings={key.split()[0]: _listed(written) for key, written in services["names"].items()},
         common=frozenset(name for named in (*products.values(), *hints.values()) for name in named),
         superseded=frozenset(_listed(services["superseded"])),
         filler=frozenset(wording["filler"].split()),
+        filler_phrases=frozenset(map(stems, _listed(wording["filler_phrases"]))),
         measures=_by_phrase(wording["measures"]),
         synonyms=_by_phrase(wording["synonyms"]),
-        aliases={key.split()[0]: _listed(written) for key, written in services["names"].items()},
     )
 
 
 def _shipped() -> list[str]:
-    spec = importlib.util.find_spec("botocore")
-    assert spec and spec.origin
-    return sorted(path.name for path in Path(spec.origin).with_name("data").iterdir() if path.is_dir())
+    return [path.name for path in files("botocore").joinpath("data").iterdir() if path.is_dir()]
+
+
+def _names(text: str) -> frozenset[str]:
+    return frozenset(map(squashed, _listed(text)))
 
 
 def _read(name: str) -> dict[str, Any]:
