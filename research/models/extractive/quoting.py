@@ -1,19 +1,17 @@
 """Writes quotations as Markdown in which the quoted text stays text."""
 
 import re
-from collections.abc import Sequence
 from itertools import groupby
 from typing import Any
 
 from markdown_it import MarkdownIt
 
-from research.models.extractive.relevance import Quote
+from research.models.extractive.relevance import Assessment
 from research.text import one_line
 
-NOTHING_RELEVANT = (
-    "Nothing relevant was found in the sources that were searched. "
-    "If this is a question about AWS, name the service and ask again."
-)
+NOTHING_RELEVANT = "Nothing relevant was found."
+NO_NEWS = "The sources searched held no announcement on this, which does not mean that there is none."
+_ADVICE = "If this is a question about AWS, name the service and ask again."
 
 _LINKS: Any = MarkdownIt("commonmark", {"linkify": True}).linkify
 _CITATION_LIKE = re.compile(r"[\[［【]\^?\d")
@@ -29,12 +27,13 @@ _ACTIVE = re.compile(
 _BLOCK_START = re.compile(r"^\d{1,9}(?=[.)](?: |$))|^(?=[-+>#=])")
 
 
-def written_answer(quotes: Sequence[Quote]) -> str:
+def written_answer(assessment: Assessment) -> str:
     """Each page under its own heading, the page with the best quotation first."""
+    quotes = assessment.quotes
     if not quotes:
-        return NOTHING_RELEVANT
+        return f"{NOTHING_RELEVANT} {NO_NEWS if assessment.lacks_news else _ADVICE}"
     order = [quote.source for quote in quotes]
-    blocks = []
+    blocks = [NO_NEWS] if assessment.lacks_news else []
     for source, group in groupby(sorted(quotes, key=lambda q: order.index(q.source)), lambda q: q.source):
         title = one_line(source.attributes.get("title", "")) or "Untitled"
         published = source.attributes.get("published")

@@ -12,10 +12,20 @@ from research.sources.reference.vocabulary import vocabulary
 ANSWER_CHARACTERS = 3_900
 # A source costs a heading here and a line in the list that follows the answer.
 _SOURCE_OVERHEAD = 70
-_MOST_PASSAGES_TRUSTED = 4
-_NEWS = re.compile(
-    r"\b(what['’]?s new|what is new|anything new|news|new features?|announce\w*|recent(ly)?|lately|launche[sd]"
-    r"|releases|released|updates|this (week|month|year))\b|最新|新機能|新着|発表|アップデート|最近|情報",
+_TITLE_CHARACTERS = 200
+# A search may know better than word counts do, so a hit's first passages stay even with no word in common.
+_PASSAGES_TRUSTED = 4
+_NO_NEWS_SCORE = 50
+_ASKS_FOR_NEWS = re.compile(
+    r"\b(what['’]?s new|what is new|anything new|news|new features?|announce\w*"
+    r"|(latest|recent|any) (\w+ ){0,3}(updates|launches|releases|features)"
+    r"|(launched|released|shipped) (\w+ ){0,4}(recently|lately|this (week|month|year)))\b"
+    r"|最新情報|新機能|新着|発表|アップデート",
+    re.I,
+)
+_NEWS_WORDS = re.compile(
+    r"\b(new|news|features?|announce\w*|latest|recent(ly)?|lately|updates|launche[sd]|release[sd]|shipped"
+    r"|today|(this|last) (week|month|year))\b|最新|情報|新機能|新着|発表|アップデート|最近|今週|今月",
     re.I,
 )
 
@@ -36,85 +46,81 @@ class Assessment:
     score: int
     missing: tuple[str, ...]
     """The question's words that no quote holds."""
+    lacks_news: bool
+    """The question asks for announcements, and none bears on it."""
 
 
 def assess(question: str, sources: Sequence[Block]) -> Assessment:
-    """Sources come in the order that their searches ranked them."""
-    query, news = read_query(question), read_query(_NEWS.sub(" ", question))
-    wants_news = bool(_NEWS.search(question))
-    pages = [source for source in sources if "published" not in source.attributes]
-    items = [source for source in sources if "published" in source.attributes]
-    from_pages = _relevant(query, pages)
-    from_items = _relevant_items(news, items, wants_news)
-    if wants_news and from_items:
-        query, candidates = news, from_items + [quote for quote in from_pages if quote.coverage >= 0.75]
-    else:
-        candidates = from_pages[:3] + from_items[:2] + from_pages[3:]
-    quotes = _within_budget(candidates)
-    held = frozenset(idea for quote in quotes for idea in quote.held)
+    """Sources come in the order that their searches ranked them. Those with a date count as news."""
+    wants_news = bool(_ASKS_FOR_NEWS.search(question))
+    query = read_query(_NEWS_WORDS.sub(" ", question) if wants_news else question)
     wanted = [idea for idea in query.ideas if idea.kind == "word"]
+    pages = _from_pages(query, [source for source in sources if "published" not in source.attributes])
+    items = _from_items(query, [source for source in sources if "published" in source.attributes], wants_news)
+    if wants_news:
+        quotes = _within_budget(items + [quote for quote in pages if wanted and quote.coverage > 0.6])
+    else:
+        quotes = _within_budget(pages[:3] + items[:2] + pages[3:] + items[2:])
+    lacks_news = wants_news and not items
     if not quotes:
-        return Assessment((), 0, tuple(idea.written for idea in wanted))
+        return Assessment((), 0, (), lacks_news)
+    held = frozenset(idea for quote in quotes for idea in quote.held)
     latin = all(_is_latin(quote.text) for quote in quotes)
-    best = max(quote.coverage for quote in quotes)
-    score = round(100 * (0.4 * best + 0.6 * _coverage(query, held, latin)))
-    missing = [idea.written for idea in _answerable(wanted, latin) if idea not in held]
-    return Assessment(quotes, score, tuple(missing))
+    score = round(40 * max(quote.coverage for quote in quotes) + 60 * _coverage(query, held, latin))
+    missing = tuple(idea.written for idea in _answerable(wanted, latin) if idea not in held)
+    return Assessment(quotes, min(score, _NO_NEWS_SCORE) if lacks_news else score, missing, lacks_news)
 
 
-def _relevant(query: Query, pages: Sequence[Block]) -> list[Quote]:
-    """Pages count from the first that bears on the question: those before it answered other questions."""
+def _from_pages(query: Query, pages: Sequence[Block]) -> list[Quote]:
     quotes: list[Quote] = []
     rank = 0
     for page in pages:
         found = list(_quotes(query, page, rank))
-        if any(_bears_on(query, quote) for quote in found):
-            quotes += found[:_MOST_PASSAGES_TRUSTED]
-            quotes += [quote for quote in found[_MOST_PASSAGES_TRUSTED:] if quote.coverage > 0]
+        if any(
+            quote.coverage >= 0.5 or (quote.coverage and _of_its_service(query, quote)) for quote in found
+        ):
+            quotes += [
+                quote for place, quote in enumerate(found) if quote.coverage or place < _PASSAGES_TRUSTED
+            ]
             rank += 1
-    return sorted(quotes, key=lambda quote: -quote.merit) if _on_topic(query, quotes) else []
+    best = max(quotes, key=lambda quote: quote.coverage, default=None)
+    return sorted(quotes, key=lambda quote: -quote.merit) if best and _on_topic(query, best) else []
 
 
-def _bears_on(query: Query, quote: Quote) -> bool:
-    return quote.coverage > 0 and (quote.coverage >= 0.5 or _names_service(query, quote) or not query.named)
-
-
-def _names_service(query: Query, quote: Quote) -> bool:
-    return any(idea.services for idea in quote.held)
-
-
-def _relevant_items(query: Query, items: Sequence[Block], wants_news: bool) -> list[Quote]:
+def _from_items(query: Query, items: Sequence[Block], wants_news: bool) -> list[Quote]:
     """A feed returns its nearest items whatever is asked, so each has to stand on its own."""
     found = []
     for rank, item in enumerate(items):
         best = max(_quotes(query, item, rank), key=lambda quote: quote.merit, default=None)
-        if not best or (query.named and not _names_service(query, best)):
+        if not best or not _of_its_service(query, best):
             continue
-        if (wants_news and not query.ideas) or (best.coverage > 0.6 and _on_topic(query, [best])):
+        if (wants_news and best.coverage == 1) or (best.coverage > 0.6 and _on_topic(query, best)):
             found.append(best)
     return sorted(found, key=lambda quote: -quote.merit)
 
 
-def _on_topic(query: Query, quotes: Sequence[Quote]) -> bool:
+def _of_its_service(query: Query, quote: Quote) -> bool:
+    return not query.named or any(idea.services for idea in quote.held)
+
+
+def _on_topic(query: Query, best: Quote) -> bool:
     """The less a question shows that it is about AWS, the more of it one passage has to hold."""
-    if not quotes:
-        return False
-    best = max(quotes, key=lambda quote: quote.coverage)
+    words = sum(idea.kind == "word" for idea in best.held)
     if query.about_aws >= 3:
-        return best.coverage >= 0.2
+        return best.coverage >= 0.2 and bool(best.held)
     if query.about_aws == 2:
-        return best.coverage > 0.5
-    words = sum(idea.kind != "measure" for idea in best.held)
-    return best.coverage >= (0.75 if query.about_aws else 1) and words >= (2 if query.about_aws else 3)
+        only_a_name = len(query.ideas) == len(best.held) == 1
+        return best.coverage > 0.5 and (words >= 2 or only_a_name)
+    return best.coverage >= 0.7 and words >= 2 if query.about_aws else best.coverage == 1 and words >= 3
 
 
 def _quotes(query: Query, source: Block, rank: int) -> Iterator[Quote]:
-    title = source.attributes.get("title", "")
+    title = source.attributes.get("title", "")[:_TITLE_CHARACTERS]
     for place, text in enumerate(_passages(source.text)):
         wording = Wording(f"{title} {text}")
         held = frozenset(idea for idea in query.ideas if wording.holds(_forms(idea)))
         coverage = _coverage(query, held, _is_latin(text))
-        yield Quote(source, text, held, coverage, coverage - 0.2 * rank - 0.12 * min(place, 5))
+        yield Quote(source, text, held, coverage, 0.6 * coverage - 0.2 * rank - 0.15 * min(place, 3))
 
 
 def _forms(idea: Idea) -> tuple[str, ...]:
@@ -122,13 +128,13 @@ def _forms(idea: Idea) -> tuple[str, ...]:
     if idea.kind != "service":
         return idea.own + idea.others
     spellings = vocabulary().spellings
-    return idea.own + tuple(
-        name for service in idea.services for name in (service, *spellings.get(service, ()))
+    return (
+        idea.own + idea.services + tuple(name for known in idea.services for name in spellings.get(known, ()))
     )
 
 
 def _passages(text: str) -> Iterator[str]:
-    for paragraph in re.split(r"\n\s*\n", text):
+    for paragraph in re.split(r"\n[^\S\n]*\n", text):
         line = " ".join(paragraph.split())
         yield from packed([line]) if len(line) > 2 * PASSAGE_CHARACTERS else filter(None, [line])
 
@@ -143,10 +149,14 @@ def _answerable(ideas: Sequence[Idea], latin: bool) -> list[Idea]:
 
 
 def _coverage(query: Query, held: frozenset[Idea], latin: bool) -> float:
-    ideas = _answerable(query.ideas, latin)
-    if not any(idea.kind == "word" for idea in ideas):
-        return float(any(idea.services for idea in held))
-    weights = {idea: 1 if idea.kind == "word" else 0.5 for idea in ideas if idea.kind != "service"}
+    """The share of the question's ideas that are held. A service's name counts only when it is all there is."""
+    if all(idea.kind == "service" for idea in query.ideas):
+        return float(bool(held) or not query.ideas)
+    ideas = [idea for idea in _answerable(query.ideas, latin) if idea.kind != "service"]
+    if not ideas:
+        # Only the service's name could be read.
+        return 0.5 * bool(held)
+    weights = {idea: 1 if idea.kind == "word" else 0.5 for idea in ideas}
     return sum(weight for idea, weight in weights.items() if idea in held) / sum(weights.values())
 
 
@@ -157,7 +167,7 @@ def _within_budget(candidates: Sequence[Quote]) -> tuple[Quote, ...]:
     for quote in candidates:
         cost = len(quote.text)
         if all(other.source is not quote.source for other in chosen):
-            cost += _SOURCE_OVERHEAD + 2 * len(quote.source.attributes.get("title", "")[:200])
+            cost += _SOURCE_OVERHEAD + 2 * len(quote.source.attributes.get("title", "")[:_TITLE_CHARACTERS])
         if cost <= left and said.add(quote.text):
             chosen.append(quote)
             left -= cost

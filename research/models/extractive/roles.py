@@ -10,7 +10,7 @@ from strands.types.tools import ToolSpec
 
 from research import briefing
 from research.briefing import Block
-from research.models.extractive.quoting import written_answer
+from research.models.extractive.quoting import NO_NEWS, NOTHING_RELEVANT, written_answer
 from research.models.extractive.relevance import assess
 from research.models.extractive.searching import search_calls, search_phrases, standalone
 from research.models.extractive.turn import Turn, read_turn
@@ -52,7 +52,7 @@ def _orchestrate(turn: Turn) -> Reply:
     query = standalone(turn.question, turn.earlier_questions)
     if not turn.called(SWARM):
         return Reply(calls=[(SWARM, {"query": query})])
-    return Reply(written_answer(assess(query, _ranked_sources(turn.results[-1].text)).quotes))
+    return Reply(written_answer(assess(query, _ranked_sources(turn.results[-1].text))))
 
 
 def _plan(turn: Turn, targets: Sequence[str]) -> Reply:
@@ -94,11 +94,13 @@ def _review(turn: Turn) -> Reply:
     gaps = [f"No passage mentions “{term}”." for term in assessment.missing]
     if assessment.quotes:
         text = f"The best passages cover {assessment.score}% of the question."
-        if not gaps and assessment.score < 100:
+        if not gaps and all(quote.coverage < 1 for quote in assessment.quotes):
             gaps = ["No one passage covers the whole question."]
     else:
-        text = "Nothing relevant was found."
+        text = NOTHING_RELEVANT
         gaps = [text]
+    if assessment.lacks_news:
+        gaps.append(NO_NEWS)
     return Reply(text, [(REVIEW, {"score": assessment.score, "gaps": gaps})])
 
 

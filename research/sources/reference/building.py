@@ -13,7 +13,7 @@ import botocore
 
 from research import limits, paths
 
-FORMAT = 2
+FORMAT = 3
 BOTOCORE_VERSION: str = botocore.__version__
 _SQLITE_HEADER_BYTES = 100
 

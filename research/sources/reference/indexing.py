@@ -22,8 +22,7 @@ PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
 CREATE TABLE services (name TEXT PRIMARY KEY, title TEXT, uid TEXT, first INTEGER, last INTEGER);
 CREATE TABLE operations (
-    service TEXT, name TEXT, summary INTEGER, mentions INTEGER, length INTEGER, page TEXT,
-    PRIMARY KEY (service, name)
+    service TEXT, name TEXT, summary INTEGER, page TEXT, PRIMARY KEY (service, name)
 );
 CREATE TABLE passages (
     id INTEGER PRIMARY KEY, name TEXT, text TEXT,
@@ -108,17 +107,8 @@ def _add(index: sqlite3.Connection, service: Service, first: int) -> int:
     mentions = Counter(_NAME.findall(" ".join(text for _, text in passages)))
     for operation, page in pages.items():
         summary = page.get("Description", [None])[0]
-        index.execute(
-            "INSERT INTO operations VALUES (?, ?, ?, ?, ?, ?)",
-            (
-                service.name,
-                operation,
-                summary,
-                mentions[operation],
-                len(page.get("Description", ())),
-                json.dumps(page, separators=(",", ":")),
-            ),
-        )
+        row = (service.name, operation, summary, json.dumps(page, separators=(",", ":")))
+        index.execute("INSERT INTO operations VALUES (?, ?, ?, ?)", row)
     rows, words = [], []
     for (name, text), passage in passages.items():
         entry = passage.entry

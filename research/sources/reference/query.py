@@ -19,6 +19,7 @@ _PARTICLES = ("out", "off", "back", "up", "from")
 _FARTHEST_PARTICLE = 5
 _ASKS_HOW = re.compile(r"\bhow (do|can|to|would|should)\b|\bway to\b|方法", re.I)
 _LATIN_WORD = re.compile(r"[A-Za-z0-9]+")
+_API_NAME = re.compile(r"\b(?:[A-Z][a-z0-9]{2,20}){2,9}\b")
 _NEGATION = re.compile(r"\w+n['’]t\b")
 # Hiragana mostly spells grammar, and a change between katakana and kanji ends a word.
 _JAPANESE_BREAK = re.compile(r"[ぁ-ゟ]+|(?<=[ァ-ー])(?=[一-鿿])|(?<=[一-鿿])(?=[ァ-ー])")
@@ -69,23 +70,29 @@ def read_query(text: str) -> Query:
         ideas = tuple(idea for idea in ideas if idea in kept)
     runs = list(dict.fromkeys(run for start in range(len(words)) for run in _runs(words, start)))
     hinted = tuple(vocabulary().hints[run] for run in runs if run in vocabulary().hints)
-    return Query(ideas, hinted, bool(_ASKS_HOW.search(text)), _about_aws(ideas, runs))
+    return Query(ideas, hinted, bool(_ASKS_HOW.search(text)), _about_aws(text, ideas, runs))
 
 
-def _about_aws(ideas: Sequence[Idea], runs: Sequence[str]) -> int:
+def _about_aws(text: str, ideas: Sequence[Idea], runs: Sequence[str]) -> int:
     known = vocabulary()
     names = {squashed(idea.written): idea.written for idea in ideas if idea.services}
-    if "aws" in runs or names.keys() - known.homonyms:
+    if "aws" in runs or not all(_is_homonym(name, written) for name, written in names.items()):
         return 3
     if known.elsewhere.intersection(runs):
         return 0
     signs = sum(1 if written.islower() else 2 for written in names.values())
+    signs += 2 * any(squashed(word) not in names for word in _API_NAME.findall(text))
     for run in set(runs) - names.keys():
         if run in known.hints:
             signs += 1 if run in known.homonyms else 2
         elif run in known.jargon:
             signs += 1
     return signs
+
+
+def _is_homonym(name: str, written: str) -> bool:
+    known = vocabulary()
+    return name in known.namesakes or name in known.everyday or (name in known.homonyms and written.islower())
 
 
 def _with_phrasal_verbs_joined(words: list[str]) -> list[str]:

@@ -6,7 +6,7 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
-from research.sources.reference.matching import Matcher, Matches, Span
+from research.sources.reference.matching import Matcher, Span
 from research.sources.reference.query import Query
 from research.sources.reference.signals import Operation, Passage, Reader, Signals, score
 from research.sources.reference.vocabulary import vocabulary
@@ -16,6 +16,8 @@ _CANDIDATES = 90
 _CANDIDATES_OF_LATER_SERVICES = 30
 _PAGES_SUMMARISED = 12
 _VOTING_PASSAGES = 12_000
+_OVERVIEW_PASSAGES = 4
+_SAME_PAGE_AGAIN = 0.2
 
 
 @dataclass(frozen=True)
@@ -34,17 +36,24 @@ class Ranker:
         }
 
     def rank(self, query: Query) -> list[Candidate]:
-        if not query.ideas:
-            return []
         matcher = Matcher(self._index, query, max(last for _, last in self._spans.values()))
-        reader = Reader(query)
+        if not any(idea.kind != "service" and (idea.others or matcher.counts[idea]) for idea in query.ideas):
+            return list(self._overviews(query))
         candidates = []
         for place, (service, about) in enumerate(self._services(query, matcher)):
-            matches = matcher.within(service, self._spans[service])
+            reader = Reader(query, matcher.within(service, self._spans[service]))
             wanted = _CANDIDATES if place < 2 else _CANDIDATES_OF_LATER_SERVICES
-            for operation, passage, signals in self._within(service, matches, reader, wanted):
+            for operation, passage, signals in self._within(service, reader, wanted):
                 candidates.append(Candidate(service, operation, passage, signals | about))
-        return sorted(candidates, key=lambda candidate: -score(candidate.signals))
+        return _varied(candidates)
+
+    def _overviews(self, query: Query) -> Iterator[Candidate]:
+        """For a query in which only the names of services can be searched for."""
+        for services in query.named:
+            if span := self._spans.get(services[0]):
+                for passage in map(self.passage, range(span[0], min(span[0] + _OVERVIEW_PASSAGES, span[1]))):
+                    if not passage.operations:
+                        yield Candidate(services[0], self._operation(services[0], ""), passage, {})
 
     def passage(self, number: int) -> Passage:
         return Passage(*self._index.execute("SELECT * FROM passages WHERE id = ?", (number,)).fetchone())
@@ -53,7 +62,7 @@ class Ranker:
         about: dict[str, Signals] = defaultdict(dict)
         for order, services in enumerate(query.named):
             for place, service in enumerate(services):
-                about[service]["sibling" if place else "named"] = 1
+                about[service]["named"] = not place or about[service].get("named", False)
                 if not order:
                     about[service]["named_first"] = 1
         for services in query.hinted:
@@ -82,28 +91,38 @@ class Ranker:
         return [(service, count / votes.total()) for service, count in votes.most_common(4)]
 
     def _within(
-        self, service: str, matches: Matches, reader: Reader, wanted: int
+        self, service: str, reader: Reader, wanted: int
     ) -> Iterator[tuple[Operation, Passage, Signals]]:
-        coverage = matches.coverage()
+        coverage = reader.coverage
         passages = {n: self.passage(n) for n in heapq.nlargest(wanted, coverage, key=coverage.__getitem__)}
         pages: dict[str, list[int]] = defaultdict(list)
         for passage in passages.values():
             for name in passage.operations.split() or [""]:
                 pages[name].append(passage.id)
-        pages.setdefault("", [self._spans[service][0]])
         operations = {name: self._operation(service, name) for name in pages}
         # A page's summary may be the answer though the query's words are all further down.
-        for name in {*list(pages)[:_PAGES_SUMMARISED], ""}:
+        for name in list(pages)[:_PAGES_SUMMARISED]:
             if (summary := operations[name].summary) and summary not in passages:
                 passages[summary] = self.passage(summary)
-        of_page = {name: reader.page(operations[name], pages[name], matches, coverage) for name in pages}
+        of_page = {name: reader.page(operations[name], pages[name]) for name in pages}
         for passage in passages.values():
             owners = [name for name in passage.operations.split() or [""] if name in pages]
             if owners:
                 name = max(owners, key=lambda name: score(of_page[name]))
-                signals = reader.passage(passage, operations[name], of_page[name], matches, coverage)
+                signals = reader.passage(passage, operations[name], of_page[name])
                 yield operations[name], passage, signals
 
     def _operation(self, service: str, name: str) -> Operation:
-        sql = "SELECT name, summary, mentions, length FROM operations WHERE service = ? AND name = ?"
+        sql = "SELECT name, summary FROM operations WHERE service = ? AND name = ?"
         return Operation(*self._index.execute(sql, (service, name)).fetchone())
+
+
+def _varied(candidates: list[Candidate]) -> list[Candidate]:
+    """Best first, with each further passage of a page counting for less."""
+    taken: Counter[tuple[str, str]] = Counter()
+    scored = []
+    for value, candidate in sorted(((score(c.signals), c) for c in candidates), key=lambda pair: -pair[0]):
+        page = (candidate.service, candidate.operation.name)
+        scored.append((value - _SAME_PAGE_AGAIN * taken[page], candidate))
+        taken[page] += 1
+    return [candidate for _, candidate in sorted(scored, key=lambda pair: -pair[0])]

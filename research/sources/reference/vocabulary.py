@@ -22,6 +22,7 @@ class Vocabulary:
     hints: dict[str, Services]
     everyday: frozenset[str]
     homonyms: frozenset[str]
+    namesakes: frozenset[str]
     jargon: frozenset[str]
     elsewhere: frozenset[str]
     spellings: dict[str, tuple[str, ...]]
@@ -52,6 +53,7 @@ def vocabulary() -> Vocabulary:
         hints={name: names[name] for name in everyday & names.keys()} | hints,
         everyday=everyday,
         homonyms=everyday | _names(services["homonyms"]),
+        namesakes=_names(services["namesakes"]),
         jargon=_names(services["jargon"]),
         elsewhere=_names(services["elsewhere"]),
         spellings={key.split()[0]: _listed(written) for key, written in services["names"].items()},
