@@ -1,0 +1,161 @@
+"""Findings about handoffs. They depend on the events alone; no model is asked."""
+
+import json
+from collections.abc import Iterator
+from typing import Any
+
+from research import events as ev
+from research.checks.forwarding import SUBSTANTIAL, letters, sender_had, strings_in
+from research.records import Hop
+from research.state import RunState
+from research.text import counted, one_line
+from research.words import terms
+
+_EVIDENCE_SHOWN = 5
+
+
+class HandoffChecks:
+    """Give it each event once the state holds it. It remembers enough to stay linear in the run."""
+
+    def __init__(self, state: RunState) -> None:
+        self._state = state
+        self._shared: dict[tuple[str, str], Any] = {}
+        self._seen: set[str | int] = set()
+        self._last_taken: dict[tuple[str, str], int] = {}
+        self._last_progress = 0
+        self._last_stall = 0
+
+    def after(self, event: ev.Event) -> list[ev.Finding]:
+        state = self._state
+        match event:
+            case ev.SwarmStarted():
+                self._shared = {
+                    (agent, key): value for agent, keys in event.shared.items() for key, value in keys.items()
+                }
+            case ev.ModelStarted() if len(state.latest[event.agent].steps) == 1:
+                return [found for hop in state.arrivals[event.agent] for found in _not_forwarded(state, hop)]
+            case ev.ToolFinished(tool=ev.HANDOFF_TOOL, ok=False):
+                return list(_unknown_target(state, event))
+            case ev.Handoff() if state.shape.steered:
+                # The rules of a team file run every handoff and keep every context.
+                return list(self._no_progress(state.hops[-1]))
+            case ev.Handoff():
+                hop = state.hops[-1]
+                return [*_superseded(hop), *self._overwritten(hop), *self._no_progress(hop)]
+        return []
+
+    def _overwritten(self, hop: Hop) -> Iterator[ev.Finding]:
+        handoff = hop.handoff
+        if handoff.kind != "swarm":
+            return
+        for key, new in {**handoff.also_shared, **handoff.context}.items():
+            old = self._shared.get((handoff.source, key), new)
+            self._shared[handoff.source, key] = new
+            if not _still_holds(new, old):
+                yield _finding(
+                    "overwritten_key",
+                    hop,
+                    f"{handoff.source} wrote the context key {key!r} again. Its earlier value is gone.",
+                    [f"was: {_json(old)}", f"now: {_json(new)}"],
+                )
+
+    def _no_progress(self, hop: Hop) -> Iterator[ev.Finding]:
+        handoff, state = hop.handoff, self._state
+        if state.reviews:
+            yield from _fruitless_round(state, hop)
+            return
+        if self._adds_something(hop):
+            self._last_progress = hop.number
+        edge = (handoff.source, handoff.target)
+        before, self._last_taken[edge] = self._last_taken.get(edge, 0), hop.number
+        if before and before >= max(self._last_progress, self._last_stall):
+            self._last_stall = hop.number
+            lap = state.hops[before:]
+            route = " → ".join([handoff.target, *(each.handoff.target for each in lap)])
+            detail = f"The cycle {route} added no new words, tool results or sources."
+            yield _finding("no_progress", hop, detail, [each.handoff.message for each in lap])
+
+    def _adds_something(self, hop: Hop) -> bool:
+        said = [hop.handoff.message, *strings_in(hop.handoff.context), hop.sender.prose if hop.sender else ""]
+        tools = hop.sender.tools if hop.sender else []
+        results = [call.finished.result for call in tools if call.finished and not call.is_handoff]
+        # A counter that goes up is not progress. A long text that was only cut or reordered is.
+        marks: set[str | int] = {term for text in said for term in terms(text) if not term.isdigit()}
+        marks |= {hash(text) for text in (*results, *(text for text in said if len(text) > SUBSTANTIAL))}
+        added = not marks <= self._seen
+        self._seen |= marks
+        return added
+
+
+def _fruitless_round(state: RunState, hop: Hop) -> Iterator[ev.Finding]:
+    review = hop.sender.review if hop.sender else None
+    if (
+        review
+        and not review.passed
+        and state.sources
+        and len(state.reviews) > 1
+        and state.last_evidence < state.reviews[-2].seq
+    ):
+        detail = f"Round {len(state.reviews)} found no new source text."
+        yield _finding("no_progress", hop, detail, list(review.gaps))
+
+
+def _not_forwarded(state: RunState, hop: Hop) -> Iterator[ev.Finding]:
+    had = [item for item in sender_had(state, hop) if not item.sources]
+    lost = [text for item in had for text in item.lost_texts]
+    urls = list(dict.fromkeys(url for item in had for url in item.lost_urls))
+    if sum(len(letters(text).encode(errors="replace")) for text in lost) < SUBSTANTIAL:
+        lost = []
+    parts = [counted(sum(map(len, lost)), "character")] * bool(lost) + [counted(len(urls), "URL")] * bool(
+        urls
+    )
+    if parts:
+        source, target = hop.handoff.source, hop.handoff.target
+        detail = f"Not forwarded to {target}: {' and '.join(parts)} that {source} had."
+        longest = sorted(lost, key=len, reverse=True)
+        yield _finding("not_forwarded", hop, detail, longest[:2] + urls)
+
+
+def _superseded(hop: Hop) -> Iterator[ev.Finding]:
+    handoff = hop.handoff
+    for call in hop.sender.tools if hop.sender and handoff.kind == "swarm" else ():
+        if call.is_handoff and call.succeeded and call.started.tool_use_id != handoff.tool_use_id:
+            dropped = call.arguments.get("agent_name")
+            yield _finding(
+                "superseded_handoff",
+                hop,
+                f"{handoff.source} also handed off to {dropped} in this turn. That handoff never ran.",
+                [str(call.arguments.get("message", ""))],
+            )
+
+
+def _unknown_target(state: RunState, event: ev.ToolFinished) -> Iterator[ev.Finding]:
+    for call in state.latest[event.agent].tools:
+        name = call.arguments.get("agent_name")
+        if call.finished is event and name is not None and name not in state.shape.names:
+            agents = ", ".join(state.shape.names)
+            yield ev.Finding(
+                "unknown_target",
+                f"{event.agent} tried to hand off to {one_line(str(name), 80)!r}. The agents are: {agents}.",
+                event.agent,
+                evidence=(one_line(str(call.arguments.get("message", ""))), one_line(event.result)),
+            )
+
+
+def _still_holds(new: Any, old: Any) -> bool:
+    if isinstance(new, str) and isinstance(old, str):
+        return old in new
+    if isinstance(new, list) and isinstance(old, list):
+        return new[: len(old)] == old
+    if isinstance(new, dict) and isinstance(old, dict):
+        return all(key in new and _still_holds(new[key], value) for key, value in old.items())
+    return bool(new == old)
+
+
+def _json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False)
+
+
+def _finding(kind: str, hop: Hop, detail: str, evidence: list[str]) -> ev.Finding:
+    shown = tuple(one_line(text) for text in evidence[:_EVIDENCE_SHOWN])
+    return ev.Finding(kind, detail, hop.handoff.source, hop.number, shown)

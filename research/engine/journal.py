@@ -1,0 +1,93 @@
+"""Every event of a run passes through here, in order, from whichever thread."""
+
+import threading
+import time
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import structs
+
+from research import events as ev
+from research import secrets
+from research.checks.handoffs import HandoffChecks
+from research.pieces import Packer
+from research.runs.files import Recorder
+from research.runs.lines import scrubbed
+from research.state import RunState
+from research.text import encodable
+
+
+class Journal:
+    def __init__(self, deliver: Callable[[ev.Event], None], record: bool) -> None:
+        self.state = RunState()
+        self._deliver = deliver
+        self._recorder = Recorder() if record else None
+        self._checks = HandoffChecks(self.state)
+        self._packer = Packer()
+        self._held: dict[str, str] = {}
+        self._warning: ev.Notice | None = None
+        self._lock = threading.RLock()
+
+    def emit(self, event: ev.Event) -> None:
+        with self._lock:
+            for finding in self._append(event):
+                self._append(finding)
+            if warning := self._warning:
+                self._warning = None
+                self._append(warning)
+
+    def open(self, events: list[ev.Event]) -> None:
+        """Begins the run. A fork's opening holds its parent's events, findings included."""
+        with self._lock:
+            for event in events:
+                self._append(event)
+            self._packer.learn(self.state.pieces)
+
+    def text(self, agent: str, chunk: str) -> None:
+        with self._lock:
+            safe, self._held[agent] = secrets.split_unfinished(self._held.get(agent, "") + chunk)
+            if safe:
+                self.emit(ev.Text(agent, safe))
+
+    def model_started(
+        self, agent: str, model: str, system: Any, messages: list[Any], tools: list[Any]
+    ) -> None:
+        with self._lock:
+            new: list[str] = []
+            packed = [self._packer.pack(message, new) for message in messages]
+            previous = self.state.last_call.get(agent)
+            same = [a == b for a, b in zip(packed, previous.messages if previous else (), strict=False)]
+            kept = [*same, False].index(False)
+            given = self._packer.pack(system, new), self._packer.pack(tools, new)
+            self.emit(ev.ModelStarted(agent, model, *given, kept, tuple(packed[kept:]), tuple(new)))
+
+    def model_finished(self, agent: str, stop_reason: str, usage: ev.Usage, reply: Any = None) -> None:
+        with self._lock:
+            if held := self._held.pop(agent, ""):
+                self.emit(ev.Text(agent, held))
+            new: list[str] = []
+            packed = self._packer.pack(reply, new) if reply else ()
+            self.emit(ev.ModelFinished(agent, stop_reason, usage, packed, tuple(new)))
+
+    def _append(self, event: ev.Event) -> list[ev.Finding]:
+        if self.state.finished:
+            return []  # A tool's thread can outlive its run.
+        event = structs.replace(
+            scrubbed(event, lambda text: secrets.redact(encodable(text))),
+            seq=self.state.seq + 1,
+            time=round(time.time(), 3),
+        )
+        self.state.apply(event)
+        findings = self._checks.after(event)
+        self._record(event)
+        self._deliver(event)
+        return findings
+
+    def _record(self, event: ev.Event) -> None:
+        try:
+            if self._recorder:
+                self._recorder.write(event)
+        except OSError as error:
+            where = f" ({error.filename})" if error.filename else ""
+            text = f"This run is not being recorded: {error.strerror}{where}. Save its answer to keep it."
+            self._warning = ev.Notice(text, warning=True)

@@ -1,0 +1,1 @@
+"""Watches any Strands team and changes nothing that its models are given."""

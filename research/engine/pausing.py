@@ -1,0 +1,56 @@
+"""Lets the user stop a handoff on its way, change it, and send it on."""
+
+import asyncio
+from collections.abc import Sequence
+from concurrent.futures import Future, InvalidStateError
+from contextlib import suppress
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from msgspec import structs
+
+from research.engine.journal import Journal
+from research.events import Handoff, Paused, Resumed
+
+PauseMode = Literal["never", "next", "each"]
+
+
+@dataclass(frozen=True)
+class Edit:
+    target: str
+    message: str
+    context: dict[str, Any]
+
+    def applied_to(self, handoff: Handoff) -> Handoff:
+        if self == Edit(handoff.target, handoff.message, handoff.context):
+            return handoff
+        return structs.replace(
+            handoff, target=self.target, message=self.message, context=self.context, made_by="user"
+        )
+
+
+class Gate:
+    """`mode` and `release` are for the screen's thread."""
+
+    def __init__(self) -> None:
+        self.mode: PauseMode = "never"
+        self._decision: Future[Edit | None] = Future()
+
+    async def let_through(self, handoff: Handoff, targets: Sequence[str], journal: Journal) -> Handoff:
+        if self.mode == "never" or journal.state.paused:
+            return handoff
+        if self.mode == "next":
+            self.mode = "never"
+        self._decision = Future()
+        journal.emit(Paused(handoff, tuple(targets)))
+        shown = journal.state.paused
+        edit = await asyncio.wrap_future(self._decision)
+        journal.emit(Resumed())
+        # The user saw the handoff with its secrets redacted, and leaving those alone is no edit.
+        if edit is None or (shown and edit.applied_to(shown.handoff) is shown.handoff):
+            return handoff
+        return edit.applied_to(handoff)
+
+    def release(self, edit: Edit | None) -> None:
+        with suppress(InvalidStateError):
+            self._decision.set_result(edit)

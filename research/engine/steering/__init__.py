@@ -1,0 +1,1 @@
+"""The rules of teams that come from a team file. Models judge; this code enforces."""

@@ -1,0 +1,39 @@
+"""Builds a Strands Graph whose joins run once and whose reviewer can send work back."""
+
+import math
+from functools import partial
+from graphlib import TopologicalSorter
+
+from strands.multiagent.graph import Graph, GraphBuilder, GraphState
+
+from research.engine.steering.crew import Crew
+
+
+def build_graph(crew: Crew) -> Graph:
+    team, rounds = crew.team, crew.rounds
+    feeding = team.feeding
+    in_order = list(TopologicalSorter(feeding).static_order())
+
+    def settled(state: GraphState) -> set[str]:
+        """The nodes that have run since everything that feeds them did."""
+        ran = {node.node_id: position for position, node in enumerate(state.execution_order)}
+        done: set[str] = set()
+        for name in in_order:
+            if name in ran and all(before in done and ran[before] < ran[name] for before in feeding[name]):
+                done.add(name)
+        return done
+
+    def may_cross(source: str, target: str, state: GraphState) -> bool:
+        sent_back = bool(rounds and source == team.reviewer and rounds.sends_back)
+        if source not in feeding[target]:
+            return sent_back
+        # Strands starts a node as soon as any one edge into it is taken.
+        return not sent_back and settled(state).issuperset(feeding[target])
+
+    builder = GraphBuilder()
+    for name in team.members:
+        builder.add_node(crew.agent(name), name)
+    for source, target in team.edges or ():
+        builder.add_edge(source, target, partial(may_cross, source, target))
+    builder.set_entry_point(team.first).reset_on_revisit()
+    return builder.set_execution_timeout(math.inf).build()

@@ -1,0 +1,141 @@
+"""The rules of a swarm: which handoffs stand, in which order they run, and what happens without one."""
+
+import json
+from contextlib import suppress
+from functools import partial
+from typing import Any
+
+from msgspec import structs
+from strands.hooks import AfterNodeCallEvent, AfterToolsEvent, BeforeToolCallEvent
+from strands.middleware import InvokeModelContext, InvokeModelStage
+
+from research.engine.observing.swarms import Relay
+from research.engine.steering.budget import LimitReached
+from research.engine.steering.crew import Crew
+from research.events import HANDOFF_TOOL, Handoff
+from research.teams.definition import REVIEW_TOOL
+
+_REFUSALS_A_VISIT = 3
+
+
+class Router:
+    def __init__(self, crew: Crew, relay: Relay) -> None:
+        self.limit: LimitReached | None = None
+        self._crew = crew
+        self._team = crew.team
+        self._relay = relay
+        self._state = crew.journal.state
+        self._waiting: list[Handoff] = []
+        relay.steered = True
+        relay.swarm.add_hook(self._after_node, AfterNodeCallEvent)
+        for name, seat in relay.seats.items():
+            seat.agent.add_middleware(InvokeModelStage.Input, partial(self._offer_targets, name))
+            seat.agent.hooks.add_callback(BeforeToolCallEvent, partial(self._vet, name))
+            seat.agent.hooks.add_callback(AfterToolsEvent, partial(self._end_turn, name))
+
+    async def resume(self, handoff: Handoff) -> str:
+        """Goes on from a fork's handoff. Returns the swarm's task."""
+        sent = [hop.handoff for hop in self._state.undelivered if hop.handoff.target == handoff.target]
+        self._waiting = list(handoff.waiting)
+        self._crew.journal.emit(handoff)
+        return self._relay.resume(await self._join_others([*sent, handoff]))
+
+    def _targets(self, name: str) -> list[str]:
+        if name == self._team.reviewer:
+            return []
+        declared = self._team.targets(name)
+        return [target for target in declared if not self._crew.is_idle(target)] or declared
+
+    def _offer_targets(self, name: str, context: InvokeModelContext) -> InvokeModelContext:
+        targets, offered = self._targets(name), []
+        for spec in context.tool_specs:
+            if spec["name"] == HANDOFF_TOOL:
+                if not targets:
+                    continue
+                spec["inputSchema"]["json"]["properties"]["agent_name"]["enum"] = targets
+            offered.append(spec)
+        return context.replace(tool_specs=offered)
+
+    def _vet(self, name: str, event: BeforeToolCallEvent) -> None:
+        if event.tool_use["name"] != HANDOFF_TOOL:
+            return
+        given = event.tool_use["input"] if isinstance(event.tool_use["input"], dict) else {}
+        asked = str(given.get("agent_name", "")).strip()
+        target = next((each for each in self._team.agents if each.casefold() == asked.casefold()), asked)
+        repaired = {
+            "agent_name": target,
+            "message": str(given.get("message") or ""),
+            "context": _context(given),
+        }
+        event.tool_use = {**event.tool_use, "input": repaired}
+        if target not in self._targets(name):
+            event.cancel_tool = self._refusal(name, target)
+
+    def _refusal(self, name: str, target: str) -> str:
+        if name == self._team.reviewer:
+            return f"Refused: you do not hand off. Call {REVIEW_TOOL}, and the work is routed by your score."
+        if target == name:
+            problem = "you cannot hand off to yourself"
+        elif target in self._team.targets(name):
+            problem = f"{target} has no source to search in this run"
+        elif target in self._team.agents:
+            problem = f"there is no edge from you to {target}"
+        else:
+            problem = f"there is no agent called {target!r}"
+        allowed = " or ".join(self._targets(name))
+        return f"Refused: {problem}. {f'Hand off to {allowed}.' if allowed else 'Give your reply instead.'}"
+
+    def _end_turn(self, name: str, event: AfterToolsEvent) -> None:
+        refused = sum(call.is_handoff and not call.succeeded for call in self._state.latest[name].tools)
+        if self._relay.seats[name].requests or refused >= _REFUSALS_A_VISIT:
+            event.end_turn = True
+
+    async def _after_node(self, event: AfterNodeCallEvent) -> None:
+        if not self._relay.going:
+            return
+        self._waiting += self._relay.seats[event.node_id].requests or self._by_rule(event.node_id)
+        # The reviewer goes last, so that it sees everything once.
+        self._waiting.sort(key=lambda handoff: handoff.target == self._team.reviewer)
+        try:
+            sent = await self._join_others([await self._send(self._waiting[0])]) if self._waiting else []
+        except LimitReached as limit:
+            self.limit, sent = limit, []
+        self._relay.steer(sent)
+
+    def _by_rule(self, name: str) -> list[Handoff]:
+        rounds, cycle = self._crew.rounds, self._relay.seats[name].cycle
+        if rounds and name == self._team.reviewer:
+            review, back = rounds.latest, [*self._team.targets(name), self._team.first][0]
+            if review is None or not rounds.sends_back:
+                return []
+            context = {"score": review.score, "gaps": list(review.gaps)}
+            return [Handoff(name, back, rounds.verdict(), context, "rule", cycle)]
+        if name == self._team.last or not self._targets(name):
+            return []
+        message = f"{name} stopped without handing off. What it said and found is attached."
+        return [Handoff(name, self._targets(name)[0], message, {}, "rule", cycle)]
+
+    async def _join_others(self, sent: list[Handoff]) -> list[Handoff]:
+        """Handoffs to one agent from different senders share a visit."""
+        target = sent[-1].target
+        for handoff in list(self._waiting):
+            shares = target == self._team.reviewer or all(each.source != handoff.source for each in sent)
+            if handoff.target == target and shares:
+                sent.append(await self._send(handoff, [target]))
+        return sent
+
+    async def _send(self, handoff: Handoff, targets: list[str] | None = None) -> Handoff:
+        self._crew.budget.check_handoff()
+        self._waiting.remove(handoff)
+        handoff = structs.replace(handoff, waiting=tuple(self._waiting))
+        return await self._relay.hand_over(handoff, targets or self._team.members)
+
+
+def _context(given: dict[str, Any]) -> dict[str, Any]:
+    context = given.get("context")
+    if isinstance(context, str):
+        with suppress(ValueError, RecursionError):
+            context = json.loads(context)
+    if isinstance(context, dict):
+        return {key if key.strip() else "context": value for key, value in context.items()}
+    return {"context": context} if context else {}

@@ -1,0 +1,102 @@
+"""What outlives a question for the current team: its models and connections, or the user's objects."""
+
+import asyncio
+from collections.abc import Callable
+
+from msgspec import structs
+
+from research import events as ev
+from research.engine.journal import Journal
+from research.engine.observing.observer import Observer
+from research.engine.observing.wiring import observe_with
+from research.engine.outcome import Outcome
+from research.engine.pausing import Gate
+from research.engine.python_team import PythonTeam
+from research.engine.steering.crew import Equipment
+from research.engine.steering.searching import stock_tool
+from research.engine.steering.team_run import TeamRun
+from research.engine.telemetry import flush_telemetry, start_telemetry
+from research.errors import UsageError
+from research.models.prices import model_id
+from research.models.providers import Models
+from research.settings import Settings
+from research.sources.library import Library
+from research.sources.passages import Health
+from research.teams.definition import OWN_TOOLS, TeamDefinition
+from research.teams.loading import Team, sources_of
+
+
+class Workshop:
+    def __init__(self, settings: Settings, on_health: Callable[[tuple[Health, ...]], None]) -> None:
+        self.shape = ev.Shape()
+        self.provider = ""
+        self.label = ""
+        self._settings = settings
+        self._on_health = on_health
+        self._team: Team | None = None
+        self._runner: Equipment | PythonTeam | None = None
+        self._models: Models | None = None
+        self._library: Library | None = None
+        self._library_for: object = None
+        self._connecting: asyncio.Task[None] | None = None
+        self._flushing: asyncio.Task[None] | None = None
+
+    async def prepare(self, team: Team) -> None:
+        """Readies the team for its next question. Raises UsageError."""
+        await asyncio.to_thread(start_telemetry)
+        if team != self._team:
+            self._runner = (
+                await self._equip(team, team.definition) if team.definition else PythonTeam(team.name)
+            )
+            self._team = team
+        if isinstance(self._runner, PythonTeam):
+            self._on_health(())
+            await self._runner.prepare()
+            self.shape, self.provider, self.label = self._runner.shape, "own", "its own models"
+
+    async def run(self, journal: Journal, gate: Gate, fork: ev.Handoff | None) -> Outcome:
+        assert self._runner
+        observer = Observer(journal, gate)
+        observe_with(observer)
+        try:
+            if isinstance(self._runner, PythonTeam):
+                return await self._runner.run(observer, fork)
+            return await TeamRun(self._runner, observer).run(fork)
+        finally:
+            observer.end_streams()
+            self._flushing = asyncio.create_task(asyncio.to_thread(flush_telemetry))
+
+    async def close(self) -> None:
+        if self._flushing:
+            await asyncio.wait([self._flushing], timeout=0.3)
+        if self._library:
+            await self._library.close()
+
+    async def _equip(self, team: Team, definition: TeamDefinition) -> Equipment:
+        servers, feeds = sources_of(team, self._settings)
+        if self._library is None or self._library_for != (servers, feeds):
+            await self.close()
+            self._on_health(())
+            self._library = Library(self._settings, servers, feeds, self._on_health)
+            self._library_for = (servers, feeds)
+        self._connecting = asyncio.create_task(self._library.connect())
+        models = self._models = self._models or await asyncio.to_thread(Models, self._settings)
+        self.provider, self.label = models.provider, models.label
+        if models.provider == "extractive" and definition.needs_model:
+            raise UsageError(
+                f"The team {team.name} needs a language model, and there is none. Set up AWS credentials for "
+                "Bedrock or choose a --provider. The teams aws and aws-parallel run without one."
+            )
+        self.shape = await asyncio.to_thread(_built, definition, models)
+        return Equipment(definition, self._settings, models, self._library, bool(feeds))
+
+
+def _built(team: TeamDefinition, models: Models) -> ev.Shape:
+    """Builds each model and stock tool now, so that a run does not wait for them or fail on them."""
+    members = []
+    for member, agent in zip(team.shape.agents, team.agents.values(), strict=True):
+        model = models.model(agent.tier, one_tool_at_a_time=member.name == team.orchestrator)
+        members.append(structs.replace(member, model=model_id(model)))
+        for name in set(agent.tools) - set(OWN_TOOLS):
+            stock_tool(name)
+    return structs.replace(team.shape, agents=tuple(members))

@@ -1,0 +1,103 @@
+"""What a team file says, and what follows from it."""
+
+from typing import Any, Literal
+
+from msgspec import Struct
+
+from research.events import Member, Shape
+from research.settings import Score, Tier
+
+FORMAT = 1
+
+MCP_TOOLS = "mcp"
+FEED_TOOL = "search_feeds"
+REVIEW_TOOL = "submit_review"
+RESEARCH_TOOL = "execute_swarm_search"
+OWN_TOOLS = (MCP_TOOLS, FEED_TOOL, REVIEW_TOOL, RESEARCH_TOOL)
+
+
+class AgentDefinition(Struct, frozen=True):
+    prompt: str
+    description: str = ""
+    tier: Tier = "balanced"
+    tools: tuple[str, ...] = ()
+    sources: Literal["full", "titles"] | None = None
+
+    @property
+    def searches(self) -> bool:
+        return any(tool not in (REVIEW_TOOL, RESEARCH_TOOL) for tool in self.tools)
+
+    @property
+    def reads_sources(self) -> bool:
+        return self.sources == "full" if self.sources else REVIEW_TOOL in self.tools
+
+
+class TeamDefinition(Struct, frozen=True):
+    kind: Literal["swarm", "graph", "agent"]
+    agents: dict[str, AgentDefinition]
+    format: int = FORMAT
+    description: str = ""
+    entry: str | None = None
+    exit: str | None = None
+    draft: str | None = None
+    edges: tuple[tuple[str, str], ...] | None = None
+    review_threshold: Score = 70
+    needs_model: bool = True
+    examples: tuple[str, ...] = ()
+    feeds: tuple[str, ...] | None = None
+    mcp_servers: dict[str, Any] | None = None
+
+    @property
+    def orchestrator(self) -> str | None:
+        return next(iter(self.holders(RESEARCH_TOOL)), None)
+
+    @property
+    def reviewer(self) -> str | None:
+        return next(iter(self.holders(REVIEW_TOOL)), None)
+
+    @property
+    def members(self) -> list[str]:
+        """The agents of the swarm or graph itself."""
+        return [name for name in self.agents if name != self.orchestrator]
+
+    @property
+    def first(self) -> str:
+        return self.entry or self.members[0]
+
+    @property
+    def last(self) -> str:
+        """The agent that may end a swarm."""
+        return self.reviewer or self.exit or self.members[-1]
+
+    @property
+    def searches(self) -> bool:
+        return any(agent.searches for agent in self.agents.values())
+
+    def holders(self, tool: str) -> list[str]:
+        return [name for name, agent in self.agents.items() if tool in agent.tools]
+
+    def targets(self, name: str) -> list[str]:
+        """Whom an agent may hand to. The first is where a rule sends it."""
+        if self.edges is not None:
+            return [target for source, target in self.edges if source == name]
+        if name == self.reviewer:
+            return [self.first]
+        after = self.members.index(name) + 1
+        return self.members[after:] + self.members[: after - 1]
+
+    @property
+    def feeding(self) -> dict[str, list[str]]:
+        """The agents with an edge to each agent, but for the reviewer's edges back."""
+        upstream = [self.reviewer]
+        for name in upstream:
+            upstream += [a for a, b in self.edges or () if b == name and a not in upstream]
+        forward = [(a, b) for a, b in self.edges or () if not (a == self.reviewer and b in upstream)]
+        return {name: [a for a, b in forward if b == name] for name in self.members}
+
+    @property
+    def shape(self) -> Shape:
+        agents = tuple(Member(name, a.tier, a.tools, a.description) for name, a in self.agents.items())
+        edges = () if self.kind == "agent" else self.edges
+        if edges is not None and self.orchestrator:
+            edges = ((self.orchestrator, self.first), *edges)
+        return Shape(self.kind, agents, edges, self.orchestrator, steered=True)

@@ -1,0 +1,88 @@
+"""Imports a user's Python team. This is the only place where a team's own code is loaded."""
+
+import importlib
+import importlib.util
+import modulefinder
+import sys
+import traceback
+from pathlib import Path
+from types import ModuleType
+from typing import Any
+
+from research.errors import UsageError
+
+_OUR_PACKAGES = ("research", "tui", "styles")
+_OUR_FOLDER = Path(__file__).resolve().parents[2]
+
+
+def import_team(name: str) -> Any:
+    """The object that FILE.py:ATTR or MODULE:ATTR names."""
+    place, _, attribute = name.rpartition(":")
+    file = Path(place) if place.endswith(".py") else None
+    folder = file.parent if file else Path.cwd()
+    _refuse_clashes(place, file, folder)
+    if str(folder) not in sys.path:
+        sys.path.insert(0, str(folder))
+    try:
+        module = _run_file(file) if file else importlib.import_module(place)
+    except (Exception, SystemExit) as error:
+        raise UsageError(f"{place} failed to import. {describe(error, folder)}") from error
+    if not hasattr(module, attribute):
+        ours = [key for key, value in vars(module).items() if _looks_like_a_team(value, module)]
+        raise UsageError(f"{place} has no {attribute!r}. Valid choices: {', '.join(ours) or 'none'}.")
+    return getattr(module, attribute)
+
+
+def describe(error: BaseException, folder: Path | None = None) -> str:
+    """The error, with the last line of the user's own code that it passed through."""
+    if isinstance(error, SyntaxError):
+        return f"{error.filename}, line {error.lineno}: SyntaxError: {error.msg}. Correct it and try again."
+    frames = [
+        frame
+        for frame in traceback.extract_tb(error.__traceback__)
+        if "site-packages" not in frame.filename
+        and not frame.filename.startswith(("<", sys.base_prefix + "/lib", str(_OUR_FOLDER / "research")))
+    ]
+    where = f"{frames[-1].filename}, line {frames[-1].lineno}: " if frames else ""
+    step = "Correct it and try again."
+    if isinstance(error, ModuleNotFoundError):
+        step = f"Install it beside research-tui, or put it in {folder or 'your project'}."
+    return f"{where}{type(error).__name__}: {error}. {step}"
+
+
+def _run_file(file: Path) -> ModuleType:
+    # Under a name of its own, so that a file called research.py or json.py replaces nothing.
+    spec = importlib.util.spec_from_file_location(f"_team_{file.stem}", file)
+    assert spec and spec.loader
+    module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
+    spec.loader.exec_module(module)
+    return module
+
+
+def _looks_like_a_team(value: Any, module: ModuleType) -> bool:
+    is_instance = hasattr(value, "stream_async") and not isinstance(value, type)
+    return is_instance or (callable(value) and getattr(value, "__module__", None) == module.__name__)
+
+
+def _refuse_clashes(place: str, file: Path | None, folder: Path) -> None:
+    """Their `import research` would get our package, and fail in some puzzling way later."""
+    present = [
+        name
+        for name in _OUR_PACKAGES
+        if (folder / f"{name}.py").is_file() or any((folder / name).glob("*.py"))
+    ]
+    if not present or folder.resolve() == _OUR_FOLDER:
+        return
+    finder = modulefinder.ModuleFinder(path=[str(folder)])
+    try:
+        finder.run_script(str(file)) if file else finder.import_hook(place)
+        used = [name for name in present if name in finder.modules]
+    except SyntaxError:
+        return  # The import itself reports it, with its line.
+    except (ImportError, AttributeError):
+        used = present  # The finder cannot follow a package that has no __init__.py.
+    if used:
+        raise UsageError(
+            f"Your module {used[0]!r} in {folder} has the same name as a package of research-tui, "
+            f"so {place} cannot import it. Rename your module."
+        )

@@ -1,0 +1,155 @@
+"""Finds the team that `--team` names, and checks team files. No team's code runs here."""
+
+import importlib.util
+import os
+import pkgutil
+from dataclasses import dataclass
+from graphlib import CycleError, TopologicalSorter
+from pathlib import Path
+
+from msgspec import structs
+
+from research import files, limits, paths
+from research.errors import UsageError
+from research.events import Shape
+from research.settings import WHATS_NEW_FEED, Settings, check_feeds
+from research.sources.servers import Server, parse_servers, read_servers
+from research.teams import definition as known
+from research.teams.definition import AgentDefinition, TeamDefinition
+
+_BUILT_IN = Path(__file__).parent
+
+
+@dataclass(frozen=True)
+class Team:
+    name: str
+    """What `--team` takes to get this team again, from any folder."""
+    definition: TeamDefinition | None
+    """None for a Python team."""
+
+    @property
+    def shape(self) -> Shape:
+        return self.definition.shape if self.definition else Shape()
+
+
+def named_teams() -> dict[str, Path]:
+    """The built-in teams, and the files in the user's teams folder."""
+    found = {path.stem: path for path in sorted(paths.teams_folder().glob("*.toml"))}
+    built_in = {path.stem: path for path in sorted(_BUILT_IN.glob("*.toml"), key=lambda path: path.stem)}
+    return built_in | {name: path for name, path in found.items() if name not in built_in}
+
+
+def load_team(name: str) -> Team:
+    if name.lower().endswith(".toml"):
+        path = Path(os.path.expanduser(name)).absolute()
+        return Team(str(path), read_team(path))
+    place, colon, attribute = name.rpartition(":")
+    if name.endswith(".py"):
+        raise UsageError(f"Name the team in that file too, as in --team {name}:swarm.")
+    if colon and place.endswith(".py"):
+        path = Path(os.path.expanduser(place)).absolute()
+        if not os.path.isfile(path):
+            raise UsageError(f"There is no file {path}. Check the path in --team.")
+        return Team(f"{path}:{attribute}", None)
+    if colon:
+        return Team(name, None)
+    teams = named_teams()
+    try:
+        name = files.choose(name, teams, "Team")
+    except UsageError as error:
+        raise UsageError(f"{error} Or give FILE.toml, FILE.py:ATTR or MODULE:ATTR.") from None
+    return Team(name, read_team(teams[name]))
+
+
+def sources_of(team: Team, settings: Settings) -> tuple[tuple[Server, ...] | None, tuple[str, ...]]:
+    """The MCP servers (None for the default ones) and the feeds that the team's agents will use."""
+    definition = team.definition
+    servers: tuple[Server, ...] | None = None
+    if settings.mcp_config:
+        servers = read_servers(Path(os.path.expanduser(settings.mcp_config)))
+    elif definition and definition.mcp_servers is not None:
+        servers = parse_servers(definition.mcp_servers, team.name)
+    if not definition or not definition.holders(known.MCP_TOOLS):
+        servers = ()
+    if not definition or not definition.holders(known.FEED_TOOL) or settings.offline:
+        return servers, ()
+    return servers, next(
+        each for each in (settings.feeds, definition.feeds, (WHATS_NEW_FEED,)) if each is not None
+    )
+
+
+def read_team(path: Path) -> TeamDefinition:
+    data = files.read_toml(path)
+    if isinstance(data.get("format"), int) and data["format"] > known.FORMAT:
+        raise UsageError(
+            f"{path} has format {data['format']}, newer than this version. Upgrade research-tui."
+        )
+    team = files.convert(data, TeamDefinition, str(path))
+    check_feeds(team.feeds or (), f"{path}, key feeds:")
+    agents = {
+        name: _with_known_tools(agent, f"{path}, key agents.{name}.tools")
+        for name, agent in team.agents.items()
+    }
+    team = structs.replace(team, agents=agents)
+    _check_agents(team, f"{path}, key agents")
+
+    def member(name: str, key: str) -> str:
+        return files.choose(name, team.members, f"{path}, key {key}")
+
+    edges = dict.fromkeys((member(a, "edges"), member(b, "edges")) for a, b in team.edges or ())
+    team = structs.replace(
+        team,
+        entry=team.entry and member(team.entry, "entry"),
+        exit=team.exit and member(team.exit, "exit"),
+        draft=team.draft and member(team.draft, "draft"),
+        edges=team.edges and tuple(edges),
+    )
+    _check_edges(team, f"{path}, key edges")
+    return team
+
+
+def _with_known_tools(agent: AgentDefinition, where: str) -> AgentDefinition:
+    choices = list(known.OWN_TOOLS)
+    if not set(agent.tools) <= set(choices):
+        package = importlib.util.find_spec("strands_tools")
+        folders = package.submodule_search_locations if package else None
+        choices += [module.name for module in pkgutil.iter_modules(folders or []) if not module.ispkg]
+    tools = tuple(dict.fromkeys(files.choose(tool, choices, where) for tool in agent.tools))
+    return structs.replace(agent, tools=tools)
+
+
+def _check_agents(team: TeamDefinition, where: str) -> None:
+    if not team.members or len(team.agents) > limits.TEAM_AGENTS:
+        raise UsageError(f"{where}: a team has 1 to {limits.TEAM_AGENTS} agents, not only an orchestrator.")
+    if len({name.strip().casefold() for name in team.agents} - {""}) < len(team.agents):
+        raise UsageError(f"{where}: names must not be blank, and must differ by more than letter case.")
+    for tool in (known.REVIEW_TOOL, known.RESEARCH_TOOL):
+        if len(team.holders(tool)) > 1:
+            raise UsageError(f"{where}: only one agent may have {tool}, not {', '.join(team.holders(tool))}.")
+    if team.orchestrator and team.agents[team.orchestrator].tools != (known.RESEARCH_TOOL,):
+        raise UsageError(f"{where}.{team.orchestrator}.tools: {known.RESEARCH_TOOL} must be its only tool.")
+    if team.kind == "agent" and (len(team.agents) > 1 or team.reviewer):
+        raise UsageError(f"{where}: kind 'agent' has one agent and no reviewer. Use 'swarm' or 'graph'.")
+
+
+def _check_edges(team: TeamDefinition, where: str) -> None:
+    if team.edges is None:
+        if team.kind == "graph":
+            raise UsageError(f'{where}: a graph needs edges, as in edges = [["first", "second"]].')
+        return
+    for source, target in team.edges:
+        if source == target:
+            raise UsageError(f"{where}: {source} cannot hand off to itself. Remove that edge.")
+    reached = [team.first]
+    for name in reached:
+        reached += [target for target in team.targets(name) if target not in reached]
+    if stranded := [name for name in team.members if name not in reached]:
+        raise UsageError(f"{where}: no route leads from {team.first} to {', '.join(stranded)}. Add an edge.")
+    if team.kind == "graph":
+        try:
+            TopologicalSorter(team.feeding).prepare()
+        except CycleError as error:
+            cycle = " → ".join(error.args[1])
+            raise UsageError(
+                f"{where}: {cycle} never ends. In a graph only a reviewer may lead back."
+            ) from None

@@ -1,0 +1,161 @@
+"""The command line. It imports the rest only when a command runs, so that `--help` is instant."""
+
+import sys
+from collections.abc import Callable
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from research.errors import UsageError
+from research.settings import PROVIDERS, Settings, load_settings
+from research.text import printable
+from tui import process
+
+if TYPE_CHECKING:
+    from research.runs.files import Run
+
+_OPTIONS = (
+    click.option(
+        "--provider",
+        type=click.Choice(PROVIDERS, case_sensitive=False),
+        help="auto takes Bedrock if it finds AWS credentials, else extractive (quotations, no model).",
+    ),
+    click.option("--model", metavar="ID", help="One model for every tier."),
+    click.option(
+        "--team",
+        metavar="TEAM",
+        help="aws (default), aws-parallel, editorial, chat, FILE.toml, FILE.py:ATTR or MODULE:ATTR.",
+    ),
+    click.option(
+        "--mcp-config", metavar="FILE", help="An mcpServers JSON file, in place of the AWS documentation."
+    ),
+    click.option("--feed", "feeds", metavar="URL", multiple=True, help="In place of What's New. Repeatable."),
+    click.option("--offline", is_flag=True, default=None, help="The built-in API reference and no feeds."),
+    click.option("--record/--no-record", default=None, help="Store each run (the default)."),
+    click.option("--config", metavar="FILE", type=Path, help="A TOML config file."),
+)
+
+
+def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def settings_from(flags: dict[str, Any]) -> Settings:
+    """Options count before the command's name as well as after it."""
+    layers = (click.get_current_context().find_root().params, flags)
+    return load_settings(
+        **{key: value for layer in layers for key, value in layer.items() if value not in (None, ())}
+    )
+
+
+@click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="research-tui")
+@with_settings
+@click.pass_context
+def cli(context: click.Context, /, **flags: Any) -> None:
+    """Ask an AWS question, watch a team of Strands agents hand off, and read a cited answer.
+
+    With no command, opens the dashboard.
+    """
+    if context.invoked_subcommand is None:
+        _dashboard(settings_from(flags))
+
+
+@cli.command()
+@click.argument("question")
+@click.option("--json", "as_json", is_flag=True, help="Print the run's events, one a line.")
+@with_settings
+def ask(question: str, as_json: bool, **flags: Any) -> None:
+    """Answer QUESTION without the dashboard. `-` reads it from stdin.
+
+    Exits 0 for a completed answer, 3 for a partial one, 1 on failure and 130 when stopped.
+    """
+    from tui import headless
+
+    sys.exit(headless.ask(settings_from(flags), question, as_json))
+
+
+@cli.command()
+@with_settings
+def doctor(**flags: Any) -> None:
+    """Check credentials, region, models and sources."""
+    from tui import headless
+
+    sys.exit(headless.doctor(settings_from(flags)))
+
+
+@cli.command()
+@click.argument("search", nargs=-1)
+@click.option("--delete", "doomed", metavar="RUN", multiple=True, help="Delete this run. Repeatable.")
+def runs(search: tuple[str, ...], doomed: tuple[str, ...]) -> None:
+    """List the stored runs, newest first, or those that match SEARCH."""
+    from research.runs.history import delete_run, summaries
+    from tui.wording import RUNS_HEADING, run_line
+
+    if doomed:
+        for name in doomed:
+            click.echo(f"Deleted {printable(delete_run(name))}")
+        return
+    lines = [run_line(summary) for summary in summaries() if summary.matches(" ".join(search))]
+    if lines:
+        click.echo("\n".join([RUNS_HEADING, *lines]))
+    else:
+        click.echo("No run matches." if search else "No runs are stored yet.", err=True)
+
+
+@cli.command()
+@click.argument("run")
+@with_settings
+def replay(run: str, **flags: Any) -> None:
+    """Open RUN (an id, `last` or a file) in the dashboard."""
+    _dashboard(settings_from(flags), _read(run))
+
+
+@cli.command()
+@click.argument("run")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["md", "jsonl", "trace", "mermaid"], case_sensitive=False),
+    default="md",
+    show_default=True,
+)
+def export(run: str, form: str) -> None:
+    """Print RUN (an id, `last` or a file) as an answer, its events, its handoffs or a diagram."""
+    from research.runs.export import FORMATS
+
+    click.echo(FORMATS[form][1](_read(run)).encode(), nl=False)
+
+
+def _read(name: str) -> "Run":
+    from research.runs.files import read_run
+    from research.runs.history import find_run
+
+    return read_run(find_run(name))
+
+
+def _dashboard(settings: Settings, run: "Run | None" = None) -> None:
+    from research.session import Session
+
+    session = Session(settings)
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        instead = "export RUN" if run else 'ask "QUESTION"'
+        raise UsageError(
+            f"The dashboard needs a terminal. Use `research-tui {instead}` in scripts and pipes."
+        )
+    sys.exit(process.run_dashboard(session, run))
+
+
+def main() -> None:
+    code: Any = 0
+    try:
+        cli()
+    except UsageError as error:
+        click.echo(f"Error: {printable(str(error))}", err=True)
+        code = 2
+    except SystemExit as ending:
+        code = ending.code
+    process.leave(code or 0)

@@ -1,0 +1,81 @@
+"""The commands that run the engine with no dashboard: `ask` and `doctor`."""
+
+import asyncio
+import signal
+import sys
+from contextlib import suppress
+from typing import TextIO
+
+from research import events as ev
+from research import limits, secrets
+from research.logs import log_to_file
+from research.runs.lines import to_line
+from research.session import Readiness, Session
+from research.settings import Settings
+from research.text import printable
+from tui import process, wording
+
+_EXIT_CODES = {"completed": 0, "failed": 1, "partial": 3, "cancelled": 130}
+
+
+def ask(settings: Settings, question: str, as_json: bool) -> int:
+    if question == "-":
+        question = sys.stdin.buffer.read(4 * limits.QUESTION_CHARACTERS + 4).decode("utf-8-sig", "replace")
+    session = Session(settings)
+    log_to_file()
+    try:
+        return asyncio.run(_follow(session, question, as_json, process.claim(1, others_to=2), sys.stderr))
+    finally:
+        session.close()
+
+
+async def _follow(session: Session, question: str, as_json: bool, out: TextIO, err: TextIO) -> int:
+    def write(text: str, stream: TextIO) -> None:
+        try:
+            print(text, file=stream, flush=True)
+        except OSError:
+            if stream is out:
+                run.cancel()  # Nobody is reading any more, as after `| head`.
+
+    said: set[str] = set()
+
+    def tell_of_indexing(readiness: Readiness) -> None:
+        for source in readiness.sources:
+            if source.progress is not None and source.name not in said:
+                said.add(source.name)
+                write(
+                    "Indexing the built-in API reference. This happens once for each botocore version.", err
+                )
+
+    session.listen(tell_of_indexing)
+    run = session.ask(question)
+    for number in (signal.SIGINT, signal.SIGTERM):
+        with suppress(NotImplementedError):
+            asyncio.get_running_loop().add_signal_handler(number, run.cancel)
+    async for event in run:
+        if as_json:
+            write(to_line(event), out)
+        elif line := wording.progress(event):
+            write(printable(line), err)
+    assert isinstance(event, ev.RunFinished)
+    if event.answer and not as_json:
+        write(printable(event.answer), out)
+    return _EXIT_CODES[event.status]
+
+
+def doctor(settings: Settings) -> int:
+    from research.doctor import diagnose
+
+    async def report() -> int:
+        failed = 0
+        async for check in diagnose(settings):
+            failed += not check.ok
+            print(
+                printable(secrets.redact(f"{'✓' if check.ok else '✗'} {check.name}: {check.detail}")),
+                flush=True,
+            )
+        return min(failed, 1)
+
+    secrets.remember_environment()
+    log_to_file()
+    return asyncio.run(report())
