@@ -1,13 +1,17 @@
 """Models on Anthropic's API. Needs the anthropic extra."""
 
 import os
+from collections.abc import AsyncGenerator
 from typing import Any
 
 from anthropic import AnthropicError, AsyncAnthropic
 from strands.models import CacheConfig, Model
 from strands.models.anthropic import AnthropicModel
+from strands.types.content import Messages
+from strands.types.streaming import StreamEvent
 
 from research.errors import UsageError
+from research.models.caching import sparing_cache
 from research.models.service import check_key, checked_endpoint
 from research.settings import ModelSettings, Tier
 
@@ -54,6 +58,9 @@ class Anthropic:
 
 class _Model(AnthropicModel):
     one_tool_at_a_time = False
+
+    def stream(self, messages: Messages, *args: Any, **kwargs: Any) -> AsyncGenerator[StreamEvent, None]:
+        return super().stream(messages, *args, **sparing_cache(messages, self.one_tool_at_a_time, kwargs))
 
     def format_request(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         request = super().format_request(*args, **kwargs)

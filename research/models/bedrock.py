@@ -1,15 +1,19 @@
 """Models on Amazon Bedrock."""
 
 import os
+from collections.abc import AsyncGenerator
 from typing import Any
 
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, InvalidRegionError
 from strands.models import BedrockModel, CacheConfig, Model
+from strands.types.content import Messages
+from strands.types.streaming import StreamEvent
 
 from research import secrets
 from research.errors import UsageError
 from research.models.aws import API_KEY_VARIABLE, Account, Credentials
+from research.models.caching import sparing_cache
 from research.models.service import check_key
 from research.settings import Settings, Tier
 
@@ -95,6 +99,9 @@ class Bedrock:
 class _Model(BedrockModel):
     profile: str | None = None
     one_tool_at_a_time = False
+
+    def stream(self, messages: Messages, *args: Any, **kwargs: Any) -> AsyncGenerator[StreamEvent, None]:
+        return super().stream(messages, *args, **sparing_cache(messages, self.one_tool_at_a_time, kwargs))
 
     def format_request(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
         request = super().format_request(*args, **kwargs)

@@ -47,7 +47,7 @@ class Models:
         return f"{name} {self.ids['fast']}" if len(set(self.ids.values())) == 1 else name
 
     def model(self, tier: Tier, *, one_tool_at_a_time: bool = False) -> Model:
-        """Only Claude can be held to one tool call a turn. Other models ignore the flag."""
+        """The flag marks the orchestrator's model. Only Claude heeds it."""
         return self._models[self.ids[tier], one_tool_at_a_time]
 
     def _model_id(self, tier: Tier, settings: Settings) -> str:

@@ -193,8 +193,17 @@ async def test_a_bedrock_request_is_cached_bounded_and_has_no_sampling_parameter
     body = server.requests[0].body
     assert body["inferenceConfig"] == {"maxTokens": 8192}
     assert body["toolConfig"]["toolChoice"] == {"auto": {}}
-    for section in (body["toolConfig"]["tools"], body["system"], body["messages"][-1]["content"]):
+    for section in (body["toolConfig"]["tools"], body["system"]):
         assert "cachePoint" in section[-1]
+
+
+@pytest.mark.parametrize(("provider", "mark"), [("bedrock", "cachePoint"), ("anthropic", "cache_control")])
+@pytest.mark.parametrize(("leads", "marked"), [(False, [False, True, True]), (True, [False, False, False])])
+async def test_a_conversation_is_cached_only_once_its_agent_loops(serve, provider, mark, leads, marked):
+    looking = Reply(tools=[("look_up", {"topic": "SQS"})])
+    server = serve(provider, lambda request: looking if len(request.messages) < 5 else greet(request))
+    await call(Models(Settings(provider=provider)).model("fast", one_tool_at_a_time=leads), look_up)
+    assert [mark in json.dumps(request.body["messages"]) for request in server.requests] == marked
 
 
 @pytest.mark.parametrize("provider", ["bedrock", "anthropic"])
