@@ -1,0 +1,126 @@
+"""A scripted model for the `aws` and `aws-parallel` teams: `BedrockServer(AwsTeam())`.
+
+Left alone it does a healthy run against `KnowledgeServer` and `FeedServer`. A healthy reply depends on the
+request alone, so the same script serves follow-ups, forks and retries.
+"""
+
+from research import briefing
+from tests.support.bedrock import Reply
+
+ORCHESTRATOR, PLAN, RETRIEVAL, NEWS, REVIEW = AGENTS = (
+    "OrchestratorAgent",
+    "PlanAgent",
+    "RetrievalAgent",
+    "WhatsNewSearchAgent",
+    "ReviewAgent",
+)
+QUESTION = "How fast is an SQS FIFO queue?"
+QUERY = "SQS FIFO queue throughput"
+ANSWER = "Each partition of a FIFO queue takes 300 requests per second [1]."
+GAP = "The visibility timeout"
+SEARCH = "aws___search_documentation"
+PHRASES = ("SQS FIFO throughput", "SQS visibility timeout", "S3 multipart upload", "S3 Versioning")
+"""One for each round. Each finds another page of the Knowledge stand-in."""
+
+_PROMPTS = {
+    "You answer questions about AWS": ORCHESTRATOR,
+    "You plan the research": PLAN,
+    "You find AWS documentation": RETRIEVAL,
+    "You find AWS announcements": NEWS,
+    "You judge whether": REVIEW,
+}
+
+
+def calling(tool, **arguments):
+    return Reply(tools=[(tool, arguments)])
+
+
+def handoff(target, message="Over to you.", **arguments):
+    """A tool use, for `Reply(tools=[...])`."""
+    return "handoff_to_agent", {"agent_name": target, "message": message, **arguments}
+
+
+def handing(*targets, text="", **arguments):
+    return Reply(text, [handoff(target, **arguments) for target in targets])
+
+
+def scoring(score, *gaps):
+    return calling("submit_review", score=score, gaps=list(gaps))
+
+
+def agent_of(request):
+    """Another team's agent is known by its system prompt."""
+    return next(
+        (name for start, name in _PROMPTS.items() if request.system.startswith(start)), request.system
+    )
+
+
+def has_results(request):
+    """Whether a tool has answered in this turn."""
+    return any("toolResult" in block for block in request.messages[-1]["content"])
+
+
+def round_of(request):
+    """Counted from 0."""
+    reviews = briefing.read("review", request.text)
+    return int(reviews[0].attributes["round"]) if reviews else 0
+
+
+class AwsTeam:
+    """`scores` has one score for each round, and the last is repeated. With `news`, Plan asks both searchers.
+
+    `replies` overrides agents by name, and may be changed later. A value is a Reply, a text, a function of
+    the request, or a list of those that is used up a call at a time. None, anywhere, is the healthy reply.
+    `answer` overrides only the orchestrator's call that writes.
+    """
+
+    def __init__(self, scores=(90,), news=False, answer=None, **replies):
+        self.scores = scores
+        self.news = news
+        self.answer = answer
+        self.replies = replies
+
+    def __call__(self, request):
+        return _next_reply(self.replies.get(agent_of(request)), request) or self.healthy(request)
+
+    def healthy(self, request):
+        name, number = agent_of(request), round_of(request)
+        phrase = PHRASES[number % len(PHRASES)]
+        if name == ORCHESTRATOR:
+            if has_results(request) or "Write the answer now" in request.text:
+                return _next_reply(self.answer, request) or _written(request)
+            return calling("execute_swarm_search", query=QUERY)
+        if name == REVIEW:
+            score = self.scores[min(number, len(self.scores) - 1)]
+            return scoring(score, *[GAP] * (score < 70))
+        if name == PLAN:
+            targets = [RETRIEVAL, NEWS] if self.news else [RETRIEVAL]
+            return _passing_on(request, targets, f"Search for {phrase}.", {"phrases": [phrase]})
+        if name == RETRIEVAL and SEARCH in request.tools and not has_results(request):
+            return calling(SEARCH, search_phrase=phrase, limit=1)
+        if name == NEWS and not has_results(request):
+            return calling("search_feeds", query=phrase, limit=1)
+        assert name in AGENTS, f"No reply is scripted for {name!r}"
+        return _passing_on(request, [REVIEW], f"Looked for {phrase}.", {"searched": phrase})
+
+
+def _written(request):
+    """In a graph, the announcement may have arrived first and taken the number 1."""
+    sources = briefing.read("source", request.text)
+    number = next((each.attributes["id"] for each in sources if "300 requests" in each.text), "1")
+    return Reply(ANSWER.replace("[1]", f"[{number}]"), chunk=12)
+
+
+def _passing_on(request, targets, message, context):
+    """A graph's node has no handoff tool, and just replies."""
+    if "handoff_to_agent" in request.tools:
+        return handing(*targets, message=message, context=context)
+    return Reply(message)
+
+
+def _next_reply(override, request):
+    if isinstance(override, list):
+        override = override.pop(0) if override else None
+    if callable(override):
+        override = override(request)
+    return Reply(override) if isinstance(override, str) else override
