@@ -50,9 +50,16 @@ def as_text(text: str) -> str:
 
 def _word(word: str) -> str:
     # An escaped bracket or address would still read as a citation or a link once the Markdown is parsed.
-    if "://" in word or _CITATION_LIKE.search(word) or (_LINKS.pretest(word) and _LINKS.test(word)):
+    if "://" in word or _CITATION_LIKE.search(word) or _is_address(word):
         code = word.rstrip(".,;")
         fence = "`" * (1 + max(map(len, re.findall("`+", code)), default=0))
         space = " " if "`" in code else ""
         return f"{fence}{space}{code}{space}{fence}{word[len(code) :]}"
     return _ACTIVE.sub(r"\\\g<0>", word)
+
+
+def _is_address(word: str) -> bool:
+    """Tried in pieces too, since a parser looks for addresses between the characters that we escape."""
+    return ("." in word or ":" in word or "//" in word) and bool(
+        _LINKS.test(f"{word} {_ACTIVE.sub(' ', word)}")
+    )

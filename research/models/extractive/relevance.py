@@ -2,9 +2,10 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 
 from research.briefing import Block
+from research.models.extractive.news import news_subject
 from research.sources.reference.prose import PASSAGE_CHARACTERS, Said, packed
 from research.sources.reference.query import Idea, Query, Wording, read_query
 from research.sources.reference.vocabulary import vocabulary
@@ -15,19 +16,9 @@ _SOURCE_OVERHEAD = 70
 _TITLE_CHARACTERS = 200
 # A search may know better than word counts do, so a hit's first passages stay even with no word in common.
 _PASSAGES_TRUSTED = 4
+_LATER_PAGE = 0.3
+_LATER_PASSAGE = 0.2
 _NO_NEWS_SCORE = 50
-_ASKS_FOR_NEWS = re.compile(
-    r"\b(what['’]?s new|what is new|anything new|news|new features?|announce\w*"
-    r"|(latest|recent|any) (\w+ ){0,3}(updates|launches|releases|features)"
-    r"|(launched|released|shipped) (\w+ ){0,4}(recently|lately|this (week|month|year)))\b"
-    r"|最新情報|新機能|新着|発表|アップデート",
-    re.I,
-)
-_NEWS_WORDS = re.compile(
-    r"\b(new|news|features?|announce\w*|latest|recent(ly)?|lately|updates|launche[sd]|release[sd]|shipped"
-    r"|today|(this|last) (week|month|year))\b|最新|情報|新機能|新着|発表|アップデート|最近|今週|今月",
-    re.I,
-)
 
 
 @dataclass(frozen=True)
@@ -35,6 +26,8 @@ class Quote:
     source: Block
     text: str
     held: frozenset[Idea]
+    of_its_service: bool
+    """It mentions a service that the question names, or the question names none."""
     coverage: float
     merit: float
 
@@ -52,8 +45,9 @@ class Assessment:
 
 def assess(question: str, sources: Sequence[Block]) -> Assessment:
     """Sources come in the order that their searches ranked them. Those with a date count as news."""
-    wants_news = bool(_ASKS_FOR_NEWS.search(question))
-    query = read_query(_NEWS_WORDS.sub(" ", question) if wants_news else question)
+    subject = news_subject(question)
+    wants_news = subject is not None
+    query = read_query(question if subject is None else subject)
     wanted = [idea for idea in query.ideas if idea.kind == "word"]
     pages = _from_pages(query, [source for source in sources if "published" not in source.attributes])
     items = _from_items(query, [source for source in sources if "published" in source.attributes], wants_news)
@@ -72,17 +66,17 @@ def assess(question: str, sources: Sequence[Block]) -> Assessment:
 
 
 def _from_pages(query: Query, pages: Sequence[Block]) -> list[Quote]:
-    quotes: list[Quote] = []
-    rank = 0
-    for page in pages:
-        found = list(_quotes(query, page, rank))
-        if any(
-            quote.coverage >= 0.5 or (quote.coverage and _of_its_service(query, quote)) for quote in found
-        ):
-            quotes += [
-                quote for place, quote in enumerate(found) if quote.coverage or place < _PASSAGES_TRUSTED
-            ]
-            rank += 1
+    """Pages about other services, such as those kept from earlier questions, count only as a last resort."""
+    found = [_quotes(query, page) for page in pages]
+    relevant = [page for page in found if any(q.coverage and q.of_its_service for q in page)] or [
+        page for page in found if any(quote.coverage >= 0.5 for quote in page)
+    ]
+    quotes = [
+        replace(quote, merit=quote.merit - _LATER_PAGE * rank)
+        for rank, page in enumerate(relevant)
+        for place, quote in enumerate(page)
+        if quote.coverage or place < _PASSAGES_TRUSTED
+    ]
     best = max(quotes, key=lambda quote: quote.coverage, default=None)
     return sorted(quotes, key=lambda quote: -quote.merit) if best and _on_topic(query, best) else []
 
@@ -90,17 +84,14 @@ def _from_pages(query: Query, pages: Sequence[Block]) -> list[Quote]:
 def _from_items(query: Query, items: Sequence[Block], wants_news: bool) -> list[Quote]:
     """A feed returns its nearest items whatever is asked, so each has to stand on its own."""
     found = []
-    for rank, item in enumerate(items):
-        best = max(_quotes(query, item, rank), key=lambda quote: quote.merit, default=None)
-        if not best or not _of_its_service(query, best):
+    for item in items:
+        best = max(_quotes(query, item), key=lambda quote: quote.merit, default=None)
+        if not best or not best.of_its_service:
             continue
-        if (wants_news and best.coverage == 1) or (best.coverage > 0.6 and _on_topic(query, best)):
+        adds_to_the_answer = any(idea.kind == "word" for idea in best.held) and _on_topic(query, best)
+        if (wants_news and best.coverage == 1) or (best.coverage > 0.7 and adds_to_the_answer):
             found.append(best)
-    return sorted(found, key=lambda quote: -quote.merit)
-
-
-def _of_its_service(query: Query, quote: Quote) -> bool:
-    return not query.named or any(idea.services for idea in quote.held)
+    return sorted(found, key=lambda quote: -quote.coverage)
 
 
 def _on_topic(query: Query, best: Quote) -> bool:
@@ -111,26 +102,34 @@ def _on_topic(query: Query, best: Quote) -> bool:
     if query.about_aws == 2:
         only_a_name = len(query.ideas) == len(best.held) == 1
         return best.coverage > 0.5 and (words >= 2 or only_a_name)
-    return best.coverage >= 0.7 and words >= 2 if query.about_aws else best.coverage == 1 and words >= 3
+    if query.about_aws == 1:
+        return best.coverage >= 0.7 and words >= 2
+    # With no sign of AWS, two common words may meet by chance. Side by side, they are a subject.
+    subject = " ".join(idea.written for idea in query.ideas if idea.kind == "word")
+    return best.coverage == 1 and (words >= 3 or (words == 2 and Wording(best.text).holds([subject])))
 
 
-def _quotes(query: Query, source: Block, rank: int) -> Iterator[Quote]:
+def _quotes(query: Query, source: Block) -> list[Quote]:
     title = source.attributes.get("title", "")[:_TITLE_CHARACTERS]
+    names = [name for idea in query.ideas if idea.services for name in _service_names(idea)]
+    quotes = []
     for place, text in enumerate(_passages(source.text)):
         wording = Wording(f"{title} {text}")
         held = frozenset(idea for idea in query.ideas if wording.holds(_forms(idea)))
         coverage = _coverage(query, held, _is_latin(text))
-        yield Quote(source, text, held, coverage, 0.6 * coverage - 0.2 * rank - 0.15 * min(place, 3))
+        merit = coverage - _LATER_PASSAGE * min(place, 3)
+        quotes.append(Quote(source, text, held, not names or wording.holds(names), coverage, merit))
+    return quotes
 
 
 def _forms(idea: Idea) -> tuple[str, ...]:
-    """A passage about a service holds that service's name, however the question spelled it."""
-    if idea.kind != "service":
-        return idea.own + idea.others
+    return _service_names(idea) if idea.kind == "service" else idea.own + idea.others
+
+
+def _service_names(idea: Idea) -> tuple[str, ...]:
+    """However the question spelled it: a passage about DynamoDB holds "Dynamo"."""
     spellings = vocabulary().spellings
-    return (
-        idea.own + idea.services + tuple(name for known in idea.services for name in spellings.get(known, ()))
-    )
+    return *idea.own, *idea.services, *(name for known in idea.services for name in spellings.get(known, ()))
 
 
 def _passages(text: str) -> Iterator[str]:
@@ -149,7 +148,7 @@ def _answerable(ideas: Sequence[Idea], latin: bool) -> list[Idea]:
 
 
 def _coverage(query: Query, held: frozenset[Idea], latin: bool) -> float:
-    """The share of the question's ideas that are held. A service's name counts only when it is all there is."""
+    """The share of the question's ideas that are held. A service's name counts only when it stands alone."""
     if all(idea.kind == "service" for idea in query.ideas):
         return float(bool(held) or not query.ideas)
     ideas = [idea for idea in _answerable(query.ideas, latin) if idea.kind != "service"]

@@ -23,7 +23,8 @@ HANDOFF = "handoff_to_agent"
 
 # Members tell each other things in these words, and read them back. So a handoff that the user edits
 # changes what is searched for.
-_SEARCH_FOR = re.compile(r"Search for: (.+)")
+_SEARCH_FOR = re.compile(r"^Search for: (.+)", re.M)
+_HANDED = re.compile(r"^Handoff Message: (.*?)(?:\n\n|\Z)", re.M | re.S)
 _BEST_FIRST = re.compile(r"best first: ([\d, ]+)")
 _NOT_MENTIONED = re.compile(r"No passage mentions “(.+)”")
 
@@ -116,10 +117,14 @@ def _missing(turn: Turn) -> list[str]:
     return named or [idea.written for idea in read_query(turn.query).ideas if gaps and idea.kind == "word"]
 
 
+def _told(text: str) -> list[str]:
+    """What other members have said, oldest first. Strands' own text, at the end, has the latest message."""
+    handed = _HANDED.findall(text.rpartition("</notes>")[2].rpartition("</sources>")[2])
+    return [note.text for note in briefing.read("note", text)] + handed[:1]
+
+
 def _phrases_asked_for(turn: Turn) -> list[str]:
-    notes = [note.text for note in briefing.read("note", turn.brief)]
-    handed = turn.brief.partition("\nHandoff Message: ")[2].partition("\n\n")[0]
-    for text in (handed, *reversed(notes)):
+    for text in reversed(_told(turn.brief)):
         if phrases := _SEARCH_FOR.findall(text):
             return phrases
     return search_phrases(turn.query, _missing(turn))
@@ -131,7 +136,7 @@ def _sources(text: str) -> list[Block]:
 
 def _ranked_sources(text: str) -> list[Block]:
     """In the order that the searchers reported them. Ids only say which came first in the conversation."""
-    reports = [ids for note in briefing.read("note", text) for ids in _BEST_FIRST.findall(note.text)]
+    reports = [ids for said in _told(text) for ids in _BEST_FIRST.findall(said)]
     order = re.findall(r"\d+", " ".join(reports))
     sources = _sources(text)
     order += [source.attributes["id"] for source in sources]

@@ -14,33 +14,41 @@ _PHRASE_CHARACTERS = 400
 _PHRASE_ARGUMENT = re.compile(r"query|phrase|search|question|keyword|term|text|^q$", re.I)
 _LIMIT_ARGUMENT = re.compile(r"limit|max_?results|num_?results|top_?k|count|k", re.I)
 _SEARCH_TOOL = re.compile(r"search|find|query|lookup|retrieve", re.I)
-_ELLIPTICAL = re.compile(
-    r"\W*(and|also|but|or|what about|how about|what if|same|では|じゃあ)(\b|(?<=[はあ]))", re.I
+_CARRIES_ON = re.compile(
+    r"^\W*(and|also|but|or|what about|how about|what if|same)\b|^では|^じゃあ|の場合", re.I
 )
-_REFERS_BACK = re.compile(r"\b(it|its|that|this|they|them|their|those|these|one)\b|それ|その|場合", re.I)
+_REFERS_BACK = re.compile(r"\b(it|its|that|this|they|them|their|those|these|one)\b|それ|その", re.I)
+_FRAGMENT_WORDS = 3
 
 
 def standalone(question: str, earlier: Sequence[str]) -> str:
     """The question, with what it leaves unsaid taken from the questions before it."""
     topic = query = ""
     for asked in (*earlier, question):
-        asked = one_line(asked, _PHRASE_CHARACTERS)
         before, now = read_query(topic), read_query(asked)
         names = [idea.written for idea in before.ideas if idea.services]
-        same_services = {service for services in before.named for service in services}
-        hints_at_same = any(same_services.intersection(services) for services in now.hinted)
-        if topic and _ELLIPTICAL.match(asked) and sum(idea.kind != "service" for idea in now.ideas) <= 2:
+        if topic and _is_fragment(asked, now):
             changes_service = any(idea.kind == "service" for idea in now.ideas)
             query = f"{_without(names if changes_service else [], topic)} {asked}"
-        elif (
-            names
-            and not now.named
-            and (hints_at_same or _ELLIPTICAL.match(asked) or _REFERS_BACK.search(asked))
-        ):
+        elif names and not now.named and _stays_with(before, asked, now):
             topic = query = f"{' '.join(names)}: {asked}"
         else:
             topic = query = asked
     return query
+
+
+def _is_fragment(asked: str, query: Query) -> bool:
+    """ "And for FIFO?" or just "FIFO?": the last question again, with one thing changed."""
+    words = sum(idea.kind != "service" for idea in query.ideas)
+    if _CARRIES_ON.search(asked):
+        return words <= (1 if query.named else 2)
+    return len(asked.split()) <= _FRAGMENT_WORDS and len(query.ideas) == words == 1 and query.about_aws > 0
+
+
+def _stays_with(before: Query, asked: str, now: Query) -> bool:
+    services = {service for named in before.named for service in named}
+    hints_at_them = any(services.intersection(hinted) for hinted in now.hinted)
+    return hints_at_them or bool(_CARRIES_ON.search(asked) or _REFERS_BACK.search(asked))
 
 
 def _without(names: Sequence[str], text: str) -> str:
@@ -50,10 +58,10 @@ def _without(names: Sequence[str], text: str) -> str:
 
 
 def search_phrases(query: str, missing: Sequence[str]) -> list[str]:
-    """First the query as it stands. After a review, its service with what was missing, then in other words."""
+    """First the query as it stands. After a review, what was missing, and the query in other words."""
     if not missing:
         return [one_line(query, _PHRASE_CHARACTERS)]
-    read: Query = read_query(query)
+    read = read_query(query)
     names = [idea.written for idea in read.ideas if idea.services]
     reworded = [(*idea.others, idea.written)[0] for idea in read.ideas if not idea.services]
     phrases = (" ".join(dict.fromkeys([*names, *words])) for words in (missing, reworded))
@@ -61,39 +69,42 @@ def search_phrases(query: str, missing: Sequence[str]) -> list[str]:
 
 
 def search_calls(tools: Sequence[ToolSpec], phrases: Sequence[str]) -> list[tuple[str, dict[str, Any]]]:
-    """Each phrase, put to every tool that searches and needs nothing but a phrase."""
-    usable = [tool for tool in tools if _phrase_argument(tool)]
+    """Each phrase, put to every tool that searches and needs nothing else that would have to be guessed."""
+    usable = [tool for tool in tools if _arguments(tool, "")]
     chosen = [tool for tool in usable if "search" in tool["name"].lower()] or [
         tool for tool in usable if _SEARCH_TOOL.search(f"{tool['name']} {tool['description']}")
     ]
     return [(tool["name"], _arguments(tool, phrase)) for tool in chosen for phrase in phrases]
 
 
-def _schema(tool: ToolSpec) -> tuple[dict[str, dict[str, Any]], list[str]]:
+def _arguments(tool: ToolSpec, phrase: str) -> dict[str, Any]:
+    """Empty when the tool cannot be called with a phrase alone."""
     schema = tool["inputSchema"]["json"]
     fields = {name: field for name, field in schema.get("properties", {}).items() if isinstance(field, dict)}
-    return fields, schema.get("required", [])
-
-
-def _takes(field: dict[str, Any], kind: str) -> bool:
-    return any(kind in option.get("type", ()) for option in (field, *field.get("anyOf", ())))
-
-
-def _phrase_argument(tool: ToolSpec) -> str | None:
-    fields, required = _schema(tool)
-    texts = [name for name, field in fields.items() if _takes(field, "string") and "enum" not in field]
-    needed = [name for name in required if not _LIMIT_ARGUMENT.fullmatch(name)]
-    if not needed:
-        return next(filter(_PHRASE_ARGUMENT.search, texts), None)
-    is_phrase = _PHRASE_ARGUMENT.search(needed[0]) or "search" in tool["name"].lower()
-    return needed[0] if len(needed) == 1 and needed[0] in texts and is_phrase else None
-
-
-def _arguments(tool: ToolSpec, phrase: str) -> dict[str, Any]:
-    arguments: dict[str, Any] = {str(_phrase_argument(tool)): phrase}
-    for name, field in _schema(tool)[0].items():
-        if _LIMIT_ARGUMENT.fullmatch(name) and (_takes(field, "integer") or _takes(field, "number")):
+    required = schema.get("required", [])
+    arguments: dict[str, Any] = {}
+    texts: dict[str, Any] = {}
+    for name, field in fields.items():
+        if field.get("enum"):
+            if name in required:
+                arguments[name] = field.get("default", field["enum"][0])
+        elif _LIMIT_ARGUMENT.fullmatch(name) and (_takes(field, "integer") or _takes(field, "number")):
             arguments[name] = max(
                 field.get("minimum", 1), min(field.get("maximum", HITS_WANTED), HITS_WANTED)
             )
-    return arguments
+        elif _takes(field, "string"):
+            texts[name] = phrase
+        elif _takes(field, "array") and _takes(field.get("items"), "string"):
+            texts[name] = [phrase]
+    needed = [name for name in required if name not in arguments]
+    for name in needed or texts:
+        is_phrase = _PHRASE_ARGUMENT.search(name) or (needed and "search" in tool["name"].lower())
+        if is_phrase and name in texts and len(needed) <= 1:
+            return {name: texts[name]} | arguments
+    return {}
+
+
+def _takes(field: object, kind: str) -> bool:
+    if not isinstance(field, dict):
+        return False
+    return kind in field.get("type", ()) or any(_takes(option, kind) for option in field.get("anyOf", ()))

@@ -3,7 +3,7 @@
 import math
 import sqlite3
 from collections import defaultdict
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
@@ -24,27 +24,25 @@ _OTHER_NAME = 0.6
 class Matches:
     """What one service holds of a query."""
 
-    shares: dict[Idea, float]
-    """Rarer ideas get more. They add up to 1."""
-    strengths: dict[Idea, dict[int, float]]
+    ideas: list[tuple[float, dict[int, float]]]
+    """Each idea's share of the query, larger for the rarer, and how strongly each passage holds it."""
     neighbours: list[set[int]]
     """For each two words side by side in the query, the passages in which they are close."""
 
     def coverage(self) -> dict[int, float]:
         covered: dict[int, float] = defaultdict(float)
-        for idea, strengths in self.strengths.items():
-            share = self.shares[idea]
+        for share, strengths in self.ideas:
             for passage, strength in strengths.items():
                 covered[passage] += share * strength
         return covered
 
-    def together(self, passages: Iterable[int]) -> float:
+    def together(self, passages: Sequence[int]) -> float:
         """How much of the query these passages cover between them."""
-        group = set(passages)
-        return sum(
-            self.shares[idea] * min(1, max(strengths.get(passage, 0) for passage in group))
-            for idea, strengths in self.strengths.items()
-        )
+        covered = 0.0
+        for share, strengths in self.ideas:
+            if held := strengths.keys() & passages:
+                covered += share * min(1, max(map(strengths.__getitem__, held)))
+        return covered
 
 
 class Matcher:
@@ -52,10 +50,13 @@ class Matcher:
         self._index = index
         self._query = query
         self._passages = passages
-        self.counts: dict[Idea, int] = {
-            idea: index.execute("SELECT count(*) FROM words(?)", (_any_of(idea.own),)).fetchone()[0]
-            for idea in query.ideas
-        }
+        self.counts = {idea: self._count(idea) for idea in query.ideas}
+
+    def _count(self, idea: Idea) -> int:
+        if idea.kind == "measure":
+            # Counting "up to" and "more than" would take longer than the rest of the search.
+            return self._passages // 10
+        return int(self._index.execute("SELECT count(*) FROM words(?)", (_any_of(idea.own),)).fetchone()[0])
 
     def best_anywhere(self, ideas: Iterable[Idea], limit: int) -> list[int]:
         expression = _any_of(phrase for idea in ideas for phrase in idea.own)
@@ -80,7 +81,7 @@ class Matcher:
             self._holding(f"NEAR({_quoted(first.written)} {_quoted(second.written)}, 2)", span)
             for first, second in pairwise(idea for idea in self._query.ideas if idea.kind == "word")
         ]
-        return Matches({idea: weight / total for idea, weight in weights.items()}, strengths, neighbours)
+        return Matches([(weights[idea] / total, found) for idea, found in strengths.items()], neighbours)
 
     def _strengths(self, idea: Idea, span: Span) -> dict[int, float]:
         """How well each passage holds the idea: in its own words or others, in one column or several."""

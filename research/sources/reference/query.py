@@ -11,13 +11,15 @@ from research.sources.reference.vocabulary import Phrase, Services, squashed, vo
 from research.words import terms
 
 MAX_CHARACTERS = 2_000
-MAX_IDEAS = 16
+MAX_IDEAS = 12
 _LONGEST_NAME = 5
 _LONGEST_PHRASE = 9
 _BRANDS = ("aws", "amazon")
 _PARTICLES = ("out", "off", "back", "up", "from")
 _FARTHEST_PARTICLE = 5
 _ASKS_HOW = re.compile(r"\bhow (do|can|to|would|should)\b|\bway to\b|方法", re.I)
+_ASKS_PRICE = re.compile(r"\bhow much (?:does|do|will|would)( .{1,80}? )cost\b", re.I)
+_ASKS_TO_COMPARE = re.compile(r"^compare\b|\bdifferences? between\b|\b(vs|versus)\b", re.I)
 _LATIN_WORD = re.compile(r"[A-Za-z0-9]+")
 _API_NAME = re.compile(r"\b(?:[A-Z][a-z0-9]{2,20}){2,9}\b")
 _NEGATION = re.compile(r"\w+n['’]t\b")
@@ -62,6 +64,7 @@ class Wording:
 
 def read_query(text: str) -> Query:
     text = unicodedata.normalize("NFKC", text[:MAX_CHARACTERS])
+    text = _ASKS_PRICE.sub(r"how much money\1cost", _ASKS_TO_COMPARE.sub("", text))
     words = _with_phrasal_verbs_joined(terms(_JAPANESE_BREAK.sub(" ", _NEGATION.sub("", text))))
     spelled = {word.lower(): word for word in _LATIN_WORD.findall(text) if not word.islower()}
     ideas = tuple({idea.own: idea for idea in _ideas(words, spelled)}.values())

@@ -2,6 +2,7 @@
 
 import heapq
 import sqlite3
+from bisect import bisect
 from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
@@ -11,11 +12,13 @@ from research.sources.reference.query import Query
 from research.sources.reference.signals import Operation, Passage, Reader, Signals, score
 from research.sources.reference.vocabulary import vocabulary
 
-_SERVICES_SEARCHED = 5
-_CANDIDATES = 90
-_CANDIDATES_OF_LATER_SERVICES = 30
+_SERVICES_SEARCHED = 4
+# Passages times ideas, which is what a search's time grows with.
+_MOST_WORK = 150_000
+_CANDIDATES = 70
+_CANDIDATES_OF_LATER_SERVICES = 20
 _PAGES_SUMMARISED = 12
-_VOTING_PASSAGES = 12_000
+_VOTING_PASSAGES = 8_000
 _OVERVIEW_PASSAGES = 4
 _SAME_PAGE_AGAIN = 0.2
 
@@ -32,7 +35,7 @@ class Ranker:
     def __init__(self, index: sqlite3.Connection) -> None:
         self._index = index
         self._spans: dict[str, Span] = {
-            row[0]: row[1:] for row in index.execute("SELECT name, first, last FROM services")
+            row[0]: row[1:] for row in index.execute("SELECT name, first, last FROM services ORDER BY first")
         }
 
     def rank(self, query: Query) -> list[Candidate]:
@@ -40,8 +43,13 @@ class Ranker:
         if not any(idea.kind != "service" and (idea.others or matcher.counts[idea]) for idea in query.ideas):
             return list(self._overviews(query))
         candidates = []
+        work = 0
         for place, (service, about) in enumerate(self._services(query, matcher)):
-            reader = Reader(query, matcher.within(service, self._spans[service]))
+            first, last = self._spans[service]
+            work += (last - first) * len(query.ideas)
+            if place and work > _MOST_WORK:
+                break
+            reader = Reader(query, matcher.within(service, (first, last)))
             wanted = _CANDIDATES if place < 2 else _CANDIDATES_OF_LATER_SERVICES
             for operation, passage, signals in self._within(service, reader, wanted):
                 candidates.append(Candidate(service, operation, passage, signals | about))
@@ -80,12 +88,13 @@ class Ranker:
         """The services whose passages best match the query's rarer words. The others take too long."""
         words = [idea for idea in query.ideas if idea.kind == "word" and matcher.counts[idea]]
         words.sort(key=matcher.counts.__getitem__)
-        while len(words) > 1 and sum(matcher.counts[idea] for idea in words) > _VOTING_PASSAGES:
+        while sum(matcher.counts[idea] for idea in words) > _VOTING_PASSAGES:
             words.pop()
         known = vocabulary()
+        services = list(self._spans)
         votes: Counter[str] = Counter()
         for place, passage in enumerate(matcher.best_anywhere(words, 100) if words else ()):
-            service = next(name for name, (first, last) in self._spans.items() if first <= passage <= last)
+            service = services[bisect(services, passage, key=lambda name: self._spans[name][0]) - 1]
             if service not in known.superseded:
                 votes[service] += (3000 if service in known.common else 1000) // (place + 5)
         return [(service, count / votes.total()) for service, count in votes.most_common(4)]

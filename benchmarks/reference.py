@@ -1,0 +1,102 @@
+"""What the reference's index costs to build and to search: python -m benchmarks.reference
+
+Exits 1 when a target is missed. With --fit, prints new weights for research/sources/reference/signals.py.
+"""
+
+import argparse
+import asyncio
+import math
+import os
+import resource
+import statistics
+import sys
+import tempfile
+import time
+from contextlib import closing
+from operator import mul
+
+from benchmarks.questions import TARGETS, load
+from research.limits import MEGABYTE
+from research.sources.reference.building import BOTOCORE_VERSION, ensure_index, index_file, open_index
+from research.sources.reference.library import Library
+from research.sources.reference.query import read_query
+from research.sources.reference.ranking import Ranker
+from research.sources.reference.signals import WEIGHTS
+
+BUILD_SECONDS = 20
+BUILD_MEGABYTES = 200
+SEARCH_MILLISECONDS = 100
+TUNING_SETS = ("first", "development")
+FITTING_STEPS = 200
+
+
+def measure() -> bool:
+    asyncio.run(ensure_index(lambda _: None))
+    usage = resource.getrusage(resource.RUSAGE_CHILDREN)
+    seconds = usage.ru_utime + usage.ru_stime
+    memory = usage.ru_maxrss / (MEGABYTE if sys.platform == "darwin" else 1024)
+    disk = index_file().stat().st_size / MEGABYTE
+    searches = []
+    with closing(Library(index_file())) as library:
+        for question in (question for name in TARGETS for question in load(name)):
+            started = time.process_time()
+            library.search(question.question, 5)
+            searches.append(1000 * (time.process_time() - started))
+    print(f"botocore {BOTOCORE_VERSION}")
+    print(f"Build: {seconds:.1f} CPU s, {memory:.0f} MB of memory, {disk:.0f} MB on disk")
+    print(
+        f"{len(searches)} searches, in CPU ms: median {statistics.median(searches):.0f}, "
+        f"p95 {statistics.quantiles(searches, n=20)[-1]:.0f}, slowest {max(searches):.0f}"
+    )
+    within_size = max(memory, disk) <= BUILD_MEGABYTES
+    return seconds <= BUILD_SECONDS and within_size and max(searches) < SEARCH_MILLISECONDS
+
+
+def fit() -> None:
+    """Softmax regression by Adam: makes the passages that hold each fact the likeliest of its candidates."""
+    asyncio.run(ensure_index(lambda _: None))
+    examples = []
+    with closing(open_index(index_file())) as index:
+        ranker = Ranker(index)
+        for question in (question for name in TUNING_SETS for question in load(name)):
+            candidates = ranker.rank(read_query(question.question))
+            rows = [[float(each.signals.get(name, 0)) for name in WEIGHTS] for each in candidates]
+            right = [
+                each.service == question.service and question.fact in each.passage.text for each in candidates
+            ]
+            if any(right):
+                examples.append((rows, list(zip(*rows, strict=True)), right))
+    weights, mean, square = ([0.0] * len(WEIGHTS) for _ in range(3))
+    for _ in range(FITTING_STEPS):
+        gradient = list(weights)  # Starts from the pull towards zero, which keeps rare signals modest.
+        for rows, columns, right in examples:
+            odds = [math.exp(sum(map(mul, weights, row))) for row in rows]
+            total, total_right = sum(odds), sum(map(mul, odds, right))
+            errors = [
+                odd * (1 / total - is_right / total_right) for odd, is_right in zip(odds, right, strict=True)
+            ]
+            for place, column in enumerate(columns):
+                gradient[place] += sum(map(mul, errors, column))
+        for place, slope in enumerate(gradient):
+            mean[place] = 0.9 * mean[place] + 0.1 * slope
+            square[place] = 0.99 * square[place] + 0.01 * slope**2
+            weights[place] -= 0.08 * mean[place] / (math.sqrt(square[place]) + 1e-8)
+    for name, weight in zip(WEIGHTS, weights, strict=True):
+        print(f'    "{name}": {weight:.1f},')
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument(
+        "--fit", action="store_true", help="fit the ranking's weights to the tuning questions"
+    )
+    if parser.parse_args().fit:
+        fit()
+        return 0
+    with tempfile.TemporaryDirectory() as home:
+        os.environ["RESEARCH_TUI_HOME"] = home
+        return 0 if measure() else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())

@@ -1,0 +1,104 @@
+"""The model in real Strands agents, and in the whole engine."""
+
+from contextlib import closing
+
+import pytest
+from strands import Agent, tool
+
+from research import briefing
+from research import events as ev
+from research.models.extractive import ExtractiveModel
+from research.session import Session
+from research.settings import Settings, SourceSettings
+from research.state import RunState
+from tests.support.feeds import FeedServer
+from tests.support.knowledge import KnowledgeServer
+from tests.support.reference import link_index
+
+
+async def ask(session, question, previous=None):
+    state = RunState()
+    events = [event async for event in session.ask(question, previous)]
+    for event in events:
+        state.apply(event)
+    return events, state
+
+
+def route(events):
+    return [event.target.removesuffix("Agent") for event in events if isinstance(event, ev.Handoff)]
+
+
+@pytest.fixture
+def offline(home, tmp_path_factory):
+    link_index(home, tmp_path_factory)
+    with closing(Session(Settings(offline=True))) as session:
+        yield session
+
+
+@pytest.fixture
+def online():
+    with KnowledgeServer(skill_hit=True) as docs, FeedServer() as feed:
+        sources = SourceSettings(knowledge_url=docs.url)
+        with closing(Session(Settings(provider="extractive", feeds=(feed.url,), sources=sources))) as session:
+            yield session
+
+
+async def test_a_question_and_its_follow_up_are_answered_from_the_reference(offline):
+    events, state = await ask(offline, "How do I avoid overwriting an item when I put it in Dynamo?")
+    run = events[-1]
+    assert run.status == "completed" and "attribute_not_exists" in run.answer
+    assert route(events) == ["Plan", "Retrieval", "Review", "Orchestrator"]
+    assert (run.usage.input_tokens, run.usage.output_tokens) == (0, 0)
+    assert not [event for event in events if isinstance(event, ev.Finding)]
+
+    _, state = await ask(offline, "How many messages can one SQS batch send?", state)
+    events, _ = await ask(offline, "What about SNS?", state)
+    assert events[-1].written.startswith("### SNS API: PublishBatch") and "DynamoDB" not in events[-1].written
+
+
+async def test_a_question_that_is_not_about_aws_is_searched_again_and_ends_partial(offline):
+    events, _ = await ask(offline, "How long should I boil an egg?")
+    assert route(events).count("Plan") >= 2
+    assert events[-1].status == "partial" and events[-1].written.startswith("Nothing relevant was found")
+
+
+async def test_the_knowledge_server_and_the_feed_are_both_quoted(online):
+    events, _ = await ask(online, "What is the throughput of an SQS FIFO queue?")
+    run = events[-1]
+    assert route(events)[:4] == ["Plan", "Retrieval", "WhatsNewSearch", "Review"]
+    assert run.status == "completed"
+    assert "300 requests per second" in run.written and "90,000 messages per second" in run.written
+    assert "multipart" not in run.written and "gp3" not in run.written
+
+
+async def test_hits_that_come_back_for_nonsense_are_not_quoted(online):
+    events, state = await ask(online, "Who painted the Mona Lisa?")
+    assert state.sources and events[-1].status == "partial" and ">" not in events[-1].written
+
+
+async def searched_for(brief):
+    phrases = []
+
+    @tool
+    async def search(query: str) -> str:
+        """Searches."""
+        phrases.append(query)
+        raise ConnectionError("the server is down")
+
+    result = await Agent(model=ExtractiveModel(), tools=[search], callback_handler=None).invoke_async(brief)
+    return phrases, str(result)
+
+
+async def test_a_searcher_follows_an_edited_handoff_and_reports_a_failure():
+    brief = (
+        briefing.block("question", "SQS quotas")
+        + "\n\nHandoff Message: Search for: FIFO\nSearch for: DLQ\n\nTask"
+    )
+    phrases, said = await searched_for(brief)
+    assert sorted(phrases) == ["DLQ", "FIFO"]
+    assert said.startswith("The search failed") and "the server is down" in said
+
+
+async def test_with_no_plan_a_searcher_searches_for_the_question():
+    phrases, _ = await searched_for("SQS quotas")
+    assert phrases == ["SQS quotas"]

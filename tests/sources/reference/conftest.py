@@ -1,0 +1,18 @@
+from contextlib import closing
+
+import pytest
+
+from research.sources.reference.building import index_file
+from research.sources.reference.library import Library
+from tests.support.reference import link_index
+
+
+@pytest.fixture
+def indexed(home, tmp_path_factory):
+    link_index(home, tmp_path_factory)
+
+
+@pytest.fixture
+def library(indexed):
+    with closing(Library(index_file())) as opened:
+        yield opened

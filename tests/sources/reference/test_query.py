@@ -1,0 +1,70 @@
+import pytest
+
+from research.sources.reference.catalogue import service_folders
+from research.sources.reference.query import MAX_IDEAS, Wording, read_query
+from research.sources.reference.vocabulary import vocabulary
+
+
+def written(text):
+    return [idea.written for idea in read_query(text).ideas]
+
+
+@pytest.mark.parametrize("name", ["Step Functions", "step-function", "stepfunctions", "SFN", "ｓｆｎ"])
+def test_a_name_is_known_however_it_is_spelled(name):
+    assert read_query(f"limits of {name}").named == [("stepfunctions",)]
+
+
+@pytest.mark.parametrize(
+    ("text", "named"),
+    [
+        ("retry in AWS batch", [("batch",)]),
+        ("retry a Batch job", [("batch",)]),
+        ("send a batch", []),
+        ("Connect to it", []),
+        ("my AWS account", []),
+    ],
+)
+def test_an_everyday_word_names_a_service_only_when_marked(text, named):
+    assert read_query(text).named == named
+
+
+def test_filler_goes_and_phrases_stay_whole():
+    assert written("Why can't I log a Cognito user out?") == ["log out", "Cognito", "user"]
+    assert written("SQSの可視性タイムアウトの最大は？") == ["SQS", "可視性", "タイムアウト", "最大"]
+
+
+def test_a_long_question_keeps_the_service_named_at_its_end():
+    ideas = written(" ".join(f"word{number}" for number in range(50)) + " in DynamoDB")
+    assert len(ideas) == MAX_IDEAS and ideas[-1] == "DynamoDB"
+
+
+@pytest.mark.parametrize(
+    ("text", "about_aws"),
+    [
+        ("SQS", 3),
+        ("in Lambda", 3),
+        ("a lambda", 1),
+        ("on Neptune", 2),
+        ("a VM cluster in Azure", 0),
+        ("a cat", 0),
+    ],
+)
+def test_how_surely_a_question_is_about_aws(text, about_aws):
+    assert read_query(text).about_aws == about_aws
+
+
+def test_a_passage_holds_other_forms_of_a_word_and_the_words_inside_names():
+    wording = Wording("Deletes the VisibilityTimeout of MySQL queues.")
+    assert all(wording.holds([form]) for form in ("deletion", "visibility timeout", "mysql", "queue"))
+    assert not wording.holds(["visible queue", "delet the queue"])
+
+
+def test_every_service_in_the_vocabulary_is_one_that_botocore_ships():
+    known = vocabulary()
+    listed = {
+        name
+        for table in (known.names, known.products, known.hints)
+        for names in table.values()
+        for name in names
+    }
+    assert listed - {folder.name for folder in service_folders()} == set()
