@@ -19,6 +19,8 @@ def claim(descriptor: int, others_to: int) -> TextIO:
 
 
 def run_dashboard(session: "Session", run: "Run | None") -> int:
+    # Some terminals drop IME text under the Kitty keyboard protocol. Textual reads this as it is imported.
+    os.environ.setdefault("TEXTUAL_DISABLE_KITTY_KEY", "1")
     import asyncio
     import logging
 

@@ -1,0 +1,58 @@
+"""A fork beside its parent: route, score, cost and answer."""
+
+from collections.abc import Iterator
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal
+from textual.content import Content
+from textual.screen import ModalScreen
+from textual.widgets import Footer
+
+from research.answers import as_markdown
+from research.runs.files import Run
+from research.text import one_line
+from tui import wording
+from tui.blocks import GAP, Block, heading, words
+from tui.ink import STATUS_MARKS, UNKNOWN_MARK
+from tui.markdown.sections import Sections
+from tui.widgets.document import Document
+
+
+class CompareScreen(ModalScreen[None]):
+    BINDINGS = [Binding("escape", "dismiss", "Back"), Binding("tab", "app.focus_next", "Other side")]
+
+    def __init__(self, parent: Run, fork: Run) -> None:
+        super().__init__()
+        self._runs = {"Parent": parent, "Fork": fork}
+        self._point = fork.started.parent.handoff if fork.started.parent else 0
+
+    def compose(self) -> ComposeResult:
+        with Horizontal():
+            yield from (Document(id=name.lower()) for name in self._runs)
+        yield Footer(compact=True, show_command_palette=False)
+
+    def on_mount(self) -> None:
+        for document, (name, run) in zip(self.query(Document), self._runs.items(), strict=True):
+            document.border_title = Content(f"{name} {one_line(run.started.run_id)}")
+            document.start(list(_summary(run, self._point)))
+
+
+def _summary(run: Run, point: int) -> Iterator[Block]:
+    state = run.state()
+    glyph, role = STATUS_MARKS.get(run.status, UNKNOWN_MARK)
+    yield words(("Status ", "muted"), (f"{glyph} {run.status}", role))
+    yield words(("Score  ", "muted"), " → ".join(str(review.score) for review in state.reviews) or "none")
+    yield words(("Time   ", "muted"), wording.duration(state.seconds(state.now)))
+    yield words(("Cost   ", "muted"), wording.spent(state.usage))
+    yield from (GAP, heading("Route", f"forked at {point}"))
+    for hop in state.hops:
+        route = f"{wording.short_name(hop.handoff.source)} → {wording.short_name(hop.handoff.target)}"
+        role = "muted" if hop.number < point else "active" if hop.number == point else ""
+        yield words(
+            (f"{hop.number} {route}", role), *((f" ⚠ {one_line(f.kind)}", "warn") for f in hop.findings)
+        )
+        if hop.number == point:
+            yield words(one_line(hop.handoff.message, 300), indent=2)
+    yield from (GAP, heading("Answer"))
+    yield from Sections().of(as_markdown(state, run.status))

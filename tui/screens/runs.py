@@ -1,0 +1,128 @@
+"""The stored runs, with search."""
+
+import asyncio
+from itertools import islice
+
+from rich.text import Text
+from textual import on, work
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.screen import ModalScreen
+from textual.widgets import Footer, Input
+
+from research import paths
+from research.errors import UsageError
+from research.runs import history
+from research.runs.files import SUFFIX, Run, read_run
+from research.runs.history import Summary
+from research.text import counted, one_line, printable
+from tui import wording
+from tui.ink import STATUS_MARKS, UNKNOWN_MARK
+from tui.screens.confirm import Confirm
+from tui.widgets.line import Line
+from tui.widgets.rows import Rows
+
+_FIRST_BATCH, _BATCH = 100, 1000
+_ROOMY = 100
+
+
+def _row(question: Text, status: Text, when: str, figures: str, width: int) -> Text:
+    right = Text.assemble(" ", status, f" {when:12} " if width >= _ROOMY else " ", figures)
+    question.truncate(max(width - right.cell_len, 10), overflow="ellipsis", pad=True)
+    return question + right
+
+
+class RunList(Rows[Summary], can_focus=False):
+    EMPTY = "No runs."
+
+    def row(self, item: Summary, width: int) -> Text:
+        glyph, role = STATUS_MARKS.get(item.status, UNKNOWN_MARK)
+        status = Text.assemble((f"{glyph} {one_line(item.status, 11):11}", role))
+        question = Text(wording.run_question(item) or one_line(item.run_id))
+        return _row(question, status, wording.day_and_time(item.started), wording.run_figures(item), width)
+
+
+class RunsScreen(ModalScreen[Run | None]):
+    BINDINGS = [
+        Binding("enter", "open", "Open", priority=True),
+        Binding("ctrl+d", "delete", "Delete", priority=True),
+        Binding("escape,ctrl+r", "dismiss(None)", "Back"),
+        Binding("up", "move(-1)", "Previous run", show=False),
+        Binding("down", "move(1)", "Next run", show=False),
+        Binding("pageup", "move(-10)", "Ten up", show=False),
+        Binding("pagedown", "move(10)", "Ten down", show=False),
+    ]
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.list = RunList(id="run-list")
+        self._all: list[Summary] = []
+        self._search = Input(placeholder="Search by question, team, status or id", max_length=200)
+        self._headings = Line("run-headings")
+        self._frame = Vertical(id="runs")
+
+    def compose(self) -> ComposeResult:
+        with self._frame:
+            yield from (self._search, self._headings, self.list)
+        yield Footer(compact=True, show_command_palette=False)
+
+    def on_mount(self) -> None:
+        self._load()
+
+    def on_resize(self) -> None:
+        figures = f"{'Team':14}  Score     Time     Cost"
+        headings = _row(Text(" Question"), Text(f"{'Status':13}"), "When", figures, self.size.width - 4)
+        headings.stylize("muted")
+        self._headings.set_ends(headings, Text())
+
+    @work
+    async def _load(self) -> None:
+        """The newest come first, so the screen is of use before the rest are read."""
+        stored, size = history.summaries(), _FIRST_BATCH
+        while batch := await asyncio.to_thread(list, islice(stored, size)):
+            self._all += batch
+            size = _BATCH
+            self._filter()
+        self._filter()
+
+    @on(Input.Changed)
+    def _search_again(self, event: Input.Changed) -> None:
+        self._search.value = printable(event.value)
+        self.list.select(0)
+        self._filter()
+
+    def _filter(self) -> None:
+        search = self._search.value
+        self.list.set_items([run for run in self._all if run.matches(search)] if search else self._all)
+        self.list.cursor = min(self.list.cursor or 0, max(len(self.list.items) - 1, 0))
+        shown = f"{len(self.list.items):,} of " if search else ""
+        self._frame.border_title = shown + counted(len(self._all), "run")
+
+    def action_move(self, rows: int) -> None:
+        self.list.action_move(rows)
+
+    @on(Rows.Chosen)
+    @work(exclusive=True, group="open")
+    async def action_open(self) -> None:
+        if summary := self.list.selected:
+            try:
+                self.dismiss(
+                    await asyncio.to_thread(read_run, paths.runs_folder() / f"{summary.run_id}{SUFFIX}")
+                )
+            except UsageError as error:
+                self.notify(str(error), severity="error")
+
+    @work
+    async def action_delete(self) -> None:
+        summary = self.list.selected
+        if summary is None:
+            return
+        question = f"Delete this run for good?\n\n{one_line(summary.question or summary.run_id)}"
+        if await self.app.push_screen_wait(Confirm(question, "Delete")):
+            try:
+                history.delete_run(summary.run_id)
+                self._all.remove(summary)
+            except UsageError as error:
+                self.notify(str(error), severity="error")
+            self._filter()

@@ -1,0 +1,121 @@
+"""The Answer tab: a welcome, then the run's progress, then its answer as it streams."""
+
+import math
+import time
+from collections.abc import Iterator
+
+from research.answers import as_markdown, digest
+from research.records import ModelCall, Visit
+from research.session import Readiness
+from research.text import counted, one_line
+from tui import wording
+from tui.blocks import GAP, SOURCE_LINK, Block, Words, passage, words
+from tui.ink import spinner
+from tui.markdown.sections import Section, Sections
+from tui.tape import Tape
+from tui.widgets.document import Document
+
+ASK_LINK = "ask:"
+_QUESTION_SHOWN = 600
+_NO_MODEL = (
+    "**No language model is in use, so answers are quotations.** For written answers, set up AWS credentials "
+    "for Bedrock or start with `--provider`."
+)
+
+
+class Answer(Document):
+    def __init__(self) -> None:
+        super().__init__(id="answer")
+        self._sections = Sections()
+        self._tape: Tape | None = None
+        self._body: list[Section] = []
+        self._text = ""
+        self._next_cut = 0.0
+        self._was_over = False
+
+    def show(self, tape: Tape, readiness: Readiness, examples: tuple[str, ...]) -> None:
+        if not tape.question:
+            blocks: list[Block] = list(_welcome(readiness, examples))
+        else:
+            blocks = [words(("❯ ", "active"), (one_line(tape.question, _QUESTION_SHOWN), "strong"))]
+            blocks += self._written(tape)
+            if not tape.over:
+                blocks += _progress(tape, readiness)
+        if tape is not self._tape:
+            self.start(blocks, following=tape.live)
+        else:
+            self.update(blocks)
+        if tape.over != self._was_over and not self.scrolled:
+            # The label of a partial answer is at its top, and must be seen.
+            self.to_top() if tape.over else self.start(blocks, following=True)
+        self._tape, self._was_over = tape, tape.over
+
+    def _written(self, tape: Tape) -> list[Section]:
+        state = tape.state
+        text = as_markdown(state, tape.status) if tape.over else state.draft
+        if tape.over and state.sources and not (state.finished and state.finished.answer):
+            text += f"\n\n{digest(state)}"
+        # One huge table is cut again whole each time, so the cutting may take only a share of the time.
+        rested = not tape.live or tape is not self._tape or time.monotonic() >= self._next_cut
+        if text != self._text and rested:
+            began = time.monotonic()
+            # Apart from its label, the final text begins as the streamed one did, and is not cut again.
+            label = max(text.find(state.draft[:200]), 0) if tape.over and text.startswith(">") else 0
+            label *= text[:label].endswith("\n\n")
+            self._text, self._body = text, Sections().of(text[:label]) + self._sections.of(text[label:])
+            self._next_cut = time.monotonic() + 5 * (time.monotonic() - began)
+        return self._body
+
+
+def _welcome(readiness: Readiness, examples: tuple[str, ...]) -> Iterator[Block]:
+    if readiness.problem:
+        yield from (words(("This team cannot run yet.", "bad")), *passage(readiness.problem))
+        return
+    yield words(("Ask a question below", "name"), (", or click one of these:" if examples else ".", ""))
+    for example in examples:
+        yield words(("❯ ", "active"), one_line(example, 500), indent=1, link=ASK_LINK + example)
+    if readiness.models == "extractive":
+        yield Section(_NO_MODEL)
+    yield from _outages(readiness)
+
+
+def _outages(readiness: Readiness) -> Iterator[Words]:
+    for source in readiness.sources:
+        if source.state == "down":
+            yield from (GAP, words(("✗ ", "bad"), one_line(source.detail, 1000)))
+
+
+def _progress(tape: Tape, readiness: Readiness) -> Iterator[Words]:
+    state = tape.state
+    if state.draft and not state.retries and not state.paused:
+        return
+    yield GAP
+    if state.paused:
+        yield words(("‖ Paused before a handoff.", "warn"))
+    for visit in state.running:
+        name = (f"{spinner(tape.now)} {wording.short_name(visit.agent)} ", "active")
+        if retry := state.retries.get(visit.agent):
+            left = math.ceil(min(max(retry.time + retry.seconds - tape.now, 0), 9999))
+            yield words(name, (f"{one_line(retry.cause)}. Trying again in {left} s; Esc stops.", "warn"))
+        else:
+            yield words(name, (_doing(visit), "muted"))
+    if not state.running and not state.paused:
+        building = [source.progress for source in readiness.sources if source.progress is not None]
+        doing = (
+            f"Indexing the built-in API reference, once: {building[0]:.0%}" if building else "Getting ready"
+        )
+        yield words((f"{spinner(tape.now)} ", "active"), (doing, "muted"))
+    if state.sources:
+        yield from (GAP, words((f"{counted(len(state.sources), 'source')} so far", "muted")))
+    for source in list(state.sources.values())[-6:]:
+        yield words(
+            (f"[{source.id}] ", "citation"), one_line(source.title, 100), link=f"{SOURCE_LINK}{source.id}"
+        )
+
+
+def _doing(visit: Visit) -> str:
+    step = visit.steps[-1] if visit.steps else None
+    if step is None or isinstance(step, ModelCall):
+        said = step and "".join(step.chunks[-40:])[-120:]
+        return f"…{one_line(said)}" if said else "is thinking"
+    return f"{one_line(step.started.tool)} {wording.arguments(step.started.input, 100)}"

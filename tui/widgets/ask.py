@@ -1,0 +1,98 @@
+"""The question box."""
+
+from dataclasses import dataclass
+
+from textual import events
+from textual.binding import Binding
+from textual.message import Message
+from textual.widgets import TextArea
+
+from research import limits
+from research.text import printable
+
+
+class SafeTextArea(TextArea):
+    """TextArea would pass a pasted escape code on to the terminal."""
+
+    MOST = limits.TOOL_RESULT_CHARACTERS
+
+    def on_paste(self, event: events.Paste) -> None:
+        event.stop()
+        event.prevent_default()
+        self.paste(event.text)
+
+    def paste(self, text: str) -> None:
+        if len(self.text) + len(text) > self.MOST:
+            self.notify(
+                f"That paste is over the limit of {self.MOST:,} characters. Shorten it.", severity="error"
+            )
+        else:
+            # Terminals send a pasted newline as a carriage return.
+            lines = text.replace("\r\n", "\n").replace("\r", "\n")
+            self.move_cursor(self.replace(printable(lines), *self.selection).end_location)
+
+
+class AskBox(SafeTextArea):
+    MOST = limits.QUESTION_CHARACTERS
+    BINDINGS = [
+        Binding("enter", "ask", "Ask", priority=True, tooltip="Send the question"),
+        Binding("ctrl+j,shift+enter", "new_line", "New line", show=False, priority=True),
+        Binding("up", "recall(-1)", "Earlier question", show=False),
+        Binding("down", "recall(1)", "Later question", show=False),
+        Binding("pageup", "screen.page(-1)", "Scroll the answer up", show=False),
+        Binding("pagedown", "screen.page(1)", "Scroll the answer down", show=False),
+    ]
+
+    @dataclass
+    class Asked(Message):
+        question: str
+
+    def __init__(self) -> None:
+        super().__init__(id="ask", highlight_cursor_line=False)
+        self.border_title = "Ask"
+        # A blinking cursor would redraw twice a second while nothing happens.
+        self.cursor_blink = False
+        self.earlier: list[str] = []
+        """Oldest first."""
+        self._back = 0
+        self._unsent = ""
+
+    def invite(self, follows_up: bool, pause: str) -> None:
+        self.placeholder = (
+            "Ask a follow-up, or press ctrl+n to start afresh" if follows_up else "Type a question"
+        )
+        notice = (
+            ""
+            if pause == "never"
+            else f"‖ pausing before {'the next' if pause == 'next' else 'each'} handoff"
+        )
+        if notice != (self.border_subtitle or ""):
+            self.border_subtitle = notice
+
+    def fill(self, question: str) -> None:
+        self.text = printable(question)
+        self.move_cursor(self.document.end)
+
+    def sent(self, question: str) -> None:
+        self.earlier = [*(each for each in self.earlier if each != question), question]
+        self._back = 0
+        if self.text.strip() == question:
+            self.clear()
+
+    def action_ask(self) -> None:
+        if self.text.strip():
+            self.post_message(self.Asked(self.text.strip()))
+
+    def action_new_line(self) -> None:
+        self.paste("\n")
+
+    def action_recall(self, step: int) -> None:
+        at_edge = self.navigator.is_first_wrapped_line if step < 0 else self.navigator.is_last_wrapped_line
+        back = self._back - step
+        if not at_edge(self.cursor_location) or not 0 <= back <= len(self.earlier):
+            self.action_cursor_up() if step < 0 else self.action_cursor_down()
+            return
+        if self._back == 0:
+            self._unsent = self.text
+        self._back = back
+        self.fill(self.earlier[-back] if back else self._unsent)

@@ -1,0 +1,127 @@
+"""The agent graph, with each agent's running totals beside it when there is room."""
+
+from collections import Counter
+from dataclasses import dataclass
+
+from rich.cells import set_cell_size
+from rich.text import Text
+from textual import events
+from textual.binding import Binding
+from textual.geometry import Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from research.events import Shape
+from research.records import Hop
+from research.state import RunState
+from tui import wording
+from tui.ink import ink_of
+from tui.tape import Tape
+from tui.totals import totals_of
+from tui.widgets.graph_drawing import draw
+from tui.widgets.graph_layout import Edge, Layout, lay_out
+
+_TOTALS_CELLS = 36
+_EDGE_ROWS = 2
+
+
+class AgentGraph(ScrollView, can_focus=True):
+    ALLOW_SELECT = False
+    BINDINGS = [
+        Binding("right,enter", "move(1)", "Next agent", show=False),
+        Binding("left", "move(-1)", "Previous agent", show=False),
+    ]
+
+    @dataclass
+    class Selected(Message):
+        agent: str
+
+    def __init__(self) -> None:
+        super().__init__(id="graph")
+        self.border_title = "Agents"
+        self.chosen: str | None = None
+        self._placed = Layout({})
+        self._placed_for: tuple[Shape, int, bool] | None = None
+        self._lines: list[Text] = []
+
+    def show(self, tape: Tape, hop: Hop | None, width: int, compact: bool) -> None:
+        """`hop` is the handoff being inspected, whose edge is lit in place of the latest."""
+        state = tape.state
+        if self._placed_for != (state.shape, width, compact):
+            self._placed_for = (state.shape, width, compact)
+            self._placed = lay_out(state.shape, width, compact)
+        lit = _lit_edges(state, hop, tape.over)
+        lines = draw(self._placed, state, tape.now, lit, self.chosen)
+        room = width - self._placed.width - 3
+        if room >= _TOTALS_CELLS and 0 < len(self._placed.nodes) < max(len(lines), 6) and not compact:
+            table = self._totals(tape, min(room, _TOTALS_CELLS + 14))
+            lines += [Text() for _ in table[len(lines) :]]
+            for line, row in zip(lines, table, strict=False):
+                line.truncate(width - row.cell_len, pad=True)
+                line.append_text(row)
+        if not self._placed.drawn:
+            lines += self._edge_list(state, lit, width, 1 if compact else _EDGE_ROWS)
+        if lines != self._lines:
+            self._lines = lines
+            self.virtual_size = Size(0, len(lines))
+            self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        y += self.scroll_offset.y
+        text = self._lines[y].copy() if y < len(self._lines) else Text()
+        return ink_of(self.app).line(text, self.size.width).simplify().apply_style(self.rich_style)
+
+    def on_click(self, event: events.Click) -> None:
+        if offset := event.get_content_offset(self):
+            x, y = offset + self.scroll_offset
+            for node in self._placed.nodes.values():
+                if node.x <= x < node.x + node.width and node.y <= y <= node.bottom:
+                    self.post_message(self.Selected(node.name))
+
+    def action_move(self, step: int) -> None:
+        if names := list(self._placed.nodes):
+            at = names.index(self.chosen) + step if self.chosen in names else min(step, 0)
+            self.post_message(self.Selected(names[at % len(names)]))
+
+    def _totals(self, tape: Tape, width: int) -> list[Text]:
+        totals, name_cells = totals_of(tape.state, tape.now), width - 24
+        rows = [Text(f"{'':{name_cells}}{'time':>8}{'tokens':>8}{'cost':>8}", "muted")]
+        for name, node in self._placed.nodes.items():
+            total = totals[name]
+            role = "active" if total.running else "" if total.visits else "muted"
+            rows.append(Text(set_cell_size(node.label, name_cells) + total.columns, role))
+        return rows
+
+    def _edge_list(self, state: RunState, lit: set[Edge], width: int, rows: int) -> list[Text]:
+        """The lit edge comes first, so that it shows however many there are."""
+        counts = Counter(dict.fromkeys(state.shape.edges or (), 0))
+        counts.update((hop.handoff.source, hop.handoff.target) for hop in state.hops)
+        lines = [Text()]
+        for edge in sorted(counts, key=lambda edge: (edge not in lit, -counts[edge])):
+            route = "→".join(map(wording.short_name, edge))
+            entry = Text(
+                f"{route} ×{counts[edge]}", "active" if edge in lit else "" if counts[edge] else "muted"
+            )
+            if lines[-1] and lines[-1].cell_len + entry.cell_len > width:
+                lines.append(Text())
+            lines[-1].append_text(entry).append("   ")
+        if not counts:
+            lines = [
+                Text(
+                    "Any agent may hand off to any other." if state.shape.agents else "Loading the team…",
+                    "muted",
+                )
+            ]
+        if self.is_maximized:
+            return lines
+        if len(lines) > rows:
+            lines[rows - 1].append("…", "muted")
+        return (lines + [Text() for _ in range(rows)])[:rows]
+
+
+def _lit_edges(state: RunState, inspected: Hop | None, over: bool) -> set[Edge]:
+    hops = [inspected] if inspected else []
+    if not inspected and not over:
+        hops = [hop for visit in state.running for hop in state.arrivals[visit.agent]] or state.hops[-1:]
+    return {(hop.handoff.source, hop.handoff.target) for hop in hops}

@@ -1,0 +1,56 @@
+"""One row for each handoff, as it happens."""
+
+from rich.cells import cell_len, set_cell_size
+from rich.text import Text
+
+from research.events import Finding
+from research.records import Hop
+from research.state import RunState
+from research.text import counted, one_line
+from tui.widgets.rows import Rows
+from tui.wording import amount, short_name
+
+_MADE_BY = {"model": "→", "rule": "⇒", "user": "✎"}
+
+
+class HandoffLog(Rows[Hop | Finding]):
+    EMPTY = "Handoffs appear here as they happen."
+
+    def __init__(self) -> None:
+        super().__init__(id="log")
+        self.border_title = "Handoffs"
+        self._route_cells = 0
+        self._drawn: tuple[int, int, int] | None = None
+
+    def show(self, state: RunState) -> None:
+        drawn = (id(state), len(state.log), len(state.findings))
+        if drawn == self._drawn:
+            return
+        self._drawn = drawn
+        routes = {(hop.handoff.source, hop.handoff.target) for hop in state.hops}
+        self._route_cells = max((cell_len(short_name(a) + short_name(b)) + 3 for a, b in routes), default=0)
+        self.set_items(state.log, follow=True)
+        flagged = sum(isinstance(item, Finding) or bool(item.findings) for item in state.log)
+        self.border_title = f"Handoffs ({len(state.hops)})" if state.hops else "Handoffs"
+        self.border_subtitle = (
+            f"[$text-warning]⚠ {flagged} with findings[/]" if flagged else "message+context" * bool(routes)
+        )
+
+    def row(self, item: Hop | Finding, width: int) -> Text:
+        digits = len(str(len(self.items)))
+        if isinstance(item, Finding):
+            return Text.assemble(
+                (f"{'✗':>{digits}} ", "bad"), (f"⚠ {item.kind} ", "warn"), one_line(item.detail)
+            )
+        handoff, sender = item.handoff, item.sender
+        route = f"{short_name(handoff.source)} {_MADE_BY[handoff.made_by]} {short_name(handoff.target)}"
+        row = Text.assemble((f"{item.number:>{digits}} ", "muted"))
+        row.append(set_cell_size(route, min(self._route_cells, max(width // 2, 12))), "strong")
+        row.append(f" {amount(len(handoff.message)):>4}+{amount(item.context_size):<4}", "muted")
+        for kind in dict.fromkeys(finding.kind for finding in item.findings):
+            row.append(f" ⚠ {one_line(kind, 30)}", "warn")
+        if sender and sender.review:
+            row.append(f" {sender.review.score}/100", "good" if sender.review.passed else "warn")
+        elif sender and sender.new_sources and width >= 60:
+            row.append(f" +{counted(sender.new_sources, 'source')}", "good")
+        return row.append(f" {one_line(handoff.message, 120)}")

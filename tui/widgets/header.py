@@ -1,0 +1,56 @@
+"""The top line: team, models and sources on the left, the run's time and cost on the right."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from research.session import Readiness
+from research.text import one_line
+from tui import wording
+from tui.blocks import Part
+from tui.tape import Tape
+from tui.widgets.line import Line
+
+_DOT = (" · ", "muted")
+_BAR_CELLS = 10
+
+
+class Header(Line):
+    def show(self, tape: Tape, readiness: Readiness, replaying: bool) -> None:
+        state, roomy = tape.state, self.size.width >= 100
+        left: list[Part] = [("research-tui  ", "name")] if roomy or not tape.question else []
+        if replaying and state.started:
+            left += [(wording.team_name(state.started.team), "strong"), _DOT]
+            left += [(one_line(state.started.provider, 30), ""), _DOT]
+            left.append((wording.day_and_time(state.started.time), "muted"))
+        else:
+            models = "no model: quotations" if readiness.models == "extractive" else readiness.models
+            left += [(wording.team_name(readiness.team), "strong"), _DOT]
+            left.append(
+                ("not ready", "bad") if readiness.problem else (one_line(models or "starting…", 40), "")
+            )
+            left += _sources(readiness)
+        right = ""
+        if tape.question:
+            right = f" {wording.clock(state.seconds(tape.now))}"
+            if not state.started or state.started.provider != "extractive":
+                right += f" · {wording.spent(state.usage)}"
+        self.set_ends(Text.assemble(*left), Text(right))
+
+
+def _sources(readiness: Readiness) -> Iterator[Part]:
+    for kind in ("docs", "feeds"):
+        sources = [source for source in readiness.sources if source.kind == kind]
+        if sources:
+            yield from (_DOT, (f"{kind} ", ""))
+        for source in sources:
+            if source.progress is not None:
+                done = round(source.progress * _BAR_CELLS)
+                yield from (
+                    ("indexing ", "muted"),
+                    ("━" * done, "active"),
+                    ("─" * (_BAR_CELLS - done), "muted"),
+                )
+                yield f" {source.progress:.0%}", "muted"
+            else:
+                yield {"up": ("●", "good"), "down": ("✗", "bad"), "connecting": ("○", "muted")}[source.state]

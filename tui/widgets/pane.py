@@ -1,0 +1,87 @@
+"""A bordered pane whose tabs sit in its border, where they cost no row. Its text can be searched."""
+
+from textual import on
+from textual.binding import Binding
+from textual.containers import Vertical
+from textual.content import Content
+from textual.message import Message
+from textual.style import Style
+from textual.widgets import Input
+
+from research.text import printable
+from tui.widgets.document import Document
+
+
+def button(label: str, action: str, style: str = "") -> Content:
+    """Clickable text. Textual underlines only actions given as markup, and these stay plain."""
+    return Content.styled(label, style).stylize(Style.from_meta({"@click": action}))
+
+
+class Pane(Vertical):
+    ALLOW_MAXIMIZE = True
+    BINDINGS = [
+        Binding("left", "turn(-1)", "Previous tab", show=False, priority=True),
+        Binding("right", "turn(1)", "Next tab", show=False, priority=True),
+    ]
+    TABS: tuple[str, ...] = ()
+
+    class Turned(Message):
+        pass
+
+    def __init__(self, id: str) -> None:
+        super().__init__(id=id)
+        self.auto_links = False
+        self.tab = self.TABS[0]
+        self.finder: Input | None = None
+
+    @property
+    def document(self) -> Document:
+        """The text of the current tab."""
+        raise NotImplementedError
+
+    def tab_title(self, labels: dict[str, str]) -> Content:
+        return Content.styled(" ─ ", "dim").join(
+            button(label, f"open_tab({tab!r})", "bold reverse" if tab == self.tab else "not bold")
+            for tab, label in labels.items()
+        )
+
+    def entitle(self, title: Content, subtitle: Content) -> None:
+        """Setting a title repaints the whole pane, so it is done only for a change."""
+        for name, content in (("border_title", title), ("border_subtitle", subtitle)):
+            if (getattr(self, name) or "") != content.markup:
+                setattr(self, name, content)
+
+    def action_open_tab(self, tab: str) -> None:
+        self.close_finder()
+        self.tab = tab
+        self.post_message(self.Turned())
+
+    def action_turn(self, step: int) -> None:
+        self.action_open_tab(self.TABS[(self.TABS.index(self.tab) + step) % len(self.TABS)])
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return not (action == "turn" and self.finder and self.finder.has_focus)
+
+    async def open_finder(self) -> None:
+        if self.finder is None:
+            self.finder = Input(placeholder="Find. Enter: next, Esc: close", classes="finder", max_length=200)
+            await self.mount(self.finder)
+            self.post_message(self.Turned())
+        self.finder.focus()
+
+    def close_finder(self) -> None:
+        if self.finder:
+            self.document.find("")
+            if self.finder.has_focus:
+                self.document.focus()
+            self.finder.remove()
+            self.finder = None
+            self.post_message(self.Turned())
+
+    @on(Input.Changed, ".finder")
+    @on(Input.Submitted, ".finder")
+    def _find(self, event: Input.Changed | Input.Submitted) -> None:
+        if event.value != printable(event.value):
+            event.input.value = printable(event.value)
+        number, total = self.document.find(event.value, again=isinstance(event, Input.Submitted))
+        event.input.border_title = f"{number} of {total:,}" if total else "No match" if event.value else ""

@@ -1,0 +1,79 @@
+"""The pane that holds Answer, Activity, Sources and Timeline. Only the tab in view is kept up to date."""
+
+from textual.app import ComposeResult
+from textual.content import Content
+from textual.widget import Widget
+
+from research.session import Readiness
+from tui.ink import STATUS_MARKS, UNKNOWN_MARK
+from tui.tape import Tape
+from tui.widgets.activity import Activity
+from tui.widgets.answer import Answer
+from tui.widgets.document import Document
+from tui.widgets.pane import Pane, button
+from tui.widgets.sources import Sources
+from tui.widgets.timeline import Timeline
+
+_COLOURS = {"good": "$text-success", "warn": "$text-warning", "bad": "$text-error"}
+
+
+class Reader(Pane):
+    TABS = ("Answer", "Activity", "Sources", "Timeline")
+
+    def __init__(self) -> None:
+        super().__init__(id="reader")
+        self.answer, self.activity, self.sources, self.timeline = Answer(), Activity(), Sources(), Timeline()
+        self._views = dict(
+            zip(self.TABS, (self.answer, self.activity, self.sources, self.timeline), strict=True)
+        )
+        for view in self._views.values():
+            view.display = view is self.answer
+
+    def compose(self) -> ComposeResult:
+        yield from self._views.values()
+
+    @property
+    def document(self) -> Document:
+        return {"Activity": self.activity, "Sources": self.sources.document}.get(self.tab, self.answer)
+
+    @property
+    def focal(self) -> Widget:
+        return self.sources.list if self.tab == "Sources" else self._views[self.tab]
+
+    def show(
+        self, tape: Tape, readiness: Readiness, examples: tuple[str, ...], turn: tuple[int, int]
+    ) -> None:
+        """`turn` is which answer of the conversation this is, and of how many."""
+        state = tape.state
+        labels = {tab: tab for tab in self.TABS}
+        labels["Sources"] += f" ({len(state.sources)})" if state.sources else ""
+        self.entitle(self.tab_title(labels), _standing(tape, turn))
+        if not self._views[self.tab].display:
+            focused = self.has_focus_within
+            for tab, view in self._views.items():
+                view.display = tab == self.tab
+            if focused:
+                self.focal.focus()
+        match self.tab:
+            case "Answer":
+                self.answer.show(tape, readiness, examples)
+            case "Activity":
+                self.activity.show(state)
+            case "Sources":
+                self.sources.show(state)
+            case _:
+                self.timeline.show(tape)
+
+
+def _standing(tape: Tape, turn: tuple[int, int]) -> Content:
+    parts = []
+    if turn[1] > 1:
+        earlier, later = button("◄ ", "screen.turn_page(-1)"), button(" ►", "screen.turn_page(1)")
+        parts.append(earlier + f"question {turn[0]} of {turn[1]}" + later)
+    if tape.state.started and tape.state.started.parent:
+        parts.append(button(f"⑂ fork at handoff {tape.state.started.parent.handoff}", "app.compare"))
+    if tape.over:
+        glyph, role = STATUS_MARKS.get(tape.status, UNKNOWN_MARK)
+        score = "" if tape.state.score is None else f", review {tape.state.score}"
+        parts.append(Content.styled(f"{glyph} {tape.status}{score}", _COLOURS.get(role, "")))
+    return Content(" · ").join(parts)

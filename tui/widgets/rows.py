@@ -1,0 +1,103 @@
+"""A list of one-line rows that draws only those in view. OptionList takes 0.3 ms to add each one."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Generic, TypeVar
+
+from rich.segment import Segment
+from rich.style import Style
+from rich.text import Text
+from textual import events
+from textual.binding import Binding
+from textual.geometry import Region, Size
+from textual.message import Message
+from textual.scroll_view import ScrollView
+from textual.strip import Strip
+
+from tui.ink import ink_of
+
+T = TypeVar("T")
+
+
+class Rows(ScrollView, Generic[T], can_focus=True):
+    ALLOW_SELECT = False
+    COMPONENT_CLASSES = {"rows--cursor"}
+    BINDINGS = [
+        Binding("up", "move(-1)", "Previous row", show=False),
+        Binding("down", "move(1)", "Next row", show=False),
+        Binding("pageup", "move(-10)", "Ten rows up", show=False),
+        Binding("pagedown", "move(10)", "Ten rows down", show=False),
+        Binding("home", "move(-1000000000)", "First row", show=False),
+        Binding("end", "move(1000000000)", "Last row", show=False),
+        Binding("enter", "choose", "Open row", show=False),
+    ]
+    EMPTY = ""
+
+    @dataclass
+    class Highlighted(Message):
+        rows: "Rows[Any]"
+
+        @property
+        def control(self) -> "Rows[Any]":
+            return self.rows
+
+    class Chosen(Highlighted):
+        """Enter, or a double click."""
+
+    def __init__(self, id: str | None = None) -> None:
+        super().__init__(id=id)
+        self.items: Sequence[T] = ()
+        self.cursor: int | None = None
+
+    def row(self, item: T, width: int) -> Text:
+        raise NotImplementedError
+
+    @property
+    def selected(self) -> T | None:
+        return self.items[self.cursor] if self.cursor is not None and self.cursor < len(self.items) else None
+
+    def set_items(self, items: Sequence[T], follow: bool = False) -> None:
+        """With `follow`, a list that was scrolled to its end stays there."""
+        at_end = self.scroll_y >= self.max_scroll_y
+        self.items = items
+        self.virtual_size = Size(0, len(items))
+        if follow and at_end:
+            self.scroll_end(animate=False, immediate=True, force=True)
+        self.refresh()
+
+    def select(self, index: int | None) -> None:
+        self.cursor = index
+        if index is not None:
+            self.scroll_to_region(Region(0, index, 1, 1), animate=False, immediate=True, force=True)
+        self.refresh()
+
+    def action_move(self, rows: int) -> None:
+        if self.items:
+            start = self.cursor if self.cursor is not None else -1 if rows > 0 else len(self.items)
+            self.select(max(0, min(start + rows, len(self.items) - 1)))
+            self.post_message(self.Highlighted(self))
+
+    def action_choose(self) -> None:
+        self.action_move(0)
+        if self.selected is not None:
+            self.post_message(self.Chosen(self))
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        if offset is not None and (index := offset.y + self.scroll_offset.y) < len(self.items):
+            self.select(index)
+            self.post_message(self.Chosen(self) if event.chain > 1 else self.Highlighted(self))
+
+    def render_line(self, y: int) -> Strip:
+        index, width, ink = y + self.scroll_offset.y, self.scrollable_content_region.width, ink_of(self.app)
+        if index >= len(self.items):
+            return ink.line(Text(f" {self.EMPTY}" if index == 0 else "", "muted"), width).apply_style(
+                self.rich_style
+            )
+        chosen = index == self.cursor
+        text = Text.assemble(("▌" if chosen else " ", "active"), self.row(self.items[index], width - 1))
+        line = ink.line(text, width).apply_style(self.rich_style)
+        if chosen:
+            cursor = Style(bgcolor=self.get_component_rich_style("rows--cursor").bgcolor)
+            return Strip(Segment.apply_style(line, post_style=cursor))
+        return line

@@ -1,0 +1,62 @@
+"""The Timeline tab: each visit as a bar, with its time, tokens and cost, then each agent's totals."""
+
+from rich.cells import cell_len, set_cell_size
+from rich.text import Text
+
+from research.records import Visit
+from tui.ink import STATUS_MARKS, UNKNOWN_MARK
+from tui.tape import Tape
+from tui.totals import Total, columns, totals_of
+from tui.widgets.rows import Rows
+from tui.wording import short_name
+
+_FIGURES_CELLS = 24
+Entry = Visit | tuple[str, Total] | str
+
+
+class Timeline(Rows[Entry]):
+    EMPTY = "Each visit appears here as a bar."
+
+    def __init__(self) -> None:
+        super().__init__(id="timeline")
+        self._start = self._now = self._slowest = 0.0
+        self._name_cells = 0
+
+    def show(self, tape: Tape) -> None:
+        state, self._now = tape.state, tape.now
+        visits = [visit for visit in state.visits if not state.is_inherited(visit.seq)]
+        totals = totals_of(state, self._now)
+        self._start = visits[0].started if visits else 0.0
+        self._slowest = max((total.seconds for total in totals.values()), default=0.0)
+        self._name_cells = min(max([8, *(cell_len(short_name(name)) for name in totals)]), 20) + 1
+        self.set_items(["Visits", *visits, "", "Agents", *totals.items()] if visits else [], follow=tape.live)
+
+    def row(self, item: Entry, width: int) -> Text:
+        cells = max(width - self._name_cells - _FIGURES_CELLS, 1)
+        if isinstance(item, str):
+            headings = f"{'time':>8}{'tokens':>8}{'cost':>8}" if item else ""
+            return Text.assemble((item.ljust(self._name_cells + cells), "name"), (headings, "muted"))
+        if isinstance(item, Visit):
+            name, seconds, role = (
+                item.agent,
+                item.seconds(self._now),
+                STATUS_MARKS.get(item.outcome, UNKNOWN_MARK)[1],
+            )
+            whole, offset, figures = (
+                self._now - self._start,
+                item.started - self._start,
+                columns(seconds, item.usage),
+            )
+        else:
+            name, total = item
+            seconds, role, whole, offset, figures = total.seconds, "name", self._slowest, 0.0, total.columns
+        scale = cells / whole if whole > 0 else 0
+        start = int(max(0, min(offset * scale, cells - 1)))
+        length = round(max(1, min(seconds * scale, cells - start)))
+        return Text.assemble(
+            set_cell_size(short_name(name), self._name_cells),
+            ("·" * start, "muted"),
+            ("■" * length, role),
+            ("·" * (cells - start - length), "muted"),
+            figures,
+        )

@@ -1,0 +1,28 @@
+"""The replay bar: play, step, speed and position."""
+
+from rich.style import Style
+from rich.text import Text
+
+from tui import wording
+from tui.tape import Tape
+from tui.widgets.line import Line
+
+
+class Transport(Line):
+    def show(self, tape: Tape, playing: bool, speed: float) -> None:
+        self.auto_links = False
+        whole = max(tape.events[-1].time - tape.events[0].time, 0)
+        right = Text(f" {wording.clock(max(tape.now - tape.events[0].time, 0))} of {wording.clock(whole)}")
+        left = Text("Replay", "name")
+        for label, action in (
+            ("|◄", "step(False)"),
+            ("‖" if playing else "►", "play"),
+            ("►|", "step(True)"),
+            (f"{speed:g}×", "speed(1, True)"),
+        ):
+            left.append(f"  {label}", Style(bold=True, meta={"@click": f"screen.{action}"}))
+        cells = max(self.size.width - left.cell_len - right.cell_len - 2, 0)
+        done = cells * tape.position // len(tape.events)
+        self.set_ends(
+            Text.assemble(left, "  ", ("━" * done, "active"), ("─" * (cells - done), "muted")), right
+        )
