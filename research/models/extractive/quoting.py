@@ -11,7 +11,7 @@ from research.text import one_line
 
 NOTHING_RELEVANT = "Nothing relevant was found."
 NO_NEWS = "The sources searched held no announcement on this, which does not mean that there is none."
-_ADVICE = "If this is a question about AWS, name the service and ask again."
+_ADVICE = "If this is a question about AWS, ask again with the name of the service, or in other words."
 
 _LINKS: Any = MarkdownIt("commonmark", {"linkify": True}).linkify
 _CITATION_LIKE = re.compile(r"[\[［【]\^?\d")

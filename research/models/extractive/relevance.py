@@ -8,7 +8,7 @@ from research.briefing import Block
 from research.models.extractive.news import news_subject
 from research.sources.reference.prose import PASSAGE_CHARACTERS, Said, packed
 from research.sources.reference.query import Idea, Query, Wording, read_query
-from research.sources.reference.vocabulary import vocabulary
+from research.sources.reference.vocabulary import Services, vocabulary
 
 ANSWER_CHARACTERS = 3_900
 # A source costs a heading here and a line in the list that follows the answer.
@@ -27,7 +27,7 @@ class Quote:
     text: str
     held: frozenset[Idea]
     of_its_service: bool
-    """It mentions a service that the question names, or the question names none."""
+    """It mentions a service that the question is about, or there is none."""
     coverage: float
     merit: float
 
@@ -102,34 +102,48 @@ def _on_topic(query: Query, best: Quote) -> bool:
     if query.about_aws == 2:
         only_a_name = len(query.ideas) == len(best.held) == 1
         return best.coverage > 0.5 and (words >= 2 or only_a_name)
-    if query.about_aws == 1:
-        return best.coverage >= 0.7 and words >= 2
-    # With no sign of AWS, two common words may meet by chance. Side by side, they are a subject.
+    if (
+        query.about_aws == 1
+        and best.of_its_service
+        and best.coverage >= 0.7
+        and words >= (2 if query.hinted else 3)
+    ):
+        return True
+    # In documentation as vast as AWS's, three words meet by chance. Side by side, they are a subject.
+    enough = 4 if "aws.amazon.com/" in best.source.attributes.get("url", "") else 3
     subject = " ".join(idea.written for idea in query.ideas if idea.kind == "word")
-    return best.coverage == 1 and (words >= 3 or (words == 2 and Wording(best.text).holds([subject])))
+    return best.coverage == 1 and (words >= enough or (words >= 2 and Wording(best.text).holds([subject])))
 
 
 def _quotes(query: Query, source: Block) -> list[Quote]:
     title = source.attributes.get("title", "")[:_TITLE_CHARACTERS]
-    names = [name for idea in query.ideas if idea.services for name in _service_names(idea)]
+    services = _its_services(query)
+    names = _spellings(services) + tuple(idea.written for idea in query.ideas if idea.services)
+    titled = any(named[0] in services for named in read_query(title).named)
     quotes = []
     for place, text in enumerate(_passages(source.text)):
         wording = Wording(f"{title} {text}")
         held = frozenset(idea for idea in query.ideas if wording.holds(_forms(idea)))
         coverage = _coverage(query, held, _is_latin(text))
         merit = coverage - _LATER_PASSAGE * min(place, 3)
-        quotes.append(Quote(source, text, held, not names or wording.holds(names), coverage, merit))
+        of_its_service = not services or titled or wording.holds(names)
+        quotes.append(Quote(source, text, held, of_its_service, coverage, merit))
     return quotes
 
 
 def _forms(idea: Idea) -> tuple[str, ...]:
-    return _service_names(idea) if idea.kind == "service" else idea.own + idea.others
+    return idea.own + (_spellings(idea.services) if idea.kind == "service" else idea.others)
 
 
-def _service_names(idea: Idea) -> tuple[str, ...]:
+def _its_services(query: Query) -> Services:
+    """Those that the question names or, when one hint is its only sign of AWS, hints at."""
+    groups = query.named or (query.hinted if query.about_aws == 1 else ())
+    return tuple(service for services in groups for service in services)
+
+
+def _spellings(services: Services) -> tuple[str, ...]:
     """However the question spelled it: a passage about DynamoDB holds "Dynamo"."""
-    spellings = vocabulary().spellings
-    return *idea.own, *idea.services, *(name for known in idea.services for name in spellings.get(known, ()))
+    return services + tuple(name for service in services for name in vocabulary().spellings.get(service, ()))
 
 
 def _passages(text: str) -> Iterator[str]:

@@ -86,7 +86,9 @@ def _search(turn: Turn, tools: Sequence[ToolSpec], targets: Sequence[str]) -> Re
     else:
         message = f"The search failed: {failures[0]}" if failures else "The search found nothing."
     titles = [f"{number}: {title}" for number, title in found.items()]
-    context = {"searched": phrases, "found": titles} | ({"failures": failures} if failures else {})
+    # What a tool says in place of results, such as the dates that a feed covers, matters to the reviewer.
+    remarks = [one_line(result.text, 1000) for result in turn.results if not _sources(result.text)]
+    context = {"searched": phrases, "found": titles} | ({"remarks": remarks} if remarks else {})
     return _hand_on(targets, message, context)
 
 

@@ -55,6 +55,9 @@ class Ranker:
                 candidates.append(Candidate(service, operation, passage, signals | about))
         return _varied(candidates)
 
+    def passage(self, number: int) -> Passage:
+        return Passage(*self._index.execute("SELECT * FROM passages WHERE id = ?", (number,)).fetchone())
+
     def _overviews(self, query: Query) -> Iterator[Candidate]:
         """For a query in which only the names of services can be searched for."""
         for services in query.named:
@@ -62,9 +65,6 @@ class Ranker:
                 for passage in map(self.passage, range(span[0], min(span[0] + _OVERVIEW_PASSAGES, span[1]))):
                     if not passage.operations:
                         yield Candidate(services[0], self._operation(services[0], ""), passage, {})
-
-    def passage(self, number: int) -> Passage:
-        return Passage(*self._index.execute("SELECT * FROM passages WHERE id = ?", (number,)).fetchone())
 
     def _services(self, query: Query, matcher: Matcher) -> list[tuple[str, Signals]]:
         about: dict[str, Signals] = defaultdict(dict)
@@ -92,12 +92,12 @@ class Ranker:
             words.pop()
         known = vocabulary()
         services = list(self._spans)
-        votes: Counter[str] = Counter()
+        votes: dict[str, float] = defaultdict(float)
         for place, passage in enumerate(matcher.best_anywhere(words, 100) if words else ()):
             service = services[bisect(services, passage, key=lambda name: self._spans[name][0]) - 1]
             if service not in known.superseded:
-                votes[service] += (3000 if service in known.common else 1000) // (place + 5)
-        return [(service, count / votes.total()) for service, count in votes.most_common(4)]
+                votes[service] += (3 if service in known.common else 1) / (place + 5)
+        return [(service, count / sum(votes.values())) for service, count in votes.items()]
 
     def _within(
         self, service: str, reader: Reader, wanted: int

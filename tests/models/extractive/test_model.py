@@ -71,6 +71,14 @@ async def test_the_knowledge_server_and_the_feed_are_both_quoted(online):
     assert "multipart" not in run.written and "gp3" not in run.written
 
 
+async def test_what_a_feed_says_when_nothing_matches_reaches_the_reviewer(online):
+    events, _ = await ask(online, "How many parts can a multipart upload have?")
+    handoffs = [event for event in events if isinstance(event, ev.Handoff)]
+    (told,) = [handoff for handoff in handoffs if handoff.source == "WhatsNewSearchAgent"]
+    assert "2026-12-04" in told.context["remarks"][0]
+    assert not [event for event in events if isinstance(event, ev.Finding)]
+
+
 async def test_hits_that_come_back_for_nonsense_are_not_quoted(online):
     events, state = await ask(online, "Who painted the Mona Lisa?")
     assert state.sources and events[-1].status == "partial" and ">" not in events[-1].written

@@ -98,3 +98,15 @@ def test_a_question_about_price_does_not_pass_on_a_passage_with_no_price():
         < 70
         <= assess("How much does S3 cost?", [priced]).score
     )
+
+
+@pytest.mark.parametrize(
+    ("question", "title", "text"),
+    [
+        ("What time does the store close?", "Organizations", "Closes the account, and stores the time."),
+        ("How do I pay my electricity bill?", "Geo Routes", "Electric vehicles pay a toll, billed later."),
+    ],
+)
+def test_everyday_words_that_meet_by_chance_in_aws_documentation_are_not_an_answer(question, title, text):
+    page = Block({"id": "1", "title": title, "url": "https://docs.aws.amazon.com/page"}, text)
+    assert quoted(question, page) == []
