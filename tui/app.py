@@ -1,7 +1,6 @@
 """The application: starts, steers and opens runs. What is drawn is the dashboard's business."""
 
 import asyncio
-import re
 import webbrowser
 from collections.abc import Callable, Iterable
 from contextlib import suppress
@@ -11,7 +10,7 @@ from itertools import islice
 from pathlib import Path
 from typing import Any
 
-from textual import on, work
+from textual import events, on, work
 from textual.app import App, SystemCommand
 from textual.message import Message
 from textual.screen import Screen
@@ -27,7 +26,7 @@ from research.runs.files import Run
 from research.session import LiveRun, Session
 from research.teams.loading import named_teams
 from research.text import one_line, printable
-from tui import keys
+from tui import frames, palette
 from tui.screens.dashboard import Dashboard
 from tui.sitting import Sitting
 from tui.tape import Tape
@@ -69,31 +68,23 @@ class ResearchApp(App[None]):
             self.session.warm_up()
         self._recall_questions()
 
+    async def on_event(self, event: events.Event) -> None:
+        # Before the key is routed, so that the keys behind it cannot overtake it.
+        if (
+            isinstance(event, events.Key | events.Paste)
+            and not event.is_forwarded
+            and self.screen is self.dashboard
+        ):
+            self.dashboard.catch_typing(event)
+        await super().on_event(event)
+
     def notify(self, message: str, **options: Any) -> None:
         """A toast is always plain text."""
         options["markup"] = False
         super().notify(printable(message[:1000]), **options)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        if screen is self.dashboard:
-            for binding in (*keys.KEYS, *keys.COMMANDS):
-                target, name, parameters = self._parse_action(binding.action, screen)
-                if target.check_action(name, parameters):
-                    hint = f"{binding.tooltip} ({keys.key_of(binding)})" if binding.key else binding.tooltip
-                    yield SystemCommand(
-                        binding.description,
-                        hint.replace("[", r"\["),
-                        partial(self.run_action, binding.action, screen),
-                    )
-            for name in named_teams():
-                if name != self.session.team.name and not self.sitting.live:
-                    title = "Switch team: " + re.sub(r"[\[\]\\]", "_", one_line(name))
-                    yield SystemCommand(title, "Starts a new conversation", partial(self._switch_team, name))
-        yield from (
-            each
-            for each in super().get_system_commands(screen)
-            if each.title in ("Theme", "Quit", "Screenshot")
-        )
+        return palette.commands(screen) if screen is self.dashboard else super().get_system_commands(screen)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         live, run = self.sitting.live, self.sitting.tape.run
@@ -112,18 +103,19 @@ class ResearchApp(App[None]):
                 return run is not None and run.started.parent is not None
             case "new_conversation":
                 return not live and bool(self.sitting.tapes)
-            case "runs":
+            case "runs" | "teams":
                 return not live
         return True
 
     @on(ReadinessChanged)
     def _show_readiness(self) -> None:
-        self.dashboard.draw_soon()
+        self.dashboard.frames.request(frames.STEADY)
 
     @on(AskBox.Asked)
     def _ask(self, event: AskBox.Asked) -> None:
         if self.sitting.live:
             self.notify("A run is going. Your question stays in the box; Esc stops the run.")
+            self.dashboard.ask.give_back(event.question)
             return
         last = self.sitting.last_run
         # A stored conversation goes on with its own team, unless that would load a file that the run names.
@@ -139,20 +131,21 @@ class ResearchApp(App[None]):
             self._run = begin()
         except UsageError as error:
             self.notify(str(error), severity="error")
+            self.dashboard.ask.give_back(question)
             return
         self.dashboard.ask.sent(question)
         self._follow(self._run, self.sitting.begin(question))
         self.dashboard.action_read(
             self.dashboard.reader.tab if self.dashboard.reader.tab != "Sources" else "Answer"
         )
-        self.dashboard.ask.focus()
+        self.dashboard.set_focus(self.dashboard.ask)
 
     @work
     async def _follow(self, run: LiveRun, tape: Tape) -> None:
         try:
             async for event in run:
                 tape.append(event)
-                self.dashboard.draw_soon(at_once=not isinstance(event, ev.Text))
+                self.dashboard.frames.request(frames.STEADY if isinstance(event, ev.Text) else frames.URGENT)
                 if isinstance(event, ev.Paused):
                     self._step_in(event)
                 elif isinstance(event, ev.Notice) and event.warning:
@@ -160,8 +153,8 @@ class ResearchApp(App[None]):
         except UsageError as error:
             self.sitting.abandon(tape)
             self.notify(str(error), severity="error", timeout=15)
-        if tape.status in ("", "failed") and not self.dashboard.ask.text:
-            self.dashboard.ask.fill(tape.question)
+        if tape.status in ("", "failed"):
+            self.dashboard.ask.offer_again(tape.question)
         self.dashboard.draw()
 
     def stop_run(self) -> None:
@@ -223,7 +216,15 @@ class ResearchApp(App[None]):
     def action_new_conversation(self) -> None:
         self.sitting.open([])
         self.dashboard.action_read("Answer")
-        self.dashboard.ask.focus()
+        self.dashboard.set_focus(self.dashboard.ask)
+
+    def action_help(self) -> None:
+        from tui.screens.help import HelpScreen
+
+        self.push_screen(HelpScreen())
+
+    def action_teams(self) -> None:
+        self.search_commands(palette.team_choices(self._switch_team), "Choose a team")
 
     def _switch_team(self, name: str) -> None:
         try:
@@ -246,7 +247,7 @@ class ResearchApp(App[None]):
         if not self.sitting.live:
             self.sitting.open(runs)
             self.dashboard.draw()
-            self.dashboard.handoffs.focus()
+            self.dashboard.set_focus(self.dashboard.handoffs)
 
     def action_compare(self) -> None:
         from tui.screens.compare import CompareScreen

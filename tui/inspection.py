@@ -27,9 +27,13 @@ def passed(hop: Hop, with_context: bool) -> Iterator[Words]:
         f"{one_line(handoff.source)} → {one_line(handoff.target)}", f"by {_MAKERS[handoff.made_by]}"
     )
     yield from passage(handoff.message) if handoff.message else [words(("No message.", "muted"))]
-    sizes = f"message {len(handoff.message):,} · context {hop.context_size:,} characters"
-    ids = f"cycle {one_line(handoff.cycle or 'none')} · tool use {one_line(handoff.tool_use_id or 'none')}"
-    yield words((f"{sizes} · {ids}", "muted"))
+    yield GAP
+    for name, value in (
+        ("size", f"message {len(handoff.message):,}, context {hop.context_size:,} characters"),
+        ("cycle", handoff.cycle),
+        ("tool use", handoff.tool_use_id),
+    ):
+        yield words((f"{name:9}{one_line(value or 'none')}", "muted"))
     if with_context and handoff.context:
         yield from (GAP, heading("context"), *passage(_json(handoff.context)))
 

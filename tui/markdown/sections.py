@@ -23,12 +23,15 @@ class Section:
     continues: bool = False
     """It is a later part of a long table, list or code block."""
     references: tuple[tuple[str, str], ...] = ()
+    role: str = ""
 
     def lines(self, ink: Ink, width: int) -> list[Strip]:
         # Pygments comes with it, and the first frame has no need of either.
         from tui.markdown.drawing import draw
 
         lines = draw(self.plain, dict(self.references), ink, width)
+        if self.role:
+            lines = [line.apply_style(ink.style(self.role)) for line in lines]
         return lines if self.continues else [Strip([]), *lines]
 
 

@@ -30,7 +30,7 @@ class CompareScreen(ModalScreen[None]):
     def compose(self) -> ComposeResult:
         with Horizontal():
             yield from (Document(id=name.lower()) for name in self._runs)
-        yield Footer(compact=True, show_command_palette=False)
+        yield Footer(show_command_palette=False)
 
     def on_mount(self) -> None:
         for document, (name, run) in zip(self.query(Document), self._runs.items(), strict=True):

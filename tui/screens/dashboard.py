@@ -1,21 +1,19 @@
 """The main screen. It draws the sitting, and handles whatever changes only the view."""
 
-import time
 from typing import TYPE_CHECKING
 
 from textual import events, getters, on
 from textual.app import ComposeResult
 from textual.containers import Container, Vertical
 from textual.screen import Screen
-from textual.timer import Timer
-from textual.widgets import Footer, TextArea
+from textual.widgets import Footer, Input, TextArea
 
 from research.engine.forking import can_fork
 from research.events import Finding
 from research.records import Hop
 from research.runs.export import markdown
 from research.settings import is_web_url
-from tui import keys
+from tui import frames, keys
 from tui.blocks import SOURCE_LINK
 from tui.sitting import Sitting
 from tui.tape import Tape
@@ -34,14 +32,11 @@ from tui.widgets.transport import Transport
 if TYPE_CHECKING:
     from tui.app import ResearchApp
 
-_FRAME_SECONDS = 0.04
-_TICK_SECONDS = 0.1
 _WIDE, _TALL, _GRAPH_ROWS = 100, 32, 18
 
 
 class Dashboard(Screen[None]):
-    BINDINGS = list(keys.KEYS)
-    HELP = keys.HELP
+    BINDINGS = [binding for binding in keys.ACTIONS if binding.key]
     AUTO_FOCUS = "#ask"
     ALLOW_IN_MAXIMIZED_VIEW = "Footer"
     ESCAPE_TO_MINIMIZE = False
@@ -56,8 +51,7 @@ class Dashboard(Screen[None]):
         self._header, self._transport = Header("header"), Transport("transport")
         self._body = Container(id="body")
         self._tape: Tape | None = None
-        self._frame: Timer | None = None
-        self._drawn_at = self._due = 0.0
+        self.frames = frames.Frames(self, self.draw)
         self._applies: object = None
 
     def compose(self) -> ComposeResult:
@@ -65,7 +59,7 @@ class Dashboard(Screen[None]):
         with self._body:
             yield Vertical(self.handoffs, self.inspector, id="trail")
             yield self.reader
-        yield from (self._transport, self.ask, Footer(compact=True))
+        yield from (self._transport, self.ask, Footer())
 
     @property
     def chosen(self) -> Subject:
@@ -77,14 +71,14 @@ class Dashboard(Screen[None]):
     def draw(self) -> None:
         """Brings every pane up to date. While the run moves, it asks for the next frame itself."""
         sitting, session = self.sitting, self.sitting.session
-        now = time.monotonic()
+        elapsed = self.frames.begin()
         if sitting.playing:
-            sitting.advance(min(now - self._drawn_at, 2 * _TICK_SECONDS))
-        self._drawn_at, tape = now, sitting.tape
+            sitting.advance(min(elapsed, 2 * frames.STEADY))
+        tape = sitting.tape
         if tape is not self._tape:
             self._tape, self.graph.chosen = tape, None
-            self.handoffs.select(None)
-        width, height = self._body.size.width or self.app.size.width, self.app.size.height
+            self.handoffs.reset()
+        width, height = self.app.size
         self.handoffs.show(tape.state)
         chosen, stacked = self.chosen, width < _WIDE or height < 20
         self._arrange(tape, chosen, stacked, height)
@@ -103,25 +97,12 @@ class Dashboard(Screen[None]):
         if applies != self._applies:
             self._applies = applies
             self.refresh_bindings()
-        self._ask_for_frame(_TICK_SECONDS if sitting.live or sitting.playing else None)
-
-    def draw_soon(self, at_once: bool = False) -> None:
-        """For a stream of changes: however many come, there is at most one frame every so often."""
-        wait = 0 if at_once else _FRAME_SECONDS * 2
-        self._ask_for_frame(
-            max(self._drawn_at + max(wait, _FRAME_SECONDS) - time.monotonic(), 0.001), sooner=True
-        )
-
-    def _ask_for_frame(self, delay: float | None, sooner: bool = False) -> None:
-        due = time.monotonic() + (delay or 0)
-        if self._frame and sooner and self._due <= due:
-            return
-        if self._frame:
-            self._frame.stop()
-        self._frame, self._due = None if delay is None else self.set_timer(delay, self.draw), due
+        if sitting.live or sitting.playing:
+            self.frames.request(frames.STEADY)
 
     def _arrange(self, tape: Tape, chosen: Subject, stacked: bool, height: int) -> None:
         self.graph.display = height >= _GRAPH_ROWS or self.graph.is_maximized
+        self.query_one(Footer).compact = stacked
         self._transport.display = self.sitting.replaying
         self._body.set_class(stacked, "-stacked")
         self._body.set_class(stacked and chosen is not None, "-inspecting")
@@ -150,18 +131,12 @@ class Dashboard(Screen[None]):
                 return len(self.sitting.tapes) > 1
         return True
 
-    def on_key(self, event: events.Key) -> None:
+    def catch_typing(self, event: events.Key | events.Paste) -> None:
         """Typing is never lost: from any pane, it goes to the question box."""
-        if (
-            event.is_printable
-            and event.character
-            and event.key not in self.active_bindings
-            and not self.maximized
-        ):
-            self.ask.focus().paste(event.character)
-
-    def on_paste(self, event: events.Paste) -> None:
-        self.ask.focus().paste(event.text)
+        if isinstance(self.focused, TextArea | Input) or self.maximized:
+            return
+        if isinstance(event, events.Paste) or (event.is_printable and event.key not in self.active_bindings):
+            self.set_focus(self.ask)
 
     @on(Rows.Highlighted, "#log")
     def _inspect_handoff(self) -> None:
@@ -170,12 +145,12 @@ class Dashboard(Screen[None]):
 
     @on(Rows.Chosen, "#log")
     def _enter_inspector(self) -> None:
-        self.inspector.document.focus()
+        self.set_focus(self.inspector.document)
 
     @on(AgentGraph.Selected)
     def _inspect_agent(self, event: AgentGraph.Selected) -> None:
         self.graph.chosen = event.agent
-        self.handoffs.select(None)
+        self.handoffs.reset()
         self.draw()
 
     @on(Document.Followed)
@@ -197,16 +172,20 @@ class Dashboard(Screen[None]):
             self.action_inspect_nothing()
         self.draw()
         if self.focused is not self.ask or tab != "Answer":
-            self.reader.focal.focus()
+            self.set_focus(self.reader.focal)
 
     def action_inspect_nothing(self) -> None:
         self.graph.chosen = None
-        self.handoffs.select(None)
-        self.ask.focus()
+        self.handoffs.reset()
+        self.set_focus(self.ask)
         self.draw()
 
+    def action_turn_inspector(self, step: int) -> None:
+        self.inspector.action_turn(step)
+
     def action_handoffs(self) -> None:
-        self.handoffs.focus().action_move(0)
+        self.set_focus(self.handoffs)
+        self.handoffs.action_move(0)
 
     def action_page(self, step: int) -> None:
         document = self._pane().document
@@ -222,8 +201,6 @@ class Dashboard(Screen[None]):
             pane.close_finder()
         elif self.maximized:
             self.action_zoom()
-        elif self.query("HelpPanel"):
-            self.action_help()
         else:
             return False
         return True
@@ -235,19 +212,18 @@ class Dashboard(Screen[None]):
             self.action_inspect_nothing()
 
     def action_replay(self) -> None:
-        self.handoffs.focus()
+        self.set_focus(self.handoffs)
         self.sitting.leave_replay()
         self.action_play()
 
     def action_play(self) -> None:
         self.sitting.play()
-        self.handoffs.select(None)
-        self._drawn_at = time.monotonic()
+        self.handoffs.reset()
         self.draw()
 
     def action_step(self, forwards: bool) -> None:
         self.sitting.step(forwards)
-        self.handoffs.select(None)
+        self.handoffs.reset()
         self.draw()
         if self.handoffs.items and not self.sitting.tape.over:
             self.handoffs.action_move(-1)
@@ -285,10 +261,6 @@ class Dashboard(Screen[None]):
             if not pane.has_focus_within:
                 (self.reader.focal if pane is self.reader else pane.document).focus()
         self.call_after_refresh(self.draw)
-
-    def action_help(self) -> None:
-        self.app.action_hide_help_panel() if self.query("HelpPanel") else self.app.action_show_help_panel()
-        self.set_timer(_TICK_SECONDS, self.draw)
 
     def action_interrupt(self) -> None:
         typed = self.focused.selected_text if isinstance(self.focused, TextArea) else ""

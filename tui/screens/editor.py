@@ -22,7 +22,7 @@ class HandoffEditor(ModalScreen[Edit | None]):
 
     AUTO_FOCUS = "#message"
     BINDINGS = [
-        Binding("ctrl+g,f8", "go", "Go on", priority=True),
+        Binding("ctrl+g,f8", "go", "Go on"),
         Binding("escape", "dismiss(None)", "Stop"),
     ]
 

@@ -45,7 +45,7 @@ class RunList(Rows[Summary], can_focus=False):
 
 class RunsScreen(ModalScreen[Run | None]):
     BINDINGS = [
-        Binding("enter", "open", "Open", priority=True),
+        Binding("enter", "open", "Open"),
         Binding("ctrl+d", "delete", "Delete", priority=True),
         Binding("escape,ctrl+r", "dismiss(None)", "Back"),
         Binding("up", "move(-1)", "Previous run", show=False),
@@ -65,14 +65,14 @@ class RunsScreen(ModalScreen[Run | None]):
     def compose(self) -> ComposeResult:
         with self._frame:
             yield from (self._search, self._headings, self.list)
-        yield Footer(compact=True, show_command_palette=False)
+        yield Footer(show_command_palette=False)
 
     def on_mount(self) -> None:
         self._load()
 
     def on_resize(self) -> None:
         figures = f"{'Team':14}  Score     Time     Cost"
-        headings = _row(Text(" Question"), Text(f"{'Status':13}"), "When", figures, self.size.width - 4)
+        headings = _row(Text(" Question"), Text(f"{'Status':13}"), "When", figures, self.size.width - 3)
         headings.stylize("muted")
         self._headings.set_ends(headings, Text())
 
@@ -103,6 +103,10 @@ class RunsScreen(ModalScreen[Run | None]):
         self.list.action_move(rows)
 
     @on(Rows.Chosen)
+    @on(Input.Submitted)
+    def _choose(self) -> None:
+        self.action_open()
+
     @work(exclusive=True, group="open")
     async def action_open(self) -> None:
         if summary := self.list.selected:

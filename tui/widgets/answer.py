@@ -3,6 +3,7 @@
 import math
 import time
 from collections.abc import Iterator
+from dataclasses import replace
 
 from research.answers import as_markdown, digest
 from research.records import ModelCall, Visit
@@ -10,7 +11,7 @@ from research.session import Readiness
 from research.text import counted, one_line
 from tui import wording
 from tui.blocks import GAP, SOURCE_LINK, Block, Words, passage, words
-from tui.ink import spinner
+from tui.ink import STATUS_MARKS, UNKNOWN_MARK, spinner
 from tui.markdown.sections import Section, Sections
 from tui.tape import Tape
 from tui.widgets.document import Document
@@ -31,7 +32,7 @@ class Answer(Document):
         self._body: list[Section] = []
         self._text = ""
         self._next_cut = 0.0
-        self._was_over = False
+        self._streaming = False
 
     def show(self, tape: Tape, readiness: Readiness, examples: tuple[str, ...]) -> None:
         if not tape.question:
@@ -41,14 +42,16 @@ class Answer(Document):
             blocks += self._written(tape)
             if not tape.over:
                 blocks += _progress(tape, readiness)
+        streaming = bool(tape.state.draft) and not tape.over
         if tape is not self._tape:
-            self.start(blocks, following=tape.live)
+            self.start(blocks, following=streaming)
         else:
+            if streaming != self._streaming and not self.scrolled:
+                # The end is followed as it is written. Then the top is shown, for a label may be there now.
+                self.to_top()
+                self.following = streaming
             self.update(blocks)
-        if tape.over != self._was_over and not self.scrolled:
-            # The label of a partial answer is at its top, and must be seen.
-            self.to_top() if tape.over else self.start(blocks, following=True)
-        self._tape, self._was_over = tape, tape.over
+        self._tape, self._streaming = tape, streaming
 
     def _written(self, tape: Tape) -> list[Section]:
         state = tape.state
@@ -63,6 +66,8 @@ class Answer(Document):
             label = max(text.find(state.draft[:200]), 0) if tape.over and text.startswith(">") else 0
             label *= text[:label].endswith("\n\n")
             self._text, self._body = text, Sections().of(text[:label]) + self._sections.of(text[label:])
+            if tape.over and tape.status != "completed" and self._body:
+                self._body[0] = replace(self._body[0], role=STATUS_MARKS.get(tape.status, UNKNOWN_MARK)[1])
             self._next_cut = time.monotonic() + 5 * (time.monotonic() - began)
         return self._body
 

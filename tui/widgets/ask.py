@@ -35,8 +35,8 @@ class SafeTextArea(TextArea):
 class AskBox(SafeTextArea):
     MOST = limits.QUESTION_CHARACTERS
     BINDINGS = [
-        Binding("enter", "ask", "Ask", priority=True, tooltip="Send the question"),
-        Binding("ctrl+j,shift+enter", "new_line", "New line", show=False, priority=True),
+        Binding("enter", "ask", "Ask", tooltip="Send the question"),
+        Binding("ctrl+j,shift+enter", "new_line", "New line", show=False),
         Binding("up", "recall(-1)", "Earlier question", show=False),
         Binding("down", "recall(1)", "Later question", show=False),
         Binding("pageup", "screen.page(-1)", "Scroll the answer up", show=False),
@@ -76,12 +76,29 @@ class AskBox(SafeTextArea):
     def sent(self, question: str) -> None:
         self.earlier = [*(each for each in self.earlier if each != question), question]
         self._back = 0
-        if self.text.strip() == question:
+        if self.selected_text == self.text == printable(question):
             self.clear()
 
+    def offer_again(self, question: str) -> None:
+        """Selected, so that Enter asks it again and typing replaces it."""
+        if not self.text:
+            self.fill(question)
+            self.select_all()
+
+    def give_back(self, question: str) -> None:
+        self.fill(question + self.text)
+
+    def on_key(self, event: events.Key) -> None:
+        # TextArea takes Enter before any binding, and a priority binding would overtake keys still queued.
+        if event.key == "enter":
+            event.stop()
+            event.prevent_default()
+            self.action_ask()
+
     def action_ask(self) -> None:
-        if self.text.strip():
-            self.post_message(self.Asked(self.text.strip()))
+        if question := self.text.strip():
+            self.clear()
+            self.post_message(self.Asked(question))
 
     def action_new_line(self) -> None:
         self.paste("\n")

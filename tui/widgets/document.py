@@ -136,7 +136,7 @@ class Document(ScrollView, can_focus=True):
     @property
     def _width(self) -> int:
         # The scrollbar's column is always left free, so that its coming does not wrap the text again.
-        return self.size.width - self.styles.scrollbar_size_vertical
+        return self.size.width - self.styles.scrollbar_size_vertical - 1
 
     def _found(self, text: str) -> list[tuple[int, int]]:
         return [match.span() for match in self._sought.finditer(text)] if self._sought else []

@@ -16,6 +16,7 @@ _JOINTS = ("ew", "ns", "es", "sw", "en", "nw", "ens", "nsw", "esw", "enw", "ensw
 _THIN = dict(zip(_JOINTS, "─│╭╮╰╯├┤┬┴┼", strict=True))
 _THICK = dict(zip(_JOINTS, "━┃┏┓┗┛┣┫┳┻╋", strict=True))
 _DASHED = _THIN | {"ew": "┄", "ns": "┆"}
+_OUTLETS = {"│": "├", "┃": "┠", "─": "┬", "━": "┯"}
 _HEADS = {"n": "▲", "e": "►", "s": "▼", "w": "◄"}
 
 Canvas = dict[Cell, Part]
@@ -86,6 +87,9 @@ def _draw_edges(canvas: Canvas, paths: dict[Edge, list[Cell]], layout: Layout, l
             if here != path[0]:
                 sides[here].add(side)
             sides[there].add(_SIDES[here[0] - there[0], here[1] - there[1]])
+        if len(path) > 2 or side == "e":
+            border, frame = canvas[path[0]]
+            canvas[path[0]] = (_OUTLETS.get(border, border), frame)
         if edge in layout.back_edges:
             dashed.update(path)
         if side:

@@ -2,6 +2,7 @@
 
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
+from textual.binding import Binding
 
 from research.events import Finding
 from research.records import Hop
@@ -15,6 +16,10 @@ _MADE_BY = {"model": "→", "rule": "⇒", "user": "✎"}
 
 class HandoffLog(Rows[Hop | Finding]):
     EMPTY = "Handoffs appear here as they happen."
+    BINDINGS = [
+        Binding("left", "screen.turn_inspector(-1)", "Previous view", show=False),
+        Binding("right", "screen.turn_inspector(1)", "Next view", show=False),
+    ]
 
     def __init__(self) -> None:
         super().__init__(id="log")
@@ -33,7 +38,9 @@ class HandoffLog(Rows[Hop | Finding]):
         flagged = sum(isinstance(item, Finding) or bool(item.findings) for item in state.log)
         self.border_title = f"Handoffs ({len(state.hops)})" if state.hops else "Handoffs"
         self.border_subtitle = (
-            f"[$text-warning]⚠ {flagged} with findings[/]" if flagged else "message+context" * bool(routes)
+            f"[$text-warning]⚠ {flagged} with findings[/]"
+            if flagged
+            else "sizes: message+context" * bool(routes)
         )
 
     def row(self, item: Hop | Finding, width: int) -> Text:

@@ -20,8 +20,8 @@ def button(label: str, action: str, style: str = "") -> Content:
 class Pane(Vertical):
     ALLOW_MAXIMIZE = True
     BINDINGS = [
-        Binding("left", "turn(-1)", "Previous tab", show=False, priority=True),
-        Binding("right", "turn(1)", "Next tab", show=False, priority=True),
+        Binding("left", "turn(-1)", "Previous tab", show=False),
+        Binding("right", "turn(1)", "Next tab", show=False),
     ]
     TABS: tuple[str, ...] = ()
 
@@ -59,15 +59,12 @@ class Pane(Vertical):
     def action_turn(self, step: int) -> None:
         self.action_open_tab(self.TABS[(self.TABS.index(self.tab) + step) % len(self.TABS)])
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return not (action == "turn" and self.finder and self.finder.has_focus)
-
     async def open_finder(self) -> None:
         if self.finder is None:
             self.finder = Input(placeholder="Find. Enter: next, Esc: close", classes="finder", max_length=200)
             await self.mount(self.finder)
             self.post_message(self.Turned())
-        self.finder.focus()
+        self.screen.set_focus(self.finder)
 
     def close_finder(self) -> None:
         if self.finder:

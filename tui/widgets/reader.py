@@ -47,7 +47,7 @@ class Reader(Pane):
         state = tape.state
         labels = {tab: tab for tab in self.TABS}
         labels["Sources"] += f" ({len(state.sources)})" if state.sources else ""
-        self.entitle(self.tab_title(labels), _standing(tape, turn))
+        self.entitle(self.tab_title(labels), _standing(tape, turn, self.app.size.height < 32))
         if not self._views[self.tab].display:
             focused = self.has_focus_within
             for tab, view in self._views.items():
@@ -65,8 +65,8 @@ class Reader(Pane):
                 self.timeline.show(tape)
 
 
-def _standing(tape: Tape, turn: tuple[int, int]) -> Content:
-    parts = []
+def _standing(tape: Tape, turn: tuple[int, int], cramped: bool) -> Content:
+    parts = [button("^o zoom", "screen.zoom")] if cramped and tape.question else []
     if turn[1] > 1:
         earlier, later = button("◄ ", "screen.turn_page(-1)"), button(" ►", "screen.turn_page(1)")
         parts.append(earlier + f"question {turn[0]} of {turn[1]}" + later)

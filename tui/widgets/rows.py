@@ -48,6 +48,7 @@ class Rows(ScrollView, Generic[T], can_focus=True):
         super().__init__(id=id)
         self.items: Sequence[T] = ()
         self.cursor: int | None = None
+        self._follows, self._at_end = False, True
 
     def row(self, item: T, width: int) -> Text:
         raise NotImplementedError
@@ -57,13 +58,28 @@ class Rows(ScrollView, Generic[T], can_focus=True):
         return self.items[self.cursor] if self.cursor is not None and self.cursor < len(self.items) else None
 
     def set_items(self, items: Sequence[T], follow: bool = False) -> None:
-        """With `follow`, a list that was scrolled to its end stays there."""
-        at_end = self.scroll_y >= self.max_scroll_y
-        self.items = items
+        """With `follow`, a list that is at its end stays there, unless a row is selected."""
+        self.items, self._follows = items, follow
         self.virtual_size = Size(0, len(items))
-        if follow and at_end:
-            self.scroll_end(animate=False, immediate=True, force=True)
+        self._keep_in_view()
         self.refresh()
+
+    def reset(self) -> None:
+        self.cursor, self._at_end = None, True
+        self._keep_in_view()
+        self.refresh()
+
+    def on_resize(self) -> None:
+        self._keep_in_view()
+        self.select(self.cursor)
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self._at_end = new_value >= self.max_scroll_y
+
+    def _keep_in_view(self) -> None:
+        if self._follows and self._at_end and self.cursor is None:
+            self.scroll_end(animate=False, immediate=True, force=True)
 
     def select(self, index: int | None) -> None:
         self.cursor = index

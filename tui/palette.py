@@ -1,0 +1,34 @@
+"""What the command palette offers."""
+
+import re
+from collections.abc import Callable, Iterator
+from functools import partial
+
+from textual.app import SystemCommand
+from textual.command import SimpleCommand
+from textual.screen import Screen
+
+from research.teams.loading import named_teams
+from research.text import one_line
+from tui import keys
+
+
+def commands(screen: Screen[None]) -> Iterator[SystemCommand]:
+    """The actions that apply now."""
+    app = screen.app
+    for binding in keys.ACTIONS:
+        target, _, name = binding.action.partition("(")[0].rpartition(".")
+        arguments = tuple(re.findall(r"'(\w+)'", binding.action))
+        if (app if target else screen).check_action(name, arguments):
+            key = f" ({keys.key_of(binding)})".replace("[", r"\[") if binding.key else ""
+            yield SystemCommand(
+                binding.description, binding.tooltip + key, partial(app.run_action, binding.action, screen)
+            )
+
+
+def team_choices(switch: Callable[[str], None]) -> list[SimpleCommand]:
+    # The palette reads a title as markup, and a team file may have any name.
+    return [
+        SimpleCommand(re.sub(r"[\[\]\\]", "_", one_line(name)), partial(switch, name))
+        for name in named_teams()
+    ]

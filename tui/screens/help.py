@@ -1,0 +1,49 @@
+"""Every key and command. Textual's own panel leaves out whatever does not apply at this moment."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass
+
+from rich.table import Column, Table
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.screen import ModalScreen
+from textual.strip import Strip
+
+from tui import keys
+from tui.blocks import GAP, Block, heading
+from tui.ink import Ink
+from tui.widgets.document import Document
+
+
+class HelpScreen(ModalScreen[None]):
+    BINDINGS = [Binding("escape,f1,q", "dismiss", "Close")]
+
+    def compose(self) -> ComposeResult:
+        document = Document(id="help")
+        document.border_title, document.border_subtitle = "Help", "↑ ↓ scroll · esc close"
+        document.blocks = list(_entries())
+        yield document
+
+
+@dataclass(frozen=True)
+class _Entry:
+    key: str
+    does: str
+
+    @property
+    def plain(self) -> str:
+        return f"{self.key} {self.does}"
+
+    def lines(self, ink: Ink, width: int) -> list[Strip]:
+        grid = Table.grid(Column(width=11, style="citation" if self.key else "muted"), Column())
+        grid.add_row(self.key or "palette", self.does)
+        return ink.lines(grid, width)
+
+
+def _entries() -> Iterator[Block]:
+    for group, bindings in keys.GROUPS.items():
+        yield from (GAP, heading(group))
+        yield from (_Entry(key, does) for key, does in keys.WIDGET_KEYS.get(group, ()))
+        for binding in bindings:
+            named = binding.tooltip if binding.key else f"{binding.description}: {binding.tooltip}"
+            yield _Entry(keys.key_of(binding), named)
