@@ -1,6 +1,6 @@
 """The blocks that code attaches to an agent's input, and how to read them back.
 
-Everything inside a block is data. `_inert` keeps a passage from closing its block or opening another.
+Everything inside a block is data. `inert` keeps a passage from closing its block or opening another.
 """
 
 import html
@@ -21,7 +21,7 @@ class Block:
 
 def block(tag: str, text: str, **attributes: object) -> str:
     """A block of text from outside. Attributes that are None are left out."""
-    return group(tag, [_inert(text)], **attributes)
+    return group(tag, [inert(text)], **attributes)
 
 
 def group(tag: str, blocks: Iterable[str], **attributes: object) -> str:
@@ -42,7 +42,8 @@ def read(tag: str, text: str) -> list[Block]:
     ]
 
 
-def _inert(text: str) -> str:
+def inert(text: str) -> str:
+    """The text, unable to pass for one of our blocks."""
     return _TAG_START.sub(_LOOKALIKE, text)
 
 

@@ -81,6 +81,7 @@ class Session:
         self._listener: Callable[[Readiness], object] = lambda _: None
         self._loop = asyncio.new_event_loop()
         self._thread = threading.Thread(target=self._serve, name="engine", daemon=True)
+        self._open = True
         self._workshop: Workshop | None = None
         self._preparing = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
@@ -113,10 +114,11 @@ class Session:
         return self._begin(fork.parent.question, None, fork)
 
     def close(self) -> None:
-        if self._thread.is_alive():
+        was_open, self._open = self._open, False
+        if was_open and self._thread.is_alive():
             wait([asyncio.run_coroutine_threadsafe(self._close(), self._loop)], _CLOSING_SECONDS)
             self._loop.call_soon_threadsafe(self._loop.stop)
-        elif self._thread.ident is None:
+        elif was_open:
             self._loop.close()
 
     def _checked(self, name: str) -> Team:
@@ -145,7 +147,7 @@ class Session:
         if self._thread.ident is None:
             self._thread.start()
         self._loop.call_soon_threadsafe(start)
-        return lambda: self._loop.call_soon_threadsafe(cancel)
+        return lambda: self._open and self._loop.call_soon_threadsafe(cancel)
 
     def _begin(self, question: str, previous: RunState | None, fork: Fork | None) -> LiveRun:
         run = LiveRun()
@@ -178,7 +180,7 @@ class Session:
         self, run: LiveRun, team: Team, question: str, previous: RunState | None, fork: Fork | None
     ) -> None:
         journal = Journal(run.deliver, self.settings.record)
-        carried = carried_from(previous)
+        carried = carried_from(previous, with_sources=bool(team.definition and team.definition.searches))
         run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{uuid.uuid4().hex[:4]}"
         started = ev.RunStarted(
             ev.FORMAT,
@@ -200,8 +202,7 @@ class Session:
         try:
             workshop = await self._prepare(team)
             started = structs.replace(started, shape=workshop.shape, provider=workshop.provider)
-            uses_sources = team.definition is not None and team.definition.searches
-            journal.open(fork.opening(started) if fork else [started, *carried.sources * uses_sources])
+            journal.open(fork.opening(started) if fork else [started, *carried.sources])
             conclude(journal, await workshop.run(journal, self.gate, fork.handoff if fork else None))
         except asyncio.CancelledError:
             end("cancelled", "You stopped the run.")

@@ -5,9 +5,12 @@ It does not check that a claim is true.
 
 import re
 import unicodedata
+from bisect import bisect_left
+from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
+from itertools import islice
 from urllib.parse import unquote
 
 from markdown_it import MarkdownIt
@@ -20,20 +23,26 @@ _NUMBERS = r"\d{1,6}(?: ?[,、;–-] ?\d{1,6}){0,50}"
 CITATION = re.compile(rf"(?<!\\)[\[【［]\^?({_NUMBERS})[\]】］]")
 _TARGET = r"(?:[^\s()]|\([^\s()]{0,200}\)){1,2000}"
 _ADDRESS = r"(?:[!#-&*-;=?-Z^_a-z~]|\([!-'*-~]{1,200}\))"
+# With no scheme, a host is a link only if a path follows. Alone, it is more often a service principal.
+_BARE_HOST = r"(?:[a-z0-9-]{1,63}\.){1,8}(?:com|org|net|io|dev|aws|jp|cn)"
 _LINK = re.compile(
     rf"(?<!\\)\]\( *(?:<([^<>\n]{{1,2000}})>|({_TARGET}))(?: +[\"'][^\n]{{0,300}}?[\"'])? *\)"
     rf"|<([a-z][a-z0-9+.-]{{1,30}}:[^\s<>]{{1,2000}})>"
-    rf"|(?<![a-z0-9])((?:https?://|www\.){_ADDRESS}+(?<![.,;:!?*_~]))"
+    rf"|(?<![a-z0-9])((?:https?://|www\.)(?:{_ADDRESS}+|[^\x00-\x7f\s][^\s<>\[\]]*)(?<![.,;:!?*_~]))"
+    rf"|(?<![\w.@-])({_BARE_HOST}/{_ADDRESS}+(?<![.,;:!?*_~]))"
     rf"|^ {{0,3}}\[[^\]\n]{{1,200}}\]: *((?:[a-z][a-z0-9+.-]*:|/)[^\s<>]+) *$",
     re.I | re.M,
 )
-_CODE_SPAN = re.compile(r"(?<![`\\])(`{1,8})(?!`)[^\n]{1,2000}?(?<!`)\1(?!`)")
+_BACKTICKS = re.compile(r"(\\*)(`+)|\\+")
+_CELL = re.compile(r"(?:\\\||[^|])+")
 _SENTENCE_END = re.compile(rf"(?:[.!?](?=[\s\[])|[。！？])(?: ?{CITATION.pattern})*|\n")
 _LIST_MARK = re.compile(r"^[\s>#*]*\d+[.)](?=\s|$)")
 _FIGURE = r"\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?"
 # The digits in S3, IPv6 and t3.micro are parts of names.
-_CLAIMED_FIGURE = re.compile(rf"(?<![A-Za-z\d_])(?<!\d[.,])(?:{_FIGURE})")
-_BLOCKS = MarkdownIt("commonmark", {"html": False}).disable("inline")
+_CLAIMED_FIGURE = re.compile(r"(?<![A-Za-z\d_])(?<!\d[.,])\d+(?:[.,]\d+)*")
+_DECIMAL_COMMA = re.compile(r"\d{1,3}(?:\.\d{3})+(?:,\d+)?|\d+,\d{1,2}")
+_BLOCKS = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "reference"])
+_FINDINGS_A_KIND = 50
 
 
 @dataclass(frozen=True)
@@ -42,6 +51,8 @@ class Checked:
     """The answer, with whatever did not resolve marked in place."""
     cited: tuple[int, ...]
     findings: tuple[Finding, ...]
+    unverified: int
+    """How many different citations and links did not resolve. Only the first have a finding each."""
 
 
 def check_citations(answer: str, sources: Mapping[int, Source]) -> Checked:
@@ -63,7 +74,8 @@ def check_citations(answer: str, sources: Mapping[int, Source]) -> Checked:
         if _page(url) in by_url:
             cited.add(by_url[_page(url)])
         elif not url.startswith("#"):
-            reject(f"The link {one_line(url)}", match.end(), " (⚠ unverified link)")
+            # After a link's definition, a mark in parentheses alone would be its title, and never show.
+            reject(f"The link {one_line(url)}", match.end(), " ⚠ (unverified link)")
     prose = _LINK.sub(lambda match: match[0][0].ljust(len(match[0])), prose)
     for match in CITATION.finditer(prose):
         numbers = cited_numbers(match[1])
@@ -76,8 +88,15 @@ def check_citations(answer: str, sources: Mapping[int, Source]) -> Checked:
     for at, mark in sorted(marks):
         pieces += [answer[start:at], mark]
         start = at
-    findings = (*unverified.values(), *_unsupported_figures(prose, answer, sources))
-    return Checked("".join(pieces) + answer[start:], tuple(sorted(cited)), findings)
+    findings = (
+        *islice(unverified.values(), _FINDINGS_A_KIND),
+        *islice(_unsupported_figures(prose, answer, sources), _FINDINGS_A_KIND),
+    )
+    return Checked("".join(pieces) + answer[start:], tuple(sorted(cited)), findings, len(unverified))
+
+
+def has_figure(text: str) -> bool:
+    return any(_figures_claimed(line) for line in text.split("\n"))
 
 
 def cited_numbers(inside: str) -> list[int]:
@@ -105,10 +124,30 @@ def without_code(markdown: str) -> str:
     """The same text at the same offsets, with code blanked out."""
     lines = markdown.split("\n")
     for token in _BLOCKS.parse(markdown):
-        if token.type in ("fence", "code_block") and token.map:
-            for number in range(token.map[0], min(token.map[1], len(lines))):
-                lines[number] = " " * len(lines[number])
-    return _CODE_SPAN.sub(lambda match: " " * len(match[0]), "\n".join(lines))
+        start, end = token.map or (0, 0)
+        if token.type in ("fence", "code_block"):
+            lines[start:end] = [" " * len(line) for line in lines[start:end]]
+        elif token.type == "tr_open" and start < len(lines):
+            lines[start] = _CELL.sub(lambda cell: _without_spans(cell[0]), lines[start])
+        elif token.type in ("paragraph_open", "heading_open") and start < len(lines):
+            lines[start:end] = _without_spans("\n".join(lines[start:end])).split("\n")
+    return "\n".join(lines)
+
+
+def _without_spans(text: str) -> str:
+    """markdown-it finds code spans too, but does not say where they are."""
+    runs = [run for run in _BACKTICKS.finditer(text) if run[2]]
+    starts: dict[int, list[int]] = defaultdict(list)
+    for run in runs:
+        starts[len(run[2])].append(run.start(2))
+    pieces, done = [], 0
+    for run in runs:
+        opens = run.start(2) + len(run[1]) % 2  # A backslash takes the first backtick for itself.
+        closers = starts[width := run.end() - opens]
+        if run.start(2) >= done and (index := bisect_left(closers, run.end())) < len(closers):
+            pieces += [text[done:opens], re.sub(".", " ", text[opens : closers[index] + width])]
+            done = closers[index] + width
+    return "".join(pieces) + text[done:]
 
 
 def _unsupported_figures(prose: str, answer: str, sources: Mapping[int, Source]) -> Iterator[Finding]:
@@ -122,12 +161,24 @@ def _unsupported_figures(prose: str, answer: str, sources: Mapping[int, Source])
     for end in (*(match.end() for match in _SENTENCE_END.finditer(prose)), len(prose)):
         sentence, shown = prose[start:end], answer[start:end]
         start = end
-        ids = sorted({n for inside in CITATION.findall(sentence) for n in cited_numbers(inside)} & {*sources})
-        claim = unicodedata.normalize("NFKC", _LIST_MARK.sub("", CITATION.sub(" ", sentence)))
-        for figure in dict.fromkeys(_CLAIMED_FIGURE.findall(claim)) if ids else ():
-            if not any(_value(figure) in figures_of(number) for number in ids):
-                detail = f"The figure {figure} is not in source {', '.join(map(str, ids))}."
+        numbers = {number for inside in CITATION.findall(sentence) for number in cited_numbers(inside)}
+        ids = sorted(number for number in numbers if number in sources)
+        for figure in _figures_claimed(sentence) if ids else ():
+            if not any(reading <= figures_of(number) for reading in _readings(figure) for number in ids):
+                detail = f"The figure {one_line(figure, 40)} is not in source {', '.join(map(str, ids))}."
                 yield Finding("unsupported_figure", detail, evidence=(one_line(shown),))
+
+
+def _figures_claimed(sentence: str) -> list[str]:
+    claim = unicodedata.normalize("NFKC", _LIST_MARK.sub("", CITATION.sub(" ", sentence)))
+    return list(dict.fromkeys(_CLAIMED_FIGURE.findall(claim)))
+
+
+def _readings(figure: str) -> Iterator[set[str]]:
+    """As English writes figures, and as a German or French answer writes 3.000 and 1,5."""
+    yield {_value(part) for part in re.findall(_FIGURE, figure)}
+    if _DECIMAL_COMMA.fullmatch(figure):
+        yield {_value(figure.replace(".", "").replace(",", "."))}
 
 
 def _value(figure: str) -> str:

@@ -17,8 +17,11 @@ class Carried:
     sources: tuple[ev.Evidence, ...] = ()
 
 
-def carried_from(previous: RunState | None) -> Carried:
-    """Each run holds all that the next needs, so the last one stands for the whole conversation."""
+def carried_from(previous: RunState | None, with_sources: bool = True) -> Carried:
+    """Each run holds all that the next needs, so the last one stands for the whole conversation.
+
+    A source that is left behind gives up its number, so the earlier answers are rewritten to match.
+    """
     if previous is None or previous.started is None:
         return Carried()
     turns = list(previous.started.history)
@@ -27,15 +30,18 @@ def carried_from(previous: RunState | None) -> Carried:
     turns = turns[-TURNS_KEPT:]
 
     kept = list(previous.sources)
-    if len(kept) > SOURCES_KEPT:
+    room = SOURCES_KEPT if with_sources else 0
+    if len(kept) > room:
         cited = [
             number
             for turn in reversed(turns)
             for number in check_citations(turn.answer, previous.sources).cited
         ]
-        kept = sorted(list(dict.fromkeys([*cited, *reversed(kept)]))[:SOURCES_KEPT])
+        kept = sorted(list(dict.fromkeys([*cited, *reversed(kept)]))[:room])
         numbers = {old: new for new, old in enumerate(kept, 1)}
-        turns = [ev.Turn(turn.question, renumbered(turn.answer, numbers)) for turn in turns]
+        turns = [
+            ev.Turn(turn.question, renumbered(turn.answer, numbers).strip() or turn.answer) for turn in turns
+        ]
     sources = (previous.sources[old] for old in kept)
     return Carried(
         previous.started.run_id,

@@ -10,6 +10,7 @@ from research.errors import UsageError
 from research.records import Hop
 from research.runs.files import Run
 from research.state import RunState
+from research.text import counted
 
 
 @dataclass(frozen=True)
@@ -22,9 +23,15 @@ class Fork:
     @classmethod
     def of(cls, run: Run, number: int, edit: Edit | None = None) -> "Fork":
         state = run.state()
+        if not 1 <= number <= len(state.hops):
+            raise UsageError(
+                f"There is no handoff {number}. This run has {counted(len(state.hops), 'handoff')}."
+            )
         handoff = state.hops[number - 1].handoff
         if not can_fork(state.shape, handoff):
             raise UsageError("Only a Swarm's handoffs, and an orchestrator's call and return, can be forked.")
+        if edit:
+            edit.check_target(state.shape.targets_for(handoff))
         before = run.events[1 : next(i for i, event in enumerate(run.events) if event is handoff)]
         inherited = [event for event in before if not isinstance(event, ev.Paused | ev.Resumed | ev.Notice)]
         return cls(run.started, number, inherited, edit.applied_to(handoff) if edit else handoff)
@@ -39,11 +46,17 @@ class Fork:
             raise UsageError(
                 f"The team no longer has {', '.join(sorted(missing))}. Ask the question again instead."
             )
+        if _build(parent.shape) != _build(started.shape):
+            raise UsageError("The team is not of the kind that it was. Ask the question again instead.")
         link = ev.Parent(parent.run_id, self.number, 1 + len(self.inherited))
         started = structs.replace(
             started, today=parent.today, history=parent.history, follows=parent.follows, parent=link
         )
         return [started, *self.inherited]
+
+
+def _build(shape: ev.Shape) -> tuple[object, ...]:
+    return shape.kind, shape.orchestrator, shape.steered
 
 
 def can_fork(shape: ev.Shape, handoff: ev.Handoff) -> bool:
@@ -52,6 +65,13 @@ def can_fork(shape: ev.Shape, handoff: ev.Handoff) -> bool:
 
 def retry_point(state: RunState) -> Hop | None:
     """The last handoff before things went wrong. None means that the question has to be asked again."""
-    broke = next((visit.seq for visit in state.visits if visit.outcome != "done"), state.seq + 1)
-    usable = (hop for hop in reversed(state.hops) if can_fork(state.shape, hop.handoff))
-    return next((hop for hop in usable if hop.handoff.seq < broke), None)
+    usable = [hop for hop in state.hops if can_fork(state.shape, hop.handoff)]
+    if not usable:
+        return None
+    visits = (visit for visit in state.visits if visit.seq > usable[0].handoff.seq)
+    if broke := next((visit for visit in visits if visit.outcome != "done"), None):
+        return [hop for hop in usable if hop.handoff.seq < broke.seq][-1]
+    # From a return that reports a limit, only the answer would be written again.
+    last = usable[-1].handoff
+    stopped = last.kind == "return" and "stopped" in last.context
+    return usable[-2] if stopped and len(usable) > 1 else usable[-1]

@@ -36,10 +36,9 @@ def conclude(journal: Journal, outcome: Outcome) -> None:
         checked = check_citations(written, state.sources)
         for finding in checked.findings:
             journal.emit(finding)
-        if unverified := sum(finding.kind == "unverified_citation" for finding in checked.findings):
-            shortfalls.append(
-                f"{counted(unverified, 'citation')} led to no retrieved source; see the ⚠ marks."
-            )
+        if checked.unverified:
+            citations = counted(checked.unverified, "citation")
+            shortfalls.append(f"{citations} led to no retrieved source; see the ⚠ marks.")
         retrieved = any(call.finished and call.finished.sources for v in state.visits for call in v.tools)
         if outcome.researched and not retrieved and not checked.cited:
             shortfalls.insert(0, "Nothing relevant was found, so this rests on no source.")

@@ -10,6 +10,7 @@ from typing import Any, Literal
 from msgspec import structs
 
 from research.engine.journal import Journal
+from research.errors import UsageError
 from research.events import Handoff, Paused, Resumed
 
 PauseMode = Literal["never", "next", "each"]
@@ -20,6 +21,10 @@ class Edit:
     target: str
     message: str
     context: dict[str, Any]
+
+    def check_target(self, targets: Sequence[str]) -> None:
+        if self.target not in targets:
+            raise UsageError(f"This handoff cannot go to {self.target!r}. Choose {' or '.join(targets)}.")
 
     def applied_to(self, handoff: Handoff) -> Handoff:
         if self == Edit(handoff.target, handoff.message, handoff.context):
@@ -35,13 +40,14 @@ class Gate:
     def __init__(self) -> None:
         self.mode: PauseMode = "never"
         self._decision: Future[Edit | None] = Future()
+        self._targets: Sequence[str] = ()
 
     async def let_through(self, handoff: Handoff, targets: Sequence[str], journal: Journal) -> Handoff:
         if self.mode == "never" or journal.state.paused:
             return handoff
         if self.mode == "next":
             self.mode = "never"
-        self._decision = Future()
+        self._decision, self._targets = Future(), targets
         journal.emit(Paused(handoff, tuple(targets)))
         shown = journal.state.paused
         edit = await asyncio.wrap_future(self._decision)
@@ -52,5 +58,8 @@ class Gate:
         return edit.applied_to(handoff)
 
     def release(self, edit: Edit | None) -> None:
+        """Raises UsageError, and stays paused, if the edit names a target that was not offered."""
+        if edit and not self._decision.done() and self._targets:
+            edit.check_target(self._targets)
         with suppress(InvalidStateError):
             self._decision.set_result(edit)

@@ -17,7 +17,7 @@ from research.engine.steering.searching import stock_tool
 from research.engine.steering.team_run import TeamRun
 from research.engine.telemetry import flush_telemetry, start_telemetry
 from research.errors import UsageError
-from research.models.prices import model_id
+from research.models.prices import cost, model_id
 from research.models.providers import Models
 from research.settings import Settings
 from research.sources.library import Library
@@ -45,12 +45,15 @@ class Workshop:
         """Readies the team for its next question. Raises UsageError."""
         await asyncio.to_thread(start_telemetry)
         if team != self._team:
-            self._runner = (
-                await self._equip(team, team.definition) if team.definition else PythonTeam(team.name)
-            )
+            # Forgotten first, since a switch that fails may have closed its sources.
+            self._team = None
+            if team.definition:
+                self._runner = await self._equip(team, team.definition)
+            else:
+                await self._close_library()
+                self._runner = PythonTeam(team.name)
             self._team = team
         if isinstance(self._runner, PythonTeam):
-            self._on_health(())
             await self._runner.prepare()
             self.shape, self.provider, self.label = self._runner.shape, "own", "its own models"
 
@@ -69,17 +72,24 @@ class Workshop:
     async def close(self) -> None:
         if self._flushing:
             await asyncio.wait([self._flushing], timeout=0.3)
-        if self._library:
-            await self._library.close()
+        await self._close_library()
+
+    async def _close_library(self) -> None:
+        library, self._library = self._library, None
+        if self._connecting:
+            self._connecting.cancel()
+        if library:
+            # A stopped question must not leave a server's process half closed.
+            await asyncio.shield(library.close())
+        self._on_health(())
 
     async def _equip(self, team: Team, definition: TeamDefinition) -> Equipment:
         servers, feeds = sources_of(team, self._settings)
         if self._library is None or self._library_for != (servers, feeds):
-            await self.close()
-            self._on_health(())
+            await self._close_library()
             self._library = Library(self._settings, servers, feeds, self._on_health)
             self._library_for = (servers, feeds)
-        self._connecting = asyncio.create_task(self._library.connect())
+            self._connecting = asyncio.create_task(self._library.connect())
         models = self._models = self._models or await asyncio.to_thread(Models, self._settings)
         self.provider, self.label = models.provider, models.label
         if models.provider == "extractive" and definition.needs_model:
@@ -96,6 +106,7 @@ def _built(team: TeamDefinition, models: Models) -> ev.Shape:
     members = []
     for member, agent in zip(team.shape.agents, team.agents.values(), strict=True):
         model = models.model(agent.tier, one_tool_at_a_time=member.name == team.orchestrator)
+        cost(model, 0, 0, 0, 0)  # The first one loads the price list.
         members.append(structs.replace(member, model=model_id(model)))
         for name in set(agent.tools) - set(OWN_TOOLS):
             stock_tool(name)

@@ -45,11 +45,15 @@ def within_budget(sources: Sequence[Source], topic: str, budget: int) -> Selecti
     spread = Counter(term for found in matches for term in found)
     scores = [sum(math.log(1 + len(chunks) / spread[term]) for term in sorted(found)) for found in matches]
 
+    def precedence(index: int) -> tuple[float, bool]:
+        """Among equals, what this run found comes before what an earlier question did."""
+        return -scores[index], chunks[index][0].found_by is None
+
     chosen, room = set(), budget
-    for index in sorted(range(len(chunks)), key=lambda index: -scores[index]):
-        if len(chunks[index][1]) <= room:
+    for index in sorted(range(len(chunks)), key=precedence):
+        if (size := len(chunks[index][1]) + len("\n\n")) <= room:
             chosen.add(index)
-            room -= len(chunks[index][1])
+            room -= size
     kept: dict[int, list[str]] = {}
     cut = set()
     for index, (source, text) in enumerate(chunks):

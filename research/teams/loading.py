@@ -34,9 +34,12 @@ class Team:
 
 def named_teams() -> dict[str, Path]:
     """The built-in teams, and the files in the user's teams folder."""
-    found = {path.stem: path for path in sorted(paths.teams_folder().glob("*.toml"))}
-    built_in = {path.stem: path for path in sorted(_BUILT_IN.glob("*.toml"), key=lambda path: path.stem)}
-    return built_in | {name: path for name, path in found.items() if name not in built_in}
+    built_in = _teams_in(_BUILT_IN)
+    return built_in | _teams_in(paths.teams_folder()) | built_in
+
+
+def _teams_in(folder: Path) -> dict[str, Path]:
+    return dict(sorted((path.stem, path) for path in folder.glob("*") if path.suffix.lower() == ".toml"))
 
 
 def load_team(name: str) -> Team:
@@ -80,10 +83,10 @@ def sources_of(team: Team, settings: Settings) -> tuple[tuple[Server, ...] | Non
 
 def read_team(path: Path) -> TeamDefinition:
     data = files.read_toml(path)
-    if isinstance(data.get("format"), int) and data["format"] > known.FORMAT:
-        raise UsageError(
-            f"{path} has format {data['format']}, newer than this version. Upgrade research-tui."
-        )
+    # A newer format may have keys that this version would refuse, so its number is read first and alone.
+    version = next((str(value).strip() for key, value in data.items() if key.casefold() == "format"), "")
+    if version.isdecimal() and float(version) > known.FORMAT:
+        raise UsageError(f"{path} has format {version}, newer than this version. Upgrade research-tui.")
     team = files.convert(data, TeamDefinition, str(path))
     check_feeds(team.feeds or (), f"{path}, key feeds:")
     agents = {
@@ -104,6 +107,10 @@ def read_team(path: Path) -> TeamDefinition:
         draft=team.draft and member(team.draft, "draft"),
         edges=team.edges and tuple(edges),
     )
+    if team.first == team.reviewer:
+        raise UsageError(
+            f"{path}, key entry: the reviewer cannot go first. Name the agent that starts the work."
+        )
     _check_edges(team, f"{path}, key edges")
     return team
 
@@ -140,11 +147,13 @@ def _check_edges(team: TeamDefinition, where: str) -> None:
     for source, target in team.edges:
         if source == target:
             raise UsageError(f"{where}: {source} cannot hand off to itself. Remove that edge.")
-    reached = [team.first]
-    for name in reached:
-        reached += [target for target in team.targets(name) if target not in reached]
-    if stranded := [name for name in team.members if name not in reached]:
-        raise UsageError(f"{where}: no route leads from {team.first} to {', '.join(stranded)}. Add an edge.")
+    routes = [(team.first, name) for name in team.members]
+    if team.reviewer and team.kind == "swarm":
+        # Else a swarm could end with nothing reviewed.
+        routes += [(name, team.reviewer) for name in team.members]
+    for start, end in routes:
+        if end not in _reachable(team, start):
+            raise UsageError(f"{where}: no route leads from {start} to {end}. Add an edge.")
     if team.kind == "graph":
         try:
             TopologicalSorter(team.feeding).prepare()
@@ -153,3 +162,10 @@ def _check_edges(team: TeamDefinition, where: str) -> None:
             raise UsageError(
                 f"{where}: {cycle} never ends. In a graph only a reviewer may lead back."
             ) from None
+
+
+def _reachable(team: TeamDefinition, start: str) -> list[str]:
+    reached = [start]
+    for name in reached:
+        reached += [target for target in team.targets(name) if target not in reached]
+    return reached

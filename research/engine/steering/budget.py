@@ -5,11 +5,14 @@ import time
 from collections.abc import Collection, Coroutine
 from typing import Any, TypeVar
 
+from research.engine.journal import Journal
+from research.events import Notice
 from research.settings import Limits
-from research.state import RunState
+from research.text import counted
 
 T = TypeVar("T")
 _TICK = 0.05
+_NO_PRICE = "The price of a model is unknown, so limits.dollars cannot stop this run. Set limits.tokens."
 
 
 class LimitReached(Exception):
@@ -20,10 +23,13 @@ class LimitReached(Exception):
 
 
 class Budget:
-    def __init__(self, limits: Limits, state: RunState) -> None:
+    def __init__(self, limits: Limits, journal: Journal) -> None:
         self._limits = limits
-        self._state = state
+        self._journal = journal
+        self._state = journal.state
         self._calls = 0
+        self._handoffs = 0
+        self._warned = False
 
     def spend_call(self, agent: str) -> None:
         limits, usage = self._limits, self._state.usage
@@ -31,20 +37,20 @@ class Budget:
             raise LimitReached(f"{limits.tokens:,} tokens", "tokens")
         if limits.dollars and (usage.cost_usd or 0) >= limits.dollars:
             raise LimitReached(f"${limits.dollars:g}", "dollars")
+        if limits.dollars and usage.cost_usd is None and not self._warned:
+            self._warned = True
+            self._journal.emit(Notice(_NO_PRICE, warning=True))
         # The last call is kept for the answer.
         kept = self._state.shape.orchestrator not in (None, agent)
         if self._calls + kept >= limits.model_calls:
-            raise LimitReached(f"{limits.model_calls} model calls", "model_calls", leaves_room=kept)
+            raise LimitReached(counted(limits.model_calls, "model call"), "model_calls", leaves_room=kept)
         self._calls += 1
 
-    def check_handoff(self) -> None:
-        state = self._state
-        made = sum(
-            hop.handoff.kind in ("swarm", "edge") and not state.is_inherited(hop.handoff.seq)
-            for hop in state.hops
-        )
-        if made >= self._limits.handoffs:
-            raise LimitReached(f"{self._limits.handoffs} handoffs", "handoffs", leaves_room=True)
+    def spend_handoffs(self, count: int = 1) -> None:
+        """An orchestrator's call and its return are free."""
+        if self._handoffs + count > self._limits.handoffs:
+            raise LimitReached(counted(self._limits.handoffs, "handoff"), "handoffs", leaves_room=True)
+        self._handoffs += count
 
     async def within_run_time(self, work: Coroutine[Any, Any, T]) -> T:
         return await _race(work, self._run_overrun())
@@ -78,6 +84,12 @@ async def _race(work: Coroutine[Any, Any, T], overrun: Coroutine[Any, Any, Limit
             raise watching.result()
         return working.result()
     finally:
-        working.cancel()
+        _insist_on_cancelling(working)
         watching.cancel()
         await asyncio.gather(working, watching, return_exceptions=True)
+
+
+def _insist_on_cancelling(task: asyncio.Task[Any]) -> None:
+    """A Graph reads its nodes through wait_for, which on Python 3.11 can swallow a cancel."""
+    if task.cancel():
+        task.get_loop().call_later(_TICK, _insist_on_cancelling, task)

@@ -1,10 +1,10 @@
 """Builds a team file's agents for one run."""
 
+import logging
 from dataclasses import dataclass
 from functools import partial
 
 from strands import Agent
-from strands.agent.conversation_manager import NullConversationManager
 from strands.hooks import (
     AfterInvocationEvent,
     AfterToolCallEvent,
@@ -13,18 +13,23 @@ from strands.hooks import (
 )
 from strands.middleware import InvokeModelStage
 from strands.tools.executors import SequentialToolExecutor
+from strands.types.exceptions import EventLoopException
 
+from research.engine.observing.agents import Seat
 from research.engine.observing.observer import Observer
 from research.engine.steering.attachments import Attachments
-from research.engine.steering.budget import Budget
+from research.engine.steering.budget import Budget, LimitReached
 from research.engine.steering.retrying import VisibleRetries, require_message_stop
 from research.engine.steering.reviewing import Rounds
-from research.engine.steering.searching import Searches, stock_tool
+from research.engine.steering.searching import Searches, report, stock_tool
+from research.errors import UsageError
 from research.models.providers import Models
 from research.settings import Settings
 from research.sources.library import Library
 from research.sources.passages import SourceTool
 from research.teams.definition import FEED_TOOL, MCP_TOOLS, OWN_TOOLS, TeamDefinition
+
+_log = logging.getLogger(__name__)
 
 
 @dataclass(frozen=True)
@@ -38,13 +43,25 @@ class Equipment:
     has_feeds: bool
 
 
+@dataclass(frozen=True)
+class Stop:
+    """Why work ended early."""
+
+    reason: str
+    broken: bool = False
+    leaves_room: bool = True
+
+
 class Crew:
     def __init__(self, equipment: Equipment, observer: Observer) -> None:
         team, settings = equipment.team, equipment.settings
+        assert observer.journal.state.started
+        self.started = observer.journal.state.started
         self.team = team
         self.observer = observer
         self.journal = observer.journal
-        self.budget = Budget(settings.limits, self.journal.state)
+        self.budget = Budget(settings.limits, self.journal)
+        self.stops: list[Stop] = []
         self.attachments = Attachments(self.journal, settings.sources.budget_characters)
         threshold = team.review_threshold if settings.review_threshold is None else settings.review_threshold
         self.rounds: Rounds | None = None
@@ -53,6 +70,21 @@ class Crew:
                 team.reviewer, threshold, settings.limits.rounds, team.searches, self.journal
             )
         self._equipment = equipment
+
+    async def connect(self) -> None:
+        """Comes before any agent that searches is built, since the servers name its tools."""
+        await self._equipment.library.connect()
+        report(self._equipment.library.outages(), self.journal)
+
+    def stop_for(self, error: BaseException, agent: str | None = None) -> None:
+        while isinstance(error, EventLoopException):
+            error = error.original_exception
+        if isinstance(error, LimitReached):
+            self.stops.append(Stop(str(error), leaves_room=error.leaves_room))
+            return
+        _log.error("The team stopped", exc_info=error)
+        reason = str(error) if isinstance(error, UsageError) else self.observer.explain(error, agent)
+        self.stops.append(Stop(reason, broken=True))
 
     def agent(self, name: str) -> Agent:
         definition, equipment = self.team.agents[name], self._equipment
@@ -69,13 +101,13 @@ class Crew:
             tool_executor=SequentialToolExecutor(),
             retry_strategy=retries,
             # The default would drop the start of a long visit in silence, and the sources with it.
-            conversation_manager=NullConversationManager(),
+            context_manager=False,
             callback_handler=None,
         )
         searches.seat = self.observer.watch_agent(agent)
         retries.join(agent)
         agent.add_middleware(InvokeModelStage, require_message_stop)
-        agent.hooks.add_callback(BeforeModelCallEvent, partial(self._spend_call, name))
+        agent.hooks.add_callback(BeforeModelCallEvent, partial(self._spend_call, searches.seat))
         agent.hooks.add_callback(
             AfterToolCallEvent, partial(searches.keep_stock_result, stock_names=set(stock))
         )
@@ -98,9 +130,14 @@ class Crew:
             *[library.feed_tool()] * (FEED_TOOL in wanted),
         ]
 
-    def _spend_call(self, name: str, event: BeforeModelCallEvent) -> None:
-        if name not in self.journal.state.retries:
-            self.budget.spend_call(name)
+    def _spend_call(self, seat: Seat, event: BeforeModelCallEvent) -> None:
+        if seat.name in self.journal.state.retries:
+            return
+        try:
+            self.budget.spend_call(seat.name)
+        except LimitReached:
+            seat.leave("stopped")
+            raise
 
     def _brief(self, name: str, event: BeforeInvocationEvent) -> None:
         if event.messages and not event.agent.messages:

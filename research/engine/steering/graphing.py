@@ -4,6 +4,7 @@ import math
 from functools import partial
 from graphlib import TopologicalSorter
 
+from strands.hooks import BeforeNodeCallEvent
 from strands.multiagent.graph import Graph, GraphBuilder, GraphState
 
 from research.engine.steering.crew import Crew
@@ -30,10 +31,16 @@ def build_graph(crew: Crew) -> Graph:
         # Strands starts a node as soon as any one edge into it is taken.
         return not sent_back and settled(state).issuperset(feeding[target])
 
+    def spend_handoffs(event: BeforeNodeCallEvent) -> None:
+        if crew.journal.state.latest.keys() & team.members:
+            crew.budget.spend_handoffs(len(feeding[event.node_id]) or 1)
+
     builder = GraphBuilder()
     for name in team.members:
         builder.add_node(crew.agent(name), name)
     for source, target in team.edges or ():
         builder.add_edge(source, target, partial(may_cross, source, target))
     builder.set_entry_point(team.first).reset_on_revisit()
-    return builder.set_execution_timeout(math.inf).build()
+    graph = builder.set_execution_timeout(math.inf).build()
+    graph.hooks.add_callback(BeforeNodeCallEvent, spend_handoffs)
+    return graph

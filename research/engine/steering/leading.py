@@ -1,64 +1,42 @@
 """The orchestrator's part: it calls for research once, and writes the answer once."""
 
 import json
-from collections.abc import Awaitable, Callable
+import re
 from typing import Any
 
-from strands import Agent, ToolContext, tool
-from strands.hooks import AfterToolsEvent
+from strands import ToolContext, tool
+from strands.hooks import AfterInvocationEvent, AfterToolsEvent
+from strands.types.content import ContentBlock, Messages
 
 from research import events as ev
-from research.engine.steering.crew import Crew
-from research.engine.steering.research import Stop
+from research.checks.citations import check_citations, has_figure
+from research.engine.steering.crew import Crew, Stop
+from research.engine.steering.replying import conversation, reply
+from research.engine.steering.research import research
+from research.errors import UsageError
 from research.pieces import unpack
 from research.teams.definition import RESEARCH_TOOL
 from research.text import counted
 
 _WRITE = "Write the answer now, from these sources."
 _ONCE = "Research was already done for this question. Write the answer now, from the sources you were given."
-_REPEATS_ALLOWED = 1
+_SMALL_TALK_BYTES = 400
+_ASKS = re.compile("[?？]")
+# As in S3, SQS and DynamoDB.
+_PRODUCT_NAME = re.compile("[A-Za-z][A-Z0-9]")
 
 
 class Lead:
-    def __init__(
-        self, crew: Crew, name: str, research: Callable[[str, ev.Handoff | None], Awaitable[Stop | None]]
-    ):
-        self.stop: Stop | None = None
-        self.researched = False
-        self.silenced = False
-        """It was not asked to write, so whatever it said is no answer."""
+    def __init__(self, crew: Crew, name: str) -> None:
         self._crew = crew
         self._name = name
-        self._research = research
         self._journal = crew.journal
-        self._repeats = 0
-        self.agent = self._build()
+        self._state = crew.journal.state
+        self._turns_since_research = 0
+        self._from_memory = False
+        self._silenced = False
+        """It is not asked to write, so whatever it said is no answer."""
 
-    async def resumed_messages(self, fork: ev.Handoff) -> list[Any] | None:
-        """Finishes the research that a fork starts in. Returns the orchestrator's messages from there."""
-        state = self._journal.state
-        visit = next(visit for visit in state.visits if visit.agent == self._name and visit.tools)
-        call, use = visit.calls[-1], visit.tools[-1].started
-        request = state.request(call)
-        assert request and call.finished
-        reply = unpack(call.finished.reply, state.pieces)
-        result = await self._delegate(fork, fork=True)
-        self._journal.emit(ev.ToolFinished(self._name, use.tool, result, use.tool_use_id))
-        if self.silenced:
-            return None
-        ids = [block["toolUse"]["toolUseId"] for block in reply if "toolUse" in block]
-        texts = {each: result if each == use.tool_use_id else _ONCE for each in ids}
-        results = [
-            {"toolResult": {"toolUseId": each, "status": "success", "content": [{"text": text}]}}
-            for each, text in texts.items()
-        ]
-        return [
-            *request.messages,
-            {"role": "assistant", "content": reply},
-            {"role": "user", "content": results},
-        ]
-
-    def _build(self) -> Agent:
         @tool(name=RESEARCH_TOOL, context=True)
         async def execute_swarm_search(query: str, tool_context: ToolContext) -> str:
             """Have the research team search, review what it finds, and return numbered sources.
@@ -66,65 +44,135 @@ class Lead:
             Args:
                 query: The question, complete enough to be understood without the conversation.
             """
-            if self.researched:
-                self._repeats += 1
-                self.silenced = self._repeats > _REPEATS_ALLOWED
+            if self._state.hops:
                 return _ONCE
-            seat = self._crew.observer.watch_agent(agent)
-            seat.leave("done")
-            query, use_id = query.strip() or self._crew.attachments.query, tool_context.tool_use["toolUseId"]
-            entry = self._crew.team.first
-            return await self._delegate(
-                ev.Handoff(self._name, entry, query, {}, "model", seat.cycle, use_id, "call")
-            )
+            return await self._delegate(await self._call(query, tool_context.tool_use["toolUseId"]))
 
-        agent = self._crew.agent(self._name)
-        agent.tool_registry.register_tool(execute_swarm_search)
-        agent.add_hook(self._end_turn, AfterToolsEvent)
-        return agent
+        self._agent = crew.agent(name)
+        self._agent.tool_registry.register_tool(execute_swarm_search)
+        self._agent.add_hook(self._end_turn, AfterToolsEvent)
+        self._agent.add_hook(self._void_reply_from_memory, AfterInvocationEvent)
+        self._seat = crew.observer.watch_agent(self._agent)
 
-    def _end_turn(self, event: AfterToolsEvent) -> None:
-        event.end_turn = self.silenced
+    async def answer(self) -> str:
+        written = await self._write(conversation(self._crew))
+        if not self._from_memory:
+            return written
+        self._crew.stops.clear()  # The void reply may have been cut short too.
+        return await self.go_on_from(await self._call("", None))
 
-    async def _delegate(self, handoff: ev.Handoff, fork: bool = False) -> str:
-        """Runs from this handoff to the team's return. A fork's own handoff has had its edit already."""
-        crew, state = self._crew, self._journal.state
-        self.researched = True
+    async def go_on_from(self, handoff: ev.Handoff) -> str:
+        """For research that is not inside a live tool call: a fork's, or one that the rule began."""
+        result = await self._delegate(handoff)
+        if use_id := self._call_made.tool_use_id:
+            self._journal.emit(ev.ToolFinished(self._name, RESEARCH_TOOL, result, use_id))
+            messages = self._recorded_messages(use_id, result)
+        else:
+            messages = conversation(self._crew)
+            messages[-1]["content"].append({"text": result})
+        self._turns_since_research = 1
+        return "" if self._silenced else await self._write(messages)
+
+    @property
+    def _call_made(self) -> ev.Handoff:
+        return self._state.hops[0].handoff
+
+    async def _write(self, messages: Messages) -> str:
+        self._agent.messages.clear()
+        written = await reply(self._crew, self._agent, messages)
+        return "" if self._silenced else written
+
+    async def _call(self, query: str, use_id: str | None) -> ev.Handoff:
+        self._seat.leave("done")
+        call = ev.Handoff(
+            source=self._name,
+            target=self._crew.team.first,
+            message=query.strip() or self._crew.attachments.query,
+            made_by="model" if use_id else "rule",
+            cycle=self._seat.cycle,
+            tool_use_id=use_id,
+            kind="call",
+        )
+        return await self._through_gate(call)
+
+    async def _delegate(self, handoff: ev.Handoff) -> str:
+        """Runs from a handoff that has passed the gate. Returns what the orchestrator is to be told."""
+        crew = self._crew
         if handoff.kind == "call":
-            handoff = await self._send(handoff, fork)
-        call = next(hop.handoff for hop in reversed(state.hops) if hop.handoff.kind == "call")
-        crew.attachments.query = _with_context(call)
+            self._journal.emit(handoff)
+        crew.attachments.query = _with_context(self._call_made)
         if handoff.kind != "return":
-            self.stop = await self._research(call.target, handoff if handoff.kind == "swarm" else None)
-            if self.stop and not (self.stop.leaves_room and state.sources):
-                self.silenced = True
-                return self.stop.reason
-            handoff, fork = self._return(call), False
+            await research(crew, self._call_made.target, handoff if handoff.kind == "swarm" else None)
+            if crew.stops and not (crew.stops[-1].leaves_room and self._state.sources):
+                self._silenced = True
+                return crew.stops[-1].reason
+            handoff = await self._through_gate(self._return())
         elif stopped := handoff.context.get("stopped"):
-            self.stop = Stop(str(stopped))
-        handoff = await self._send(handoff, fork)
+            crew.stops.append(Stop(str(stopped)))
+        self._journal.emit(handoff)
         return f"{crew.attachments.for_orchestrator()}\n\n{_with_context(handoff)}\n\n{_WRITE}"
 
-    def _return(self, call: ev.Handoff) -> ev.Handoff:
-        state, rounds = self._journal.state, self._crew.rounds
-        last = next(
-            (visit.agent for visit in reversed(state.visits) if visit.agent != self._name), call.target
-        )
-        said = self.stop.reason if self.stop else rounds.verdict() if rounds else "Research is done."
+    def _return(self) -> ev.Handoff:
+        state, rounds, call = self._state, self._crew.rounds, self._call_made
+        said = rounds.verdict() if rounds else "Research is done."
         context: dict[str, Any] = {"sources": list(state.sources)}
         if rounds and rounds.latest:
             context |= {"score": rounds.latest.score, "gaps": list(rounds.latest.gaps)}
-        if self.stop:
-            context["stopped"] = self.stop.reason
+        if self._crew.stops:
+            said = context["stopped"] = self._crew.stops[-1].reason
+        last = next((visit.agent for visit in state.visits[::-1] if visit.agent != self._name), call.target)
         message = f"{counted(len(state.sources), 'source')}. {said}"
         return ev.Handoff(last, self._name, message, context, "rule", call.cycle, call.tool_use_id, "return")
 
-    async def _send(self, handoff: ev.Handoff, edited: bool) -> ev.Handoff:
-        if not edited:
-            targets = self._journal.state.shape.targets_for(handoff)
-            handoff = await self._crew.observer.gate.let_through(handoff, targets, self._journal)
-        self._journal.emit(handoff)
-        return handoff
+    async def _through_gate(self, handoff: ev.Handoff) -> ev.Handoff:
+        targets = self._state.shape.targets_for(handoff)
+        return await self._crew.observer.gate.let_through(handoff, targets, self._journal)
+
+    def _recorded_messages(self, use_id: str, result: str) -> Messages:
+        """The parent run's messages up to its call for research, and then this result."""
+        state = self._state
+        call = state.last_call[self._name]
+        request = state.request(call)
+        said = unpack(call.finished.reply, state.pieces) if call.finished else None
+        if not (request and said and all(request.messages)):
+            raise UsageError("The stored run lacks the orchestrator's messages. Ask the question again.")
+        ids = [block["toolUse"]["toolUseId"] for block in said if "toolUse" in block]
+        results = [_tool_result(each, result if each == use_id else _ONCE) for each in ids]
+        return [
+            *request.messages,
+            {"role": "assistant", "content": said},
+            {"role": "user", "content": results},
+        ]
+
+    def _end_turn(self, event: AfterToolsEvent) -> None:
+        """After the turn that researched, it is told once to write. The next time, it is stopped."""
+        self._turns_since_research += bool(self._state.hops)
+        self._silenced |= self._turns_since_research > 2
+        event.end_turn = self._silenced
+
+    def _void_reply_from_memory(self, event: AfterInvocationEvent) -> None:
+        call = self._state.last_call.get(self._name)
+        replied = call and call.finished and call.finished.stop_reason in ("end_turn", "max_tokens")
+        if call and replied and not self._state.hops and self._needs_sources(call.text):
+            self._from_memory = True
+            self._journal.emit(ev.Retrying(self._name, "replied without research"))
+            self._seat.leave("done")
+
+    def _needs_sources(self, text: str) -> bool:
+        """False for small talk, and for a reply that rests on the conversation's sources."""
+        checked, question = check_citations(text, self._state.sources), self._crew.started.question
+        if checked.cited or not self._crew.team.searches:
+            return False
+        return bool(
+            not 0 < len(text.strip().encode()) <= _SMALL_TALK_BYTES
+            or checked.unverified
+            or has_figure(text)
+            or (_ASKS.search(question) and _PRODUCT_NAME.search(question))
+        )
+
+
+def _tool_result(use_id: str, text: str) -> ContentBlock:
+    return {"toolResult": {"toolUseId": use_id, "status": "success", "content": [{"text": text}]}}
 
 
 def _with_context(handoff: ev.Handoff) -> str:

@@ -2,45 +2,25 @@
 
 import math
 import sys
-from dataclasses import dataclass
 
-from strands.hooks import BeforeNodeCallEvent
 from strands.multiagent import Swarm
 from strands.multiagent.graph import Graph
-from strands.types.exceptions import EventLoopException
 
 from research.engine.observing.observer import node_failure
-from research.engine.steering.budget import LimitReached
 from research.engine.steering.crew import Crew
 from research.engine.steering.graphing import build_graph
 from research.engine.steering.routing import Router
 from research.events import Handoff
 
 
-@dataclass(frozen=True)
-class Stop:
-    """Why work ended early."""
-
-    reason: str
-    broken: bool = False
-    leaves_room: bool = True
-
-    @classmethod
-    def by(cls, error: BaseException, crew: Crew, agent: str | None = None) -> "Stop":
-        while isinstance(error, EventLoopException):
-            error = error.original_exception
-        if isinstance(error, LimitReached):
-            return cls(str(error), leaves_room=error.leaves_room)
-        return cls(crew.observer.explain(error, agent), broken=True)
-
-
-async def research(crew: Crew, entry: str, fork: Handoff | None) -> Stop | None:
-    task, router = crew.attachments.query, None
+async def research(crew: Crew, entry: str, fork: Handoff | None) -> None:
+    """Whatever ends it early is noted among the crew's stops."""
+    await crew.connect()
+    task = crew.attachments.query
     team: Swarm | Graph
     try:
         if crew.team.kind == "graph":
             team = build_graph(crew)
-            team.hooks.add_callback(BeforeNodeCallEvent, lambda _: crew.budget.check_handoff())
             crew.observer.watch_graph(team)
         else:
             team = _build_swarm(crew, entry)
@@ -51,10 +31,11 @@ async def research(crew: Crew, entry: str, fork: Handoff | None) -> Stop | None:
         crew.observer.end_streams()
         for seat in crew.observer.seats.values():
             seat.leave("stopped")
-        return Stop.by(error, crew)
-    if failure := node_failure(team):
-        return Stop.by(failure[1], crew, failure[0])
-    return Stop.by(router.limit, crew) if router and router.limit else None
+        crew.stop_for(error)
+    else:
+        if failure := node_failure(team):
+            name, cause = failure
+            crew.stop_for(cause, name)
 
 
 def _build_swarm(crew: Crew, entry: str) -> Swarm:

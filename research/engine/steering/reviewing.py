@@ -97,9 +97,12 @@ class Rounds:
 
 def _repair_gaps(event: BeforeToolCallEvent) -> None:
     given = event.tool_use["input"]
-    if isinstance(given, dict) and isinstance(text := given.get("gaps"), str):
-        gaps = [text] if text.strip() else []
+    if event.tool_use["name"] != REVIEW_TOOL or not isinstance(given, dict):
+        return
+    gaps = given.get("gaps") or []
+    if isinstance(gaps, str):
         with suppress(ValueError, RecursionError):
-            if isinstance(listed := json.loads(text), list):
-                gaps = [str(gap) for gap in listed]
-        event.tool_use = {**event.tool_use, "input": {**given, "gaps": gaps}}
+            gaps = json.loads(gaps) or []
+    listed = gaps if isinstance(gaps, list) else [gaps]
+    texts = [gap if isinstance(gap, str) else json.dumps(gap, ensure_ascii=False) for gap in listed]
+    event.tool_use = {**event.tool_use, "input": {**given, "gaps": [text for text in texts if text.strip()]}}

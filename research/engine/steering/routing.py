@@ -1,6 +1,8 @@
 """The rules of a swarm: which handoffs stand, in which order they run, and what happens without one."""
 
 import json
+from collections import Counter
+from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
 from typing import Any
@@ -20,7 +22,6 @@ _REFUSALS_A_VISIT = 3
 
 class Router:
     def __init__(self, crew: Crew, relay: Relay) -> None:
-        self.limit: LimitReached | None = None
         self._crew = crew
         self._team = crew.team
         self._relay = relay
@@ -35,10 +36,10 @@ class Router:
 
     async def resume(self, handoff: Handoff) -> str:
         """Goes on from a fork's handoff. Returns the swarm's task."""
-        sent = [hop.handoff for hop in self._state.undelivered if hop.handoff.target == handoff.target]
         self._waiting = list(handoff.waiting)
+        self._crew.budget.spend_handoffs()
         self._crew.journal.emit(handoff)
-        return self._relay.resume(await self._join_others([*sent, handoff]))
+        return self._relay.resume(await self._send_what_is_due())
 
     def _targets(self, name: str) -> list[str]:
         if name == self._team.reviewer:
@@ -94,13 +95,11 @@ class Router:
         if not self._relay.going:
             return
         self._waiting += self._relay.seats[event.node_id].requests or self._by_rule(event.node_id)
-        # The reviewer goes last, so that it sees everything once.
-        self._waiting.sort(key=lambda handoff: handoff.target == self._team.reviewer)
         try:
-            sent = await self._join_others([await self._send(self._waiting[0])]) if self._waiting else []
+            self._relay.steer(await self._send_what_is_due())
         except LimitReached as limit:
-            self.limit, sent = limit, []
-        self._relay.steer(sent)
+            self._crew.stop_for(limit)
+            self._relay.steer([])
 
     def _by_rule(self, name: str) -> list[Handoff]:
         rounds, cycle = self._crew.rounds, self._relay.seats[name].cycle
@@ -113,22 +112,45 @@ class Router:
         if name == self._team.last or not self._targets(name):
             return []
         message = f"{name} stopped without handing off. What it said and found is attached."
-        return [Handoff(name, self._targets(name)[0], message, {}, "rule", cycle)]
+        return [Handoff(name, self._least_taken(name), message, {}, "rule", cycle)]
 
-    async def _join_others(self, sent: list[Handoff]) -> list[Handoff]:
-        """Handoffs to one agent from different senders share a visit."""
-        target = sent[-1].target
-        for handoff in list(self._waiting):
-            shares = target == self._team.reviewer or all(each.source != handoff.source for each in sent)
-            if handoff.target == target and shares:
-                sent.append(await self._send(handoff, [target]))
-        return sent
+    def _least_taken(self, name: str) -> str:
+        """Its first edge, unless the rule has tried that in this round. Else two agents could loop."""
+        since = self._state.reviews[-1].seq if self._state.reviews else 0
+        taken = Counter(
+            handoff.target
+            for handoff in (hop.handoff for hop in self._state.hops)
+            if handoff.seq > since and (handoff.source, handoff.made_by) == (name, "rule")
+        )
+        return min(self._targets(name), key=lambda target: taken[target])
 
-    async def _send(self, handoff: Handoff, targets: list[str] | None = None) -> Handoff:
-        self._crew.budget.check_handoff()
-        self._waiting.remove(handoff)
-        handoff = structs.replace(handoff, waiting=tuple(self._waiting))
-        return await self._relay.hand_over(handoff, targets or self._team.members)
+    async def _send_what_is_due(self) -> list[Handoff]:
+        """Returns the handoffs that lead to the next visit. With none, the swarm is done."""
+        self._waiting = self._in_order(self._waiting)
+        while handoff := next(filter(self._is_due, self._waiting), None):
+            self._crew.budget.spend_handoffs()
+            self._waiting.remove(handoff)
+            handoff = structs.replace(handoff, waiting=tuple(self._waiting))
+            await self._relay.hand_over(handoff, self._team.members)
+        return self._arriving()
+
+    def _is_due(self, handoff: Handoff) -> bool:
+        """Handoffs to one agent from different senders share a visit. The reviewer waits for everyone."""
+        arriving = self._arriving()
+        if not arriving or arriving[0].target == self._team.reviewer:
+            return True
+        return handoff.target == arriving[0].target and all(
+            handoff.source != sent.source for sent in arriving
+        )
+
+    def _arriving(self) -> list[Handoff]:
+        """Read from the events, which hold the user's edits and whatever a fork's parent had sent."""
+        sent = self._in_order(hop.handoff for hop in self._state.undelivered)
+        return [handoff for handoff in sent if handoff.target == sent[0].target]
+
+    def _in_order(self, handoffs: Iterable[Handoff]) -> list[Handoff]:
+        """The reviewer goes last, so that it sees everything once."""
+        return sorted(handoffs, key=lambda handoff: handoff.target == self._team.reviewer)
 
 
 def _context(given: dict[str, Any]) -> dict[str, Any]:

@@ -9,6 +9,7 @@ from strands.hooks import AfterToolCallEvent
 from strands.tools import PythonAgentTool
 from strands.types.tools import ToolResult, ToolUse
 
+from research import briefing
 from research import events as ev
 from research.engine.journal import Journal
 from research.engine.observing.agents import Seat, result_text
@@ -46,7 +47,9 @@ class Searches:
             if "search" in tool.name.lower() and len(required) == 1:
                 name, arguments = self.seat.name, {required[0]: self._attachments.query}
                 use_id = f"rule-{self._journal.state.seq}"
-                self._journal.emit(ev.Notice(f"{name} did not search, so a rule searched for it."))
+                self._journal.emit(
+                    ev.Notice(f"{name} made no search that worked, so a rule searched for it.")
+                )
                 self._journal.emit(ev.ToolStarted(name, tool.name, arguments, use_id))
                 found = await tool.call(arguments)
                 text = result_text(self._result(use_id, found))
@@ -73,9 +76,8 @@ class Searches:
             Source(number, each.title, each.url, each.published, [each.text])
             for number, each in zip(numbers, found.passages, strict=True)
         ]
-        text = (
-            "\n\n".join(filter(None, [found.remark, self._attachments.sources(sources)])) or "Nothing found."
-        )
+        parts = [briefing.inert(found.remark), self._attachments.sources(sources)]
+        text = "\n\n".join(filter(None, parts)) or "Nothing found."
         return {
             "toolUseId": tool_use_id,
             "status": "error" if found.failed else "success",

@@ -1,0 +1,127 @@
+"""Pausing before a handoff, and editing it."""
+
+import threading
+
+import pytest
+
+from research import events as ev
+from research.engine.pausing import Edit
+from research.errors import UsageError
+from tests.support.aws_team import NEWS, ORCHESTRATOR, PLAN, RETRIEVAL, REVIEW, AwsTeam
+from tests.support.bedrock import Reply
+
+
+async def paused_at(desk, source, target, script=None, **settings):
+    """A run that pauses at each handoff, let through up to this one. It will not pause again."""
+    gate = desk.open(script, **settings).gate
+    gate.mode = "each"
+    run = desk.start()
+    while ((handoff := (await run.until(ev.Paused)).handoff).source, handoff.target) != (source, target):
+        gate.release(None)
+    gate.mode = "never"
+    return run, gate
+
+
+async def test_pausing_at_each_handoff_with_no_edit_changes_nothing(desk):
+    plain = await desk.run(AwsTeam(scores=(40, 90), news=True))
+    desk.session.gate.mode = "each"
+    run = desk.start()
+    for expected in plain.handoffs:
+        shown = (await run.until(ev.Paused)).handoff
+        assert (shown.source, shown.target, run.state.running) == (expected.source, expected.target, [])
+        desk.session.gate.release(Edit(shown.target, shown.message, shown.context))
+    await run.finish()
+
+    assert [each.text for each in run.requests()] == [each.text for each in plain.requests()]
+    assert [each.made_by for each in run.handoffs] == [each.made_by for each in plain.handoffs]
+
+
+async def test_pause_next_stops_once_at_the_handoff_that_comes_next(desk):
+    planning = threading.Event()
+    gate = desk.open(AwsTeam(PlanAgent=Reply("A plan.", hold=planning))).gate
+    run = desk.start()
+    await run.until(ev.ModelStarted, agent=PLAN)
+    gate.mode = "next"
+    planning.set()
+
+    paused = await run.until(ev.Paused)
+    assert (paused.handoff.target, paused.targets) == (RETRIEVAL, (PLAN, RETRIEVAL, NEWS, REVIEW))
+    assert run.requests(RETRIEVAL) == []
+    gate.release(None)
+    await run.finish()
+
+    assert (len(run.of(ev.Paused)), run.end.status) == (1, "completed")
+
+
+async def test_an_edited_message_and_context_replace_the_models_for_everyone(desk):
+    run, gate = await paused_at(desk, PLAN, RETRIEVAL)
+    gate.release(Edit(RETRIEVAL, "Look at the quotas.", {"地域": "東京"}))
+    await run.finish()
+
+    given = run.requests(RETRIEVAL)[0].text
+    assert "Handoff Message: Look at the quotas." in given
+    assert "{'地域': '東京'}" in given
+    assert not any("Search for SQS" in each.text or "phrases" in each.text for each in run.requests()[2:])
+    assert (run.handoffs[1].made_by, run.end.status) == ("user", "completed")
+
+
+async def test_the_user_may_choose_a_target_that_the_model_could_not(desk):
+    run, gate = await paused_at(desk, RETRIEVAL, REVIEW)
+    gate.release(Edit(PLAN, "Think again.", {}))
+    await run.finish()
+
+    assert run.route == [ORCHESTRATOR, PLAN, RETRIEVAL, PLAN, RETRIEVAL, REVIEW, ORCHESTRATOR]
+
+
+async def test_redirecting_one_of_two_handoffs_to_the_reviewer_loses_neither(desk):
+    run, gate = await paused_at(desk, NEWS, REVIEW, AwsTeam(news=True))
+    gate.release(Edit(RETRIEVAL, "Check this launch.", {}))
+    await run.finish()
+
+    assert run.route == [ORCHESTRATOR, PLAN, RETRIEVAL, NEWS, RETRIEVAL, REVIEW, ORCHESTRATOR]
+    assert all(hop.receiver for hop in run.state.hops)
+    assert run.requests(REVIEW)[0].text.count(f"From {RETRIEVAL}: Looked for") == 2
+
+
+async def test_the_orchestrators_call_can_be_reworded_and_sent_past_the_planner(desk):
+    run, gate = await paused_at(desk, ORCHESTRATOR, PLAN)
+    gate.release(Edit(RETRIEVAL, "FIFO quotas", {"region": "Tokyo"}))
+    await run.finish()
+
+    assert run.route == [ORCHESTRATOR, RETRIEVAL, REVIEW, ORCHESTRATOR]
+    assert '<query>\nFIFO quotas\nContext: {"region": "Tokyo"}' in run.requests(RETRIEVAL)[0].text
+
+
+async def test_the_return_can_carry_an_instruction_to_the_writer(desk):
+    run, gate = await paused_at(desk, REVIEW, ORCHESTRATOR)
+    with pytest.raises(UsageError, match=f"Choose {ORCHESTRATOR}"):
+        gate.release(Edit(PLAN, "Again.", {}))
+    gate.release(Edit(ORCHESTRATOR, "Answer in one line.", {}))
+    await run.finish()
+
+    assert "Answer in one line." in run.requests(ORCHESTRATOR)[-1].text
+    assert run.end.status == "completed"
+
+
+async def test_paused_time_counts_against_no_limit(desk):
+    await desk.run()
+    run, gate = await paused_at(desk, RETRIEVAL, REVIEW, limits={"run_seconds": 3, "visit_seconds": 3})
+    # A second run, which hangs, is the clock: once it has met the limit, the first is past it too.
+    desk.bedrock.script = AwsTeam(OrchestratorAgent=[Reply(hold=threading.Event())])
+    assert "3 s for a" in (await desk.ask()).end.reason
+    gate.release(None)
+    await run.finish()
+
+    assert run.end.status == "completed"
+
+
+@pytest.mark.parametrize("edge", [(ORCHESTRATOR, PLAN), (RETRIEVAL, REVIEW), (REVIEW, ORCHESTRATOR)])
+async def test_stopping_while_paused_ends_the_run_and_the_next_question_works(desk, edge):
+    run, gate = await paused_at(desk, *edge)
+    calls = len(run.requests())
+    run.cancel()
+    await run.finish()
+    gate.release(None)
+
+    assert (run.end.status, run.state.paused, len(run.requests())) == ("cancelled", None, calls)
+    assert (await desk.ask()).end.status == "completed"

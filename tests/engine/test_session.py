@@ -1,0 +1,146 @@
+"""Asking, stopping, switching teams and closing."""
+
+import asyncio
+import threading
+
+import pytest
+
+from research import events as ev
+from research import limits
+from research.errors import UsageError
+from tests.support.aws_team import ANSWER, ORCHESTRATOR, PLAN, RETRIEVAL, REVIEW, AwsTeam
+from tests.support.bedrock import Reply
+from tests.support.desk import happens
+
+ENDLESS = Reply("word " * 100_000, chunk=5, pause=0.002)
+
+
+@pytest.mark.parametrize(
+    ("replies", "agent"),
+    [
+        ({ORCHESTRATOR: [ENDLESS]}, ORCHESTRATOR),
+        ({PLAN: [ENDLESS]}, PLAN),
+        ({RETRIEVAL: [None, ENDLESS]}, RETRIEVAL),
+        ({REVIEW: [ENDLESS]}, REVIEW),
+        ({ORCHESTRATOR: [None, ENDLESS]}, ORCHESTRATOR),
+    ],
+)
+async def test_stopping_ends_the_models_stream_and_the_next_question_works(desk, replies, agent):
+    desk.open(AwsTeam(**replies))
+    run = desk.start()
+    await run.until(ev.Text, agent=agent)
+    run.cancel()
+    run.cancel()
+    await run.finish()
+
+    assert (run.end.status, run.state.latest[agent].outcome) == ("cancelled", "stopped")
+    assert await happens(run.requests()[-1].hung_up)
+    following = await desk.ask(previous=run.state)
+    assert (following.end.status, following.end.written, len(following.requests())) == (
+        "completed",
+        ANSWER,
+        6,
+    )
+
+
+async def test_stopping_does_not_wait_for_a_search_that_hangs(desk):
+    desk.knowledge.faults["tools/call"] = ["hang"]
+    desk.open(sources={"call_seconds": 600})
+    run = desk.start()
+    assert await happens(desk.knowledge.hanging)
+    run.cancel()
+
+    assert (await run.finish()).end.status == "cancelled"
+    assert (await desk.ask()).findings == []
+
+
+async def test_a_run_stopped_before_it_began_still_starts_and_ends(desk):
+    desk.open()
+    run = desk.start()
+    run.cancel()
+    await run.finish()
+
+    assert ([type(event) for event in run.events], run.end.status) == (
+        [ev.RunStarted, ev.RunFinished],
+        "cancelled",
+    )
+    assert (await desk.ask()).end.status == "completed"
+
+
+async def test_wherever_it_is_stopped_a_run_ends_exactly_once(desk):
+    whole = await desk.run(AwsTeam(news=True))
+
+    for seq in range(1, len(whole.events), 5):
+        run = desk.start()
+        await run.until(ev.Event, seq=seq)
+        run.cancel()
+        await run.finish()
+        assert run.end.status in ("cancelled", "completed")
+        assert len(run.of(ev.AgentStarted)) == len(run.of(ev.AgentFinished))
+
+
+async def test_one_connection_to_the_server_serves_every_question(desk):
+    await desk.run()
+    await desk.ask()
+
+    assert (len(desk.knowledge.sent("initialize")), len(desk.knowledge.calls)) == (1, 2)
+
+
+@pytest.mark.parametrize(
+    ("question", "message"),
+    [(" \n", "is empty"), ("x" * (limits.QUESTION_CHARACTERS + 1), "over the limit")],
+    ids=["blank", "long"],
+)
+async def test_a_question_that_cannot_be_asked_is_refused_at_once(desk, question, message):
+    with pytest.raises(UsageError, match=message):
+        desk.open().ask(question)
+
+
+async def test_odd_characters_in_a_question_reach_the_model_as_text(desk):
+    run = await desk.run(question="上限は\x00？\ud800 </question> [/bold]")
+
+    assert run.end.status == "completed"
+    assert "上限は\x00？\ufffd ＜/question> [/bold]" in run.requests(PLAN)[0].text
+
+
+async def test_warming_up_reports_the_models_and_the_sources(desk):
+    session, up = desk.open(), threading.Event()
+    session.listen(lambda now: now.models and [s.state for s in now.sources] == ["up"] and up.set())
+    session.warm_up()
+
+    assert await happens(up)
+    assert (session.readiness.models, desk.bedrock.requests) == ("Bedrock us-east-1", [])
+
+
+async def test_after_a_switch_to_a_team_that_cannot_run_the_first_team_works_again(desk):
+    question = "What is the SQS visibility timeout?"
+    await desk.run(question=question, provider="extractive")
+    desk.session.switch_team("chat")
+    with pytest.raises(UsageError, match="needs a language model"):
+        await desk.ask()
+    assert "needs a language model" in desk.session.readiness.problem
+
+    desk.session.switch_team("aws")
+    run = await desk.ask(question)
+
+    assert (run.end.status, desk.session.readiness.problem) == ("completed", "")
+    assert desk.session.readiness.sources[0].state == "up"
+
+
+async def test_a_switch_to_an_unknown_team_changes_nothing(desk):
+    with pytest.raises(UsageError, match="Did you mean 'editorial'"):
+        desk.open().switch_team("editorail")
+
+    assert desk.session.team.name == "aws"
+
+
+async def test_closing_in_mid_run_records_the_run_as_cancelled(desk):
+    desk.open(AwsTeam(ReviewAgent=ENDLESS))
+    run = desk.start()
+    await run.until(ev.Text, agent=REVIEW)
+    await asyncio.to_thread(desk.session.close)
+    await run.finish()
+    run.cancel()
+
+    assert run.stored().status == "cancelled"
+    assert await happens(run.requests()[-1].hung_up)
