@@ -5,9 +5,9 @@ a default, so that stored runs still open.
 """
 
 import re
-from typing import Any, Literal
+from typing import Annotated, Any, Literal
 
-from msgspec import Struct, field
+from msgspec import Meta, Struct, field
 
 FORMAT = 1
 HANDOFF_TOOL = "handoff_to_agent"
@@ -15,16 +15,19 @@ HANDOFF_TOOL = "handoff_to_agent"
 Status = Literal["completed", "partial", "failed", "cancelled"]
 Packed = tuple[int, ...]
 """A JSON value as the numbers of its pieces. See research.pieces."""
+# Bounded, so that sums and clocks are safe with the figures of any file that opens.
+Whole = Annotated[int, Meta(ge=-(10**15), le=10**15)]
+Real = Annotated[float, Meta(ge=-1e15, le=1e15)]
 
 
 class Usage(Struct, frozen=True):
-    input_tokens: int = 0
+    input_tokens: Whole = 0
     """The whole prompt, cached tokens included."""
-    output_tokens: int = 0
-    cost_usd: float | None = 0.0
+    output_tokens: Whole = 0
+    cost_usd: Real | None = 0.0
     """None when the price of any call is unknown."""
-    cache_read_tokens: int = 0
-    cache_write_tokens: int = 0
+    cache_read_tokens: Whole = 0
+    cache_write_tokens: Whole = 0
 
     @property
     def tokens(self) -> int:
@@ -94,7 +97,7 @@ def _snake_case(name: str) -> str:
 
 class Event(Struct, frozen=True, kw_only=True, tag_field="type", tag=_snake_case):
     seq: int = 0
-    time: float = 0.0
+    time: Real = 0.0
 
 
 class RunStarted(Event, frozen=True):
@@ -160,7 +163,7 @@ class Retrying(Event, frozen=True):
 
     agent: str
     cause: str
-    seconds: float = 0.0
+    seconds: Real = 0.0
 
 
 class ToolStarted(Event, frozen=True):
@@ -219,10 +222,10 @@ class Resumed(Event, frozen=True):
 
 
 class Review(Event, frozen=True):
-    score: int
+    score: Whole
     gaps: tuple[str, ...]
     agent: str = ""
-    threshold: int = 70
+    threshold: Whole = 70
     passed: bool = False
 
 
@@ -250,7 +253,7 @@ class RunFinished(Event, frozen=True):
     answer: str
     sources: tuple[SourceEntry, ...] = ()
     usage: Usage = field(default_factory=Usage)
-    score: int | None = None
+    score: Whole | None = None
     written: str = ""
     """The answer without its label and its list of sources."""
 

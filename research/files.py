@@ -32,7 +32,7 @@ def read_text(path: Path) -> str:
 def read_toml(path: Path) -> dict[str, Any]:
     try:
         return tomllib.loads(read_text(path))
-    except tomllib.TOMLDecodeError as error:
+    except ValueError as error:
         raise UsageError(f"{path} is not valid TOML: {error}. Correct that line.") from error
     except RecursionError as error:
         raise UsageError(f"{path} is nested too deeply. Check that it is the right file.") from error

@@ -75,6 +75,11 @@ class Visit:
     def prose(self) -> str:
         return "\n\n".join(text for call in self.calls if (text := call.text.strip()))
 
+    def awaiting(self, tool_use_id: str) -> ToolCall | None:
+        """The tool call with this id that has no result yet."""
+        calls = (step for step in reversed(self.steps) if isinstance(step, ToolCall) and not step.finished)
+        return next((call for call in calls if call.started.tool_use_id == tool_use_id), None)
+
     def seconds(self, now: float) -> float:
         return max(0.0, (now if self.ended is None else self.ended) - self.started)
 

@@ -1,7 +1,10 @@
 """Keeps credentials out of events and logs, whichever tool, server or error repeats them."""
 
+import json
 import os
 import re
+import threading
+from urllib.parse import quote
 
 REDACTED = "[redacted]"
 _SECRET_NAME = re.compile(r"secret|token|passw|credential|authorization|headers|(?:^|[_-]|api)key", re.I)
@@ -11,13 +14,20 @@ _NOT_A_VALUE = re.compile(r"_(?:file|path|dir|tokens)$", re.I)
 _SHORTEST = 8
 
 _known: tuple[str, ...] = ()
+_learning = threading.Lock()
 
 
 def remember(value: str) -> None:
     """From now on, redact this value. Of `Bearer abc…`, the token is redacted when alone too."""
     global _known
-    forms = {form for form in (value, *value.split()[-1:]) if len(form) >= _SHORTEST}
-    _known = tuple(sorted({*_known, *forms}, key=len, reverse=True))
+    secrets = [secret for secret in (value, *value.split()[-1:]) if len(secret) >= _SHORTEST]
+    with _learning:
+        _known = tuple(sorted(set(_known).union(*map(_forms, secrets)), key=len, reverse=True))
+
+
+def _forms(secret: str) -> set[str]:
+    """As it is, and as JSON, repr and a URL write it."""
+    return {secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], quote(secret, safe="", errors="replace")}
 
 
 def remember_named(values: dict[str, str]) -> None:
@@ -39,12 +49,18 @@ def redact(text: str) -> str:
 
 def split_unfinished(text: str) -> tuple[str, str]:
     """Streamed text as what is safe to show, and an ending that the next chunk may make a secret."""
-    text = redact(text)
     cut = len(text)
     for secret in _known:
-        start = text.find(secret[0], max(0, len(text) - len(secret)), cut)
+        start = text.find(secret[0], max(0, len(text) - len(secret) + 1), cut)
         while start != -1 and not secret.startswith(text[start:]):
             start = text.find(secret[0], start + 1, cut)
         if start != -1:
             cut = start
-    return text[:cut], text[cut:]
+    # A whole secret may end in what could begin one. It is then held back whole.
+    while straddling := [
+        start
+        for secret in _known
+        if (start := text.find(secret, max(0, cut - len(secret) + 1), cut + len(secret) - 1)) != -1
+    ]:
+        cut = min(straddling)
+    return redact(text[:cut]), text[cut:]

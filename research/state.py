@@ -4,7 +4,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass, field
 
 from research import events as ev
-from research.pieces import unpack
+from research.pieces import fits, unpack
 from research.records import Hop, ModelCall, Request, Source, ToolCall, Visit
 
 Aside = ev.Notice | ev.Printed | ev.Retrying | ev.Finding | ev.Review
@@ -70,11 +70,17 @@ class RunState:
         end = self.finished or self.paused
         return max(0.0, (end.time if end else now) - self.started.time - self.paused_seconds)
 
+    def last_visit_of(self, agents: Iterable[str]) -> Visit | None:
+        visits = (self.latest[agent] for agent in agents if agent in self.latest)
+        return max(visits, key=lambda visit: visit.seq, default=None)
+
     def is_inherited(self, seq: int) -> bool:
         return bool(self.started and self.started.parent and seq <= self.started.parent.inherited)
 
     def request(self, call: ModelCall | None) -> Request | None:
         if call is None or call.started is None:
+            return None
+        if not fits([number for message in call.messages for number in message], self.pieces):
             return None
         tools = unpack(call.started.tools, self.pieces)
         return Request(
@@ -103,10 +109,8 @@ class RunState:
             case ev.ToolStarted() if visit := self.latest.get(event.agent):
                 visit.steps.append(ToolCall(event))
             case ev.ToolFinished() if visit := self.latest.get(event.agent):
-                for call in visit.tools:
-                    if call.finished is None and call.started.tool_use_id == event.tool_use_id:
-                        call.finished = event
-                        break
+                if call := visit.awaiting(event.tool_use_id):
+                    call.finished = event
             case ev.Evidence() | ev.EvidenceExtended():
                 self._apply_evidence(event)
             case ev.Handoff():
@@ -139,6 +143,8 @@ class RunState:
             visit.ended, visit.outcome = self.now, "stopped"
 
     def _start_visit(self, event: ev.AgentStarted) -> None:
+        if (earlier := self.latest.get(event.agent)) and earlier.ended is None:
+            earlier.ended, earlier.outcome = event.time, "stopped"
         visit = self.latest[event.agent] = Visit(event.agent, event.visit, event.seq, event.time)
         self.visits.append(visit)
         self.activity.append(visit)

@@ -1,5 +1,6 @@
 """Keeps text from users, models, tools and feeds as text."""
 
+import math
 import re
 from collections.abc import Callable, Mapping
 from typing import Any
@@ -38,9 +39,13 @@ def encodable(text: str) -> str:
 def plain_data(value: Any, each_text: Callable[[str], str] = encodable, depth: int = 0) -> Any:
     """A copy of the value that JSON can hold and that is safe to recurse over."""
     if isinstance(value, str):
-        return each_text(value)
-    if value is None or isinstance(value, int | float):
+        return each_text(str.__str__(value))  # msgspec refuses subclasses, such as numpy's.
+    if value is None or isinstance(value, bool):
         return value
+    if isinstance(value, int):
+        return int(value)
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else str(float(value))
     if isinstance(value, bytes):
         return f"[{len(value)} bytes]"
     if depth >= limits.NESTING:

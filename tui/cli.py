@@ -1,12 +1,15 @@
 """The command line. It imports the rest only when a command runs, so that `--help` is instant."""
 
+import io
 import sys
 from collections.abc import Callable
+from contextlib import suppress
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
 import click
 
+from research import secrets
 from research.errors import UsageError
 from research.settings import PROVIDERS, Settings, load_settings
 from research.text import printable
@@ -150,12 +153,25 @@ def _dashboard(settings: Settings, run: "Run | None" = None) -> None:
 
 
 def main() -> None:
-    code: Any = 0
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    process.leave(_exit_code())
+
+
+def _exit_code() -> int:
     try:
-        cli()
-    except UsageError as error:
-        click.echo(f"Error: {printable(str(error))}", err=True)
-        code = 2
+        return cli(standalone_mode=False) or 0
     except SystemExit as ending:
-        code = ending.code
-    process.leave(code or 0)
+        return ending.code if isinstance(ending.code, int) else 1
+    except (click.Abort, KeyboardInterrupt):
+        return 130
+    except click.ClickException as error:
+        problem, code = f"{error.format_message()} See `research-tui --help`.", 2
+    except UsageError as error:
+        problem, code = str(error), 2
+    except OSError as error:
+        problem, code = f"{error}.", 1
+    with suppress(OSError):
+        click.echo(f"Error: {printable(secrets.redact(problem))}", err=True)
+    return code

@@ -8,6 +8,7 @@ from typing import TextIO
 
 from research import events as ev
 from research import limits, secrets
+from research.errors import UsageError
 from research.logs import log_to_file
 from research.runs.lines import to_line
 from research.session import Readiness, Session
@@ -19,24 +20,48 @@ _EXIT_CODES = {"completed": 0, "failed": 1, "partial": 3, "cancelled": 130}
 
 
 def ask(settings: Settings, question: str, as_json: bool) -> int:
-    if question == "-":
-        question = sys.stdin.buffer.read(4 * limits.QUESTION_CHARACTERS + 4).decode("utf-8-sig", "replace")
+    question = _read(question)
     session = Session(settings)
     log_to_file()
     try:
-        return asyncio.run(_follow(session, question, as_json, process.claim(1, others_to=2), sys.stderr))
+        code = asyncio.run(_follow(session, question, as_json, process.claim(1, others_to=2), sys.stderr))
     finally:
         session.close()
+    if code != _EXIT_CODES["cancelled"]:
+        from research.engine.telemetry import flush_telemetry
+
+        flush_telemetry()
+    return code
+
+
+def _read(question: str) -> str:
+    try:
+        if question == "-":
+            with open(0, encoding="utf-8-sig", closefd=False) as stdin:
+                return stdin.read(limits.QUESTION_CHARACTERS + 1)
+        # Under LC_ALL=C, Python keeps the bytes of a Japanese argument as surrogates.
+        return question.encode(errors="surrogateescape").decode()
+    except UnicodeError as error:
+        raise UsageError("The question is not UTF-8 text. Convert it to UTF-8.") from error
 
 
 async def _follow(session: Session, question: str, as_json: bool, out: TextIO, err: TextIO) -> int:
     def write(text: str, stream: TextIO) -> None:
         try:
             print(text, file=stream, flush=True)
-        except OSError:
+        except BrokenPipeError:
             if stream is out:
                 run.cancel()  # Nobody is reading any more, as after `| head`.
+        except OSError:
+            if stream is out:
+                raise
 
+    def stop(number: signal.Signals) -> None:
+        run.cancel()
+        # A team's code that blocks the engine's loop never sees the first signal.
+        loop.add_signal_handler(number, process.leave, _EXIT_CODES["cancelled"])
+
+    loop = asyncio.get_running_loop()
     said: set[str] = set()
 
     def tell_of_indexing(readiness: Readiness) -> None:
@@ -51,7 +76,7 @@ async def _follow(session: Session, question: str, as_json: bool, out: TextIO, e
     run = session.ask(question)
     for number in (signal.SIGINT, signal.SIGTERM):
         with suppress(NotImplementedError):
-            asyncio.get_running_loop().add_signal_handler(number, run.cancel)
+            loop.add_signal_handler(number, stop, number)
     async for event in run:
         if as_json:
             write(to_line(event), out)

@@ -10,10 +10,12 @@ from research.state import RunState
 
 # Text is compared by its letters and digits alone, in runs of this many.
 _PROBE = 12
+_FEW = 150
 # In UTF-8 bytes of letters and digits: about 45 English words or 70 Japanese characters.
 SUBSTANTIAL = 200
+PROSE = "Prose"
 
-_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|x([0-9a-fA-F]{2})|([nrt])|([/'\"]))")
+_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|x([0-9a-fA-F]{2})|([bfnrt])|([/'\"]))")
 _NOT_LETTERS = re.compile(r"[\W_]+")
 _SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？\n]|\\n|[\"'], ")
 _URL = re.compile(r"https?://[!#-&*-;=?-Z^_a-z~]+")
@@ -46,8 +48,8 @@ def sender_had(state: RunState, hop: Hop) -> list[Had]:
     sentences = [list(_sentences(item.text)) for item in had]
     wanted = {probe for each in sentences for _, _, probes in each for probe in probes}
     stream = letters(received)
-    present = wanted.intersection(stream[i : i + _PROBE] for i in range(len(stream)))
-    urls = set(_urls(received))
+    present = _found(wanted, stream)
+    pages = set(map(_page, _urls(received)))
 
     def arrived(probes: list[str]) -> bool:
         if len(probes[0]) < _PROBE:
@@ -59,7 +61,7 @@ def sender_had(state: RunState, hop: Hop) -> list[Had]:
             item.label,
             item.text,
             _joined([(start, end) for start, end, probes in each if not arrived(probes)]),
-            tuple(url for url in dict.fromkeys(_urls(_unescaped(item.text))) if url not in urls),
+            tuple(url for url in dict.fromkeys(_urls(_unescaped(item.text))) if _page(url) not in pages),
             item.sources,
         )
         for item, each in zip(had, sentences, strict=True)
@@ -89,7 +91,7 @@ def _contents(visit: Visit, until: int) -> Iterator[Had]:
     for step in visit.steps:
         if isinstance(step, ModelCall):
             if text := step.text.strip():
-                yield Had("Prose", text)
+                yield Had(PROSE, text)
         elif step.finished and step.finished.seq < until and step.succeeded and not step.is_handoff:
             yield Had(f"Result of {step.started.tool}", step.finished.result, sources=step.finished.sources)
 
@@ -107,6 +109,13 @@ def _sentences(text: str) -> Iterator[tuple[int, int, list[str]]]:
             start, found = end, ""
 
 
+def _found(probes: set[str], stream: str) -> set[str]:
+    """A search for each probe is quickest when they are few, and would be quadratic when they are many."""
+    if len(probes) <= _FEW:
+        return {probe for probe in probes if probe in stream}
+    return probes.intersection(stream[start : start + _PROBE] for start in range(len(stream)))
+
+
 def _joined(spans: list[tuple[int, int]]) -> tuple[tuple[int, int], ...]:
     joined: list[tuple[int, int]] = []
     for start, end in spans:
@@ -120,6 +129,10 @@ def _urls(text: str) -> list[str]:
     return [url.rstrip(".,;:!?*_") for url in _URL.findall(text)]
 
 
+def _page(url: str) -> str:
+    return url.partition("#")[0].rstrip("/")
+
+
 def _unescaped(text: str) -> str:
     """Undoes JSON and repr escaping, however many times it was applied."""
 
@@ -128,4 +141,8 @@ def _unescaped(text: str) -> str:
             return chr(min(int(code, 16), 0x10FFFF))
         return match[5] or " "
 
-    return _ESCAPE.sub(character, re.sub(r"\\{2,}", r"\\", text)) if "\\" in text else text
+    if "\\" not in text:
+        return text
+    text = _ESCAPE.sub(character, re.sub(r"\\{2,}", r"\\", text))
+    # JSON writes a rare kanji as two surrogates.
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")

@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from research import events as ev
-from research.checks.forwarding import SUBSTANTIAL, letters, sender_had, strings_in
+from research.checks.forwarding import PROSE, SUBSTANTIAL, letters, sender_had, strings_in
 from research.records import Hop
 from research.state import RunState
 from research.text import counted, one_line
@@ -32,9 +32,9 @@ class HandoffChecks:
                 self._shared = {
                     (agent, key): value for agent, keys in event.shared.items() for key, value in keys.items()
                 }
-            case ev.ModelStarted() if len(state.latest[event.agent].steps) == 1:
+            case ev.ModelStarted() if (visit := state.latest.get(event.agent)) and len(visit.steps) == 1:
                 return [found for hop in state.arrivals[event.agent] for found in _not_forwarded(state, hop)]
-            case ev.ToolFinished(tool=ev.HANDOFF_TOOL, ok=False):
+            case ev.ToolFinished(tool=ev.HANDOFF_TOOL, ok=False) if event.agent in state.latest:
                 return list(_unknown_target(state, event))
             case ev.Handoff() if state.shape.steered:
                 # The rules of a team file run every handoff and keep every context.
@@ -102,18 +102,21 @@ def _fruitless_round(state: RunState, hop: Hop) -> Iterator[ev.Finding]:
 
 def _not_forwarded(state: RunState, hop: Hop) -> Iterator[ev.Finding]:
     had = [item for item in sender_had(state, hop) if not item.sources]
-    lost = [text for item in had for text in item.lost_texts]
+    # Remarks and a sign-off never add up to a loss. Small tool results do.
+    groups = [item.lost_texts for item in had if item.label == PROSE]
+    groups.append([text for item in had if item.label != PROSE for text in item.lost_texts])
+    lost = [text for group in groups if _size(group) >= SUBSTANTIAL for text in group]
     urls = list(dict.fromkeys(url for item in had for url in item.lost_urls))
-    if sum(len(letters(text).encode(errors="replace")) for text in lost) < SUBSTANTIAL:
-        lost = []
-    parts = [counted(sum(map(len, lost)), "character")] * bool(lost) + [counted(len(urls), "URL")] * bool(
-        urls
-    )
-    if parts:
+    amounts = ((sum(map(len, lost)), "character"), (len(urls), "URL"))
+    if parts := [counted(number, noun) for number, noun in amounts if number]:
         source, target = hop.handoff.source, hop.handoff.target
         detail = f"Not forwarded to {target}: {' and '.join(parts)} that {source} had."
         longest = sorted(lost, key=len, reverse=True)
         yield _finding("not_forwarded", hop, detail, longest[:2] + urls)
+
+
+def _size(texts: list[str]) -> int:
+    return sum(len(letters(text).encode()) for text in texts)
 
 
 def _superseded(hop: Hop) -> Iterator[ev.Finding]:
@@ -130,16 +133,18 @@ def _superseded(hop: Hop) -> Iterator[ev.Finding]:
 
 
 def _unknown_target(state: RunState, event: ev.ToolFinished) -> Iterator[ev.Finding]:
-    for call in state.latest[event.agent].tools:
-        name = call.arguments.get("agent_name")
-        if call.finished is event and name is not None and name not in state.shape.names:
-            agents = ", ".join(state.shape.names)
-            yield ev.Finding(
-                "unknown_target",
-                f"{event.agent} tried to hand off to {one_line(str(name), 80)!r}. The agents are: {agents}.",
-                event.agent,
-                evidence=(one_line(str(call.arguments.get("message", ""))), one_line(event.result)),
-            )
+    calls = (call for call in reversed(state.latest[event.agent].tools) if call.finished is event)
+    given = next((call.arguments for call in calls), {})
+    name = given.get("agent_name")
+    # An agent of the outer team is unknown to a nested swarm too. Only Strands' reply says so.
+    if name is not None and (name not in state.shape.names or "not found in swarm" in event.result):
+        agents = ", ".join(each for each in state.shape.names if each != name)
+        yield ev.Finding(
+            "unknown_target",
+            f"{event.agent} tried to hand off to {one_line(str(name), 80)!r}. The agents are: {agents}.",
+            event.agent,
+            evidence=(one_line(str(given.get("message", ""))), one_line(event.result)),
+        )
 
 
 def _still_holds(new: Any, old: Any) -> bool:

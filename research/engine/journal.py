@@ -17,34 +17,36 @@ from research.state import RunState
 from research.text import encodable
 
 
+def _safe(text: str) -> str:
+    return secrets.redact(encodable(text))
+
+
 class Journal:
     def __init__(self, deliver: Callable[[ev.Event], None], record: bool) -> None:
         self.state = RunState()
         self._deliver = deliver
         self._recorder = Recorder() if record else None
         self._checks = HandoffChecks(self.state)
-        self._packer = Packer()
+        self._packer = Packer(_safe)
         self._held: dict[str, str] = {}
         self._warning: ev.Notice | None = None
-        self._lock = threading.RLock()
+        self.lock = threading.RLock()
 
     def emit(self, event: ev.Event) -> None:
-        with self._lock:
+        with self.lock:
             for finding in self._append(event):
                 self._append(finding)
-            if warning := self._warning:
-                self._warning = None
-                self._append(warning)
+            self._warn()
 
     def open(self, events: list[ev.Event]) -> None:
         """Begins the run. A fork's opening holds its parent's events, findings included."""
-        with self._lock:
+        with self.lock:
             for event in events:
                 self._append(event)
             self._packer.learn(self.state.pieces)
 
     def text(self, agent: str, chunk: str) -> None:
-        with self._lock:
+        with self.lock:
             safe, self._held[agent] = secrets.split_unfinished(self._held.get(agent, "") + chunk)
             if safe:
                 self.emit(ev.Text(agent, safe))
@@ -52,7 +54,8 @@ class Journal:
     def model_started(
         self, agent: str, model: str, system: Any, messages: list[Any], tools: list[Any]
     ) -> None:
-        with self._lock:
+        with self.lock:
+            self._held.pop(agent, None)  # From a call that was cut off.
             new: list[str] = []
             packed = [self._packer.pack(message, new) for message in messages]
             previous = self.state.last_call.get(agent)
@@ -62,7 +65,7 @@ class Journal:
             self.emit(ev.ModelStarted(agent, model, *given, kept, tuple(packed[kept:]), tuple(new)))
 
     def model_finished(self, agent: str, stop_reason: str, usage: ev.Usage, reply: Any = None) -> None:
-        with self._lock:
+        with self.lock:
             if held := self._held.pop(agent, ""):
                 self.emit(ev.Text(agent, held))
             new: list[str] = []
@@ -72,16 +75,19 @@ class Journal:
     def _append(self, event: ev.Event) -> list[ev.Finding]:
         if self.state.finished:
             return []  # A tool's thread can outlive its run.
-        event = structs.replace(
-            scrubbed(event, lambda text: secrets.redact(encodable(text))),
-            seq=self.state.seq + 1,
-            time=round(time.time(), 3),
-        )
-        self.state.apply(event)
-        findings = self._checks.after(event)
+        event = structs.replace(scrubbed(event, _safe), seq=self.state.seq + 1, time=round(time.time(), 3))
         self._record(event)
+        if isinstance(event, ev.RunFinished) and self._warning:
+            self._warn()  # Nothing may follow the last event.
+            return self._append(event)
+        self.state.apply(event)
         self._deliver(event)
-        return findings
+        return self._checks.after(event)
+
+    def _warn(self) -> None:
+        warning, self._warning = self._warning, None
+        if warning:
+            self._append(warning)
 
     def _record(self, event: ev.Event) -> None:
         try:

@@ -1,12 +1,15 @@
 """Turns on Strands' OpenTelemetry export when the standard variables ask for it."""
 
 import os
+import threading
 from functools import cache
 
 from opentelemetry import trace
 from strands.telemetry import StrandsTelemetry
 
 from research.errors import UsageError
+
+_FLUSH_SECONDS = 5.0
 
 
 @cache
@@ -26,5 +29,8 @@ def start_telemetry() -> None:
 
 
 def flush_telemetry() -> None:
+    """The SDK ignores its own timeout, and retries a collector that is down for much longer."""
     if flush := getattr(trace.get_tracer_provider(), "force_flush", None):
-        flush()
+        sender = threading.Thread(target=flush, name="telemetry", daemon=True)
+        sender.start()
+        sender.join(_FLUSH_SECONDS)

@@ -28,7 +28,7 @@ def jsonl(run: Run) -> str:
 def trace(run: Run) -> str:
     state = run.state()
     lines = [
-        f"Run {run.started.run_id}, team {run.started.team}",
+        f"Run {one_line(run.started.run_id)}, team {one_line(run.started.team)}",
         f"Question: {_indented(run.started.question)}",
     ]
     for hop in state.hops:
@@ -38,13 +38,16 @@ def trace(run: Run) -> str:
             "",
             f"Handoff {hop.number}: {one_line(handoff.source)} → {one_line(handoff.target)}",
             f"  made by: {handoff.made_by}",
-            f"  cycle: {handoff.cycle or 'none'}",
-            f"  tool use: {handoff.tool_use_id or 'none'}",
+            f"  cycle: {one_line(handoff.cycle or 'none')}",
+            f"  tool use: {one_line(handoff.tool_use_id or 'none')}",
             f"  message ({counted(len(handoff.message), 'character')}): {_indented(handoff.message)}",
             f"  context ({counted(hop.context_size, 'character')}): {_indented(context)}",
-            *(f"  finding, {finding.kind}: {finding.detail}" for finding in hop.findings),
+            *(
+                f"  finding, {one_line(finding.kind)}: {_indented(finding.detail)}"
+                for finding in hop.findings
+            ),
         ]
-    reason = f": {state.finished.reason}" if state.finished else ""
+    reason = f": {_indented(state.finished.reason)}" if state.finished else ""
     return printable("\n".join([*lines, "", f"{run.status}{reason}", ""]))
 
 

@@ -123,7 +123,9 @@ def _events_in(file: BinaryIO, path: Path) -> Iterator[ev.Event]:
             raise UsageError(
                 f"{path} is damaged at line {number} ({error}). Delete that line to open the rest."
             ) from error
-        if event and not isinstance(event, ev.RunStarted):
+        if isinstance(event, ev.RunStarted):
+            return  # Another run's, in files that were joined.
+        if event:
             yield event
         if isinstance(event, ev.RunFinished):
             return
@@ -132,8 +134,8 @@ def _events_in(file: BinaryIO, path: Path) -> Iterator[ev.Event]:
 def _opening(line: bytes, path: Path) -> ev.RunStarted:
     try:
         # A newer format may have changed any other field, so its number is read first and alone.
-        version = json.loads(line)["format"]
-        if version > ev.FORMAT:
+        first = json.loads(line)
+        if first["type"] == "run_started" and (version := first["format"]) > ev.FORMAT:
             raise UsageError(f"{path} has format {version}, newer than this version. Upgrade research-tui.")
         event = from_line(line)
     except (ValueError, KeyError, TypeError, RecursionError):

@@ -1,5 +1,6 @@
 """The stored runs. A summary needs only a file's first and last line."""
 
+import codecs
 import os
 from collections.abc import Iterator
 from contextlib import suppress
@@ -11,7 +12,7 @@ import msgspec
 
 from research import paths
 from research.errors import UsageError
-from research.events import FORMAT, Parent, Usage
+from research.events import FORMAT, Parent, Real, Status, Usage, Whole
 from research.runs.files import SUFFIX, Run, read_run, unfinished_status
 
 _CONVERSATION_SHOWN = 50
@@ -36,17 +37,17 @@ class Summary:
 
 class _First(msgspec.Struct, tag_field="type", tag="run_started"):
     format: int
-    time: float
     question: str
     team: str
+    time: Real = 0.0
     parent: Parent | None = None
 
 
 class _Last(msgspec.Struct, tag_field="type", tag="run_finished"):
-    time: float
-    status: str
-    usage: Usage
-    score: int | None = None
+    status: Status
+    time: Real = 0.0
+    usage: Usage = msgspec.field(default_factory=Usage)
+    score: Whole | None = None
 
 
 _UNREADABLE = (OSError, ValueError, RecursionError, msgspec.MsgspecError)
@@ -73,7 +74,8 @@ def summaries() -> Iterator[Summary]:
 
 
 def _summary(run_id: str, file: BinaryIO) -> Summary:
-    first = msgspec.json.decode(file.readline(), type=_First)
+    lines = (line.removeprefix(codecs.BOM_UTF8) for line in file)
+    first = msgspec.json.decode(next((line for line in lines if line.strip()), b""), type=_First)
     known = (first.question, first.team, first.time)
     parent = first.parent.run_id if first.parent else None
     if first.format > FORMAT:
@@ -101,7 +103,7 @@ def find_run(name: str) -> Path:
     """The file that `name` means: `last`, a stored run's id or a unique part of it, or a path."""
     if name != "last" and os.path.isfile(name):
         return Path(name)
-    ids = stored_ids()
+    ids = stored_ids() if name.strip() else []
     matches = ids[:1] if name == "last" else [name] if name in ids else [each for each in ids if name in each]
     if len(matches) == 1:
         return paths.runs_folder() / f"{matches[0]}{SUFFIX}"
@@ -123,6 +125,8 @@ def conversation_up_to(run: Run) -> list[Run]:
     """The run and those before it in its conversation that are still stored, oldest first."""
     runs = [run]
     while len(runs) < _CONVERSATION_SHOWN and (earlier := stored_run(runs[0].started.follows)):
+        if any(earlier.started.run_id == each.started.run_id for each in runs):
+            break
         runs.insert(0, earlier)
     return runs
 

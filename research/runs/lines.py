@@ -14,6 +14,20 @@ T = TypeVar("T")
 
 # JSON leaves these raw, but a terminal acts on them or a reader takes them for the end of a line.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
+# Fields that the program reads back. Redacting them, because a password happens to be `completed` or
+# `postgres`, would spoil the file or part an agent from its events.
+_NAMES = {
+    "status",
+    "outcome",
+    "run_id",
+    "agent",
+    "name",
+    "source",
+    "target",
+    "targets",
+    "edges",
+    "orchestrator",
+}
 
 
 def to_line(event: Event) -> str:
@@ -35,7 +49,10 @@ def scrubbed(value: T, each_text: Callable[[str], str] = encodable) -> T:
     copy: Any
     if isinstance(value, msgspec.Struct):
         copy = type(value)(
-            **{name: scrubbed(getattr(value, name), each_text) for name in value.__struct_fields__}
+            **{
+                name: scrubbed(getattr(value, name), encodable if name in _NAMES else each_text)
+                for name in value.__struct_fields__
+            }
         )
     elif isinstance(value, tuple):
         copy = tuple(scrubbed(item, each_text) for item in value)

@@ -4,7 +4,9 @@ import importlib
 import importlib.util
 import modulefinder
 import sys
+import sysconfig
 import traceback
+from contextlib import suppress
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -13,6 +15,10 @@ from research.errors import UsageError
 
 _OUR_PACKAGES = ("research", "tui", "styles")
 _OUR_FOLDER = Path(__file__).resolve().parents[2]
+_LIBRARIES = (
+    *(Path(sysconfig.get_path(name)) for name in ("stdlib", "purelib", "platlib")),
+    _OUR_FOLDER / "research",
+)
 
 
 def import_team(name: str) -> Any:
@@ -20,12 +26,14 @@ def import_team(name: str) -> Any:
     place, _, attribute = name.rpartition(":")
     file = Path(place) if place.endswith(".py") else None
     folder = file.parent if file else Path.cwd()
-    _refuse_clashes(place, file, folder)
+    _refuse_clashes(_imported_by(place, file, folder), place, folder)
     if str(folder) not in sys.path:
         sys.path.insert(0, str(folder))
     try:
         module = _run_file(file) if file else importlib.import_module(place)
     except (Exception, SystemExit) as error:
+        if isinstance(error, ImportError):
+            _refuse_clashes([(error.name or "").partition(".")[0]], place, folder)
         raise UsageError(f"{place} failed to import. {describe(error, folder)}") from error
     if not hasattr(module, attribute):
         ours = [key for key, value in vars(module).items() if _looks_like_a_team(value, module)]
@@ -35,19 +43,21 @@ def import_team(name: str) -> Any:
 
 def describe(error: BaseException, folder: Path | None = None) -> str:
     """The error, with the last line of the user's own code that it passed through."""
-    if isinstance(error, SyntaxError):
+    if isinstance(error, SyntaxError) and error.filename:
         return f"{error.filename}, line {error.lineno}: SyntaxError: {error.msg}. Correct it and try again."
     frames = [
         frame
         for frame in traceback.extract_tb(error.__traceback__)
-        if "site-packages" not in frame.filename
-        and not frame.filename.startswith(("<", sys.base_prefix + "/lib", str(_OUR_FOLDER / "research")))
+        if not frame.filename.startswith("<")
+        and not any(map(Path(frame.filename).is_relative_to, _LIBRARIES))
     ]
     where = f"{frames[-1].filename}, line {frames[-1].lineno}: " if frames else ""
     step = "Correct it and try again."
     if isinstance(error, ModuleNotFoundError):
         step = f"Install it beside research-tui, or put it in {folder or 'your project'}."
-    return f"{where}{type(error).__name__}: {error}. {step}"
+    elif isinstance(error, ImportError) and "relative import" in str(error):
+        step = "Name it from your project's folder, as in --team package.module:team."
+    return f"{where}{type(error).__name__}: {str(error).rstrip('.')}. {step}"
 
 
 def _run_file(file: Path) -> ModuleType:
@@ -64,25 +74,32 @@ def _looks_like_a_team(value: Any, module: ModuleType) -> bool:
     return is_instance or (callable(value) and getattr(value, "__module__", None) == module.__name__)
 
 
-def _refuse_clashes(place: str, file: Path | None, folder: Path) -> None:
-    """Their `import research` would get our package, and fail in some puzzling way later."""
-    present = [
+def _clashing(folder: Path) -> list[str]:
+    if folder.resolve() == _OUR_FOLDER:
+        return []
+    return [
         name
         for name in _OUR_PACKAGES
         if (folder / f"{name}.py").is_file() or any((folder / name).glob("*.py"))
     ]
-    if not present or folder.resolve() == _OUR_FOLDER:
-        return
+
+
+def _imported_by(place: str, file: Path | None, folder: Path) -> list[str]:
+    """The modules in the folder that the team's code imports, inside its functions too. Nothing is run."""
+    if not _clashing(folder):
+        return []
     finder = modulefinder.ModuleFinder(path=[str(folder)])
-    try:
+    # It cannot follow a package that has no __init__.py. What it misses, the import itself reports.
+    with suppress(SyntaxError, ValueError, ImportError, AttributeError):
         finder.run_script(str(file)) if file else finder.import_hook(place)
-        used = [name for name in present if name in finder.modules]
-    except SyntaxError:
-        return  # The import itself reports it, with its line.
-    except (ImportError, AttributeError):
-        used = present  # The finder cannot follow a package that has no __init__.py.
-    if used:
-        raise UsageError(
-            f"Your module {used[0]!r} in {folder} has the same name as a package of research-tui, "
-            f"so {place} cannot import it. Rename your module."
-        )
+    return list(finder.modules)
+
+
+def _refuse_clashes(imported: list[str], place: str, folder: Path) -> None:
+    """Their `import research` would get our package, and fail in some puzzling way later."""
+    for name in _clashing(folder):
+        if name in imported:
+            raise UsageError(
+                f"Your module {name!r} in {folder} has the same name as a package of research-tui, "
+                f"so {place} cannot import it. Rename your module."
+            )

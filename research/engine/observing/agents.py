@@ -35,6 +35,8 @@ class Seat:
         self.tool_sources: dict[str, tuple[int, ...]] = {}
         self.cut_off = False
         """Its last model call was abandoned while the reply was still coming."""
+        self.said: str | None = None
+        """The result of its last invocation. None until it has one."""
         self._journal = journal
 
     @property
@@ -43,6 +45,7 @@ class Seat:
         return visit is not None and visit.ended is None
 
     def before_invocation(self, event: BeforeInvocationEvent) -> None:
+        self.said = None
         if self.visiting:
             return
         if self.on_arrival:
@@ -53,6 +56,7 @@ class Seat:
         if event.result is None:
             self.leave("stopped" if self.cut_off else "failed")
         elif event.resume is None:
+            self.said = str(event.result).strip()
             self.leave("done")
 
     async def model_call(self, context: InvokeModelContext, proceed: Any) -> AsyncGenerator[TypedEvent, None]:
@@ -69,7 +73,7 @@ class Seat:
             async for event in proceed(context):
                 if isinstance(event, ModelStopReason):
                     reason, reply, usage, _ = event["stop"]
-                    self.cut_off = False
+                    self.cut_off = reason == "cancelled"
                     journal.model_finished(self.name, reason, _usage(context.model, usage), reply["content"])
                 elif isinstance(event.get("data"), str):
                     journal.text(self.name, event["data"])
@@ -92,7 +96,7 @@ class Seat:
     def after_tool_call(self, event: AfterToolCallEvent) -> None:
         use, ok = event.tool_use, event.result.get("status") != "error"
         result = result_text(event.result)
-        if ok and use["name"] == ev.HANDOFF_TOOL:
+        if ok and use["name"] == ev.HANDOFF_TOOL and isinstance(use["input"], dict):
             given = use["input"]
             target, message, context = given.get("agent_name"), given.get("message"), given.get("context")
             self.requests.append(
@@ -117,6 +121,19 @@ class Seat:
 def start_visit(journal: Journal, name: str) -> None:
     last = journal.state.latest.get(name)
     journal.emit(ev.AgentStarted(name, last.number + 1 if last else 1))
+
+
+def task_text(task: Any) -> str:
+    """Strands takes a text, content blocks or whole messages."""
+    if isinstance(task, list):
+        return "\n".join(filter(None, map(task_text, task)))
+    if isinstance(task, dict):
+        return task_text(task.get("text") or task.get("content"))
+    return task if isinstance(task, str) else ""
+
+
+def refusal_by_hook(name: str, cancel: bool | str) -> str:
+    return f"A hook cancelled {name} before it ran{f': {cancel}' if isinstance(cancel, str) else '.'}"
 
 
 def result_text(result: Any) -> str:

@@ -3,7 +3,6 @@
 from functools import partial
 from typing import Any
 
-from msgspec import structs
 from strands import Agent
 from strands.multiagent import Swarm
 from strands.multiagent.base import Status
@@ -12,12 +11,13 @@ from strands.multiagent.graph import Graph
 from research import events as ev
 from research.engine.journal import Journal
 from research.engine.observing import wiring
-from research.engine.observing.agents import Seat, result_text
+from research.engine.observing.agents import Seat, result_text, task_text
 from research.engine.observing.graphs import Crossings
-from research.engine.observing.shapes import agents_in, joined, shape_of
+from research.engine.observing.shapes import Runnable, agents_in, distinct_names, joined, shape_of
 from research.engine.observing.swarms import Relay
 from research.engine.pausing import Gate
 from research.models.failures import explain
+from research.text import one_line
 
 
 class Observer:
@@ -29,12 +29,22 @@ class Observer:
         self.teams: dict[int, Relay | Crossings] = {}
         self.inner_stops: list[str] = []
         """Why each team that ran inside a tool fell short, if it did."""
+        self._names: dict[int, str] = {}
         self._arrivals: dict[int, Any] = {}
-        self._called: dict[str, Swarm | Graph] = {}
+        self._working: list[Runnable] = []
+        """The user's team, and those that its tools are running now."""
+        self._called: dict[tuple[str, str], Runnable] = {}
+
+    def watch(self, team: Runnable) -> None:
+        """For a user's team, or one that it runs inside a tool."""
+        busy = {self._names[id(agent)] for other in self._working for _, agent in agents_in(other)}
+        self._names = distinct_names(team, busy) | self._names
+        self._working.append(team)
+        self._watch(team)
 
     def watch_agent(self, agent: Agent, name: str | None = None) -> Seat:
         if id(agent) not in self.seats:
-            self.seats[id(agent)] = Seat(name or agent.name, agent, self.journal)
+            self.seats[id(agent)] = Seat(self._names.get(id(agent), name or agent.name), agent, self.journal)
             wiring.wire_agent(agent)
         return self.seats[id(agent)]
 
@@ -45,19 +55,79 @@ class Observer:
         return relay
 
     def watch_graph(self, graph: Graph) -> None:
-        def names_in(node: str) -> list[str]:
-            return [name for name, _ in agents_in(graph.nodes[node].executor, node)]
-
-        crossings = self.teams[id(graph)] = Crossings(graph, self.journal, names_in)
+        names = {key: self._names_in(node.executor, key) for key, node in graph.nodes.items()}
+        crossings = self.teams[id(graph)] = Crossings(graph, self.journal, names)
         wiring.wire_team(graph)
-        for name, node in graph.nodes.items():
+        for key, node in graph.nodes.items():
             if isinstance(node.executor, Agent):
-                self.watch_agent(node.executor, name).on_arrival = partial(crossings.arrive, name)
+                self.watch_agent(node.executor, key).on_arrival = partial(crossings.arrive, key)
             elif isinstance(node.executor, Swarm | Graph):
-                self.watch(node.executor)
-                self._arrivals[id(node.executor)] = partial(crossings.arrive, name)
+                self._watch(node.executor)
+                self._arrivals[id(node.executor)] = partial(crossings.arrive, key)
 
-    def watch(self, team: Agent | Swarm | Graph) -> None:
+    def begins(self, team: Runnable, task: Any, caller: tuple[Seat, str] | None) -> None:
+        """`caller` is the agent, and its tool use, inside which the team runs."""
+        if arrive := self._arrivals.get(id(team)):
+            arrive(task)
+        elif caller and not self.journal.state.shape.steered and not self._is_member(team):
+            self._delegate(team, task, *caller)
+        if isinstance(relay := self.teams.get(id(team)), Relay):
+            relay.begin(task)
+
+    def ends(self, team: Runnable) -> None:
+        with self.journal.lock:
+            self._working[1:] = [other for other in self._working[1:] if other is not team]
+        if self.journal.state.finished:
+            self.end_streams()  # It ran on a thread of its own, and unwound after the run had.
+
+    def tool_ends(self, seat: Seat, tool_use_id: str, result: Any) -> None:
+        team = self._called.pop((seat.name, tool_use_id), None)
+        if team is None:
+            return
+        names, text = self._names_in(team), result_text(result)
+        last = self.journal.state.last_visit_of(names)
+        if isinstance(team, Agent):
+            if self.seats[id(team)].said is None:
+                self.inner_stops.append(f"{names[0]} failed inside {seat.name}'s tool: {one_line(text)}")
+        elif not completed(team):
+            self.inner_stops.append(self.stop_reason(team))
+        source = last.agent if last else names[0]
+        self.journal.emit(ev.Handoff(source, seat.name, text, {}, "rule", seat.cycle, tool_use_id, "return"))
+
+    def stop_reason(self, team: Swarm | Graph) -> str:
+        """Strands reports only COMPLETED or FAILED."""
+        place = self.teams[id(team)]
+        if place.refusal:
+            return place.refusal
+        for key, outcome in team.state.results.items():
+            executor = team.nodes[key].executor
+            if isinstance(outcome.result, Exception):
+                name = self._names.get(id(executor), key)
+                if f"execution timed out after {team.node_timeout}s" in str(outcome.result):
+                    return f"{name} ran past the graph's node_timeout of {team.node_timeout:g} s."
+                return self.explain(outcome.result, name)
+            if isinstance(executor, Swarm | Graph) and not completed(executor):
+                return f"In the node {key}: {self.stop_reason(executor)}"
+        return place.stop_reason()
+
+    def explain(self, error: BaseException, name: str | None = None) -> str:
+        """Without a name, the error is put down to the agent that failed last."""
+        failed = (visit.agent for visit in reversed(self.journal.state.visits) if visit.outcome == "failed")
+        name = name or next(failed, None)
+        if seat := next((seat for seat in reversed(self.seats.values()) if seat.name == name), None):
+            return explain(error, seat.name, seat.agent.model)
+        return f"{f'{name} failed: ' if name else ''}{type(error).__name__}: {error}"
+
+    def end_streams(self) -> None:
+        """A cancelled BedrockModel reads its reply to the end, billed, unless its signal is set.
+
+        Strands clears the signal as the agent unwinds, so this must come after.
+        """
+        for seat in list(self.seats.values()):
+            if seat.cut_off:
+                seat.agent.cancel_signal.set()
+
+    def _watch(self, team: Runnable) -> None:
         if isinstance(team, Swarm):
             self.watch_swarm(team)
         elif isinstance(team, Graph):
@@ -65,68 +135,28 @@ class Observer:
         else:
             self.watch_agent(team)
 
-    def team_begins(self, team: Swarm | Graph, task: Any, caller: tuple[Seat, str] | None) -> None:
-        """`caller` is the agent, and its tool use, inside which the team runs."""
-        if arrive := self._arrivals.get(id(team)):
-            arrive(task)
-        elif caller and not self.journal.state.shape.steered:
-            self._delegate(team, task, *caller)
-        if isinstance(relay := self.teams.get(id(team)), Relay):
-            relay.begin(task)
+    def _names_in(self, team: Any, key: str | None = None) -> list[str]:
+        return [self._names.get(id(agent), name) for name, agent in agents_in(team, key)]
 
-    def tool_ends(self, seat: Seat, tool_use_id: str, result: Any) -> None:
-        if team := self._called.pop(tool_use_id, None):
-            inside = {name for name, _ in agents_in(team)}
-            visits = [visit for name, visit in self.journal.state.latest.items() if name in inside]
-            last = max(visits, key=lambda visit: visit.seq).agent if visits else agents_in(team)[0][0]
-            if not completed(team):
-                self.inner_stops.append(self.stop_reason(team))
-            self.journal.emit(
-                ev.Handoff(
-                    last, seat.name, result_text(result), {}, "rule", seat.cycle, tool_use_id, "return"
-                )
-            )
+    def _is_member(self, team: Runnable) -> bool:
+        return any(agent is team for other in self._working for _, agent in agents_in(other))
 
-    def stop_reason(self, team: Swarm | Graph) -> str:
-        if failure := node_failure(team):
-            return self.explain(failure[1], failure[0])
-        return self.teams[id(team)].stop_reason()
-
-    def explain(self, error: BaseException, name: str | None = None) -> str:
-        """Without a name, the error is put down to the agent that failed last."""
-        failed = (visit.agent for visit in reversed(self.journal.state.visits) if visit.outcome == "failed")
-        name = name or next(failed, None)
-        seat = next((seat for seat in reversed(self.seats.values()) if seat.name == name), None)
-        return explain(error, seat.name, seat.agent.model) if seat else f"{type(error).__name__}: {error}"
-
-    def end_streams(self) -> None:
-        """A cancelled BedrockModel reads its reply to the end, billed, unless its signal is set.
-
-        Strands clears the signal as the agent unwinds, so this must come after.
-        """
-        for seat in self.seats.values():
-            if seat.cut_off:
-                seat.agent.cancel_signal.set()
-
-    def _delegate(self, team: Swarm | Graph, task: Any, seat: Seat, tool_use_id: str) -> None:
-        self.watch(team)
-        self._called[tool_use_id] = team
-        entry = agents_in(team)[0][0]
-        shape = joined(self.journal.state.shape, shape_of(team), (seat.name, entry))
-        if shape.kind == "agent":
-            shape = structs.replace(shape, orchestrator=shape.orchestrator or seat.name)
-        if shape != self.journal.state.shape:
-            self.journal.emit(ev.TeamChanged(shape))
-        seat.leave("done")
-        self.journal.emit(
-            ev.Handoff(seat.name, entry, str(task), {}, "model", seat.cycle, tool_use_id, "call")
-        )
+    def _delegate(self, team: Runnable, task: Any, seat: Seat, tool_use_id: str) -> None:
+        with self.journal.lock:  # Tools run side by side, on threads.
+            self.watch(team)
+            self._called[seat.name, tool_use_id] = team
+            entry, before = self._names_in(team)[0], self.journal.state.shape
+            shape = joined(before, shape_of(team, self._names), (seat.name, entry))
+            if shape != before:
+                self.journal.emit(ev.TeamChanged(shape))
+            seat.leave("done")
+            call = ev.Handoff(seat.name, entry, task_text(task), {}, "model", seat.cycle, tool_use_id, "call")
+            self.journal.emit(call)
 
 
 def completed(team: Swarm | Graph) -> bool:
-    return (
-        team.state.completion_status if isinstance(team, Swarm) else team.state.status
-    ) == Status.COMPLETED
+    status = team.state.completion_status if isinstance(team, Swarm) else team.state.status
+    return status == Status.COMPLETED
 
 
 def node_failure(team: Swarm | Graph) -> tuple[str, Exception] | None:

@@ -4,45 +4,54 @@ import io
 import sys
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from typing import Any
 
 
-class _Catcher(io.TextIOBase):
-    """One for the life of the process, since a logging handler may keep the stream that it was given."""
-
+class _Lines(io.RawIOBase):
     def __init__(self) -> None:
         self.take: Callable[[str], None] | None = None
-        self._line: list[str] = []
+        self._pending: list[bytes] = []
 
     def writable(self) -> bool:
         return True
 
-    def write(self, text: str) -> int:
-        whole, newline, rest = text.rpartition("\n")
-        if newline:
-            self._line.append(whole)
+    def write(self, data: Any) -> int:
+        # Not at every newline: a secret of several lines must stay in one piece to be redacted.
+        self._pending.append(chunk := bytes(data))
+        if chunk.endswith(b"\n"):
             self.pass_on()
-        self._line.append(rest)
-        return len(text)
+        return len(data)
 
     def pass_on(self) -> None:
-        line, self._line = "".join(self._line), []
-        if line.strip() and self.take:
-            self.take(line)
+        pending, self._pending = self._pending, []
+        text = b"".join(pending).decode(errors="replace").removesuffix("\n")
+        if text.strip() and self.take:
+            self.take(text)
+
+    def fileno(self) -> int:
+        """For `subprocess.run(stdout=sys.stdout)`. The program keeps that descriptor off its own output."""
+        return 1
+
+    def close(self) -> None:
+        """A team that wraps `sys.stdout.buffer` closes it when its wrapper is collected."""
 
 
-_CATCHER = _Catcher()
+# One for the life of the process, since a logging handler may keep the stream that it was given.
+_LINES = _Lines()
+_STREAM = io.TextIOWrapper(_LINES, encoding="utf-8", errors="replace", newline="", write_through=True)  # type: ignore[type-var]
 
 
 @contextmanager
 def catching_prints(take: Callable[[str], None]) -> Iterator[None]:
     out, err = sys.stdout, sys.stderr
-    _CATCHER.take = take
-    sys.stdout = sys.stderr = _CATCHER
+    _LINES.take = take
+    sys.stdout = sys.stderr = _STREAM
     try:
         yield
     finally:
-        _CATCHER.pass_on()
-        _CATCHER.take = None
+        _LINES.pass_on()
+        _LINES.take = None
         # Textual swaps the streams too, and may have put back the real ones by now.
-        if sys.stdout is _CATCHER:
+        if getattr(sys.stdout, "buffer", None) is _LINES:
+            sys.stdout.flush()
             sys.stdout, sys.stderr = out, err

@@ -1,5 +1,7 @@
 """Reads a team's shape from live Strands objects."""
 
+from collections.abc import Iterable
+from itertools import chain, count
 from typing import Any
 
 from msgspec import structs
@@ -9,6 +11,8 @@ from strands.multiagent.graph import Graph
 
 from research.events import Member, Shape
 from research.models.prices import model_id
+
+Runnable = Agent | Swarm | Graph
 
 
 def agents_in(team: Any, name: str | None = None) -> list[tuple[str, Any]]:
@@ -22,29 +26,42 @@ def agents_in(team: Any, name: str | None = None) -> list[tuple[str, Any]]:
     return [(name or team.name, team)]
 
 
-def member_of(name: str, agent: Any) -> Member:
-    if not isinstance(agent, Agent):
-        return Member(name, type(agent).__name__)
-    return Member(name, model_id(agent.model), tuple(agent.tool_names), agent.description or "")
+def distinct_names(team: Runnable, taken: Iterable[str] = ()) -> dict[int, str]:
+    """By each agent's id. Events know an agent by its name alone, so a second `writer` is `writer (2)`."""
+    names: dict[int, str] = {}
+    used = set(taken)
+    for name, agent in agents_in(team):
+        if id(agent) not in names:
+            choices = chain([name], (f"{name} ({number})" for number in count(2)))
+            names[id(agent)] = next(choice for choice in choices if choice not in used)
+            used.add(names[id(agent)])
+    return names
 
 
-def shape_of(team: Agent | Swarm | Graph) -> Shape:
-    members = tuple(member_of(name, agent) for name, agent in dict(agents_in(team)).items())
+def shape_of(team: Runnable, names: dict[int, str]) -> Shape:
+    members = tuple(dict.fromkeys(_member(names[id(agent)], agent) for _, agent in agents_in(team)))
     if isinstance(team, Swarm):
         return Shape("swarm", members)
     if isinstance(team, Agent):
         return Shape("agent", members, ())
     if any(isinstance(node.executor, Swarm | Graph) for node in team.nodes.values()):
         return Shape("graph", members)
-    order = list(team.nodes)
-    edges = [(edge.from_node.node_id, edge.to_node.node_id) for edge in team.edges]
+    order = [names[id(node.executor)] for node in team.nodes.values()]
+    edges = {(names[id(edge.from_node.executor)], names[id(edge.to_node.executor)]) for edge in team.edges}
     return Shape("graph", members, tuple(sorted(edges, key=lambda edge: [*map(order.index, edge)])))
 
 
 def joined(outer: Shape, inner: Shape, call: tuple[str, str]) -> Shape:
+    """The outer team once one of its agents has called the inner one."""
     agents = (*outer.agents, *(member for member in inner.agents if member.name not in outer.names))
-    if outer.edges is None or inner.edges is None:
-        return structs.replace(outer, agents=agents, edges=None)
-    return structs.replace(
-        outer, agents=agents, edges=tuple(dict.fromkeys((*outer.edges, call, *inner.edges)))
-    )
+    edges = None
+    if outer.edges is not None and inner.edges is not None:
+        edges = tuple(dict.fromkeys((*outer.edges, call, *inner.edges)))
+    orchestrator = outer.agents[0].name if outer.kind == "agent" else None
+    return structs.replace(outer, agents=agents, edges=edges, orchestrator=orchestrator)
+
+
+def _member(name: str, agent: Any) -> Member:
+    if not isinstance(agent, Agent):
+        return Member(name, type(agent).__name__)
+    return Member(name, model_id(agent.model), tuple(agent.tool_names), agent.description or "")

@@ -2,7 +2,6 @@
 
 import asyncio
 import copy
-import math
 import time
 from collections.abc import Sequence
 from typing import Any
@@ -12,8 +11,9 @@ from strands.multiagent import Swarm
 from strands.multiagent.base import Status
 
 from research import events as ev
+from research import paths
 from research.engine.journal import Journal
-from research.engine.observing.agents import Seat
+from research.engine.observing.agents import Seat, refusal_by_hook, task_text
 from research.engine.pausing import Gate
 from research.state import RunState
 
@@ -26,17 +26,21 @@ class Relay:
         self.seats = seats
         self.steered = False
         """The team's rules choose the handoffs, not the last call of the turn."""
+        self.refusal = ""
         self._journal = journal
         self._gate = gate
         self._shared_before: dict[str, Any] = {}
+        self._inherited = 0
+        """How many visits a fork took over from its parent."""
         self._resuming = False
 
     def begin(self, task: Any) -> None:
         if not self._resuming:
-            text = task if isinstance(task, str) else "\n".join(block.get("text", "") for block in task)
-            self._journal.emit(ev.SwarmStarted(text, self.swarm.shared_context.context))
+            self._journal.emit(ev.SwarmStarted(task_text(task), self.swarm.shared_context.context))
 
-    def before_node(self, name: str) -> None:
+    def before_node(self, name: str, cancel: bool | str) -> None:
+        if cancel:
+            self.refusal = refusal_by_hook(name, cancel)
         self._shared_before = dict(self.swarm.shared_context.context.get(name, {}))
 
     @property
@@ -51,15 +55,21 @@ class Relay:
             return
         seat, chosen = self.seats[name], (state.handoff_node.node_id, state.handoff_message or "")
         made = (request for request in reversed(seat.requests) if (request.target, request.message) == chosen)
-        asked = next(made, ev.Handoff(name, *chosen, made_by="rule", cycle=seat.cycle))
+        asked = next(made, ev.Handoff(seat.name, *chosen, made_by="rule", cycle=seat.cycle))
+        shared = self.swarm.shared_context.context
         also = {
             key: value
-            for key, value in self.swarm.shared_context.context.get(name, {}).items()
+            for key, value in shared.get(name, {}).items()
             if key not in asked.context and (key, value) not in self._shared_before.items()
         }
-        handoff = await self.hand_over(structs.replace(asked, also_shared=also), list(self.seats))
+        nodes = {each.name: self.swarm.nodes[key] for key, each in self.seats.items()}
+        asked = structs.replace(asked, target=self.seats[asked.target].name, also_shared=also)
+        handoff = await self.hand_over(asked, list(nodes))
         if handoff.made_by == "user":
-            self.steer([handoff])
+            state.handoff_node, state.handoff_message = nodes[handoff.target], handoff.message
+            shared[name] = self._shared_before | also | handoff.context
+            if not shared[name]:
+                del shared[name]  # Strands would put an empty heading into the receiver's input.
 
     async def hand_over(self, handoff: ev.Handoff, targets: Sequence[str]) -> ev.Handoff:
         reached = time.time()
@@ -93,38 +103,42 @@ class Relay:
         # Strands measures both budgets by the length of the history.
         self.swarm.max_handoffs += len(history)
         self.swarm.max_iterations += len(history)
-        self._resuming = True
+        self._inherited, self._resuming = len(history), True
         return state.swarm.task
 
     def stop_reason(self) -> str:
-        """Why a swarm with no failed node ended. Strands reports only COMPLETED or FAILED."""
+        """Why a swarm with no failed node ended."""
         swarm, state = self.swarm, self.swarm.state
-        name = state.current_node.node_id if state.current_node else "The agent"
+        name = self.seats[state.current_node.node_id].name if state.current_node else "The agent"
+        visit = self._journal.state.latest.get(name)
         if state.completion_status == Status.COMPLETED:
-            visit = self._journal.state.latest.get(name)
             tried = visit and any(call.is_handoff for call in visit.tools)
             how = "after its handoff was refused" if tried else "without handing off"
             return f"{name} ended its turn {how}."
         if state.completion_status == Status.INTERRUPTED:
             return f"{name} raised an interrupt, which research-tui cannot answer."
-        visit = self._journal.state.latest.get(name)
         if visit and visit.outcome != "done":
             return f"{name} ran past the swarm's node_timeout of {swarm.node_timeout:g} s."
-        # After the run Strands counts the elapsed time twice, so time is asked about separately.
-        fine, reason = state.should_continue(
-            max_handoffs=swarm.max_handoffs,
-            max_iterations=swarm.max_iterations,
-            execution_timeout=math.inf,
-            repetitive_handoff_detection_window=swarm.repetitive_handoff_detection_window,
-            repetitive_handoff_min_unique_agents=swarm.repetitive_handoff_min_unique_agents,
-        )
-        if not fine:
-            settings = {"Max h": "max_handoffs", "Max i": "max_iterations"}
-            setting = settings.get(reason[:5], "repetitive_handoff_detection_window")
-            return f"The swarm's {setting} stopped it before {name} ran ({reason})."
-        if state.execution_time + 1 >= swarm.execution_timeout * 1000:
-            return f"The swarm ran past its execution_timeout of {swarm.execution_timeout:g} s."
-        return f"One of the swarm's hooks stopped it at {name}."
+        # Not `should_continue`: after the run it counts the elapsed time twice.
+        history, window = state.node_history, swarm.repetitive_handoff_detection_window
+        for setting, value, reached in (
+            ("max_handoffs", swarm.max_handoffs - self._inherited, len(history) >= swarm.max_handoffs),
+            ("max_iterations", swarm.max_iterations - self._inherited, len(history) >= swarm.max_iterations),
+            (
+                "execution_timeout",
+                f"{swarm.execution_timeout:g} s",
+                time.time() - state.start_time > swarm.execution_timeout,
+            ),
+            (
+                "repetitive_handoff_detection_window",
+                window,
+                0 < window <= len(history)
+                and len(set(history[-window:])) < swarm.repetitive_handoff_min_unique_agents,
+            ),
+        ):
+            if reached:
+                return f"The swarm's {setting} of {value} stopped it before {name} ran."
+        return f"One of the swarm's hooks failed at {name}. The error is in {paths.log_file()}."
 
 
 def shared_context(state: RunState) -> dict[str, dict[str, Any]]:

@@ -6,6 +6,7 @@ hooks find their run through a context variable, which Strands carries into its 
 
 import asyncio
 from collections.abc import AsyncGenerator, Callable
+from contextlib import aclosing
 from contextvars import ContextVar
 from functools import cache, wraps
 from typing import TYPE_CHECKING, Any
@@ -18,6 +19,7 @@ from strands.multiagent import Swarm
 from strands.multiagent.graph import Graph
 
 from research.engine.observing.agents import Seat
+from research.engine.observing.shapes import Runnable
 
 if TYPE_CHECKING:
     from research.engine.observing.observer import Observer
@@ -37,7 +39,6 @@ def observe_with(observer: "Observer") -> None:
 
 
 def wire_agent(agent: Agent) -> None:
-    agent.cancel_signal.clear()
     if agent in _WIRED:
         return
     _WIRED.add(agent)
@@ -66,20 +67,32 @@ def wire_team(team: Swarm | Graph) -> None:
 def _announce_teams() -> None:
     """A team built inside a tool is out of reach, and its stream leaves out context and model inputs.
 
-    So every Swarm and Graph tells the current observer when it starts. Outside a run nothing changes.
+    So every Agent, Swarm and Graph tells the current observer when it starts. Outside a run nothing changes.
     """
 
-    def announcing(original: Any) -> Any:
+    def announcing(original: Any, first: str) -> Any:
         @wraps(original)
-        def stream_async(team: Swarm | Graph, task: Any, *args: Any, **kwargs: Any) -> Any:
-            if observer := _OBSERVER.get():
-                observer.team_begins(team, task, _CALLER.get())
-            return original(team, task, *args, **kwargs)
+        def stream_async(team: Runnable, *args: Any, **kwargs: Any) -> Any:
+            stream, observer = original(team, *args, **kwargs), _OBSERVER.get()
+            task = args[0] if args else kwargs.get(first)
+            return _announced(observer, team, task, stream) if observer else stream
 
         return stream_async
 
-    for kind in (Swarm, Graph):
-        kind.stream_async = announcing(kind.stream_async)  # type: ignore[method-assign]
+    for kind, first in ((Agent, "prompt"), (Swarm, "task"), (Graph, "task")):
+        kind.stream_async = announcing(kind.stream_async, first)  # type: ignore[method-assign]
+
+
+async def _announced(
+    observer: "Observer", team: Runnable, task: Any, stream: Any
+) -> AsyncGenerator[Any, None]:
+    observer.begins(team, task, _CALLER.get())
+    try:
+        async with aclosing(stream):
+            async for event in stream:
+                yield event
+    finally:
+        observer.ends(team)
 
 
 def _seat_of(agent: object) -> Seat | None:
@@ -116,13 +129,14 @@ def _before_tool_call(seat: Seat, event: hooks.BeforeToolCallEvent) -> None:
 
 def _after_tool_call(seat: Seat, event: hooks.AfterToolCallEvent) -> None:
     seat.after_tool_call(event)
+    _CALLER.set(None)
     if observer := _OBSERVER.get():
         observer.tool_ends(seat, event.tool_use["toolUseId"], event.result)
 
 
 def _before_node(event: hooks.BeforeNodeCallEvent) -> None:
     if (observer := _OBSERVER.get()) and (team := observer.teams.get(id(event.source))):
-        team.before_node(event.node_id)
+        team.before_node(event.node_id, event.cancel_node)
 
 
 async def _after_node(event: hooks.AfterNodeCallEvent) -> None:

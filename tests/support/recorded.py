@@ -1,0 +1,90 @@
+"""Runs that are written straight into a journal, and events of every type with any content."""
+
+from hypothesis import strategies as st
+from msgspec import inspect
+
+from research import events as ev
+from research.engine.journal import Journal
+from research.runs.files import Run
+from tests.support.prose import hostile_text
+
+
+def begin(run_id="20260101-000000-000-aaaa", question="How fast?", record=False, **fields):
+    events = []
+    journal = Journal(events.append, record)
+    shape = ev.Shape("swarm", (ev.Member("a"), ev.Member("b")))
+    journal.emit(ev.RunStarted(ev.FORMAT, run_id, question, "aws", shape, **fields))
+    return journal, events
+
+
+def visit(journal, agent, given, said=""):
+    journal.emit(ev.AgentStarted(agent, 1))
+    journal.model_started(agent, "model", None, [{"role": "user", "content": [{"text": given}]}], [])
+    journal.text(agent, said)
+    journal.model_finished(agent, "end_turn", ev.Usage())
+    journal.emit(ev.AgentFinished(agent, 1))
+
+
+def store(run_id, question="How fast?", status="completed", **fields):
+    journal, events = begin(run_id, question, record=True, **fields)
+    journal.emit(ev.RunFinished(status, "It ended.", "Fast.", usage=ev.Usage(10, 5, 0.25), score=88))
+    return Run(events, status)
+
+
+_NAMES = st.sampled_from(["a", "b"])
+_TEXTS = _NAMES | st.sampled_from([ev.HANDOFF_TOOL, "tool_use", "unknown_target", "[]", '"x"']) | hostile_text
+json_values = st.recursive(
+    st.none() | st.booleans() | st.integers() | st.floats() | _TEXTS,
+    lambda inner: (
+        st.lists(inner, max_size=2) | st.dictionaries(_TEXTS | st.just("agent_name"), inner, max_size=2)
+    ),
+    max_leaves=4,
+)
+
+
+def _values(kind, depth=0):
+    match kind:
+        case inspect.StructType():
+            return st.fixed_dictionaries(
+                {
+                    field.name: _NAMES
+                    if field.name in ("agent", "tool_use_id")
+                    else _values(field.type, depth + 1)
+                    for field in kind.fields
+                    if field.name != "waiting" or depth == 0
+                }
+                | ({"type": st.just(kind.tag)} if kind.tag else {})
+            )
+        case inspect.StrType():
+            return _TEXTS
+        case inspect.IntType():
+            return st.integers(-1, 3) | st.sampled_from([kind.ge or -(10**400), kind.le or 10**400])
+        case inspect.FloatType():
+            return st.floats(kind.ge, kind.le)
+        case inspect.BoolType():
+            return st.booleans()
+        case inspect.NoneType():
+            return st.none()
+        case inspect.LiteralType():
+            return st.sampled_from(kind.values)
+        case inspect.UnionType():
+            return st.one_of(*(_values(each, depth) for each in kind.types))
+        case inspect.TupleType():
+            return st.tuples(*(_values(each, depth) for each in kind.item_types))
+        case inspect.VarTupleType():
+            return st.lists(_values(kind.item_type, depth), max_size=2)
+        case inspect.DictType():
+            return st.dictionaries(_TEXTS, _values(kind.value_type, depth), max_size=2)
+    return json_values
+
+
+_BY_TYPE = {name: _values(inspect.type_info(kind)) for name, kind in ev.EVENT_TYPES.items()}
+hostile_runs = st.tuples(
+    _BY_TYPE.pop("run_started").map(lambda first: [first | {"format": ev.FORMAT}]),
+    st.lists(st.sampled_from("ab").map(lambda name: {"type": "agent_started", "agent": name, "visit": 1})),
+    st.lists(
+        st.one_of(*(_BY_TYPE[name] for name in _BY_TYPE if name != "run_finished")), min_size=5, max_size=20
+    ),
+    st.lists(_BY_TYPE["run_finished"], max_size=1),
+).map(lambda parts: [event for part in parts for event in part])
+"""As JSON objects: well typed, in any order, and with text and figures that are meant to hurt."""
