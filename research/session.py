@@ -10,7 +10,7 @@ import logging
 import threading
 import uuid
 from collections.abc import AsyncIterator, Callable, Coroutine
-from concurrent.futures import wait
+from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import dataclass, replace
 from datetime import UTC, date, datetime
@@ -36,6 +36,9 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 _CLOSING_SECONDS = 0.8
+# Each Bedrock call holds a thread, and a stopped one keeps it until its next chunk or its timeout.
+# asyncio's own pool has six on two cores: too few for a wide graph, or after a few stalled calls.
+_THREADS = 100
 
 
 @dataclass(frozen=True)
@@ -80,6 +83,7 @@ class Session:
         self.readiness = Readiness(self.team.name, self.team.shape)
         self._listener: Callable[[Readiness], object] = lambda _: None
         self._loop = asyncio.new_event_loop()
+        self._loop.set_default_executor(ThreadPoolExecutor(_THREADS, "engine"))
         self._thread = threading.Thread(target=self._serve, name="engine", daemon=True)
         self._open = True
         self._workshop: Workshop | None = None
@@ -128,6 +132,11 @@ class Session:
 
     def _serve(self) -> None:
         self._loop.run_forever()
+        # Strands leaves the task of a stopped model call behind.
+        if left := asyncio.all_tasks(self._loop):
+            for task in left:
+                task.cancel()
+            self._loop.run_until_complete(asyncio.wait(left, timeout=_CLOSING_SECONDS))
         self._loop.close()
 
     def _spawn(self, work: Coroutine[Any, Any, None]) -> Callable[[], object]:

@@ -54,6 +54,25 @@ async def test_stopping_does_not_wait_for_a_search_that_hangs(desk):
     assert (await desk.ask()).findings == []
 
 
+async def test_many_stopped_calls_that_never_answer_do_not_starve_the_next_question(desk):
+    arrived = threading.Event()
+
+    def stalled(_):
+        arrived.set()
+        return Reply(hold=threading.Event())
+
+    desk.open(stalled)
+    for _ in range(33):  # One more than asyncio's own pool has on any machine.
+        run = desk.start()
+        assert await happens(arrived)
+        arrived.clear()
+        run.cancel()
+        await run.finish()
+    desk.bedrock.script = AwsTeam()
+
+    assert (await desk.ask()).end.status == "completed"
+
+
 async def test_a_run_stopped_before_it_began_still_starts_and_ends(desk):
     desk.open()
     run = desk.start()

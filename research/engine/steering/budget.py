@@ -2,8 +2,10 @@
 
 import asyncio
 import time
-from collections.abc import Collection, Coroutine
+from collections.abc import AsyncGenerator, Collection, Coroutine
 from typing import Any, TypeVar
+
+from strands.middleware import InvokeModelContext, TypedEvent
 
 from research.engine.journal import Journal
 from research.events import Notice
@@ -30,6 +32,7 @@ class Budget:
         self._calls = 0
         self._handoffs = 0
         self._warned = False
+        self._stopping: set[asyncio.Task[Any]] = set()
 
     def spend_call(self, agent: str) -> None:
         limits, usage = self._limits, self._state.usage
@@ -53,10 +56,10 @@ class Budget:
         self._handoffs += count
 
     async def within_run_time(self, work: Coroutine[Any, Any, T]) -> T:
-        return await _race(work, self._run_overrun())
+        return await self._race(work, self._run_overrun())
 
     async def within_visit_time(self, work: Coroutine[Any, Any, T], agents: Collection[str]) -> T:
-        return await _race(work, self._visit_overrun(agents))
+        return await self._race(work, self._visit_overrun(agents))
 
     async def _run_overrun(self) -> LimitReached:
         while (left := self._limits.run_seconds - self._state.seconds(time.time())) > 0:
@@ -75,18 +78,31 @@ class Budget:
                     return LimitReached(f"{allowed:g} s for a visit to {agent}", "visit_seconds", leaves_room)
             await asyncio.sleep(max(allowed - max(spent.values(), default=0), _TICK))
 
+    async def heed_stops(self, context: InvokeModelContext, proceed: Any) -> AsyncGenerator[TypedEvent, None]:
+        """Strands works through a backlog of chunks with no break, and a Graph then swallows every cancel."""
+        breathed = time.monotonic()
+        async for event in proceed(context):
+            if self._stopping:
+                raise asyncio.CancelledError
+            yield event
+            if time.monotonic() - breathed > _TICK:
+                await asyncio.sleep(0)
+                breathed = time.monotonic()
 
-async def _race(work: Coroutine[Any, Any, T], overrun: Coroutine[Any, Any, LimitReached]) -> T:
-    working, watching = asyncio.create_task(work), asyncio.create_task(overrun)
-    try:
-        await asyncio.wait((working, watching), return_when=asyncio.FIRST_COMPLETED)
-        if not working.done():
-            raise watching.result()
-        return working.result()
-    finally:
-        _insist_on_cancelling(working)
-        watching.cancel()
-        await asyncio.gather(working, watching, return_exceptions=True)
+    async def _race(self, work: Coroutine[Any, Any, T], overrun: Coroutine[Any, Any, LimitReached]) -> T:
+        working, watching = asyncio.create_task(work), asyncio.create_task(overrun)
+        try:
+            await asyncio.wait((working, watching), return_when=asyncio.FIRST_COMPLETED)
+            if not working.done():
+                raise watching.result()
+            return working.result()
+        finally:
+            if not working.done():
+                self._stopping.add(working)
+                working.add_done_callback(self._stopping.discard)
+                _insist_on_cancelling(working)
+            watching.cancel()
+            await asyncio.gather(working, watching, return_exceptions=True)
 
 
 def _insist_on_cancelling(task: asyncio.Task[Any]) -> None:

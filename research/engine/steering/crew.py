@@ -107,6 +107,7 @@ class Crew:
         searches.seat = self.observer.watch_agent(agent)
         retries.join(agent)
         agent.add_middleware(InvokeModelStage, require_message_stop)
+        agent.add_middleware(InvokeModelStage, self.budget.heed_stops)
         agent.hooks.add_callback(BeforeModelCallEvent, partial(self._spend_call, searches.seat))
         agent.hooks.add_callback(
             AfterToolCallEvent, partial(searches.keep_stock_result, stock_names=set(stock))

@@ -30,6 +30,20 @@ async def test_both_searchers_stream_at_once_and_stopping_ends_both_streams(desk
     assert (await desk.ask()).end.status == "completed"
 
 
+async def test_stopping_gets_through_a_flood_of_chunks(desk):
+    flood = Reply("word " * 100_000, chunk=5)
+    desk.open(AwsTeam(RetrievalAgent=flood, WhatsNewSearchAgent=flood), team="aws-parallel")
+    run = desk.start()
+    await run.until(ev.Text, agent=RETRIEVAL)
+    await run.until(ev.Text, agent=NEWS)
+    run.cancel()
+    await run.finish()
+
+    assert run.end.status == "cancelled"
+    for name in (RETRIEVAL, NEWS):
+        assert await happens(run.requests(name)[0].hung_up)
+
+
 async def test_review_waits_for_the_slower_branch_and_joins_once(desk):
     slow = threading.Event()
     desk.open(AwsTeam(RetrievalAgent=[None, Reply("Found the quota.", hold=slow)]), team="aws-parallel")
@@ -103,3 +117,20 @@ async def test_the_graph_runs_with_no_language_model(desk):
     assert (run.end.status, run.requests()) == ("completed", [])
     assert "These are quotations" in run.end.answer
     assert "30 seconds" in run.end.answer
+
+
+async def test_nineteen_branches_all_run_at_once(desk, tmp_path):
+    names = [f"n{number}" for number in range(19)]
+    team = tmp_path / "wide.toml"
+    team.write_text(
+        f'kind = "graph"\nedges = {[["start", name] for name in names]}\n'
+        + "".join(f'[agents.{name}]\nprompt = "Work."\n' for name in ["start", *names])
+    )
+    all_asked = threading.Event()
+
+    def script(_):
+        if len(desk.bedrock.requests) == 20:
+            all_asked.set()
+        return Reply("Done.", hold=all_asked if len(desk.bedrock.requests) > 1 else None)
+
+    assert (await desk.run(script, team=str(team))).end.status == "completed"
