@@ -118,7 +118,7 @@ def _events_in(file: BinaryIO, path: Path) -> Iterator[ev.Event]:
         try:
             event = from_line(line)
         except ValueError as error:
-            if next(filled, None) is None:
+            if not line.endswith((b"}\n", b"}\r\n")) and next(filled, None) is None:
                 return  # The writer died in the middle of its last line.
             raise UsageError(
                 f"{path} is damaged at line {number} ({error}). Delete that line to open the rest."

@@ -222,6 +222,24 @@ def test_a_damaged_line_is_named(read, line):
         read(WHOLE.read_bytes().replace(b"\n", b"\n" + line + b"\n", 1))
 
 
+def test_a_whole_last_line_that_is_damaged_is_not_taken_for_a_torn_one(read):
+    with pytest.raises(UsageError, match="damaged at line"):
+        read(WHOLE.read_bytes().removesuffix(b"}\n") + b",}\n")
+
+
+async def test_a_tool_result_over_the_limit_reaches_their_model_whole_and_is_cut_in_its_event():
+    @tool
+    def dump() -> str:
+        """Dump."""
+        return "x" * (limits.TOOL_RESULT_CHARACTERS + 1234)
+
+    solo = agent("solo", calls("dump"), "Done.", tools=[dump])
+    [finished] = of_type(await ask(solo), ev.ToolFinished)
+
+    assert finished.result.endswith("x\n[1,234 more characters are not recorded]")
+    assert solo.model.requests[1].text.count("x") == limits.TOOL_RESULT_CHARACTERS + 1234
+
+
 def test_a_file_over_the_limit_is_refused_unread(tmp_path):
     with open(tmp_path / "huge.jsonl", "wb") as file:
         file.truncate(limits.RUN_FILE_BYTES + 1)

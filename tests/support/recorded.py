@@ -79,12 +79,24 @@ def _values(kind, depth=0):
 
 
 _BY_TYPE = {name: _values(inspect.type_info(kind)) for name, kind in ev.EVENT_TYPES.items()}
-hostile_runs = st.tuples(
-    _BY_TYPE.pop("run_started").map(lambda first: [first | {"format": ev.FORMAT}]),
-    st.lists(st.sampled_from("ab").map(lambda name: {"type": "agent_started", "agent": name, "visit": 1})),
-    st.lists(
-        st.one_of(*(_BY_TYPE[name] for name in _BY_TYPE if name != "run_finished")), min_size=5, max_size=20
-    ),
-    st.lists(_BY_TYPE["run_finished"], max_size=1),
-).map(lambda parts: [event for part in parts for event in part])
+_FIRST = _BY_TYPE.pop("run_started").map(lambda first: first | {"format": ev.FORMAT})
+_LAST = _BY_TYPE.pop("run_finished")
+_ANY = st.lists(st.one_of(*_BY_TYPE.values()), max_size=8)
+# Chance alone would never line up a whole handoff, and the checks would not be reached.
+_HANDOFF = [
+    ("agent_started", {"agent": "a"}),
+    ("text", {"agent": "a"}),
+    ("handoff", {"source": "a", "target": "b"}),
+    ("agent_started", {"agent": "b"}),
+    ("model_started", {"agent": "b", "messages": [[0]], "pieces": ['{"text": "go"}']}),
+]
+
+
+@st.composite
+def _hostile_runs(draw):
+    handoff = [draw(_BY_TYPE[name]) | fields for name, fields in _HANDOFF if draw(st.integers(0, 9)) < 9]
+    return [draw(_FIRST), *draw(_ANY), *handoff, *draw(_ANY), *draw(st.lists(_LAST, max_size=1))]
+
+
+hostile_runs = _hostile_runs()
 """As JSON objects: well typed, in any order, and with text and figures that are meant to hurt."""

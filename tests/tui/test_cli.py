@@ -245,14 +245,6 @@ def test_an_answer_that_cannot_be_written_is_an_error(tmp_path):
         assert done.returncode == 1 and done.stderr.endswith("No space left on device.\n")
 
 
-def test_a_tool_that_exits_fails_the_run(tmp_path):
-    source = '@tool\ndef leave() -> str:\n    "Leave."\n    raise SystemExit("no key")\n'
-    team = team_file(tmp_path, f'{source}team = agent("a", calls("leave"), "Done.", tools=[leave])')
-    done = command("ask", "Go.", "--team", team)
-
-    assert done.returncode == 1 and "SystemExit: no key" in done.stderr
-
-
 @pytest.mark.parametrize("stopped", [False, True])
 def test_no_server_is_left_running(tmp_path, home, stopped):
     with StdioServer(tmp_path / "server", launcher=True) as server:

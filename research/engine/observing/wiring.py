@@ -90,7 +90,13 @@ async def _announced(
     try:
         async with aclosing(stream):
             async for event in stream:
+                # A Graph reads its nodes through wait_for, which on Python 3.11 can swallow a cancel.
+                if isinstance(team, Graph) and (running := asyncio.current_task()) and running.cancelling():
+                    raise asyncio.CancelledError
                 yield event
+    except SystemExit as ending:
+        # In a task of its own, such as a Graph's node, this would end the engine's event loop.
+        raise RuntimeError(f"The team's code called sys.exit({ending.code!r})") from ending
     finally:
         observer.ends(team)
 

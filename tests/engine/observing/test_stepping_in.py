@@ -56,6 +56,15 @@ async def test_stopping_ends_their_bedrock_stream_and_the_next_question_works(wr
     assert (second.status, second.events[-1].answer) == ("completed", "Second answer.")
 
 
+async def test_stopping_gets_through_to_a_busy_graph():
+    with opened(lambda: in_a_graph(agent("writer", Reply("word " * 20_000, chunk=5)))) as session:
+        for _ in range(10):
+            live = session.ask("Go.")
+            run = await follow(live, lambda event, live=live: event.seq == 20 and live.cancel())
+
+            assert run.status == "cancelled"
+
+
 class Newsroom:
     """A factory that keeps the models of the swarm that it built last."""
 

@@ -68,6 +68,12 @@ def approve(tool_context) -> str:
     return tool_context.interrupt("approval", reason="May I?")
 
 
+@tool
+def leave() -> str:
+    """Leave."""
+    raise SystemExit("no key")
+
+
 CUT = Reply("Half a", stop_reason="max_tokens")
 BLOCKED = Reply("Sorry.", stop_reason="guardrail_intervened")
 ASKS = calls("approve")
@@ -98,12 +104,14 @@ GRAPHS = [
     (lambda: chain(BLOCKED), "partial", "b stopped early: guardrail_intervened."),
     (lambda: chain(ASKS, tools=[approve]), "partial", "b raised an interrupt"),
     (lambda: hooked(chain(), BeforeNodeCallEvent, veto), "failed", "cancelled b before it ran: no budget"),
+    (lambda: chain(calls("leave"), tools=[leave]), "failed", "called sys.exit('no key')"),
     (lambda: chain(condition=lambda state: 1 / 0), "failed", "test_stop_reasons.py, line"),
     (lambda: chain(node=rally(max_handoffs=2)), "partial", "In the node b: The swarm's max_handoffs of 2"),
 ]
 AGENTS = [
     (lambda: agent("b", "Done."), "completed", "b ended its turn."),
     (lambda: agent("b", BLOCKED), "partial", "b stopped early: guardrail_intervened."),
+    (lambda: agent("b", calls("leave"), tools=[leave]), "failed", "called sys.exit('no key')"),
     (lambda: agent("b", CUT), "failed", "max_tokens"),
     (lambda: agent("b", ASKS, tools=[approve]), "failed", "b raised an interrupt"),
 ]

@@ -1,6 +1,7 @@
 """Plain Strands, without us. Each test holds a behaviour that one of our workarounds answers."""
 
 import asyncio
+import sys
 import time
 
 import pytest
@@ -103,6 +104,21 @@ async def test_a_restored_swarm_has_spent_its_history_from_the_budget():
     )
 
     assert (await team.invoke_async("go")).status == Status.FAILED
+
+
+@pytest.mark.skipif(sys.version_info >= (3, 12), reason="wait_for was rewritten")
+async def test_a_graph_can_swallow_a_cancel_that_comes_with_an_event():
+    async def survives(turns):
+        builder = GraphBuilder()
+        builder.add_node(agent("a", Reply("word " * 50, chunk=5), callback_handler=None), "a")
+        task = asyncio.create_task(builder.build().invoke_async("go"))
+        for _ in range(turns):
+            await asyncio.sleep(0)
+        assert task.cancel()
+        await asyncio.wait([task])
+        return not task.cancelled()
+
+    assert any([await survives(turns) for turns in range(5, 15)])
 
 
 async def test_a_cancelled_agent_keeps_its_unanswered_question():
