@@ -47,9 +47,9 @@ GROUPS = {
     ],
     "Replaying": [
         _key("", "replay", "Replay this run", "Play it from the start, with no model or network"),
-        _key("space", "play", "Play", "Play or pause a replay", show=True),
-        _key("left_square_bracket", "step(False)", "Step back", "Go to the previous handoff", show=True),
-        _key("right_square_bracket", "step(True)", "Step", "Go to the next handoff", show=True),
+        _key("space", "play", "Play", "Play or pause a replay"),
+        _key("left_square_bracket", "step(False)", "Step back", "Go to the previous handoff"),
+        _key("right_square_bracket", "step(True)", "Step", "Go to the next handoff"),
         _key("minus", "speed(-1)", "Slower", "Halve its speed"),
         _key("plus,equals_sign", "speed(1)", "Faster", "Double its speed"),
     ],

@@ -160,7 +160,7 @@ class Dashboard(Screen[None]):
             self.action_read("Sources")
             self.reader.sources.select(int(number))
         elif link.startswith(ASK_LINK) and not self.sitting.tapes:
-            self.ask.focus().post_message(AskBox.Asked(link.removeprefix(ASK_LINK)))
+            self.post_message(AskBox.Asked(link.removeprefix(ASK_LINK)))
         elif is_web_url(link):
             self.app.open_link(link)
         else:

@@ -25,7 +25,8 @@ Canvas = dict[Cell, Part]
 def draw(layout: Layout, state: RunState, now: float, lit: set[Edge], chosen: str | None) -> list[Text]:
     canvas: Canvas = {}
     paths, height = dict(layout.paths), layout.height
-    if not layout.drawn and height == 3:
+    if not layout.drawn and height == 3 and all(node.boxed for node in layout.nodes.values()):
+        # One row of boxes leaves room for the current hop beneath it.
         height += 1
     for source, target in lit - paths.keys() if height > layout.height else ():
         if source in layout.nodes and target in layout.nodes:

@@ -77,7 +77,7 @@ def lay_out(shape: Shape, width: int, compact: bool) -> Layout:
 
 def under(layout: Layout, source: Node, target: Node, lane: int) -> list[Cell] | None:
     """A path that leaves one node downwards and comes up into the other, unless a node is in its way."""
-    start, end = (source.centre + 1, source.bottom), (target.centre - 1, target.bottom)
+    start, end = (source.centre + 1, source.bottom), (target.centre - 1, target.bottom + (not target.boxed))
     path = _through([start, (start[0], lane), (end[0], lane), end])
     others = [node for node in layout.nodes.values() if node is not source and node is not target]
     blocked = any(n.x <= x < n.x + n.width and n.y <= y <= n.bottom for n in others for x, y in path)

@@ -1,6 +1,6 @@
 """One row for each handoff, as it happens."""
 
-from rich.cells import cell_len, set_cell_size
+from rich.cells import cell_len
 from rich.text import Text
 from textual.binding import Binding
 
@@ -52,7 +52,10 @@ class HandoffLog(Rows[Hop | Finding]):
         handoff, sender = item.handoff, item.sender
         route = f"{short_name(handoff.source)} {_MADE_BY[handoff.made_by]} {short_name(handoff.target)}"
         row = Text.assemble((f"{item.number:>{digits}} ", "muted"))
-        row.append(set_cell_size(route, min(self._route_cells, max(width // 2, 12))), "strong")
+        row.append(route, "strong")
+        row.truncate(
+            digits + 1 + min(self._route_cells, max(width * 3 // 5, 12)), overflow="ellipsis", pad=True
+        )
         row.append(f" {amount(len(handoff.message)):>4}+{amount(item.context_size):<4}", "muted")
         for kind in dict.fromkeys(finding.kind for finding in item.findings):
             row.append(f" ⚠ {one_line(kind, 30)}", "warn")

@@ -14,13 +14,15 @@ class Transport(Line):
         whole = max(tape.events[-1].time - tape.events[0].time, 0)
         right = Text(f" {wording.clock(max(tape.now - tape.events[0].time, 0))} of {wording.clock(whole)}")
         left = Text("Replay", "name")
-        for label, action in (
-            ("|◄", "step(False)"),
-            ("‖" if playing else "►", "play"),
-            ("►|", "step(True)"),
-            (f"{speed:g}×", "speed(1, True)"),
+        for key, label, action in (
+            ("space", "Pause" if playing else "Play ", "play"),
+            ("[", "Back", "step(False)"),
+            ("]", "Next", "step(True)"),
+            ("- +", f"{speed:g}×", "speed(1, True)"),
         ):
-            left.append(f"  {label}", Style(bold=True, meta={"@click": f"screen.{action}"}))
+            button = Text.assemble((key, "active"), f" {label}")
+            button.stylize(Style(meta={"@click": f"screen.{action}"}))
+            left.append("  ").append_text(button)
         cells = max(self.size.width - left.cell_len - right.cell_len - 2, 0)
         done = cells * tape.position // len(tape.events)
         self.set_ends(

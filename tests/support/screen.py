@@ -1,0 +1,93 @@
+"""Drives the dashboard with Pilot, and reads it as a user would: by what is on the screen."""
+
+import asyncio
+from contextlib import asynccontextmanager
+
+from rich.cells import cell_len
+from textual import events
+
+from tui.app import ResearchApp
+
+PATIENCE_SECONDS = 60
+WIDE, USUAL, SMALL = (160, 48), (120, 36), (80, 24)
+
+
+class User:
+    def __init__(self, pilot):
+        self.pilot = pilot
+        self.app = pilot.app
+        self.dashboard = pilot.app.dashboard
+        self.press = pilot.press
+
+    @property
+    def tape(self):
+        return self.app.sitting.tape
+
+    def lines(self, selector=None):
+        strips = self.app.screen._compositor.render_strips()
+        if selector:
+            region = self.app.screen.query_one(selector).region
+            strips = [strip.crop(region.x, region.right) for strip in strips[region.y : region.bottom]]
+        return [strip.text for strip in strips]
+
+    def text(self, selector=None):
+        return "\n".join(self.lines(selector))
+
+    async def until(self, condition):
+        try:
+            async with asyncio.timeout(PATIENCE_SECONDS):
+                while not condition():
+                    await self.pilot.pause(0.01)
+        except TimeoutError:
+            raise AssertionError(f"Still waiting, and the screen is:\n{self.text()}") from None
+
+    async def sees(self, text, selector=None):
+        await self.until(
+            lambda: (not selector or self.app.screen.query(selector)) and text in self.text(selector)
+        )
+
+    def find(self, text, selector=None):
+        left, top = self.app.screen.query_one(selector).region.offset if selector else (0, 0)
+        y, line = next((y, line) for y, line in enumerate(self.lines(selector)) if text in line)
+        return left + cell_len(line[: line.index(text)]), top + y
+
+    async def click(self, text, selector=None):
+        await self.sees(text, selector)
+        await self.pilot.pause()
+        await self.pilot.click(offset=self.find(text, selector))
+
+    async def paste(self, text):
+        self.app.post_message(events.Paste(text))
+        await self.pilot.pause()
+
+    async def ask(self, question):
+        before = len(self.app.sitting.tapes)
+        await self.paste(question)
+        await self.press("enter")
+        await self.until(lambda: len(self.app.sitting.tapes) > before)
+
+    async def ends(self, status):
+        await self.until(lambda: self.tape.status)
+        assert self.tape.status == status, self.tape.state.finished
+        await self.sees(status, "#reader")
+
+    async def command(self, name):
+        await self.press("ctrl+p")
+        await self.choose(name)
+
+    async def choose(self, name):
+        await self.until(lambda: self.app.screen.query("CommandInput"))
+        palette = self.app.screen
+        palette.query_one("CommandInput").value = name
+        choices = palette.query_one("CommandList")
+        await self.until(lambda: choices.highlighted_option and choices.highlighted_option.hit.text == name)
+        await self.press("enter")
+        await self.until(lambda: self.app.screen is not palette)
+
+
+@asynccontextmanager
+async def dashboard(session, size=USUAL, run=None):
+    async with ResearchApp(session, run).run_test(size=size, notifications=True) as pilot:
+        user = User(pilot)
+        await user.sees("Ask")
+        yield user

@@ -1,0 +1,123 @@
+"""The answer, its sources, Activity and the timeline."""
+
+import pytest
+
+from research import events as ev
+from research import paths
+from tests.support.aws_team import QUESTION, AwsTeam
+from tests.support.knowledge import PAGES
+from tests.support.screen import WIDE, dashboard
+from tui import keys
+
+LONG = [f"Paragraph {number} of the answer.\n\n" for number in range(120)]
+
+
+@pytest.fixture
+async def answered(desk):
+    async with dashboard(desk.open(AwsTeam(news=True)), WIDE) as user:
+        await user.ask(QUESTION)
+        await user.ends("completed")
+        yield user
+
+
+async def test_a_citation_opens_its_passage_and_sources_have_dates(answered):
+    await answered.click("[1]", "#answer")
+    await answered.sees("or 3,000 messages per", "#passage")
+    assert "2026-12-18" in answered.text("#source-list")
+    await answered.press("down")
+    await answered.sees("90,000 messages", "#passage")
+
+
+async def test_only_web_links_open(desk, opened_links):
+    script = AwsTeam(answer=f"See [the page]({PAGES[0]['url']}) or [a helper](ssh://host/x).")
+    async with dashboard(desk.open(script), WIDE) as user:
+        await user.ask(QUESTION)
+        await user.ends("partial")
+        await user.click("a helper", "#answer")
+        await user.sees("Only http and https")
+        await user.click("the page", "#answer")
+        await user.until(lambda: opened_links)
+        assert opened_links == [PAGES[0]["url"]]
+
+
+async def test_copy_and_save_are_one_key_each_and_never_overwrite(answered, folder):
+    await answered.press("ctrl+y")
+    assert f"<{PAGES[0]['url']}>" in answered.app.clipboard
+    await answered.press("ctrl+s", "ctrl+s")
+    assert [path.read_text() for path in folder.glob("how-fast-*.md")] == [answered.app.clipboard] * 2
+
+
+async def test_the_palette_exports(answered, folder):
+    for name in ("Export events", "Export trace", "Export diagram"):
+        await answered.command(name)
+    await answered.until(lambda: list(folder.glob("*.mmd")))
+    assert "sequenceDiagram" in next(folder.glob("*.mmd")).read_text()
+    assert "Handoff 1: OrchestratorAgent → PlanAgent" in next(folder.glob("*.trace.txt")).read_text()
+    assert next(folder.glob("*.jsonl")).read_bytes() == next(paths.runs_folder().iterdir()).read_bytes()
+
+
+async def test_text_is_selected_by_dragging(answered):
+    x, y = answered.find("300 requests", "#answer")
+    await answered.pilot.mouse_down(offset=(x, y))
+    await answered.pilot.hover(offset=(x + 11, y))
+    await answered.pilot.mouse_up(offset=(x + 11, y))
+    await answered.press("ctrl+c")
+    assert answered.app.clipboard == "300 requests"
+
+
+async def test_activity_has_each_tool_call_but_no_handoff(answered):
+    await answered.press("f3")
+    await answered.sees('aws___search_documentation {"search_phrase": "SQS FIFO throughput"', "#activity")
+    assert "handoff_to_agent" not in answered.dashboard.reader.activity.plain
+    await answered.click("search_feeds", "#activity")
+    await answered.until(lambda: "90,000 messages" in answered.dashboard.reader.activity.plain)
+
+
+async def test_the_timeline_has_a_bar_for_each_visit(answered):
+    await answered.click("Timeline", "#reader")
+    await answered.sees("Visits", "#timeline")
+    bars = [line.split()[0] for line in answered.lines("#timeline") if "■" in line]
+    assert bars[:6] == ["Orchestrator", "Plan", "Retrieval", "WhatsNew", "Review", "Orchestrator"]
+
+
+async def test_the_stream_is_followed_until_the_reader_scrolls_up(desk):
+    async with dashboard(desk.open()) as user:
+        tape = user.app.sitting.begin(QUESTION)
+
+        def stream(*more):
+            for event in more:
+                tape.append(event)
+            user.dashboard.draw()
+
+        stream(ev.RunStarted(1, "id", QUESTION, "aws"), ev.AgentStarted("a", 1))
+        stream(*(ev.Text("a", text) for text in LONG[:60]))
+        await user.sees("Paragraph 59 ", "#answer")
+        await user.press("pageup")
+        await user.until(lambda: "Paragraph 59 " not in user.text("#answer"))
+        place = [line[:40] for line in user.lines("#answer")]
+        stream(*(ev.Text("a", text) for text in LONG[60:]))
+        stream(ev.RunFinished("partial", "Why.", "> **Partial answer.** Why.\n\n" + "".join(LONG)))
+        await user.sees("partial", "#reader")
+        await user.until(lambda: user.dashboard.reader.answer.settled)
+        assert [line[:40] for line in user.lines("#answer")] == place
+
+
+async def test_every_action_is_in_help_and_those_that_apply_are_in_the_palette(answered):
+    offered = {command.title for command in answered.app.get_system_commands(answered.dashboard)}
+    assert {"Copy", "Save", "Replay this run", "Switch team", "Pause before each handoff", "Theme"} <= offered
+    assert not {"Stop", "Retry", "Play", "Compare with parent"} & offered
+    await answered.press("f1")
+    await answered.sees("Send the question")
+    listed = answered.app.screen.query_one("#help").plain
+    assert all(binding.tooltip in listed for binding in keys.ACTIONS)
+
+
+async def test_every_theme_draws_and_the_choice_is_remembered(answered, desk):
+    for theme in answered.app.available_themes:
+        answered.app.theme = theme
+        await answered.pilot.pause()
+        await answered.sees("300 requests", "#answer")
+    await answered.command("Theme")
+    await answered.choose("textual-light")
+    await answered.until(lambda: paths.theme_file().read_text() == "textual-light")
+    assert type(answered.app)(desk.session).theme == "textual-light"

@@ -1,0 +1,89 @@
+"""Holds the look of the main screens. Look at the report, then `pytest --snapshot-update`, after a change."""
+
+from types import SimpleNamespace
+
+import pytest
+from msgspec import structs
+
+from research import events as ev
+from research.session import Readiness, Session
+from research.settings import Settings
+from research.sources.passages import Health
+from tui.app import ResearchApp
+
+QUESTION = "How fast is an SQS FIFO queue?"
+LEAD, PLAN, RETRIEVAL, REVIEW = "OrchestratorAgent", "PlanAgent", "RetrievalAgent", "ReviewAgent"
+PARTIAL = """> **Partial answer.** Review scored 55, under 70.
+
+## FIFO throughput
+
+Each partition takes **300 requests** a second [1], or more [7 ⚠ unverified].
+
+| Mode | Limit |
+|---|---|
+| Batched | 3,000 [1] |
+
+```bash
+aws sqs list-queues
+```
+"""
+
+
+def visit(agent, number, *inside):
+    usage = ev.Usage(1200, 80, 0.004)
+    call = ev.ModelStarted(agent, "scripted", (), (), 0, (), ()), ev.ModelFinished(agent, "tool_use", usage)
+    return [ev.AgentStarted(agent, number), *call, *inside, ev.AgentFinished(agent, number)]
+
+
+STORY = [
+    *visit(LEAD, 1),
+    ev.Handoff(LEAD, PLAN, "SQS FIFO throughput", kind="call"),
+    *visit(PLAN, 1),
+    ev.Handoff(
+        PLAN, RETRIEVAL, "Search for the quotas.", {"phrases": ["FIFO quotas"], "limit": 4}, cycle="c1"
+    ),
+    *visit(RETRIEVAL, 1, ev.Evidence(1, "FIFO quotas", "https://example.com/q", None, "300", RETRIEVAL)),
+    ev.Handoff(RETRIEVAL, REVIEW, "Found the default quota."),
+    *visit(REVIEW, 1, ev.Review(55, ("High throughput mode",), REVIEW)),
+    ev.Handoff(REVIEW, PLAN, "Missing high throughput mode.", {"score": 55}, "rule"),
+    ev.AgentStarted(PLAN, 2),
+]
+SCREENS = {
+    "idle": [],
+    "running": STORY,
+    "inspecting": STORY,
+    "partial": [*STORY, ev.AgentFinished(PLAN, 2), ev.RunFinished("partial", "", PARTIAL)],
+    "failed": [
+        *STORY,
+        ev.AgentFinished(PLAN, 2, "failed"),
+        ev.RunFinished("failed", "PlanAgent failed: the login has expired. Run `aws sso login`.", ""),
+    ],
+}
+
+
+@pytest.mark.parametrize("size", [(80, 24), (160, 48)], ids=["80x24", "160x48"])
+@pytest.mark.parametrize("name", SCREENS)
+def test_screen(snap_compare, monkeypatch, name, size):
+    monkeypatch.setattr("tui.tape.time", SimpleNamespace(time=lambda: 14.0))
+    monkeypatch.setattr(Session, "warm_up", lambda _: None)
+    session = Session(Settings())
+    sources = Health("Knowledge", "docs", "up"), Health("What's New", "feeds", "up")
+    session.readiness = Readiness("aws", session.team.shape, "Bedrock us-east-1", sources)
+    app = ResearchApp(session)
+
+    async def play(pilot):
+        if SCREENS[name]:
+            tape = app.sitting.begin(QUESTION)
+            for seq, event in enumerate(
+                [ev.RunStarted(1, "id", QUESTION, "aws", session.team.shape), *SCREENS[name]]
+            ):
+                tape.append(structs.replace(event, seq=seq + 1, time=seq / 2))
+        app.dashboard.draw()
+        if name == "inspecting":
+            await pilot.press("ctrl+l", "up", "up")
+        while not all(document.settled for document in app.screen.query("Document") if document.size):
+            await pilot.pause()
+        await pilot.pause()
+
+    assert snap_compare(app, terminal_size=size, run_before=play)
+    session.close()

@@ -1,0 +1,91 @@
+"""Pausing, editing and forking from the dashboard."""
+
+from research.runs.files import read_run
+from research.runs.history import find_run
+from tests.support.aws_team import QUESTION, agent_of
+from tests.support.screen import SMALL, dashboard
+from tests.support.scripted import ask, team_file
+
+
+async def test_a_paused_handoff_is_edited_and_bad_json_is_kept(desk):
+    async with dashboard(desk.open(), SMALL) as user:
+        await user.command("Pause before each handoff")
+        await user.ask(QUESTION)
+        await user.sees("OrchestratorAgent → PlanAgent")
+        await user.press("ctrl+g")
+        await user.sees("PlanAgent → RetrievalAgent")
+        await user.press(*"Now ")
+        context = user.app.screen.query_one("#context-json")
+        context.text = '{"hint": oops}'
+        await user.press("ctrl+g")
+        await user.sees("not valid JSON: Expecting value, line 1, column 10")
+        assert context.text == '{"hint": oops}'
+        context.text = "[1]"
+        await user.press("ctrl+g")
+        await user.sees("must be a JSON object")
+        context.text = '{"hint": "quotas"}'
+        user.app.screen.query_one("#target").value = "WhatsNewSearchAgent"
+        await user.click("Pause again")
+        await user.press("ctrl+g")
+        await user.ends("completed")
+        given = desk.bedrock.requests[2]
+        assert agent_of(given) == "WhatsNewSearchAgent"
+        assert "Now Search for" in given.text
+        assert "'hint': 'quotas'" in given.text
+        assert [hop.handoff.made_by for hop in user.tape.state.hops[:2]] == ["model", "user"]
+
+
+async def test_esc_stops_a_paused_run(desk):
+    async with dashboard(desk.open()) as user:
+        desk.session.gate.mode = "next"
+        await user.ask(QUESTION)
+        await user.sees("Paused before a handoff")
+        await user.press("escape")
+        await user.ends("cancelled")
+
+
+async def test_a_stored_run_is_forked_and_compared(desk):
+    parent = await desk.run()
+    path = parent.stored().path
+    before = path.read_bytes()
+    async with dashboard(desk.open(), run=parent.stored()) as user:
+        await user.click("Retrieval → Review", "#log")
+        await user.press("ctrl+g")
+        await user.sees("Fork from this handoff")
+        await user.press(*"Strict! ", "ctrl+g")
+        await user.sees("fork at handoff 3", "#reader")
+        await user.ends("completed")
+        assert [agent_of(each) for each in desk.bedrock.requests[6:]] == ["ReviewAgent", "OrchestratorAgent"]
+        await user.command("Compare with parent")
+        await user.sees("Strict! Looked for", "#fork")
+        for side in ("#parent", "#fork"):
+            assert all(
+                part in user.text(side) for part in ("Score  90", "Cost ", "4 Review →", "300 requests")
+            )
+    assert path.read_bytes() == before
+
+
+async def test_a_python_team_is_loaded_only_after_asking(desk, tmp_path):
+    mark = tmp_path / "imported"
+    team = team_file(
+        tmp_path,
+        f"open({str(mark)!r}, 'w').close()\n"
+        "def team():\n    return Swarm([agent('a', hands('b'), 'Bye.'), agent('b', 'Done.')])\n",
+    )
+    await ask(team)
+    mark.unlink()
+    async with dashboard(desk.open(), run=read_run(find_run("last"))) as user:
+        await user.click("a → b", "#log")
+        await user.press("ctrl+g")
+        await user.sees("Load this run's team?")
+        await user.press("enter")
+        await user.until(lambda: user.app.screen is user.dashboard)
+        assert not mark.exists()
+        await user.press("ctrl+g")
+        await user.sees("Load (y)")
+        await user.press("y")
+        await user.sees("Fork from this handoff")
+        await user.press("ctrl+g")
+        await user.sees("fork at handoff 1", "#reader")
+        await user.ends("completed")
+        assert mark.exists()
