@@ -6,6 +6,7 @@ from research import answers
 from research import events as ev
 from research.checks.citations import check_citations
 from research.engine.journal import Journal
+from research.state import RunState
 from research.text import counted
 
 
@@ -22,11 +23,16 @@ class Outcome:
     researched: bool = False
 
 
+def found_sources(state: RunState) -> bool:
+    """Whether this run's searches found any. The ledger holds those of earlier questions too."""
+    return any(call.finished and call.finished.sources for visit in state.visits for call in visit.tools)
+
+
 def conclude(journal: Journal, outcome: Outcome) -> None:
     state = journal.state
     written = outcome.written if outcome.written.strip() else ""
     shortfalls = list(dict.fromkeys(outcome.shortfalls))
-    if not written and (outcome.broken or not state.sources):
+    if not written and (outcome.broken or not found_sources(state)):
         nothing = f"{outcome.ended} It wrote no answer. Ask again.".strip()
         finish(journal, "failed", " ".join(shortfalls) or nothing)
         return
@@ -39,8 +45,7 @@ def conclude(journal: Journal, outcome: Outcome) -> None:
         if checked.unverified:
             citations = counted(checked.unverified, "citation")
             shortfalls.append(f"{citations} led to no retrieved source; see the ⚠ marks.")
-        retrieved = any(call.finished and call.finished.sources for v in state.visits for call in v.tools)
-        if outcome.researched and not retrieved and not checked.cited:
+        if outcome.researched and not found_sources(state) and not checked.cited:
             shortfalls.insert(0, "Nothing relevant was found, so this rests on no source.")
         written = checked.text
         ending = answers.ending(state, checked, bool(written))

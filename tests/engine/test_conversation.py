@@ -51,7 +51,7 @@ async def test_a_rewording_needs_no_research_and_its_citations_are_still_checked
 
 
 async def test_a_question_that_failed_leaves_the_conversation_as_it_was(desk):
-    script = AwsTeam(OrchestratorAgent=[None, None, Reply(error=("AccessDeniedException", "No"))])
+    script = AwsTeam(PlanAgent=[None, Reply(error=("AccessDeniedException", "No"))])
     first = await desk.run(script)
     failed = await desk.ask("A question that fails", first.state)
     third = await desk.ask("And with batching?", failed.state)

@@ -10,6 +10,7 @@ from strands.types.content import ContentBlock, Messages
 
 from research import events as ev
 from research.checks.citations import check_citations, has_figure
+from research.engine.outcome import found_sources
 from research.engine.steering.crew import Crew, Stop
 from research.engine.steering.replying import conversation, reply
 from research.engine.steering.research import research
@@ -103,7 +104,7 @@ class Lead:
         crew.attachments.query = _with_context(self._call_made)
         if handoff.kind != "return":
             await research(crew, self._call_made.target, handoff if handoff.kind == "swarm" else None)
-            if crew.stops and not (crew.stops[-1].leaves_room and self._state.sources):
+            if crew.stops and not (crew.stops[-1].leaves_room and found_sources(self._state)):
                 self._silenced = True
                 return crew.stops[-1].reason
             handoff = await self._through_gate(self._return())
