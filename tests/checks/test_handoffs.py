@@ -18,6 +18,7 @@ URL = "https://docs.aws.amazon.com/sqs/quotas.html?lang=ja&v=2"
 
 async def findings(*writer, editor=("Done.",), tools=()):
     run = await ask(Swarm([agent("writer", *writer, tools=list(tools)), agent("editor", *editor)]))
+    assert run.status == "completed", run.events[-1].reason
     return of_type(run, ev.Finding)
 
 
