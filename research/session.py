@@ -12,7 +12,7 @@ import uuid
 from collections.abc import AsyncIterator, Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
-from dataclasses import dataclass, replace
+from dataclasses import replace
 from datetime import UTC, date, datetime
 from typing import TYPE_CHECKING, Any
 
@@ -26,8 +26,8 @@ from research.engine.journal import Journal
 from research.engine.outcome import conclude, finish
 from research.engine.pausing import Gate
 from research.errors import UsageError
+from research.readiness import Readiness
 from research.settings import Settings
-from research.sources.passages import Health
 from research.state import RunState
 from research.teams.loading import Team, load_team, sources_of
 
@@ -39,17 +39,6 @@ _CLOSING_SECONDS = 0.8
 # Each Bedrock call holds a thread, and a stopped one keeps it until its next chunk or its timeout.
 # asyncio's own pool has six on two cores: too few for a wide graph, or after a few stalled calls.
 _THREADS = 100
-
-
-@dataclass(frozen=True)
-class Readiness:
-    """What the header shows between runs."""
-
-    team: str
-    shape: ev.Shape
-    models: str = ""
-    sources: tuple[Health, ...] = ()
-    problem: str = ""
 
 
 class LiveRun:
@@ -75,7 +64,7 @@ class LiveRun:
 
 class Session:
     def __init__(self, settings: Settings) -> None:
-        """Checks the team and MCP files, and raises UsageError. Nothing heavy happens before `start`."""
+        """Checks the team and MCP files, and raises UsageError. Nothing heavy happens before `warm_up` or `ask`."""
         secrets.remember_environment()
         self.settings = settings
         self.gate = Gate()

@@ -6,6 +6,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
+from research import secrets
 from tests.support.guard import sitecustomize as guard
 
 settings.register_profile(
@@ -13,7 +14,7 @@ settings.register_profile(
 )
 settings.load_profile("seeded")
 
-FOREIGN = ("AWS_", "RESEARCH_TUI_", "ANTHROPIC_", "OPENAI_", "OLLAMA_", "OTEL_", "TEXTUAL", "NO_COLOR")
+FOREIGN = ("AWS_", "RESEARCH_TUI_", "ANTHROPIC_", "OPENAI_", "OLLAMA_", "OTEL_", "TEXTUAL_THEME", "NO_COLOR")
 
 
 @pytest.fixture(autouse=True)
@@ -21,6 +22,7 @@ def home(tmp_path, monkeypatch):
     for name in list(os.environ):
         if name.startswith(FOREIGN) or name.lower().endswith("_proxy"):
             monkeypatch.delenv(name)
+    monkeypatch.setattr(secrets, "_known", ())
     folder = tmp_path / "home"
     folder.mkdir()
     monkeypatch.setenv("RESEARCH_TUI_HOME", str(folder))

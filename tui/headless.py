@@ -10,8 +10,9 @@ from research import events as ev
 from research import limits, secrets
 from research.errors import UsageError
 from research.logs import log_to_file
+from research.readiness import Readiness
 from research.runs.lines import to_line
-from research.session import Readiness, Session
+from research.session import Session
 from research.settings import Settings
 from research.text import printable
 from tui import process, wording

@@ -6,7 +6,8 @@ import pytest
 from msgspec import structs
 
 from research import events as ev
-from research.session import Readiness, Session
+from research.readiness import Readiness
+from research.session import Session
 from research.settings import Settings
 from research.sources.passages import Health
 from tui.app import ResearchApp

@@ -20,7 +20,7 @@ from tui.blocks import SOURCE_LINK
 from tui.ink import Ink
 
 _WARNING_LINK = "warning:"
-_NOTABLE = re.compile(rf"{CITATION.pattern}|⚠ unverified(?: link)?")
+_NOTABLE = re.compile(rf"{CITATION.pattern}|⚠ (?:unverified|\(unverified link\))")
 # Without text_join, an escaped bracket stays apart from the text, and so is not taken for a citation.
 _PARSER = (
     MarkdownIt("commonmark", {"html": False, "linkify": True})

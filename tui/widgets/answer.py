@@ -6,8 +6,8 @@ from collections.abc import Iterator
 from dataclasses import replace
 
 from research.answers import as_markdown, digest
+from research.readiness import Readiness
 from research.records import ModelCall, Visit
-from research.session import Readiness
 from research.text import counted, one_line
 from tui import wording
 from tui.blocks import GAP, SOURCE_LINK, Block, Words, passage, words

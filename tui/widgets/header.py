@@ -4,7 +4,7 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from research.session import Readiness
+from research.readiness import Readiness
 from research.text import one_line
 from tui import wording
 from tui.blocks import Part

@@ -1,12 +1,15 @@
 """Shows the selected handoff in three views, or the selected agent."""
 
-from collections.abc import Iterable
+import asyncio
+from collections.abc import Callable, Iterable
 
+from textual import work
 from textual.app import ComposeResult
 from textual.content import Content
 
 from research.events import Finding
 from research.records import Hop
+from research.state import RunState
 from tui import inspection
 from tui.blocks import Words, words
 from tui.tape import Tape
@@ -63,7 +66,7 @@ class Inspector(Pane):
         )
         if subject is self._subject and view == self._view:
             if version != self._version:
-                self._document.update(list(self._blocks(tape, subject)))
+                self._fill(tape, subject, self._document.update)
         else:
             with_tree = bool(hop and hop.handoff.context and view == ("Passed", True))
             if self._tree.has_focus and not with_tree:
@@ -72,17 +75,28 @@ class Inspector(Pane):
             self.set_class(with_tree, "-with-tree")
             if hop and with_tree:
                 self._tree.show(hop.handoff.context, self.size.width or self.screen.size.width - 4)
-            self._document.start(list(self._blocks(tape, subject)))
+            self._fill(tape, subject, self._document.start)
         self._subject, self._view, self._version = subject, view, version
+
+    def _fill(self, tape: Tape, subject: Subject, put: Callable[[list[Words]], None]) -> None:
+        self.workers.cancel_node(self)
+        if isinstance(subject, Hop) and self.tab == "Sender had":
+            put([words(("Comparing…", "muted"))])
+            self._compare(tape.state, subject)
+        else:
+            put(list(self._blocks(tape, subject)))
+
+    @work
+    async def _compare(self, state: RunState, hop: Hop) -> None:
+        """On a thread, since a megabyte on each side takes half a second."""
+        self._document.update(await asyncio.to_thread(list, inspection.had(state, hop)))
 
     def _blocks(self, tape: Tape, subject: Subject) -> Iterable[Words]:
         match subject, self.tab:
             case Hop() as hop, "Passed":
                 return inspection.passed(hop, with_context=self.finder is not None)
-            case Hop() as hop, "Received":
-                return inspection.received(tape.state, hop)
             case Hop() as hop, _:
-                return inspection.had(tape.state, hop)
+                return inspection.received(tape.state, hop)
             case Finding() as finding, _:
                 return inspection.about_finding(finding)
             case str(name), _:

@@ -4,7 +4,7 @@ from textual.app import ComposeResult
 from textual.content import Content
 from textual.widget import Widget
 
-from research.session import Readiness
+from research.readiness import Readiness
 from tui.ink import STATUS_MARKS, UNKNOWN_MARK
 from tui.tape import Tape
 from tui.widgets.activity import Activity
