@@ -64,7 +64,7 @@ class LiveRun:
 
 class Session:
     def __init__(self, settings: Settings) -> None:
-        """Checks the team and MCP files, and raises UsageError. Nothing heavy happens before `warm_up` or `ask`."""
+        """Checks the team and MCP files, and raises UsageError. Nothing heavy happens yet."""
         secrets.remember_environment()
         self.settings = settings
         self.gate = Gate()

@@ -6,7 +6,7 @@ from collections.abc import Callable
 from textual.message_pump import MessagePump
 from textual.timer import Timer
 
-URGENT = 0.03
+URGENT = 0.02
 """Seconds between frames after a handoff or the like."""
 STEADY = 0.1
 """Seconds between frames while text streams or a spinner turns."""

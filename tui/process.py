@@ -1,5 +1,6 @@
 """The process's own streams and its exit."""
 
+import gc
 import os
 import sys
 import threading
@@ -21,6 +22,10 @@ def claim(descriptor: int, others_to: int) -> TextIO:
 def run_dashboard(session: "Session", run: "Run | None") -> int:
     # Some terminals drop IME text under the Kitty keyboard protocol. Textual reads this as it is imported.
     os.environ.setdefault("TEXTUAL_DISABLE_KITTY_KEY", "1")
+    # Full collections walk all of Strands and botocore, and were most of the longest stalls.
+    gc.set_threshold(20_000, 10, 100)
+    # The screen's thread waits this long for the engine's each time that it wants to run.
+    sys.setswitchinterval(0.001)
     import asyncio
     import logging
 

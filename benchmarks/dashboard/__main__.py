@@ -182,7 +182,7 @@ def long_answer(bench):
             lag = p95(echoes(terminal, size / 10_000 + 1))
             terminal.shown(DONE, asked)
             time.sleep(2)
-            terminal.shown("The very end", terminal.send("\t\t\t\t\x1bOQ\x1b[F"))
+            terminal.shown("The very end", terminal.send("\x0f\x1b[F"))
             cpu.append(terminal.cpu_seconds - before)
             peak = terminal.peak_megabytes
     whole = text in json.loads(bench.last_run().read_text().splitlines()[-1])["answer"]
@@ -250,4 +250,5 @@ def main():
     sys.exit(bool(MISSED))
 
 
-main()
+if __name__ == "__main__":
+    main()

@@ -17,7 +17,8 @@ from research.engine.steering.searching import stock_tool
 from research.engine.steering.team_run import TeamRun
 from research.engine.telemetry import flush_telemetry, start_telemetry
 from research.errors import UsageError
-from research.models.prices import cost, model_id
+from research.models.identity import model_id
+from research.models.prices import cost
 from research.models.providers import Models
 from research.settings import Settings
 from research.sources.library import Library

@@ -5,8 +5,6 @@ from strands.models import Model
 
 from research.models.identity import endpoint, model_id, provider_of
 
-__all__ = ["cost", "model_id"]
-
 _FREE = ("extractive", "ollama")
 _SELLERS = {"bedrock": "aws", "anthropic": "anthropic", "google": "google", "mistral": "mistral"}
 

@@ -73,6 +73,7 @@ def test_screen(snap_compare, monkeypatch, name, size):
     app = ResearchApp(session)
 
     async def play(pilot):
+        await pilot.pause()
         if SCREENS[name]:
             tape = app.sitting.begin(QUESTION)
             for seq, event in enumerate(

@@ -49,7 +49,7 @@ class Dashboard(Screen[None]):
         self.graph, self.handoffs, self.inspector = AgentGraph(), HandoffLog(), Inspector()
         self.reader, self.ask = Reader(), AskBox()
         self._header, self._transport = Header("header"), Transport("transport")
-        self._body = Container(id="body")
+        self._body, self._footer = Container(id="body"), Footer()
         self._tape: Tape | None = None
         self.frames = frames.Frames(self, self.draw)
         self._applies: object = None
@@ -59,7 +59,7 @@ class Dashboard(Screen[None]):
         with self._body:
             yield Vertical(self.handoffs, self.inspector, id="trail")
             yield self.reader
-        yield from (self._transport, self.ask, Footer())
+        yield from (self._transport, self.ask, self._footer)
 
     @property
     def chosen(self) -> Subject:
@@ -102,7 +102,7 @@ class Dashboard(Screen[None]):
 
     def _arrange(self, tape: Tape, chosen: Subject, stacked: bool, height: int) -> None:
         self.graph.display = height >= _GRAPH_ROWS or self.graph.is_maximized
-        self.query_one(Footer).compact = stacked
+        self._footer.compact = stacked
         self._transport.display = self.sitting.replaying
         self._body.set_class(stacked, "-stacked")
         self._body.set_class(stacked and chosen is not None, "-inspecting")
@@ -259,7 +259,7 @@ class Dashboard(Screen[None]):
             pane = self._pane()
             self.maximize(pane, container=False)
             if not pane.has_focus_within:
-                (self.reader.focal if pane is self.reader else pane.document).focus()
+                self.set_focus(self.reader.focal if pane is self.reader else pane.document)
         self.call_after_refresh(self.draw)
 
     def action_interrupt(self) -> None:

@@ -116,12 +116,12 @@ class Document(ScrollView, can_focus=True):
         self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        y += self.scroll_offset.y
+        y, base = y + self.scroll_offset.y, self.rich_style
         if y >= self._tops[-1]:
-            return Strip.blank(self.size.width, self.rich_style)
+            return Strip.blank(self.size.width, base)
         index = bisect_right(self._tops, y) - 1
         lines, row = self._laid[index], y - self._tops[index]
-        line = lines[row].apply_style(self.rich_style)
+        line = lines[row].apply_style(base)
         if self._sought:
             before = sum(len(each.text) + 1 for each in lines[:row])
             for start, end in self._found(_text_of(lines)):
@@ -131,7 +131,7 @@ class Document(ScrollView, can_focus=True):
             line = _marked(
                 line, span[0], len(line.text) if span[1] == -1 else span[1], Style(bgcolor=style.bgcolor)
             )
-        return line.apply_offsets(0, y).crop_extend(0, self.size.width, self.rich_style)
+        return line.apply_offsets(0, y).crop_extend(0, self.size.width, base)
 
     @property
     def _width(self) -> int:

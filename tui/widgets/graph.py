@@ -62,15 +62,18 @@ class AgentGraph(ScrollView, can_focus=True):
                 line.append_text(row)
         if not self._placed.drawn:
             lines += self._edge_list(state, lit, width, 1 if compact else _EDGE_ROWS)
-        if lines != self._lines:
-            self._lines = lines
+        if len(lines) != len(self._lines):
             self.virtual_size = Size(0, len(lines))
             self.refresh()
+        for y, (old, new) in enumerate(zip(self._lines, lines, strict=False)):
+            if old != new:
+                self.refresh_line(y)
+        self._lines = lines
 
     def render_line(self, y: int) -> Strip:
         y += self.scroll_offset.y
         text = self._lines[y].copy() if y < len(self._lines) else Text()
-        return ink_of(self.app).line(text, self.size.width).simplify().apply_style(self.rich_style)
+        return ink_of(self.app).line(text, self.size.width).apply_style(self.rich_style)
 
     def on_click(self, event: events.Click) -> None:
         if offset := event.get_content_offset(self):

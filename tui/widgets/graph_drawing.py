@@ -1,7 +1,8 @@
 """Draws a laid-out team in its present state. State shows by glyph and line weight as well as by colour."""
 
 from collections import defaultdict
-from itertools import pairwise
+from itertools import groupby, pairwise
+from operator import itemgetter
 
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
@@ -36,7 +37,12 @@ def draw(layout: Layout, state: RunState, now: float, lit: set[Edge], chosen: st
         _draw_node(canvas, node, state, now, node.name == chosen, node.name in ends)
     _draw_edges(canvas, {edge: path for edge, path in paths.items() if edge not in lit}, layout, False)
     _draw_edges(canvas, {edge: path for edge, path in paths.items() if edge in lit}, layout, True)
-    return [Text.assemble(*(canvas.get((x, y), " ") for x in range(layout.width))) for y in range(height)]
+    return [_row(canvas, y, layout.width) for y in range(height)]
+
+
+def _row(canvas: Canvas, y: int, width: int) -> Text:
+    runs = groupby((canvas.get((x, y), (" ", "")) for x in range(width)), key=itemgetter(1))
+    return Text.assemble(*(("".join(text for text, _ in run), role) for role, run in runs))
 
 
 def _draw_node(canvas: Canvas, node: Node, state: RunState, now: float, chosen: bool, lit: bool) -> None:

@@ -74,7 +74,7 @@ class Inspector(Pane):
             self._tree.display = with_tree
             self.set_class(with_tree, "-with-tree")
             if hop and with_tree:
-                self._tree.show(hop.handoff.context, self.size.width or self.screen.size.width - 4)
+                self._tree.show(hop.handoff.context, self.size.width or self.app.size.width - 4)
             self._fill(tape, subject, self._document.start)
         self._subject, self._view, self._version = subject, view, version
 

@@ -18,7 +18,8 @@ from strands.models import Model
 from research import events as ev
 from research import limits
 from research.engine.journal import Journal
-from research.models.prices import cost, model_id
+from research.models.identity import model_id
+from research.models.prices import cost
 from research.text import plain_data
 
 

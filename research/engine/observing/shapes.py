@@ -10,7 +10,7 @@ from strands.multiagent import Swarm
 from strands.multiagent.graph import Graph
 
 from research.events import Member, Shape
-from research.models.prices import model_id
+from research.models.identity import model_id
 
 Runnable = Agent | Swarm | Graph
 

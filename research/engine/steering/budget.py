@@ -19,7 +19,7 @@ _NO_PRICE = "The price of a model is unknown, so limits.dollars cannot stop this
 
 class LimitReached(Exception):
     def __init__(self, limit: str, setting: str, leaves_room: bool = False) -> None:
-        super().__init__(f"Stopped at the limit of {limit} (limits.{setting}).")
+        super().__init__(f"Stopped at the limit of {limit} (limits.{setting}). Raise it in the config file.")
         self.leaves_room = leaves_room
         """The orchestrator may still write an answer from what was found."""
 

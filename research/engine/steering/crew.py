@@ -30,6 +30,8 @@ from research.sources.passages import SourceTool
 from research.teams.definition import FEED_TOOL, MCP_TOOLS, OWN_TOOLS, TeamDefinition
 
 _log = logging.getLogger(__name__)
+# From here Strands lists every agent, and says that stopping ends the swarm. Neither holds under our rules.
+_ROSTER = "Other agents available for collaboration:"
 
 
 @dataclass(frozen=True)
@@ -143,9 +145,10 @@ class Crew:
     def _brief(self, name: str, event: BeforeInvocationEvent) -> None:
         if event.messages and not event.agent.messages:
             attached = self.attachments.for_member(name, self.team.agents[name].reads_sources)
-            event.messages = [
-                {"role": "user", "content": [{"text": attached}, *event.messages[0]["content"]]}
-            ]
+            given = event.messages[0]["content"]
+            if self.team.kind == "swarm":
+                given = [{"text": given[0]["text"].rsplit(_ROSTER, 1)[0].rstrip()}]
+            event.messages = [{"role": "user", "content": [{"text": attached}, *given]}]
 
     async def _ensure_search(self, searches: Searches, event: AfterInvocationEvent) -> None:
         visit = self.journal.state.latest[searches.seat.name]

@@ -53,7 +53,9 @@ class Router:
             if spec["name"] == HANDOFF_TOOL:
                 if not targets:
                     continue
-                spec["inputSchema"]["json"]["properties"]["agent_name"]["enum"] = targets
+                described = (f"{each}: {self._team.agents[each].description}" for each in targets)
+                choice = {"enum": targets, "description": " ".join(described)}
+                spec["inputSchema"]["json"]["properties"]["agent_name"].update(choice)
             offered.append(spec)
         return context.replace(tool_specs=offered)
 
