@@ -145,7 +145,8 @@ class ResearchApp(App[None]):
         try:
             async for event in run:
                 tape.append(event)
-                self.dashboard.frames.request(frames.STEADY if isinstance(event, ev.Text) else frames.URGENT)
+                if isinstance(event, ev.AgentStarted):
+                    self.dashboard.frames.request(frames.URGENT)
                 if isinstance(event, ev.Paused):
                     self._step_in(event)
                 elif isinstance(event, ev.Notice) and event.warning:

@@ -7,7 +7,7 @@ from textual.message_pump import MessagePump
 from textual.timer import Timer
 
 URGENT = 0.02
-"""Seconds between frames after a handoff or the like."""
+"""Seconds between frames when an agent takes over."""
 STEADY = 0.1
 """Seconds between frames while text streams or a spinner turns."""
 

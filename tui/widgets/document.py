@@ -10,7 +10,7 @@ from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 from textual import events
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.selection import Selection
@@ -42,6 +42,7 @@ class Document(ScrollView, can_focus=True):
         self._moving = False
         self._sought: re.Pattern[str] | None = None
         self._match = -1
+        self._base = Style()
 
     @property
     def plain(self) -> str:
@@ -91,6 +92,11 @@ class Document(ScrollView, can_focus=True):
         self._lay_out()
         return self._match + 1, len(matches)
 
+    def action_scroll_end(self) -> None:
+        """The end may not be laid out yet."""
+        self.following, self.scrolled, self._anchor = True, True, None
+        self._present()
+
     def on_resize(self) -> None:
         self._lay_out()
 
@@ -106,6 +112,7 @@ class Document(ScrollView, can_focus=True):
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
         if not self._moving and round(old_value) <= self.max_scroll_y:
+            self._anchor = None
             self.following, self.scrolled = new_value >= self.max_scroll_y > 0, True
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
@@ -115,8 +122,12 @@ class Document(ScrollView, can_focus=True):
     def selection_updated(self, selection: Selection | None) -> None:
         self.refresh()
 
+    def render_lines(self, crop: Region) -> list[Strip]:
+        self._base = self.rich_style  # It walks all the ancestors, which is too slow for every line.
+        return super().render_lines(crop)
+
     def render_line(self, y: int) -> Strip:
-        y, base = y + self.scroll_offset.y, self.rich_style
+        y, base = y + self.scroll_offset.y, self._base
         if y >= self._tops[-1]:
             return Strip.blank(self.size.width, base)
         index = bisect_right(self._tops, y) - 1
