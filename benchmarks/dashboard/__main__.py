@@ -214,7 +214,8 @@ def many_questions(bench):
     early, late = ([max(column) for column in zip(*part, strict=True)] for part in (counts[:25], counts[25:]))
     figure = f"threads {early[0]} → {late[0]}, sockets {early[1]} → {late[1]}, {peak:.0f} MB, "
     figure += f"{statistics.median(seconds[:10]):.2f} s → {statistics.median(seconds[-10:]):.2f} s each"
-    report("50 questions", figure, peak < 300 and late[0] <= early[0] and late[1] <= early[1])
+    # The engine's pool adds a thread when two calls happen to overlap, and keeps it for the next time.
+    report("50 questions", figure, peak < 300 and late[0] <= early[0] + 1 and late[1] <= early[1])
 
 
 def many_runs(bench):

@@ -121,7 +121,7 @@ async def test_in_mid_run_the_active_node_is_lit_and_typing_goes_on(desk):
         first = user.text("#graph")
         await user.until(lambda: user.text("#graph") != first)
         assert "Retrieval → Review" in user.text("#log")
-        assert "esc Stop" in user.text("Footer")
+        await user.sees("esc Stop", "Footer")
         await user.press(*"next", "enter")
         await user.sees("A run is going")
         assert user.dashboard.ask.text == "next"

@@ -85,6 +85,7 @@ def test_screen(snap_compare, monkeypatch, name, size):
             await pilot.press("ctrl+l", "up", "up")
         while not all(document.settled for document in app.screen.query("Document") if document.size):
             await pilot.pause()
+        app.dashboard.bindings_updated_signal.publish(app.dashboard)
         await pilot.pause()
 
     assert snap_compare(app, terminal_size=size, run_before=play)

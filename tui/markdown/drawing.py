@@ -2,6 +2,7 @@
 
 import re
 from collections.abc import Iterator
+from copy import copy
 from typing import Any
 
 from markdown_it import MarkdownIt
@@ -73,11 +74,11 @@ class _Markdown(rich_markdown.Markdown):
         "code_block": _Code,
         "table_open": _Table,
     }
+    code_background = "default"
 
-    def __init__(self, tokens: list[Token], ink: Ink) -> None:
-        super().__init__("", code_theme="github-dark" if ink.dark else "friendly")
-        self.parsed = tokens
-        self.code_background = ink.code_background
+
+# Making one builds a parser, which takes longer than laying out a section. So there is one, to copy.
+_BLANK = _Markdown("")
 
 
 def draw(markdown: str, references: dict[str, str], ink: Ink, width: int) -> list[Strip]:
@@ -86,9 +87,10 @@ def draw(markdown: str, references: dict[str, str], ink: Ink, width: int) -> lis
     for token in tokens:
         if token.children:
             token.children = list(_with_citations(token.children))
-    lines = [
-        Strip(_inked(segment, ink) for segment in line) for line in ink.lines(_Markdown(tokens, ink), width)
-    ]
+    document = copy(_BLANK)
+    document.parsed, document.code_background = tokens, ink.code_background
+    document.code_theme = "github-dark" if ink.dark else "friendly"
+    lines = [Strip(_inked(segment, ink) for segment in line) for line in ink.lines(document, width)]
     # Rich puts a blank line before a list, a quote or a table even when nothing precedes it.
     return lines[1:] if lines and not lines[0].text else lines
 

@@ -52,6 +52,7 @@ class Dashboard(Screen[None]):
         self._body, self._footer = Container(id="body"), Footer()
         self._tape: Tape | None = None
         self.frames = frames.Frames(self, self.draw)
+        self._footer_frames = frames.Frames(self, super().refresh_bindings)
         self._applies: object = None
 
     def compose(self) -> ComposeResult:
@@ -99,6 +100,11 @@ class Dashboard(Screen[None]):
             self.refresh_bindings()
         if sitting.live or sitting.playing:
             self.frames.request(frames.STEADY)
+
+    def refresh_bindings(self) -> None:
+        """The footer is rebuilt for each change. That can wait until whatever was asked for is drawn."""
+        self._footer_frames.begin()
+        self._footer_frames.request(frames.STEADY)
 
     def _arrange(self, tape: Tape, chosen: Subject, stacked: bool, height: int) -> None:
         self.graph.display = height >= _GRAPH_ROWS or self.graph.is_maximized

@@ -20,6 +20,7 @@ from tui.blocks import Block
 from tui.ink import Ink, ink_of
 
 _SLICE_SECONDS = 0.01
+_PRESENT_SECONDS = 0.15
 
 
 class Document(ScrollView, can_focus=True):
@@ -43,6 +44,7 @@ class Document(ScrollView, can_focus=True):
         self._sought: re.Pattern[str] | None = None
         self._match = -1
         self._base = Style()
+        self._presented = 0.0
 
     @property
     def plain(self) -> str:
@@ -160,7 +162,7 @@ class Document(ScrollView, can_focus=True):
         self._spare.update(zip(self.blocks[index:], self._laid[index:], strict=False))
         del self._laid[index:], self._tops[index + 1 :]
 
-    def _lay_out(self) -> None:
+    def _lay_out(self, quietly: bool = False) -> None:
         if self._width <= 0:
             return
         laid_for = ink, width = ink_of(self.app), self._width
@@ -175,14 +177,17 @@ class Document(ScrollView, can_focus=True):
                 lines = lines[1:]
             self._laid.append(lines)
             self._tops.append(self._tops[-1] + len(lines))
-        self._present()
-
-    def _present(self) -> None:
         if self.settled:
             self._spare = {}
         elif not self._pending:
             self._pending = True
             self.set_timer(0.004, self._go_on)
+        # Drawing costs more than a slice does, so it is not done after each.
+        if self.settled or not quietly or time.monotonic() > self._presented + _PRESENT_SECONDS:
+            self._present()
+
+    def _present(self) -> None:
+        self._presented = time.monotonic()
         # Until all is laid out again, the old height keeps the scroll position valid.
         height = (
             self._tops[-1] if self.settled else max(self._tops[-1], self.scroll_offset.y + self.size.height)
@@ -197,7 +202,7 @@ class Document(ScrollView, can_focus=True):
 
     def _go_on(self) -> None:
         self._pending = False
-        self._lay_out()
+        self._lay_out(quietly=True)
 
     def _move_to(self, y: int) -> None:
         self._moving = True
