@@ -1,0 +1,34 @@
+"""Makes the README's picture from a real run with no account: python docs/picture.py"""
+
+import asyncio
+import os
+import tempfile
+from pathlib import Path
+
+from research.session import Session
+from research.settings import Settings
+from tui.app import ResearchApp
+
+QUESTION = "How long do messages sit in SQS by default before they get dropped?"
+
+
+async def main():
+    session = Session(Settings(offline=True, record=False))
+    app = ResearchApp(session)
+    async with app.run_test(size=(132, 38)) as pilot:
+        while not (session.readiness.sources and session.readiness.sources[0].state == "up"):
+            await pilot.pause(0.1)
+        app.dashboard.ask.fill(QUESTION)
+        await pilot.press("enter")
+        while not app.sitting.tape.over:
+            await pilot.pause(0.1)
+        await pilot.press("ctrl+l", "up")
+        await pilot.pause(0.5)
+        picture = app.export_screenshot(title="research-tui --offline")
+    session.close()
+    Path(__file__).with_name("dashboard.svg").write_text(picture, encoding="utf-8")
+
+
+with tempfile.TemporaryDirectory() as home:
+    os.environ["RESEARCH_TUI_HOME"] = home
+    asyncio.run(main())
