@@ -9,7 +9,7 @@ from research.session import Session
 from research.settings import Settings
 from tui.app import ResearchApp
 
-QUESTION = "How long do messages sit in SQS by default before they get dropped?"
+QUESTION = "How big can /tmp be in Lambda?"
 
 
 async def main():

@@ -48,6 +48,7 @@ class ResearchApp(App[None]):
         self.animation_level = "none"
         self.session = session
         self.sitting = Sitting(session)
+        self._launched = session.team.name
         self._opened = run
         self._run: LiveRun | None = None
         self.theme = _DEFAULT_THEME
@@ -209,7 +210,7 @@ class ResearchApp(App[None]):
         from tui.screens.confirm import Confirm
 
         team = run.started.team
-        if team == self.session.team.name or team in named_teams():
+        if team in (self.session.team.name, self._launched, *named_teams()):
             return True
         question = f"Load this run's team? That runs any code it holds or names.\n\n{one_line(team, 1000)}"
         return await self.push_screen_wait(Confirm(question, "Load"))
@@ -225,7 +226,7 @@ class ResearchApp(App[None]):
         self.push_screen(HelpScreen())
 
     def action_teams(self) -> None:
-        self.search_commands(palette.team_choices(self._switch_team), "Choose a team")
+        self.search_commands(palette.team_choices(self._launched, self._switch_team), "Choose a team")
 
     def _switch_team(self, name: str) -> None:
         try:

@@ -9,8 +9,8 @@ from textual.command import SimpleCommand
 from textual.screen import Screen
 
 from research.teams.loading import named_teams
-from research.text import one_line
 from tui import keys
+from tui.wording import team_name
 
 
 def commands(screen: Screen[None]) -> Iterator[SystemCommand]:
@@ -26,9 +26,7 @@ def commands(screen: Screen[None]) -> Iterator[SystemCommand]:
             )
 
 
-def team_choices(switch: Callable[[str], None]) -> list[SimpleCommand]:
+def team_choices(launched: str, switch: Callable[[str], None]) -> list[SimpleCommand]:
+    names = dict.fromkeys([launched, *named_teams()])
     # The palette reads a title as markup, and a team file may have any name.
-    return [
-        SimpleCommand(re.sub(r"[\[\]\\]", "_", one_line(name)), partial(switch, name))
-        for name in named_teams()
-    ]
+    return [SimpleCommand(re.sub(r"[\[\]\\]", "_", team_name(name)), partial(switch, name)) for name in names]

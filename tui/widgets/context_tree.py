@@ -65,12 +65,10 @@ class ContextTree(Tree[Children]):
             )
             if isinstance(item, dict | list) and item:
                 size = counted(len(item), "key" if isinstance(item, dict) else "item")
-                preview = (
-                    one_line(next(iter(item)), room)
-                    if isinstance(item, list) and isinstance(item[0], str)
-                    else ""
-                )
-                yield label.append(f"{size}  {preview}", ink.style("muted")), self._children(item, depth + 1)
+                first = item[0] if isinstance(item, list) and isinstance(item[0], str) else ""
+                label.append(f"{size}  {one_line(first, room)}", ink.style("muted"))
+                label.truncate(room, overflow="ellipsis")
+                yield label, self._children(item, depth + 1)
             elif isinstance(item, str):
                 label.append(one_line(item, room))
                 whole = label.cell_len <= room and one_line(item, room) == item
