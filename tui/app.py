@@ -11,32 +11,36 @@ from pathlib import Path
 from typing import Any
 
 from textual import events, on, work
-from textual.app import App, SystemCommand
+from textual.app import SystemCommand
 from textual.message import Message
 from textual.screen import Screen
 
 from research import events as ev
 from research import paths
-from research.engine.forking import Fork, retry_point
-from research.engine.pausing import Edit, PauseMode
+from research.engine.pausing import PauseMode
 from research.errors import UsageError
 from research.records import Hop
 from research.runs import export, history
 from research.runs.files import Run
 from research.session import LiveRun, Session
 from research.teams.loading import named_teams
-from research.text import one_line, printable
+from research.text import printable
 from tui import frames, palette
+from tui.dialogs import DialogApp
 from tui.screens.dashboard import Dashboard
+from tui.screens.help import HelpScreen
+from tui.screens.runs import RunsScreen
 from tui.sitting import Sitting
+from tui.stepping import Stepping
 from tui.tape import Tape
 from tui.widgets.ask import AskBox
+from tui.wording import team_name
 
 _DEFAULT_THEME = "tokyo-night"
 _QUESTIONS_RECALLED = 100
 
 
-class ResearchApp(App[None]):
+class ResearchApp(DialogApp):
     TITLE = "research-tui"
     CSS_PATH = [str(files("styles") / name) for name in ("dashboard.tcss", "dialogs.tcss")]
 
@@ -48,7 +52,7 @@ class ResearchApp(App[None]):
         self.animation_level = "none"
         self.session = session
         self.sitting = Sitting(session)
-        self._launched = session.team.name
+        self.stepping = Stepping(self)
         self._opened = run
         self._run: LiveRun | None = None
         self.theme = _DEFAULT_THEME
@@ -79,25 +83,25 @@ class ResearchApp(App[None]):
             self.dashboard.catch_typing(event)
         await super().on_event(event)
 
-    def notify(self, message: str, **options: Any) -> None:
-        """A toast is always plain text."""
-        options["markup"] = False
-        super().notify(printable(message[:1000]), **options)
-
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
-        return palette.commands(screen) if screen is self.dashboard else super().get_system_commands(screen)
+        return palette.commands(self.dashboard)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         live, run = self.sitting.live, self.sitting.tape.run
+        paused = bool(live and live.state.paused)
         match action:
+            case "command_palette":
+                return not self.in_dialog
             case "stop":
                 return live is not None
+            case "edit_paused":
+                return paused
+            case "pause" if parameters == ("next",):
+                return bool(live and not paused and self.session.gate.mode == "never" and _can_pause(live))
             case "pause":
-                return parameters != (self.session.gate.mode,) and (
-                    parameters != ("next",) or live is not None
-                )
+                return parameters != (self.session.gate.mode,)
             case "retry":
-                return not live and run is not None and run.status != "completed"
+                return not live and run is not None and run.status not in ("completed", "running")
             case "save":
                 return run is not None
             case "compare":
@@ -121,11 +125,13 @@ class ResearchApp(App[None]):
         last = self.sitting.last_run
         # A stored conversation goes on with its own team, unless that would load a file that the run names.
         team = last.started.team if last and last.started.team in named_teams() else None
-        self._start(
+        self.start(
             event.question, team, partial(self.session.ask, event.question, last.state() if last else None)
         )
 
-    def _start(self, question: str, team: str | None, begin: Callable[[], LiveRun]) -> None:
+    def start(self, question: str, team: str | None, begin: Callable[[], LiveRun]) -> None:
+        if self.sitting.live:
+            return
         try:
             if team and team != self.session.team.name:
                 self.session.switch_team(team)
@@ -148,13 +154,16 @@ class ResearchApp(App[None]):
                 tape.append(event)
                 if isinstance(event, ev.AgentStarted):
                     self.dashboard.frames.request(frames.URGENT)
-                if isinstance(event, ev.Paused):
-                    self._step_in(event)
+                # The editor would catch the rest of a question that is being typed.
+                elif isinstance(event, ev.Paused) and not self.dashboard.ask.text:
+                    self.action_edit_paused()
                 elif isinstance(event, ev.Notice) and event.warning:
                     self.notify(event.text, severity="warning")
         except UsageError as error:
             self.sitting.abandon(tape)
-            self.notify(str(error), severity="error", timeout=15)
+            self.notify(str(error), severity="error")
+        if self.session.gate.mode == "next":
+            self.session.gate.mode = "never"
         if tape.status in ("", "failed"):
             self.dashboard.ask.offer_again(tape.question)
         self.dashboard.draw()
@@ -171,62 +180,31 @@ class ResearchApp(App[None]):
         self.session.gate.mode = mode
         self.dashboard.draw()
 
-    def _step_in(self, paused: ev.Paused) -> None:
-        from tui.screens.editor import HandoffEditor
+    def action_edit_paused(self) -> None:
+        self.run_worker(self.stepping.edit_paused())
 
-        def decided(edit: Edit | None) -> None:
-            self.session.gate.release(edit) if edit else self.stop_run()
+    def fork(self, hop: Hop) -> None:
+        self.run_worker(self.stepping.fork(hop))
 
-        self.push_screen(HandoffEditor(paused.handoff, paused.targets, self.session.gate), decided)
+    def action_retry(self) -> None:
+        self.run_worker(self.stepping.retry())
 
-    @work
-    async def fork(self, hop: Hop) -> None:
-        from tui.screens.editor import HandoffEditor
-
-        run, targets = self.sitting.tape.run, self.sitting.tape.state.shape.targets_for(hop.handoff)
-        if (
-            run
-            and await self._may_load(run)
-            and (edit := await self.push_screen_wait(HandoffEditor(hop.handoff, targets)))
-        ):
-            self._start(
-                run.started.question,
-                run.started.team,
-                lambda: self.session.fork(Fork.of(run, hop.number, edit)),
-            )
-
-    @work
-    async def action_retry(self) -> None:
-        run = self.sitting.tape.run
-        if run and await self._may_load(run):
-            question, team = run.started.question, run.started.team
-            if hop := retry_point(run.state()):
-                self._start(question, team, lambda: self.session.fork(Fork.of(run, hop.number)))
-            else:
-                self._start(question, team, partial(self.session.ask, question, run.state()))
-
-    async def _may_load(self, run: Run) -> bool:
-        """A run file may come from anyone, and a team that it names may run code or start a server."""
-        from tui.screens.confirm import Confirm
-
-        team = run.started.team
-        if team in (self.session.team.name, self._launched, *named_teams()):
-            return True
-        question = f"Load this run's team? That runs any code it holds or names.\n\n{one_line(team, 1000)}"
-        return await self.push_screen_wait(Confirm(question, "Load"))
+    def action_compare(self) -> None:
+        self.run_worker(self.stepping.compare())
 
     def action_new_conversation(self) -> None:
         self.sitting.open([])
         self.dashboard.action_read("Answer")
         self.dashboard.set_focus(self.dashboard.ask)
 
-    def action_help(self) -> None:
-        from tui.screens.help import HelpScreen
-
-        self.push_screen(HelpScreen())
+    @work
+    async def action_help(self) -> None:
+        await self.dialog(HelpScreen())
 
     def action_teams(self) -> None:
-        self.search_commands(palette.team_choices(self._launched, self._switch_team), "Choose a team")
+        if not self.in_dialog:
+            choices = palette.team_choices(self.sitting.launch_team, self._switch_team)
+            self.search_commands(choices, f"Choose a team in place of {team_name(self.session.team.name)}")
 
     def _switch_team(self, name: str) -> None:
         try:
@@ -234,13 +212,12 @@ class ResearchApp(App[None]):
         except UsageError as error:
             self.notify(str(error), severity="error", timeout=15)
         else:
+            self.clear_notifications()
             self.action_new_conversation()
 
     @work
     async def action_runs(self) -> None:
-        from tui.screens.runs import RunsScreen
-
-        if run := await self.push_screen_wait(RunsScreen()):
+        if run := await self.dialog(RunsScreen()):
             self._open(run)
 
     @work
@@ -250,19 +227,6 @@ class ResearchApp(App[None]):
             self.sitting.open(runs)
             self.dashboard.draw()
             self.dashboard.set_focus(self.dashboard.handoffs)
-
-    def action_compare(self) -> None:
-        from tui.screens.compare import CompareScreen
-
-        run = self.sitting.tape.run
-        if run and (link := run.started.parent):
-            here = (
-                tape.run for tape in self.sitting.tapes if tape.run and tape.run.started.run_id == link.run_id
-            )
-            if parent := next(here, None) or history.stored_run(link.run_id):
-                self.push_screen(CompareScreen(parent, run))
-            else:
-                self.notify(f"Its parent, {link.run_id}, is not stored here.", severity="warning")
 
     def action_save(self, form: str) -> None:
         if run := self.sitting.tape.run:
@@ -294,3 +258,9 @@ class ResearchApp(App[None]):
         with suppress(OSError):
             paths.theme_file().parent.mkdir(parents=True, exist_ok=True)
             paths.theme_file().write_text(self.theme)
+
+
+def _can_pause(tape: Tape) -> bool:
+    """A plain Graph has no handoff to hold. Edges are undeclared only where there is a swarm."""
+    shape = tape.state.shape
+    return shape.kind != "graph" or shape.edges is None or shape.orchestrator is not None

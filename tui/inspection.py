@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from typing import Any
 
 from research.checks.forwarding import sender_had
-from research.events import Finding
+from research.events import Finding, Member
 from research.records import Hop
 from research.state import RunState
 from research.text import counted, one_line
@@ -90,7 +90,7 @@ def about_agent(state: RunState, name: str, now: float) -> Iterator[Words]:
     yield heading(one_line(name), one_line(member.description, 500) if member else "")
     if member:
         yield words(("Model  ", "muted"), one_line(member.model))
-        yield words(("Tools  ", "muted"), one_line(", ".join(member.tools), 2000) or "none")
+        yield words(("Tools  ", "muted"), one_line(", ".join(_tools_of(state, member)), 2000) or "none")
     figures = [counted(total.visits, "visit"), wording.duration(total.seconds), wording.spent(total.usage)]
     yield words(("Total  ", "muted"), " · ".join(figures))
     usage = total.usage
@@ -106,6 +106,14 @@ def about_agent(state: RunState, name: str, now: float) -> Iterator[Words]:
             columns(visit.seconds(now), visit.usage),
             (calls, "muted"),
         )
+
+
+def _tools_of(state: RunState, member: Member) -> list[str]:
+    """Those that its model was last offered. Until then, those that it declares."""
+    request = state.request(state.last_call.get(member.name))
+    if request is None:
+        return list(member.tools)
+    return [str(tool.get("name")) for tool in request.tools if isinstance(tool, dict)]
 
 
 def _content(content: Any) -> Iterator[Words]:

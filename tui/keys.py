@@ -6,7 +6,7 @@ from textual.binding import Binding
 def _key(keys: str, action: str, name: str, tooltip: str, show: bool = False) -> Binding:
     # Priority, so that a key that moves the focus takes effect before the keys behind it are routed.
     # A key that types or closes something is left to the widget in focus first.
-    priority = keys.startswith(("ctrl", "alt", "f"))
+    priority = keys.startswith(("ctrl", "f"))
     return Binding(
         keys, action, name, show, priority=priority, tooltip=tooltip, id=name.lower().replace(" ", "_")
     )
@@ -16,8 +16,8 @@ GROUPS = {
     "Asking": [
         _key("escape", "app.stop", "Stop", "Stop the run", show=True),
         _key("ctrl+n", "app.new_conversation", "New", "Start a new conversation", show=True),
-        _key("alt+up,ctrl+up", "turn_page(-1)", "Earlier answer", "Show the previous question's run"),
-        _key("alt+down,ctrl+down", "turn_page(1)", "Later answer", "Show the next question's run"),
+        _key("f6,ctrl+up", "turn_page(-1)", "Earlier answer", "Show the conversation's previous run"),
+        _key("f7,ctrl+down", "turn_page(1)", "Later answer", "Show its next run"),
     ],
     "Reading": [
         _key("f2", "read('Answer')", "Answer", "Show the answer"),
@@ -39,6 +39,7 @@ GROUPS = {
     ],
     "Stepping in": [
         _key("f8", "app.pause('next')", "Pause", "Pause before the next handoff, to edit it", show=True),
+        _key("f8", "app.edit_paused", "Edit handoff", "Edit the paused handoff, and go on", show=True),
         _key("", "app.pause('each')", "Pause before each handoff", "Edit each one before it runs"),
         _key("", "app.pause('never')", "Stop pausing", "Let handoffs run on"),
         _key("ctrl+g", "fork", "Fork", "Fork: edit the selected handoff and run again from there", show=True),

@@ -10,6 +10,7 @@ _SPEEDS = (0.25, 0.5, 1, 2, 4, 8, 16)
 class Sitting:
     def __init__(self, session: Session) -> None:
         self.session = session
+        self.launch_team = session.team.name
         self.tapes: list[Tape] = []
         self.index = 0
         self.replaying = False

@@ -4,6 +4,7 @@ import time
 from pathlib import Path
 
 from research import events as ev
+from research.records import Hop
 from research.runs.files import Run
 from research.state import RunState
 
@@ -40,6 +41,12 @@ class Tape:
     def over(self) -> bool:
         """The moment shown is the run's end."""
         return bool(self.status) and self.position == len(self.events)
+
+    @property
+    def first_flagged(self) -> Hop | ev.Finding | None:
+        """Once a run is over, its first handoff with a finding is the one worth seeing."""
+        flagged = (item for item in self.state.log if isinstance(item, ev.Finding) or item.findings)
+        return next(flagged, None) if self.over else None
 
     @property
     def now(self) -> float:

@@ -7,6 +7,7 @@ from typing import Any
 
 from research.records import Hop, ModelCall, Request, Visit
 from research.state import RunState
+from research.teams.definition import REVIEW_TOOL
 
 # Text is compared by its letters and digits alone, in runs of this many.
 _PROBE = 12
@@ -93,6 +94,8 @@ def _contents(visit: Visit, until: int) -> Iterator[Had]:
             if text := step.text.strip():
                 yield Had(PROSE, text)
         elif step.finished and step.finished.seq < until and step.succeeded and not step.is_handoff:
+            if visit.review and step.started.tool == REVIEW_TOOL:
+                continue  # Its result is only a receipt.
             yield Had(f"Result of {step.started.tool}", step.finished.result, sources=step.finished.sources)
 
 

@@ -14,13 +14,15 @@ import pytest
 
 pytestmark = pytest.mark.skipif("REAL_MODEL_HOST" not in os.environ, reason="REAL_MODEL_HOST is not set")
 
-# For a model with a context of 8,192 tokens, on a CPU.
+# For a small model on a CPU, which reads about 13 tokens a second.
 CONFIG = """
 [models]
-max_tokens = 512
-timeout_seconds = 300
+max_tokens = 256
 [sources]
-budget_characters = 6000
+budget_characters = 1200
+[limits]
+rounds = 1
+model_calls = 9
 """
 
 

@@ -44,9 +44,9 @@ async def test_a_question_is_answered_and_followed_up(desk, size):
         await user.ask("And with batching?")
         await user.ends("completed")
         assert QUESTION in desk.bedrock.requests[-1].text
-        await user.press("alt+up")
+        await user.press("f6")
         await user.sees(f"❯ {QUESTION}", "#reader")
-        assert "question 1 of 2" in user.text("#reader")
+        assert "run 1 of 2" in user.text("#reader")
 
         await user.press("ctrl+n")
         await user.sees("Ask a question below")

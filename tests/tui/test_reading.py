@@ -121,3 +121,18 @@ async def test_every_theme_draws_and_the_choice_is_remembered(answered, desk):
     await answered.choose("textual-light")
     await answered.until(lambda: paths.theme_file().read_text() == "textual-light")
     assert type(answered.app)(desk.session).theme == "textual-light"
+
+
+async def test_going_to_another_pane_or_typing_undoes_a_zoom(answered):
+    for key, shown in (("ctrl+l", "#log"), ("f3", "#activity"), ("x", "#ask")):
+        await answered.press("ctrl+o", key)
+        assert answered.dashboard.maximized is None
+        assert answered.app.focused is answered.dashboard.query_one(shown)
+    assert answered.dashboard.ask.text == "x"
+
+
+async def test_a_healthy_run_lost_nothing_and_its_nodes_name_their_real_tools(answered):
+    await answered.press("ctrl+l", "left")
+    await answered.sees("ReviewAgent wrote no prose", "#inspector")
+    await answered.click("Retrieval", "#graph")
+    await answered.sees("aws___search_documentation", "#inspector")

@@ -74,7 +74,7 @@ async def test_a_stored_conversation_is_found_continued_and_deleted(desk):
         await user.press(*"LIMITS")
         await user.sees("1 of 3 runs")
         await user.press("enter")
-        await user.sees("question 2 of 2", "#reader")
+        await user.sees("run 2 of 2", "#reader")
         await user.ask("Third")
         await user.ends("completed")
         assert "First about queues" in desk.bedrock.requests[-1].text

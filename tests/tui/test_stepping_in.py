@@ -1,8 +1,12 @@
 """Pausing, editing and forking from the dashboard."""
 
+import threading
+
+from textual import events
+
 from research.runs.files import read_run
 from research.runs.history import find_run
-from tests.support.aws_team import QUESTION, agent_of
+from tests.support.aws_team import QUESTION, AwsTeam, agent_of
 from tests.support.screen import SMALL, dashboard
 from tests.support.scripted import ask, team_file
 
@@ -25,7 +29,12 @@ async def test_a_paused_handoff_is_edited_and_bad_json_is_kept(desk):
         await user.sees("must be a JSON object")
         context.text = '{"hint": "quotas"}'
         user.app.screen.query_one("#target").value = "WhatsNewSearchAgent"
-        await user.click("Pause again")
+        await user.click("Pause again: yes")
+        await user.sees("Pause again: no")
+        await user.press("f8")
+        await user.sees("‖ paused: f8")
+        await user.press("f8")
+        await user.sees("PlanAgent → WhatsNewSearchAgent")
         await user.press("ctrl+g")
         await user.ends("completed")
         given = desk.bedrock.requests[2]
@@ -53,7 +62,7 @@ async def test_a_stored_run_is_forked_and_compared(desk):
         await user.press("ctrl+g")
         await user.sees("Fork from this handoff")
         await user.press(*"Strict! ", "ctrl+g")
-        await user.sees("fork at handoff 3", "#reader")
+        await user.sees("fork at 3", "#reader")
         await user.ends("completed")
         assert [agent_of(each) for each in desk.bedrock.requests[6:]] == ["ReviewAgent", "OrchestratorAgent"]
         await user.command("Compare with parent")
@@ -86,6 +95,45 @@ async def test_a_python_team_is_loaded_only_after_asking(desk, tmp_path):
         await user.press("y")
         await user.sees("Fork from this handoff")
         await user.press("ctrl+g")
-        await user.sees("fork at handoff 1", "#reader")
+        await user.sees("fork at 1", "#reader")
         await user.ends("completed")
         assert mark.exists()
+
+
+async def test_a_pause_does_not_take_over_a_question_being_typed(desk):
+    hold = threading.Event()
+    async with dashboard(desk.open(AwsTeam(PlanAgent=lambda _: hold.wait() and None))) as user:
+        await user.ask(QUESTION)
+        await user.sees("Orchestrator → Plan")
+        await user.press("f8", "w")
+        hold.set()
+        await user.sees("‖ paused: f8")
+        await user.press(*"hat")
+        assert user.dashboard.ask.text == "what"
+        await user.press("f8")
+        await user.sees("PlanAgent → RetrievalAgent")
+        await user.press("ctrl+g")
+        await user.ends("completed")
+
+
+async def test_doubled_keys_open_one_dialog_and_start_one_run(desk):
+    async with dashboard(desk.open(), run=(await desk.run()).stored()) as user:
+
+        async def twice(key):
+            for _ in range(2):
+                user.app.post_message(events.Key(key, None))
+            await user.pilot.pause()
+
+        await user.press("ctrl+p")
+        await user.sees("Show the answer")
+        await user.press("down")
+        await twice("enter")
+        await user.until(lambda: not user.app.in_dialog)
+        await user.click("Retrieval → Review", "#log")
+        await twice("ctrl+g")
+        await user.sees("Fork from this handoff")
+        assert len(user.app.screen_stack) == 2
+        await twice("ctrl+g")
+        await user.sees("run 2 of 2")
+        await user.ends("completed")
+        assert len(user.app.sitting.tapes) == 2

@@ -1,127 +1,31 @@
-"""The main screen. It draws the sitting, and handles whatever changes only the view."""
+"""The main screen's keys and clicks: whatever changes only the view."""
 
 from typing import TYPE_CHECKING
 
 from textual import events, getters, on
-from textual.app import ComposeResult
-from textual.containers import Container, Vertical
-from textual.screen import Screen
-from textual.widgets import Footer, Input, TextArea
+from textual.widgets import Input, TextArea
 
-from research.engine.forking import can_fork
-from research.events import Finding
 from research.records import Hop
 from research.runs.export import markdown
 from research.settings import is_web_url
-from tui import frames, keys
+from tui import keys
 from tui.blocks import SOURCE_LINK
-from tui.sitting import Sitting
-from tui.tape import Tape
+from tui.screens.panes import Panes
 from tui.widgets.answer import ASK_LINK
 from tui.widgets.ask import AskBox
 from tui.widgets.document import Document
 from tui.widgets.graph import AgentGraph
-from tui.widgets.handoff_log import HandoffLog
-from tui.widgets.header import Header
-from tui.widgets.inspector import Inspector, Subject
 from tui.widgets.pane import Pane
-from tui.widgets.reader import Reader
 from tui.widgets.rows import Rows
-from tui.widgets.transport import Transport
 
 if TYPE_CHECKING:
     from tui.app import ResearchApp
 
-_WIDE, _TALL, _GRAPH_ROWS = 100, 32, 18
 
-
-class Dashboard(Screen[None]):
+class Dashboard(Panes):
     BINDINGS = [binding for binding in keys.ACTIONS if binding.key]
-    AUTO_FOCUS = "#ask"
-    ALLOW_IN_MAXIMIZED_VIEW = "Footer"
-    ESCAPE_TO_MINIMIZE = False
     if TYPE_CHECKING:
         app = getters.app(ResearchApp)
-
-    def __init__(self, sitting: Sitting) -> None:
-        super().__init__()
-        self.sitting = sitting
-        self.graph, self.handoffs, self.inspector = AgentGraph(), HandoffLog(), Inspector()
-        self.reader, self.ask = Reader(), AskBox()
-        self._header, self._transport = Header("header"), Transport("transport")
-        self._body, self._footer = Container(id="body"), Footer()
-        self._tape: Tape | None = None
-        self.frames = frames.Frames(self, self.draw)
-        self._footer_frames = frames.Frames(self, super().refresh_bindings)
-        self._applies: object = None
-
-    def compose(self) -> ComposeResult:
-        yield from (self._header, self.graph)
-        with self._body:
-            yield Vertical(self.handoffs, self.inspector, id="trail")
-            yield self.reader
-        yield from (self._transport, self.ask, self._footer)
-
-    @property
-    def chosen(self) -> Subject:
-        return self.graph.chosen or self.handoffs.selected
-
-    @on(Pane.Turned)
-    @on(events.Resize)
-    @on(events.ScreenResume)
-    def draw(self) -> None:
-        """Brings every pane up to date. While the run moves, it asks for the next frame itself."""
-        sitting, session = self.sitting, self.sitting.session
-        elapsed = self.frames.begin()
-        if sitting.playing:
-            sitting.advance(min(elapsed, 2 * frames.STEADY))
-        tape = sitting.tape
-        if tape is not self._tape:
-            self._tape, self.graph.chosen = tape, None
-            self.handoffs.reset()
-        width, height = self.app.size
-        self.handoffs.show(tape.state)
-        chosen, stacked = self.chosen, width < _WIDE or height < 20
-        self._arrange(tape, chosen, stacked, height)
-
-        self._header.show(tape, session.readiness, sitting.replaying)
-        self.graph.show(tape, chosen if isinstance(chosen, Hop) else None, width - 4, height < _TALL)
-        self.inspector.show(
-            tape, chosen or _first_flagged(tape) or next(reversed(tape.state.hops), None), stacked
-        )
-        examples = session.team.definition.examples if session.team.definition else ()
-        self.reader.show(tape, session.readiness, examples, (sitting.index + 1, len(sitting.tapes)))
-        if sitting.replaying:
-            self._transport.show(tape, sitting.playing, sitting.speed)
-        self.ask.invite(bool(sitting.tapes), session.gate.mode)
-        applies = (sitting.live, tape, tape.status, sitting.replaying, self._forkable(), session.gate.mode)
-        if applies != self._applies:
-            self._applies = applies
-            self.refresh_bindings()
-        if sitting.live or sitting.playing:
-            self.frames.request(frames.STEADY)
-
-    def refresh_bindings(self) -> None:
-        """The footer is rebuilt for each change. That can wait until whatever was asked for is drawn."""
-        self._footer_frames.begin()
-        self._footer_frames.request(frames.STEADY)
-
-    def _arrange(self, tape: Tape, chosen: Subject, stacked: bool, height: int) -> None:
-        self.graph.display = height >= _GRAPH_ROWS or self.graph.is_maximized
-        self._footer.compact = stacked
-        self._transport.display = self.sitting.replaying
-        self._body.set_class(stacked, "-stacked")
-        self._body.set_class(stacked and chosen is not None, "-inspecting")
-        self._body.set_class(stacked and chosen is None and (tape.over or not tape.question), "-reading")
-
-    def _forkable(self) -> bool:
-        tape, hop = self.sitting.tape, self.handoffs.selected
-        return (
-            isinstance(hop, Hop)
-            and bool(tape.run)
-            and not self.sitting.live
-            and can_fork(tape.state.shape, hop.handoff)
-        )
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         match action:
@@ -130,7 +34,7 @@ class Dashboard(Screen[None]):
             case "replay":
                 return bool(self.sitting.tape.run) and not self.sitting.live
             case "fork":
-                return self._forkable()
+                return self.forkable()
             case "copy":
                 return bool(self.sitting.tape.run or self.chosen)
             case "turn_page":
@@ -139,7 +43,7 @@ class Dashboard(Screen[None]):
 
     def catch_typing(self, event: events.Key | events.Paste) -> None:
         """Typing is never lost: from any pane, it goes to the question box."""
-        if isinstance(self.focused, TextArea | Input) or self.maximized:
+        if isinstance(self.focused, TextArea | Input):
             return
         if isinstance(event, events.Paste) or (event.is_printable and event.key not in self.active_bindings):
             self.set_focus(self.ask)
@@ -174,7 +78,7 @@ class Dashboard(Screen[None]):
 
     def action_read(self, tab: str) -> None:
         self.reader.action_open_tab(tab)
-        if self._body.has_class("-inspecting"):
+        if self.body.has_class("-inspecting"):
             self.action_inspect_nothing()
         self.draw()
         if self.focused is not self.ask or tab != "Answer":
@@ -207,6 +111,8 @@ class Dashboard(Screen[None]):
             pane.close_finder()
         elif self.maximized:
             self.action_zoom()
+        elif self.body.has_class("-inspecting"):
+            self.action_inspect_nothing()
         else:
             return False
         return True
@@ -246,8 +152,8 @@ class Dashboard(Screen[None]):
         run = self.sitting.tape.run
         if self._pane() is self.inspector or run is None:
             self.app.copy(self.inspector.copied, "this view")
-        elif self.reader.has_focus_within and self.reader.document is not self.reader.answer:
-            self.app.copy(self.reader.document.plain, "this view")
+        elif self.reader.has_focus_within and self.reader.tab != "Answer":
+            self.app.copy(self.reader.copied, "this view")
         else:
             self.app.copy(markdown(run), "the answer")
 
@@ -272,6 +178,8 @@ class Dashboard(Screen[None]):
         typed = self.focused.selected_text if isinstance(self.focused, TextArea) else ""
         if selected := self.get_selected_text() or typed:
             self.app.copy(selected, "the selection")
+            self.clear_selection()
+            self.ask.move_cursor(self.ask.cursor_location)
         elif self.sitting.live:
             self.app.stop_run()
         elif self.ask.text:
@@ -282,11 +190,5 @@ class Dashboard(Screen[None]):
     def _pane(self) -> Pane:
         """The pane that Find, Copy and Maximise act on."""
         on_trail = self.focused in (self.handoffs, self.graph) and self.chosen is not None
-        inspecting = on_trail or self.inspector.has_focus_within or self._body.has_class("-inspecting")
+        inspecting = on_trail or self.inspector.has_focus_within or self.body.has_class("-inspecting")
         return self.inspector if inspecting else self.reader
-
-
-def _first_flagged(tape: Tape) -> Hop | Finding | None:
-    """Once a run is over, its first handoff with a finding is the one worth seeing."""
-    flagged = (item for item in tape.state.log if isinstance(item, Finding) or item.findings)
-    return next(flagged, None) if tape.over else None

@@ -2,14 +2,14 @@
 
 import json
 from collections.abc import Sequence
+from typing import Literal
 
-from textual import on
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.content import Content
 from textual.screen import ModalScreen
-from textual.widgets import Button, Checkbox, Label, Select
+from textual.widgets import Button, Label, Select
 
 from research.engine.pausing import Edit, Gate
 from research.events import Handoff
@@ -18,52 +18,73 @@ from tui.widgets.ask import SafeTextArea
 
 
 class HandoffEditor(ModalScreen[Edit | None]):
-    """With a gate the run is paused, and leaving with no edit stops it."""
+    """With a gate the run is paused, and the editor can be put aside to look at the dashboard."""
 
     AUTO_FOCUS = "#message"
     BINDINGS = [
-        Binding("ctrl+g,f8", "go", "Go on"),
-        Binding("escape", "dismiss(None)", "Stop"),
+        Binding("ctrl+g", "go", "Go on"),
+        Binding("f8", "put_aside", "Look around"),
+        Binding("escape,ctrl+c", "decline", "Stop"),
     ]
 
     def __init__(self, handoff: Handoff, targets: Sequence[str], gate: Gate | None = None) -> None:
         super().__init__()
-        self._handoff = handoff
+        self.handoff = handoff
+        self.put_aside = self.declined = False
         self._gate = gate
         context = printable(json.dumps(handoff.context, ensure_ascii=False, indent=2))
-        options = [(Content(one_line(name)), name) for name in dict.fromkeys([*targets, handoff.target])]
-        self._target = Select(options, value=handoff.target, allow_blank=False, compact=True, id="target")
-        self._message = SafeTextArea(printable(handoff.message), id="message", highlight_cursor_line=False)
-        self._json = SafeTextArea(context, id="context-json", highlight_cursor_line=False)
+        self._targets = dict.fromkeys([*targets, handoff.target])
+        self._target = self._targets_with(handoff.target)
+        self._message = _text_area(printable(handoff.message), "message")
+        self._json = _text_area(context, "context-json")
         self._unedited = self._message.text, self._json.text
         self._problem = Label(id="problem", markup=False)
+
+    def take_over(self, earlier: "HandoffEditor") -> None:
+        """Starts from the edits of one that was put aside."""
+        self._message = _text_area(earlier._message.text, "message")
+        self._json = _text_area(earlier._json.text, "context-json")
+        self._target = self._targets_with(str(earlier._target.value))
+
+    def _targets_with(self, chosen: str) -> Select[str]:
+        options = [(Content(one_line(name)), name) for name in self._targets]
+        return Select(options, value=chosen, allow_blank=False, compact=True, id="target")
 
     def compose(self) -> ComposeResult:
         self._message.border_title, self._json.border_title = "Message", "Context (JSON)"
         with Vertical(classes="dialog") as dialog:
             dialog.border_title = "Paused before a handoff" if self._gate else "Fork from this handoff"
             with Horizontal(id="route"):
-                yield Label(f"{one_line(self._handoff.source, 30)} → ", markup=False)
+                yield Label(f"{one_line(self.handoff.source, 30)} → ", markup=False)
                 yield self._target
             yield from (self._message, self._json, self._problem)
             with Horizontal(classes="buttons"):
+                yield _button(f"^g {'Go on' if self._gate else 'Run'}", "go", "primary")
+                yield _button("esc Stop the run" if self._gate else "esc Cancel", "decline")
                 if self._gate:
-                    yield Checkbox("Pause again", self._gate.mode != "never", compact=True)
-                yield Button("Stop the run (esc)" if self._gate else "Cancel (esc)", id="leave", compact=True)
-                yield Button(f"{'Go on' if self._gate else 'Run'} (ctrl+g)", "primary", id="go", compact=True)
+                    yield _button("f8 Look around", "put_aside")
+                    yield _button(_again(self._gate), "again")
 
-    @on(Checkbox.Changed)
-    def _keep_pausing(self, event: Checkbox.Changed) -> None:
+    async def on_button_pressed(self, event: Button.Pressed) -> None:
+        await self.run_action(str(event.button.id))
+
+    def action_again(self) -> None:
         if self._gate:
-            self._gate.mode = "each" if event.value else "never"
+            self._gate.mode = "each" if self._gate.mode == "never" else "never"
+            self.query_one("#again", Button).label = _again(self._gate)
 
-    @on(Button.Pressed)
-    def _press(self, event: Button.Pressed) -> None:
-        self.action_go() if event.button.id == "go" else self.dismiss(None)
+    def action_put_aside(self) -> None:
+        if self._gate:
+            self.put_aside = True
+            self.dismiss(None)
+
+    def action_decline(self) -> None:
+        self.declined = True
+        self.dismiss(None)
 
     def action_go(self) -> None:
         # What was only made printable for the screen goes on as it was.
-        message, context = self._handoff.message, self._handoff.context
+        message, context = self.handoff.message, self.handoff.context
         if self._message.text != self._unedited[0]:
             message = self._message.text
         try:
@@ -86,3 +107,15 @@ class HandoffEditor(ModalScreen[Edit | None]):
         self._problem.update(problem)
         self._problem.display = True
         self._json.focus()
+
+
+def _text_area(text: str, id: str) -> SafeTextArea:
+    return SafeTextArea(text, id=id, highlight_cursor_line=False)
+
+
+def _button(label: str, action: str, variant: Literal["default", "primary"] = "default") -> Button:
+    return Button(label, variant, id=action, compact=True)
+
+
+def _again(gate: Gate) -> str:
+    return f"Pause again: {'no' if gate.mode == 'never' else 'yes'}"

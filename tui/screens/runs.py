@@ -120,7 +120,10 @@ class RunsScreen(ModalScreen[Run | None]):
     @work
     async def action_delete(self) -> None:
         summary = self.list.selected
-        if summary is None:
+        if summary is None or self.app.screen is not self:
+            return
+        if summary.status == "running":
+            self.notify("That run is still going in another process.", severity="warning")
             return
         question = f"Delete this run for good?\n\n{one_line(summary.question or summary.run_id)}"
         if await self.app.push_screen_wait(Confirm(question, "Delete")):

@@ -92,7 +92,8 @@ def _outages(readiness: Readiness) -> Iterator[Words]:
 
 def _progress(tape: Tape, readiness: Readiness) -> Iterator[Words]:
     state = tape.state
-    if state.draft and not state.retries and not state.paused:
+    answering = state.shape.orchestrator is not None or len(state.shape.agents) < 2
+    if state.draft and answering and not state.retries and not state.paused:
         return
     yield GAP
     if state.paused:
@@ -103,13 +104,16 @@ def _progress(tape: Tape, readiness: Readiness) -> Iterator[Words]:
             left = math.ceil(min(max(retry.time + retry.seconds - tape.now, 0), 9999))
             yield words(name, (f"{one_line(retry.cause)}. Trying again in {left} s; Esc stops.", "warn"))
         else:
-            yield words(name, (_doing(visit), "muted"))
+            writing = visit.steps and visit.steps[-1] is state.drafting
+            yield words(name, ("is writing this" if writing else _doing(visit), "muted"))
     if not state.running and not state.paused:
         building = [source.progress for source in readiness.sources if source.progress is not None]
         doing = (
             f"Indexing the built-in API reference, once: {building[0]:.0%}" if building else "Getting ready"
         )
         yield words((f"{spinner(tape.now)} ", "active"), (doing, "muted"))
+    if state.draft:
+        return
     if state.sources:
         yield from (GAP, words((f"{counted(len(state.sources), 'source')} so far", "muted")))
     for source in list(state.sources.values())[-6:]:

@@ -10,6 +10,8 @@ from textual.widgets import TextArea
 from research import limits
 from research.text import printable
 
+_PAUSING = {"never": "", "next": "‖ pausing before the next handoff", "each": "‖ pausing before each handoff"}
+
 
 class SafeTextArea(TextArea):
     """TextArea would pass a pasted escape code on to the terminal."""
@@ -57,15 +59,11 @@ class AskBox(SafeTextArea):
         self._back = 0
         self._unsent = ""
 
-    def invite(self, follows_up: bool, pause: str) -> None:
+    def invite(self, follows_up: bool, pause: str, paused: bool) -> None:
         self.placeholder = (
             "Ask a follow-up, or press ctrl+n to start afresh" if follows_up else "Type a question"
         )
-        notice = (
-            ""
-            if pause == "never"
-            else f"‖ pausing before {'the next' if pause == 'next' else 'each'} handoff"
-        )
+        notice = "‖ paused: f8 edits the handoff and goes on" if paused else _PAUSING[pause]
         if notice != (self.border_subtitle or ""):
             self.border_subtitle = notice
 

@@ -112,7 +112,9 @@ class AgentGraph(ScrollView, can_focus=True):
         if not counts:
             lines = [
                 Text(
-                    "Any agent may hand off to any other." if state.shape.agents else "Loading the team…",
+                    "Any agent may hand off to any other."
+                    if state.shape.agents
+                    else "No team is loaded yet.",
                     "muted",
                 )
             ]

@@ -99,7 +99,9 @@ def _in_rows(shape: Shape, width: int, boxed: bool) -> Layout:
     nodes, x, y = _nodes(shape), 0, 0
     for node in nodes.values():
         node.boxed = boxed
-        node.width = node.least_width
+    widest = max((node.least_width for node in nodes.values()), default=0)
+    for node in nodes.values():
+        node.width = node.least_width if boxed else widest
         if x and x + node.width > width:
             x, y = 0, y + (_BOX_ROWS if boxed else 1)
         node.x, node.y = x, y

@@ -25,16 +25,19 @@ class HandoffLog(Rows[Hop | Finding]):
         super().__init__(id="log")
         self.border_title = "Handoffs"
         self._route_cells = 0
-        self._drawn: tuple[int, int, int] | None = None
+        self._drawn: object = None
 
-    def show(self, state: RunState) -> None:
-        drawn = (id(state), len(state.log), len(state.findings))
+    def show(self, state: RunState, notable: Hop | Finding | None) -> None:
+        """`notable` is brought into view, unless a row is selected."""
+        drawn = (id(state), len(state.log), len(state.findings), notable is None)
         if drawn == self._drawn:
             return
         self._drawn = drawn
         routes = {(hop.handoff.source, hop.handoff.target) for hop in state.hops}
         self._route_cells = max((cell_len(short_name(a) + short_name(b)) + 3 for a, b in routes), default=0)
-        self.set_items(state.log, follow=True)
+        self.set_items(state.log, follow=notable is None)
+        if notable and self.cursor is None:
+            self.reveal(next(index for index, item in enumerate(state.log) if item is notable))
         flagged = sum(isinstance(item, Finding) or bool(item.findings) for item in state.log)
         self.border_title = f"Handoffs ({len(state.hops)})" if state.hops else "Handoffs"
         self.border_subtitle = (

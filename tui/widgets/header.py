@@ -19,7 +19,7 @@ class Header(Line):
     def show(self, tape: Tape, readiness: Readiness, replaying: bool) -> None:
         state, roomy = tape.state, self.size.width >= 100
         left: list[Part] = [("research-tui  ", "name")] if roomy or not tape.question else []
-        if replaying and state.started:
+        if state.started and (replaying or state.started.team != readiness.team):
             left += [(wording.team_name(state.started.team), "strong"), _DOT]
             left += [(one_line(state.started.provider, 30), ""), _DOT]
             left.append((wording.day_and_time(state.started.time), "muted"))

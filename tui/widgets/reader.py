@@ -37,6 +37,12 @@ class Reader(Pane):
         return {"Activity": self.activity, "Sources": self.sources.document}.get(self.tab, self.answer)
 
     @property
+    def copied(self) -> str:
+        if self.tab == "Timeline":
+            return "\n".join(self.timeline.row(item, 80).plain for item in self.timeline.items)
+        return self.document.plain
+
+    @property
     def focal(self) -> Widget:
         return self.sources.list if self.tab == "Sources" else self._views[self.tab]
 
@@ -69,9 +75,9 @@ def _standing(tape: Tape, turn: tuple[int, int], cramped: bool) -> Content:
     parts = [button("^o zoom", "screen.zoom")] if cramped and tape.question else []
     if turn[1] > 1:
         earlier, later = button("◄ ", "screen.turn_page(-1)"), button(" ►", "screen.turn_page(1)")
-        parts.append(earlier + f"question {turn[0]} of {turn[1]}" + later)
+        parts.append(earlier + f"run {turn[0]} of {turn[1]}" + later)
     if tape.state.started and tape.state.started.parent:
-        parts.append(button(f"⑂ fork at handoff {tape.state.started.parent.handoff}", "app.compare"))
+        parts.append(button(f"⑂ fork at {tape.state.started.parent.handoff}", "app.compare"))
     if tape.over:
         glyph, role = STATUS_MARKS.get(tape.status, UNKNOWN_MARK)
         score = "" if tape.state.score is None else f", review {tape.state.score}"

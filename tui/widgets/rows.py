@@ -84,8 +84,11 @@ class Rows(ScrollView, Generic[T], can_focus=True):
     def select(self, index: int | None) -> None:
         self.cursor = index
         if index is not None:
-            self.scroll_to_region(Region(0, index, 1, 1), animate=False, immediate=True, force=True)
+            self.reveal(index)
         self.refresh()
+
+    def reveal(self, index: int) -> None:
+        self.scroll_to_region(Region(0, index, 1, 1), animate=False, immediate=True, force=True)
 
     def action_move(self, rows: int) -> None:
         if self.items:

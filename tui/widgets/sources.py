@@ -61,7 +61,9 @@ class Sources(Vertical):
                 f"found by {one_line(source.found_by)}" if source.found_by else "from an earlier question"
             )
             blocks = [words((one_line(source.title, 500), "name"), (f"  {origin}", "muted"))]
-            blocks += [words((one_line(source.url, 2000), "link"), link=source.url)] if source.url else []
-            blocks += [GAP, *passage(source.text)]
+            blocks += passage(source.text)
+            blocks += (
+                [GAP, words((one_line(source.url, 2000), "link"), link=source.url)] if source.url else []
+            )
         if blocks != self.document.blocks:
             self.document.start(blocks)

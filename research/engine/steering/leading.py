@@ -22,6 +22,8 @@ from research.text import counted
 _WRITE = "Write the answer now, from these sources."
 _ONCE = "Research was already done for this question. Write the answer now, from the sources you were given."
 _SMALL_TALK_BYTES = 400
+# A small model may copy the tag in place of what is inside it.
+_NO_QUERY = re.compile(r"\s*(?:</?question>\s*)*")
 _ASKS = re.compile("[?？]")
 # As in S3, SQS and DynamoDB.
 _PRODUCT_NAME = re.compile("[A-Za-z][A-Z0-9]")
@@ -88,7 +90,7 @@ class Lead:
         call = ev.Handoff(
             source=self._name,
             target=self._crew.team.first,
-            message=query.strip() or self._crew.attachments.query,
+            message=self._crew.attachments.query if _NO_QUERY.fullmatch(query) else query.strip(),
             made_by="model" if use_id else "rule",
             cycle=self._seat.cycle,
             tool_use_id=use_id,

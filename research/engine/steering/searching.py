@@ -3,6 +3,7 @@
 import importlib
 import json
 import warnings
+from dataclasses import replace
 from typing import Any
 
 from strands.hooks import AfterToolCallEvent
@@ -19,6 +20,8 @@ from research.records import Source
 from research.sources.ledger import enter
 from research.sources.passages import Found, Outage, Passage, SourceTool
 from research.text import one_line
+
+_REPEATED = "You have made that call already, and have its results. Move on."
 
 
 class Searches:
@@ -43,10 +46,8 @@ class Searches:
     async def search_by_rule(self) -> None:
         """For a searcher that only talked. Its first search tool gets the query as it stands."""
         for tool in self._tools:
-            required = tool.schema.get("required") or list(tool.schema.get("properties", {}))[:1]
-            if "search" in tool.name.lower() and len(required) == 1:
-                name, arguments = self.seat.name, {required[0]: self._attachments.query}
-                use_id = f"rule-{self._journal.state.seq}"
+            if arguments := self._plain_search(tool):
+                name, use_id = self.seat.name, f"rule-{self._journal.state.seq}"
                 self._journal.emit(
                     ev.Notice(f"{name} made no search that worked, so a rule searched for it.")
                 )
@@ -57,10 +58,31 @@ class Searches:
                 self._journal.emit(ev.ToolFinished(name, tool.name, text, use_id, not found.failed, numbers))
                 return
 
+    def _plain_search(self, tool: SourceTool) -> dict[str, Any] | None:
+        """The arguments that search for the query, if this is a search tool."""
+        required = tool.schema.get("required") or list(tool.schema.get("properties", {}))[:1]
+        searches = "search" in tool.name.lower() and len(required) == 1
+        return {required[0]: self._attachments.query} if searches else None
+
+    async def _found(self, tool: SourceTool, arguments: dict[str, Any]) -> Found:
+        """A searcher that repeats itself is stuck. It gets the query's results once, then only a reminder."""
+        made = self._journal.state.latest[self.seat.name].tools
+        repeats = sum(
+            call.succeeded and (call.started.tool, call.arguments) == (tool.name, arguments) for call in made
+        )
+        if not repeats:
+            return await tool.call(arguments)
+        plain = self._plain_search(tool)
+        if repeats > 1 or plain is None or plain == arguments:
+            return Found(remark=_REPEATED)
+        self._journal.emit(ev.Notice(f"{self.seat.name} repeated a search, so a rule made another."))
+        found = await tool.call(plain)
+        return replace(found, remark=f"{_REPEATED} These are for the query itself. {found.remark}".strip())
+
     def _wrapped(self, tool: SourceTool) -> PythonAgentTool:
         async def call(tool_use: ToolUse, **_: Any) -> ToolResult:
             arguments = tool_use["input"] if isinstance(tool_use["input"], dict) else {}
-            return self._result(tool_use["toolUseId"], await tool.call(arguments))
+            return self._result(tool_use["toolUseId"], await self._found(tool, arguments))
 
         spec: Any = {"name": tool.name, "description": tool.description, "inputSchema": {"json": tool.schema}}
         return PythonAgentTool(tool.name, spec, call)

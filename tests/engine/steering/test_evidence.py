@@ -37,8 +37,9 @@ async def test_reviewer_and_writer_get_every_passage_and_the_others_only_titles(
 async def test_a_page_has_one_number_and_a_hit_with_no_address_has_none(desk):
     desk.knowledge.skill_hit = True
     search = (SEARCH, {"search_phrase": "SQS FIFO throughput", "limit": 2})
+    reworded = (SEARCH, {"search_phrase": "throughput SQS FIFO", "limit": 2})
     read = ("aws___read_documentation", {"requests": [{"url": PAGES[0]["url"]}]})
-    run = await desk.run(AwsTeam(RetrievalAgent=[Reply(tools=[search, search, read])]))
+    run = await desk.run(AwsTeam(RetrievalAgent=[Reply(tools=[search, reworded, read])]))
 
     assert [(each.id, each.url) for each in run.of(ev.Evidence)] == [
         (1, PAGES[0]["url"]),

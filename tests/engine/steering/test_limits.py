@@ -112,7 +112,10 @@ async def test_a_limit_met_before_anything_was_found_is_a_failure_that_names_it(
     run = await desk.run(limits={"model_calls": 2})
 
     assert (run.end.status, run.end.answer) == ("failed", "")
-    assert run.end.reason == "Stopped at the limit of 2 model calls (limits.model_calls)."
+    assert (
+        run.end.reason
+        == "Stopped at the limit of 2 model calls (limits.model_calls). Raise it in the config file."
+    )
 
 
 @pytest.mark.parametrize("most", [2, 3, 4])

@@ -1,0 +1,18 @@
+"""A small model that copies a placeholder, or searches for the same thing again, still finds sources."""
+
+from tests.support.aws_team import QUESTION, SEARCH, AwsTeam, calling
+
+
+async def test_a_placeholder_query_becomes_the_question(desk):
+    run = await desk.run(AwsTeam(OrchestratorAgent=[calling("execute_swarm_search", query="<question>")]))
+    assert run.handoffs[0].message == QUESTION
+
+
+async def test_a_repeated_search_is_replaced_by_the_query_once(desk):
+    stuck = [calling(SEARCH, search_phrase="S3 Versioning", limit=1) for _ in range(3)]
+    run = await desk.run(AwsTeam(RetrievalAgent=stuck))
+
+    phrases = [arguments["search_phrase"] for _, arguments in desk.knowledge.calls]
+    assert phrases == ["S3 Versioning", "SQS FIFO queue throughput"]
+    assert any("FIFO" in source.title for source in run.end.sources)
+    assert (run.end.status, run.findings) == ("completed", [])
