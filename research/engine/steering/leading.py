@@ -25,8 +25,8 @@ _SMALL_TALK_BYTES = 400
 # A small model may copy the tag in place of what is inside it.
 _NO_QUERY = re.compile(r"\s*(?:</?question>\s*)*")
 _ASKS = re.compile("[?？]")
-# As in S3, SQS and DynamoDB.
-_PRODUCT_NAME = re.compile("[A-Za-z][A-Z0-9]")
+# As in S3, SQS, DynamoDB and "in Lambda".
+_PRODUCT_NAME = re.compile("[A-Za-z][A-Z0-9]|[a-z] [A-Z][a-z]")
 
 
 class Lead:
@@ -170,6 +170,7 @@ class Lead:
             not 0 < len(text.strip().encode()) <= _SMALL_TALK_BYTES
             or checked.unverified
             or has_figure(text)
+            or RESEARCH_TOOL in text
             or (_ASKS.search(question) and _PRODUCT_NAME.search(question))
         )
 

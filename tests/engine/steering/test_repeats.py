@@ -1,4 +1,6 @@
-"""A small model that copies a placeholder, or searches for the same thing again, still finds sources."""
+"""A small model that copies a placeholder, only talks of its tool, or repeats a search still finds sources."""
+
+import pytest
 
 from tests.support.aws_team import QUESTION, SEARCH, AwsTeam, calling
 
@@ -16,3 +18,13 @@ async def test_a_repeated_search_is_replaced_by_the_query_once(desk):
     assert phrases == ["S3 Versioning", "SQS FIFO queue throughput"]
     assert any("FIFO" in source.title for source in run.end.sources)
     assert (run.end.status, run.findings) == ("completed", [])
+
+
+@pytest.mark.parametrize(
+    ("question", "said"),
+    [("How big can /tmp be in Lambda?", "Quite big."), ("lambda storage", "I call execute_swarm_search.")],
+)
+async def test_talk_in_place_of_research_is_discarded(desk, question, said):
+    run = await desk.run(AwsTeam(OrchestratorAgent=[said]), question)
+    assert (run.handoffs[0].message, run.handoffs[0].made_by) == (question, "rule")
+    assert said not in run.end.answer
