@@ -1,4 +1,4 @@
-"""A small model that copies a placeholder, only talks of its tool, or repeats a search still finds sources."""
+"""A small model that copies a placeholder, only talks, or repeats a search still finds sources."""
 
 import pytest
 
