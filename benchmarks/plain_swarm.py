@@ -6,10 +6,10 @@ from strands import Agent, tool
 from strands.multiagent import Swarm
 from strands.tools.mcp import MCPClient
 
+from research.config.settings import Settings
 from research.models.providers import Models
-from research.settings import Settings
-from research.sources.feed_search import search_tool
-from research.sources.feeds import Feed
+from research.sources.feeds.fetching import Feed
+from research.sources.feeds.tool import search_tool
 from research.teams.loading import load_team
 
 RETYPE = (

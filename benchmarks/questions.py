@@ -18,10 +18,10 @@ from typing import Any
 
 from botocore.loaders import Loader
 
-from research.events import RunFinished
+from research.config.settings import Settings
+from research.engine.session import Session
 from research.models.extractive.quoting import NOTHING_RELEVANT
-from research.session import Session
-from research.settings import Settings
+from research.run.events import RunFinished
 
 FOLDER = Path(__file__).with_suffix("")
 # The least share of good answers. Only the held-out sets were never tuned on.

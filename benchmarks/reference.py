@@ -16,9 +16,9 @@ from contextlib import closing
 from operator import mul
 
 from benchmarks.questions import TARGETS, load
-from research.limits import MEGABYTE
+from research.config.limits import MEGABYTE
 from research.sources.reference.building import BOTOCORE_VERSION, ensure_index, index_file, open_index
-from research.sources.reference.library import Library
+from research.sources.reference.index import ReferenceIndex
 from research.sources.reference.query import read_query
 from research.sources.reference.ranking import Ranker
 from research.sources.reference.signals import WEIGHTS
@@ -37,10 +37,10 @@ def measure() -> bool:
     memory = usage.ru_maxrss / (MEGABYTE if sys.platform == "darwin" else 1024)
     disk = index_file().stat().st_size / MEGABYTE
     searches = []
-    with closing(Library(index_file())) as library:
+    with closing(ReferenceIndex(index_file())) as index:
         for question in (question for name in TARGETS for question in load(name)):
             started = time.process_time()
-            library.search(question.question, 5)
+            index.search(question.question, 5)
             searches.append(1000 * (time.process_time() - started))
     print(f"botocore {BOTOCORE_VERSION}")
     print(f"Build: {seconds:.1f} CPU s, {memory:.0f} MB of memory, {disk:.0f} MB on disk")

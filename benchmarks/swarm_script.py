@@ -8,7 +8,7 @@ import itertools
 import json
 import re
 
-from research import briefing
+from research.sources import prompt_blocks
 from tests.support.bedrock import Reply, tokens
 
 QUESTION = "What limits the throughput of an SQS FIFO queue, and has that changed lately?"
@@ -150,7 +150,9 @@ class Script:
         if self._plain:
             numbers = {url: n for n, (_, url) in enumerate(findings, 1)}
         else:
-            numbers = {b.attributes["url"]: b.attributes["id"] for b in briefing.read("source", request.text)}
+            numbers = {
+                b.attributes["url"]: b.attributes["id"] for b in prompt_blocks.read("source", request.text)
+            }
         lines = [f"- {fact[:-1]} [{numbers[url]}]." for (_, url), facts in findings.items() for fact in facts]
         if self._plain:
             lines += [f"{numbers[url]}. [{title}]({url})" for title, url in findings]

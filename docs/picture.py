@@ -5,8 +5,8 @@ import os
 import tempfile
 from pathlib import Path
 
-from research.session import Session
-from research.settings import Settings
+from research.config.settings import Settings
+from research.engine.session import Session
 from tui.app import ResearchApp
 
 QUESTION = "How big can /tmp be in Lambda?"
@@ -20,7 +20,7 @@ async def main():
             await pilot.pause(0.1)
         app.dashboard.ask.fill(QUESTION)
         await pilot.press("enter")
-        while not app.sitting.tape.over:
+        while not app.runs.playback.over:
             await pilot.pause(0.1)
         await pilot.press("ctrl+l", "up")
         await pilot.pause(0.5)

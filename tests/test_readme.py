@@ -6,8 +6,8 @@ from pathlib import Path
 
 import pytest
 
-from tui import keys
 from tui.cli import cli
+from tui.screens import keys
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")

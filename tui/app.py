@@ -15,26 +15,26 @@ from textual.app import SystemCommand
 from textual.message import Message
 from textual.screen import Screen
 
-from research import events as ev
-from research import paths
+from research.config import paths
+from research.config.errors import UsageError
 from research.engine.pausing import PauseMode
-from research.errors import UsageError
-from research.records import Hop
-from research.runs import export, history
-from research.runs.files import Run
-from research.session import LiveRun, Session
+from research.engine.session import LiveRun, Session
+from research.run import events as ev
+from research.run import export, history
+from research.run.files import Run
+from research.run.playback import Playback
+from research.run.records import Hop
+from research.run.text import printable
 from research.teams.loading import named_teams
-from research.text import printable
-from tui import frames, palette
-from tui.dialogs import DialogApp
+from tui.rendering.wording import team_name
+from tui.screens import frame_timer, palette
 from tui.screens.dashboard import Dashboard
+from tui.screens.dialogs import DialogApp
 from tui.screens.help import HelpScreen
+from tui.screens.open_runs import OpenRuns
 from tui.screens.runs import RunsScreen
-from tui.sitting import Sitting
 from tui.stepping import Stepping
-from tui.tape import Tape
 from tui.widgets.ask import AskBox
-from tui.wording import team_name
 
 _DEFAULT_THEME = "tokyo-night"
 _QUESTIONS_RECALLED = 100
@@ -51,7 +51,7 @@ class ResearchApp(DialogApp):
         super().__init__()
         self.animation_level = "none"
         self.session = session
-        self.sitting = Sitting(session)
+        self.runs = OpenRuns(session)
         self.stepping = Stepping(self)
         self._opened = run
         self._run: LiveRun | None = None
@@ -61,7 +61,7 @@ class ResearchApp(DialogApp):
                 self.theme = remembered
 
     def get_default_screen(self) -> Dashboard:
-        self.dashboard = Dashboard(self.sitting)
+        self.dashboard = Dashboard(self.runs)
         return self.dashboard
 
     def on_ready(self) -> None:
@@ -87,7 +87,7 @@ class ResearchApp(DialogApp):
         return palette.commands(self.dashboard)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        live, run = self.sitting.live, self.sitting.tape.run
+        live, run = self.runs.live, self.runs.playback.run
         paused = bool(live and live.state.paused)
         match action:
             case "command_palette":
@@ -97,9 +97,9 @@ class ResearchApp(DialogApp):
             case "edit_paused":
                 return paused
             case "pause" if parameters == ("next",):
-                return bool(live and not paused and self.session.gate.mode == "never" and _can_pause(live))
+                return bool(live and not paused and self.session.pauses.mode == "never" and _can_pause(live))
             case "pause":
-                return parameters != (self.session.gate.mode,)
+                return parameters != (self.session.pauses.mode,)
             case "retry":
                 return not live and run is not None and run.status not in ("completed", "running")
             case "save":
@@ -107,22 +107,22 @@ class ResearchApp(DialogApp):
             case "compare":
                 return run is not None and run.started.parent is not None
             case "new_conversation":
-                return not live and bool(self.sitting.tapes)
+                return not live and bool(self.runs.playbacks)
             case "runs" | "teams":
                 return not live
         return True
 
     @on(ReadinessChanged)
     def _show_readiness(self) -> None:
-        self.dashboard.frames.request(frames.STEADY)
+        self.dashboard.frames.request(frame_timer.STEADY)
 
     @on(AskBox.Asked)
     def _ask(self, event: AskBox.Asked) -> None:
-        if self.sitting.live:
+        if self.runs.live:
             self.notify("A run is going. Your question stays in the box; Esc stops the run.")
             self.dashboard.ask.give_back(event.question)
             return
-        last = self.sitting.last_run
+        last = self.runs.last_run
         # A stored conversation goes on with its own team, unless that would load a file that the run names.
         team = last.started.team if last and last.started.team in named_teams() else None
         self.start(
@@ -130,7 +130,7 @@ class ResearchApp(DialogApp):
         )
 
     def start(self, question: str, team: str | None, begin: Callable[[], LiveRun]) -> None:
-        if self.sitting.live:
+        if self.runs.live:
             return
         try:
             if team and team != self.session.team.name:
@@ -141,31 +141,31 @@ class ResearchApp(DialogApp):
             self.dashboard.ask.give_back(question)
             return
         self.dashboard.ask.sent(question)
-        self._follow(self._run, self.sitting.begin(question))
+        self._follow(self._run, self.runs.begin(question))
         self.dashboard.action_read(
             self.dashboard.reader.tab if self.dashboard.reader.tab != "Sources" else "Answer"
         )
         self.dashboard.set_focus(self.dashboard.ask)
 
     @work
-    async def _follow(self, run: LiveRun, tape: Tape) -> None:
+    async def _follow(self, run: LiveRun, playback: Playback) -> None:
         try:
             async for event in run:
-                tape.append(event)
+                playback.append(event)
                 if isinstance(event, ev.AgentStarted):
-                    self.dashboard.frames.request(frames.URGENT)
+                    self.dashboard.frames.request(frame_timer.URGENT)
                 # The editor would catch the rest of a question that is being typed.
                 elif isinstance(event, ev.Paused) and not self.dashboard.ask.text:
                     self.action_edit_paused()
                 elif isinstance(event, ev.Notice) and event.warning:
                     self.notify(event.text, severity="warning")
         except UsageError as error:
-            self.sitting.abandon(tape)
+            self.runs.abandon(playback)
             self.notify(str(error), severity="error")
-        if self.session.gate.mode == "next":
-            self.session.gate.mode = "never"
-        if tape.status in ("", "failed"):
-            self.dashboard.ask.offer_again(tape.question)
+        if self.session.pauses.mode == "next":
+            self.session.pauses.mode = "never"
+        if playback.status in ("", "failed"):
+            self.dashboard.ask.offer_again(playback.question)
         self.dashboard.draw()
 
     def stop_run(self) -> None:
@@ -177,7 +177,7 @@ class ResearchApp(DialogApp):
             self.stop_run()
 
     def action_pause(self, mode: PauseMode) -> None:
-        self.session.gate.mode = mode
+        self.session.pauses.mode = mode
         self.dashboard.draw()
 
     def action_edit_paused(self) -> None:
@@ -193,7 +193,7 @@ class ResearchApp(DialogApp):
         self.run_worker(self.stepping.compare())
 
     def action_new_conversation(self) -> None:
-        self.sitting.open([])
+        self.runs.open([])
         self.dashboard.action_read("Answer")
         self.dashboard.set_focus(self.dashboard.ask)
 
@@ -203,7 +203,7 @@ class ResearchApp(DialogApp):
 
     def action_teams(self) -> None:
         if not self.in_dialog:
-            choices = palette.team_choices(self.sitting.launch_team, self._switch_team)
+            choices = palette.team_choices(self.runs.launch_team, self._switch_team)
             self.search_commands(choices, f"Choose a team in place of {team_name(self.session.team.name)}")
 
     def _switch_team(self, name: str) -> None:
@@ -223,13 +223,13 @@ class ResearchApp(DialogApp):
     @work
     async def _open(self, run: Run) -> None:
         runs = await asyncio.to_thread(history.conversation_up_to, run)
-        if not self.sitting.live:
-            self.sitting.open(runs)
+        if not self.runs.live:
+            self.runs.open(runs)
             self.dashboard.draw()
             self.dashboard.set_focus(self.dashboard.handoffs)
 
     def action_save(self, form: str) -> None:
-        if run := self.sitting.tape.run:
+        if run := self.runs.playback.run:
             try:
                 self.notify(f"Saved {export.save(run, form, Path.cwd())}")
             except UsageError as error:
@@ -260,7 +260,7 @@ class ResearchApp(DialogApp):
             paths.theme_file().write_text(self.theme)
 
 
-def _can_pause(tape: Tape) -> bool:
+def _can_pause(playback: Playback) -> bool:
     """A plain Graph has no handoff to hold. Edges are undeclared only where there is a swarm."""
-    shape = tape.state.shape
+    shape = playback.state.shape
     return shape.kind != "graph" or shape.edges is None or shape.orchestrator is not None

@@ -9,14 +9,14 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from research import secrets
-from research.errors import UsageError
-from research.settings import PROVIDERS, Settings, load_settings
-from research.text import printable
+from research.config.errors import UsageError
+from research.config.settings import PROVIDERS, Settings, load_settings
+from research.run import secrets
+from research.run.text import printable
 from tui import process
 
 if TYPE_CHECKING:
-    from research.runs.files import Run
+    from research.run.files import Run
 
 _OPTIONS = (
     click.option(
@@ -95,8 +95,8 @@ def doctor(**flags: Any) -> None:
 @click.option("--delete", "doomed", metavar="RUN", multiple=True, help="Delete this run. Repeatable.")
 def runs(search: tuple[str, ...], doomed: tuple[str, ...]) -> None:
     """List the stored runs, newest first, or those that match SEARCH."""
-    from research.runs.history import delete_run, summaries
-    from tui.wording import RUNS_HEADING, run_line
+    from research.run.history import delete_run, summaries
+    from tui.rendering.wording import RUNS_HEADING, run_line
 
     if doomed:
         for name in doomed:
@@ -128,20 +128,20 @@ def replay(run: str, **flags: Any) -> None:
 )
 def export(run: str, form: str) -> None:
     """Print RUN (an id, `last` or a file) as an answer, its events, its handoffs or a diagram."""
-    from research.runs.export import FORMATS
+    from research.run.export import FORMATS
 
     click.echo(FORMATS[form][1](_read(run)).encode(), nl=False)
 
 
 def _read(name: str) -> "Run":
-    from research.runs.files import read_run
-    from research.runs.history import find_run
+    from research.run.files import read_run
+    from research.run.history import find_run
 
     return read_run(find_run(name))
 
 
 def _dashboard(settings: Settings, run: "Run | None" = None) -> None:
-    from research.session import Session
+    from research.engine.session import Session
 
     session = Session(settings)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):

@@ -6,16 +6,18 @@ import sys
 from contextlib import suppress
 from typing import TextIO
 
-from research import events as ev
-from research import limits, secrets
-from research.errors import UsageError
-from research.logs import log_to_file
-from research.readiness import Readiness
-from research.runs.lines import to_line
-from research.session import Session
-from research.settings import Settings
-from research.text import printable
-from tui import process, wording
+from research.config import limits
+from research.config.errors import UsageError
+from research.config.settings import Settings
+from research.engine.readiness import Readiness
+from research.engine.session import Session
+from research.run import events as ev
+from research.run import secrets
+from research.run.jsonl import to_line
+from research.run.logs import log_to_file
+from research.run.text import printable
+from tui import process
+from tui.rendering import wording
 
 _EXIT_CODES = {"completed": 0, "failed": 1, "partial": 3, "cancelled": 130}
 
@@ -90,7 +92,7 @@ async def _follow(session: Session, question: str, as_json: bool, out: TextIO, e
 
 
 def doctor(settings: Settings) -> int:
-    from research.doctor import diagnose
+    from research.engine.doctor import diagnose
 
     async def report() -> int:
         failed = 0

@@ -8,8 +8,8 @@ from contextlib import suppress
 from typing import TYPE_CHECKING, NoReturn, TextIO
 
 if TYPE_CHECKING:
-    from research.runs.files import Run
-    from research.session import Session
+    from research.engine.session import Session
+    from research.run.files import Run
 
 
 def claim(descriptor: int, others_to: int) -> TextIO:
@@ -29,7 +29,7 @@ def run_dashboard(session: "Session", run: "Run | None") -> int:
     import asyncio
     import logging
 
-    from research.logs import log_to_file
+    from research.run.logs import log_to_file
     from tui.app import ResearchApp
 
     def log_strays() -> None:

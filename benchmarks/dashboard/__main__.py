@@ -20,7 +20,7 @@ from tests.support.bedrock import BedrockServer, Reply
 from tests.support.feeds import FeedServer
 from tests.support.knowledge import KnowledgeServer
 from tests.support.scripted import COMMAND, ROOT
-from tui.wording import short_name
+from tui.rendering.wording import short_name
 
 SECTION = """## Part {0}
 

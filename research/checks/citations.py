@@ -5,19 +5,16 @@ It does not check that a claim is true.
 
 import re
 import unicodedata
-from bisect import bisect_left
-from collections import defaultdict
 from collections.abc import Iterator, Mapping
 from dataclasses import dataclass
 from functools import cache
 from itertools import islice
 from urllib.parse import unquote
 
-from markdown_it import MarkdownIt
-
-from research.events import Finding
-from research.records import Source
-from research.text import one_line
+from research.run.code_spans import without_code
+from research.run.events import Finding
+from research.run.records import Source
+from research.run.text import one_line
 
 _NUMBERS = r"\d{1,6}(?: ?[,、;–-] ?\d{1,6}){0,50}"
 CITATION = re.compile(rf"(?<!\\)[\[【［]\^?({_NUMBERS})[\]】］]")
@@ -33,15 +30,12 @@ _LINK = re.compile(
     rf"|^ {{0,3}}\[[^\]\n]{{1,200}}\]: *((?:[a-z][a-z0-9+.-]*:|/)[^\s<>]+) *$",
     re.I | re.M,
 )
-_BACKTICKS = re.compile(r"(\\*)(`+)|\\+")
-_CELL = re.compile(r"(?:\\\||[^|])+")
 _SENTENCE_END = re.compile(rf"(?:[.!?](?=[\s\[])|[。！？])(?: ?{CITATION.pattern})*|\n")
 _LIST_MARK = re.compile(r"^[\s>#*]*\d+[.)](?=\s|$)")
 _FIGURE = r"\d{1,3}(?:,\d{3})+(?!\d)(?:\.\d+)?|\d+(?:\.\d+)?"
 # The digits in S3, IPv6 and t3.micro are parts of names.
 _CLAIMED_FIGURE = re.compile(r"(?<![A-Za-z\d_])(?<!\d[.,])\d+(?:[.,]\d+)*")
 _DECIMAL_COMMA = re.compile(r"\d{1,3}(?:\.\d{3})+(?:,\d+)?|\d+,\d{1,2}")
-_BLOCKS = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "reference"])
 _FINDINGS_A_KIND = 50
 
 
@@ -118,36 +112,6 @@ def renumbered(answer: str, numbers: Mapping[int, int]) -> str:
         return "".join(f"[{numbers[old]}]" for old in cited_numbers(match[1]) if old in numbers)
 
     return CITATION.sub(rewrite, answer)
-
-
-def without_code(markdown: str) -> str:
-    """The same text at the same offsets, with code blanked out."""
-    lines = markdown.split("\n")
-    for token in _BLOCKS.parse(markdown):
-        start, end = token.map or (0, 0)
-        if token.type in ("fence", "code_block"):
-            lines[start:end] = [" " * len(line) for line in lines[start:end]]
-        elif token.type == "tr_open" and start < len(lines):
-            lines[start] = _CELL.sub(lambda cell: _without_spans(cell[0]), lines[start])
-        elif token.type in ("paragraph_open", "heading_open") and start < len(lines):
-            lines[start:end] = _without_spans("\n".join(lines[start:end])).split("\n")
-    return "\n".join(lines)
-
-
-def _without_spans(text: str) -> str:
-    """markdown-it finds code spans too, but does not say where they are."""
-    runs = [run for run in _BACKTICKS.finditer(text) if run[2]]
-    starts: dict[int, list[int]] = defaultdict(list)
-    for run in runs:
-        starts[len(run[2])].append(run.start(2))
-    pieces, done = [], 0
-    for run in runs:
-        opens = run.start(2) + len(run[1]) % 2  # A backslash takes the first backtick for itself.
-        closers = starts[width := run.end() - opens]
-        if run.start(2) >= done and (index := bisect_left(closers, run.end())) < len(closers):
-            pieces += [text[done:opens], re.sub(".", " ", text[opens : closers[index] + width])]
-            done = closers[index] + width
-    return "".join(pieces) + text[done:]
 
 
 def _unsupported_figures(prose: str, answer: str, sources: Mapping[int, Source]) -> Iterator[Finding]:

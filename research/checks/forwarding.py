@@ -5,9 +5,9 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
-from research.records import Hop, ModelCall, Request, Visit
-from research.state import RunState
-from research.teams.definition import REVIEW_TOOL
+from research.run.events import REVIEW_TOOL
+from research.run.records import Hop, ModelCall, Request, Visit
+from research.run.state import RunState
 
 # Text is compared by its letters and digits alone, in runs of this many.
 _PROBE = 12
@@ -23,7 +23,7 @@ _URL = re.compile(r"https?://[!#-&*-;=?-Z^_a-z~]+")
 
 
 @dataclass(frozen=True)
-class Had:
+class SenderText:
     """A piece of the sender's prose, or one of its tool results."""
 
     label: str
@@ -39,7 +39,7 @@ class Had:
         return [self.text[start:end].strip() for start, end in self.lost]
 
 
-def sender_had(state: RunState, hop: Hop) -> list[Had]:
+def sender_had(state: RunState, hop: Hop) -> list[SenderText]:
     """Nothing counts as lost until the receiver's model has been called."""
     had = list(_contents(hop.sender, hop.handoff.seq)) if hop.sender else []
     request = state.request(hop.first_call)
@@ -58,7 +58,7 @@ def sender_had(state: RunState, hop: Hop) -> list[Had]:
         return sum(probe in present for probe in probes) >= 0.8 * len(probes)
 
     return [
-        Had(
+        SenderText(
             item.label,
             item.text,
             _joined([(start, end) for start, end, probes in each if not arrived(probes)]),
@@ -88,15 +88,17 @@ def strings_in(value: Any) -> Iterator[str]:
         yield str(value)
 
 
-def _contents(visit: Visit, until: int) -> Iterator[Had]:
+def _contents(visit: Visit, until: int) -> Iterator[SenderText]:
     for step in visit.steps:
         if isinstance(step, ModelCall):
             if text := step.text.strip():
-                yield Had(PROSE, text)
+                yield SenderText(PROSE, text)
         elif step.finished and step.finished.seq < until and step.succeeded and not step.is_handoff:
             if visit.review and step.started.tool == REVIEW_TOOL:
                 continue  # Its result is only a receipt.
-            yield Had(f"Result of {step.started.tool}", step.finished.result, sources=step.finished.sources)
+            yield SenderText(
+                f"Result of {step.started.tool}", step.finished.result, sources=step.finished.sources
+            )
 
 
 def _sentences(text: str) -> Iterator[tuple[int, int, list[str]]]:

@@ -4,12 +4,12 @@ import json
 from collections.abc import Iterator
 from typing import Any
 
-from research import events as ev
 from research.checks.forwarding import PROSE, SUBSTANTIAL, letters, sender_had, strings_in
-from research.records import Hop
-from research.state import RunState
-from research.text import counted, one_line
-from research.words import terms
+from research.run import events as ev
+from research.run.records import Hop
+from research.run.state import RunState
+from research.run.terms import terms
+from research.run.text import counted, one_line
 
 _EVIDENCE_SHOWN = 5
 
@@ -25,7 +25,7 @@ class HandoffChecks:
         self._last_progress = 0
         self._last_stall = 0
 
-    def after(self, event: ev.Event) -> list[ev.Finding]:
+    def __call__(self, event: ev.Event) -> list[ev.Finding]:
         state = self._state
         match event:
             case ev.SwarmStarted():

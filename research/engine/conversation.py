@@ -2,9 +2,9 @@
 
 from dataclasses import dataclass
 
-from research import events as ev
 from research.checks.citations import check_citations, renumbered
-from research.state import RunState
+from research.run import events as ev
+from research.run.state import RunState
 
 TURNS_KEPT = 10
 SOURCES_KEPT = 40

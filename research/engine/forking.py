@@ -4,13 +4,13 @@ from dataclasses import dataclass
 
 from msgspec import structs
 
-from research import events as ev
+from research.config.errors import UsageError
 from research.engine.pausing import Edit
-from research.errors import UsageError
-from research.records import Hop
-from research.runs.files import Run
-from research.state import RunState
-from research.text import counted
+from research.run import events as ev
+from research.run.files import Run
+from research.run.records import Hop
+from research.run.state import RunState
+from research.run.text import counted
 
 
 @dataclass(frozen=True)
@@ -55,11 +55,11 @@ class Fork:
         return [started, *self.inherited]
 
 
-def _build(shape: ev.Shape) -> tuple[object, ...]:
+def _build(shape: ev.TeamShape) -> tuple[object, ...]:
     return shape.kind, shape.orchestrator, shape.steered
 
 
-def can_fork(shape: ev.Shape, handoff: ev.Handoff) -> bool:
+def can_fork(shape: ev.TeamShape, handoff: ev.Handoff) -> bool:
     return handoff.kind != "edge" if shape.steered else shape.kind == "swarm" == handoff.kind
 
 

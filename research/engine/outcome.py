@@ -2,12 +2,12 @@
 
 from dataclasses import dataclass, field
 
-from research import answers
-from research import events as ev
 from research.checks.citations import check_citations
-from research.engine.journal import Journal
-from research.state import RunState
-from research.text import counted
+from research.run import answers
+from research.run import events as ev
+from research.run.journal import Journal
+from research.run.state import RunState
+from research.run.text import counted
 
 
 @dataclass
@@ -48,7 +48,7 @@ def conclude(journal: Journal, outcome: Outcome) -> None:
         if outcome.researched and not found_sources(state) and not checked.cited:
             shortfalls.insert(0, "Nothing relevant was found, so this rests on no source.")
         written = checked.text
-        ending = answers.ending(state, checked, bool(written))
+        ending = answers.ending(state, checked.cited, checked.findings, bool(written))
     if not written:
         shortfalls.append("No answer was written.")
 

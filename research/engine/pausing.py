@@ -9,9 +9,9 @@ from typing import Any, Literal
 
 from msgspec import structs
 
-from research.engine.journal import Journal
-from research.errors import UsageError
-from research.events import Handoff, Paused, Resumed
+from research.config.errors import UsageError
+from research.run.events import Handoff, Paused, Resumed
+from research.run.journal import Journal
 
 PauseMode = Literal["never", "next", "each"]
 
@@ -34,7 +34,7 @@ class Edit:
         )
 
 
-class Gate:
+class PauseControl:
     """`mode` and `release` are for the screen's thread."""
 
     def __init__(self) -> None:
@@ -42,7 +42,7 @@ class Gate:
         self._decision: Future[Edit | None] = Future()
         self._targets: Sequence[str] = ()
 
-    async def let_through(self, handoff: Handoff, targets: Sequence[str], journal: Journal) -> Handoff:
+    async def pause_if_asked(self, handoff: Handoff, targets: Sequence[str], journal: Journal) -> Handoff:
         if self.mode == "never" or journal.state.paused:
             return handoff
         if self.mode == "next":

@@ -9,14 +9,15 @@ from strands import Agent
 from strands.multiagent import Swarm
 from strands.multiagent.graph import Graph
 
-from research import events as ev
-from research import limits, secrets
+from research.config import limits
+from research.config.errors import UsageError
 from research.engine.observing.observer import Observer, completed, node_failure
-from research.engine.observing.prints import catching_prints
 from research.engine.observing.shapes import Runnable, distinct_names, shape_of
 from research.engine.outcome import Outcome
-from research.errors import UsageError
-from research.records import Visit
+from research.engine.prints import catching_prints
+from research.run import events as ev
+from research.run import secrets
+from research.run.records import Visit
 from research.teams.importing import describe, import_team
 
 _REUSED = (
@@ -28,7 +29,7 @@ _ORDINARY_ENDS = ("end_turn", "stop_sequence", "tool_use")
 
 class PythonTeam:
     def __init__(self, name: str) -> None:
-        self.shape = ev.Shape()
+        self.shape = ev.TeamShape()
         self._name = name
         self._source: Any = None
         self._ready: Runnable | None = None

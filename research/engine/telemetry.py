@@ -7,7 +7,7 @@ from functools import cache
 from opentelemetry import trace
 from strands.telemetry import StrandsTelemetry
 
-from research.errors import UsageError
+from research.config.errors import UsageError
 
 _FLUSH_SECONDS = 5.0
 

@@ -10,10 +10,10 @@ from strands.models.anthropic import AnthropicModel
 from strands.types.content import Messages
 from strands.types.streaming import StreamEvent
 
-from research.errors import UsageError
+from research.config.errors import UsageError
+from research.config.settings import ModelSettings, Tier
 from research.models.caching import sparing_cache
 from research.models.service import check_key, checked_endpoint
-from research.settings import ModelSettings, Tier
 
 
 class Anthropic:

@@ -14,9 +14,9 @@ from botocore.exceptions import (
     ProfileNotFound,
 )
 
-from research import secrets
-from research.errors import UsageError
-from research.settings import BedrockSettings
+from research.config.errors import UsageError
+from research.config.settings import BedrockSettings
+from research.run import secrets
 
 API_KEY_VARIABLE = "AWS_BEARER_TOKEN_BEDROCK"
 DEFAULT_REGION = "us-east-1"

@@ -10,12 +10,12 @@ from strands.models import BedrockModel, CacheConfig, Model
 from strands.types.content import Messages
 from strands.types.streaming import StreamEvent
 
-from research import secrets
-from research.errors import UsageError
+from research.config.errors import UsageError
+from research.config.settings import Settings, Tier
 from research.models.aws import API_KEY_VARIABLE, Account, Credentials
 from research.models.caching import sparing_cache
 from research.models.service import check_key
-from research.settings import Settings, Tier
+from research.run import secrets
 
 _HAIKU = "anthropic.claude-haiku-4-5-20251001-v1:0"
 _SONNET = "anthropic.claude-sonnet-4-6"

@@ -8,11 +8,12 @@ from botocore.exceptions import ClientError
 from strands.models import Model
 from strands.types.exceptions import EventLoopException
 
-from research import paths, secrets
+from research.config import paths
 from research.models import identity
 from research.models.aws import profile_flag
 from research.models.remedies import REMEDIES, Remedy
-from research.text import one_line
+from research.run import secrets
+from research.run.text import one_line
 
 _QUOTED_CHARACTERS = 400
 _KEYS = {"anthropic": "ANTHROPIC_API_KEY", "openai": "OPENAI_API_KEY", "ollama": "OLLAMA_API_KEY"}

@@ -9,10 +9,10 @@ from strands.models import Model
 from strands.models.ollama import OllamaModel
 from strands.types.streaming import StreamEvent
 
-from research.errors import UsageError
+from research.config.errors import UsageError
+from research.config.settings import ModelSettings, Tier
 from research.models.failures import StreamCutError
 from research.models.service import check_key
-from research.settings import ModelSettings, Tier
 
 
 class Ollama:

@@ -8,11 +8,11 @@ from strands.models import Model
 from strands.models.openai import OpenAIModel
 from strands.types.streaming import StreamEvent
 
-from research.errors import UsageError
+from research.config.errors import UsageError
+from research.config.settings import ModelSettings, Tier
 from research.models.failures import StreamCutError
 from research.models.identity import OPENAI_URL
 from research.models.service import check_key, checked_endpoint
-from research.settings import ModelSettings, Tier
 
 # The client insists on a key, which local servers ignore.
 _NO_KEY = "none"

@@ -5,12 +5,12 @@ from typing import get_args
 
 from strands.models import Model
 
-from research import secrets
-from research.errors import UsageError
+from research.config.errors import UsageError
+from research.config.settings import Provider, Settings, Tier
 from research.models.aws import Account
 from research.models.bedrock import Bedrock
 from research.models.service import Service
-from research.settings import Provider, Settings, Tier
+from research.run import secrets
 
 TIERS: tuple[Tier, ...] = get_args(Tier)
 _NAMES = {"anthropic": "Anthropic", "openai": "OpenAI", "ollama": "Ollama"}

@@ -6,8 +6,8 @@ from urllib.parse import urlsplit
 
 from strands.models import Model
 
-from research.errors import UsageError
-from research.settings import Tier, is_web_url
+from research.config.errors import UsageError
+from research.config.settings import Tier, is_web_url
 
 
 class Service(Protocol):

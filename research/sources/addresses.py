@@ -3,8 +3,8 @@
 import ipaddress
 from urllib.parse import unquote, urlsplit
 
-from research import secrets
-from research.settings import is_web_url
+from research.config.settings import is_web_url
+from research.run import secrets
 
 _SIGNATURES = {"sig", "signature", "x-amz-signature", "auth", "code"}
 

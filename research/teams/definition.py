@@ -4,14 +4,13 @@ from typing import Any, Literal
 
 from msgspec import Struct
 
-from research.events import Member, Shape
-from research.settings import Score, Tier
+from research.config.settings import Score, Tier
+from research.run.events import REVIEW_TOOL, Member, TeamShape
 
 FORMAT = 1
 
 MCP_TOOLS = "mcp"
 FEED_TOOL = "search_feeds"
-REVIEW_TOOL = "submit_review"
 RESEARCH_TOOL = "execute_swarm_search"
 OWN_TOOLS = (MCP_TOOLS, FEED_TOOL, REVIEW_TOOL, RESEARCH_TOOL)
 
@@ -95,9 +94,9 @@ class TeamDefinition(Struct, frozen=True):
         return {name: [a for a, b in forward if b == name] for name in self.members}
 
     @property
-    def shape(self) -> Shape:
+    def shape(self) -> TeamShape:
         agents = tuple(Member(name, a.tier, a.tools, a.description) for name, a in self.agents.items())
         edges = () if self.kind == "agent" else self.edges
         if edges is not None and self.orchestrator:
             edges = ((self.orchestrator, self.first), *edges)
-        return Shape(self.kind, agents, edges, self.orchestrator, steered=True)
+        return TeamShape(self.kind, agents, edges, self.orchestrator, steered=True)

@@ -11,7 +11,7 @@ from pathlib import Path
 from types import ModuleType
 from typing import Any
 
-from research.errors import UsageError
+from research.config.errors import UsageError
 
 _OUR_PACKAGES = ("research", "tui", "styles")
 _OUR_FOLDER = Path(__file__).resolve().parents[2]

@@ -9,11 +9,11 @@ from pathlib import Path
 
 from msgspec import structs
 
-from research import files, limits, paths
-from research.errors import UsageError
-from research.events import Shape
-from research.settings import WHATS_NEW_FEED, Settings, check_feeds
-from research.sources.servers import Server, parse_servers, read_servers
+from research.config import limits, paths, user_files
+from research.config.errors import UsageError
+from research.config.settings import WHATS_NEW_FEED, Settings, check_feeds
+from research.run.events import REVIEW_TOOL, TeamShape
+from research.sources.mcp.servers import Server, parse_servers, read_servers
 from research.teams import definition as known
 from research.teams.definition import AgentDefinition, TeamDefinition
 
@@ -28,8 +28,8 @@ class Team:
     """None for a Python team."""
 
     @property
-    def shape(self) -> Shape:
-        return self.definition.shape if self.definition else Shape()
+    def shape(self) -> TeamShape:
+        return self.definition.shape if self.definition else TeamShape()
 
 
 def named_teams() -> dict[str, Path]:
@@ -58,7 +58,7 @@ def load_team(name: str) -> Team:
         return Team(name, None)
     teams = named_teams()
     try:
-        name = files.choose(name, teams, "Team")
+        name = user_files.choose(name, teams, "Team")
     except UsageError as error:
         raise UsageError(f"{error} Or give FILE.toml, FILE.py:ATTR or MODULE:ATTR.") from None
     return Team(name, read_team(teams[name]))
@@ -82,12 +82,12 @@ def sources_of(team: Team, settings: Settings) -> tuple[tuple[Server, ...] | Non
 
 
 def read_team(path: Path) -> TeamDefinition:
-    data = files.read_toml(path)
+    data = user_files.read_toml(path)
     # A newer format may have keys that this version would refuse, so its number is read first and alone.
     version = next((str(value).strip() for key, value in data.items() if key.casefold() == "format"), "")
     if version.isdecimal() and float(version) > known.FORMAT:
         raise UsageError(f"{path} has format {version}, newer than this version. Upgrade research-tui.")
-    team = files.convert(data, TeamDefinition, str(path))
+    team = user_files.convert(data, TeamDefinition, str(path))
     check_feeds(team.feeds or (), f"{path}, key feeds:")
     agents = {
         name: _with_known_tools(agent, f"{path}, key agents.{name}.tools")
@@ -97,7 +97,7 @@ def read_team(path: Path) -> TeamDefinition:
     _check_agents(team, f"{path}, key agents")
 
     def member(name: str, key: str) -> str:
-        return files.choose(name, team.members, f"{path}, key {key}")
+        return user_files.choose(name, team.members, f"{path}, key {key}")
 
     edges = dict.fromkeys((member(a, "edges"), member(b, "edges")) for a, b in team.edges or ())
     team = structs.replace(
@@ -121,7 +121,7 @@ def _with_known_tools(agent: AgentDefinition, where: str) -> AgentDefinition:
         package = importlib.util.find_spec("strands_tools")
         folders = package.submodule_search_locations if package else None
         choices += [module.name for module in pkgutil.iter_modules(folders or []) if not module.ispkg]
-    tools = tuple(dict.fromkeys(files.choose(tool, choices, where) for tool in agent.tools))
+    tools = tuple(dict.fromkeys(user_files.choose(tool, choices, where) for tool in agent.tools))
     return structs.replace(agent, tools=tools)
 
 
@@ -130,7 +130,7 @@ def _check_agents(team: TeamDefinition, where: str) -> None:
         raise UsageError(f"{where}: a team has 1 to {limits.TEAM_AGENTS} agents, not only an orchestrator.")
     if len({name.strip().casefold() for name in team.agents} - {""}) < len(team.agents):
         raise UsageError(f"{where}: names must not be blank, and must differ by more than letter case.")
-    for tool in (known.REVIEW_TOOL, known.RESEARCH_TOOL):
+    for tool in (REVIEW_TOOL, known.RESEARCH_TOOL):
         if len(team.holders(tool)) > 1:
             raise UsageError(f"{where}: only one agent may have {tool}, not {', '.join(team.holders(tool))}.")
     if team.orchestrator and team.agents[team.orchestrator].tools != (known.RESEARCH_TOOL,):

@@ -7,8 +7,9 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from research.checks.citations import check_citations, cited_numbers, renumbered, without_code
-from research.records import Source
+from research.checks.citations import check_citations, cited_numbers, renumbered
+from research.run.code_spans import without_code
+from research.run.records import Source
 
 URL = "https://docs.aws.amazon.com/sqs/quotas_(fifo).html"
 INVENTED = "https://invented.example/page"

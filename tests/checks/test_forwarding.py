@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from research import events as ev
 from research.checks.forwarding import sender_had
+from research.run import events as ev
 from tests.support.prose import DRAFT, hostile_text
 from tests.support.recorded import begin, visit
 

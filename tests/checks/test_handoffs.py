@@ -6,10 +6,10 @@ import pytest
 from strands import tool
 from strands.multiagent import Swarm
 
-from research import events as ev
+from research.run import events as ev
 from tests.support.aws_team import AwsTeam
 from tests.support.bedrock import Reply
-from tests.support.desk import desk as desk
+from tests.support.harness import harness as harness
 from tests.support.prose import DRAFT, JAPANESE_DRAFT
 from tests.support.scripted import agent, ask, calls, hands, of_type, route
 
@@ -135,7 +135,7 @@ async def test_a_cycle_that_moves_on_is_clean():
 
 
 @pytest.mark.parametrize("team", ["aws", "aws-parallel"])
-async def test_a_healthy_run_of_two_rounds_has_no_findings(desk, team):
-    run = await desk.run(AwsTeam(scores=(40, 90), news=True), team=team)
+async def test_a_healthy_run_of_two_rounds_has_no_findings(harness, team):
+    run = await harness.run(AwsTeam(scores=(40, 90), news=True), team=team)
 
     assert (run.end.status, run.findings) == ("completed", [])

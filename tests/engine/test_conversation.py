@@ -1,9 +1,10 @@
 """Follow-ups: what a question takes over from the ones before it."""
 
-from research import answers, briefing
-from research import events as ev
 from research.engine.conversation import SOURCES_KEPT, TURNS_KEPT, carried_from
-from research.state import RunState
+from research.run import answers
+from research.run import events as ev
+from research.run.state import RunState
+from research.sources import prompt_blocks
 from tests.support.aws_team import ANSWER, ORCHESTRATOR, PLAN, QUESTION, REVIEW, SEARCH, AwsTeam, calling
 from tests.support.bedrock import Reply
 from tests.support.knowledge import PAGES
@@ -18,62 +19,62 @@ def finished(answer, sources=0, history=()):
     return RunState.of([started, *found, ev.RunFinished("completed", "", answer, written=answer)])
 
 
-async def test_a_stored_conversation_goes_on_in_a_new_session_with_its_turns_and_sources(desk):
-    first = await desk.run()
-    desk.open(AwsTeam(RetrievalAgent=[TIMEOUT_SEARCH], answer=BOTH))
-    second = await desk.ask("And its timeout?", first.stored().state())
+async def test_a_stored_conversation_goes_on_in_a_new_session_with_its_turns_and_sources(harness):
+    first = await harness.run()
+    harness.open(AwsTeam(RetrievalAgent=[TIMEOUT_SEARCH], answer=BOTH))
+    second = await harness.ask("And its timeout?", first.stored().state())
 
     asked, answered, again = (each["content"][0]["text"] for each in second.requests()[0].messages)
     assert (QUESTION in asked, answered, "And its timeout?" in again) == (True, ANSWER, True)
     assert f"[1] {PAGES[0]['title']}" in second.requests(PLAN)[0].text
     for request in (second.requests(REVIEW)[0], second.requests(ORCHESTRATOR)[-1]):
-        assert [each.text for each in briefing.read("source", request.text)] == [
+        assert [each.text for each in prompt_blocks.read("source", request.text)] == [
             p["context"] for p in PAGES[:2]
         ]
     assert (second.end.status, second.findings) == ("completed", [])
     assert second.state.started.follows == first.state.started.run_id
 
 
-async def test_a_new_conversation_starts_from_nothing(desk):
-    first = await desk.run()
-    second = await desk.ask()
+async def test_a_new_conversation_starts_from_nothing(harness):
+    first = await harness.run()
+    second = await harness.ask()
 
     assert [each.text for each in second.requests()] == [each.text for each in first.requests()]
 
 
-async def test_a_rewording_needs_no_research_and_its_citations_are_still_checked(desk):
-    first = await desk.run(AwsTeam(OrchestratorAgent=[None, None, "毎秒300件です [1]。無料です [4]。"]))
-    second = await desk.ask("日本語で", first.state)
+async def test_a_rewording_needs_no_research_and_its_citations_are_still_checked(harness):
+    first = await harness.run(AwsTeam(OrchestratorAgent=[None, None, "毎秒300件です [1]。無料です [4]。"]))
+    second = await harness.ask("日本語で", first.state)
 
     assert (len(second.requests()), second.findings) == (1, ["unverified_citation"])
     assert answers.NO_RESEARCH in second.end.answer
     assert PAGES[0]["url"] in second.end.answer
 
 
-async def test_a_question_that_failed_leaves_the_conversation_as_it_was(desk):
+async def test_a_question_that_failed_leaves_the_conversation_as_it_was(harness):
     script = AwsTeam(PlanAgent=[None, Reply(error=("AccessDeniedException", "No"))])
-    first = await desk.run(script)
-    failed = await desk.ask("A question that fails", first.state)
-    third = await desk.ask("And with batching?", failed.state)
+    first = await harness.run(script)
+    failed = await harness.ask("A question that fails", first.state)
+    third = await harness.ask("And with batching?", failed.state)
 
     assert (failed.end.status, third.end.status) == ("failed", "completed")
     assert third.state.started.history == (ev.Turn(QUESTION, ANSWER),)
 
 
-async def test_earlier_sources_do_not_stand_in_for_research_that_found_nothing(desk):
-    first = await desk.run(AwsTeam(answer=[None, "Braket is fast."]))
-    desk.knowledge.results[SEARCH] = {"content": {"result": []}}
-    second = await desk.ask("And Braket?", first.state)
+async def test_earlier_sources_do_not_stand_in_for_research_that_found_nothing(harness):
+    first = await harness.run(AwsTeam(answer=[None, "Braket is fast."]))
+    harness.knowledge.results[SEARCH] = {"content": {"result": []}}
+    second = await harness.ask("And Braket?", first.state)
 
     assert (second.end.status, second.end.score) == ("partial", 90)
 
 
-async def test_past_the_sources_kept_a_cited_page_is_still_cited_under_its_new_number(desk):
+async def test_past_the_sources_kept_a_cited_page_is_still_cited_under_its_new_number(harness):
     many = [{**PAGES[2], "url": f"https://docs.aws.amazon.com/{n}"} for n in range(SOURCES_KEPT + 10)]
-    desk.knowledge.results[SEARCH] = {"content": {"result": [*many[:4], PAGES[0], *many[4:]]}}
-    first = await desk.run()
-    desk.knowledge.results.clear()
-    second = await desk.ask("And again?", first.state)
+    harness.knowledge.results[SEARCH] = {"content": {"result": [*many[:4], PAGES[0], *many[4:]]}}
+    first = await harness.run()
+    harness.knowledge.results.clear()
+    second = await harness.ask("And again?", first.state)
 
     assert first.end.written == ANSWER.replace("[1]", "[5]")
     assert second.state.started.history[0].answer == ANSWER

@@ -5,10 +5,10 @@ import re
 
 import pytest
 
-from research import events as ev
+from research.config.errors import UsageError
 from research.engine.forking import Fork, can_fork, retry_point
 from research.engine.pausing import Edit
-from research.errors import UsageError
+from research.run import events as ev
 from tests.support.aws_team import AGENTS, ANSWER, NEWS, ORCHESTRATOR, PLAN, RETRIEVAL, REVIEW, AwsTeam
 from tests.support.bedrock import Reply
 from tests.support.knowledge import PAGES
@@ -25,15 +25,15 @@ def calls_before(run, number):
     return sum(call.seq < run.handoffs[number - 1].seq for call in run.of(ev.ModelStarted))
 
 
-async def test_an_unedited_fork_at_any_handoff_makes_just_the_calls_that_came_after_it(desk):
-    parent = await desk.run(AwsTeam(scores=(40, 90), news=True))
+async def test_an_unedited_fork_at_any_handoff_makes_just_the_calls_that_came_after_it(harness):
+    parent = await harness.run(AwsTeam(scores=(40, 90), news=True))
     stored = parent.stored()
     recorded = stored.path.read_bytes()
-    desk.open(AwsTeam(scores=(40, 90), news=True))
+    harness.open(AwsTeam(scores=(40, 90), news=True))
     assert len(parent.handoffs) == 11
 
     for number in range(1, 12):
-        fork = await desk.fork(Fork.of(stored, number)).finish()
+        fork = await harness.fork(Fork.of(stored, number)).finish()
 
         later = parent.requests()[calls_before(parent, number) :]
         assert json.dumps(fork.requests()[0].body) == json.dumps(later[0].body), number
@@ -45,15 +45,15 @@ async def test_an_unedited_fork_at_any_handoff_makes_just_the_calls_that_came_af
     assert stored.path.read_bytes() == recorded
 
 
-async def test_a_fork_of_a_fork_keeps_the_first_edit_and_repeats_nothing(desk):
-    parent = await desk.run(AwsTeam(scores=(40, 90), news=True))
+async def test_a_fork_of_a_fork_keeps_the_first_edit_and_repeats_nothing(harness):
+    parent = await harness.run(AwsTeam(scores=(40, 90), news=True))
     edit = Edit(RETRIEVAL, "Look at the quotas.", {"地域": "東京"})
-    child = await desk.fork(Fork.of(parent.as_run(), 2, edit)).finish()
+    child = await harness.fork(Fork.of(parent.as_run(), 2, edit)).finish()
     assert "Handoff Message: Look at the quotas." in child.requests()[0].text
     assert child.route == parent.route, "The handoff that was waiting still runs"
 
     for number in (2, 5, 11):
-        grandchild = await desk.fork(Fork.of(child.stored(), number)).finish()
+        grandchild = await harness.fork(Fork.of(child.stored(), number)).finish()
 
         skipped = calls_before(child, number) - calls_before(child, 2)
         assert bodies(grandchild.requests()) == bodies(child.requests()[skipped:])
@@ -61,22 +61,22 @@ async def test_a_fork_of_a_fork_keeps_the_first_edit_and_repeats_nothing(desk):
         assert grandchild.handoffs[1].made_by == "user"
 
 
-async def test_a_fork_to_another_agent_has_only_the_sources_found_up_to_then(desk):
-    parent = await desk.run(AwsTeam(scores=(40, 90)))
-    desk.bedrock.script = AwsTeam()
-    fork = await desk.fork(Fork.of(parent.as_run(), 5, Edit(REVIEW, "Judge it as it is.", {}))).finish()
+async def test_a_fork_to_another_agent_has_only_the_sources_found_up_to_then(harness):
+    parent = await harness.run(AwsTeam(scores=(40, 90)))
+    harness.bedrock.script = AwsTeam()
+    fork = await harness.fork(Fork.of(parent.as_run(), 5, Edit(REVIEW, "Judge it as it is.", {}))).finish()
 
     assert [len(run.end.sources) for run in (parent, fork)] == [2, 1]
     assert PAGES[0]["context"] in fork.requests(REVIEW)[0].text
     assert len(fork.requests()) == 2
 
 
-async def test_a_fork_of_a_follow_up_keeps_its_conversation_and_its_date(desk):
-    first = await desk.run()
-    parent = await desk.ask("And with batching?", first.state)
+async def test_a_fork_of_a_follow_up_keeps_its_conversation_and_its_date(harness):
+    first = await harness.run()
+    parent = await harness.ask("And with batching?", first.state)
     path = parent.stored().path
     path.write_text(path.read_text().replace(parent.state.started.today, "2020-02-02"))
-    fork = await desk.fork(Fork.of(parent.stored(), 2)).finish()
+    fork = await harness.fork(Fork.of(parent.stored(), 2)).finish()
 
     today = parent.state.started.today
     assert bodies(fork.requests()) == [
@@ -84,48 +84,48 @@ async def test_a_fork_of_a_follow_up_keeps_its_conversation_and_its_date(desk):
     ]
 
 
-async def test_research_that_the_rule_began_can_be_forked(desk):
-    parent = await desk.run(AwsTeam(OrchestratorAgent=["It takes 500 a second."]))
+async def test_research_that_the_rule_began_can_be_forked(harness):
+    parent = await harness.run(AwsTeam(OrchestratorAgent=["It takes 500 a second."]))
 
     for number in (1, 3, 4):
-        fork = await desk.fork(Fork.of(parent.stored(), number)).finish()
+        fork = await harness.fork(Fork.of(parent.stored(), number)).finish()
         assert bodies(fork.requests()) == bodies(parent.requests()[calls_before(parent, number) :])
 
 
 @pytest.mark.parametrize("limits", [{"handoffs": 3}, {"model_calls": 6}])
-async def test_a_run_that_met_a_limit_is_retried_with_a_fresh_budget(desk, limits):
-    parent = await desk.run(AwsTeam(scores=(40, 90)), limits=limits)
-    retry = await desk.fork(Fork.of(parent.stored(), retry_point(parent.state).number)).finish()
+async def test_a_run_that_met_a_limit_is_retried_with_a_fresh_budget(harness, limits):
+    parent = await harness.run(AwsTeam(scores=(40, 90)), limits=limits)
+    retry = await harness.fork(Fork.of(parent.stored(), retry_point(parent.state).number)).finish()
 
     assert (parent.end.status, retry.end.status, retry.findings) == ("partial", "completed", [])
 
 
-async def test_a_fork_has_its_own_rounds(desk):
-    parent = await desk.run(AwsTeam(scores=(40, 40, 90)), limits={"rounds": 2})
-    fork = await desk.fork(Fork.of(parent.stored(), 5)).finish()
+async def test_a_fork_has_its_own_rounds(harness):
+    parent = await harness.run(AwsTeam(scores=(40, 40, 90)), limits={"rounds": 2})
+    fork = await harness.fork(Fork.of(parent.stored(), 5)).finish()
 
     assert (parent.end.status, fork.end.status, len(fork.of(ev.Review))) == ("partial", "completed", 3)
 
 
-async def test_a_fork_at_the_return_does_not_hide_why_the_research_stopped(desk):
-    parent = await desk.run(AwsTeam(scores=(40, 90)), limits={"handoffs": 3})
-    fork = await desk.fork(Fork.of(parent.stored(), len(parent.handoffs))).finish()
+async def test_a_fork_at_the_return_does_not_hide_why_the_research_stopped(harness):
+    parent = await harness.run(AwsTeam(scores=(40, 90)), limits={"handoffs": 3})
+    fork = await harness.fork(Fork.of(parent.stored(), len(parent.handoffs))).finish()
 
     assert (fork.end.status, fork.end.reason) == ("partial", parent.end.reason)
 
 
 @pytest.mark.parametrize("good_calls", range(1, 8))
-async def test_a_login_that_expires_at_any_call_costs_only_the_visit_that_it_broke(desk, good_calls):
+async def test_a_login_that_expires_at_any_call_costs_only_the_visit_that_it_broke(harness, good_calls):
     team = AwsTeam(news=True)
-    failed = await desk.run(
-        lambda request: EXPIRED if len(desk.bedrock.requests) > good_calls else team(request)
+    failed = await harness.run(
+        lambda request: EXPIRED if len(harness.bedrock.requests) > good_calls else team(request)
     )
     broken = next(visit for visit in failed.state.visits if visit.outcome == "failed")
     assert (failed.end.status, f"{broken.agent} failed on" in failed.end.reason) == ("failed", True)
 
-    desk.bedrock.script = team
+    harness.bedrock.script = team
     hop = retry_point(failed.stored().state())
-    retry = await desk.fork(Fork.of(failed.stored(), hop.number)).finish()
+    retry = await harness.fork(Fork.of(failed.stored(), hop.number)).finish()
 
     calls_done = good_calls - (len(broken.calls) - 1)
     assert (hop.handoff.target, len(retry.requests())) == (broken.agent, 8 - calls_done)
@@ -133,52 +133,52 @@ async def test_a_login_that_expires_at_any_call_costs_only_the_visit_that_it_bro
     assert retry.route == [*AGENTS, ORCHESTRATOR]
 
 
-async def test_a_run_that_failed_before_any_handoff_has_to_be_asked_again(desk):
-    assert retry_point((await desk.run(lambda _: EXPIRED)).state) is None
+async def test_a_run_that_failed_before_any_handoff_has_to_be_asked_again(harness):
+    assert retry_point((await harness.run(lambda _: EXPIRED)).state) is None
 
 
-async def test_a_run_whose_process_died_is_retried_from_its_last_handoff(desk):
-    parent = await desk.run()
+async def test_a_run_whose_process_died_is_retried_from_its_last_handoff(harness):
+    parent = await harness.run()
     path = parent.stored().path
     cut = parent.state.latest[REVIEW].seq + 1
     path.write_bytes(b"".join(path.read_bytes().splitlines(keepends=True)[:cut]))
     stored = parent.stored()
-    retry = await desk.fork(Fork.of(stored, retry_point(stored.state()).number)).finish()
+    retry = await harness.fork(Fork.of(stored, retry_point(stored.state()).number)).finish()
 
     assert (stored.status, retry.end.status, len(retry.requests())) == ("interrupted", "completed", 2)
 
 
-async def test_a_graph_forks_at_its_call_and_return_only(desk):
-    parent = await desk.run(team="aws-parallel")
+async def test_a_graph_forks_at_its_call_and_return_only(harness):
+    parent = await harness.run(team="aws-parallel")
     assert [can_fork(parent.state.shape, each) for each in parent.handoffs] == [True, *[False] * 4, True]
     with pytest.raises(UsageError, match="Only a Swarm's handoffs"):
         Fork.of(parent.stored(), 2)
 
     for number, calls in ((1, 7), (6, 1)):
-        fork = await desk.fork(Fork.of(parent.stored(), number)).finish()
+        fork = await harness.fork(Fork.of(parent.stored(), number)).finish()
         assert (fork.end.status, len(fork.requests())) == ("completed", calls)
 
 
-async def test_a_swarm_with_no_orchestrator_forks_too(desk):
+async def test_a_swarm_with_no_orchestrator_forks_too(harness):
     draft = "A partition takes 300 requests per second, and it keeps them in order."
 
     def script(request):
         return Reply(draft if request.system.startswith("You write") else "Fine.")
 
-    parent = await desk.run(script, team="editorial")
-    fork = await desk.fork(Fork.of(parent.stored(), 2)).finish()
+    parent = await harness.run(script, team="editorial")
+    fork = await harness.fork(Fork.of(parent.stored(), 2)).finish()
 
     assert (bodies(fork.requests()), fork.end.written) == (bodies(parent.requests()[2:]), draft)
 
 
-async def test_a_fork_that_cannot_be_made_is_refused_with_the_reason(desk):
-    stored = (await desk.run()).stored()
+async def test_a_fork_that_cannot_be_made_is_refused_with_the_reason(harness):
+    stored = (await harness.run()).stored()
     with pytest.raises(UsageError, match="There is no handoff 0"):
         Fork.of(stored, 0)
     with pytest.raises(UsageError, match=f"Choose {PLAN} or {RETRIEVAL} or {NEWS} or {REVIEW}"):
         Fork.of(stored, 2, Edit(ORCHESTRATOR, "", {}))
 
     for team, reason in (("chat", f"no longer has {PLAN}"), ("aws-parallel", "not of the kind")):
-        desk.session.switch_team(team)
+        harness.session.switch_team(team)
         with pytest.raises(UsageError, match=reason):
-            await desk.fork(Fork.of(stored, 2)).finish()
+            await harness.fork(Fork.of(stored, 2)).finish()

@@ -4,58 +4,58 @@ import threading
 
 import pytest
 
-from research import events as ev
+from research.config.errors import UsageError
 from research.engine.pausing import Edit
-from research.errors import UsageError
+from research.run import events as ev
 from tests.support.aws_team import NEWS, ORCHESTRATOR, PLAN, RETRIEVAL, REVIEW, AwsTeam
 from tests.support.bedrock import Reply
 
 
-async def paused_at(desk, source, target, script=None, **settings):
+async def paused_at(harness, source, target, script=None, **settings):
     """A run that pauses at each handoff, let through up to this one. It will not pause again."""
-    gate = desk.open(script, **settings).gate
-    gate.mode = "each"
-    run = desk.start()
+    pauses = harness.open(script, **settings).pauses
+    pauses.mode = "each"
+    run = harness.start()
     while ((handoff := (await run.until(ev.Paused)).handoff).source, handoff.target) != (source, target):
-        gate.release(None)
-    gate.mode = "never"
-    return run, gate
+        pauses.release(None)
+    pauses.mode = "never"
+    return run, pauses
 
 
-async def test_pausing_at_each_handoff_with_no_edit_changes_nothing(desk):
-    plain = await desk.run(AwsTeam(scores=(40, 90), news=True))
-    desk.session.gate.mode = "each"
-    run = desk.start()
+async def test_pausing_at_each_handoff_with_no_edit_changes_nothing(harness):
+    plain = await harness.run(AwsTeam(scores=(40, 90), news=True))
+    harness.session.pauses.mode = "each"
+    run = harness.start()
     for expected in plain.handoffs:
         shown = (await run.until(ev.Paused)).handoff
         assert (shown.source, shown.target, run.state.running) == (expected.source, expected.target, [])
-        desk.session.gate.release(Edit(shown.target, shown.message, shown.context))
+        harness.session.pauses.release(Edit(shown.target, shown.message, shown.context))
     await run.finish()
 
     assert [each.text for each in run.requests()] == [each.text for each in plain.requests()]
     assert [each.made_by for each in run.handoffs] == [each.made_by for each in plain.handoffs]
 
 
-async def test_pause_next_stops_once_at_the_handoff_that_comes_next(desk):
+async def test_pause_next_stops_once_at_the_handoff_that_comes_next(harness):
     planning = threading.Event()
-    gate = desk.open(AwsTeam(PlanAgent=Reply("A plan.", hold=planning))).gate
-    run = desk.start()
+    pauses = harness.open(AwsTeam(PlanAgent=Reply("A plan.", hold=planning))).pauses
+    run = harness.start()
     await run.until(ev.ModelStarted, agent=PLAN)
-    gate.mode = "next"
+    pauses.mode = "next"
     planning.set()
 
     paused = await run.until(ev.Paused)
     assert (paused.handoff.target, paused.targets) == (RETRIEVAL, (PLAN, RETRIEVAL, NEWS, REVIEW))
     assert run.requests(RETRIEVAL) == []
-    gate.release(None)
+    pauses.release(None)
     await run.finish()
 
     assert (len(run.of(ev.Paused)), run.end.status) == (1, "completed")
 
 
-async def test_an_edited_message_and_context_replace_the_models_for_everyone(desk):
-    run, gate = await paused_at(desk, PLAN, RETRIEVAL)
-    gate.release(Edit(RETRIEVAL, "Look at the quotas.", {"地域": "東京"}))
+async def test_an_edited_message_and_context_replace_the_models_for_everyone(harness):
+    run, pauses = await paused_at(harness, PLAN, RETRIEVAL)
+    pauses.release(Edit(RETRIEVAL, "Look at the quotas.", {"地域": "東京"}))
     await run.finish()
 
     given = run.requests(RETRIEVAL)[0].text
@@ -65,17 +65,17 @@ async def test_an_edited_message_and_context_replace_the_models_for_everyone(des
     assert (run.handoffs[1].made_by, run.end.status) == ("user", "completed")
 
 
-async def test_the_user_may_choose_a_target_that_the_model_could_not(desk):
-    run, gate = await paused_at(desk, RETRIEVAL, REVIEW)
-    gate.release(Edit(PLAN, "Think again.", {}))
+async def test_the_user_may_choose_a_target_that_the_model_could_not(harness):
+    run, pauses = await paused_at(harness, RETRIEVAL, REVIEW)
+    pauses.release(Edit(PLAN, "Think again.", {}))
     await run.finish()
 
     assert run.route == [ORCHESTRATOR, PLAN, RETRIEVAL, PLAN, RETRIEVAL, REVIEW, ORCHESTRATOR]
 
 
-async def test_redirecting_one_of_two_handoffs_to_the_reviewer_loses_neither(desk):
-    run, gate = await paused_at(desk, NEWS, REVIEW, AwsTeam(news=True))
-    gate.release(Edit(RETRIEVAL, "Check this launch.", {}))
+async def test_redirecting_one_of_two_handoffs_to_the_reviewer_loses_neither(harness):
+    run, pauses = await paused_at(harness, NEWS, REVIEW, AwsTeam(news=True))
+    pauses.release(Edit(RETRIEVAL, "Check this launch.", {}))
     await run.finish()
 
     assert run.route == [ORCHESTRATOR, PLAN, RETRIEVAL, NEWS, RETRIEVAL, REVIEW, ORCHESTRATOR]
@@ -83,45 +83,45 @@ async def test_redirecting_one_of_two_handoffs_to_the_reviewer_loses_neither(des
     assert run.requests(REVIEW)[0].text.count(f"From {RETRIEVAL}: Looked for") == 2
 
 
-async def test_the_orchestrators_call_can_be_reworded_and_sent_past_the_planner(desk):
-    run, gate = await paused_at(desk, ORCHESTRATOR, PLAN)
-    gate.release(Edit(RETRIEVAL, "FIFO quotas", {"region": "Tokyo"}))
+async def test_the_orchestrators_call_can_be_reworded_and_sent_past_the_planner(harness):
+    run, pauses = await paused_at(harness, ORCHESTRATOR, PLAN)
+    pauses.release(Edit(RETRIEVAL, "FIFO quotas", {"region": "Tokyo"}))
     await run.finish()
 
     assert run.route == [ORCHESTRATOR, RETRIEVAL, REVIEW, ORCHESTRATOR]
     assert '<query>\nFIFO quotas\nContext: {"region": "Tokyo"}' in run.requests(RETRIEVAL)[0].text
 
 
-async def test_the_return_can_carry_an_instruction_to_the_writer(desk):
-    run, gate = await paused_at(desk, REVIEW, ORCHESTRATOR)
+async def test_the_return_can_carry_an_instruction_to_the_writer(harness):
+    run, pauses = await paused_at(harness, REVIEW, ORCHESTRATOR)
     with pytest.raises(UsageError, match=f"Choose {ORCHESTRATOR}"):
-        gate.release(Edit(PLAN, "Again.", {}))
-    gate.release(Edit(ORCHESTRATOR, "Answer in one line.", {}))
+        pauses.release(Edit(PLAN, "Again.", {}))
+    pauses.release(Edit(ORCHESTRATOR, "Answer in one line.", {}))
     await run.finish()
 
     assert "Answer in one line." in run.requests(ORCHESTRATOR)[-1].text
     assert run.end.status == "completed"
 
 
-async def test_paused_time_counts_against_no_limit(desk):
-    await desk.run()
-    run, gate = await paused_at(desk, RETRIEVAL, REVIEW, limits={"run_seconds": 3, "visit_seconds": 3})
+async def test_paused_time_counts_against_no_limit(harness):
+    await harness.run()
+    run, pauses = await paused_at(harness, RETRIEVAL, REVIEW, limits={"run_seconds": 3, "visit_seconds": 3})
     # A second run, which hangs, is the clock: once it has met the limit, the first is past it too.
-    desk.bedrock.script = AwsTeam(OrchestratorAgent=[Reply(hold=threading.Event())])
-    assert "3 s for a" in (await desk.ask()).end.reason
-    gate.release(None)
+    harness.bedrock.script = AwsTeam(OrchestratorAgent=[Reply(hold=threading.Event())])
+    assert "3 s for a" in (await harness.ask()).end.reason
+    pauses.release(None)
     await run.finish()
 
     assert run.end.status == "completed"
 
 
 @pytest.mark.parametrize("edge", [(ORCHESTRATOR, PLAN), (RETRIEVAL, REVIEW), (REVIEW, ORCHESTRATOR)])
-async def test_stopping_while_paused_ends_the_run_and_the_next_question_works(desk, edge):
-    run, gate = await paused_at(desk, *edge)
+async def test_stopping_while_paused_ends_the_run_and_the_next_question_works(harness, edge):
+    run, pauses = await paused_at(harness, *edge)
     calls = len(run.requests())
     run.cancel()
     await run.finish()
-    gate.release(None)
+    pauses.release(None)
 
     assert (run.end.status, run.state.paused, len(run.requests())) == ("cancelled", None, calls)
-    assert (await desk.ask()).end.status == "completed"
+    assert (await harness.ask()).end.status == "completed"

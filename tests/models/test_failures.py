@@ -11,10 +11,10 @@ from strands import Agent
 from strands.models import BedrockModel
 from strands.types.exceptions import EventLoopException
 
-from research import secrets
+from research.config.settings import BedrockSettings, ModelSettings, Settings
 from research.models.failures import StreamCutError, brief, explain, is_transient
 from research.models.providers import Models
-from research.settings import BedrockSettings, ModelSettings, Settings
+from research.run import secrets
 from tests.support.bedrock import Reply
 from tests.support.providers import KEY, SERVERS
 

@@ -2,10 +2,10 @@ import pytest
 from strands.models import BedrockModel, Model
 from strands.models.openai import OpenAIModel
 
+from research.config.settings import BedrockSettings, Settings
 from research.models.identity import model_id
 from research.models.prices import cost
 from research.models.providers import Models
-from research.settings import BedrockSettings, Settings
 
 
 class Homemade(Model):

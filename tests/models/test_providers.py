@@ -5,10 +5,10 @@ import sys
 import pytest
 from strands import Agent, tool
 
-from research import secrets
-from research.errors import UsageError
+from research.config.errors import UsageError
+from research.config.settings import BedrockSettings, ModelSettings, Settings
 from research.models.providers import TIERS, Models
-from research.settings import BedrockSettings, ModelSettings, Settings
+from research.run import secrets
 from tests.support.bedrock import Reply
 from tests.support.providers import KEY, SERVERS
 

@@ -4,7 +4,7 @@ Left alone it does a healthy run against `KnowledgeServer` and `FeedServer`. A h
 request alone, so the same script serves follow-ups, forks and retries.
 """
 
-from research import briefing
+from research.sources import prompt_blocks
 from tests.support.bedrock import Reply
 
 ORCHESTRATOR, PLAN, RETRIEVAL, NEWS, REVIEW = AGENTS = (
@@ -62,7 +62,7 @@ def has_results(request):
 
 def round_of(request):
     """Counted from 0."""
-    reviews = briefing.read("review", request.text)
+    reviews = prompt_blocks.read("review", request.text)
     return int(reviews[0].attributes["round"]) if reviews else 0
 
 
@@ -106,7 +106,7 @@ class AwsTeam:
 
 def _written(request):
     """In a graph, the announcement may have arrived first and taken the number 1."""
-    sources = briefing.read("source", request.text)
+    sources = prompt_blocks.read("source", request.text)
     number = next((each.attributes["id"] for each in sources if "300 requests" in each.text), "1")
     return Reply(ANSWER.replace("[1]", f"[{number}]"), chunk=12)
 

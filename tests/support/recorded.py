@@ -3,16 +3,17 @@
 from hypothesis import strategies as st
 from msgspec import inspect
 
-from research import events as ev
-from research.engine.journal import Journal
-from research.runs.files import Run
+from research.checks.handoffs import HandoffChecks
+from research.run import events as ev
+from research.run.files import Run
+from research.run.journal import Journal
 from tests.support.prose import hostile_text
 
 
 def begin(run_id="20260101-000000-000-aaaa", question="How fast?", record=False, **fields):
     events = []
-    journal = Journal(events.append, record)
-    shape = ev.Shape("swarm", (ev.Member("a"), ev.Member("b")))
+    journal = Journal(events.append, record, HandoffChecks)
+    shape = ev.TeamShape("swarm", (ev.Member("a"), ev.Member("b")))
     journal.emit(ev.RunStarted(ev.FORMAT, run_id, question, "aws", shape, **fields))
     return journal, events
 

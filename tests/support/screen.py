@@ -20,8 +20,8 @@ class User:
         self.press = pilot.press
 
     @property
-    def tape(self):
-        return self.app.sitting.tape
+    def playback(self):
+        return self.app.runs.playback
 
     def lines(self, selector=None):
         strips = self.app.screen._compositor.render_strips()
@@ -61,14 +61,14 @@ class User:
         await self.pilot.pause()
 
     async def ask(self, question):
-        before = len(self.app.sitting.tapes)
+        before = len(self.app.runs.playbacks)
         await self.paste(question)
         await self.press("enter")
-        await self.until(lambda: len(self.app.sitting.tapes) > before)
+        await self.until(lambda: len(self.app.runs.playbacks) > before)
 
     async def ends(self, status):
-        await self.until(lambda: self.tape.status)
-        assert self.tape.status == status, self.tape.state.finished
+        await self.until(lambda: self.playback.status)
+        assert self.playback.status == status, self.playback.state.finished
         await self.sees(status, "#reader")
 
     async def command(self, name):

@@ -14,9 +14,9 @@ from types import ModuleType
 from strands import Agent
 from strands.models import Model
 
-from research.runs.files import Run
-from research.session import Session
-from research.settings import Settings
+from research.config.settings import Settings
+from research.engine.session import Session
+from research.run.files import Run
 from tests.support.bedrock import Reply, Request
 
 ROOT = Path(__file__).parents[2]

@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from research.errors import UsageError
+from research.config.errors import UsageError
 from research.teams.importing import import_team
 
 

@@ -4,8 +4,8 @@ from pathlib import Path
 
 import pytest
 
-from research.errors import UsageError
-from research.settings import WHATS_NEW_FEED, Settings
+from research.config.errors import UsageError
+from research.config.settings import WHATS_NEW_FEED, Settings
 from research.teams.loading import load_team, named_teams, sources_of
 
 # A file as the first release read it. Never edit it: users have files like it.

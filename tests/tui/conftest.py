@@ -1,7 +1,5 @@
 import pytest
 
-from tests.support.desk import desk  # noqa: F401
-
 
 @pytest.fixture(autouse=True)
 def folder(tmp_path, monkeypatch):

@@ -5,12 +5,12 @@ import threading
 import pytest
 from textual import events
 
-from research import limits
-from research.session import Session
-from research.settings import Settings
+from research.config import limits
+from research.config.settings import Settings
+from research.engine.session import Session
 from tests.support.aws_team import QUESTION, AwsTeam, handing, scoring
 from tests.support.bedrock import Reply
-from tests.support.desk import happens
+from tests.support.harness import happens
 from tests.support.reference import link_index
 from tests.support.screen import SMALL, USUAL, dashboard
 
@@ -22,8 +22,8 @@ def held(reply):
     return reply
 
 
-async def test_the_first_frame_has_every_pane_and_the_graph(desk):
-    async with dashboard(desk.open()) as user:
+async def test_the_first_frame_has_every_pane_and_the_graph(harness):
+    async with dashboard(harness.open()) as user:
         for title in ("Agents", "Handoffs", "Inspector", "Answer", "Ask"):
             assert title in user.text()
         assert "│ · Orchestrator ├────►│ · Plan ├" in user.text("#graph")
@@ -32,8 +32,8 @@ async def test_the_first_frame_has_every_pane_and_the_graph(desk):
 
 
 @pytest.mark.parametrize("size", [USUAL, SMALL])
-async def test_a_question_is_answered_and_followed_up(desk, size):
-    async with dashboard(desk.open(), size) as user:
+async def test_a_question_is_answered_and_followed_up(harness, size):
+    async with dashboard(harness.open(), size) as user:
         await user.ask(QUESTION)
         await user.ends("completed")
         await user.sees("FIFO queue takes 300 requests", "#reader")
@@ -43,7 +43,7 @@ async def test_a_question_is_answered_and_followed_up(desk, size):
 
         await user.ask("And with batching?")
         await user.ends("completed")
-        assert QUESTION in desk.bedrock.requests[-1].text
+        assert QUESTION in harness.bedrock.requests[-1].text
         await user.press("f6")
         await user.sees(f"❯ {QUESTION}", "#reader")
         assert "run 1 of 2" in user.text("#reader")
@@ -52,7 +52,7 @@ async def test_a_question_is_answered_and_followed_up(desk, size):
         await user.sees("Ask a question below")
         await user.ask("Something else")
         await user.ends("completed")
-        assert QUESTION not in desk.bedrock.requests[-1].text
+        assert QUESTION not in harness.bedrock.requests[-1].text
 
 
 async def test_with_no_account_an_example_is_answered_in_quotations(home, tmp_path_factory):
@@ -69,40 +69,40 @@ async def test_with_no_account_an_example_is_answered_in_quotations(home, tmp_pa
         session.close()
 
 
-async def test_a_knowledge_server_that_is_down_is_said_on_screen(desk, home, tmp_path_factory):
+async def test_a_knowledge_server_that_is_down_is_said_on_screen(harness, home, tmp_path_factory):
     link_index(home, tmp_path_factory)
-    desk.knowledge.stop()
-    async with dashboard(desk.open()) as user:
+    harness.knowledge.stop()
+    async with dashboard(harness.open()) as user:
         await user.sees("docs ✗●")
         assert "built-in" in user.dashboard.reader.answer.plain
 
 
-async def test_keys_typed_in_a_burst_arrive_in_order(desk):
-    async with dashboard(desk.open(AwsTeam(PlanAgent=held(Reply())))) as user:
+async def test_keys_typed_in_a_burst_arrive_in_order(harness):
+    async with dashboard(harness.open(AwsTeam(PlanAgent=held(Reply())))) as user:
         await user.press("ctrl+l")
         for key in ("q", "1", "enter", "q", "2"):
             user.app.post_message(events.Key(key, "\r" if key == "enter" else key))
         await user.until(lambda: user.dashboard.ask.text == "q2")
-        assert user.tape.question == "q1"
+        assert user.playback.question == "q1"
 
 
-async def test_a_pasted_question_arrives_whole_in_any_script(desk):
-    async with dashboard(desk.open()) as user:
+async def test_a_pasted_question_arrives_whole_in_any_script(harness):
+    async with dashboard(harness.open()) as user:
         await user.ask("SQS の上限は？\r\n二行目\rthird line")
         await user.ends("completed")
-        assert "SQS の上限は？\n二行目\nthird line" in desk.bedrock.requests[0].text
+        assert "SQS の上限は？\n二行目\nthird line" in harness.bedrock.requests[0].text
 
 
-async def test_a_paste_past_the_limit_is_refused(desk):
-    async with dashboard(desk.open()) as user:
+async def test_a_paste_past_the_limit_is_refused(harness):
+    async with dashboard(harness.open()) as user:
         await user.paste("x" * (limits.QUESTION_CHARACTERS + 1))
         await user.sees("100,000")
         assert user.dashboard.ask.text == ""
 
 
-async def test_earlier_questions_are_recalled_from_earlier_sittings_too(desk):
-    await desk.run(question="From last week")
-    async with dashboard(desk.open()) as user:
+async def test_earlier_questions_are_recalled_from_earlier_sittings_too(harness):
+    await harness.run(question="From last week")
+    async with dashboard(harness.open()) as user:
         await user.ask("From today")
         await user.ends("completed")
         await user.press(*"draft", "up")
@@ -113,9 +113,9 @@ async def test_earlier_questions_are_recalled_from_earlier_sittings_too(desk):
         assert user.dashboard.ask.text == "draft"
 
 
-async def test_in_mid_run_the_active_node_is_lit_and_typing_goes_on(desk):
+async def test_in_mid_run_the_active_node_is_lit_and_typing_goes_on(harness):
     review = held(scoring(90))
-    async with dashboard(desk.open(AwsTeam(ReviewAgent=review))) as user:
+    async with dashboard(harness.open(AwsTeam(ReviewAgent=review))) as user:
         await user.ask(QUESTION)
         await user.sees("┗━►┃", "#graph")
         first = user.text("#graph")
@@ -131,9 +131,9 @@ async def test_in_mid_run_the_active_node_is_lit_and_typing_goes_on(desk):
         await user.until(lambda: "esc Stop" not in user.text("Footer"))
 
 
-async def test_both_searchers_of_the_parallel_team_are_lit_at_once(desk):
+async def test_both_searchers_of_the_parallel_team_are_lit_at_once(harness):
     script = AwsTeam(RetrievalAgent=held(Reply("a")), WhatsNewSearchAgent=held(Reply("b")))
-    async with dashboard(desk.open(script)) as user:
+    async with dashboard(harness.open(script)) as user:
         await user.command("Switch team")
         await user.choose("aws-parallel")
         await user.sees("aws-parallel", "#header")
@@ -141,22 +141,22 @@ async def test_both_searchers_of_the_parallel_team_are_lit_at_once(desk):
         await user.until(lambda: user.text("#graph").count("━►┃") == 2)
 
 
-async def test_esc_ends_the_stream_and_the_next_question_works(desk):
+async def test_esc_ends_the_stream_and_the_next_question_works(harness):
     script = AwsTeam(answer=[Reply("Slowly, slowly. " * 2000, chunk=16, pause=0.02)])
-    async with dashboard(desk.open(script)) as user:
+    async with dashboard(harness.open(script)) as user:
         await user.ask(QUESTION)
         await user.sees("Slowly", "#reader")
         await user.press("escape")
         await user.ends("cancelled")
-        assert await happens(desk.bedrock.requests[-1].hung_up)
+        assert await happens(harness.bedrock.requests[-1].hung_up)
         await user.sees("was not checked", "#reader")
         await user.ask("Again")
         await user.ends("completed")
 
 
-async def test_a_retry_counts_down_until_esc(desk):
+async def test_a_retry_counts_down_until_esc(harness):
     script = AwsTeam(PlanAgent=Reply(error=("ThrottlingException", "Slow down")))
-    async with dashboard(desk.open(script, models={"retry_seconds": 50})) as user:
+    async with dashboard(harness.open(script, models={"retry_seconds": 50})) as user:
         await user.ask(QUESTION)
         await user.sees("Trying again in 4", "#reader")
         assert "↻ Plan" in user.text("#graph")
@@ -164,32 +164,32 @@ async def test_a_retry_counts_down_until_esc(desk):
         await user.ends("cancelled")
 
 
-async def test_a_failed_question_comes_back_and_can_be_retried(desk):
-    async with dashboard(desk.open(AwsTeam(answer=[DENIED]))) as user:
+async def test_a_failed_question_comes_back_and_can_be_retried(harness):
+    async with dashboard(harness.open(AwsTeam(answer=[DENIED]))) as user:
         await user.ask(QUESTION)
         await user.ends("failed")
         assert "✗ Orchestrator" in user.text("#graph")
         assert user.dashboard.ask.text == QUESTION
         assert "What was found" in user.dashboard.reader.answer.plain
-        calls = len(desk.bedrock.requests)
+        calls = len(harness.bedrock.requests)
         await user.press("ctrl+t")
         await user.sees("completed", "#reader")
-        assert len(desk.bedrock.requests) == calls + 1
+        assert len(harness.bedrock.requests) == calls + 1
         assert user.dashboard.ask.text == ""
 
 
-async def test_a_team_that_needs_a_model_says_so_and_keeps_the_question(desk):
-    async with dashboard(desk.open(team="chat", provider="extractive")) as user:
+async def test_a_team_that_needs_a_model_says_so_and_keeps_the_question(harness):
+    async with dashboard(harness.open(team="chat", provider="extractive")) as user:
         await user.sees("needs a language model", "#reader")
         await user.press(*"hi", "enter")
         await user.until(lambda: user.app.screen.query("Toast"))
         await user.until(lambda: user.dashboard.ask.text == "hi")
-        assert not user.app.sitting.tapes
+        assert not user.app.runs.playbacks
 
 
-async def test_resizing_in_mid_run_down_to_a_tiny_terminal(desk):
+async def test_resizing_in_mid_run_down_to_a_tiny_terminal(harness):
     plan = held(handing("RetrievalAgent"))
-    async with dashboard(desk.open(AwsTeam(PlanAgent=plan))) as user:
+    async with dashboard(harness.open(AwsTeam(PlanAgent=plan))) as user:
         await user.ask(QUESTION)
         for size in (SMALL, (10, 3), (40, 12)):
             await user.pilot.resize_terminal(*size)
@@ -200,8 +200,8 @@ async def test_resizing_in_mid_run_down_to_a_tiny_terminal(desk):
         await user.sees("300 requests")
 
 
-async def test_ctrl_c_stops_then_clears_then_quits(desk):
-    async with dashboard(desk.open(AwsTeam(PlanAgent=held(Reply())))) as user:
+async def test_ctrl_c_stops_then_clears_then_quits(harness):
+    async with dashboard(harness.open(AwsTeam(PlanAgent=held(Reply())))) as user:
         await user.ask(QUESTION)
         await user.press("x", "ctrl+c")
         await user.ends("cancelled")

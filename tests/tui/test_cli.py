@@ -13,8 +13,8 @@ import pytest
 from hypothesis import find, settings
 from hypothesis import strategies as st
 
-from research import limits
-from research.runs.history import stored_ids
+from research.config import limits
+from research.run.history import stored_ids
 from tests.support.prose import ATTACKS, DRAFT, acts_on_a_terminal, hostile_text
 from tests.support.recorded import store
 from tests.support.scripted import COMMAND, ROOT, command, environment, read_until, started, team_file

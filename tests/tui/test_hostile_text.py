@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from research.runs.files import read_run
+from research.run.files import read_run
 from tests.support.aws_team import AwsTeam
 from tests.support.screen import SMALL, WIDE, dashboard
 
@@ -92,14 +92,14 @@ def assert_only_text(user):
 
 
 @pytest.mark.parametrize("seed", range(4))
-async def test_a_hostile_run_file_is_text_in_every_pane(desk, home, seed):
+async def test_a_hostile_run_file_is_text_in_every_pane(harness, home, seed):
     rng = random.Random(seed)
     path = home / "runs" / "[red]x.jsonl"
     path.parent.mkdir()
     path.write_text(hostile_run(rng))
     tour = "f2 f3 enter f4 f5 ctrl+l home right right right shift+tab right [ [ ] ] ctrl+s"
     tour += " ctrl+l home ctrl+g y escape ctrl+r"
-    async with dashboard(desk.open(), (WIDE, SMALL)[seed % 2], read_run(path)) as user:
+    async with dashboard(harness.open(), (WIDE, SMALL)[seed % 2], read_run(path)) as user:
         await user.sees("[/bold]", "#answer")
         for key in tour.split():
             await user.press(key)
@@ -110,12 +110,12 @@ async def test_a_hostile_run_file_is_text_in_every_pane(desk, home, seed):
         assert_only_text(user)
 
 
-async def test_hostile_text_in_a_live_run(desk):
+async def test_hostile_text_in_a_live_run(harness):
     text = "".join(PIECES[:7])
-    desk.knowledge.pages = [
+    harness.knowledge.pages = [
         {"title": f"SQS {text}", "url": "https://example.com/a", "context": f"SQS {text}"}
     ]
-    async with dashboard(desk.open(AwsTeam(answer=f"{text} [1]")), WIDE) as user:
+    async with dashboard(harness.open(AwsTeam(answer=f"{text} [1]")), WIDE) as user:
         await user.paste(text)
         assert_only_text(user)
         await user.ask("?")

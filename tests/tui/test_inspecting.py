@@ -34,7 +34,7 @@ async def test_one_click_in_mid_run_shows_the_message_and_the_context(size):
             await user.sees("▶ facts: 1 key", "#context")
             assert "topic: queues" in user.text("#context")
             await user.press("escape")
-            assert user.tape.live, "Esc first undoes the zoom"
+            assert user.playback.live, "Esc first undoes the zoom"
 
 
 async def test_the_three_views_can_be_searched_and_copied():

@@ -2,19 +2,19 @@
 
 import pytest
 
-from research import events as ev
-from research import paths
+from research.config import paths
+from research.run import events as ev
 from tests.support.aws_team import QUESTION, AwsTeam
 from tests.support.knowledge import PAGES
 from tests.support.screen import WIDE, dashboard
-from tui import keys
+from tui.screens import keys
 
 LONG = [f"Paragraph {number} of the answer.\n\n" for number in range(120)]
 
 
 @pytest.fixture
-async def answered(desk):
-    async with dashboard(desk.open(AwsTeam(news=True)), WIDE) as user:
+async def answered(harness):
+    async with dashboard(harness.open(AwsTeam(news=True)), WIDE) as user:
         await user.ask(QUESTION)
         await user.ends("completed")
         yield user
@@ -28,9 +28,9 @@ async def test_a_citation_opens_its_passage_and_sources_have_dates(answered):
     await answered.sees("90,000 messages", "#passage")
 
 
-async def test_only_web_links_open(desk, opened_links):
+async def test_only_web_links_open(harness, opened_links):
     script = AwsTeam(answer=f"See [the page]({PAGES[0]['url']}) or [a helper](ssh://host/x).")
-    async with dashboard(desk.open(script), WIDE) as user:
+    async with dashboard(harness.open(script), WIDE) as user:
         await user.ask(QUESTION)
         await user.ends("partial")
         await user.click("a helper", "#answer")
@@ -80,13 +80,13 @@ async def test_the_timeline_has_a_bar_for_each_visit(answered):
     assert bars[:6] == ["Orchestrator", "Plan", "Retrieval", "WhatsNew", "Review", "Orchestrator"]
 
 
-async def test_the_stream_is_followed_until_the_reader_scrolls_up(desk):
-    async with dashboard(desk.open()) as user:
-        tape = user.app.sitting.begin(QUESTION)
+async def test_the_stream_is_followed_until_the_reader_scrolls_up(harness):
+    async with dashboard(harness.open()) as user:
+        playback = user.app.runs.begin(QUESTION)
 
         def stream(*more):
             for event in more:
-                tape.append(event)
+                playback.append(event)
             user.dashboard.draw()
 
         stream(ev.RunStarted(1, "id", QUESTION, "aws"), ev.AgentStarted("a", 1))
@@ -112,7 +112,7 @@ async def test_every_action_is_in_help_and_those_that_apply_are_in_the_palette(a
     assert all(binding.tooltip in listed for binding in keys.ACTIONS)
 
 
-async def test_every_theme_draws_and_the_choice_is_remembered(answered, desk):
+async def test_every_theme_draws_and_the_choice_is_remembered(answered, harness):
     for theme in answered.app.available_themes:
         answered.app.theme = theme
         await answered.pilot.pause()
@@ -120,7 +120,7 @@ async def test_every_theme_draws_and_the_choice_is_remembered(answered, desk):
     await answered.command("Theme")
     await answered.choose("textual-light")
     await answered.until(lambda: paths.theme_file().read_text() == "textual-light")
-    assert type(answered.app)(desk.session).theme == "textual-light"
+    assert type(answered.app)(harness.session).theme == "textual-light"
 
 
 async def test_going_to_another_pane_or_typing_undoes_a_zoom(answered):

@@ -5,10 +5,10 @@ from types import SimpleNamespace
 import pytest
 from msgspec import structs
 
-from research import events as ev
-from research.readiness import Readiness
-from research.session import Session
-from research.settings import Settings
+from research.config.settings import Settings
+from research.engine.readiness import Readiness
+from research.engine.session import Session
+from research.run import events as ev
 from research.sources.passages import Health
 from tui.app import ResearchApp
 
@@ -65,7 +65,7 @@ SCREENS = {
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)], ids=["80x24", "160x48"])
 @pytest.mark.parametrize("name", SCREENS)
 def test_screen(snap_compare, monkeypatch, name, size):
-    monkeypatch.setattr("tui.tape.time", SimpleNamespace(time=lambda: 14.0))
+    monkeypatch.setattr("tui.playback.time", SimpleNamespace(time=lambda: 14.0))
     monkeypatch.setattr(Session, "warm_up", lambda _: None)
     session = Session(Settings())
     sources = Health("Knowledge", "docs", "up"), Health("What's New", "feeds", "up")
@@ -75,11 +75,11 @@ def test_screen(snap_compare, monkeypatch, name, size):
     async def play(pilot):
         await pilot.pause()
         if SCREENS[name]:
-            tape = app.sitting.begin(QUESTION)
+            playback = app.runs.begin(QUESTION)
             for seq, event in enumerate(
                 [ev.RunStarted(1, "id", QUESTION, "aws", session.team.shape), *SCREENS[name]]
             ):
-                tape.append(structs.replace(event, seq=seq + 1, time=seq / 2))
+                playback.append(structs.replace(event, seq=seq + 1, time=seq / 2))
         app.dashboard.draw()
         if name == "inspecting":
             await pilot.press("ctrl+l", "up", "up")

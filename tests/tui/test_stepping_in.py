@@ -4,15 +4,15 @@ import threading
 
 from textual import events
 
-from research.runs.files import read_run
-from research.runs.history import find_run
+from research.run.files import read_run
+from research.run.history import find_run
 from tests.support.aws_team import QUESTION, AwsTeam, agent_of
 from tests.support.screen import SMALL, dashboard
 from tests.support.scripted import ask, team_file
 
 
-async def test_a_paused_handoff_is_edited_and_bad_json_is_kept(desk):
-    async with dashboard(desk.open(), SMALL) as user:
+async def test_a_paused_handoff_is_edited_and_bad_json_is_kept(harness):
+    async with dashboard(harness.open(), SMALL) as user:
         await user.command("Pause before each handoff")
         await user.ask(QUESTION)
         await user.sees("OrchestratorAgent → PlanAgent")
@@ -37,34 +37,37 @@ async def test_a_paused_handoff_is_edited_and_bad_json_is_kept(desk):
         await user.sees("PlanAgent → WhatsNewSearchAgent")
         await user.press("ctrl+g")
         await user.ends("completed")
-        given = desk.bedrock.requests[2]
+        given = harness.bedrock.requests[2]
         assert agent_of(given) == "WhatsNewSearchAgent"
         assert "Now Search for" in given.text
         assert "'hint': 'quotas'" in given.text
-        assert [hop.handoff.made_by for hop in user.tape.state.hops[:2]] == ["model", "user"]
+        assert [hop.handoff.made_by for hop in user.playback.state.hops[:2]] == ["model", "user"]
 
 
-async def test_esc_stops_a_paused_run(desk):
-    async with dashboard(desk.open()) as user:
-        desk.session.gate.mode = "next"
+async def test_esc_stops_a_paused_run(harness):
+    async with dashboard(harness.open()) as user:
+        harness.session.pauses.mode = "next"
         await user.ask(QUESTION)
         await user.sees("Paused before a handoff")
         await user.press("escape")
         await user.ends("cancelled")
 
 
-async def test_a_stored_run_is_forked_and_compared(desk):
-    parent = await desk.run()
+async def test_a_stored_run_is_forked_and_compared(harness):
+    parent = await harness.run()
     path = parent.stored().path
     before = path.read_bytes()
-    async with dashboard(desk.open(), run=parent.stored()) as user:
+    async with dashboard(harness.open(), run=parent.stored()) as user:
         await user.click("Retrieval → Review", "#log")
         await user.press("ctrl+g")
         await user.sees("Fork from this handoff")
         await user.press(*"Strict! ", "ctrl+g")
         await user.sees("fork at 3", "#reader")
         await user.ends("completed")
-        assert [agent_of(each) for each in desk.bedrock.requests[6:]] == ["ReviewAgent", "OrchestratorAgent"]
+        assert [agent_of(each) for each in harness.bedrock.requests[6:]] == [
+            "ReviewAgent",
+            "OrchestratorAgent",
+        ]
         await user.command("Compare with parent")
         await user.sees("Strict! Looked for", "#fork")
         for side in ("#parent", "#fork"):
@@ -74,7 +77,7 @@ async def test_a_stored_run_is_forked_and_compared(desk):
     assert path.read_bytes() == before
 
 
-async def test_a_python_team_is_loaded_only_after_asking(desk, tmp_path):
+async def test_a_python_team_is_loaded_only_after_asking(harness, tmp_path):
     mark = tmp_path / "imported"
     team = team_file(
         tmp_path,
@@ -83,7 +86,7 @@ async def test_a_python_team_is_loaded_only_after_asking(desk, tmp_path):
     )
     await ask(team)
     mark.unlink()
-    async with dashboard(desk.open(), run=read_run(find_run("last"))) as user:
+    async with dashboard(harness.open(), run=read_run(find_run("last"))) as user:
         await user.click("a → b", "#log")
         await user.press("ctrl+g")
         await user.sees("Load this run's team?")
@@ -100,9 +103,9 @@ async def test_a_python_team_is_loaded_only_after_asking(desk, tmp_path):
         assert mark.exists()
 
 
-async def test_a_pause_does_not_take_over_a_question_being_typed(desk):
+async def test_a_pause_does_not_take_over_a_question_being_typed(harness):
     hold = threading.Event()
-    async with dashboard(desk.open(AwsTeam(PlanAgent=lambda _: hold.wait() and None))) as user:
+    async with dashboard(harness.open(AwsTeam(PlanAgent=lambda _: hold.wait() and None))) as user:
         await user.ask(QUESTION)
         await user.sees("Orchestrator → Plan")
         await user.press("f8", "w")
@@ -116,8 +119,8 @@ async def test_a_pause_does_not_take_over_a_question_being_typed(desk):
         await user.ends("completed")
 
 
-async def test_doubled_keys_open_one_dialog_and_start_one_run(desk):
-    async with dashboard(desk.open(), run=(await desk.run()).stored()) as user:
+async def test_doubled_keys_open_one_dialog_and_start_one_run(harness):
+    async with dashboard(harness.open(), run=(await harness.run()).stored()) as user:
 
         async def twice(key):
             for _ in range(2):
@@ -136,4 +139,4 @@ async def test_doubled_keys_open_one_dialog_and_start_one_run(desk):
         await twice("ctrl+g")
         await user.sees("run 2 of 2")
         await user.ends("completed")
-        assert len(user.app.sitting.tapes) == 2
+        assert len(user.app.runs.playbacks) == 2

@@ -9,13 +9,13 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Footer
 
-from research.answers import as_markdown
-from research.runs.files import Run
-from research.text import one_line
-from tui import wording
-from tui.blocks import GAP, Block, heading, words
-from tui.ink import STATUS_MARKS, UNKNOWN_MARK
-from tui.markdown.sections import Sections
+from research.run.answers import as_markdown
+from research.run.files import Run
+from research.run.text import one_line
+from tui.rendering import wording
+from tui.rendering.blocks import GAP, Block, heading, words
+from tui.rendering.markdown_sections import Sections
+from tui.rendering.theme import STATUS_MARKS, UNKNOWN_MARK
 from tui.widgets.document import Document
 
 

@@ -5,11 +5,11 @@ from typing import TYPE_CHECKING
 from textual import events, getters, on
 from textual.widgets import Input, TextArea
 
-from research.records import Hop
-from research.runs.export import markdown
-from research.settings import is_web_url
-from tui import keys
-from tui.blocks import SOURCE_LINK
+from research.config.settings import is_web_url
+from research.run.export import markdown
+from research.run.records import Hop
+from tui.rendering.blocks import SOURCE_LINK
+from tui.screens import keys
 from tui.screens.panes import Panes
 from tui.widgets.answer import ASK_LINK
 from tui.widgets.ask import AskBox
@@ -30,15 +30,15 @@ class Dashboard(Panes):
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         match action:
             case "play" | "step" | "speed":
-                return self.sitting.replaying
+                return self.runs.replaying
             case "replay":
-                return bool(self.sitting.tape.run) and not self.sitting.live
+                return bool(self.runs.playback.run) and not self.runs.live
             case "fork":
                 return self.forkable()
             case "copy":
-                return bool(self.sitting.tape.run or self.chosen)
+                return bool(self.runs.playback.run or self.chosen)
             case "turn_page":
-                return len(self.sitting.tapes) > 1
+                return len(self.runs.playbacks) > 1
         return True
 
     def catch_typing(self, event: events.Key | events.Paste) -> None:
@@ -69,7 +69,7 @@ class Dashboard(Panes):
         if link.startswith(SOURCE_LINK) and number.isdecimal():
             self.action_read("Sources")
             self.reader.sources.select(int(number))
-        elif link.startswith(ASK_LINK) and not self.sitting.tapes:
+        elif link.startswith(ASK_LINK) and not self.runs.playbacks:
             self.post_message(AskBox.Asked(link.removeprefix(ASK_LINK)))
         elif is_web_url(link):
             self.app.open_link(link)
@@ -102,7 +102,7 @@ class Dashboard(Panes):
         document.scroll_page_down() if step > 0 else document.scroll_page_up()
 
     def action_turn_page(self, step: int) -> None:
-        self.sitting.turn_page(step)
+        self.runs.turn_page(step)
         self.draw()
 
     def close_overlay(self) -> bool:
@@ -120,28 +120,28 @@ class Dashboard(Panes):
     def action_back(self) -> None:
         if not self.close_overlay():
             if self.focused is self.ask:
-                self.sitting.leave_replay()
+                self.runs.leave_replay()
             self.action_inspect_nothing()
 
     def action_replay(self) -> None:
         self.set_focus(self.handoffs)
-        self.sitting.leave_replay()
+        self.runs.leave_replay()
         self.action_play()
 
     def action_play(self) -> None:
-        self.sitting.play()
+        self.runs.play()
         self.handoffs.reset()
         self.draw()
 
     def action_step(self, forwards: bool) -> None:
-        self.sitting.step(forwards)
+        self.runs.step(forwards)
         self.handoffs.reset()
         self.draw()
-        if self.handoffs.items and not self.sitting.tape.over:
+        if self.handoffs.items and not self.runs.playback.over:
             self.handoffs.action_move(-1)
 
     def action_speed(self, step: int, wrap: bool = False) -> None:
-        self.sitting.change_speed(step, wrap)
+        self.runs.change_speed(step, wrap)
         self.draw()
 
     def action_fork(self) -> None:
@@ -149,7 +149,7 @@ class Dashboard(Panes):
             self.app.fork(hop)
 
     def action_copy(self) -> None:
-        run = self.sitting.tape.run
+        run = self.runs.playback.run
         if self._pane() is self.inspector or run is None:
             self.app.copy(self.inspector.copied, "this view")
         elif self.reader.has_focus_within and self.reader.tab != "Answer":
@@ -180,7 +180,7 @@ class Dashboard(Panes):
             self.app.copy(selected, "the selection")
             self.clear_selection()
             self.ask.move_cursor(self.ask.cursor_location)
-        elif self.sitting.live:
+        elif self.runs.live:
             self.app.stop_run()
         elif self.ask.text:
             self.ask.clear()

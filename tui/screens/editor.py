@@ -11,14 +11,14 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Button, Label, Select
 
-from research.engine.pausing import Edit, Gate
-from research.events import Handoff
-from research.text import one_line, printable
+from research.engine.pausing import Edit, PauseControl
+from research.run.events import Handoff
+from research.run.text import one_line, printable
 from tui.widgets.ask import SafeTextArea
 
 
 class HandoffEditor(ModalScreen[Edit | None]):
-    """With a gate the run is paused, and the editor can be put aside to look at the dashboard."""
+    """With a pauses the run is paused, and the editor can be put aside to look at the dashboard."""
 
     AUTO_FOCUS = "#message"
     BINDINGS = [
@@ -27,11 +27,11 @@ class HandoffEditor(ModalScreen[Edit | None]):
         Binding("escape,ctrl+c", "decline", "Stop"),
     ]
 
-    def __init__(self, handoff: Handoff, targets: Sequence[str], gate: Gate | None = None) -> None:
+    def __init__(self, handoff: Handoff, targets: Sequence[str], pauses: PauseControl | None = None) -> None:
         super().__init__()
         self.handoff = handoff
         self.put_aside = self.declined = False
-        self._gate = gate
+        self._pauses = pauses
         context = printable(json.dumps(handoff.context, ensure_ascii=False, indent=2))
         self._targets = dict.fromkeys([*targets, handoff.target])
         self._target = self._targets_with(handoff.target)
@@ -53,28 +53,28 @@ class HandoffEditor(ModalScreen[Edit | None]):
     def compose(self) -> ComposeResult:
         self._message.border_title, self._json.border_title = "Message", "Context (JSON)"
         with Vertical(classes="dialog") as dialog:
-            dialog.border_title = "Paused before a handoff" if self._gate else "Fork from this handoff"
+            dialog.border_title = "Paused before a handoff" if self._pauses else "Fork from this handoff"
             with Horizontal(id="route"):
                 yield Label(f"{one_line(self.handoff.source, 30)} → ", markup=False)
                 yield self._target
             yield from (self._message, self._json, self._problem)
             with Horizontal(classes="buttons"):
-                yield _button(f"^g {'Go on' if self._gate else 'Run'}", "go", "primary")
-                yield _button("esc Stop the run" if self._gate else "esc Cancel", "decline")
-                if self._gate:
+                yield _button(f"^g {'Go on' if self._pauses else 'Run'}", "go", "primary")
+                yield _button("esc Stop the run" if self._pauses else "esc Cancel", "decline")
+                if self._pauses:
                     yield _button("f8 Look around", "put_aside")
-                    yield _button(_again(self._gate), "again")
+                    yield _button(_again(self._pauses), "again")
 
     async def on_button_pressed(self, event: Button.Pressed) -> None:
         await self.run_action(str(event.button.id))
 
     def action_again(self) -> None:
-        if self._gate:
-            self._gate.mode = "each" if self._gate.mode == "never" else "never"
-            self.query_one("#again", Button).label = _again(self._gate)
+        if self._pauses:
+            self._pauses.mode = "each" if self._pauses.mode == "never" else "never"
+            self.query_one("#again", Button).label = _again(self._pauses)
 
     def action_put_aside(self) -> None:
-        if self._gate:
+        if self._pauses:
             self.put_aside = True
             self.dismiss(None)
 
@@ -117,5 +117,5 @@ def _button(label: str, action: str, variant: Literal["default", "primary"] = "d
     return Button(label, variant, id=action, compact=True)
 
 
-def _again(gate: Gate) -> str:
-    return f"Pause again: {'no' if gate.mode == 'never' else 'yes'}"
+def _again(pauses: PauseControl) -> str:
+    return f"Pause again: {'no' if pauses.mode == 'never' else 'yes'}"

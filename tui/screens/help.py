@@ -9,9 +9,9 @@ from textual.binding import Binding
 from textual.screen import ModalScreen
 from textual.strip import Strip
 
-from tui import keys
-from tui.blocks import GAP, Block, heading
-from tui.ink import Ink
+from tui.rendering.blocks import GAP, Block, heading
+from tui.rendering.theme import RichTheme
+from tui.screens import keys
 from tui.widgets.document import Document
 
 
@@ -34,10 +34,10 @@ class _Entry:
     def plain(self) -> str:
         return f"{self.key} {self.does}"
 
-    def lines(self, ink: Ink, width: int) -> list[Strip]:
+    def lines(self, theme: RichTheme, width: int) -> list[Strip]:
         grid = Table.grid(Column(width=11, style="citation" if self.key else "muted"), Column())
         grid.add_row(self.key or "palette", self.does)
-        return ink.lines(grid, width)
+        return theme.lines(grid, width)
 
 
 def _entries() -> Iterator[Block]:

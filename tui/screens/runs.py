@@ -11,14 +11,14 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Footer, Input
 
-from research import paths
-from research.errors import UsageError
-from research.runs import history
-from research.runs.files import SUFFIX, Run, read_run
-from research.runs.history import Summary
-from research.text import counted, one_line, printable
-from tui import wording
-from tui.ink import STATUS_MARKS, UNKNOWN_MARK
+from research.config import paths
+from research.config.errors import UsageError
+from research.run import history
+from research.run.files import SUFFIX, Run, read_run
+from research.run.history import Summary
+from research.run.text import counted, one_line, printable
+from tui.rendering import wording
+from tui.rendering.theme import STATUS_MARKS, UNKNOWN_MARK
 from tui.screens.confirm import Confirm
 from tui.widgets.line import Line
 from tui.widgets.rows import Rows

@@ -5,14 +5,14 @@ from collections.abc import Iterator
 
 from textual.binding import Binding
 
-from research import events as ev
-from research.records import ModelCall, ToolCall, Visit
-from research.state import Aside, RunState
-from research.text import counted, one_line
-from tui import wording
-from tui.blocks import GAP, SOURCE_LINK, Words, passage, words
-from tui.ink import STATUS_MARKS, UNKNOWN_MARK
-from tui.inspection import about_finding
+from research.run import events as ev
+from research.run.records import ModelCall, ToolCall, Visit
+from research.run.state import Aside, RunState
+from research.run.text import counted, one_line
+from tui.rendering import wording
+from tui.rendering.blocks import GAP, SOURCE_LINK, Words, passage, words
+from tui.rendering.inspection import about_finding
+from tui.rendering.theme import STATUS_MARKS, UNKNOWN_MARK
 from tui.widgets.document import Document
 
 _TOOL_LINK = "tool:"

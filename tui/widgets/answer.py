@@ -5,15 +5,15 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from research.answers import as_markdown, digest
-from research.readiness import Readiness
-from research.records import ModelCall, Visit
-from research.text import counted, one_line
-from tui import wording
-from tui.blocks import GAP, SOURCE_LINK, Block, Words, passage, words
-from tui.ink import STATUS_MARKS, UNKNOWN_MARK, spinner
-from tui.markdown.sections import Section, Sections
-from tui.tape import Tape
+from research.engine.readiness import Readiness
+from research.run.answers import as_markdown, digest
+from research.run.playback import Playback
+from research.run.records import ModelCall, Visit
+from research.run.text import counted, one_line
+from tui.rendering import wording
+from tui.rendering.blocks import GAP, SOURCE_LINK, Block, Words, passage, words
+from tui.rendering.markdown_sections import Section, Sections
+from tui.rendering.theme import STATUS_MARKS, UNKNOWN_MARK, spinner
 from tui.widgets.document import Document
 
 ASK_LINK = "ask:"
@@ -28,22 +28,22 @@ class Answer(Document):
     def __init__(self) -> None:
         super().__init__(id="answer")
         self._sections = Sections()
-        self._tape: Tape | None = None
+        self._playback: Playback | None = None
         self._body: list[Section] = []
         self._text = ""
         self._next_cut = 0.0
         self._streaming = False
 
-    def show(self, tape: Tape, readiness: Readiness, examples: tuple[str, ...]) -> None:
-        if not tape.question:
+    def show(self, playback: Playback, readiness: Readiness, examples: tuple[str, ...]) -> None:
+        if not playback.question:
             blocks: list[Block] = list(_welcome(readiness, examples))
         else:
-            blocks = [words(("❯ ", "active"), (one_line(tape.question, _QUESTION_SHOWN), "strong"))]
-            blocks += self._written(tape)
-            if not tape.over:
-                blocks += _progress(tape, readiness)
-        streaming = bool(tape.state.draft) and not tape.over
-        if tape is not self._tape:
+            blocks = [words(("❯ ", "active"), (one_line(playback.question, _QUESTION_SHOWN), "strong"))]
+            blocks += self._written(playback)
+            if not playback.over:
+                blocks += _progress(playback, readiness)
+        streaming = bool(playback.state.draft) and not playback.over
+        if playback is not self._playback:
             self.start(blocks, following=streaming)
         else:
             if streaming != self._streaming and not self.scrolled:
@@ -51,23 +51,25 @@ class Answer(Document):
                 self.to_top()
                 self.following = streaming
             self.update(blocks)
-        self._tape, self._streaming = tape, streaming
+        self._playback, self._streaming = playback, streaming
 
-    def _written(self, tape: Tape) -> list[Section]:
-        state = tape.state
-        text = as_markdown(state, tape.status) if tape.over else state.draft
-        if tape.over and state.sources and not (state.finished and state.finished.answer):
+    def _written(self, playback: Playback) -> list[Section]:
+        state = playback.state
+        text = as_markdown(state, playback.status) if playback.over else state.draft
+        if playback.over and state.sources and not (state.finished and state.finished.answer):
             text += f"\n\n{digest(state)}"
         # One huge table is cut again whole each time, so the cutting may take only a share of the time.
-        rested = not tape.live or tape is not self._tape or time.monotonic() >= self._next_cut
+        rested = not playback.live or playback is not self._playback or time.monotonic() >= self._next_cut
         if text != self._text and rested:
             began = time.monotonic()
             # Apart from its label, the final text begins as the streamed one did, and is not cut again.
-            label = max(text.find(state.draft[:200]), 0) if tape.over and text.startswith(">") else 0
+            label = max(text.find(state.draft[:200]), 0) if playback.over and text.startswith(">") else 0
             label *= text[:label].endswith("\n\n")
             self._text, self._body = text, Sections().of(text[:label]) + self._sections.of(text[label:])
-            if tape.over and tape.status != "completed" and self._body:
-                self._body[0] = replace(self._body[0], role=STATUS_MARKS.get(tape.status, UNKNOWN_MARK)[1])
+            if playback.over and playback.status != "completed" and self._body:
+                self._body[0] = replace(
+                    self._body[0], role=STATUS_MARKS.get(playback.status, UNKNOWN_MARK)[1]
+                )
             self._next_cut = time.monotonic() + 5 * (time.monotonic() - began)
         return self._body
 
@@ -90,8 +92,8 @@ def _outages(readiness: Readiness) -> Iterator[Words]:
             yield from (GAP, words(("✗ ", "bad"), one_line(source.detail, 1000)))
 
 
-def _progress(tape: Tape, readiness: Readiness) -> Iterator[Words]:
-    state = tape.state
+def _progress(playback: Playback, readiness: Readiness) -> Iterator[Words]:
+    state = playback.state
     answering = state.shape.orchestrator is not None or len(state.shape.agents) < 2
     if state.draft and answering and not state.retries and not state.paused:
         return
@@ -99,9 +101,9 @@ def _progress(tape: Tape, readiness: Readiness) -> Iterator[Words]:
     if state.paused:
         yield words(("‖ Paused before a handoff.", "warn"))
     for visit in state.running:
-        name = (f"{spinner(tape.now)} {wording.short_name(visit.agent)} ", "active")
+        name = (f"{spinner(playback.now)} {wording.short_name(visit.agent)} ", "active")
         if retry := state.retries.get(visit.agent):
-            left = math.ceil(min(max(retry.time + retry.seconds - tape.now, 0), 9999))
+            left = math.ceil(min(max(retry.time + retry.seconds - playback.now, 0), 9999))
             yield words(name, (f"{one_line(retry.cause)}. Trying again in {left} s; Esc stops.", "warn"))
         else:
             writing = visit.steps and visit.steps[-1] is state.drafting
@@ -111,7 +113,7 @@ def _progress(tape: Tape, readiness: Readiness) -> Iterator[Words]:
         doing = (
             f"Indexing the built-in API reference, once: {building[0]:.0%}" if building else "Getting ready"
         )
-        yield words((f"{spinner(tape.now)} ", "active"), (doing, "muted"))
+        yield words((f"{spinner(playback.now)} ", "active"), (doing, "muted"))
     if state.draft:
         return
     if state.sources:

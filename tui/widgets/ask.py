@@ -7,8 +7,8 @@ from textual.binding import Binding
 from textual.message import Message
 from textual.widgets import TextArea
 
-from research import limits
-from research.text import printable
+from research.config import limits
+from research.run.text import printable
 
 _PAUSING = {"never": "", "next": "‖ pausing before the next handoff", "each": "‖ pausing before each handoff"}
 

@@ -11,9 +11,9 @@ from rich.text import Text
 from textual.widgets import Tree
 from textual.widgets.tree import TreeNode
 
-from research.text import counted, one_line, printable
-from tui.blocks import CHUNK
-from tui.ink import ink_of
+from research.run.text import counted, one_line, printable
+from tui.rendering.blocks import CHUNK
+from tui.rendering.theme import rich_theme
 
 _PAGE = 200
 _MORE = "… more"
@@ -28,7 +28,7 @@ class ContextTree(Tree[Children]):
 
     def show(self, context: dict[str, Any], width: int) -> None:
         self._width = width
-        self.reset(Text("context", ink_of(self.app).style("name")), self._children(context, 1))
+        self.reset(Text("context", rich_theme(self.app).style("name")), self._children(context, 1))
         self._fill(self.root)
         self.root.expand()
 
@@ -58,15 +58,15 @@ class ContextTree(Tree[Children]):
                         (Text(part), None) for part in textwrap.wrap(line, _fitting(line, room)) or [""]
                     )
             return
-        ink = ink_of(self.app)
+        theme = rich_theme(self.app)
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
             label = Text.assemble(
-                (f"{one_line(str(key))}: ", ink.style("strong" if isinstance(key, str) else "muted"))
+                (f"{one_line(str(key))}: ", theme.style("strong" if isinstance(key, str) else "muted"))
             )
             if isinstance(item, dict | list) and item:
                 size = counted(len(item), "key" if isinstance(item, dict) else "item")
                 first = item[0] if isinstance(item, list) and isinstance(item[0], str) else ""
-                label.append(f"{size}  {one_line(first, room)}", ink.style("muted"))
+                label.append(f"{size}  {one_line(first, room)}", theme.style("muted"))
                 label.truncate(room, overflow="ellipsis")
                 yield label, self._children(item, depth + 1)
             elif isinstance(item, str):
@@ -75,7 +75,7 @@ class ContextTree(Tree[Children]):
                 label.truncate(room, overflow="ellipsis")
                 yield label, None if whole else self._children(item, depth + 1)
             else:
-                yield label.append(json.dumps(item), ink.style("good")), None
+                yield label.append(json.dumps(item), theme.style("good")), None
 
 
 def _fitting(line: str, cells: int) -> int:

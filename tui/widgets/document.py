@@ -16,8 +16,8 @@ from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 
-from tui.blocks import Block
-from tui.ink import Ink, ink_of
+from tui.rendering.blocks import Block
+from tui.rendering.theme import RichTheme, rich_theme
 
 _SLICE_SECONDS = 0.01
 _PRESENT_SECONDS = 0.15
@@ -37,7 +37,7 @@ class Document(ScrollView, can_focus=True):
         self._laid: list[list[Strip]] = []
         self._tops = [0]
         self._spare: dict[Block, list[Strip]] = {}
-        self._laid_for: tuple[Ink, int] | None = None
+        self._laid_for: tuple[RichTheme, int] | None = None
         self._anchor: tuple[int, int] | None = None
         self._pending = False
         self._moving = False
@@ -88,7 +88,7 @@ class Document(ScrollView, can_focus=True):
         self._match = (self._match + 1 if again else 0) % len(matches) if matches else -1
         if matches:
             index, nth = matches[self._match]
-            text = _text_of(self.blocks[index].lines(ink_of(self.app), self._width))
+            text = _text_of(self.blocks[index].lines(rich_theme(self.app), self._width))
             rows = [text.count("\n", 0, start) for start, _ in self._found(text)] or [0]
             self.following, self._anchor = False, (index, rows[min(nth, len(rows) - 1)] - 1)
         self._lay_out()
@@ -138,7 +138,7 @@ class Document(ScrollView, can_focus=True):
         if self._sought:
             before = sum(len(each.text) + 1 for each in lines[:row])
             for start, end in self._found(_text_of(lines)):
-                line = _marked(line, start - before, end - before, ink_of(self.app).style("match"))
+                line = _marked(line, start - before, end - before, rich_theme(self.app).style("match"))
         if self.text_selection and (span := self.text_selection.get_span(y)):
             style = self.screen.get_component_rich_style("screen--selection")
             line = _marked(
@@ -165,14 +165,14 @@ class Document(ScrollView, can_focus=True):
     def _lay_out(self, quietly: bool = False) -> None:
         if self._width <= 0:
             return
-        laid_for = ink, width = ink_of(self.app), self._width
+        laid_for = theme, width = rich_theme(self.app), self._width
         if laid_for != self._laid_for:
             self._forget_from(0, self.blocks)
             self._spare, self._laid_for = {}, laid_for
         deadline = time.monotonic() + _SLICE_SECONDS
         while not self.settled and (time.monotonic() < deadline or self._tops[-1] < self.size.height):
             block = self.blocks[len(self._laid)]
-            lines = self._spare.get(block) or block.lines(ink, width)
+            lines = self._spare.get(block) or block.lines(theme, width)
             if not self._laid and lines and not lines[0].text:
                 lines = lines[1:]
             self._laid.append(lines)

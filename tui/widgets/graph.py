@@ -12,15 +12,15 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from research.events import Shape
-from research.records import Hop
-from research.state import RunState
-from tui import wording
-from tui.ink import ink_of
-from tui.tape import Tape
-from tui.totals import totals_of
-from tui.widgets.graph_drawing import draw
-from tui.widgets.graph_layout import Edge, Layout, lay_out
+from research.run.events import TeamShape
+from research.run.playback import Playback
+from research.run.records import Hop
+from research.run.state import RunState
+from tui.rendering import wording
+from tui.rendering.graph_drawing import draw
+from tui.rendering.graph_layout import Edge, Layout, lay_out
+from tui.rendering.theme import rich_theme
+from tui.rendering.totals import totals_of
 
 _TOTALS_CELLS = 36
 _EDGE_ROWS = 2
@@ -42,20 +42,20 @@ class AgentGraph(ScrollView, can_focus=True):
         self.border_title = "Agents"
         self.chosen: str | None = None
         self._placed = Layout({})
-        self._placed_for: tuple[Shape, int, bool] | None = None
+        self._placed_for: tuple[TeamShape, int, bool] | None = None
         self._lines: list[Text] = []
 
-    def show(self, tape: Tape, hop: Hop | None, width: int, compact: bool) -> None:
+    def show(self, playback: Playback, hop: Hop | None, width: int, compact: bool) -> None:
         """`hop` is the handoff being inspected, whose edge is lit in place of the latest."""
-        state = tape.state
+        state = playback.state
         if self._placed_for != (state.shape, width, compact):
             self._placed_for = (state.shape, width, compact)
             self._placed = lay_out(state.shape, width, compact)
-        lit = _lit_edges(state, hop, tape.over)
-        lines = draw(self._placed, state, tape.now, lit, self.chosen)
+        lit = _lit_edges(state, hop, playback.over)
+        lines = draw(self._placed, state, playback.now, lit, self.chosen)
         room = width - self._placed.width - 3
         if room >= _TOTALS_CELLS and 0 < len(self._placed.nodes) < max(len(lines), 6) and not compact:
-            table = self._totals(tape, min(room, _TOTALS_CELLS + 4))
+            table = self._totals(playback, min(room, _TOTALS_CELLS + 4))
             lines += [Text() for _ in table[len(lines) :]]
             for line, row in zip(lines, table, strict=False):
                 line.truncate(width - row.cell_len, pad=True)
@@ -73,7 +73,7 @@ class AgentGraph(ScrollView, can_focus=True):
     def render_line(self, y: int) -> Strip:
         y += self.scroll_offset.y
         text = self._lines[y].copy() if y < len(self._lines) else Text()
-        return ink_of(self.app).line(text, self.size.width).apply_style(self.rich_style)
+        return rich_theme(self.app).line(text, self.size.width).apply_style(self.rich_style)
 
     def on_click(self, event: events.Click) -> None:
         if offset := event.get_content_offset(self):
@@ -87,8 +87,8 @@ class AgentGraph(ScrollView, can_focus=True):
             at = names.index(self.chosen) + step if self.chosen in names else min(step, 0)
             self.post_message(self.Selected(names[at % len(names)]))
 
-    def _totals(self, tape: Tape, width: int) -> list[Text]:
-        totals, name_cells = totals_of(tape.state, tape.now), width - 24
+    def _totals(self, playback: Playback, width: int) -> list[Text]:
+        totals, name_cells = totals_of(playback.state, playback.now), width - 24
         rows = [Text(f"{'':{name_cells}}{'time':>8}{'tokens':>8}{'cost':>8}", "muted")]
         for name, node in self._placed.nodes.items():
             total = totals[name]

@@ -4,12 +4,12 @@ from rich.cells import cell_len
 from rich.text import Text
 from textual.binding import Binding
 
-from research.events import Finding
-from research.records import Hop
-from research.state import RunState
-from research.text import counted, one_line
+from research.run.events import Finding
+from research.run.records import Hop
+from research.run.state import RunState
+from research.run.text import counted, one_line
+from tui.rendering.wording import amount, short_name
 from tui.widgets.rows import Rows
-from tui.wording import amount, short_name
 
 _MADE_BY = {"model": "→", "rule": "⇒", "user": "✎"}
 

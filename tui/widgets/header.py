@@ -4,11 +4,11 @@ from collections.abc import Iterator
 
 from rich.text import Text
 
-from research.readiness import Readiness
-from research.text import one_line
-from tui import wording
-from tui.blocks import Part
-from tui.tape import Tape
+from research.engine.readiness import Readiness
+from research.run.playback import Playback
+from research.run.text import one_line
+from tui.rendering import wording
+from tui.rendering.blocks import Part
 from tui.widgets.line import Line
 
 _DOT = (" · ", "muted")
@@ -16,9 +16,9 @@ _BAR_CELLS = 10
 
 
 class Header(Line):
-    def show(self, tape: Tape, readiness: Readiness, replaying: bool) -> None:
-        state, roomy = tape.state, self.size.width >= 100
-        left: list[Part] = [("research-tui  ", "name")] if roomy or not tape.question else []
+    def show(self, playback: Playback, readiness: Readiness, replaying: bool) -> None:
+        state, roomy = playback.state, self.size.width >= 100
+        left: list[Part] = [("research-tui  ", "name")] if roomy or not playback.question else []
         if state.started and (replaying or state.started.team != readiness.team):
             left += [(wording.team_name(state.started.team), "strong"), _DOT]
             left += [(one_line(state.started.provider, 30), ""), _DOT]
@@ -31,8 +31,8 @@ class Header(Line):
             )
             left += _sources(readiness)
         right = ""
-        if tape.question:
-            right = f" {wording.clock(state.seconds(tape.now))}"
+        if playback.question:
+            right = f" {wording.clock(state.seconds(playback.now))}"
             if not state.started or state.started.provider != "extractive":
                 right += f" · {wording.spent(state.usage)}"
         self.set_ends(Text.assemble(*left), Text(right))

@@ -7,12 +7,12 @@ from textual import work
 from textual.app import ComposeResult
 from textual.content import Content
 
-from research.events import Finding
-from research.records import Hop
-from research.state import RunState
-from tui import inspection
-from tui.blocks import Words, words
-from tui.tape import Tape
+from research.run.events import Finding
+from research.run.playback import Playback
+from research.run.records import Hop
+from research.run.state import RunState
+from tui.rendering import inspection
+from tui.rendering.blocks import Words, words
 from tui.widgets.context_tree import ContextTree
 from tui.widgets.document import Document
 from tui.widgets.pane import Pane, button
@@ -49,7 +49,7 @@ class Inspector(Pane):
             return "\n".join(block.plain for block in inspection.passed(self._subject, with_context=True))
         return self._document.plain
 
-    def show(self, tape: Tape, subject: Subject, closable: bool) -> None:
+    def show(self, playback: Playback, subject: Subject, closable: bool) -> None:
         hop = subject if isinstance(subject, Hop) else None
         title = Content("Agent" if isinstance(subject, str) else "Inspector")
         if hop:
@@ -60,13 +60,13 @@ class Inspector(Pane):
         version = (
             (len(hop.findings), hop.first_call is None)
             if hop
-            else tape.now
+            else playback.now
             if isinstance(subject, str)
             else None
         )
         if subject is self._subject and view == self._view:
             if version != self._version:
-                self._fill(tape, subject, self._document.update)
+                self._fill(playback, subject, self._document.update)
         else:
             with_tree = bool(hop and hop.handoff.context and view == ("Passed", True))
             if self._tree.has_focus and not with_tree:
@@ -75,30 +75,30 @@ class Inspector(Pane):
             self.set_class(with_tree, "-with-tree")
             if hop and with_tree:
                 self._tree.show(hop.handoff.context, self.size.width or self.app.size.width - 4)
-            self._fill(tape, subject, self._document.start)
+            self._fill(playback, subject, self._document.start)
         self._subject, self._view, self._version = subject, view, version
 
-    def _fill(self, tape: Tape, subject: Subject, put: Callable[[list[Words]], None]) -> None:
+    def _fill(self, playback: Playback, subject: Subject, put: Callable[[list[Words]], None]) -> None:
         self.workers.cancel_node(self)
         if isinstance(subject, Hop) and self.tab == "Sender had":
             put([words(("Comparing…", "muted"))])
-            self._compare(tape.state, subject)
+            self._compare(playback.state, subject)
         else:
-            put(list(self._blocks(tape, subject)))
+            put(list(self._blocks(playback, subject)))
 
     @work
     async def _compare(self, state: RunState, hop: Hop) -> None:
         """On a thread, since a megabyte on each side takes half a second."""
         self._document.update(await asyncio.to_thread(list, inspection.had(state, hop)))
 
-    def _blocks(self, tape: Tape, subject: Subject) -> Iterable[Words]:
+    def _blocks(self, playback: Playback, subject: Subject) -> Iterable[Words]:
         match subject, self.tab:
             case Hop() as hop, "Passed":
                 return inspection.passed(hop, with_context=self.finder is not None)
             case Hop() as hop, _:
-                return inspection.received(tape.state, hop)
+                return inspection.received(playback.state, hop)
             case Finding() as finding, _:
                 return inspection.about_finding(finding)
             case str(name), _:
-                return inspection.about_agent(tape.state, name, tape.now)
+                return inspection.about_agent(playback.state, name, playback.now)
         return [words((_HINT, "muted"))]

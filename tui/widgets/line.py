@@ -4,7 +4,7 @@ from rich.text import Text
 from textual.strip import Strip
 from textual.widget import Widget
 
-from tui.ink import ink_of
+from tui.rendering.theme import rich_theme
 
 
 class Line(Widget):
@@ -20,7 +20,7 @@ class Line(Widget):
             self.refresh()
 
     def render_line(self, y: int) -> Strip:
-        ink, (left, right) = ink_of(self.app), self._ends
+        theme, (left, right) = rich_theme(self.app), self._ends
         room = max(0, self.size.width - right.cell_len)
-        line = Strip.join([ink.line(left.copy(), room), ink.line(right.copy(), self.size.width - room)])
+        line = Strip.join([theme.line(left.copy(), room), theme.line(right.copy(), self.size.width - room)])
         return line.apply_style(self.rich_style)

@@ -8,7 +8,7 @@ from textual.message import Message
 from textual.style import Style
 from textual.widgets import Input
 
-from research.text import printable
+from research.run.text import printable
 from tui.widgets.document import Document
 
 

@@ -4,9 +4,9 @@ from textual.app import ComposeResult
 from textual.content import Content
 from textual.widget import Widget
 
-from research.readiness import Readiness
-from tui.ink import STATUS_MARKS, UNKNOWN_MARK
-from tui.tape import Tape
+from research.engine.readiness import Readiness
+from research.run.playback import Playback
+from tui.rendering.theme import STATUS_MARKS, UNKNOWN_MARK
 from tui.widgets.activity import Activity
 from tui.widgets.answer import Answer
 from tui.widgets.document import Document
@@ -47,13 +47,13 @@ class Reader(Pane):
         return self.sources.list if self.tab == "Sources" else self._views[self.tab]
 
     def show(
-        self, tape: Tape, readiness: Readiness, examples: tuple[str, ...], turn: tuple[int, int]
+        self, playback: Playback, readiness: Readiness, examples: tuple[str, ...], turn: tuple[int, int]
     ) -> None:
         """`turn` is which answer of the conversation this is, and of how many."""
-        state = tape.state
+        state = playback.state
         labels = {tab: tab for tab in self.TABS}
         labels["Sources"] += f" ({len(state.sources)})" if state.sources else ""
-        self.entitle(self.tab_title(labels), _standing(tape, turn, self.app.size.height < 32))
+        self.entitle(self.tab_title(labels), _standing(playback, turn, self.app.size.height < 32))
         if not self._views[self.tab].display:
             focused = self.has_focus_within
             for tab, view in self._views.items():
@@ -62,24 +62,24 @@ class Reader(Pane):
                 self.focal.focus()
         match self.tab:
             case "Answer":
-                self.answer.show(tape, readiness, examples)
+                self.answer.show(playback, readiness, examples)
             case "Activity":
                 self.activity.show(state)
             case "Sources":
                 self.sources.show(state)
             case _:
-                self.timeline.show(tape)
+                self.timeline.show(playback)
 
 
-def _standing(tape: Tape, turn: tuple[int, int], cramped: bool) -> Content:
-    parts = [button("^o zoom", "screen.zoom")] if cramped and tape.question else []
+def _standing(playback: Playback, turn: tuple[int, int], cramped: bool) -> Content:
+    parts = [button("^o zoom", "screen.zoom")] if cramped and playback.question else []
     if turn[1] > 1:
         earlier, later = button("◄ ", "screen.turn_page(-1)"), button(" ►", "screen.turn_page(1)")
         parts.append(earlier + f"run {turn[0]} of {turn[1]}" + later)
-    if tape.state.started and tape.state.started.parent:
-        parts.append(button(f"⑂ fork at {tape.state.started.parent.handoff}", "app.compare"))
-    if tape.over:
-        glyph, role = STATUS_MARKS.get(tape.status, UNKNOWN_MARK)
-        score = "" if tape.state.score is None else f", review {tape.state.score}"
-        parts.append(Content.styled(f"{glyph} {tape.status}{score}", _COLOURS.get(role, "")))
+    if playback.state.started and playback.state.started.parent:
+        parts.append(button(f"⑂ fork at {playback.state.started.parent.handoff}", "app.compare"))
+    if playback.over:
+        glyph, role = STATUS_MARKS.get(playback.status, UNKNOWN_MARK)
+        score = "" if playback.state.score is None else f", review {playback.state.score}"
+        parts.append(Content.styled(f"{glyph} {playback.status}{score}", _COLOURS.get(role, "")))
     return Content(" · ").join(parts)

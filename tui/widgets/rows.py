@@ -14,7 +14,7 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from tui.ink import ink_of
+from tui.rendering.theme import rich_theme
 
 T = TypeVar("T")
 
@@ -108,14 +108,18 @@ class Rows(ScrollView, Generic[T], can_focus=True):
             self.post_message(self.Chosen(self) if event.chain > 1 else self.Highlighted(self))
 
     def render_line(self, y: int) -> Strip:
-        index, width, ink = y + self.scroll_offset.y, self.scrollable_content_region.width, ink_of(self.app)
+        index, width, theme = (
+            y + self.scroll_offset.y,
+            self.scrollable_content_region.width,
+            rich_theme(self.app),
+        )
         if index >= len(self.items):
-            return ink.line(Text(f" {self.EMPTY}" if index == 0 else "", "muted"), width).apply_style(
+            return theme.line(Text(f" {self.EMPTY}" if index == 0 else "", "muted"), width).apply_style(
                 self.rich_style
             )
         chosen = index == self.cursor
         text = Text.assemble(("▌" if chosen else " ", "active"), self.row(self.items[index], width - 1))
-        line = ink.line(text, width).apply_style(self.rich_style)
+        line = theme.line(text, width).apply_style(self.rich_style)
         if chosen:
             cursor = Style(bgcolor=self.get_component_rich_style("rows--cursor").bgcolor)
             return Strip(Segment.apply_style(line, post_style=cursor))

@@ -4,10 +4,10 @@ from rich.text import Text
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
-from research.records import Source
-from research.state import RunState
-from research.text import one_line
-from tui.blocks import GAP, passage, words
+from research.run.records import Source
+from research.run.state import RunState
+from research.run.text import one_line
+from tui.rendering.blocks import GAP, passage, words
 from tui.widgets.document import Document
 from tui.widgets.rows import Rows
 

@@ -3,12 +3,12 @@
 from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
-from research.records import Visit
-from tui.ink import STATUS_MARKS, UNKNOWN_MARK
-from tui.tape import Tape
-from tui.totals import Total, columns, totals_of
+from research.run.playback import Playback
+from research.run.records import Visit
+from tui.rendering.theme import STATUS_MARKS, UNKNOWN_MARK
+from tui.rendering.totals import Total, columns, totals_of
+from tui.rendering.wording import short_name
 from tui.widgets.rows import Rows
-from tui.wording import short_name
 
 _FIGURES_CELLS = 24
 Entry = Visit | tuple[str, Total] | str
@@ -22,14 +22,16 @@ class Timeline(Rows[Entry]):
         self._start = self._now = self._slowest = 0.0
         self._name_cells = 0
 
-    def show(self, tape: Tape) -> None:
-        state, self._now = tape.state, tape.now
+    def show(self, playback: Playback) -> None:
+        state, self._now = playback.state, playback.now
         visits = [visit for visit in state.visits if not state.is_inherited(visit.seq)]
         totals = totals_of(state, self._now)
         self._start = visits[0].started if visits else 0.0
         self._slowest = max((total.seconds for total in totals.values()), default=0.0)
         self._name_cells = min(max([8, *(cell_len(short_name(name)) for name in totals)]), 20) + 1
-        self.set_items(["Visits", *visits, "", "Agents", *totals.items()] if visits else [], follow=tape.live)
+        self.set_items(
+            ["Visits", *visits, "", "Agents", *totals.items()] if visits else [], follow=playback.live
+        )
 
     def row(self, item: Entry, width: int) -> Text:
         cells = max(width - self._name_cells - _FIGURES_CELLS, 1)

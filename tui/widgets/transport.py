@@ -3,16 +3,18 @@
 from rich.style import Style
 from rich.text import Text
 
-from tui import wording
-from tui.tape import Tape
+from research.run.playback import Playback
+from tui.rendering import wording
 from tui.widgets.line import Line
 
 
 class Transport(Line):
-    def show(self, tape: Tape, playing: bool, speed: float) -> None:
+    def show(self, playback: Playback, playing: bool, speed: float) -> None:
         self.auto_links = False
-        whole = max(tape.events[-1].time - tape.events[0].time, 0)
-        right = Text(f" {wording.clock(max(tape.now - tape.events[0].time, 0))} of {wording.clock(whole)}")
+        whole = max(playback.events[-1].time - playback.events[0].time, 0)
+        right = Text(
+            f" {wording.clock(max(playback.now - playback.events[0].time, 0))} of {wording.clock(whole)}"
+        )
         left = Text("Replay", "name")
         for key, label, action in (
             ("space", "Pause" if playing else "Play ", "play"),
@@ -24,7 +26,7 @@ class Transport(Line):
             button.stylize(Style(meta={"@click": f"screen.{action}"}))
             left.append("  ").append_text(button)
         cells = max(self.size.width - left.cell_len - right.cell_len - 2, 0)
-        done = cells * tape.position // len(tape.events)
+        done = cells * playback.position // len(playback.events)
         self.set_ends(
             Text.assemble(left, "  ", ("━" * done, "active"), ("─" * (cells - done), "muted")), right
         )

@@ -15,12 +15,12 @@ from strands.hooks import (
 from strands.middleware import InvokeModelContext, ModelStopReason, TypedEvent
 from strands.models import Model
 
-from research import events as ev
-from research import limits
-from research.engine.journal import Journal
+from research.config import limits
 from research.models.identity import model_id
 from research.models.prices import cost
-from research.text import plain_data
+from research.probe.plain import plain_data
+from research.run import events as ev
+from research.run.journal import Journal
 
 
 class Seat:

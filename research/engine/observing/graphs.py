@@ -7,9 +7,9 @@ from strands.multiagent import Swarm
 from strands.multiagent.base import Status
 from strands.multiagent.graph import Graph
 
-from research import events as ev
-from research.engine.journal import Journal
 from research.engine.observing.agents import refusal_by_hook, start_visit
+from research.run import events as ev
+from research.run.journal import Journal
 
 
 class Crossings:

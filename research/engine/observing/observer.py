@@ -8,22 +8,22 @@ from strands.multiagent import Swarm
 from strands.multiagent.base import Status
 from strands.multiagent.graph import Graph
 
-from research import events as ev
-from research.engine.journal import Journal
 from research.engine.observing import wiring
 from research.engine.observing.agents import Seat, result_text, task_text
 from research.engine.observing.graphs import Crossings
 from research.engine.observing.shapes import Runnable, agents_in, distinct_names, joined, shape_of
 from research.engine.observing.swarms import Relay
-from research.engine.pausing import Gate
+from research.engine.pausing import PauseControl
 from research.models.failures import explain
-from research.text import one_line
+from research.run import events as ev
+from research.run.journal import Journal
+from research.run.text import one_line
 
 
 class Observer:
-    def __init__(self, journal: Journal, gate: Gate) -> None:
+    def __init__(self, journal: Journal, pauses: PauseControl) -> None:
         self.journal = journal
-        self.gate = gate
+        self.pauses = pauses
         # By id, since the objects need not be hashable. Each value keeps its object alive.
         self.seats: dict[int, Seat] = {}
         self.teams: dict[int, Relay | Crossings] = {}
@@ -50,7 +50,7 @@ class Observer:
 
     def watch_swarm(self, swarm: Swarm) -> Relay:
         seats = {name: self.watch_agent(node.executor, name) for name, node in swarm.nodes.items()}
-        relay = self.teams[id(swarm)] = Relay(swarm, seats, self.journal, self.gate)
+        relay = self.teams[id(swarm)] = Relay(swarm, seats, self.journal, self.pauses)
         wiring.wire_team(swarm)
         return relay
 

@@ -9,8 +9,8 @@ from strands import Agent
 from strands.multiagent import Swarm
 from strands.multiagent.graph import Graph
 
-from research.events import Member, Shape
 from research.models.identity import model_id
+from research.run.events import Member, TeamShape
 
 Runnable = Agent | Swarm | Graph
 
@@ -38,20 +38,20 @@ def distinct_names(team: Runnable, taken: Iterable[str] = ()) -> dict[int, str]:
     return names
 
 
-def shape_of(team: Runnable, names: dict[int, str]) -> Shape:
+def shape_of(team: Runnable, names: dict[int, str]) -> TeamShape:
     members = tuple(dict.fromkeys(_member(names[id(agent)], agent) for _, agent in agents_in(team)))
     if isinstance(team, Swarm):
-        return Shape("swarm", members)
+        return TeamShape("swarm", members)
     if isinstance(team, Agent):
-        return Shape("agent", members, ())
+        return TeamShape("agent", members, ())
     if any(isinstance(node.executor, Swarm | Graph) for node in team.nodes.values()):
-        return Shape("graph", members)
+        return TeamShape("graph", members)
     order = [names[id(node.executor)] for node in team.nodes.values()]
     edges = {(names[id(edge.from_node.executor)], names[id(edge.to_node.executor)]) for edge in team.edges}
-    return Shape("graph", members, tuple(sorted(edges, key=lambda edge: [*map(order.index, edge)])))
+    return TeamShape("graph", members, tuple(sorted(edges, key=lambda edge: [*map(order.index, edge)])))
 
 
-def joined(outer: Shape, inner: Shape, call: tuple[str, str]) -> Shape:
+def joined(outer: TeamShape, inner: TeamShape, call: tuple[str, str]) -> TeamShape:
     """The outer team once one of its agents has called the inner one."""
     agents = (*outer.agents, *(member for member in inner.agents if member.name not in outer.names))
     edges = None

@@ -10,25 +10,25 @@ from msgspec import structs
 from strands.multiagent import Swarm
 from strands.multiagent.base import Status
 
-from research import events as ev
-from research import paths
-from research.engine.journal import Journal
+from research.config import paths
 from research.engine.observing.agents import Seat, refusal_by_hook, task_text
-from research.engine.pausing import Gate
-from research.state import RunState
+from research.engine.pausing import PauseControl
+from research.run import events as ev
+from research.run.journal import Journal
+from research.run.state import RunState
 
 
 class Relay:
     """One Swarm's place in one run. A handoff is real once the sender's visit has ended well."""
 
-    def __init__(self, swarm: Swarm, seats: dict[str, Seat], journal: Journal, gate: Gate) -> None:
+    def __init__(self, swarm: Swarm, seats: dict[str, Seat], journal: Journal, pauses: PauseControl) -> None:
         self.swarm = swarm
         self.seats = seats
         self.steered = False
         """The team's rules choose the handoffs, not the last call of the turn."""
         self.refusal = ""
         self._journal = journal
-        self._gate = gate
+        self._pauses = pauses
         self._shared_before: dict[str, Any] = {}
         self._inherited = 0
         """How many visits a fork took over from its parent."""
@@ -73,7 +73,7 @@ class Relay:
 
     async def hand_over(self, handoff: ev.Handoff, targets: Sequence[str]) -> ev.Handoff:
         reached = time.time()
-        handoff = await self._gate.let_through(handoff, targets, self._journal)
+        handoff = await self._pauses.pause_if_asked(handoff, targets, self._journal)
         # Strands would count the pause against execution_timeout.
         self.swarm.state.start_time += time.time() - reached
         self._journal.emit(handoff)

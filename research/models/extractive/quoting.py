@@ -7,7 +7,7 @@ from typing import Any
 from markdown_it import MarkdownIt
 
 from research.models.extractive.relevance import Assessment
-from research.text import one_line
+from research.run.text import one_line
 
 NOTHING_RELEVANT = "Nothing relevant was found."
 NO_NEWS = "The sources searched held no announcement on this, which does not mean that there is none."

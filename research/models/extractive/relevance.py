@@ -4,9 +4,9 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from research.briefing import Block
 from research.models.extractive.news import news_subject
-from research.sources.reference.prose import PASSAGE_CHARACTERS, Said, packed
+from research.sources.prompt_blocks import PromptBlock
+from research.sources.reference.prose import PASSAGE_CHARACTERS, DuplicateFilter, packed
 from research.sources.reference.query import Idea, Query, Wording, read_query
 from research.sources.reference.vocabulary import Services, vocabulary
 
@@ -23,7 +23,7 @@ _NO_NEWS_SCORE = 50
 
 @dataclass(frozen=True)
 class Quote:
-    source: Block
+    source: PromptBlock
     text: str
     held: frozenset[Idea]
     of_its_service: bool
@@ -43,7 +43,7 @@ class Assessment:
     """The question asks for announcements, and none bears on it."""
 
 
-def assess(question: str, sources: Sequence[Block]) -> Assessment:
+def assess(question: str, sources: Sequence[PromptBlock]) -> Assessment:
     """Sources come in the order that their searches ranked them. Those with a date count as news."""
     subject = news_subject(question)
     wants_news = subject is not None
@@ -65,7 +65,7 @@ def assess(question: str, sources: Sequence[Block]) -> Assessment:
     return Assessment(quotes, min(score, _NO_NEWS_SCORE) if lacks_news else score, missing, lacks_news)
 
 
-def _from_pages(query: Query, pages: Sequence[Block]) -> list[Quote]:
+def _from_pages(query: Query, pages: Sequence[PromptBlock]) -> list[Quote]:
     """Pages about other services, such as those kept from earlier questions, count only as a last resort."""
     found = [_quotes(query, page) for page in pages]
     relevant = [page for page in found if any(q.coverage and q.of_its_service for q in page)] or [
@@ -81,7 +81,7 @@ def _from_pages(query: Query, pages: Sequence[Block]) -> list[Quote]:
     return sorted(quotes, key=lambda quote: -quote.merit) if best and _on_topic(query, best) else []
 
 
-def _from_items(query: Query, items: Sequence[Block], wants_news: bool) -> list[Quote]:
+def _from_items(query: Query, items: Sequence[PromptBlock], wants_news: bool) -> list[Quote]:
     """A feed returns its nearest items whatever is asked, so each has to stand on its own."""
     found = []
     for item in items:
@@ -115,7 +115,7 @@ def _on_topic(query: Query, best: Quote) -> bool:
     return best.coverage == 1 and (words >= enough or (words >= 2 and Wording(best.text).holds([subject])))
 
 
-def _quotes(query: Query, source: Block) -> list[Quote]:
+def _quotes(query: Query, source: PromptBlock) -> list[Quote]:
     title = source.attributes.get("title", "")[:_TITLE_CHARACTERS]
     services = _its_services(query)
     names = _spellings(services) + tuple(idea.written for idea in query.ideas if idea.services)
@@ -175,13 +175,13 @@ def _coverage(query: Query, held: frozenset[Idea], latin: bool) -> float:
 
 def _within_budget(candidates: Sequence[Quote]) -> tuple[Quote, ...]:
     chosen: list[Quote] = []
-    said = Said()
+    seen = DuplicateFilter()
     left = ANSWER_CHARACTERS
     for quote in candidates:
         cost = len(quote.text)
         if all(other.source is not quote.source for other in chosen):
             cost += _SOURCE_OVERHEAD + 2 * len(quote.source.attributes.get("title", "")[:_TITLE_CHARACTERS])
-        if cost <= left and said.add(quote.text):
+        if cost <= left and seen.add(quote.text):
             chosen.append(quote)
             left -= cost
     return tuple(chosen)

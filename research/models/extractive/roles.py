@@ -8,14 +8,14 @@ from typing import Any
 from strands.types.content import Messages
 from strands.types.tools import ToolSpec
 
-from research import briefing
-from research.briefing import Block
 from research.models.extractive.quoting import NO_NEWS, NOTHING_RELEVANT, written_answer
 from research.models.extractive.relevance import assess
 from research.models.extractive.searching import search_calls, search_phrases, standalone
 from research.models.extractive.turn import Turn, read_turn
+from research.run.text import counted, one_line
+from research.sources import prompt_blocks
+from research.sources.prompt_blocks import PromptBlock
 from research.sources.reference.query import read_query
-from research.text import counted, one_line
 
 SWARM = "execute_swarm_search"
 REVIEW = "submit_review"
@@ -114,7 +114,7 @@ def _hand_on(targets: Sequence[str], message: str, context: dict[str, list[str]]
 
 def _missing(turn: Turn) -> list[str]:
     """The terms that the last review missed; when it names none, the query's own."""
-    gaps = [gap.text for gap in briefing.read("gap", turn.brief)]
+    gaps = [gap.text for gap in prompt_blocks.read("gap", turn.brief)]
     named = [term for gap in gaps for term in _NOT_MENTIONED.findall(gap)]
     return named or [idea.written for idea in read_query(turn.query).ideas if gaps and idea.kind == "word"]
 
@@ -122,7 +122,7 @@ def _missing(turn: Turn) -> list[str]:
 def _told(text: str) -> list[str]:
     """What other members have said, oldest first. Strands' own text, at the end, has the latest message."""
     handed = _HANDED.findall(text.rpartition("</notes>")[2].rpartition("</sources>")[2])
-    return [note.text for note in briefing.read("note", text)] + handed[:1]
+    return [note.text for note in prompt_blocks.read("note", text)] + handed[:1]
 
 
 def _phrases_asked_for(turn: Turn) -> list[str]:
@@ -132,11 +132,13 @@ def _phrases_asked_for(turn: Turn) -> list[str]:
     return search_phrases(turn.query, _missing(turn))
 
 
-def _sources(text: str) -> list[Block]:
-    return [source for source in briefing.read("source", text) if source.attributes.get("id", "").isdecimal()]
+def _sources(text: str) -> list[PromptBlock]:
+    return [
+        source for source in prompt_blocks.read("source", text) if source.attributes.get("id", "").isdecimal()
+    ]
 
 
-def _ranked_sources(text: str) -> list[Block]:
+def _ranked_sources(text: str) -> list[PromptBlock]:
     """In the order that the searchers reported them. Ids only say which came first in the conversation."""
     reports = [ids for said in _told(text) for ids in _BEST_FIRST.findall(said)]
     order = re.findall(r"\d+", " ".join(reports))

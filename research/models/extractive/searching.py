@@ -6,8 +6,8 @@ from typing import Any
 
 from strands.types.tools import ToolSpec
 
+from research.run.text import one_line
 from research.sources.reference.query import Query, read_query
-from research.text import one_line
 
 HITS_WANTED = 5
 _PHRASE_CHARACTERS = 400

@@ -4,7 +4,7 @@ from dataclasses import dataclass
 
 from strands.types.content import Message, Messages
 
-from research import briefing
+from research.sources import prompt_blocks
 
 
 @dataclass(frozen=True)
@@ -26,7 +26,7 @@ class Turn:
 
     @property
     def query(self) -> str:
-        queries = briefing.read("query", self.brief)
+        queries = prompt_blocks.read("query", self.brief)
         return queries[0].text if queries else self.question
 
     def called(self, tool: str) -> bool:
@@ -36,7 +36,7 @@ class Turn:
 def read_turn(messages: Messages) -> Turn:
     """The turn starts at the last question. A later message with none, a reminder say, is part of it."""
     spoken = [(place, text) for place, message in enumerate(messages) if (text := _user_text(message))]
-    asked = [(place, text) for place, text in spoken if briefing.read("question", text)] or spoken
+    asked = [(place, text) for place, text in spoken if prompt_blocks.read("question", text)] or spoken
     start, brief = asked[-1] if asked else (0, "")
     blocks = [block for message in messages[start:] for block in message["content"]]
     tools = {use["toolUseId"]: use["name"] for block in blocks if (use := block.get("toolUse"))}
@@ -59,5 +59,5 @@ def _user_text(message: Message) -> str:
 
 def _question_in(text: str) -> str:
     """The last, because a stopped question leaves two in one message."""
-    questions = briefing.read("question", text)
+    questions = prompt_blocks.read("question", text)
     return questions[-1].text if questions else text

@@ -11,7 +11,7 @@ from pathlib import Path
 
 import botocore
 
-from research import limits, paths
+from research.config import limits, paths
 
 FORMAT = 3
 BOTOCORE_VERSION: str = botocore.__version__

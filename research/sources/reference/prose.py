@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator
 
-from research.words import terms
+from research.run.terms import terms
 
 PASSAGE_CHARACTERS = 420
 _NEW_WORDS = 0.12
@@ -35,7 +35,7 @@ def _pieces(paragraph: str, size: int) -> Iterator[str]:
             yield sentence
 
 
-class Said:
+class DuplicateFilter:
     """The passages given so far. Operations that create and update a thing say nearly the same."""
 
     def __init__(self) -> None:

@@ -6,9 +6,9 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
+from research.run.terms import terms
 from research.sources.reference.stems import searchable, split_name, stem, stems
 from research.sources.reference.vocabulary import Phrase, Services, squashed, vocabulary
-from research.words import terms
 
 MAX_CHARACTERS = 2_000
 MAX_IDEAS = 12

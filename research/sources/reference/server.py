@@ -12,17 +12,17 @@ from mcp.server.mcpserver.exceptions import ToolError
 from mcp.types import ToolAnnotations
 from pydantic import Field
 
-from research.errors import UsageError
+from research.config.errors import UsageError
 from research.sources.reference.building import BOTOCORE_VERSION, ensure_index, index_file
-from research.sources.reference.library import Library
+from research.sources.reference.index import ReferenceIndex
 
 MOST_HITS = 20
 _READ_ONLY = ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
 
 
-async def _open_library() -> Library:
+async def _open_library() -> ReferenceIndex:
     await ensure_index(lambda _: None)
-    return Library(index_file())
+    return ReferenceIndex(index_file())
 
 
 async def serve() -> None:
@@ -31,7 +31,7 @@ async def serve() -> None:
     server = MCPServer("aws-api-reference", version=BOTOCORE_VERSION, log_level="WARNING")
 
     @asynccontextmanager
-    async def library() -> AsyncIterator[Library]:
+    async def index() -> AsyncIterator[ReferenceIndex]:
         try:
             yield await asyncio.shield(opening)
         except (OSError, UsageError) as error:
@@ -44,7 +44,7 @@ async def serve() -> None:
     ) -> str:
         """Search the AWS API reference, in English: operations, parameters, limits, defaults and errors.
         It has no guides, prices or announcements. Each hit holds its page's best passages."""
-        async with library() as reference:
+        async with index() as reference:
             hits = reference.search(search_phrase, min(max(limit, 1), MOST_HITS))
         return json.dumps({"search_results": [asdict(hit) for hit in hits]}, ensure_ascii=False)
 
@@ -55,7 +55,7 @@ async def serve() -> None:
         start_index: Annotated[int, Field(description="The character to start from", ge=0)] = 0,
     ) -> str:
         """Read one operation's page of the AWS API reference, as plain text."""
-        async with library() as reference:
+        async with index() as reference:
             page = reference.read(url)
         if start_index >= len(page):
             raise ToolError(f"The page has only {len(page)} characters. Give a smaller start_index.")

@@ -5,7 +5,7 @@ import sqlite3
 import threading
 from functools import cache, lru_cache
 
-from research.words import terms
+from research.run.terms import terms
 
 TOKENIZER = "porter unicode61"
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")

@@ -6,8 +6,8 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
+from research.run.terms import terms
 from research.sources.reference.stems import stems
-from research.words import terms
 
 Phrase = tuple[str, ...]
 Services = tuple[str, ...]

@@ -5,12 +5,12 @@ from contextlib import closing
 import pytest
 from strands import Agent, tool
 
-from research import briefing
-from research import events as ev
+from research.config.settings import Settings, SourceSettings
+from research.engine.session import Session
 from research.models.extractive import ExtractiveModel
-from research.session import Session
-from research.settings import Settings, SourceSettings
-from research.state import RunState
+from research.run import events as ev
+from research.run.state import RunState
+from research.sources import prompt_blocks
 from tests.support.feeds import FeedServer
 from tests.support.knowledge import KnowledgeServer
 from tests.support.reference import link_index
@@ -99,7 +99,7 @@ async def searched_for(brief):
 
 async def test_a_searcher_follows_an_edited_handoff_and_reports_a_failure():
     brief = (
-        briefing.block("question", "SQS quotas")
+        prompt_blocks.block("question", "SQS quotas")
         + "\n\nHandoff Message: Search for: FIFO\nSearch for: DLQ\n\nTask"
     )
     phrases, said = await searched_for(brief)

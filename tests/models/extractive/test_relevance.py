@@ -1,17 +1,17 @@
 import pytest
 
-from research.briefing import Block
 from research.models.extractive.news import news_subject
 from research.models.extractive.quoting import NO_NEWS, written_answer
 from research.models.extractive.relevance import ANSWER_CHARACTERS, assess
+from research.sources.prompt_blocks import PromptBlock
 
 TIMEOUT = "The default visibility timeout of a message is 30 seconds."
-SQS = Block({"id": "2", "title": "Amazon SQS settings"}, TIMEOUT)
-S3 = Block({"id": "1", "title": "Amazon S3 uploads"}, "A multipart upload has a default part size.")
+SQS = PromptBlock({"id": "2", "title": "Amazon SQS settings"}, TIMEOUT)
+S3 = PromptBlock({"id": "1", "title": "Amazon S3 uploads"}, "A multipart upload has a default part size.")
 
 
 def item(number, title, text):
-    return Block({"id": str(number), "title": title, "published": "2026-12-01"}, text)
+    return PromptBlock({"id": str(number), "title": title, "published": "2026-12-01"}, text)
 
 
 def quoted(question, *sources):
@@ -38,7 +38,7 @@ def test_a_word_in_common_is_not_relevance(question):
 
 
 def test_documents_that_are_not_about_aws_are_quoted_when_they_cover_the_question():
-    handbook = Block({"id": "1", "title": "Handbook"}, "Parental leave lasts 16 weeks.")
+    handbook = PromptBlock({"id": "1", "title": "Handbook"}, "Parental leave lasts 16 weeks.")
     assert quoted("What is our parental leave?", handbook) == ["1"]
 
 
@@ -68,7 +68,7 @@ def test_japanese_is_matched_against_english_and_japanese():
 
 def test_a_long_page_gives_its_best_passage_within_the_budget():
     filler = " ".join(f"Message number {number} is in the queue." for number in range(5_000))
-    page = Block({"id": "1", "title": "Amazon SQS"}, f"{filler}\n\n{TIMEOUT}")
+    page = PromptBlock({"id": "1", "title": "Amazon SQS"}, f"{filler}\n\n{TIMEOUT}")
     answer = written_answer(assess("SQS message visibility timeout", [page]))
     assert TIMEOUT in answer and len(answer) <= ANSWER_CHARACTERS
 
@@ -91,8 +91,8 @@ def test_a_request_for_news_is_told_from_a_question_with_the_same_words(question
 
 
 def test_a_question_about_price_does_not_pass_on_a_passage_with_no_price():
-    vague = Block({"id": "1", "title": "Amazon S3"}, "Tags help you to track cost.")
-    priced = Block({"id": "2", "title": "Amazon S3"}, "Storage costs $0.023 per GB.")
+    vague = PromptBlock({"id": "1", "title": "Amazon S3"}, "Tags help you to track cost.")
+    priced = PromptBlock({"id": "2", "title": "Amazon S3"}, "Storage costs $0.023 per GB.")
     assert (
         assess("How much does S3 cost?", [vague]).score
         < 70
@@ -108,5 +108,5 @@ def test_a_question_about_price_does_not_pass_on_a_passage_with_no_price():
     ],
 )
 def test_everyday_words_that_meet_by_chance_in_aws_documentation_are_not_an_answer(question, title, text):
-    page = Block({"id": "1", "title": title, "url": "https://docs.aws.amazon.com/page"}, text)
+    page = PromptBlock({"id": "1", "title": title, "url": "https://docs.aws.amazon.com/page"}, text)
     assert quoted(question, page) == []

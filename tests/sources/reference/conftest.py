@@ -3,7 +3,7 @@ from contextlib import closing
 import pytest
 
 from research.sources.reference.building import index_file
-from research.sources.reference.library import Library
+from research.sources.reference.index import ReferenceIndex
 from tests.support.reference import link_index
 
 
@@ -13,6 +13,6 @@ def indexed(home, tmp_path_factory):
 
 
 @pytest.fixture
-def library(indexed):
-    with closing(Library(index_file())) as opened:
+def index(indexed):
+    with closing(ReferenceIndex(index_file())) as opened:
         yield opened

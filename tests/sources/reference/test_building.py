@@ -12,7 +12,7 @@ import pytest
 from research.sources.reference import indexing
 from research.sources.reference.building import ensure_index, index_file, is_whole
 from research.sources.reference.catalogue import service_folders
-from research.sources.reference.library import Library
+from research.sources.reference.index import ReferenceIndex
 
 TWO_SERVICES = [folder for folder in service_folders() if folder.name in ("sqs", "sts")]
 BUILD_AND_REPORT = (
@@ -26,8 +26,8 @@ def build_small(on_progress=lambda _: None):
 
 
 def finds_purge():
-    with closing(Library(index_file())) as library:
-        return library.search("purge an SQS queue", 1)[0].url.endswith("/PurgeQueue")
+    with closing(ReferenceIndex(index_file())) as index:
+        return index.search("purge an SQS queue", 1)[0].url.endswith("/PurgeQueue")
 
 
 @pytest.fixture

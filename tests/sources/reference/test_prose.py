@@ -2,7 +2,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from research.sources.reference.catalogue import paragraphs
-from research.sources.reference.prose import PASSAGE_CHARACTERS, Said, packed
+from research.sources.reference.prose import PASSAGE_CHARACTERS, DuplicateFilter, packed
 
 PARAGRAPH = st.lists(st.sampled_from(["word", "End.", "Next", "終わり。", "x" * 900]), max_size=200).map(
     " ".join
@@ -25,8 +25,8 @@ def test_markup_becomes_plain_paragraphs_without_pointers_to_lost_links():
 
 
 def test_a_repeat_is_noticed_unless_it_has_a_new_figure():
-    said = Said()
+    seen = DuplicateFilter()
     passage = "The time in seconds for which a new message in this queue stays hidden is {} by default"
-    assert said.add(passage.format(30))
-    assert not said.add(passage.format("still 30"))
-    assert said.add(passage.format(60))
+    assert seen.add(passage.format(30))
+    assert not seen.add(passage.format("still 30"))
+    assert seen.add(passage.format(60))

@@ -1,0 +1,1 @@
+"""Settings, paths, input limits and the error that users read."""

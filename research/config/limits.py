@@ -1,0 +1,10 @@
+"""The largest inputs accepted. Each is far above real use; past it, the answer is a quick refusal."""
+
+MEGABYTE = 1024 * 1024
+
+QUESTION_CHARACTERS = 100_000
+SETTINGS_FILE_BYTES = MEGABYTE
+FEED_BYTES = 10 * MEGABYTE
+TOOL_RESULT_CHARACTERS = 2_000_000
+RUN_FILE_BYTES = 256 * MEGABYTE
+TEAM_AGENTS = 20

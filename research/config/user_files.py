@@ -1,0 +1,96 @@
+"""Reads the files that users write, with errors that name the file, the key and the valid choices."""
+
+import re
+import tomllib
+from collections.abc import Iterable
+from difflib import get_close_matches
+from pathlib import Path
+from typing import Any, TypeVar
+
+import msgspec
+from msgspec import inspect
+
+from research.config import limits
+from research.config.errors import UsageError
+
+T = TypeVar("T")
+
+
+def read_text(path: Path) -> str:
+    try:
+        with path.open("rb") as file:
+            data = file.read(limits.SETTINGS_FILE_BYTES + 1)
+        if len(data) > limits.SETTINGS_FILE_BYTES:
+            raise UsageError(f"{path} is larger than the limit of 1 MB. Check that it is the right file.")
+        return data.decode("utf-8-sig")
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    except UnicodeDecodeError as error:
+        raise UsageError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
+
+
+def read_toml(path: Path) -> dict[str, Any]:
+    try:
+        return tomllib.loads(read_text(path))
+    except ValueError as error:
+        raise UsageError(f"{path} is not valid TOML: {error}. Correct that line.") from error
+    except RecursionError as error:
+        raise UsageError(f"{path} is nested too deeply. Check that it is the right file.") from error
+
+
+def choose(value: object, choices: Iterable[str], where: str) -> str:
+    """The choice that the value names, in any letter case."""
+    by_name = {choice.casefold(): choice for choice in choices}
+    wanted = str(value).strip().casefold()
+    if wanted in by_name:
+        return by_name[wanted]
+    close = get_close_matches(wanted, by_name, n=1)
+    hint = f" Did you mean {by_name[close[0]]!r}?" if close else ""
+    raise UsageError(f"{where}: {value!r} is not known.{hint} Valid choices: {', '.join(by_name.values())}.")
+
+
+def convert(data: Any, kind: type[T], origin: str) -> T:
+    """The data as a Struct. Keys and fixed choices may be in any letter case."""
+    data = _spelled_as_declared(data, inspect.type_info(kind), origin, "")
+    try:
+        return msgspec.convert(data, kind, strict=False)
+    except msgspec.ValidationError as error:
+        raise _invalid(error, origin, "") from error
+
+
+def _spelled_as_declared(data: Any, kind: inspect.Type, origin: str, key: str) -> Any:
+    where = f"{origin}, key {key}" if key else origin
+    prefix = f"{key}." if key else ""
+    match kind, data:
+        case inspect.StructType(), dict():
+            fields = {field.encode_name: field.type for field in kind.fields}
+            named = {choose(name, fields, where): value for name, value in data.items()}
+            if len(named) < len(data):
+                raise UsageError(f"{where}: a key is given twice, in different letter case. Keep one.")
+            named = {
+                name: _spelled_as_declared(value, fields[name], origin, prefix + name)
+                for name, value in named.items()
+            }
+            # Checked here because msgspec's own path hides the names of a table's entries.
+            try:
+                msgspec.convert(named, kind.cls, strict=False)
+            except msgspec.ValidationError as error:
+                raise _invalid(error, origin, key) from error
+            return named
+        case inspect.DictType(), dict():
+            return {
+                name: _spelled_as_declared(value, kind.value_type, origin, prefix + name)
+                for name, value in data.items()
+            }
+        case inspect.LiteralType(), _:
+            return choose(data, map(str, kind.values), where)
+        case inspect.UnionType(), _ if data is not None:
+            return _spelled_as_declared(data, kind.types[0], origin, key)
+    return data
+
+
+def _invalid(error: msgspec.ValidationError, origin: str, table: str) -> UsageError:
+    problem, _, path = str(error).partition(" - at `$")
+    key = (table + path.rstrip("`")).lstrip(".")
+    problem = re.sub(r"^Object missing required field", "Missing the key", problem).replace(" | null", "")
+    return UsageError(f"{origin}{f', key {key}' if key else ''}: {problem}. Correct it and try again.")

@@ -1,0 +1,130 @@
+"""Checks credentials, region, each model and each source, and says how to mend what fails."""
+
+import asyncio
+import threading
+import time
+from collections.abc import AsyncIterator
+from dataclasses import dataclass
+
+from strands.models import Model
+from strands.types.content import Messages
+from strands.types.tools import ToolSpec
+
+from research.config.errors import UsageError
+from research.config.settings import Settings
+from research.models.failures import StreamCutError, advise, whereabouts
+from research.models.providers import TIERS, Models
+from research.run import secrets
+from research.sources.pool import SourcePool
+from research.teams.loading import Team, load_team, sources_of
+
+_GREETING: Messages = [{"role": "user", "content": [{"text": "Reply with the word OK."}]}]
+# Every team needs a model that accepts tools.
+_TOOL: ToolSpec = {
+    "name": "ping",
+    "description": "Does nothing.",
+    "inputSchema": {"json": {"type": "object", "properties": {}}},
+}
+
+
+@dataclass(frozen=True)
+class Check:
+    name: str
+    ok: bool
+    detail: str
+
+
+async def diagnose(settings: Settings) -> AsyncIterator[Check]:
+    """Every problem is a check that is not ok, so that one does not hide the next."""
+    team = None
+    try:
+        team = load_team(settings.team)
+    except UsageError as error:
+        yield Check("team", False, str(error))
+    if team and not team.definition:
+        yield Check("team", True, f"{team.name} keeps its own models and tools, which are not checked here.")
+    async for check in _check_models(settings, team):
+        yield check
+    for check in await _check_sources(settings, team) if team else ():
+        yield check
+
+
+async def _check_models(settings: Settings, team: Team | None) -> AsyncIterator[Check]:
+    try:
+        models = await asyncio.to_thread(Models, settings)
+    except UsageError as error:
+        yield Check("provider", False, str(error))
+        return
+    if models.provider == "extractive":
+        yield _without_a_model(settings, team)
+        return
+    yield Check("provider", True, models.label)
+    credentials = await _check_credentials(models)
+    yield credentials
+    if models.account:
+        yield Check("region", True, f"{models.account.region}, from {models.account.region_origin}")
+    if not credentials.ok:
+        return
+    for model_id in dict.fromkeys(models.ids.values()):
+        tiers = [tier for tier in TIERS if models.ids[tier] == model_id]
+        model = models.model(tiers[0], one_tool_at_a_time=True)
+        yield await _check_model(f"model ({', '.join(tiers)})", model)
+
+
+def _without_a_model(settings: Settings, team: Team | None) -> Check:
+    if settings.provider == "extractive":
+        reason = "as chosen"
+    else:
+        reason = "because of --offline" if settings.offline else "because no AWS credentials were found"
+    stuck = bool(team and team.definition and team.definition.needs_model)
+    outcome = f"the team {settings.team} cannot run on it" if stuck else "answers are quotations"
+    return Check(
+        "provider",
+        not stuck,
+        f"extractive, {reason}: {outcome}. For a language model on Bedrock, run `aws login` or "
+        "set AWS_PROFILE or AWS_BEARER_TOKEN_BEDROCK (on EC2, give --provider bedrock). "
+        "Or give --provider anthropic, openai or ollama.",
+    )
+
+
+async def _check_credentials(models: Models) -> Check:
+    try:
+        return Check("credentials", True, await asyncio.to_thread(models.service.credentials))
+    except Exception as error:
+        return Check("credentials", False, advise(error, models.model("fast")))
+
+
+async def _check_model(name: str, model: Model) -> Check:
+    started = time.monotonic()
+    try:
+        await _hear_from(model)
+    except Exception as error:
+        return Check(name, False, f"{whereabouts(model)}: {advise(error, model)}")
+    return Check(name, True, f"{whereabouts(model)} answered in {time.monotonic() - started:.1f} s")
+
+
+async def _hear_from(model: Model) -> None:
+    """Hangs up at the first token, so that a talkative model costs no more than a terse one."""
+    hang_up = threading.Event()
+    try:
+        async for event in model.stream(_GREETING, [_TOOL], cancel_signal=hang_up):
+            if "contentBlockDelta" in event or "messageStop" in event:
+                return
+    finally:
+        hang_up.set()
+    raise StreamCutError
+
+
+async def _check_sources(settings: Settings, team: Team) -> list[Check]:
+    try:
+        servers, feeds = sources_of(team, settings)
+    except UsageError as error:
+        return [Check("sources", False, str(error))]
+    pool = SourcePool(settings, servers, feeds, lambda health: None)
+    try:
+        return [
+            Check(source.name, source.state == "up", secrets.redact(source.detail) or source.state)
+            for source in await pool.check()
+        ]
+    finally:
+        await pool.close()

@@ -1,0 +1,156 @@
+"""Builds a team file's agents for one run."""
+
+import logging
+from dataclasses import dataclass
+from functools import partial
+
+from strands import Agent
+from strands.hooks import (
+    AfterInvocationEvent,
+    AfterToolCallEvent,
+    BeforeInvocationEvent,
+    BeforeModelCallEvent,
+)
+from strands.middleware import InvokeModelStage
+from strands.tools.executors import SequentialToolExecutor
+from strands.types.exceptions import EventLoopException
+
+from research.config.errors import UsageError
+from research.config.settings import Settings
+from research.engine.observing.agents import Seat
+from research.engine.observing.observer import Observer
+from research.engine.rules.attachments import Attachments
+from research.engine.rules.budget import Budget, LimitReached
+from research.engine.rules.retries import VisibleRetries, require_message_stop
+from research.engine.rules.review import ReviewLoop
+from research.engine.rules.search_tools import SearchTools, report, stock_tool
+from research.models.providers import Models
+from research.sources.passages import SourceTool
+from research.sources.pool import SourcePool
+from research.teams.definition import FEED_TOOL, MCP_TOOLS, OWN_TOOLS, TeamDefinition
+
+_log = logging.getLogger(__name__)
+# From here Strands lists every agent, and says that stopping ends the swarm. Neither holds under our rules.
+_ROSTER = "Other agents available for collaboration:"
+
+
+@dataclass(frozen=True)
+class TeamResources:
+    """What is kept from one question to the next."""
+
+    team: TeamDefinition
+    settings: Settings
+    models: Models
+    pool: SourcePool
+    has_feeds: bool
+
+
+@dataclass(frozen=True)
+class Stop:
+    """Why work ended early."""
+
+    reason: str
+    broken: bool = False
+    leaves_room: bool = True
+
+
+class RuleContext:
+    def __init__(self, resources: TeamResources, observer: Observer) -> None:
+        team, settings = resources.team, resources.settings
+        assert observer.journal.state.started
+        self.started = observer.journal.state.started
+        self.team = team
+        self.observer = observer
+        self.journal = observer.journal
+        self.budget = Budget(settings.limits, self.journal)
+        self.stops: list[Stop] = []
+        self.attachments = Attachments(self.journal, settings.sources.budget_characters)
+        threshold = team.review_threshold if settings.review_threshold is None else settings.review_threshold
+        self.rounds: ReviewLoop | None = None
+        if team.reviewer:
+            self.rounds = ReviewLoop(
+                team.reviewer, threshold, settings.limits.rounds, team.searches, self.journal
+            )
+        self._resources = resources
+
+    async def connect(self) -> None:
+        """Comes before any agent that searches is built, since the servers name its tools."""
+        await self._resources.pool.connect()
+        report(self._resources.pool.outages(), self.journal)
+
+    def stop_for(self, error: BaseException, agent: str | None = None) -> None:
+        while isinstance(error, EventLoopException):
+            error = error.original_exception
+        if isinstance(error, LimitReached):
+            self.stops.append(Stop(str(error), leaves_room=error.leaves_room))
+            return
+        _log.error("The team stopped", exc_info=error)
+        reason = str(error) if isinstance(error, UsageError) else self.observer.explain(error, agent)
+        self.stops.append(Stop(reason, broken=True))
+
+    def agent(self, name: str) -> Agent:
+        definition, resources = self.team.agents[name], self._resources
+        leads = name == self.team.orchestrator
+        stock = [tool for tool in definition.tools if tool not in OWN_TOOLS]
+        searches = SearchTools(self._source_tools(name), self.journal, self.attachments)
+        retries = VisibleRetries(name, resources.settings.models, self.journal)
+        agent = Agent(
+            name=name,
+            description=definition.description,
+            model=resources.models.model(definition.tier, one_tool_at_a_time=leads),
+            system_prompt=definition.prompt.strip() or None,
+            tools=[*searches.strands_tools(), *map(stock_tool, stock)],
+            tool_executor=SequentialToolExecutor(),
+            retry_strategy=retries,
+            # The default would drop the start of a long visit in silence, and the sources with it.
+            context_manager=False,
+            callback_handler=None,
+        )
+        searches.seat = self.observer.watch_agent(agent)
+        retries.join(agent)
+        agent.add_middleware(InvokeModelStage, require_message_stop)
+        agent.add_middleware(InvokeModelStage, self.budget.heed_stops)
+        agent.hooks.add_callback(BeforeModelCallEvent, partial(self._spend_call, searches.seat))
+        agent.hooks.add_callback(
+            AfterToolCallEvent, partial(searches.keep_stock_result, stock_names=set(stock))
+        )
+        if self.rounds and name == self.team.reviewer:
+            self.rounds.join(agent)
+        if not leads and self.team.kind != "agent":
+            agent.hooks.add_callback(BeforeInvocationEvent, partial(self._brief, name))
+            if self.team.reviewer:
+                agent.hooks.add_callback(AfterInvocationEvent, partial(self._ensure_search, searches))
+        return agent
+
+    def is_idle(self, name: str) -> bool:
+        """True for an agent whose only job is to search feeds, when there are none."""
+        return self.team.agents[name].tools == (FEED_TOOL,) and not self._resources.has_feeds
+
+    def _source_tools(self, name: str) -> list[SourceTool]:
+        wanted, pool = self.team.agents[name].tools, self._resources.pool
+        return [
+            *(pool.mcp_tools() if MCP_TOOLS in wanted else ()),
+            *[pool.feed_tool()] * (FEED_TOOL in wanted),
+        ]
+
+    def _spend_call(self, seat: Seat, event: BeforeModelCallEvent) -> None:
+        if seat.name in self.journal.state.retries:
+            return
+        try:
+            self.budget.spend_call(seat.name)
+        except LimitReached:
+            seat.leave("stopped")
+            raise
+
+    def _brief(self, name: str, event: BeforeInvocationEvent) -> None:
+        if event.messages and not event.agent.messages:
+            attached = self.attachments.for_member(name, self.team.agents[name].reads_sources)
+            given = event.messages[0]["content"]
+            if self.team.kind == "swarm":
+                given = [{"text": given[0]["text"].rsplit(_ROSTER, 1)[0].rstrip()}]
+            event.messages = [{"role": "user", "content": [{"text": attached}, *given]}]
+
+    async def _ensure_search(self, searches: SearchTools, event: AfterInvocationEvent) -> None:
+        visit = self.journal.state.latest[searches.seat.name]
+        if event.result and not any(call.succeeded for call in visit.tools):
+            await searches.search_by_rule()

@@ -1,0 +1,68 @@
+"""Gets the text of the answer: one agent's reply to the conversation, or a team's last word."""
+
+from strands import Agent
+from strands.types.content import Messages
+from strands.types.exceptions import MaxTokensReachedException
+
+from research.engine.rules.context import RuleContext, Stop
+from research.run.records import Visit
+from research.run.state import RunState
+from research.teams.definition import TeamDefinition
+
+
+def conversation(rules: RuleContext) -> Messages:
+    """The earlier turns, then the question."""
+    started, asked = rules.started, rules.attachments.question
+    messages: Messages = []
+    for turn in started.history:
+        messages.append({"role": "user", "content": [{"text": asked(turn.question)}]})
+        messages.append({"role": "assistant", "content": [{"text": turn.answer}]})
+    return [*messages, {"role": "user", "content": [{"text": asked(started.question)}]}]
+
+
+async def reply(rules: RuleContext, agent: Agent, messages: Messages) -> str:
+    """A reply that was cut short is kept, and noted among the rules's stops."""
+
+    async def stop_reason() -> str:
+        results = [event["result"] async for event in agent.stream_async(messages) if "result" in event]
+        return str(results[-1].stop_reason)
+
+    try:
+        reason = await rules.budget.within_visit_time(stop_reason(), [agent.name])
+    except MaxTokensReachedException as error:
+        rules.stop_for(error, agent.name)
+    else:
+        if reason not in ("end_turn", "stop_sequence"):
+            text = f"{agent.name}'s reply was stopped by the provider ({reason}). Reword the question."
+            rules.stops.append(Stop(text, broken=True))
+            return ""
+    return rules.journal.state.last_call[agent.name].text
+
+
+def last_word(team: TeamDefinition, state: RunState, broken: bool) -> str:
+    """The last thing written, or the draft when that is only an approval of it."""
+    done = [visit for visit in state.visits if visit.outcome == "done" and visit.agent != team.reviewer]
+    if team.draft is None:
+        # After a failure it would be some agent's working note.
+        return "" if broken else next((text for visit in reversed(done) if (text := _said(visit))), "")
+    drafts = (_draft(visit, state) for visit in reversed(done) if visit.agent == team.draft)
+    draft = next(filter(None, drafts), "")
+    if not draft:
+        return ""
+    final = done[-1]
+    ended_it = final.agent == team.last and not any(hop.sender is final for hop in state.hops)
+    return _said(final) if ended_it and len(_said(final)) * 2 >= len(draft) else draft
+
+
+def _said(visit: Visit) -> str:
+    """Without the remarks that came before its tool calls."""
+    return next((text for call in reversed(visit.calls) if (text := call.text.strip())), "")
+
+
+def _draft(visit: Visit, state: RunState) -> str:
+    """A model may put its draft into its handoff, whatever it is told."""
+    texts = [call.text.strip() for call in visit.calls]
+    for hop in state.hops:
+        if hop.sender is visit and hop.handoff.made_by != "rule":
+            texts += [hop.handoff.message, *(v for v in hop.handoff.context.values() if isinstance(v, str))]
+    return max(texts, key=len, default="")

@@ -1,0 +1,107 @@
+"""The reviewer gives a score. This decides what follows from it."""
+
+import json
+from contextlib import suppress
+
+from strands import Agent, tool
+from strands.hooks import AfterInvocationEvent, AfterToolsEvent, BeforeToolCallEvent
+
+from research.run.events import REVIEW_TOOL, Notice, Review
+from research.run.journal import Journal
+from research.run.text import counted
+
+_REMINDER = f"You gave no score. Call {REVIEW_TOOL} now, with a score from 0 to 100 and the gaps."
+
+
+class ReviewLoop:
+    def __init__(self, reviewer: str, threshold: int, most: int, searches: bool, journal: Journal) -> None:
+        """`searches` is false for a team whose rounds revise a text and so never find sources."""
+        self._reviewer = reviewer
+        self._threshold = threshold
+        self._most = most
+        self._searches = searches
+        self._journal = journal
+        self._state = journal.state
+        self._reminded_in = 0
+
+    def join(self, agent: Agent) -> None:
+        @tool(name=REVIEW_TOOL)
+        async def submit_review(score: int, gaps: list[str] | None = None) -> str:
+            """Give your verdict on the sources. This ends your turn.
+
+            Args:
+                score: How completely the sources answer the question, from 0 to 100.
+                gaps: The facts that are still missing, one per item.
+            """
+            if not 0 <= score <= 100:
+                raise ValueError("score must be from 0 to 100")
+            if self.latest is None:
+                passed = score >= self._threshold
+                self._journal.emit(Review(score, tuple(gaps or ()), self._reviewer, self._threshold, passed))
+            return "Recorded."
+
+        agent.tool_registry.register_tool(submit_review)
+        agent.add_hook(_repair_gaps, BeforeToolCallEvent)
+        agent.add_hook(self._end_turn, AfterToolsEvent)
+        agent.add_hook(self._remind, AfterInvocationEvent)
+
+    @property
+    def latest(self) -> Review | None:
+        """The review of the reviewer's last visit."""
+        visit = self._state.latest.get(self._reviewer)
+        return visit.review if visit else None
+
+    @property
+    def sends_back(self) -> bool:
+        return self.latest is not None and not self.latest.passed and self._why_no_more() is None
+
+    def shortfall(self) -> str | None:
+        review = self.latest
+        if self._reviewer not in self._state.latest:
+            return f"The run ended before {self._reviewer} saw it."
+        if review is None:
+            return f"{self._reviewer} gave no score, even after a reminder, so this has not passed review."
+        if review.passed:
+            return None
+        return f"Review scored {review.score}, under {review.threshold}{self._why_no_more() or ''}."
+
+    def verdict(self) -> str:
+        review = self.latest
+        if review is None:
+            return "No score was given."
+        gaps = "".join(f"\n- {gap}" for gap in review.gaps)
+        side = "at or over" if review.passed else "under"
+        return f"Scored {review.score}, {side} {review.threshold}.{f' Gaps:{gaps}' if gaps else ''}"
+
+    def _why_no_more(self) -> str | None:
+        state = self._state
+        own = [review for review in state.reviews if not state.is_inherited(review.seq)]
+        if len(own) >= self._most:
+            return f", after the limit of {counted(self._most, 'round')} (limits.rounds)"
+        if self._searches and len(own) > 1 and state.last_evidence < own[-2].seq:
+            return ", and the last round found nothing new"
+        return None
+
+    def _end_turn(self, event: AfterToolsEvent) -> None:
+        if self.latest:
+            event.end_turn = self.verdict()
+
+    def _remind(self, event: AfterInvocationEvent) -> None:
+        visit = self._state.latest[self._reviewer]
+        if event.result and not visit.review and self._reminded_in != visit.seq:
+            self._reminded_in = visit.seq
+            self._journal.emit(Notice(f"{self._reviewer} gave no score and was reminded."))
+            event.resume = _REMINDER
+
+
+def _repair_gaps(event: BeforeToolCallEvent) -> None:
+    given = event.tool_use["input"]
+    if event.tool_use["name"] != REVIEW_TOOL or not isinstance(given, dict):
+        return
+    gaps = given.get("gaps") or []
+    if isinstance(gaps, str):
+        with suppress(ValueError, RecursionError):
+            gaps = json.loads(gaps) or []
+    listed = gaps if isinstance(gaps, list) else [gaps]
+    texts = [gap if isinstance(gap, str) else json.dumps(gap, ensure_ascii=False) for gap in listed]
+    event.tool_use = {**event.tool_use, "input": {**given, "gaps": [text for text in texts if text.strip()]}}

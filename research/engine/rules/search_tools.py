@@ -1,0 +1,126 @@
+"""Gives agents their search tools, and enters whatever those find in the ledger."""
+
+import importlib
+import json
+import warnings
+from dataclasses import replace
+from typing import Any
+
+from strands.hooks import AfterToolCallEvent
+from strands.tools import PythonAgentTool
+from strands.types.tools import ToolResult, ToolUse
+
+from research.config.errors import UsageError
+from research.engine.observing.agents import Seat, result_text
+from research.engine.rules.attachments import Attachments
+from research.run import events as ev
+from research.run.journal import Journal
+from research.run.records import Source
+from research.run.text import one_line
+from research.sources import prompt_blocks
+from research.sources.numbering import enter
+from research.sources.passages import Found, Outage, Passage, SourceTool
+
+_REPEATED = "You have made that call already, and have its results. Move on."
+
+
+class SearchTools:
+    """One agent's searches in one run."""
+
+    seat: Seat
+
+    def __init__(self, tools: list[SourceTool], journal: Journal, attachments: Attachments) -> None:
+        self._tools = tools
+        self._journal = journal
+        self._attachments = attachments
+
+    def strands_tools(self) -> list[PythonAgentTool]:
+        return [self._wrapped(tool) for tool in self._tools]
+
+    def keep_stock_result(self, event: AfterToolCallEvent, stock_names: set[str]) -> None:
+        use, text = event.tool_use, result_text(event.result)
+        if use["name"] in stock_names and event.result.get("status") != "error" and text.strip():
+            title = f"strands_tools {use['name']} {one_line(json.dumps(use['input'], ensure_ascii=False))}"
+            event.result = self._result(use["toolUseId"], Found((Passage(title, None, text),)))
+
+    async def search_by_rule(self) -> None:
+        """For a searcher that only talked. Its first search tool gets the query as it stands."""
+        for tool in self._tools:
+            if arguments := self._plain_search(tool):
+                name, use_id = self.seat.name, f"rule-{self._journal.state.seq}"
+                self._journal.emit(
+                    ev.Notice(f"{name} made no search that worked, so a rule searched for it.")
+                )
+                self._journal.emit(ev.ToolStarted(name, tool.name, arguments, use_id))
+                found = await tool.call(arguments)
+                text = result_text(self._result(use_id, found))
+                numbers = self.seat.tool_sources.pop(use_id)
+                self._journal.emit(ev.ToolFinished(name, tool.name, text, use_id, not found.failed, numbers))
+                return
+
+    def _plain_search(self, tool: SourceTool) -> dict[str, Any] | None:
+        """The arguments that search for the query, if this is a search tool."""
+        required = tool.schema.get("required") or list(tool.schema.get("properties", {}))[:1]
+        searches = "search" in tool.name.lower() and len(required) == 1
+        return {required[0]: self._attachments.query} if searches else None
+
+    async def _found(self, tool: SourceTool, arguments: dict[str, Any]) -> Found:
+        """A searcher that repeats itself is stuck. It gets the query's results once, then only a reminder."""
+        made = self._journal.state.latest[self.seat.name].tools
+        repeats = sum(
+            call.succeeded and (call.started.tool, call.arguments) == (tool.name, arguments) for call in made
+        )
+        if not repeats:
+            return await tool.call(arguments)
+        plain = self._plain_search(tool)
+        if repeats > 1 or plain is None or plain == arguments:
+            return Found(remark=_REPEATED)
+        self._journal.emit(ev.Notice(f"{self.seat.name} repeated a search, so a rule made another."))
+        found = await tool.call(plain)
+        return replace(found, remark=f"{_REPEATED} These are for the query itself. {found.remark}".strip())
+
+    def _wrapped(self, tool: SourceTool) -> PythonAgentTool:
+        async def call(tool_use: ToolUse, **_: Any) -> ToolResult:
+            arguments = tool_use["input"] if isinstance(tool_use["input"], dict) else {}
+            return self._result(tool_use["toolUseId"], await self._found(tool, arguments))
+
+        spec: Any = {"name": tool.name, "description": tool.description, "inputSchema": {"json": tool.schema}}
+        return PythonAgentTool(tool.name, spec, call)
+
+    def _result(self, tool_use_id: str, found: Found) -> ToolResult:
+        journal = self._journal
+        report(found.outages, journal)
+        numbers = [
+            enter(each, self.seat.name, journal.state.sources, journal.emit) for each in found.passages
+        ]
+        self.seat.tool_sources[tool_use_id] = tuple(dict.fromkeys(numbers))
+        sources = [
+            Source(number, each.title, each.url, each.published, [each.text])
+            for number, each in zip(numbers, found.passages, strict=True)
+        ]
+        parts = [prompt_blocks.inert(found.remark), self._attachments.sources(sources)]
+        text = "\n\n".join(filter(None, parts)) or "Nothing found."
+        return {
+            "toolUseId": tool_use_id,
+            "status": "error" if found.failed else "success",
+            "content": [{"text": text}],
+        }
+
+
+def report(outages: tuple[Outage, ...], journal: Journal) -> None:
+    """Each source that is down is named once in a run."""
+    for outage in outages:
+        if not any(finding.evidence == (outage.source,) for finding in journal.state.findings):
+            detail = outage.detail if outage.source in outage.detail else f"{outage.source}: {outage.detail}"
+            journal.emit(ev.Finding("source_unavailable", detail, evidence=(outage.source,)))
+
+
+def stock_tool(name: str) -> Any:
+    """A module of strands_tools, which an Agent takes as a tool."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return importlib.import_module(f"strands_tools.{name}")
+    except ImportError as error:
+        raise UsageError(
+            f"The tool {name} cannot be loaded: {error}. Install its strands-agents-tools extra."
+        ) from error

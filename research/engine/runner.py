@@ -1,0 +1,114 @@
+"""What outlives a question for the current team: its models and connections, or the user's objects."""
+
+import asyncio
+from collections.abc import Callable
+
+from msgspec import structs
+
+from research.config.errors import UsageError
+from research.config.settings import Settings
+from research.engine.observing.observer import Observer
+from research.engine.observing.wiring import observe_with
+from research.engine.outcome import Outcome
+from research.engine.pausing import PauseControl
+from research.engine.python_team import PythonTeam
+from research.engine.rules.context import TeamResources
+from research.engine.rules.search_tools import stock_tool
+from research.engine.rules.team_run import TeamRun
+from research.engine.telemetry import flush_telemetry, start_telemetry
+from research.models.identity import model_id
+from research.models.prices import cost
+from research.models.providers import Models
+from research.run import events as ev
+from research.run.journal import Journal
+from research.sources.passages import Health
+from research.sources.pool import SourcePool
+from research.teams.definition import OWN_TOOLS, TeamDefinition
+from research.teams.loading import Team, sources_of
+
+
+class TeamRunner:
+    def __init__(self, settings: Settings, on_health: Callable[[tuple[Health, ...]], None]) -> None:
+        self.shape = ev.TeamShape()
+        self.provider = ""
+        self.label = ""
+        self._settings = settings
+        self._on_health = on_health
+        self._team: Team | None = None
+        self._loaded: TeamResources | PythonTeam | None = None
+        self._models: Models | None = None
+        self._pool: SourcePool | None = None
+        self._pool_for: object = None
+        self._connecting: asyncio.Task[None] | None = None
+        self._flushing: asyncio.Task[None] | None = None
+
+    async def prepare(self, team: Team) -> None:
+        """Readies the team for its next question. Raises UsageError."""
+        await asyncio.to_thread(start_telemetry)
+        if team != self._team:
+            # Forgotten first, since a switch that fails may have closed its sources.
+            self._team = None
+            if team.definition:
+                self._loaded = await self._resources_for(team, team.definition)
+            else:
+                await self._close_pool()
+                self._loaded = PythonTeam(team.name)
+            self._team = team
+        if isinstance(self._loaded, PythonTeam):
+            await self._loaded.prepare()
+            self.shape, self.provider, self.label = self._loaded.shape, "own", "its own models"
+
+    async def run(self, journal: Journal, pauses: PauseControl, fork: ev.Handoff | None) -> Outcome:
+        assert self._loaded
+        observer = Observer(journal, pauses)
+        observe_with(observer)
+        try:
+            if isinstance(self._loaded, PythonTeam):
+                return await self._loaded.run(observer, fork)
+            return await TeamRun(self._loaded, observer).run(fork)
+        finally:
+            observer.end_streams()
+            self._flushing = asyncio.create_task(asyncio.to_thread(flush_telemetry))
+
+    async def close(self) -> None:
+        if self._flushing:
+            await asyncio.wait([self._flushing], timeout=0.3)
+        await self._close_pool()
+
+    async def _close_pool(self) -> None:
+        pool, self._pool = self._pool, None
+        if self._connecting:
+            self._connecting.cancel()
+        if pool:
+            # A stopped question must not leave a server's process half closed.
+            await asyncio.shield(pool.close())
+        self._on_health(())
+
+    async def _resources_for(self, team: Team, definition: TeamDefinition) -> TeamResources:
+        servers, feeds = sources_of(team, self._settings)
+        if self._pool is None or self._pool_for != (servers, feeds):
+            await self._close_pool()
+            self._pool = SourcePool(self._settings, servers, feeds, self._on_health)
+            self._pool_for = (servers, feeds)
+            self._connecting = asyncio.create_task(self._pool.connect())
+        models = self._models = self._models or await asyncio.to_thread(Models, self._settings)
+        self.provider, self.label = models.provider, models.label
+        if models.provider == "extractive" and definition.needs_model:
+            raise UsageError(
+                f"The team {team.name} needs a language model, and there is none. Set up AWS credentials for "
+                "Bedrock or choose a --provider. The teams aws and aws-parallel run without one."
+            )
+        self.shape = await asyncio.to_thread(_built, definition, models)
+        return TeamResources(definition, self._settings, models, self._pool, bool(feeds))
+
+
+def _built(team: TeamDefinition, models: Models) -> ev.TeamShape:
+    """Builds each model and stock tool now, so that a run does not wait for them or fail on them."""
+    members = []
+    for member, agent in zip(team.shape.agents, team.agents.values(), strict=True):
+        model = models.model(agent.tier, one_tool_at_a_time=member.name == team.orchestrator)
+        cost(model, 0, 0, 0, 0)  # The first one loads the price list.
+        members.append(structs.replace(member, model=model_id(model)))
+        for name in set(agent.tools) - set(OWN_TOOLS):
+            stock_tool(name)
+    return structs.replace(team.shape, agents=tuple(members))

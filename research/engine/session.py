@@ -1,0 +1,219 @@
+"""The engine as the dashboard and `ask` see it: ask a question, and read the run's events.
+
+The engine has a thread and an event loop of its own. Slow imports, clients and a user's blocking tool
+then never stall the screen, and a busy screen never counts against an agent's time.
+"""
+
+import asyncio
+import importlib
+import logging
+import threading
+import uuid
+from collections.abc import AsyncIterator, Callable, Coroutine
+from concurrent.futures import ThreadPoolExecutor, wait
+from contextlib import suppress
+from dataclasses import replace
+from datetime import UTC, date, datetime
+from typing import TYPE_CHECKING, Any
+
+from msgspec import structs
+
+from research.checks.handoffs import HandoffChecks
+from research.config import limits, paths
+from research.config.errors import UsageError
+from research.config.settings import Settings
+from research.engine.conversation import carried_from
+from research.engine.forking import Fork
+from research.engine.outcome import conclude, finish
+from research.engine.pausing import PauseControl
+from research.engine.readiness import Readiness
+from research.run import events as ev
+from research.run import secrets
+from research.run.journal import Journal
+from research.run.state import RunState
+from research.teams.loading import Team, load_team, sources_of
+
+if TYPE_CHECKING:
+    from research.engine.runner import TeamRunner
+
+_log = logging.getLogger(__name__)
+_CLOSING_SECONDS = 0.8
+# Each Bedrock call holds a thread, and a stopped one keeps it until its next chunk or its timeout.
+# asyncio's own pool has six on two cores: too few for a wide graph, or after a few stalled calls.
+_THREADS = 100
+
+
+class LiveRun:
+    """Make it and read it on the caller's event loop. Reading raises UsageError if it could not start."""
+
+    def __init__(self) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._queue: asyncio.Queue[ev.Event | UsageError] = asyncio.Queue()
+        self.cancel: Callable[[], object] = lambda: None
+
+    def deliver(self, item: ev.Event | UsageError) -> None:
+        with suppress(RuntimeError):  # The reader's loop has closed. The run is still recorded.
+            self._loop.call_soon_threadsafe(self._queue.put_nowait, item)
+
+    async def __aiter__(self) -> AsyncIterator[ev.Event]:
+        item = None
+        while not isinstance(item, ev.RunFinished):
+            item = await self._queue.get()
+            if isinstance(item, UsageError):
+                raise item
+            yield item
+
+
+class Session:
+    def __init__(self, settings: Settings) -> None:
+        """Checks the team and MCP files, and raises UsageError. Nothing heavy happens yet."""
+        secrets.remember_environment()
+        self.settings = settings
+        self.pauses = PauseControl()
+        self.team = self._checked(settings.team)
+        self.readiness = Readiness(self.team.name, self.team.shape)
+        self._listener: Callable[[Readiness], object] = lambda _: None
+        self._loop = asyncio.new_event_loop()
+        self._loop.set_default_executor(ThreadPoolExecutor(_THREADS, "engine"))
+        self._thread = threading.Thread(target=self._serve, name="engine", daemon=True)
+        self._open = True
+        self._runner: TeamRunner | None = None
+        self._preparing = asyncio.Lock()
+        self._tasks: set[asyncio.Task[None]] = set()
+
+    def listen(self, listener: Callable[[Readiness], object]) -> None:
+        """The listener is called from the engine's thread."""
+        self._listener = listener
+
+    def warm_up(self) -> None:
+        """Loads the team and opens its sources ahead of the first question."""
+        self._spawn(self._warm_up(self.team))
+
+    def switch_team(self, name: str) -> None:
+        self.team = self._checked(name)
+        self._report(team=self.team.name, shape=self.team.shape, problem="")
+        self.warm_up()
+
+    def ask(self, question: str, previous: RunState | None = None) -> LiveRun:
+        """`previous` is the last run of the conversation that this question continues."""
+        if not question.strip():
+            raise UsageError("The question is empty. Type one.")
+        if len(question) > limits.QUESTION_CHARACTERS:
+            raise UsageError(
+                f"The question is over the limit of {limits.QUESTION_CHARACTERS:,} characters. Shorten it."
+            )
+        return self._begin(question.strip(), previous, None)
+
+    def fork(self, fork: Fork) -> LiveRun:
+        """Runs on the current team, which the caller has made the parent's."""
+        return self._begin(fork.parent.question, None, fork)
+
+    def close(self) -> None:
+        was_open, self._open = self._open, False
+        if was_open and self._thread.is_alive():
+            wait([asyncio.run_coroutine_threadsafe(self._close(), self._loop)], _CLOSING_SECONDS)
+            self._loop.call_soon_threadsafe(self._loop.stop)
+        elif was_open:
+            self._loop.close()
+
+    def _checked(self, name: str) -> Team:
+        team = load_team(name)
+        sources_of(team, self.settings)
+        return team
+
+    def _serve(self) -> None:
+        self._loop.run_forever()
+        # Strands leaves the task of a stopped model call behind.
+        if left := asyncio.all_tasks(self._loop):
+            for task in left:
+                task.cancel()
+            self._loop.run_until_complete(asyncio.wait(left, timeout=_CLOSING_SECONDS))
+        self._loop.close()
+
+    def _spawn(self, work: Coroutine[Any, Any, None]) -> Callable[[], object]:
+        """Starts the work on the engine's loop, and returns what cancels it."""
+        started: list[asyncio.Task[None]] = []
+
+        def start() -> None:
+            started.append(task := self._loop.create_task(work))
+            self._tasks.add(task)
+            task.add_done_callback(self._tasks.discard)
+
+        def cancel() -> None:
+            # One turn later, since a task cancelled before its first step never runs its clean-up.
+            if not started[0].cancelling():
+                self._loop.call_soon(started[0].cancel)
+
+        if self._thread.ident is None:
+            self._thread.start()
+        self._loop.call_soon_threadsafe(start)
+        return lambda: self._open and self._loop.call_soon_threadsafe(cancel)
+
+    def _begin(self, question: str, previous: RunState | None, fork: Fork | None) -> LiveRun:
+        run = LiveRun()
+        run.cancel = self._spawn(self._run(run, self.team, question, previous, fork))
+        return run
+
+    def _report(self, **changes: Any) -> None:
+        self.readiness = replace(self.readiness, **changes)
+        self._listener(self.readiness)
+
+    async def _warm_up(self, team: Team) -> None:
+        with suppress(UsageError):
+            await self._prepare(team)
+
+    async def _prepare(self, team: Team) -> "TeamRunner":
+        async with self._preparing:
+            if self._runner is None:
+                module = await asyncio.to_thread(importlib.import_module, "research.engine.runner")
+                self._runner = module.TeamRunner(self.settings, lambda sources: self._report(sources=sources))
+            try:
+                await self._runner.prepare(team)
+            except UsageError as error:
+                self._report(models=self._runner.label, problem=secrets.redact(str(error)))
+                raise UsageError(self.readiness.problem) from None
+            if team is self.team:
+                self._report(shape=self._runner.shape, models=self._runner.label, problem="")
+            return self._runner
+
+    async def _run(
+        self, run: LiveRun, team: Team, question: str, previous: RunState | None, fork: Fork | None
+    ) -> None:
+        journal = Journal(run.deliver, self.settings.record, HandoffChecks)
+        carried = carried_from(previous, with_sources=bool(team.definition and team.definition.searches))
+        run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{uuid.uuid4().hex[:4]}"
+        started = ev.RunStarted(
+            ev.FORMAT,
+            run_id,
+            question,
+            team.name,
+            team.shape,
+            "",
+            date.today().isoformat(),
+            carried.history,
+            carried.follows,
+        )
+
+        def end(status: ev.Status, reason: str) -> None:
+            if journal.state.started is None:
+                journal.emit(started)
+            finish(journal, status, reason)
+
+        try:
+            runner = await self._prepare(team)
+            started = structs.replace(started, shape=runner.shape, provider=runner.provider)
+            journal.open(fork.opening(started) if fork else [started, *carried.sources])
+            conclude(journal, await runner.run(journal, self.pauses, fork.handoff if fork else None))
+        except asyncio.CancelledError:
+            end("cancelled", "You stopped the run.")
+        except UsageError as error:
+            end("failed", str(error)) if journal.state.started else run.deliver(error)
+        except (Exception, SystemExit) as error:
+            _log.exception("The run broke")
+            end("failed", f"{type(error).__name__}: {error}. The details are in {paths.log_file()}.")
+
+    async def _close(self) -> None:
+        for task in self._tasks:
+            task.cancel()
+        closing = [asyncio.create_task(self._runner.close())] if self._runner else []
+        await asyncio.gather(*self._tasks, *closing, return_exceptions=True)

@@ -1,0 +1,36 @@
+"""Turns any value into data that JSON can hold."""
+
+import math
+import re
+from collections.abc import Callable, Mapping
+from typing import Any
+
+NESTING = 64
+TOO_DEEP = f"[nested deeper than {NESTING} levels]"
+_SURROGATE = re.compile("[\ud800-\udfff]")
+
+
+def encodable(text: str) -> str:
+    """The text without lone surrogates, which UTF-8 cannot hold."""
+    return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def plain_data(value: Any, each_text: Callable[[str], str] = encodable, depth: int = 0) -> Any:
+    """A copy of the value that JSON can hold and that is safe to recurse over."""
+    if isinstance(value, str):
+        return each_text(str.__str__(value))  # msgspec refuses subclasses, such as numpy's.
+    if value is None or isinstance(value, bool):
+        return value
+    if isinstance(value, int):
+        return int(value)
+    if isinstance(value, float):
+        return float(value) if math.isfinite(value) else str(float(value))
+    if isinstance(value, bytes):
+        return f"[{len(value)} bytes]"
+    if depth >= NESTING:
+        return TOO_DEEP
+    if isinstance(value, Mapping):
+        return {each_text(str(key)): plain_data(item, each_text, depth + 1) for key, item in value.items()}
+    if isinstance(value, list | tuple):
+        return [plain_data(item, each_text, depth + 1) for item in value]
+    return each_text(str(value))

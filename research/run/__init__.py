@@ -1,0 +1,1 @@
+"""A run: its events, their fold into state, and its files."""

@@ -1,0 +1,41 @@
+"""Finds the code in Markdown, where brackets and addresses are no citations."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+
+from markdown_it import MarkdownIt
+
+_BACKTICKS = re.compile(r"(\\*)(`+)|\\+")
+_CELL = re.compile(r"(?:\\\||[^|])+")
+_BLOCKS = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "reference"])
+
+
+def without_code(markdown: str) -> str:
+    """The same text at the same offsets, with code blanked out."""
+    lines = markdown.split("\n")
+    for token in _BLOCKS.parse(markdown):
+        start, end = token.map or (0, 0)
+        if token.type in ("fence", "code_block"):
+            lines[start:end] = [" " * len(line) for line in lines[start:end]]
+        elif token.type == "tr_open" and start < len(lines):
+            lines[start] = _CELL.sub(lambda cell: _without_spans(cell[0]), lines[start])
+        elif token.type in ("paragraph_open", "heading_open") and start < len(lines):
+            lines[start:end] = _without_spans("\n".join(lines[start:end])).split("\n")
+    return "\n".join(lines)
+
+
+def _without_spans(text: str) -> str:
+    """markdown-it finds code spans too, but does not say where they are."""
+    runs = [run for run in _BACKTICKS.finditer(text) if run[2]]
+    starts: dict[int, list[int]] = defaultdict(list)
+    for run in runs:
+        starts[len(run[2])].append(run.start(2))
+    pieces, done = [], 0
+    for run in runs:
+        opens = run.start(2) + len(run[1]) % 2  # A backslash takes the first backtick for itself.
+        closers = starts[width := run.end() - opens]
+        if run.start(2) >= done and (index := bisect_left(closers, run.end())) < len(closers):
+            pieces += [text[done:opens], re.sub(".", " ", text[opens : closers[index] + width])]
+            done = closers[index] + width
+    return "".join(pieces) + text[done:]

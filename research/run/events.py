@@ -1,0 +1,262 @@
+"""The events of a run. The dashboard, `ask`, run files, replay and export all read these and nothing else.
+
+docs/events.md is their public description. A released field keeps its name and meaning; a new one needs
+a default, so that stored runs still open.
+"""
+
+import re
+from typing import Annotated, Any, Literal
+
+from msgspec import Meta, Struct, field
+
+FORMAT = 1
+HANDOFF_TOOL = "handoff_to_agent"
+REVIEW_TOOL = "submit_review"
+
+Status = Literal["completed", "partial", "failed", "cancelled"]
+Packed = tuple[int, ...]
+"""A JSON value as the numbers of its pieces. See research.run.pieces."""
+# Bounded, so that sums and clocks are safe with the figures of any file that opens.
+Whole = Annotated[int, Meta(ge=-(10**15), le=10**15)]
+Real = Annotated[float, Meta(ge=-1e15, le=1e15)]
+
+
+class Usage(Struct, frozen=True):
+    input_tokens: Whole = 0
+    """The whole prompt, cached tokens included."""
+    output_tokens: Whole = 0
+    cost_usd: Real | None = 0.0
+    """None when the price of any call is unknown."""
+    cache_read_tokens: Whole = 0
+    cache_write_tokens: Whole = 0
+
+    @property
+    def tokens(self) -> int:
+        return self.input_tokens + self.output_tokens
+
+    def __add__(self, other: "Usage") -> "Usage":
+        return Usage(
+            self.input_tokens + other.input_tokens,
+            self.output_tokens + other.output_tokens,
+            None if self.cost_usd is None or other.cost_usd is None else self.cost_usd + other.cost_usd,
+            self.cache_read_tokens + other.cache_read_tokens,
+            self.cache_write_tokens + other.cache_write_tokens,
+        )
+
+
+class Member(Struct, frozen=True):
+    name: str
+    model: str = ""
+    tools: tuple[str, ...] = ()
+    description: str = ""
+
+
+class TeamShape(Struct, frozen=True):
+    """A team as the graph draws it."""
+
+    kind: str = "agent"
+    agents: tuple[Member, ...] = ()
+    edges: tuple[tuple[str, str], ...] | None = None
+    """None when any agent may hand to any other."""
+    orchestrator: str | None = None
+    steered: bool = False
+    """True for a team file, whose rules we enforce. False for a Python team, which we only observe."""
+
+    @property
+    def names(self) -> list[str]:
+        return [member.name for member in self.agents]
+
+    def targets_for(self, handoff: "Handoff") -> list[str]:
+        """Whom the user may send this handoff to instead."""
+        if handoff.kind == "return" or self.kind == "graph":
+            return [handoff.target]
+        return [name for name in self.names if name != self.orchestrator]
+
+
+class Turn(Struct, frozen=True):
+    question: str
+    answer: str
+
+
+class Parent(Struct, frozen=True):
+    run_id: str
+    handoff: int
+    inherited: int
+    """Events up to this `seq` are copies of the parent's. Their model calls were not made again."""
+
+
+class SourceEntry(Struct, frozen=True):
+    id: int
+    title: str
+    url: str | None = None
+    published: str | None = None
+
+
+def _snake_case(name: str) -> str:
+    return re.sub(r"(?<!^)(?=[A-Z])", "_", name).lower()
+
+
+class Event(Struct, frozen=True, kw_only=True, tag_field="type", tag=_snake_case):
+    seq: int = 0
+    time: Real = 0.0
+
+
+class RunStarted(Event, frozen=True):
+    format: int
+    run_id: str
+    question: str
+    team: str
+    shape: TeamShape = field(default_factory=TeamShape)
+    provider: str = ""
+    today: str = ""
+    history: tuple[Turn, ...] = ()
+    follows: str | None = None
+    """The id of the run before this one in its conversation."""
+    parent: Parent | None = None
+
+
+class TeamChanged(Event, frozen=True):
+    shape: TeamShape
+
+
+class SwarmStarted(Event, frozen=True):
+    task: str
+    shared: dict[str, dict[str, Any]] = field(default_factory=dict)
+
+
+class AgentStarted(Event, frozen=True):
+    agent: str
+    visit: int
+
+
+class AgentFinished(Event, frozen=True):
+    agent: str
+    visit: int
+    outcome: Literal["done", "failed", "stopped"] = "done"
+
+
+class ModelStarted(Event, frozen=True):
+    agent: str
+    model: str
+    system: Packed
+    tools: Packed
+    kept: int
+    """How many messages at the start are the same as in this agent's previous call."""
+    messages: tuple[Packed, ...]
+    pieces: tuple[str, ...]
+
+
+class Text(Event, frozen=True):
+    agent: str
+    text: str
+
+
+class ModelFinished(Event, frozen=True):
+    agent: str
+    stop_reason: str
+    usage: Usage = field(default_factory=Usage)
+    reply: Packed = ()
+    pieces: tuple[str, ...] = ()
+
+
+class Retrying(Event, frozen=True):
+    """The agent's last model call will be made again. The text that it streamed is void."""
+
+    agent: str
+    cause: str
+    seconds: Real = 0.0
+
+
+class ToolStarted(Event, frozen=True):
+    agent: str
+    tool: str
+    input: Any
+    tool_use_id: str = ""
+
+
+class ToolFinished(Event, frozen=True):
+    agent: str
+    tool: str
+    result: str
+    tool_use_id: str = ""
+    ok: bool = True
+    sources: tuple[int, ...] = ()
+
+
+class Evidence(Event, frozen=True):
+    id: int
+    title: str
+    url: str | None
+    published: str | None
+    passage: str
+    agent: str | None = None
+    """Who found it. None for a source carried over from an earlier question."""
+
+
+class EvidenceExtended(Event, frozen=True):
+    id: int
+    passage: str
+
+
+class Handoff(Event, frozen=True):
+    source: str
+    target: str
+    message: str
+    context: dict[str, Any] = field(default_factory=dict)
+    made_by: Literal["model", "rule", "user"] = "model"
+    cycle: str | None = None
+    tool_use_id: str | None = None
+    kind: Literal["swarm", "edge", "call", "return"] = "swarm"
+    also_shared: dict[str, Any] = field(default_factory=dict)
+    """What else the sender's turn left in a swarm's shared context."""
+    waiting: tuple["Handoff", ...] = ()
+    """Handoffs that were asked for and will run after this one."""
+
+
+class Paused(Event, frozen=True):
+    handoff: Handoff
+    targets: tuple[str, ...]
+
+
+class Resumed(Event, frozen=True):
+    pass
+
+
+class Review(Event, frozen=True):
+    score: Whole
+    gaps: tuple[str, ...]
+    agent: str = ""
+    threshold: Whole = 70
+    passed: bool = False
+
+
+class Finding(Event, frozen=True):
+    kind: str
+    detail: str
+    agent: str | None = None
+    handoff: int | None = None
+    """The handoff that it points at, counted from 1."""
+    evidence: tuple[str, ...] = ()
+
+
+class Notice(Event, frozen=True):
+    text: str
+    warning: bool = False
+
+
+class Printed(Event, frozen=True):
+    text: str
+
+
+class RunFinished(Event, frozen=True):
+    status: Status
+    reason: str
+    answer: str
+    sources: tuple[SourceEntry, ...] = ()
+    usage: Usage = field(default_factory=Usage)
+    score: Whole | None = None
+    written: str = ""
+    """The answer without its label and its list of sources."""
+
+
+EVENT_TYPES: dict[str, type[Event]] = {_snake_case(kind.__name__): kind for kind in Event.__subclasses__()}

@@ -1,0 +1,100 @@
+"""A run in the forms in which it leaves the program."""
+
+import json
+import re
+from collections.abc import Callable
+from itertools import count
+from pathlib import Path
+
+from research.config.errors import UsageError
+from research.run.answers import as_markdown, digest, escaped
+from research.run.files import Run, private
+from research.run.jsonl import to_line
+from research.run.text import counted, one_line, printable
+
+
+def markdown(run: Run) -> str:
+    state = run.state()
+    body = as_markdown(state, run.status)
+    if not (state.finished and state.finished.answer) and state.sources:
+        body += f"\n\n{digest(state)}"
+    return printable(f"# {escaped(run.started.question, 2000)}\n\n{body}\n")
+
+
+def jsonl(run: Run) -> str:
+    return "".join(f"{to_line(event)}\n" for event in run.events)
+
+
+def trace(run: Run) -> str:
+    state = run.state()
+    lines = [
+        f"Run {one_line(run.started.run_id)}, team {one_line(run.started.team)}",
+        f"Question: {_indented(run.started.question)}",
+    ]
+    for hop in state.hops:
+        handoff = hop.handoff
+        context = json.dumps(handoff.context, ensure_ascii=False, indent=2)
+        lines += [
+            "",
+            f"Handoff {hop.number}: {one_line(handoff.source)} → {one_line(handoff.target)}",
+            f"  made by: {handoff.made_by}",
+            f"  cycle: {one_line(handoff.cycle or 'none')}",
+            f"  tool use: {one_line(handoff.tool_use_id or 'none')}",
+            f"  message ({counted(len(handoff.message), 'character')}): {_indented(handoff.message)}",
+            f"  context ({counted(hop.context_size, 'character')}): {_indented(context)}",
+            *(
+                f"  finding, {one_line(finding.kind)}: {_indented(finding.detail)}"
+                for finding in hop.findings
+            ),
+        ]
+    reason = f": {_indented(state.finished.reason)}" if state.finished else ""
+    return printable("\n".join([*lines, "", f"{run.status}{reason}", ""]))
+
+
+def mermaid(run: Run) -> str:
+    state = run.state()
+    ends = (name for hop in state.hops for name in (hop.handoff.source, hop.handoff.target))
+    ids = {name: f"a{number}" for number, name in enumerate(dict.fromkeys([*state.shape.names, *ends]), 1)}
+    lines = [f"participant {short} as {_label(name)}" for name, short in ids.items()]
+    for hop in state.hops:
+        handoff = hop.handoff
+        arrow = "-->>" if handoff.kind == "return" else "->>"
+        lines.append(
+            f"{ids[handoff.source]}{arrow}{ids[handoff.target]}: {hop.number}. {_label(handoff.message)}"
+        )
+        lines += [f"Note over {ids[handoff.target]}: {_label(finding.kind)}" for finding in hop.findings]
+    return "sequenceDiagram\n" + "".join(f"    {line}\n" for line in lines)
+
+
+FORMATS: dict[str, tuple[str, Callable[[Run], str]]] = {
+    "md": (".md", markdown),
+    "jsonl": (".jsonl", jsonl),
+    "trace": (".trace.txt", trace),
+    "mermaid": (".mmd", mermaid),
+}
+
+
+def save(run: Run, form: str, folder: Path) -> Path:
+    """Writes a new file named after the question. It never replaces one."""
+    suffix, export = FORMATS[form]
+    stem = "-".join(re.findall(r"\w+", run.started.question[:200].lower()))[:50].strip("-") or "answer"
+    for attempt in count(1):
+        path = folder / f"{stem}{f'-{attempt}' if attempt > 1 else ''}{suffix}"
+        try:
+            with open(path, "x", encoding="utf-8", opener=private) as file:
+                file.write(export(run))
+            break
+        except FileExistsError:
+            continue
+        except OSError as error:
+            raise UsageError(f"Cannot write {path}: {error.strerror}. Use `research-tui export`.") from error
+    return path
+
+
+def _indented(text: str) -> str:
+    return text.replace("\n", "\n    ")
+
+
+def _label(text: str) -> str:
+    """Mermaid reads `#59;` as a character. Written plainly, such characters would be syntax or HTML."""
+    return re.sub(r"[#;:<>&%\"`{}$\\]", lambda match: f"#{ord(match[0])};", one_line(text, 60)) or "-"

@@ -1,0 +1,152 @@
+"""Writes and reads run files: one event a line, appended as it happens."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+from research.config import limits, paths
+from research.config.errors import UsageError
+from research.run import events as ev
+from research.run.jsonl import from_line, to_line
+from research.run.state import RunState
+
+if sys.platform != "win32":
+    import fcntl
+
+SUFFIX = ".jsonl"
+
+
+def private(path: str, flags: int) -> int:
+    """An opener for files that only their owner may read."""
+    return os.open(path, flags, 0o600)
+
+
+class Recorder:
+    """Each event goes straight to the operating system, so a killed process loses none."""
+
+    def __init__(self) -> None:
+        self._file: BinaryIO | None = None
+
+    def write(self, event: ev.Event) -> None:
+        """After it has raised OSError once, it writes nothing more."""
+        try:
+            if isinstance(event, ev.RunStarted):
+                self._open(event.run_id)
+            if self._file:
+                self._file.write(f"{to_line(event)}\n".encode())
+                self._file.flush()
+        except OSError:
+            self._close()
+            raise
+        if isinstance(event, ev.RunFinished):
+            self._close()
+
+    def _open(self, run_id: str) -> None:
+        folder = paths.runs_folder()
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._file = open(folder / f"{run_id}{SUFFIX}", "xb", opener=private)  # noqa: SIM115
+        if sys.platform != "win32":
+            # The lock dies with the process, which is how readers tell running from interrupted.
+            with suppress(OSError):
+                fcntl.flock(self._file, fcntl.LOCK_EX)
+
+    def _close(self) -> None:
+        file, self._file = self._file, None
+        if file:
+            with suppress(OSError):
+                file.close()
+
+
+def unfinished_status(file: BinaryIO) -> str:
+    if sys.platform != "win32":
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return "running"
+        except OSError:
+            pass
+    return "interrupted"
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run that is over, or was when it was read."""
+
+    events: list[ev.Event]
+    status: str
+    path: Path | None = None
+
+    @property
+    def started(self) -> ev.RunStarted:
+        assert isinstance(self.events[0], ev.RunStarted)
+        return self.events[0]
+
+    def state(self) -> RunState:
+        state = RunState.of(self.events)
+        state.close_visits()
+        return state
+
+
+def read_run(path: Path) -> Run:
+    try:
+        with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size > limits.RUN_FILE_BYTES:
+                size = limits.RUN_FILE_BYTES // limits.MEGABYTE
+                raise UsageError(f"{path} is larger than the limit of {size} MB for a run file.")
+            events = list(_events_in(file, path))
+            if not events:
+                raise _not_a_run(path)
+            last = events[-1]
+            return Run(
+                events, last.status if isinstance(last, ev.RunFinished) else unfinished_status(file), path
+            )
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def _events_in(file: BinaryIO, path: Path) -> Iterator[ev.Event]:
+    lines = enumerate(iter(lambda: file.readline(limits.RUN_FILE_BYTES), b""), 1)
+    filled = ((number, line) for number, line in lines if not line.isspace())
+    if first := next(filled, None):
+        yield _opening(first[1], path)
+    for number, line in filled:
+        try:
+            event = from_line(line)
+        except ValueError as error:
+            if not line.endswith((b"}\n", b"}\r\n")) and next(filled, None) is None:
+                return  # The writer died in the middle of its last line.
+            raise UsageError(
+                f"{path} is damaged at line {number} ({error}). Delete that line to open the rest."
+            ) from error
+        if isinstance(event, ev.RunStarted):
+            return  # Another run's, in files that were joined.
+        if event:
+            yield event
+        if isinstance(event, ev.RunFinished):
+            return
+
+
+def _opening(line: bytes, path: Path) -> ev.RunStarted:
+    try:
+        # A newer format may have changed any other field, so its number is read first and alone.
+        first = json.loads(line)
+        if first["type"] == "run_started" and (version := first["format"]) > ev.FORMAT:
+            raise UsageError(f"{path} has format {version}, newer than this version. Upgrade research-tui.")
+        event = from_line(line)
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise _not_a_run(path) from None
+    if not isinstance(event, ev.RunStarted):
+        raise _not_a_run(path)
+    return event
+
+
+def _not_a_run(path: Path) -> UsageError:
+    return UsageError(
+        f"{path} is not a run file: it does not begin with a run_started event in UTF-8. "
+        "`research-tui runs` lists the stored runs."
+    )

@@ -1,0 +1,143 @@
+"""The stored runs. A summary needs only a file's first and last line."""
+
+import codecs
+import os
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from research.config import paths
+from research.config.errors import UsageError
+from research.run.events import FORMAT, Parent, Real, Status, Usage, Whole
+from research.run.files import SUFFIX, Run, read_run, unfinished_status
+
+_CONVERSATION_SHOWN = 50
+
+
+@dataclass(frozen=True)
+class Summary:
+    run_id: str
+    status: str
+    question: str = ""
+    team: str = ""
+    started: float = 0.0
+    score: int | None = None
+    seconds: float | None = None
+    cost_usd: float | None = None
+    parent: str | None = None
+
+    def matches(self, search: str) -> bool:
+        text = f"{self.run_id} {self.status} {self.team} {self.question}".casefold()
+        return all(word in text for word in search.casefold().split())
+
+
+class _First(msgspec.Struct, tag_field="type", tag="run_started"):
+    format: int
+    question: str
+    team: str
+    time: Real = 0.0
+    parent: Parent | None = None
+
+
+class _Last(msgspec.Struct, tag_field="type", tag="run_finished"):
+    status: Status
+    time: Real = 0.0
+    usage: Usage = msgspec.field(default_factory=Usage)
+    score: Whole | None = None
+
+
+_UNREADABLE = (OSError, ValueError, RecursionError, msgspec.MsgspecError)
+
+
+def stored_ids() -> list[str]:
+    """Newest first: an id begins with the time at which its run started."""
+    try:
+        names = os.listdir(paths.runs_folder())
+    except OSError:
+        return []
+    return sorted((name.removesuffix(SUFFIX) for name in names if name.endswith(SUFFIX)), reverse=True)
+
+
+def summaries() -> Iterator[Summary]:
+    folder = paths.runs_folder()
+    for run_id in stored_ids():
+        try:
+            with open(os.path.join(folder, run_id + SUFFIX), "rb") as file:
+                summary = _summary(run_id, file)
+        except _UNREADABLE:
+            summary = Summary(run_id, "unreadable")
+        yield summary
+
+
+def _summary(run_id: str, file: BinaryIO) -> Summary:
+    lines = (line.removeprefix(codecs.BOM_UTF8) for line in file)
+    first = msgspec.json.decode(next((line for line in lines if line.strip()), b""), type=_First)
+    known = (first.question, first.team, first.time)
+    parent = first.parent.run_id if first.parent else None
+    if first.format > FORMAT:
+        return Summary(run_id, "unreadable", *known)
+    try:
+        last = msgspec.json.decode(_last_line(file), type=_Last)
+    except _UNREADABLE:
+        return Summary(run_id, unfinished_status(file), *known, parent=parent)
+    return Summary(
+        run_id, last.status, *known, last.score, last.time - first.time, last.usage.cost_usd, parent
+    )
+
+
+def _last_line(file: BinaryIO) -> bytes:
+    size, reach = file.seek(0, os.SEEK_END), 16_384
+    while True:
+        file.seek(max(0, size - reach))
+        _, newline, line = file.read().rstrip().rpartition(b"\n")
+        if newline or reach >= size:
+            return line
+        reach *= 4
+
+
+def find_run(name: str) -> Path:
+    """The file that `name` means: `last`, a stored run's id or a unique part of it, or a path."""
+    if name != "last" and os.path.isfile(name):
+        return Path(name)
+    ids = stored_ids() if name.strip() else []
+    matches = ids[:1] if name == "last" else [name] if name in ids else [each for each in ids if name in each]
+    if len(matches) == 1:
+        return paths.runs_folder() / f"{matches[0]}{SUFFIX}"
+    if not ids and name == "last":
+        raise UsageError("No runs are stored yet. Ask a question first.")
+    problem = f"matches {len(matches)} runs" if matches else "is neither a stored run nor a file"
+    raise UsageError(f"{name!r} {problem}. `research-tui runs` lists the ids.")
+
+
+def stored_run(run_id: str | None) -> Run | None:
+    """A run that another run names. The name is never taken for a path."""
+    if run_id in stored_ids():
+        with suppress(UsageError):
+            return read_run(paths.runs_folder() / f"{run_id}{SUFFIX}")
+    return None
+
+
+def conversation_up_to(run: Run) -> list[Run]:
+    """The run and those before it in its conversation that are still stored, oldest first."""
+    runs = [run]
+    while len(runs) < _CONVERSATION_SHOWN and (earlier := stored_run(runs[0].started.follows)):
+        if any(earlier.started.run_id == each.started.run_id for each in runs):
+            break
+        runs.insert(0, earlier)
+    return runs
+
+
+def delete_run(name: str) -> str:
+    """Deletes a stored run, never any other file, and returns its id."""
+    path = find_run(name)
+    if path.absolute().parent != paths.runs_folder():
+        raise UsageError(f"{path} is not a stored run. `research-tui runs` lists the ids.")
+    try:
+        path.unlink()
+    except OSError as error:
+        raise UsageError(f"Cannot delete {path}: {error.strerror}.") from error
+    return path.stem

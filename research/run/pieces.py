@@ -1,0 +1,63 @@
+"""Stores each part of a model's input once, however many calls repeat it.
+
+A value is written as JSON and cut into pieces. A run numbers its pieces from 0 as they first appear.
+"""
+
+import json
+import re
+from collections.abc import Callable, Iterator, Sequence
+from typing import Any
+
+from research.config import limits
+from research.probe.plain import encodable, plain_data
+from research.run.events import Packed
+
+_LONGEST = 1000
+_AFTER_PARAGRAPH = re.compile(r"(?<=\\n\\n)")
+# A Swarm gives each agent's context as one line, the repr of a dict.
+_AFTER_LINE_OR_ITEM = re.compile(r"(?<=\\n)|(?<=, ')")
+
+
+class Packer:
+    def __init__(self, each_text: Callable[[str], str] = encodable) -> None:
+        self._each_text = each_text
+        self._numbers: dict[str, int] = {}
+        self._count = 0
+
+    def learn(self, pieces: Sequence[str]) -> None:
+        for piece in pieces:
+            self._numbers[piece] = self._count
+            self._count += 1
+
+    def pack(self, value: Any, new: list[str]) -> Packed:
+        """Pieces not seen before are appended to `new`, which the same event must carry."""
+        pieces = list(_cut(json.dumps(plain_data(value, self._each_text), ensure_ascii=False)))
+        unseen = [piece for piece in dict.fromkeys(pieces) if piece not in self._numbers]
+        self.learn(unseen)
+        new += unseen
+        return tuple(self._numbers[piece] for piece in pieces)
+
+
+def unpack(packed: Packed, pieces: Sequence[str]) -> Any:
+    """None for nothing, and for what a damaged run file no longer holds."""
+    if not fits(packed, pieces):
+        return None
+    try:
+        return plain_data(json.loads("".join(pieces[number] for number in packed)))
+    except (ValueError, RecursionError):
+        return None
+
+
+def fits(packed: Sequence[int], pieces: Sequence[str]) -> bool:
+    """A small file could name a piece that is not there, or one large piece a million times."""
+    return (
+        all(0 <= number < len(pieces) for number in packed)
+        and sum(len(pieces[number]) for number in packed) <= limits.RUN_FILE_BYTES
+    )
+
+
+def _cut(text: str) -> Iterator[str]:
+    """Cuts where the text itself suggests, so that a passage gives the same pieces wherever it stands."""
+    for paragraph in _AFTER_PARAGRAPH.split(text):
+        for part in _AFTER_LINE_OR_ITEM.split(paragraph) if len(paragraph) > _LONGEST else [paragraph]:
+            yield from (part[start : start + _LONGEST] for start in range(0, len(part), _LONGEST))

@@ -1,1 +1,0 @@
-"""Run files, their history and their exports."""

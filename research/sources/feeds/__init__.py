@@ -1,0 +1,1 @@
+"""RSS and Atom feeds, and the tool that searches them."""

@@ -1,0 +1,109 @@
+"""Fetches one configured feed, with a deadline, a size cap and a short cache."""
+
+import asyncio
+import logging
+import threading
+import time
+from collections.abc import Callable
+from concurrent.futures import Future
+
+import httpx2
+
+from research.config import limits
+from research.run.text import counted
+from research.sources.addresses import proxy_exemption, remember_credentials, shown
+from research.sources.feeds.matching_entries import Indexed
+from research.sources.feeds.parsing import parse_feed
+from research.sources.outages import SourceError, explain, refusal
+from research.sources.passages import Health, Outage
+
+log = logging.getLogger(__name__)
+
+CACHE_SECONDS = 300.0
+_HEADERS = {
+    "User-Agent": "research-tui",
+    "Accept": "application/rss+xml, application/atom+xml, application/xml;q=0.9, */*;q=0.8",
+}
+
+
+class Feed:
+    def __init__(self, url: str, seconds: float, on_change: Callable[[], None]) -> None:
+        remember_credentials(url)
+        self.name = shown(url)
+        self.health: Health | None = None
+        """None until it is first fetched."""
+        self._url = url
+        self._seconds = seconds
+        self._on_change = on_change
+        self._items: list[Indexed] = []
+        self._fetched_at: float | None = None
+        self._fetching = asyncio.Lock()
+
+    async def read(self, fresh: bool = False) -> list[Indexed] | Outage:
+        """Its entries, newest first. A failure is not cached."""
+        async with self._fetching:
+            if not fresh and self._fetched_at and time.time() - self._fetched_at < CACHE_SECONDS:
+                return self._items
+            try:
+                self._items = await _indexed(*await self._download())
+            except Exception as error:
+                outage = Outage(self.name, explain(error))
+                log.warning("Feed %s is down. %s", self.name, outage.detail)
+                self._fetched_at = None
+                self._report(Health(self.name, "feeds", "down", outage.detail))
+                return outage
+            # The wall clock, because the monotonic one stands still while a laptop sleeps.
+            self._fetched_at = time.time()
+            self._report(Health(self.name, "feeds", "up", f"{coverage(self._items)}."))
+            return self._items
+
+    async def _download(self) -> tuple[bytes, str, str]:
+        """The body, the address that it came from after redirects, and its content type."""
+        try:
+            async with (
+                asyncio.timeout(self._seconds),
+                httpx2.AsyncClient(
+                    headers=_HEADERS, timeout=None, follow_redirects=True, mounts=proxy_exemption(self._url)
+                ) as client,
+                client.stream("GET", self._url) as response,
+            ):
+                if not response.is_success:
+                    raise refusal(response)
+                body = bytearray()
+                async for chunk in response.aiter_bytes():
+                    body += chunk
+                    if len(body) > limits.FEED_BYTES:
+                        size = limits.FEED_BYTES // limits.MEGABYTE
+                        raise SourceError(f"It is larger than the limit of {size} MB. Check the address.")
+        except TimeoutError as error:
+            raise SourceError(
+                f"It did not arrive within {self._seconds:g} s. Try again, or raise sources.feed_seconds."
+            ) from error
+        # Relative links are joined to this address, and must not inherit its credentials.
+        base = response.url.copy_with(userinfo=b"", query=None)
+        return bytes(body), str(base), response.headers.get("content-type", "")
+
+    def _report(self, health: Health) -> None:
+        self.health = health
+        self._on_change()
+
+
+def coverage(items: list[Indexed]) -> str:
+    dates = [item.entry.published for item in items if item.entry.published]
+    span = f", from {min(dates)} to {max(dates)}" if dates else ", undated" if items else ""
+    return counted(len(items), "item") + span
+
+
+async def _indexed(body: bytes, url: str, content_type: str) -> list[Indexed]:
+    """Parses in a daemon thread: Python would wait for one of asyncio's own before it quits."""
+    result: Future[list[Indexed]] = Future()
+
+    def parse() -> None:
+        if result.set_running_or_notify_cancel():
+            try:
+                result.set_result([Indexed.of(entry) for entry in parse_feed(body, url, content_type)])
+            except Exception as error:
+                result.set_exception(error)
+
+    threading.Thread(target=parse, name="feed parser", daemon=True).start()
+    return await asyncio.wrap_future(result)

@@ -1,0 +1,1 @@
+"""MCP servers: their configuration, connections and results."""

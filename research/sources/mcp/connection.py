@@ -1,0 +1,246 @@
+"""One MCP server's session: opened with a deadline, kept for the life of the app, reopened after it dies."""
+
+import asyncio
+import logging
+import math
+from collections.abc import Awaitable, Callable, Coroutine
+from typing import Any, TypeVar
+
+import anyio
+from mcp import ClientSession, MCPError, types
+
+from research.config.settings import SourceSettings
+from research.probe.plain import plain_data
+from research.run import secrets
+from research.run.text import counted, one_line
+from research.sources.mcp.http import SessionExpiredError, remote_server
+from research.sources.mcp.results import Call, read_result
+from research.sources.mcp.servers import Server
+from research.sources.mcp.stdio import child_process
+from research.sources.mcp.tool_filter import is_read_only
+from research.sources.outages import caused_by, explain
+from research.sources.passages import Found, Health, Outage
+
+log = logging.getLogger(__name__)
+
+T = TypeVar("T")
+Preparation = Callable[[Callable[[float], None]], Awaitable[object]]
+_GOODBYE_SECONDS = 0.2
+_CLOSE_SECONDS = 0.6
+_PROBE_SECONDS = 2.0
+
+
+class Connection:
+    """One task owns the session, because the SDK's contexts must be left by the task that entered them."""
+
+    def __init__(
+        self,
+        server: Server,
+        settings: SourceSettings,
+        on_change: Callable[[], None],
+        prepare: Preparation | None = None,
+    ) -> None:
+        self.server = server
+        self.tools: list[types.Tool] = []
+        self.health: Health | None = None
+        """None until it is first opened. While it is reopened, it stays down."""
+        self.is_silent = False
+        """Whether the last attempt to open it ran into the deadline."""
+        self._settings = settings
+        self._on_change = on_change
+        self._prepare = prepare
+        self._owner: asyncio.Task[None] | None = None
+        self._scope: anyio.CancelScope | None = None
+        self._session: ClientSession | None = None
+        self._calls: set[asyncio.Task[Any]] = set()
+        self._settled = asyncio.Event()
+        self._leaving = asyncio.Event()
+        self._expired = False
+        self._closed = False
+
+    @property
+    def is_up(self) -> bool:
+        return self._session is not None
+
+    @property
+    def outage(self) -> Outage | None:
+        if self.health and self.health.state == "down":
+            return Outage(self.server.name, self.health.detail)
+        return None
+
+    @property
+    def _is_busy(self) -> bool:
+        return any(not call.cancelling() for call in self._calls)
+
+    async def open(self) -> None:
+        """Returns when it is up or down. Cancelling this leaves the attempt running."""
+        # A process or an event stream may have ended or hung unnoticed. Plain HTTP holds nothing open.
+        if self.is_up and self.server.transport != "http" and not self._is_busy:
+            await self._request(lambda session: session.list_tools(), _PROBE_SECONDS)
+        if self._owner and self._leaving.is_set():
+            await asyncio.wait([self._owner])
+        if not self._closed and (self._owner is None or self._owner.done()):
+            self._settled, self._leaving, self._expired = asyncio.Event(), asyncio.Event(), False
+            self._owner = asyncio.create_task(self._own(), name=f"MCP server {self.server.name}")
+            settled = self._settled
+            self._owner.add_done_callback(lambda _: settled.set())
+            if self.health is None:
+                self._report(Health(self.server.name, "docs", "connecting"))
+        if self._owner:
+            await self._settled.wait()
+
+    async def call(self, tool: str, arguments: dict[str, Any]) -> Found:
+        found = await self._call(tool, arguments)
+        if found.failed and self._expired:
+            await self.open()
+            found = await self._call(tool, arguments)
+        return found
+
+    async def close(self) -> None:
+        self._closed = True
+        self._leave()
+        tasks = [*self._calls, *([self._owner] if self._owner else [])]
+        for task in tasks:
+            if task is not self._owner or self._scope is None:
+                task.cancel()
+        if tasks:
+            _, stuck = await asyncio.wait(tasks, timeout=_CLOSE_SECONDS)
+            for task in stuck:
+                task.cancel()
+
+    async def _own(self) -> None:
+        seconds = self._settings.connect_seconds
+        try:
+            if self._prepare:
+                await self._prepare(self._report_progress)
+            with anyio.move_on_after(seconds) as self._scope:
+                await self._hold_session(self._scope)
+            self.is_silent = not self._leaving.is_set()
+            self._fail(f"It did not answer within {seconds:g} s. Check it, or raise sources.connect_seconds.")
+        except Exception as error:
+            self.is_silent = False
+            self._expired = self.is_up and caused_by(error, SessionExpiredError)
+            log.debug("MCP server %s failed", self.server.name, exc_info=True)
+            self._fail(explain(error))
+        finally:
+            self._scope = self._session = None
+
+    async def _hold_session(self, scope: anyio.CancelScope) -> None:
+        is_local = self.server.transport == "stdio"
+        transport = child_process(self.server) if is_local else remote_server(self.server, self._settings)
+        async with transport as streams, ClientSession(*streams) as session:
+            await _shake_hands(session)
+            tools = await _list_tools(session)
+            if not self._leaving.is_set():
+                scope.deadline = math.inf
+                self._session, self.is_silent = session, False
+                self._offer(tools)
+                self._settled.set()
+                await self._leaving.wait()
+
+    def _offer(self, listed: list[types.Tool]) -> None:
+        wanted = [tool for tool in listed if tool.name not in self.server.disabled_tools]
+        allowed = {tool.name for tool in wanted if is_read_only(tool)} | set(self._settings.allow_tools)
+        self.tools = [tool for tool in wanted if tool.name in allowed]
+        detail = f"{counted(len(self.tools), 'tool')}{_names(self.tools)}."
+        if withheld := [tool for tool in wanted if tool.name not in allowed]:
+            detail += (
+                f" Withheld as not read-only{_names(withheld)}. To offer one, add it to sources.allow_tools."
+            )
+        self._report(Health(self.server.name, "docs", "up", detail))
+
+    async def _call(self, tool: str, arguments: dict[str, Any]) -> Found:
+        arguments = plain_data(arguments)
+        seconds = self._settings.call_seconds
+        result = await self._request(lambda session: session.call_tool(tool, arguments), seconds)
+        if isinstance(result, types.CallToolResult):
+            return read_result(result, Call(self.server.name, tool, arguments))
+        if result is None:
+            return self._unavailable()
+        reason = one_line(secrets.redact(str(result) or type(result).__name__), 1000)
+        return Found(remark=f"The call failed: {reason}", failed=True)
+
+    async def _request(
+        self, send: Callable[[ClientSession], Coroutine[Any, Any, T]], seconds: float
+    ) -> T | BaseException | None:
+        """The reply, or the error of this one request, or None if the server is down."""
+        if self._session is None or self._owner is None:
+            return None
+        session, owner = self._session, self._owner
+        # In a task of its own, because a cancelled request waits up to 5 s to tell the server so.
+        call = asyncio.create_task(send(session))
+        self._calls.add(call)
+        call.add_done_callback(self._forget)
+        try:
+            await asyncio.wait([call, owner], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+        finally:
+            call.cancel()
+        if not call.done() or call.cancelled():
+            detail = f"It did not answer within {seconds:g} s. Ask again, or raise sources.call_seconds."
+        elif (error := call.exception()) and _is_disconnection(error):
+            # The owner may be on its way out with the real reason.
+            await asyncio.wait([owner], timeout=_CLOSE_SECONDS)
+            detail = "The connection was lost. Ask again to reconnect."
+        else:
+            return error or call.result()
+        if self._session is session:
+            self._fail(detail)
+        return None
+
+    def _forget(self, call: asyncio.Task[Any]) -> None:
+        self._calls.discard(call)
+        if not call.cancelled() and call.exception():
+            log.info("A call to %s failed: %s", self.server.name, secrets.redact(str(call.exception())))
+
+    def _unavailable(self) -> Found:
+        outage = self.outage or Outage(self.server.name, "It is not connected. Ask again to reconnect.")
+        remark = f"{outage.source} is unavailable, so do not call it again for this question. {outage.detail}"
+        return Found(outages=(outage,), remark=remark, failed=True)
+
+    def _fail(self, detail: str) -> None:
+        """The first reason stands: what goes wrong while leaving is only its echo."""
+        if not self._leaving.is_set():
+            log.warning("MCP server %s is down. %s", self.server.name, detail)
+            self._leave()
+            self._report(Health(self.server.name, "docs", "down", detail))
+
+    def _leave(self) -> None:
+        self._leaving.set()
+        if self._scope:
+            self._scope.deadline = anyio.current_time() + (_GOODBYE_SECONDS if self.is_up else 0)
+        self._session = None
+
+    def _report_progress(self, progress: float) -> None:
+        self._report(Health(self.server.name, "docs", "connecting", "Building its index.", progress))
+
+    def _report(self, health: Health) -> None:
+        self.health = health
+        self._on_change()
+
+
+async def _shake_hands(session: ClientSession) -> None:
+    """`initialize` goes first, since older servers may ignore `server/discover` or crash on it."""
+    try:
+        await session.initialize()
+    except MCPError as error:
+        if error.code not in (types.UNSUPPORTED_PROTOCOL_VERSION, types.METHOD_NOT_FOUND):
+            raise
+        await session.discover()
+
+
+async def _list_tools(session: ClientSession) -> list[types.Tool]:
+    page = await session.list_tools()
+    tools = list(page.tools)
+    while page.next_cursor:
+        page = await session.list_tools(params=types.PaginatedRequestParams(cursor=page.next_cursor))
+        tools += page.tools
+    return tools
+
+
+def _is_disconnection(error: BaseException) -> bool:
+    """Servers use the SDK's code for a closed connection, -32000, for their own errors too."""
+    return isinstance(error, MCPError) and error.message.startswith(("Connection closed", "SSE stream ended"))
+
+
+def _names(tools: list[types.Tool]) -> str:
+    return ": " + one_line(", ".join(tool.name for tool in tools), 1000) if tools else ""

@@ -1,0 +1,211 @@
+"""Turns an MCP tool's result into passages, and into a remark on whatever is not a source."""
+
+import json
+import re
+import zlib
+from dataclasses import dataclass, field
+from typing import Any
+from urllib.parse import urlsplit
+
+from mcp import types
+
+from research.config import limits
+from research.probe.plain import NESTING, encodable, plain_data
+from research.run import secrets
+from research.run.text import one_line
+from research.sources.mcp import result_formats
+from research.sources.outages import TOO_LARGE
+from research.sources.passages import Found, Passage
+
+_NOTHING = "Nothing was found."
+_MOST_REMARKS = 20
+_MOST_PASSAGES = 100
+# The awslabs documentation server, the `fetch` server and our own reference wrap a page in notes.
+_PREAMBLE = re.compile(r"(?:<e>[^<]*</e>\s*)?(?:AWS Documentation from|Contents of) (\S+):[ \t]*\n")
+_NOTE = re.compile(r"(?:<(?:e|error)>([^<]*)</(?:e|error)>|\[(The page goes on[^][]*)\])\Z")
+_HEADING = re.compile(r"^#{1,3} +(\S.*)", re.M)
+
+
+@dataclass(frozen=True)
+class Call:
+    server: str
+    tool: str
+    arguments: dict[str, Any]
+
+    @property
+    def credit(self) -> str:
+        """A title for a result that is not a page."""
+        given = ", ".join(f"{name}={_json(value)}" for name, value in sorted(self.arguments.items()))
+        whole = _clean(f"{self.server}: {self.tool}({given})")
+        title = one_line(whole, 300)
+        # The ledger tells such results apart by their titles, which must differ when cut short too.
+        return title if title == whole else f"{title} #{zlib.crc32(whole.encode()):08x}"
+
+    @property
+    def page(self) -> str | None:
+        """The one page that the call asked for, if it did."""
+        urls = result_formats.requested_urls(self.arguments)
+        return urls[0] if len(urls) == 1 else None
+
+
+def read_result(result: types.CallToolResult, call: Call) -> Found:
+    texts = [text for block in result.content if (text := _text_of(block))]
+    structured = "" if result.structured_content is None else _json(result.structured_content)
+    if max(sum(map(len, texts)), len(structured)) > limits.TOOL_RESULT_CHARACTERS:
+        return Found(remark=TOO_LARGE, failed=True)
+    reading = _Reading(call)
+    if result.is_error:
+        reading.fail(" ".join(texts) or structured or "The server gave no reason.")
+        return reading.found()
+    try:
+        reading.read_all(
+            [result_formats.unwrapped(text) for text in texts], result_formats.unwrapped(structured)
+        )
+    except RecursionError:
+        return Found(remark=f"The result is nested deeper than the limit of {NESTING} levels.", failed=True)
+    if any(block.type != "text" and not _text_of(block) for block in result.content):
+        reading.remarks.append("Images, audio and files in the result were left out.")
+    return reading.found()
+
+
+@dataclass
+class _Reading:
+    call: Call
+    passages: list[Passage] = field(default_factory=list)
+    remarks: list[str] = field(default_factory=list)
+    failed: bool = False
+
+    def found(self) -> Found:
+        remarks = self.remarks[:_MOST_REMARKS]
+        if len(self.remarks) > _MOST_REMARKS:
+            remarks.append(f"{len(self.remarks) - _MOST_REMARKS} more notes were left out.")
+        if len(self.passages) > _MOST_PASSAGES:
+            remarks.append(f"Only the first {_MOST_PASSAGES} of {len(self.passages):,} results were kept.")
+        remark = _clean("\n".join(remarks)) or ("" if self.passages else _NOTHING)
+        return Found(
+            tuple(self.passages[:_MOST_PASSAGES]), remark=remark, failed=self.failed and not self.passages
+        )
+
+    def fail(self, reason: str) -> None:
+        self.failed = True
+        self.remarks.append(f"The call failed: {_brief(reason)}")
+
+    def read_all(self, values: list[Any], structured: Any) -> None:
+        """Structured content repeats the text, so only the more useful of the two is read."""
+        if not values or result_formats.hits_in(structured, self.call.tool):
+            values = [structured]
+        if all(isinstance(value, str) for value in values):
+            self._read_text("\n\n".join(values))
+        elif len(values) > 1 and all(isinstance(value, dict) for value in values):
+            # The SDK's servers send a list as one block an item.
+            self._read(values)
+        else:
+            for value in values:
+                self._read(value)
+
+    def _read(self, value: Any) -> None:
+        if isinstance(value, str):
+            self._read_text(value)
+            return
+        value, paging = result_formats.without_paging(value)
+        if hits := result_formats.hits_in(value, self.call.tool):
+            for hit in hits:
+                self._read_hit(hit)
+        elif reason := result_formats.error_in(value):
+            self.fail(reason)
+        elif not result_formats.is_empty(value):
+            self._add(self.call.credit, None, _json(value))
+        # Whole, since a token that is cut short is of no use.
+        self.remarks += [f"There is more: call again with {name}={_json(token)}." for name, token in paging]
+
+    def _read_text(self, text: str) -> None:
+        url, text = self.call.page, text.strip()
+        if preamble := _PREAMBLE.match(text):
+            text = text[preamble.end() :].strip()
+            if url and not (url := self._served(url, preamble[1])):
+                return
+        if note := _NOTE.search(text):
+            text = text[: note.start()].strip()
+            self.remarks.append(_brief(note[1] or note[2] or ""))
+        if result_formats.says_error(text):
+            self.fail(text)
+        elif result_formats.says_nothing_found(text):
+            self.remarks.append(_brief(text))
+        elif text:
+            self._add(_page_title(text, url) if url else self.call.credit, url, text)
+
+    def _read_hit(self, hit: dict[str, Any]) -> None:
+        url, title, text = (
+            result_formats.url_of(hit),
+            result_formats.title_of(hit),
+            result_formats.text_of(hit),
+        )
+        if reason := result_formats.error_in(hit):
+            self.fail(f"{url}: {reason}" if url else reason)
+            return
+        if url is None and result_formats.says_error(title):
+            self.fail(title)
+            return
+        if url is None:
+            self.remarks.append(f"Not a source, as it has no URL: {_brief(_json(hit))}")
+            return
+        if not (url := self._served(url, hit.get("redirected_url"))):
+            return
+        if not (text or title):
+            self.remarks.append(f"{url} has no text.")
+            return
+        self._add(title or _page_title(text, url), url, text or title, result_formats.date_of(hit))
+        if hit.get("truncated") is True:
+            resume = f": read it again with start_index={hit['end_index']}" if "end_index" in hit else ""
+            self.remarks.append(f"{url} goes on{resume}.")
+
+    def _served(self, asked: str, sent: Any) -> str | None:
+        """The address of the page that came back, or None if it is not the page that was asked for."""
+        served = result_formats.web_url(sent) or asked
+        if _page_name(served) == _page_name(asked):
+            return served
+        self.remarks.append(
+            f"{asked} does not exist, or has moved: the server sent {served} in its place, so neither "
+            "is a source. Search for the right page, or read that one by its own address."
+        )
+        return None
+
+    def _add(self, title: str, url: str | None, text: str, published: str | None = None) -> None:
+        passage = Passage(one_line(_clean(title), 400), url and _clean(url), _clean(text), published)
+        self.passages.append(passage)
+
+
+def _text_of(block: types.ContentBlock) -> str:
+    match block:
+        case types.TextContent():
+            return block.text
+        case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
+            url = result_formats.web_url(str(resource.uri))
+            return _json({"url": url, "text": resource.text}) if url else resource.text
+        case types.ResourceLink():
+            return _json(
+                {"url": str(block.uri), "title": block.title or block.name, "text": block.description}
+            )
+    return ""
+
+
+def _page_title(text: str, url: str) -> str:
+    heading = _HEADING.search(text[:2000])
+    return heading[1] if heading else url
+
+
+def _page_name(url: str) -> str:
+    """A guide that moves keeps its pages' names; a missing page is sent to one of another name."""
+    return urlsplit(url).path.rstrip("/").rpartition("/")[2].casefold().removesuffix(".html")
+
+
+def _json(value: Any) -> str:
+    return json.dumps(plain_data(value, str), ensure_ascii=False)
+
+
+def _clean(text: str) -> str:
+    return secrets.redact(encodable(text))
+
+
+def _brief(text: str) -> str:
+    return one_line(secrets.redact(text), 600)

@@ -1,0 +1,72 @@
+"""The evidence ledger: numbers what was found, and chooses what fits into a model's input."""
+
+import math
+import re
+from collections import Counter
+from collections.abc import Callable, Mapping, Sequence
+from dataclasses import dataclass, replace
+
+from research.run.events import Event, Evidence, EvidenceExtended
+from research.run.records import Source
+from research.run.terms import terms
+from research.sources.passages import Passage
+
+_CHUNK = re.compile(r"\S.{0,799}(?:\n\n|\Z)|\S.{0,799}(?:\s|\Z)|\S.{0,799}", re.S)
+
+
+def enter(
+    passage: Passage, agent: str, sources: Mapping[int, Source], emit: Callable[[Event], object]
+) -> int:
+    """The passage's source number. A page has one number, however often it is found."""
+    for source in sources.values():
+        if source.url == passage.url and (passage.url or source.title == passage.title):
+            if not any(passage.text in known for known in source.passages):
+                emit(EvidenceExtended(source.id, passage.text))
+            return source.id
+    number = len(sources) + 1
+    emit(Evidence(number, passage.title, passage.url, passage.published, passage.text, agent))
+    return number
+
+
+@dataclass(frozen=True)
+class Selection:
+    sources: list[Source]
+    left_out: str = ""
+    """A sentence that says what did not fit. Empty when everything did."""
+
+
+def within_budget(sources: Sequence[Source], topic: str, budget: int) -> Selection:
+    """The sources whole if they fit in `budget` characters, or else their most relevant parts."""
+    if sum(len(source.text) for source in sources) <= budget:
+        return Selection(list(sources))
+    wanted = set(terms(topic))
+    chunks = [(source, text.strip()) for source in sources for text in _CHUNK.findall(source.text)]
+    matches = [wanted.intersection(terms(f"{source.title} {text}")) for source, text in chunks]
+    spread = Counter(term for found in matches for term in found)
+    scores = [sum(math.log(1 + len(chunks) / spread[term]) for term in sorted(found)) for found in matches]
+
+    def precedence(index: int) -> tuple[float, bool]:
+        """Among equals, what this run found comes before what an earlier question did."""
+        return -scores[index], chunks[index][0].found_by is None
+
+    chosen, room = set(), budget
+    for index in sorted(range(len(chunks)), key=precedence):
+        if (size := len(chunks[index][1]) + len("\n\n")) <= room:
+            chosen.add(index)
+            room -= size
+    kept: dict[int, list[str]] = {}
+    cut = set()
+    for index, (source, text) in enumerate(chunks):
+        if index in chosen:
+            kept.setdefault(source.id, []).append(text)
+        else:
+            cut.add(source.id)
+    parts = {
+        "all of": [source.id for source in sources if source.id not in kept],
+        "part of": [source.id for source in sources if source.id in kept and source.id in cut],
+    }
+    said = "; ".join(f"{how} source {', '.join(map(str, ids))}" for how, ids in parts.items() if ids)
+    return Selection(
+        [replace(source, passages=kept[source.id]) for source in sources if source.id in kept],
+        f"Left out to fit {budget:,} characters, least relevant first: {said}." if said else "",
+    )

@@ -1,0 +1,166 @@
+"""All of the app's sources: its MCP sessions, the fallback to the built-in reference, and its feeds."""
+
+import asyncio
+import os
+import sys
+from collections.abc import Callable
+from contextlib import suppress
+from dataclasses import replace
+from functools import partial
+from typing import Any
+
+from research.config.settings import Settings
+from research.probe.plain import plain_data
+from research.sources.addresses import is_loopback, remember_credentials
+from research.sources.feeds.fetching import Feed
+from research.sources.feeds.tool import search_tool
+from research.sources.mcp.connection import Connection
+from research.sources.mcp.result_formats import requested_urls
+from research.sources.mcp.servers import Server
+from research.sources.mcp.tool_filter import distinct_names
+from research.sources.outages import SourceError
+from research.sources.passages import Found, Health, Outage, SourceTool
+
+KNOWLEDGE = "AWS Knowledge"
+REFERENCE = "Built-in API reference"
+_FALLING_BACK = "The built-in API reference is used instead."
+_OFFLINE = "It is not used, because of --offline. Leave that option out to reach it."
+# How long a question waits for a server that was down, if it can do without. The attempt goes on behind it.
+_SECOND_CHANCE_SECONDS = 1.0
+
+
+class SourcePool:
+    """Use it from one event loop. `servers=None` means the Knowledge server, with its fallback."""
+
+    def __init__(
+        self,
+        settings: Settings,
+        servers: tuple[Server, ...] | None,
+        feeds: tuple[str, ...],
+        on_change: Callable[[tuple[Health, ...]], None],
+    ) -> None:
+        self._on_change = on_change
+        self._reported: tuple[Health, ...] = ()
+        self._feeds = [
+            Feed(url, settings.sources.feed_seconds, self._changed) for url in dict.fromkeys(feeds)
+        ]
+        self._barred = [server for server in servers or () if settings.offline and not _is_local(server)]
+        connection = partial(Connection, settings=settings.sources, on_change=self._changed)
+        self._connections = [connection(server) for server in servers or () if server not in self._barred]
+        self._fallback: Connection | None = None
+        if servers is None:
+            reference = connection(_reference_server(), prepare=_build_index)
+            if settings.offline:
+                self._connections = [reference]
+            else:
+                remember_credentials(settings.sources.knowledge_url)
+                self._connections = [connection(Server(KNOWLEDGE, "http", settings.sources.knowledge_url))]
+                self._fallback = reference
+
+    async def connect(self) -> None:
+        """Opens what is not open. A source that is down is reported, never raised."""
+        self._changed()
+        await asyncio.gather(*map(self._open, self._connections))
+        if self._fallback and not self._connections[0].is_up:
+            await self._fallback.open()
+
+    def mcp_tools(self) -> list[SourceTool]:
+        offered = [(each, tool) for each in self._in_use() if each.is_up for tool in each.tools]
+        names = distinct_names([(connection.server.name, tool.name) for connection, tool in offered])
+        return [
+            SourceTool(
+                name,
+                # Bedrock refuses a tool with no description.
+                plain_data(tool.description or "").strip() or f"{tool.name}, from {connection.server.name}.",
+                {"type": "object", "properties": {}} | plain_data(tool.input_schema),
+                partial(self._call, connection, tool.name),
+            )
+            for name, (connection, tool) in zip(names, offered, strict=True)
+        ]
+
+    def feed_tool(self) -> SourceTool:
+        return search_tool(self._feeds)
+
+    def outages(self) -> tuple[Outage, ...]:
+        """The MCP servers that are down now."""
+        return tuple(Outage(each.name, each.detail) for each in self._server_health() if each.state == "down")
+
+    async def check(self) -> tuple[Health, ...]:
+        await asyncio.gather(self.connect(), *(feed.read(fresh=True) for feed in self._feeds))
+        return self._health()
+
+    async def close(self) -> None:
+        connections = [*self._connections, *([self._fallback] if self._fallback else [])]
+        await asyncio.gather(*(connection.close() for connection in connections))
+
+    async def _open(self, connection: Connection) -> None:
+        if self._fallback:
+            can_do_without = connection.outage is not None
+        else:
+            can_do_without = connection.is_silent and any(other.is_up for other in self._connections)
+        with suppress(TimeoutError):
+            async with asyncio.timeout(_SECOND_CHANCE_SECONDS if can_do_without else None):
+                await connection.open()
+
+    def _in_use(self) -> list[Connection]:
+        if self._fallback and self._connections[0].outage:
+            return [*self._connections, self._fallback]
+        return self._connections
+
+    async def _call(self, connection: Connection, tool: str, arguments: dict[str, Any]) -> Found:
+        found = await connection.call(tool, arguments)
+        if found.outages and self._fallback and connection is not self._fallback:
+            return await self._call_fallback(self._fallback, tool, arguments) or found
+        return found
+
+    async def _call_fallback(
+        self, reference: Connection, tool: str, arguments: dict[str, Any]
+    ) -> Found | None:
+        """Answers in the Knowledge server's place, so that the question during which it dies has sources."""
+        if tool.endswith("search_documentation"):
+            calls = [("search_documentation", {"search_phrase": arguments.get("search_phrase", "")})]
+        else:
+            calls = [("read_documentation", {"url": url}) for url in requested_urls(arguments)]
+        if not calls:
+            return None
+        await reference.open()
+        results = [await reference.call(*call) for call in calls]
+        return Found(
+            tuple(passage for result in results for passage in result.passages),
+            self.outages(),
+            "\n".join([f"{KNOWLEDGE} is unavailable. {_FALLING_BACK}", *(r.remark for r in results)]).strip(),
+            all(result.failed for result in results),
+        )
+
+    def _server_health(self) -> list[Health]:
+        health = [connection.health for connection in self._in_use() if connection.health]
+        if self._fallback and self._connections[0].outage and not self._fallback.outage:
+            health[0] = replace(health[0], detail=f"{health[0].detail} {_FALLING_BACK}")
+        return health + [Health(server.name, "docs", "down", _OFFLINE) for server in self._barred]
+
+    def _health(self) -> tuple[Health, ...]:
+        return (*self._server_health(), *(feed.health for feed in self._feeds if feed.health))
+
+    def _changed(self) -> None:
+        if (health := self._health()) != self._reported:
+            self._reported = health
+            self._on_change(health)
+
+
+def _is_local(server: Server) -> bool:
+    return server.transport == "stdio" or is_loopback(server.url)
+
+
+def _reference_server() -> Server:
+    # -P keeps a `research` package in the user's current folder from standing in for ours.
+    arguments = ("-P", "-m", "research.sources.reference")
+    return Server(REFERENCE, "stdio", command=sys.executable, args=arguments, env=dict(os.environ))
+
+
+async def _build_index(on_progress: Callable[[float], None]) -> None:
+    from research.sources.reference.building import ensure_index
+
+    try:
+        await ensure_index(on_progress)
+    except OSError as error:
+        raise SourceError(f"Its index could not be built: {error}") from error

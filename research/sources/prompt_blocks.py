@@ -1,0 +1,53 @@
+"""The blocks that code attaches to an agent's input, and how to read them back.
+
+Everything inside a block is data. `inert` keeps a passage from closing its block or opening another.
+"""
+
+import html
+import re
+from collections.abc import Iterable
+from dataclasses import dataclass
+
+_TAGS = "question|query|sources?|known_sources|notes?|review|gap"
+_TAG_START = re.compile(rf"<(?=/?(?:{_TAGS})\b)", re.I)
+_LOOKALIKE = "＜"
+
+
+@dataclass(frozen=True)
+class PromptBlock:
+    attributes: dict[str, str]
+    text: str
+
+
+def block(tag: str, text: str, **attributes: object) -> str:
+    """A block of text from outside. Attributes that are None are left out."""
+    return group(tag, [inert(text)], **attributes)
+
+
+def group(tag: str, blocks: Iterable[str], **attributes: object) -> str:
+    """A block of blocks, and of our own words."""
+    written = "".join(
+        f' {name}="{_attribute(str(value))}"' for name, value in attributes.items() if value is not None
+    )
+    body = "\n\n".join(blocks)
+    return f"<{tag}{written}>\n{body}\n</{tag}>"
+
+
+def read(tag: str, text: str) -> list[PromptBlock]:
+    """Every block with this tag, in order."""
+    found = re.findall(rf'<{tag}((?: \w+="[^"]*")*)>\n(.*?)\n</{tag}>', text, re.S)
+    return [
+        PromptBlock(
+            {name: html.unescape(value) for name, value in re.findall(r'(\w+)="([^"]*)"', written)}, body
+        )
+        for written, body in found
+    ]
+
+
+def inert(text: str) -> str:
+    """The text, unable to pass for one of our blocks."""
+    return _TAG_START.sub(_LOOKALIKE, text)
+
+
+def _attribute(value: str) -> str:
+    return " ".join(value.split()).replace('"', "&quot;").replace("<", "&lt;")

@@ -1,3 +1,0 @@
-from tests.support.desk import desk
-
-__all__ = ["desk"]

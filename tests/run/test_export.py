@@ -1,0 +1,93 @@
+"""The four exports, and saving them."""
+
+import re
+
+import pytest
+from hypothesis import given
+
+from research.config.errors import UsageError
+from research.run import events as ev
+from research.run.export import jsonl, markdown, mermaid, save, trace
+from research.run.files import Run, read_run
+from tests.support.knowledge import PAGES
+from tests.support.prose import hostile_text
+from tests.support.recorded import begin
+from tests.support.scripted import ROOT
+
+STORED = ROOT / "tests" / "fixtures" / "run-format-1.jsonl"
+
+
+def with_handoff(handoff, question="How fast?"):
+    journal, events = begin(question=question)
+    journal.emit(handoff)
+    return Run(events, "interrupted")
+
+
+def test_md_is_the_question_and_the_answer_with_its_sources():
+    text = markdown(read_run(STORED))
+
+    assert text.startswith("# How fast is an SQS FIFO queue?\n\nEach partition")
+    assert f"- [1] {PAGES[0]['title']} <{PAGES[0]['url']}>" in text
+
+
+def test_md_of_a_run_that_died_says_so_and_keeps_what_was_found():
+    events = read_run(STORED).events
+    text = markdown(Run(events[: len(events) // 2], "interrupted"))
+
+    assert "**Interrupted.**" in text and "## What was found" in text and PAGES[0]["url"] in text
+
+
+def test_jsonl_is_the_file_itself():
+    assert jsonl(read_run(STORED)) == STORED.read_text(encoding="utf-8")
+
+
+def test_trace_gives_each_handoff_with_its_sizes_and_readable_japanese():
+    run = with_handoff(ev.Handoff("計画", "b", "調べて\nください", {"語": "上限"}, "model", "c-1", "use-1"))
+
+    assert trace(run).splitlines()[3:] == [
+        "Handoff 1: 計画 → b",
+        "  made by: model",
+        "  cycle: c-1",
+        "  tool use: use-1",
+        "  message (8 characters): 調べて",
+        "    ください",
+        "  context (11 characters): {",
+        '      "語": "上限"',
+        "    }",
+        "",
+        "interrupted",
+    ]
+
+
+def test_mermaid_is_the_route():
+    lines = [line.strip() for line in mermaid(read_run(STORED)).splitlines()]
+
+    assert lines[:2] == ["sequenceDiagram", "participant a1 as OrchestratorAgent"]
+    arrows = [line.partition(":")[0] for line in lines if ">>" in line]
+    assert arrows == ["a1->>a2", "a2->>a3", "a3->>a5", "a5->>a2", "a2->>a3", "a3->>a5", "a5-->>a1"]
+
+
+@given(hostile_text, hostile_text)
+def test_no_name_or_message_becomes_syntax(name, message):
+    run = with_handoff(ev.Handoff("a", name, f"{message}\nHandoff 2: forged", cycle="\nHandoff 3"))
+
+    label = r"(?:[^#;:<>%\"`{}\n]|#\d+;)+"
+    assert re.fullmatch(
+        rf"sequenceDiagram\n(    participant a\d as {label}\n)+    a1->>a\d: {label}\n", mermaid(run)
+    )
+    assert re.findall(r"^Handoff \d", trace(run), re.M) == ["Handoff 1"]
+
+
+@pytest.mark.parametrize(
+    ("question", "stem"),
+    [("How fast?", "how-fast"), ("../../etc/passwd", "etc-passwd"), ("?!", "answer"), ("𠮷" * 99, "𠮷" * 50)],
+)
+def test_saving_names_the_file_after_the_question_and_replaces_nothing(tmp_path, question, stem):
+    run = with_handoff(ev.Handoff("a", "b", "Go."), question)
+
+    saved = [save(run, "md", tmp_path) for _ in range(2)]
+
+    assert saved == [tmp_path / f"{stem}.md", tmp_path / f"{stem}-2.md"]
+    assert saved[0].read_text(encoding="utf-8") == markdown(run)
+    with pytest.raises(UsageError, match="Cannot write"):
+        save(run, "md", tmp_path / "missing")

@@ -1,0 +1,1 @@
+"""Markdown, layout, wording and colours: functions with no widget in them."""

@@ -1,0 +1,76 @@
+"""The units that a Document is made of. Each is small, so laying one out never stalls the screen."""
+
+import re
+from collections.abc import Iterable, Iterator
+from dataclasses import dataclass
+from typing import Protocol
+
+from rich.segment import Segment
+from rich.style import Style
+from rich.text import Text
+from textual.strip import Strip
+
+from research.run.text import printable
+from tui.rendering.theme import RichTheme
+
+SOURCE_LINK = "source:"
+CHUNK = re.compile(r".{1,2000}(?:\n|\Z)|.{1,2000}\s|.{1,2000}", re.S)
+
+Part = tuple[str, str]
+"""Some text and its role in tui.rendering.theme."""
+
+
+class Block(Protocol):
+    @property
+    def plain(self) -> str: ...
+
+    def lines(self, theme: RichTheme, width: int) -> list[Strip]: ...
+
+
+@dataclass(frozen=True)
+class Words:
+    parts: tuple[Part, ...] = ()
+    indent: int = 0
+    link: str | None = None
+
+    @property
+    def plain(self) -> str:
+        return "".join(text for text, _ in self.parts)
+
+    def lines(self, theme: RichTheme, width: int) -> list[Strip]:
+        text = Text.assemble(*((printable(text), role) for text, role in self.parts), overflow="fold")
+        if self.link:
+            text.stylize(Style(meta={"link": self.link}))
+        lines = theme.lines(text, width - self.indent) or [Strip([])]
+        return [Strip([Segment(" " * self.indent), *line]) for line in lines] if self.indent else lines
+
+
+GAP = Words()
+
+
+def words(*parts: Part | str, indent: int = 0, link: str | None = None) -> Words:
+    """For a line or two. Text of any length goes through `passage`."""
+    return Words(tuple((part, "") if isinstance(part, str) else part for part in parts), indent, link)
+
+
+def heading(title: str, detail: str = "") -> Words:
+    return words((title, "name"), (f"  {detail}" if detail else "", "muted"))
+
+
+def passage(
+    text: str, role: str = "", indent: int = 0, marked: Iterable[tuple[int, int]] = ()
+) -> Iterator[Words]:
+    """The `marked` spans, which must be in order, are drawn as lost."""
+    spans = list(marked)[::-1]
+    for chunk in CHUNK.finditer(text):
+        at, end = chunk.start(), chunk.end() - chunk[0].endswith("\n")
+        parts: list[Part] = []
+        while spans and spans[-1][0] < end:
+            start, stop = max(spans[-1][0], at), min(spans[-1][1], end)
+            if start < stop:
+                parts += [(text[at:start], role), (text[start:stop], "lost")]
+                at = stop
+            if spans[-1][1] > end:
+                break
+            spans.pop()
+        yield Words((*parts, (text[at:end], role)), indent)

@@ -1,0 +1,111 @@
+"""Cuts Markdown into sections that can be laid out one by one. As text grows, only its end is cut again."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, replace
+from typing import Any
+
+from markdown_it import MarkdownIt
+from markdown_it.token import Token
+from textual.strip import Strip
+
+from research.run.text import printable
+from tui.rendering.blocks import CHUNK
+from tui.rendering.theme import RichTheme
+
+_PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
+_LONG_LINES = 30
+_LONG_CHARACTERS = 6000
+
+
+@dataclass(frozen=True)
+class Section:
+    plain: str
+    continues: bool = False
+    """It is a later part of a long table, list or code block."""
+    references: tuple[tuple[str, str], ...] = ()
+    role: str = ""
+
+    def lines(self, theme: RichTheme, width: int) -> list[Strip]:
+        # Pygments comes with it, and the first frame has no need of either.
+        from tui.rendering.markdown import draw
+
+        lines = draw(self.plain, dict(self.references), theme, width)
+        if self.role:
+            lines = [line.apply_style(theme.style(self.role)) for line in lines]
+        return lines if self.continues else [Strip([]), *lines]
+
+
+class Sections:
+    def __init__(self) -> None:
+        self._settled = ""
+        self._sections: list[Section] = []
+        self._references: dict[str, str] = {}
+
+    def of(self, text: str) -> list[Section]:
+        if not text.startswith(self._settled):
+            self._settled, self._sections, self._references = "", [], {}
+        raw = text[len(self._settled) :].split("\n")
+        lines = printable("\n".join(raw)).split("\n")
+        found: dict[str, Any] = {}
+        tokens = _PARSER.parse("\n".join(lines), found)
+        self._references |= {name: link["href"] for name, link in found.get("references", {}).items()}
+        blocks = _blocks(tokens)
+        # One more character can still join the last block to the one before it.
+        for block, items in blocks[:-2]:
+            self._sections += _parts(block, items, lines)
+        if len(blocks) > 2:
+            self._settled += "".join(f"{line}\n" for line in raw[: _span(blocks[-2][0])[0]])
+        sections = self._sections + [
+            part for block, items in blocks[-2:] for part in _parts(block, items, lines)
+        ]
+        if references := tuple(self._references.items()):
+            return [replace(each, references=references) if "]" in each.plain else each for each in sections]
+        return sections
+
+
+def _span(token: Token) -> tuple[int, int]:
+    assert token.map
+    return token.map[0], token.map[1]
+
+
+def _blocks(tokens: list[Token]) -> list[tuple[Token, list[int]]]:
+    """Each top-level block, with the lines at which its list items start."""
+    blocks: list[tuple[Token, list[int]]] = []
+    for token in tokens:
+        if token.level == 0 and token.map:
+            blocks.append((token, []))
+        elif token.level == 1 and token.type == "list_item_open":
+            blocks[-1][1].append(_span(token)[0])
+    return blocks
+
+
+def _parts(block: Token, items: list[int], lines: list[str]) -> list[Section]:
+    texts = list(_texts(block, items, lines))
+    if block.type != "fence":
+        texts = [
+            part
+            for text in texts
+            for part in (CHUNK.findall(text) if len(text) > _LONG_CHARACTERS else [text])
+        ]
+    return [Section(text.rstrip(), continues=index > 0) for index, text in enumerate(texts)]
+
+
+def _texts(block: Token, items: list[int], lines: list[str]) -> Iterator[str]:
+    start, end = _span(block)
+    if block.type == "fence":
+        for code in CHUNK.findall(block.content) or [""]:
+            yield f"{block.markup}{block.info}\n{code.removesuffix(chr(10))}\n{block.markup}"
+    elif block.type == "table_open":
+        rows: list[str] = []
+        for row in lines[start + 2 : end]:
+            if len(rows) == _LONG_LINES or (rows and sum(map(len, [*rows, row])) > _LONG_CHARACTERS // 2):
+                yield "\n".join(lines[start : start + 2] + rows)
+                rows = []
+            rows.append(row)
+        yield "\n".join(lines[start : start + 2] + rows)
+    else:
+        for item in items:
+            if item - start >= _LONG_LINES:
+                yield "\n".join(lines[start:item])
+                start = item
+        yield "\n".join(lines[start:end])

@@ -1,0 +1,96 @@
+"""The current theme as Rich styles, by role, for widgets that draw their own lines."""
+
+from dataclasses import dataclass
+from typing import Any
+
+from rich.console import Console, RenderableType
+from rich.style import Style
+from rich.text import Text
+from rich.theme import Theme
+from textual.app import App
+from textual.color import Color
+from textual.strip import Strip
+
+STATUS_MARKS = {
+    "completed": ("✓", "good"),
+    "done": ("✓", "good"),
+    "partial": ("◐", "warn"),
+    "failed": ("✗", "bad"),
+    "cancelled": ("■", "muted"),
+    "stopped": ("■", "muted"),
+    "interrupted": ("↯", "warn"),
+    "running": ("●", "active"),
+}
+UNKNOWN_MARK = ("?", "muted")
+_SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+
+
+def spinner(now: float) -> str:
+    return _SPINNER[int(now * 10 % len(_SPINNER))]
+
+
+@dataclass(frozen=True)
+class RichTheme:
+    console: Console
+    dark: bool
+    code_background: str
+
+    def style(self, role: str) -> Style:
+        return self.console.get_style(role or "none")
+
+    def lines(self, renderable: RenderableType, width: int) -> list[Strip]:
+        options = self.console.options.update(width=max(width, 1))
+        return [Strip(line) for line in self.console.render_lines(renderable, options, pad=False)]
+
+    def line(self, text: Text, width: int) -> Strip:
+        """Cut or padded to the width."""
+        text.truncate(width, overflow="ellipsis", pad=True)
+        return Strip(text.render(self.console))
+
+
+_THEMES: dict[str, RichTheme] = {}
+
+
+def rich_theme(app: App[Any]) -> RichTheme:
+    if app.theme not in _THEMES:
+        _THEMES[app.theme] = _mixed(app.get_css_variables(), app.current_theme.dark)
+    return _THEMES[app.theme]
+
+
+def _mixed(variables: dict[str, str], dark: bool) -> RichTheme:
+    def colour(name: str) -> Color:
+        return Color.parse(variables[name])
+
+    def written(name: str, **attributes: Any) -> Style:
+        return Style(color=colour(name).rich_color, **attributes)
+
+    primary, accent, warning = (written(f"text-{name}") for name in ("primary", "accent", "warning"))
+    strong, muted = Style(bold=True), Style(dim=True)
+    roles = {
+        "strong": strong,
+        "muted": muted,
+        "name": primary + strong,
+        "active": accent + strong,
+        "good": written("text-success"),
+        "warn": warning,
+        "bad": written("text-error"),
+        "link": primary + Style(underline=True),
+        "citation": accent,
+        # Underlined or reversed as well as coloured, so that they show without colour.
+        "lost": warning + Style(underline=True),
+        "match": accent + Style(reverse=True),
+        "markdown.h1": primary + strong + Style(underline=True),
+        "markdown.h2": primary + strong,
+        **{f"markdown.h{level}": strong for level in (3, 4, 5, 6)},
+        "markdown.code": written("text-secondary", bold=True),
+        "markdown.block_quote": Style(),
+        "markdown.link_url": Style(),
+        "markdown.list": Style(),
+        "markdown.item.bullet": primary,
+        "markdown.item.number": primary,
+        "markdown.hr": muted,
+        "markdown.table.border": muted,
+        "markdown.table.header": strong,
+    }
+    console = Console(theme=Theme(roles), markup=False, emoji=False, highlight=False, legacy_windows=False)
+    return RichTheme(console, dark, colour("surface").rich_color.name)

@@ -1,0 +1,100 @@
+"""How figures and events are put into words, on the screen and in `ask`."""
+
+import json
+from datetime import datetime
+from typing import Any
+
+from rich.cells import set_cell_size
+
+from research.run import events as ev
+from research.run.history import Summary
+from research.run.text import counted, one_line
+
+
+def short_name(agent: str) -> str:
+    """`ReviewAgent` is `Review`. Among agents, the suffix says nothing."""
+    return one_line(agent.removesuffix("SearchAgent").removesuffix("Agent").rstrip("_- ") or agent, 40) or "?"
+
+
+def team_name(team: str) -> str:
+    return one_line(team.replace("\\", "/").rpartition("/")[2], 40)
+
+
+def amount(number: int) -> str:
+    if number < 1000:
+        return str(number)
+    return f"{number / 1000:.1f}k" if number < 999_950 else f"{number / 1_000_000:.1f}M"
+
+
+def duration(seconds: float) -> str:
+    if seconds < 59.95:
+        return f"{seconds:.1f} s" if seconds >= 0.1 else f"{seconds * 1000:.0f} ms"
+    return clock(seconds)
+
+
+def clock(seconds: float) -> str:
+    return f"{seconds // 60:.0f}:{seconds % 60 // 1:02.0f}"
+
+
+def dollars(cost: float | None) -> str:
+    if cost is None:
+        return "cost unknown"
+    return f"${cost:.2f}" if cost >= 0.1 or cost == 0 else f"${cost:.3f}"
+
+
+def spent(usage: ev.Usage) -> str:
+    return f"{amount(usage.tokens)} tokens · {dollars(usage.cost_usd)}"
+
+
+def arguments(given: Any, limit: int = 200) -> str:
+    if isinstance(given, dict) and len(given) == 1:
+        [given] = given.values()
+    return one_line(json.dumps(given, ensure_ascii=False), limit)
+
+
+def progress(event: ev.Event) -> str | None:
+    """A line for stderr, for the events that deserve one."""
+    match event:
+        case ev.Handoff():
+            made = "" if event.made_by == "model" else f" (by {event.made_by})"
+            return (
+                f"{one_line(event.source)} → {one_line(event.target)}{made}: {one_line(event.message, 100)}"
+            )
+        case ev.ToolStarted() if event.tool != ev.HANDOFF_TOOL:
+            return f"  {one_line(event.tool)} {arguments(event.input, 100)}"
+        case ev.ToolFinished() if not event.ok or event.sources:
+            return f"    {counted(len(event.sources), 'source') if event.ok else one_line(event.result)}"
+        case ev.Retrying():
+            return f"  {one_line(event.agent)}: {event.cause}; trying again in {event.seconds:g} s"
+        case ev.Finding():
+            return "\n".join([f"! {event.kind}: {event.detail}", *(f"    {line}" for line in event.evidence)])
+        case ev.Notice() | ev.Printed():
+            return f"  {event.text}"
+        case ev.RunFinished():
+            return f"{event.status}: {event.reason} ({spent(event.usage)})"
+    return None
+
+
+RUNS_HEADING = f"{'ID':24}  {'STATUS':11}  {'TEAM':14}  SCORE     TIME     COST  QUESTION"
+
+
+def run_figures(run: Summary) -> str:
+    score = "" if run.score is None else str(run.score)
+    seconds = "" if run.seconds is None else duration(run.seconds)
+    cost = "" if run.seconds is None else dollars(run.cost_usd).removeprefix("cost ")
+    return f"{set_cell_size(team_name(run.team), 14)}  {score:>5}  {seconds:>7}  {cost:>7}"
+
+
+def run_question(run: Summary) -> str:
+    return ("⑂ " if run.parent else "") + one_line(run.question, 120)
+
+
+def run_line(run: Summary) -> str:
+    return f"{one_line(run.run_id):24}  {one_line(run.status):11}  {run_figures(run)}  {run_question(run)}"
+
+
+def day_and_time(moment: float) -> str:
+    try:
+        return f"{datetime.fromtimestamp(moment):%b %d %H:%M}" if moment else ""
+    except (ValueError, OverflowError, OSError):
+        return ""
