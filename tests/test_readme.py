@@ -14,16 +14,27 @@ README = (ROOT / "README.md").read_text(encoding="utf-8")
 PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
 
 
+def anchors(page):
+    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
+
+
 @pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
-def test_links_lead_to_files_and_the_readme_lists_the_page(page):
+def test_links_lead_to_files_and_headings(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.S)
-    links = re.findall(r"\]\((?!https?:)([^)#]+)", prose)
-    assert [link for link in links if not (page.parent / link).exists()] == []
-    assert page.name == "README.md" or f"({page.relative_to(ROOT).as_posix()})" in README
+    for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
+        target = page.parent / path if path else page
+        assert target.exists(), path
+        assert not anchor or anchor in anchors(target), f"{path}#{anchor}"
 
 
-def test_the_readmes_commands_parse():
-    lines = re.findall(r"^research-tui (.*)", README, re.M)
+def test_the_readme_lists_every_page():
+    assert [page.name for page in (ROOT / "docs").glob("*.md") if f"(docs/{page.name})" not in README] == []
+
+
+def test_the_manuals_commands_parse():
+    manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
+    lines = re.findall(r"^(?:\w+=\S+ )?research-tui ([^>|\n]*)", manual, re.M)
     assert lines
     for line in lines:
         first, *rest = words = shlex.split(line, comments=True)
