@@ -12,8 +12,10 @@ from strands.types.tools import ToolSpec
 
 from research.config.errors import UsageError
 from research.config.settings import Settings
-from research.models.failures import StreamCutError, advise, whereabouts
-from research.models.providers import TIERS, Models
+from research.models.failures import StreamCutError, advise, model_and_location
+from research.models.providers import Models
+from research.probe.errors import describe_error
+from research.probe.models import describe_model
 from research.run import secrets
 from research.sources.pool import SourcePool
 from research.teams.loading import Team, load_team, sources_of
@@ -55,24 +57,24 @@ async def _check_models(settings: Settings, team: Team | None) -> AsyncIterator[
     except UsageError as error:
         yield Check("provider", False, str(error))
         return
-    if models.provider == "extractive":
+    if models.info.quotes_only:
         yield _without_a_model(settings, team)
         return
     yield Check("provider", True, models.label)
     credentials = await _check_credentials(models)
     yield credentials
-    if models.account:
-        yield Check("region", True, f"{models.account.region}, from {models.account.region_origin}")
+    if models.factory.region:
+        yield Check("region", True, f"{models.factory.region}, from {models.factory.region_origin}")
     if not credentials.ok:
         return
     for model_id in dict.fromkeys(models.ids.values()):
-        tiers = [tier for tier in TIERS if models.ids[tier] == model_id]
+        tiers = [tier for tier in models.ids if models.ids[tier] == model_id]
         model = models.model(tiers[0], one_tool_at_a_time=True)
         yield await _check_model(f"model ({', '.join(tiers)})", model)
 
 
 def _without_a_model(settings: Settings, team: Team | None) -> Check:
-    if settings.provider == "extractive":
+    if settings.provider != "auto":
         reason = "as chosen"
     else:
         reason = "because of --offline" if settings.offline else "because no AWS credentials were found"
@@ -89,21 +91,23 @@ def _without_a_model(settings: Settings, team: Team | None) -> Check:
 
 async def _check_credentials(models: Models) -> Check:
     try:
-        return Check("credentials", True, await asyncio.to_thread(models.service.credentials))
+        return Check("credentials", True, await asyncio.to_thread(models.factory.credentials))
     except Exception as error:
-        return Check("credentials", False, advise(error, models.model("fast")))
+        return Check(
+            "credentials", False, advise(describe_error(error), describe_model(models.model("fast")))
+        )
 
 
 async def _check_model(name: str, model: Model) -> Check:
-    started = time.monotonic()
+    facts, started = describe_model(model), time.monotonic()
     try:
-        await _hear_from(model)
+        await _wait_for_first_token(model)
     except Exception as error:
-        return Check(name, False, f"{whereabouts(model)}: {advise(error, model)}")
-    return Check(name, True, f"{whereabouts(model)} answered in {time.monotonic() - started:.1f} s")
+        return Check(name, False, f"{model_and_location(facts)}: {advise(describe_error(error), facts)}")
+    return Check(name, True, f"{model_and_location(facts)} answered in {time.monotonic() - started:.1f} s")
 
 
-async def _hear_from(model: Model) -> None:
+async def _wait_for_first_token(model: Model) -> None:
     """Hangs up at the first token, so that a talkative model costs no more than a terse one."""
     hang_up = threading.Event()
     try:

@@ -3,6 +3,7 @@
 from dataclasses import dataclass, field
 
 from research.checks.citations import check_citations
+from research.models.catalog import provider_info
 from research.run import answers
 from research.run import events as ev
 from research.run.journal import Journal
@@ -60,7 +61,7 @@ def conclude(journal: Journal, outcome: Outcome) -> None:
         )
     if outcome.checked and not outcome.researched:
         labels.append(answers.NO_RESEARCH)
-    elif state.started and state.started.provider == "extractive":
+    elif state.started and provider_info(state.started.provider).quotes_only:
         labels.append(answers.QUOTATIONS)
     answer = answers.compose(labels, written or answers.digest(state), ending)
     finish(

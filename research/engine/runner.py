@@ -16,9 +16,9 @@ from research.engine.rules.context import TeamResources
 from research.engine.rules.search_tools import stock_tool
 from research.engine.rules.team_run import TeamRun
 from research.engine.telemetry import flush_telemetry, start_telemetry
-from research.models.identity import model_id
 from research.models.prices import cost
 from research.models.providers import Models
+from research.probe.models import describe_model
 from research.run import events as ev
 from research.run.journal import Journal
 from research.sources.passages import Health
@@ -93,7 +93,7 @@ class TeamRunner:
             self._connecting = asyncio.create_task(self._pool.connect())
         models = self._models = self._models or await asyncio.to_thread(Models, self._settings)
         self.provider, self.label = models.provider, models.label
-        if models.provider == "extractive" and definition.needs_model:
+        if models.info.quotes_only and definition.needs_model:
             raise UsageError(
                 f"The team {team.name} needs a language model, and there is none. Set up AWS credentials for "
                 "Bedrock or choose a --provider. The teams aws and aws-parallel run without one."
@@ -106,9 +106,9 @@ def _built(team: TeamDefinition, models: Models) -> ev.TeamShape:
     """Builds each model and stock tool now, so that a run does not wait for them or fail on them."""
     members = []
     for member, agent in zip(team.shape.agents, team.agents.values(), strict=True):
-        model = models.model(agent.tier, one_tool_at_a_time=member.name == team.orchestrator)
+        model = describe_model(models.model(agent.tier))
         cost(model, 0, 0, 0, 0)  # The first one loads the price list.
-        members.append(structs.replace(member, model=model_id(model)))
+        members.append(structs.replace(member, model=model["id"]))
         for name in set(agent.tools) - set(OWN_TOOLS):
             stock_tool(name)
     return structs.replace(team.shape, agents=tuple(members))

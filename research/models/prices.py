@@ -1,20 +1,23 @@
 """Estimates what a model call cost, from the list prices that genai-prices ships."""
 
+from collections.abc import Mapping
+from typing import Any
+
 from genai_prices import Usage, calc_price
-from strands.models import Model
 
-from research.models.identity import endpoint, model_id, provider_of
-
-_FREE = ("extractive", "ollama")
-_SELLERS = {"bedrock": "aws", "anthropic": "anthropic", "google": "google", "mistral": "mistral"}
+from research.models.catalog import endpoint_of, provider_of
 
 
 def cost(
-    model: Model, input_tokens: int, output_tokens: int, cache_read_tokens: int, cache_write_tokens: int
+    model: Mapping[str, Any],
+    input_tokens: int,
+    output_tokens: int,
+    cache_read_tokens: int,
+    cache_write_tokens: int,
 ) -> float | None:
     """In US dollars, or None when the price is unknown. `input_tokens` includes the cached tokens."""
     provider = provider_of(model)
-    if provider in _FREE:
+    if provider.free:
         return 0.0
     try:
         usage = Usage(
@@ -23,11 +26,11 @@ def cost(
             cache_read_tokens=cache_read_tokens,
             cache_write_tokens=cache_write_tokens,
         )
-        if provider in _SELLERS:
-            price = calc_price(usage, model_id(model), provider_id=_SELLERS[provider])
-        elif provider == "openai":
+        if provider.seller:
+            price = calc_price(usage, model["id"], provider_id=provider.seller)
+        elif endpoint := endpoint_of(model):
             # A compatible server may sell the same model at any price, so the address decides.
-            price = calc_price(usage, model_id(model), provider_api_url=endpoint(model))
+            price = calc_price(usage, model["id"], provider_api_url=endpoint)
         else:
             return None
     except (LookupError, ValueError):

@@ -1,6 +1,6 @@
 """The ways a model call fails, each with its next step. The first row that fits is the cause."""
 
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 
 _DOCTOR = "`research-tui doctor`"
 _NO_MODEL = "To go on without a model, use --provider extractive."
@@ -17,8 +17,10 @@ class Remedy:
     words: str = ""
     """A pattern that the error's text must also hold."""
     transient: bool = False
-    steps: dict[str, str] = field(default_factory=dict)
-    """The step for a provider that has a better one."""
+
+
+def profile_flag(profile: str | None) -> str:
+    return f" --profile {profile}" if profile else ""
 
 
 _CREDENTIALS = (
@@ -105,11 +107,6 @@ _ACCESS = (
         "access was denied",
         "AccessDeniedException 403",
         "Check that {key} may use this model, or choose another with --model.",
-        steps={
-            "bedrock": "Allow bedrock:InvokeModelWithResponseStream on the inference profile and on its "
-            "foundation model in every region. If your organisation blocks regions, set inference_profile "
-            "under [bedrock] to your geography. Or choose another model with --model."
-        },
     ),
 )
 
@@ -131,11 +128,6 @@ _REQUESTS = (
         "the model was not found",
         "ResourceNotFoundException 404",
         "Check the id in --model or under [models], and {address}.",
-        steps={
-            "bedrock": "It may be retired, or Anthropic's use-case form may not have been sent: look it up "
-            "in the Bedrock console's model catalog, or choose another with --model.",
-            "ollama": "Run `ollama pull {model}`, or choose one from `ollama list` with --model.",
-        },
     ),
     Remedy(
         "the input is too long for the model",
@@ -173,10 +165,6 @@ _LOAD = (
         "ModelThrottledException ThrottlingException 429",
         "Wait a minute and retry, or raise the account's rate limit.",
         transient=True,
-        steps={
-            "bedrock": "Wait a minute and retry. If it persists, lower max_tokens under [models], which "
-            "Bedrock reserves for each call, or ask for more in the Service Quotas console."
-        },
     ),
     Remedy(
         "the model does not fit in memory",
@@ -194,7 +182,6 @@ _LOAD = (
         "5xx 408 424 EventStreamError ErrorInStream",
         "Retry in a minute. If it persists, check the provider's status page, or choose another model.",
         transient=True,
-        steps={"ollama": "Retry. If it persists, read the Ollama server's log."},
     ),
 )
 
@@ -203,13 +190,11 @@ _CONNECTIONS = (
         "the server's certificate is not trusted",
         "SSLCertVerificationError",
         "Behind a proxy that inspects TLS, point SSL_CERT_FILE at its certificate.",
-        steps={"bedrock": "Behind a proxy that inspects TLS, point AWS_CA_BUNDLE at its certificate."},
     ),
     Remedy(
         "nothing is listening there",
         "ConnectionRefusedError",
         "Check {address} and any proxy variables, and that the server is running.",
-        steps={"ollama": "Start it with `ollama serve`, or correct OLLAMA_HOST."},
     ),
     Remedy(
         "no connection",

@@ -14,6 +14,8 @@ from strands.types.exceptions import EventLoopException
 from research.config.settings import BedrockSettings, ModelSettings, Settings
 from research.models.failures import StreamCutError, brief, explain, is_transient
 from research.models.providers import Models
+from research.probe.errors import describe_error
+from research.probe.models import describe_model
 from research.run import secrets
 from tests.support.bedrock import Reply
 from tests.support.providers import KEY, SERVERS
@@ -34,7 +36,7 @@ async def failure(provider, **settings):
     model = Models(Settings(provider=provider, model=model_id, **settings)).model("deep")
     with pytest.raises(Exception) as raised:
         await Agent(model, callback_handler=None, retry_strategy=None).invoke_async("Hello")
-    return raised.value, explain(raised.value, "PlanAgent", model)
+    return raised.value, explain(describe_error(raised.value), "PlanAgent", describe_model(model))
 
 
 BEDROCK = [
@@ -248,7 +250,7 @@ async def test_a_password_in_the_endpoint_is_left_out(serve, monkeypatch):
 def test_any_other_exception_is_quoted_as_text_with_a_next_step():
     model = BedrockModel(model_id=OPUS, region_name="eu-west-1")
     error = ExceptionGroup("tasks", [ValueError("bad \x1b[2J {model}")])
-    assert explain(error, "editor", model).startswith(
+    assert explain(describe_error(error), "editor", describe_model(model)).startswith(
         f"editor failed on {OPUS} in eu-west-1: ValueError: bad ␛[2J {{model}}. Retry; if"
     )
     assert (is_transient(error), brief(error)) == (False, "ValueError")

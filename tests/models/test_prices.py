@@ -3,9 +3,13 @@ from strands.models import BedrockModel, Model
 from strands.models.openai import OpenAIModel
 
 from research.config.settings import BedrockSettings, Settings
-from research.models.identity import model_id
-from research.models.prices import cost
+from research.models import prices
 from research.models.providers import Models
+from research.probe.models import describe_model
+
+
+def cost(model, *tokens):
+    return prices.cost(describe_model(model), *tokens)
 
 
 class Homemade(Model):
@@ -64,4 +68,4 @@ def test_counts_that_do_not_add_up_have_no_price():
     [({"model_id": "mine"}, "mine"), ({}, "Homemade"), ({"model_id": 7}, "Homemade"), (None, "Homemade")],
 )
 def test_any_model_has_a_name(config, name):
-    assert model_id(Homemade(config)) == name
+    assert describe_model(Homemade(config))["id"] == name

@@ -7,7 +7,8 @@ from strands import Agent, tool
 
 from research.config.errors import UsageError
 from research.config.settings import BedrockSettings, ModelSettings, Settings
-from research.models.providers import TIERS, Models
+from research.models.providers import Models
+from research.models.providers.base import TIERS
 from research.run import secrets
 from tests.support.bedrock import Reply
 from tests.support.providers import KEY, SERVERS

@@ -16,8 +16,8 @@ from strands.middleware import InvokeModelContext, ModelStopReason, TypedEvent
 from strands.models import Model
 
 from research.config import limits
-from research.models.identity import model_id
 from research.models.prices import cost
+from research.probe.models import describe_model
 from research.probe.plain import plain_data
 from research.run import events as ev
 from research.run.journal import Journal
@@ -67,7 +67,11 @@ class Seat:
         self.cycle = str(context.invocation_state.get("event_loop_cycle_id") or "") or None
         messages = [{"role": message["role"], "content": message["content"]} for message in context.messages]
         journal.model_started(
-            self.name, model_id(context.model), context.system_prompt, messages, context.tool_specs
+            self.name,
+            describe_model(context.model)["id"],
+            context.system_prompt,
+            messages,
+            context.tool_specs,
         )
         self.cut_off = True
         try:
@@ -156,4 +160,4 @@ def _usage(model: Model, reported: Any) -> ev.Usage:
     # OpenAI counts cached tokens inside the input. Bedrock and Anthropic count them beside it.
     if given + written != reported.get("totalTokens") or given < read + stored:
         given += read + stored
-    return ev.Usage(given, written, cost(model, given, written, read, stored), read, stored)
+    return ev.Usage(given, written, cost(describe_model(model), given, written, read, stored), read, stored)

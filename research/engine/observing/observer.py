@@ -15,6 +15,8 @@ from research.engine.observing.shapes import Runnable, agents_in, distinct_names
 from research.engine.observing.swarms import Relay
 from research.engine.pausing import PauseControl
 from research.models.failures import explain
+from research.probe.errors import describe_error
+from research.probe.models import describe_model
 from research.run import events as ev
 from research.run.journal import Journal
 from research.run.text import one_line
@@ -115,7 +117,7 @@ class Observer:
         failed = (visit.agent for visit in reversed(self.journal.state.visits) if visit.outcome == "failed")
         name = name or next(failed, None)
         if seat := next((seat for seat in reversed(self.seats.values()) if seat.name == name), None):
-            return explain(error, seat.name, seat.agent.model)
+            return explain(describe_error(error), seat.name, describe_model(seat.agent.model))
         return f"{f'{name} failed: ' if name else ''}{type(error).__name__}: {error}"
 
     def end_streams(self) -> None:

@@ -9,7 +9,7 @@ from strands import Agent
 from strands.multiagent import Swarm
 from strands.multiagent.graph import Graph
 
-from research.models.identity import model_id
+from research.probe.models import describe_model
 from research.run.events import Member, TeamShape
 
 Runnable = Agent | Swarm | Graph
@@ -64,4 +64,4 @@ def joined(outer: TeamShape, inner: TeamShape, call: tuple[str, str]) -> TeamSha
 def _member(name: str, agent: Any) -> Member:
     if not isinstance(agent, Agent):
         return Member(name, type(agent).__name__)
-    return Member(name, model_id(agent.model), tuple(agent.tool_names), agent.description or "")
+    return Member(name, describe_model(agent.model)["id"], tuple(agent.tool_names), agent.description or "")

@@ -13,8 +13,16 @@ from strands.types.streaming import StreamEvent
 from strands.types.tools import ToolSpec
 
 from research.models.extractive.roles import Reply, reply_to
+from research.models.providers.base import TIERS, ModelProvider
 
 _CHUNK = re.compile(r".{1,80}", re.S)
+
+
+class ExtractiveProvider(ModelProvider):
+    defaults = dict.fromkeys(TIERS, "extractive")
+
+    def build(self, model_id: str, one_tool_at_a_time: bool) -> Model:
+        return ExtractiveModel()
 
 
 class ExtractiveModel(Model):

@@ -11,25 +11,25 @@ from strands.types.content import Messages
 from strands.types.streaming import StreamEvent
 
 from research.config.errors import UsageError
-from research.config.settings import ModelSettings, Tier
-from research.models.caching import sparing_cache
-from research.models.service import check_key, checked_endpoint
+from research.config.settings import Settings
+from research.models.providers.base import ModelProvider, check_key, checked_endpoint
+from research.models.providers.caching import sparing_cache
 
 
-class Anthropic:
-    defaults: dict[Tier, str] = {
+class AnthropicProvider(ModelProvider):
+    defaults = {
         "fast": "claude-haiku-4-5",
         "balanced": "claude-sonnet-4-6",
         "deep": "claude-opus-4-6",
     }
 
-    def __init__(self, settings: ModelSettings) -> None:
-        self._settings = settings
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
         url = checked_endpoint(
-            settings.base_url or os.environ.get("ANTHROPIC_BASE_URL"), "ANTHROPIC_BASE_URL"
+            self._settings.base_url or os.environ.get("ANTHROPIC_BASE_URL"), "ANTHROPIC_BASE_URL"
         )
         try:
-            self._client = AsyncAnthropic(base_url=url, max_retries=0, timeout=settings.timeout_seconds)
+            self._client = AsyncAnthropic(base_url=url, max_retries=0, timeout=self._settings.timeout_seconds)
         except AnthropicError as error:
             raise UsageError(
                 f"Anthropic's credentials could not be read: {error} Set ANTHROPIC_API_KEY."
@@ -37,7 +37,7 @@ class Anthropic:
         check_key(self._client.api_key or self._client.auth_token or "", self.credentials())
 
     def build(self, model_id: str, one_tool_at_a_time: bool) -> Model:
-        model = _Model(
+        model = _AnthropicModel(
             client=self._client,
             model_id=model_id,
             max_tokens=self._settings.max_tokens,
@@ -56,7 +56,7 @@ class Anthropic:
         raise UsageError("The anthropic provider needs a key. Set ANTHROPIC_API_KEY.")
 
 
-class _Model(AnthropicModel):
+class _AnthropicModel(AnthropicModel):
     one_tool_at_a_time = False
 
     def stream(self, messages: Messages, *args: Any, **kwargs: Any) -> AsyncGenerator[StreamEvent, None]:

@@ -1,24 +1,34 @@
-"""What each provider of language models gives to `Models`."""
+"""What each provider gives to `Models`, and the checks of settings that several share."""
 
+from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import Protocol
+from typing import get_args
 from urllib.parse import urlsplit
 
 from strands.models import Model
 
 from research.config.errors import UsageError
-from research.config.settings import Tier, is_web_url
+from research.config.settings import Settings, Tier, is_web_url
+
+TIERS: tuple[Tier, ...] = get_args(Tier)
 
 
-class Service(Protocol):
-    @property
-    def defaults(self) -> Mapping[Tier, str]:
-        """The model of each tier that the settings leave open."""
+class ModelProvider(ABC):
+    defaults: Mapping[Tier, str] = {}
+    """The model of each tier that the settings leave open."""
+    region = ""
+    region_origin = ""
 
+    def __init__(self, settings: Settings) -> None:
+        """Raises UsageError for settings that cannot work."""
+        self._settings = settings.models
+
+    @abstractmethod
     def build(self, model_id: str, one_tool_at_a_time: bool) -> Model: ...
 
     def credentials(self) -> str:
         """Where the credentials come from. May block while it resolves them, and raises if they are bad."""
+        return "none needed"
 
 
 def checked_endpoint(url: str | None, variable: str) -> str | None:

@@ -9,21 +9,21 @@ from strands.models.openai import OpenAIModel
 from strands.types.streaming import StreamEvent
 
 from research.config.errors import UsageError
-from research.config.settings import ModelSettings, Tier
+from research.config.settings import Settings
+from research.models.catalog import provider_info
 from research.models.failures import StreamCutError
-from research.models.identity import OPENAI_URL
-from research.models.service import check_key, checked_endpoint
+from research.models.providers.base import ModelProvider, check_key, checked_endpoint
 
 # The client insists on a key, which local servers ignore.
 _NO_KEY = "none"
 
 
-class OpenAI:
-    defaults: dict[Tier, str] = {}
-
-    def __init__(self, settings: ModelSettings) -> None:
-        self._settings = settings
-        url = checked_endpoint(settings.base_url or os.environ.get("OPENAI_BASE_URL"), "OPENAI_BASE_URL")
+class OpenAIProvider(ModelProvider):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        url = checked_endpoint(
+            self._settings.base_url or os.environ.get("OPENAI_BASE_URL"), "OPENAI_BASE_URL"
+        )
         self._key = os.environ.get("OPENAI_API_KEY", "")
         if not (self._key or url):
             raise UsageError(
@@ -35,16 +35,16 @@ class OpenAI:
         # Given these arguments, it builds a client for each call and closes that.
         self._client_args: dict[str, Any] = {
             "api_key": self._key or _NO_KEY,
-            "base_url": url or OPENAI_URL,
+            "base_url": url or provider_info("openai").default_address,
             "max_retries": 0,
-            "timeout": settings.timeout_seconds,
+            "timeout": self._settings.timeout_seconds,
         }
 
     def build(self, model_id: str, one_tool_at_a_time: bool) -> Model:
         # OpenAI's reasoning models refuse the older name, and many compatible servers ignore the newer.
         host = urlsplit(self._client_args["base_url"]).hostname or ""
         limit = "max_completion_tokens" if host.endswith((".openai.com", ".azure.com")) else "max_tokens"
-        return _Model(
+        return _OpenAIModel(
             client_args=self._client_args, model_id=model_id, params={limit: self._settings.max_tokens}
         )
 
@@ -52,7 +52,7 @@ class OpenAI:
         return "OPENAI_API_KEY" if self._key else "none: OPENAI_API_KEY is not set"
 
 
-class _Model(OpenAIModel):
+class _OpenAIModel(OpenAIModel):
     def format_chunk(self, event: dict[str, Any], **kwargs: Any) -> StreamEvent:
         # Strands puts "end_turn" for a finish_reason that never came, so half a reply would pass for whole.
         if event == {"chunk_type": "message_stop", "data": "end_turn"}:

@@ -11,10 +11,10 @@ from strands.types.content import Messages
 from strands.types.streaming import StreamEvent
 
 from research.config.errors import UsageError
-from research.config.settings import Settings, Tier
-from research.models.aws import API_KEY_VARIABLE, Account, Credentials
-from research.models.caching import sparing_cache
-from research.models.service import check_key
+from research.config.settings import Settings
+from research.models.providers.aws_account import API_KEY_VARIABLE, AwsAccount, DeferredCredentials
+from research.models.providers.base import ModelProvider, check_key
+from research.models.providers.caching import sparing_cache
 from research.run import secrets
 
 _HAIKU = "anthropic.claude-haiku-4-5-20251001-v1:0"
@@ -35,20 +35,22 @@ _ORIGINS = {
 }
 
 
-class Bedrock:
-    def __init__(self, settings: Settings, account: Account) -> None:
+class BedrockProvider(ModelProvider):
+    def __init__(self, settings: Settings) -> None:
+        account = AwsAccount(settings.bedrock)
+        self.region, self.region_origin = account.region, account.region_origin
         prefix = settings.bedrock.inference_profile
         # Opus has no jp profile, and any other profile would take the data out of Japan.
         deep = _SONNET if prefix == "jp" else _OPUS
-        self.defaults: dict[Tier, str] = {
+        self.defaults = {
             "fast": f"{prefix}.{_HAIKU}",
             "balanced": f"{prefix}.{_SONNET}",
             "deep": f"{prefix}.{deep}",
         }
         check_key(os.environ.get(API_KEY_VARIABLE, ""), API_KEY_VARIABLE)
-        self._settings = settings.models
+        super().__init__(settings)
         self._account = account
-        self._credentials = Credentials(account)
+        self._credentials = DeferredCredentials(account)
         self._session = account.session(self._credentials)
 
     def build(self, model_id: str, one_tool_at_a_time: bool) -> Model:
@@ -62,7 +64,7 @@ class Bedrock:
             signature_version=None if os.environ.get(API_KEY_VARIABLE) else "v4",
         )
         try:
-            model = _Model(
+            model = _BedrockModel(
                 boto_session=self._session,
                 boto_client_config=client_config,
                 model_id=model_id,
@@ -71,7 +73,7 @@ class Bedrock:
             )
         except InvalidRegionError:
             raise UsageError(
-                f"{self._account.region!r}, from {self._account.region_origin}, is not an AWS region. "
+                f"{self.region!r}, from {self.region_origin}, is not an AWS region. "
                 "Give one such as us-east-1."
             ) from None
         except (BotoCoreError, ValueError) as error:
@@ -96,7 +98,7 @@ class Bedrock:
         )
 
 
-class _Model(BedrockModel):
+class _BedrockModel(BedrockModel):
     profile: str | None = None
     one_tool_at_a_time = False
 

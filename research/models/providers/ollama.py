@@ -10,23 +10,21 @@ from strands.models.ollama import OllamaModel
 from strands.types.streaming import StreamEvent
 
 from research.config.errors import UsageError
-from research.config.settings import ModelSettings, Tier
+from research.config.settings import Settings
 from research.models.failures import StreamCutError
-from research.models.service import check_key
+from research.models.providers.base import ModelProvider, check_key
 
 
-class Ollama:
-    defaults: dict[Tier, str] = {}
-
-    def __init__(self, settings: ModelSettings) -> None:
-        self._settings = settings
-        self._host = settings.base_url or os.environ.get("OLLAMA_HOST")
+class OllamaProvider(ModelProvider):
+    def __init__(self, settings: Settings) -> None:
+        super().__init__(settings)
+        self._host = self._settings.base_url or os.environ.get("OLLAMA_HOST")
         self._key = os.environ.get("OLLAMA_API_KEY", "")
         check_key(self._key, "OLLAMA_API_KEY")
         # Strands builds a client for each call, on the event loop, and never closes it. So the
         # certificates are loaded once, here, and no connection is left in its pool.
         self._client_args: dict[str, Any] = {
-            "timeout": settings.timeout_seconds,
+            "timeout": self._settings.timeout_seconds,
             "verify": httpx.create_ssl_context(),
             "limits": httpx.Limits(max_keepalive_connections=0),
         }
@@ -39,7 +37,7 @@ class Ollama:
             ) from None
 
     def build(self, model_id: str, one_tool_at_a_time: bool) -> Model:
-        return _Model(
+        return _OllamaModel(
             self._host,
             ollama_client_args=self._client_args,
             model_id=model_id,
@@ -50,7 +48,7 @@ class Ollama:
         return "OLLAMA_API_KEY" if self._key else "none needed"
 
 
-class _Model(OllamaModel):
+class _OllamaModel(OllamaModel):
     def format_chunk(self, event: dict[str, Any]) -> StreamEvent:
         # Strands reads a done_reason that never came as the end of the turn.
         if event == {"chunk_type": "message_stop", "data": None}:

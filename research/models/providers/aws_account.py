@@ -16,6 +16,7 @@ from botocore.exceptions import (
 
 from research.config.errors import UsageError
 from research.config.settings import BedrockSettings
+from research.models.remedies import profile_flag
 from research.run import secrets
 
 API_KEY_VARIABLE = "AWS_BEARER_TOKEN_BEDROCK"
@@ -30,7 +31,7 @@ _CREDENTIAL_VARIABLES = (
 _CREDENTIAL_KEYS = ("aws_access_key_id", "sso_account_id", "login_session", "role_arn", "credential_process")
 
 
-class Account:
+class AwsAccount:
     """What the environment and the AWS config files say. Building one reads files and nothing else."""
 
     def __init__(self, settings: BedrockSettings) -> None:
@@ -43,7 +44,7 @@ class Account:
     def shows_credentials(self) -> bool:
         return any(map(os.environ.get, _CREDENTIAL_VARIABLES)) or any(map(self._config.get, _CREDENTIAL_KEYS))
 
-    def session(self, credentials: "Credentials") -> boto3.Session:
+    def session(self, credentials: "DeferredCredentials") -> boto3.Session:
         self._refuse_mfa_prompt()
         self._core.register_component("credential_provider", credentials)
         return boto3.Session(botocore_session=self._core, region_name=self.region)
@@ -108,7 +109,7 @@ class Account:
             config = profiles.pop(config.get("source_profile"), {})
 
 
-class Credentials:
+class DeferredCredentials:
     """Credentials for a client that outlives them. To botocore, both a provider and what it provides.
 
     A boto3 client resolves its credentials once, when it is built: keys renewed in the AWS files, or a
@@ -118,13 +119,13 @@ class Credentials:
 
     method = "deferred"
 
-    def __init__(self, account: Account) -> None:
+    def __init__(self, account: AwsAccount) -> None:
         self._account = account
         self._lock = threading.Lock()
         self._resolved: Any = None
         self._files_changed_at: list[int] = []
 
-    def load_credentials(self) -> "Credentials":
+    def load_credentials(self) -> "DeferredCredentials":
         return self
 
     def get_deferred_property(self, name: str) -> Callable[[], None]:
@@ -144,7 +145,3 @@ class Credentials:
         for value in filter(None, (frozen.access_key, frozen.secret_key, frozen.token)):
             secrets.remember(value)
         return frozen
-
-
-def profile_flag(profile: str | None) -> str:
-    return f" --profile {profile}" if profile else ""

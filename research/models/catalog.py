@@ -1,0 +1,112 @@
+"""What each provider is and can do. The screen reads this before its first frame, so it imports no client."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass, field
+from typing import Any
+
+
+@dataclass(frozen=True)
+class ProviderInfo:
+    label: str
+    classes: tuple[str, ...] = ()
+    """The model classes that are this provider's, whoever builds them."""
+    factory: str = ""
+    """Its `ModelProvider`, as module:class. Empty for one that only other people's agents use."""
+    extra: str | None = None
+    """The extra of strands-agents that it needs, and the module that this installs."""
+    quotes_only: bool = False
+    """It has no language model: it can quote sources, but cannot write."""
+    free: bool = False
+    seller: str | None = None
+    """Its id in genai-prices. Without one, the address that a model calls decides the price."""
+    key_variable: str = "the API key"
+    address_variable: str = ""
+    default_address: str | None = None
+    address_hint: str = "the server's address"
+    advice: Mapping[str, str] = field(default_factory=dict)
+    """A better next step than a remedy's own, by the remedy's cause."""
+
+
+_PROVIDERS = {
+    "bedrock": ProviderInfo(
+        "Bedrock",
+        ("strands.models.bedrock.BedrockModel",),
+        "research.models.providers.bedrock:BedrockProvider",
+        seller="aws",
+        address_hint="the region or AWS_ENDPOINT_URL",
+        advice={
+            "access was denied": "Allow bedrock:InvokeModelWithResponseStream on the inference profile and "
+            "on its foundation model in every region. If your organisation blocks regions, set "
+            "inference_profile under [bedrock] to your geography. Or choose another model with --model.",
+            "the model was not found": "It may be retired, or Anthropic's use-case form may not have been "
+            "sent: look it up in the Bedrock console's model catalog, or choose another with --model.",
+            "throttled": "Wait a minute and retry. If it persists, lower max_tokens under [models], which "
+            "Bedrock reserves for each call, or ask for more in the Service Quotas console.",
+            "the server's certificate is not trusted": "Behind a proxy that inspects TLS, point "
+            "AWS_CA_BUNDLE at its certificate.",
+        },
+    ),
+    "anthropic": ProviderInfo(
+        "Anthropic",
+        ("strands.models.anthropic.AnthropicModel",),
+        "research.models.providers.anthropic:AnthropicProvider",
+        extra="anthropic",
+        seller="anthropic",
+        key_variable="ANTHROPIC_API_KEY",
+        address_hint="ANTHROPIC_BASE_URL",
+    ),
+    "openai": ProviderInfo(
+        "OpenAI",
+        ("strands.models.openai.OpenAIModel", "strands.models.openai_responses.OpenAIResponsesModel"),
+        "research.models.providers.openai:OpenAIProvider",
+        extra="openai",
+        key_variable="OPENAI_API_KEY",
+        address_variable="OPENAI_BASE_URL",
+        default_address="https://api.openai.com/v1",
+        address_hint="OPENAI_BASE_URL (most servers want /v1 at its end)",
+    ),
+    "ollama": ProviderInfo(
+        "Ollama",
+        ("strands.models.ollama.OllamaModel",),
+        "research.models.providers.ollama:OllamaProvider",
+        extra="ollama",
+        free=True,
+        key_variable="OLLAMA_API_KEY",
+        address_variable="OLLAMA_HOST",
+        default_address="127.0.0.1:11434",
+        address_hint="OLLAMA_HOST",
+        advice={
+            "the model was not found": "Run `ollama pull {model}`, or choose one from `ollama list` with "
+            "--model.",
+            "service error": "Retry. If it persists, read the Ollama server's log.",
+            "nothing is listening there": "Start it with `ollama serve`, or correct OLLAMA_HOST.",
+        },
+    ),
+    "extractive": ProviderInfo(
+        "extractive",
+        ("research.models.extractive.model.ExtractiveModel",),
+        "research.models.extractive.model:ExtractiveProvider",
+        quotes_only=True,
+        free=True,
+    ),
+    "google": ProviderInfo("Google", ("strands.models.gemini.GeminiModel",), seller="google"),
+    "mistral": ProviderInfo("Mistral", ("strands.models.mistral.MistralModel",), seller="mistral"),
+    # Its class extends OpenAI's, whose address and prices it does not share.
+    "litellm": ProviderInfo("LiteLLM", ("strands.models.litellm.LiteLLMModel",)),
+}
+_BY_CLASS = {name: info for info in _PROVIDERS.values() for name in info.classes}
+
+
+def provider_info(name: str) -> ProviderInfo:
+    """Any name will do: a stored run may hold "own", or a provider of another version."""
+    return _PROVIDERS.get(name) or ProviderInfo(name)
+
+
+def provider_of(model: Mapping[str, Any]) -> ProviderInfo:
+    """The provider of a model that the probe described."""
+    return next((_BY_CLASS[name] for name in model["classes"] if name in _BY_CLASS), provider_info(""))
+
+
+def endpoint_of(model: Mapping[str, Any]) -> str | None:
+    info = provider_of(model)
+    return model["endpoint"] or model["variables"].get(info.address_variable) or info.default_address

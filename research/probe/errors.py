@@ -1,0 +1,38 @@
+"""Describes an exception and its causes, knowing classes by name so that no library is imported to ask."""
+
+from contextlib import suppress
+from typing import Any
+
+
+def describe_error(error: BaseException) -> list[dict[str, Any]]:
+    """The real error first, then those behind it. Only the last tells a refused connection from a cut one."""
+    chain: list[BaseException] = []
+    link: BaseException | None = error
+    while link is not None and (link := _unwrapped(link)) not in chain:
+        chain.append(link)
+        link = link.__cause__ or link.__context__
+    return [_described(link) for link in chain]
+
+
+def _unwrapped(error: Any) -> Any:
+    if "EventLoopException" in _classes(error) and hasattr(error, "original_exception"):
+        return _unwrapped(error.original_exception)
+    return _unwrapped(error.exceptions[0]) if "BaseExceptionGroup" in _classes(error) else error
+
+
+def _classes(error: object) -> list[str]:
+    return [kind.__name__ for kind in type(error).__mro__]
+
+
+def _described(error: Any) -> dict[str, Any]:
+    facts: dict[str, Any] = {"type": type(error).__name__, "text": "", "classes": _classes(error)}
+    # Most errors lack one or both of these shapes, and a program's own may raise when it is read.
+    with suppress(Exception):
+        facts["text"] = str(error)
+        facts["status"] = int(error.status_code)
+    with suppress(Exception):
+        details = error.response.get("Error", {})
+        facts["operation"] = str(error.operation_name)
+        facts["code"], facts["message"] = str(details.get("Code") or ""), str(details.get("Message") or "")
+        facts["status"] = int(error.response["ResponseMetadata"]["HTTPStatusCode"])
+    return facts
