@@ -23,13 +23,14 @@ TOOLS = {"search_documentation": "search_phrase", "read_documentation": "url", "
 class StdioServer:
     """`set_fault(method, fault)` takes "hang" (deaf to SIGTERM too), "exit" or None, at any time.
 
-    With `launcher`, the server is a grandchild, as under npx and uvx.
+    With `launcher`, the server is a grandchild, as under npx and uvx. With `worker`, it starts a process that
+    outlives it.
     """
 
-    def __init__(self, folder, *, launcher=False, env=None):
+    def __init__(self, folder, *, launcher=False, worker=False, env=None):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
-        arguments = ["-I", __file__, str(self.folder), *(["--launcher"] if launcher else [])]
+        arguments = ["-I", __file__, str(self.folder), *["--launcher"] * launcher, *["--worker"] * worker]
         self.entry = {"command": sys.executable, "args": arguments, "env": env or {}}
 
     def __enter__(self):
@@ -127,4 +128,8 @@ if __name__ == "__main__":
     _record(Path(sys.argv[1], "starts"), {"pid": os.getpid(), "cwd": os.getcwd(), "env": dict(os.environ)})
     if "--launcher" in sys.argv:
         sys.exit(subprocess.call([sys.executable, "-I", __file__, sys.argv[1]]))
+    if "--worker" in sys.argv:
+        subprocess.Popen([sys.executable, "-I", __file__, sys.argv[1], "--idle"], stdout=subprocess.DEVNULL)
+    if "--idle" in sys.argv:
+        threading.Event().wait()
     _serve(Path(sys.argv[1]))

@@ -1,0 +1,43 @@
+"""Stand-in servers, and pools that are closed after the test."""
+
+import pytest
+
+from research.config.settings import Settings, SourceSettings
+from research.run import secrets
+from research.sources.mcp import http
+from research.sources.mcp.servers import parse_servers
+from research.sources.pool import SourcePool
+from tests.support.knowledge import KnowledgeServer
+from tests.support.stdio_server import StdioServer
+
+
+@pytest.fixture
+def knowledge():
+    with KnowledgeServer() as server:
+        yield server
+
+
+@pytest.fixture
+def child(tmp_path):
+    with StdioServer(tmp_path / "server", launcher=True) as server:
+        yield server
+
+
+@pytest.fixture
+async def pool(monkeypatch):
+    """Makes pools, each with the `reports` of its health, and closes them."""
+    monkeypatch.setattr(secrets, "_known", ())
+    monkeypatch.setattr(http, "_FIRST_WAIT_SECONDS", 0.02)
+    made = []
+
+    def make(entries=None, feeds=(), offline=False, **sources):
+        reports = []
+        settings = Settings(offline=offline, sources=SourceSettings(**sources))
+        servers = None if entries is None else parse_servers(entries, "test")
+        made.append(SourcePool(settings, servers, feeds, reports.append))
+        made[-1].reports = reports
+        return made[-1]
+
+    yield make
+    for each in made:
+        await each.close()

@@ -1,0 +1,115 @@
+"""Servers over HTTP and SSE, reached through a pool."""
+
+import asyncio
+import logging
+import socket
+from contextlib import asynccontextmanager
+
+import pytest
+import uvicorn
+from mcp.server import MCPServer
+from starlette.responses import JSONResponse
+
+from research.sources.mcp import http
+from tests.support.source_pool import KNOWLEDGE_SEARCH, ask, until
+from tests.support.web import unused_url
+
+
+async def test_throttling_is_retried_on_the_handshake_and_on_a_call(pool, knowledge):
+    knowledge.faults = {method: [429, 429] for method in ("initialize", "tools/list", "tools/call")}
+    assert (await ask(pool(knowledge_url=knowledge.url))).passages
+    assert len(knowledge.calls) == 3
+
+
+@pytest.mark.parametrize("method", ["initialize", "tools/call"])
+@pytest.mark.parametrize(
+    ("fault", "message"),
+    [
+        ("hang", "did not answer within 1 s"),
+        ("drop", "connection failed"),
+        ("login", "web page, not MCP"),
+        (429, "limiting requests"),
+        (401, "HTTP 401 Unauthorized. Check its credentials"),
+        (500, "HTTP 500"),
+    ],
+)
+async def test_a_failing_server_is_an_outage_and_is_back_for_the_next_question(
+    pool, knowledge, method, fault, message
+):
+    sources = pool({"aws": {"url": knowledge.url}}, connect_seconds=1, call_seconds=1)
+    knowledge.faults = {method: fault}
+    if method == "initialize":
+        await sources.connect()
+    else:
+        assert (await ask(sources)).outages == sources.outages()
+    (outage,) = sources.outages()
+    assert outage.source == "aws" and message in outage.detail
+    assert sources.mcp_tools() == []
+    knowledge.faults = {}
+    assert (await ask(sources)).passages
+    assert sources.outages() == ()
+
+
+async def test_an_endless_reply_is_refused_and_the_session_kept(pool, knowledge, monkeypatch):
+    monkeypatch.setattr(http, "MESSAGE_BYTES", 100_000)
+    knowledge.results = {KNOWLEDGE_SEARCH: "x" * 200_000}
+    sources = pool(knowledge_url=knowledge.url)
+    assert "over the limit" in (await ask(sources)).remark
+    assert sources.outages() == ()
+
+
+async def test_an_expired_session_is_renewed_within_the_call(pool, knowledge):
+    knowledge.session = "first"
+    sources = pool({"aws": {"url": knowledge.url}})
+    await sources.connect()
+    knowledge.session = "second"
+    found = await ask(sources)
+    assert found.passages and not found.outages
+
+
+@asynccontextmanager
+async def served(app):
+    with socket.create_server(("127.0.0.1", 0)) as listener:
+        server = uvicorn.Server(uvicorn.Config(app, log_config=None, timeout_graceful_shutdown=1))
+        serving = asyncio.create_task(server.serve([listener]))
+        await until(lambda: server.started)
+        yield f"http://127.0.0.1:{listener.getsockname()[1]}"
+        server.should_exit = True
+        await serving
+
+
+def without_handshake(app):
+    """A server of the 2026 protocol alone. Its requests name their version; `initialize` does not."""
+
+    async def guarded(scope, receive, send):
+        is_old = scope["type"] == "http" and b"mcp-protocol-version" not in dict(scope["headers"])
+        error = {"jsonrpc": "2.0", "id": None, "error": {"code": -32022, "message": "Unsupported version"}}
+        await (JSONResponse(error, 400) if is_old else app)(scope, receive, send)
+
+    return guarded
+
+
+@pytest.mark.parametrize(
+    ("path", "make_app"),
+    [
+        ("/mcp", MCPServer.streamable_http_app),
+        ("/mcp", lambda server: without_handshake(server.streamable_http_app())),
+        ("/sse", MCPServer.sse_app),
+    ],
+)
+async def test_a_home_made_server_on_the_sdk_works_over_http_and_sse(pool, path, make_app, monkeypatch):
+    monkeypatch.setattr(logging, "basicConfig", lambda **_: None)
+    monkeypatch.setenv("HTTP_PROXY", unused_url())
+    wiki = MCPServer("wiki")
+
+    @wiki.tool()
+    def search(search_phrase: str) -> list[dict[str, str]]:
+        return [
+            {"title": search_phrase, "link": f"https://wiki.example/{n}", "snippet": "Text"} for n in "ab"
+        ]
+
+    async with served(make_app(wiki)) as url:
+        sources = pool({"wiki": {"url": url + path}})
+        found = await ask(sources)
+        await sources.close()
+    assert [passage.url for passage in found.passages] == ["https://wiki.example/a", "https://wiki.example/b"]

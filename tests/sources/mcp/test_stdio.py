@@ -1,0 +1,159 @@
+"""Servers that run as child processes, reached through a pool."""
+
+import asyncio
+import inspect
+import json
+import logging
+import subprocess
+import sys
+
+import pytest
+from mcp import ClientSession, MCPError
+from mcp.client import stdio as sdk
+from mcp.shared.message import SessionMessage
+from mcp.types import JSONRPCRequest
+from pydantic import ValidationError
+
+from research.sources.mcp.servers import parse_servers
+from research.sources.mcp.stdio import child_process
+from tests.support.source_pool import ask, until
+from tests.support.stdio_server import PAGE, StdioServer
+
+CALL = SessionMessage(JSONRPCRequest(jsonrpc="2.0", id=1, method="tools/call", params={"arguments": {}}))
+
+
+async def test_a_child_gets_its_folder_and_variables_and_its_errors_go_to_the_log(
+    pool, child, tmp_path, monkeypatch, caplog, capfd
+):
+    caplog.set_level(logging.INFO)
+    monkeypatch.setenv("AWS_SECRET_ACCESS_KEY", "not for children")
+    entry = child.entry | {"cwd": str(tmp_path), "env": {"API_TOKEN": "hunter2hunter2"}}
+    assert (await ask(pool({"docs": entry}))).passages[0].url == PAGE["url"]
+    assert child.starts[0]["cwd"] == str(tmp_path)
+    assert "AWS_SECRET_ACCESS_KEY" not in child.starts[0]["env"]
+    await until(lambda: "docs: Starting with [redacted]" in caplog.text)
+    assert capfd.readouterr() == ("", "")
+
+
+async def test_a_lone_surrogate_from_a_child_does_not_lose_the_reply(pool, child):
+    found = await ask(pool({"docs": child.entry | {"env": {"RESULT": json.dumps("a \ud800")}}}))
+    assert found.passages[0].text == "a \ufffd"
+
+
+@pytest.mark.parametrize(
+    ("fault", "message"), [("exit", 'status 1, after printing "Out of luck"'), ("hang", "did not answer")]
+)
+async def test_a_child_that_fails_in_a_call_is_replaced(pool, child, fault, message):
+    sources = pool({"docs": child.entry}, call_seconds=1)
+    child.set_fault("tools/call", fault)
+    assert message in (await ask(sources)).outages[0].detail
+    child.set_fault("tools/call", None)
+    assert (await ask(sources)).passages
+    await until(lambda: len(child.running) == 2)
+
+
+async def test_a_child_killed_between_questions_costs_no_question(pool, child):
+    sources = pool({"docs": child.entry})
+    await sources.connect()
+    child.kill()
+    assert (await ask(sources)).passages
+
+
+@pytest.mark.parametrize(
+    ("entry", "message"),
+    [
+        ({"command": "no-such-program"}, "'no-such-program' was not found. Install it"),
+        ({"command": "uvx some-server"}, 'Put its arguments in "args"'),
+        ({"command": __file__}, "could not be started"),
+        ({"command": sys.executable, "cwd": "/no/such/folder"}, "does not exist"),
+        ({"command": sys.executable, "args": ["-c", "import no_such_module"]}, "No module named"),
+    ],
+)
+async def test_a_child_that_cannot_start_says_why_and_the_others_work(pool, knowledge, entry, message):
+    sources = pool({"broken": entry, "aws": {"url": knowledge.url}})
+    assert (await ask(sources)).passages
+    assert message in sources.outages()[0].detail
+
+
+async def test_a_child_that_dies_between_calls_is_reported_at_once(pool, child):
+    sources = pool({"docs": child.entry})
+    await sources.connect()
+    child.kill()
+    await until(sources.outages)
+    assert "Its process ended" in sources.outages()[0].detail
+
+
+async def test_closing_ends_what_a_well_behaved_child_left_running(pool, tmp_path):
+    with StdioServer(tmp_path / "server", worker=True) as server:
+        sources = pool({"docs": server.entry})
+        await sources.connect()
+        await until(lambda: len(server.running) == 2)
+        await sources.close()
+        await until(lambda: not server.running)
+
+
+async def test_a_hung_child_is_ended_without_the_sdks_waits(child, monkeypatch):
+    monkeypatch.setattr(sdk, "PROCESS_TERMINATION_TIMEOUT", 900)
+    monkeypatch.setattr(sdk, "FORCE_KILL_TIMEOUT", 900)
+    child.set_fault("tools/call", "hang")
+    (server,) = parse_servers({"docs": child.entry}, "test")
+    async with asyncio.timeout(60), child_process(server) as (_, to_server):
+        await to_server.send(CALL)
+        await until(lambda: child.requests)
+    await until(lambda: not child.running)
+
+
+async def test_a_banner_on_stdout_is_logged_once_and_without_a_traceback(pool, child, caplog):
+    caplog.set_level(logging.INFO)
+    await pool({"docs": child.entry}).connect()
+    assert caplog.text.count("A banner that is not JSON") == 1 and "Traceback" not in caplog.text
+
+
+@pytest.mark.parametrize(
+    ("script", "message"),
+    [
+        ("import os; os.write(2, b'caf\\xe9'); os.write(1, b'\\xff\\n'); os._exit(3)", "status 3"),
+        ("import os; os.write(1, b'{}\\n\\n[1]\\n' + b'[' * 9999 + b'\\n')", "status 0"),
+        ("while True: print('x' * 999, end='')", "did not answer"),
+        ("while True: print('x')", "did not answer"),
+    ],
+)
+async def test_a_program_that_is_no_mcp_server_is_an_outage(pool, script, message):
+    seconds = 1 if "while" in script else 60
+    sources = pool({"docs": {"command": sys.executable, "args": ["-c", script]}}, connect_seconds=seconds)
+    await sources.connect()
+    assert message in sources.outages()[0].detail
+
+
+# The SDK alone. When one of these fails, the SDK has been mended, and our workaround can go.
+
+
+def sdk_client(server, **changes):
+    return sdk.stdio_client(sdk.StdioServerParameters(**server.entry | changes), subprocess.DEVNULL)
+
+
+def test_the_sdk_gives_a_hung_server_four_seconds_and_has_no_option_for_it():
+    assert sdk.PROCESS_TERMINATION_TIMEOUT + sdk.FORCE_KILL_TIMEOUT == 4
+    assert list(inspect.signature(sdk.stdio_client).parameters) == ["server", "errlog"]
+    assert not [name for name in sdk.StdioServerParameters.model_fields if "timeout" in name]
+
+
+async def test_the_sdk_leaves_the_children_of_a_server_that_exits_by_itself(tmp_path):
+    with StdioServer(tmp_path / "server", worker=True) as server:
+        async with sdk_client(server):
+            await until(lambda: len(server.running) == 2)
+        assert len(server.running) == 1
+
+
+async def test_the_sdk_does_not_say_why_a_server_ended(child):
+    child.set_fault("initialize", "exit")
+    async with sdk_client(child) as streams, ClientSession(*streams) as session:
+        with pytest.raises(MCPError, match=r"^Connection closed$"):
+            await session.initialize()
+
+
+async def test_the_sdk_refuses_a_reply_with_a_lone_surrogate(child):
+    async with sdk_client(child, env={"RESULT": json.dumps("a \ud800")}) as (from_server, to_server):
+        await to_server.send(CALL)
+        _banner, reply = await from_server.receive(), await from_server.receive()
+    assert isinstance(reply, ValidationError)
