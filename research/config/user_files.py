@@ -1,5 +1,6 @@
 """Reads the files that users write, with errors that name the file, the key and the valid choices."""
 
+import io
 import re
 import tomllib
 from collections.abc import Iterable
@@ -22,7 +23,7 @@ def read_text(path: Path) -> str:
             data = file.read(limits.SETTINGS_FILE_BYTES + 1)
         if len(data) > limits.SETTINGS_FILE_BYTES:
             raise UsageError(f"{path} is larger than the limit of 1 MB. Check that it is the right file.")
-        return data.decode("utf-8-sig")
+        return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except UnicodeDecodeError as error:

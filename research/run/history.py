@@ -74,8 +74,8 @@ def summaries() -> Iterator[Summary]:
 
 
 def _summary(run_id: str, file: BinaryIO) -> Summary:
-    lines = (line.removeprefix(codecs.BOM_UTF8) for line in file)
-    first = msgspec.json.decode(next((line for line in lines if line.strip()), b""), type=_First)
+    lines = codecs.iterdecode(file, "utf-8-sig")
+    first = msgspec.json.decode(next((line for line in lines if line.strip()), ""), type=_First)
     known = (first.question, first.team, first.time)
     parent = first.parent.run_id if first.parent else None
     if first.format > FORMAT:

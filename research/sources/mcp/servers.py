@@ -100,7 +100,7 @@ def _read_json(path: Path) -> Any:
         return table
 
     # VS Code allows comments and trailing commas. Blanking them keeps an error's line and column right.
-    text = user_files.read_text(path).replace("\r\n", "\n").replace("\r", "\n")
+    text = user_files.read_text(path)
     for extra in (_COMMENT, _LAST_COMMA):
         text = extra.sub(lambda match: match[1] or re.sub(".", " ", match[0]), text)
     try:

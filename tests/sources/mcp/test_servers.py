@@ -58,6 +58,10 @@ def test_a_file_may_have_a_bom_crlf_comments_and_trailing_commas(read):
     assert read(text) == (Server("資料", "http", "https://a.example/*,}"),)
 
 
+def test_a_comment_ends_at_any_kind_of_newline(read):
+    assert read(f'// ours\r{{"servers": {{"docs": {json.dumps(DOCS)}}}}}') == (DOCS_SERVER,)
+
+
 @pytest.mark.parametrize(
     ("entry", "transport"),
     [
