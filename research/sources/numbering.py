@@ -1,14 +1,13 @@
-"""The evidence ledger: numbers what was found, and chooses what fits into a model's input."""
+"""Numbers the passages that were found, and chooses those that fit into a model's input."""
 
-import math
 import re
-from collections import Counter
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import dataclass, replace
 
 from research.run.events import Event, Evidence, EvidenceExtended
 from research.run.records import Source
 from research.run.terms import terms
+from research.sources.full_text import bm25
 from research.sources.passages import Passage
 
 _CHUNK = re.compile(r"\S.{0,799}(?:\n\n|\Z)|\S.{0,799}(?:\s|\Z)|\S.{0,799}", re.S)
@@ -39,15 +38,12 @@ def within_budget(sources: Sequence[Source], topic: str, budget: int) -> Selecti
     """The sources whole if they fit in `budget` characters, or else their most relevant parts."""
     if sum(len(source.text) for source in sources) <= budget:
         return Selection(list(sources))
-    wanted = set(terms(topic))
     chunks = [(source, text.strip()) for source in sources for text in _CHUNK.findall(source.text)]
-    matches = [wanted.intersection(terms(f"{source.title} {text}")) for source, text in chunks]
-    spread = Counter(term for found in matches for term in found)
-    scores = [sum(math.log(1 + len(chunks) / spread[term]) for term in sorted(found)) for found in matches]
+    scores = bm25([(source.title, text) for source, text in chunks], set(terms(topic)))
 
     def precedence(index: int) -> tuple[float, bool]:
         """Among equals, what this run found comes before what an earlier question did."""
-        return -scores[index], chunks[index][0].found_by is None
+        return -sum(scores[index].values()), chunks[index][0].found_by is None
 
     chosen, room = set(), budget
     for index in sorted(range(len(chunks)), key=precedence):

@@ -1,4 +1,4 @@
-"""The ledger numbers what was found, and chooses what fits."""
+"""Numbering what was found, and choosing what fits."""
 
 from hypothesis import given
 from hypothesis import strategies as st

@@ -12,8 +12,7 @@ import httpx2
 from research.config import limits
 from research.run.text import counted
 from research.sources.addresses import proxy_exemption, remember_credentials, shown
-from research.sources.feeds.matching_entries import Indexed
-from research.sources.feeds.parsing import parse_feed
+from research.sources.feeds.parsing import FeedEntry, parse_feed
 from research.sources.outages import SourceError, explain, refusal
 from research.sources.passages import Health, Outage
 
@@ -35,17 +34,17 @@ class Feed:
         self._url = url
         self._seconds = seconds
         self._on_change = on_change
-        self._items: list[Indexed] = []
+        self._items: list[FeedEntry] = []
         self._fetched_at: float | None = None
         self._fetching = asyncio.Lock()
 
-    async def read(self, fresh: bool = False) -> list[Indexed] | Outage:
+    async def read(self, fresh: bool = False) -> list[FeedEntry] | Outage:
         """Its entries, newest first. A failure is not cached."""
         async with self._fetching:
             if not fresh and self._fetched_at and time.time() - self._fetched_at < CACHE_SECONDS:
                 return self._items
             try:
-                self._items = await _indexed(*await self._download())
+                self._items = await _parsed(*await self._download())
             except Exception as error:
                 outage = Outage(self.name, explain(error))
                 log.warning("Feed %s is down. %s", self.name, outage.detail)
@@ -88,20 +87,20 @@ class Feed:
         self._on_change()
 
 
-def coverage(items: list[Indexed]) -> str:
-    dates = [item.entry.published for item in items if item.entry.published]
+def coverage(items: list[FeedEntry]) -> str:
+    dates = [item.published for item in items if item.published]
     span = f", from {min(dates)} to {max(dates)}" if dates else ", undated" if items else ""
     return counted(len(items), "item") + span
 
 
-async def _indexed(body: bytes, url: str, content_type: str) -> list[Indexed]:
+async def _parsed(body: bytes, url: str, content_type: str) -> list[FeedEntry]:
     """Parses in a daemon thread: Python would wait for one of asyncio's own before it quits."""
-    result: Future[list[Indexed]] = Future()
+    result: Future[list[FeedEntry]] = Future()
 
     def parse() -> None:
         if result.set_running_or_notify_cancel():
             try:
-                result.set_result([Indexed.of(entry) for entry in parse_feed(body, url, content_type)])
+                result.set_result(parse_feed(body, url, content_type))
             except Exception as error:
                 result.set_exception(error)
 

@@ -8,9 +8,9 @@ from functools import partial
 from typing import Any
 
 from research.run.text import counted, one_line
+from research.sources.feeds.entry_search import Match, rank
 from research.sources.feeds.fetching import Feed, coverage
-from research.sources.feeds.matching_entries import Indexed, Match, rank
-from research.sources.feeds.parsing import Entry
+from research.sources.feeds.parsing import FeedEntry
 from research.sources.passages import Found, Outage, Passage, SourceTool
 
 _USUAL_RESULTS = 5
@@ -47,7 +47,7 @@ class _Search:
     until: date | None
     limit: int
 
-    def admits(self, entry: Entry) -> bool:
+    def admits(self, entry: FeedEntry) -> bool:
         if entry.published is None:
             return not (self.since or self.until)
         return (self.since or date.min) <= entry.published <= (self.until or date.max)
@@ -64,7 +64,7 @@ async def _search_feeds(feeds: Sequence[Feed], arguments: dict[str, Any]) -> Fou
         search = _search(arguments)
     except ValueError as error:
         return Found(remark=str(error), failed=True)
-    items: list[Indexed] = []
+    items: list[FeedEntry] = []
     outages, remarks = [], []
     for feed, read in zip(feeds, await asyncio.gather(*(feed.read() for feed in feeds)), strict=True):
         if isinstance(read, Outage):
@@ -75,8 +75,8 @@ async def _search_feeds(feeds: Sequence[Feed], arguments: dict[str, Any]) -> Fou
             remarks.append(f"{feed.name} holds {coverage(read)}.")
     if len(outages) == len(feeds):
         return Found(outages=tuple(outages), remark="\n".join(remarks), failed=True)
-    items.sort(key=lambda item: item.entry.published or date.min, reverse=True)
-    ranked, match = rank(search.query, items)
+    items.sort(key=lambda item: item.published or date.min, reverse=True)
+    ranked, match = await asyncio.to_thread(rank, search.query, items)
     passages = _passages([entry for entry in ranked if search.admits(entry)])
     summary = _summary(len(passages), search, match)
     if outside := sum(not search.admits(entry) for entry in ranked):
@@ -84,7 +84,7 @@ async def _search_feeds(feeds: Sequence[Feed], arguments: dict[str, Any]) -> Fou
     return Found(tuple(passages[: search.limit]), tuple(outages), "\n".join([summary, *remarks, _NOT_ALL]))
 
 
-def _passages(entries: list[Entry]) -> list[Passage]:
+def _passages(entries: list[FeedEntry]) -> list[Passage]:
     """Each announcement once, although two feeds may carry it."""
     passages: dict[tuple[str | None, str], Passage] = {}
     for entry in entries:

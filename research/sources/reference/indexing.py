@@ -13,9 +13,9 @@ from contextlib import closing, contextmanager, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
+from research.sources.full_text import TOKENIZER, searchable
 from research.sources.reference.building import checksum, is_whole
 from research.sources.reference.catalogue import Entry, Service, service_folders
-from research.sources.reference.stems import TOKENIZER, searchable
 
 _SCHEMA = f"""
 PRAGMA journal_mode = OFF;

@@ -7,6 +7,7 @@ from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from itertools import pairwise
 
+from research.sources.full_text import quoted
 from research.sources.reference.query import Idea, Query
 
 Span = tuple[int, int]
@@ -78,7 +79,7 @@ class Matcher:
                 weights[idea] *= _OTHER_NAME
         total = sum(weights.values())
         neighbours = [
-            self._holding(f"NEAR({_quoted(first.written)} {_quoted(second.written)}, 2)", span)
+            self._holding(f"NEAR({quoted(first.written)} {quoted(second.written)}, 2)", span)
             for first, second in pairwise(idea for idea in self._query.ideas if idea.kind == "word")
         ]
         return Matches([(weights[idea] / total, found) for idea, found in strengths.items()], neighbours)
@@ -108,9 +109,5 @@ def _rarity(holding: int, passages: int) -> float:
     return math.log((passages + 1) / (holding + passages / 500 + 0.5)) + 0.1
 
 
-def _quoted(phrase: str) -> str:
-    return '"' + phrase.replace('"', '""') + '"'
-
-
 def _any_of(phrases: Iterable[str]) -> str:
-    return " OR ".join(map(_quoted, phrases))
+    return " OR ".join(map(quoted, phrases))

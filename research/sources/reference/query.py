@@ -7,7 +7,7 @@ from dataclasses import dataclass
 from typing import Literal
 
 from research.run.terms import terms
-from research.sources.reference.stems import searchable, split_name, stem, stems
+from research.sources.full_text import searchable, split_name, stem, stems
 from research.sources.reference.vocabulary import Phrase, Services, squashed, vocabulary
 
 MAX_CHARACTERS = 2_000

@@ -6,9 +6,9 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import lru_cache
 
+from research.sources.full_text import split_name, stems
 from research.sources.reference.matching import Matches
 from research.sources.reference.query import Query
-from research.sources.reference.stems import split_name, stems
 
 Signals = dict[str, float]
 

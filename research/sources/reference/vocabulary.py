@@ -7,7 +7,7 @@ from importlib.resources import files
 from typing import Any
 
 from research.run.terms import terms
-from research.sources.reference.stems import stems
+from research.sources.full_text import stems
 
 Phrase = tuple[str, ...]
 Services = tuple[str, ...]

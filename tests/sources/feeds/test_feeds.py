@@ -13,7 +13,7 @@ from research.config import limits
 from research.run import secrets
 from research.sources.feeds import fetching
 from research.sources.feeds.fetching import Feed
-from research.sources.feeds.parsing import Entry, parse_feed
+from research.sources.feeds.parsing import FeedEntry, parse_feed
 from research.sources.feeds.tool import search_tool
 from research.sources.outages import SourceError
 from research.sources.passages import Passage
@@ -91,6 +91,17 @@ async def test_the_whole_feed_is_ranked_and_a_title_outweighs_a_mention(server):
     mention = ANNOUNCEMENTS[0] | {"text": "Works with Lambda too."}
     server.body = rss([mention | {"url": f"https://example.com/{n}"} for n in range(99)] + [ANNOUNCEMENTS[1]])
     assert await titles(server, "Lambda", limit=2) == [LAMBDA, SQS]
+
+
+async def test_common_words_do_not_make_up_for_a_rare_one_that_no_item_holds(server):
+    everywhere = [each | {"text": "Now available in more Regions."} for each in ANNOUNCEMENTS]
+    server.body = rss(everywhere)
+    assert await titles(server, "Kinesis available regions") == []
+
+
+@pytest.mark.parametrize("query", ['"SQS', "SQS AND", "NOT SQS*", "^SQS: (", "SQS\x00 \ud800"])
+async def test_a_query_is_text_and_never_syntax(server, query):
+    assert await titles(server, query) == [SQS]
 
 
 async def test_categories_are_searched(server):
@@ -193,7 +204,7 @@ async def test_a_loopback_feed_does_not_go_through_a_proxy(server, monkeypatch):
     ids=["atom", "rdf", "rss"],
 )
 def test_each_format_gives_the_same_entry(body):
-    expected = Entry("Café R&D", "https://example.com/a", "1. See this", date(2026, 12, 1))
+    expected = FeedEntry("Café R&D", "https://example.com/a", "1. See this", date(2026, 12, 1))
     assert parse_feed(body.encode(), BASE, "text/xml") == [expected]
 
 
@@ -208,7 +219,7 @@ def test_odd_items_do_not_harm_their_neighbours():
         "<item><title>Next</title><pubDate>soon</pubDate><description>&lt;p>Text</description></item>"
     )
     entries = parse_feed(f'<rss version="2.0"><channel>{items}</channel></rss>'.encode(), BASE)
-    assert entries == [Entry("Open", None, "Open", None), Entry("Next", None, "Text", None)]
+    assert entries == [FeedEntry("Open", None, "Open", None), FeedEntry("Next", None, "Text", None)]
 
 
 def test_an_empty_feed_is_not_confused_with_a_broken_one(tmp_path):
@@ -227,10 +238,10 @@ def test_any_text_in_an_item_leaves_the_next_item_whole(text):
     assert (second.title, second.text) == (LAMBDA, ANNOUNCEMENTS[1]["text"])
 
 
-def test_the_rss_module_is_loaded_quietly_and_the_stock_tool_is_left_alone(tmp_path):
+def test_parsing_prints_nothing_and_leaves_the_stock_rss_tool_alone(tmp_path):
     script = (
         "import os, sys, tempfile; from research.sources.feeds.parsing import parse_feed;"
-        "assert 'feedparser' not in sys.modules; parse_feed(sys.stdin.buffer.read(), '');"
+        "parse_feed(sys.stdin.buffer.read(), '');"
         "made = lambda: print('strands_rss_feeds' in os.listdir(tempfile.gettempdir()));"
         "made(); import strands_tools.rss; made()"
     )

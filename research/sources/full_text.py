@@ -1,15 +1,40 @@
-"""Reduces words to the stems that the index holds."""
+"""Stemming and BM25, both by SQLite's FTS5."""
 
 import re
 import sqlite3
 import threading
+from collections.abc import Iterable, Sequence
+from contextlib import closing
 from functools import cache, lru_cache
 
 from research.run.terms import terms
 
 TOKENIZER = "porter unicode61"
+_TITLE_WEIGHT = 3
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _STEMMING = threading.Lock()
+
+
+def bm25(documents: Sequence[tuple[str, str]], words: Iterable[str]) -> list[dict[str, float]]:
+    """For each title and text, the words that it holds, with their scores. The sum is its BM25 score."""
+    scores: list[dict[str, float]] = [{} for _ in documents]
+    # FTS5 cannot split Japanese into words, so it is given text that is split already.
+    rows = ((row, *(" ".join(terms(part)) for part in parts)) for row, parts in enumerate(documents))
+    with closing(sqlite3.connect(":memory:")) as index:
+        index.execute(
+            f"CREATE VIRTUAL TABLE docs USING fts5(title, text, content='', tokenize='{TOKENIZER}')"
+        )
+        index.executemany("INSERT INTO docs (rowid, title, text) VALUES (?, ?, ?)", rows)
+        sql = f"SELECT rowid, -bm25(docs, {_TITLE_WEIGHT}) FROM docs(?)"
+        for word in sorted(words):
+            for row, score in index.execute(sql, [quoted(word)]):
+                scores[row][word] = score
+    return scores
+
+
+def quoted(phrase: str) -> str:
+    """The phrase for an FTS5 query, in which none of it can act as an operator."""
+    return '"' + phrase.replace('"', '""') + '"'
 
 
 @lru_cache(maxsize=50_000)
