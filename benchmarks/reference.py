@@ -1,6 +1,6 @@
 """What the reference's index costs to build and to search: python -m benchmarks.reference
 
-Exits 1 when a target is missed. With --fit, prints new weights for research/sources/reference/signals.py.
+Exits 1 when a target is missed. With --fit, prints new weights for research/sources/reference/features.py.
 """
 
 import argparse
@@ -17,11 +17,11 @@ from operator import mul
 
 from benchmarks.questions import TARGETS, load
 from research.config.limits import MEGABYTE
-from research.sources.reference.building import BOTOCORE_VERSION, ensure_index, index_file, open_index
+from research.sources.reference.features import WEIGHTS
 from research.sources.reference.index import ReferenceIndex
+from research.sources.reference.index_cache import BOTOCORE_VERSION, ensure_index, index_file, open_index
 from research.sources.reference.query import read_query
 from research.sources.reference.ranking import Ranker
-from research.sources.reference.signals import WEIGHTS
 
 BUILD_SECONDS = 20
 BUILD_MEGABYTES = 200
@@ -60,7 +60,7 @@ def fit() -> None:
         ranker = Ranker(index)
         for question in (question for name in TUNING_SETS for question in load(name)):
             candidates = ranker.rank(read_query(question.question))
-            rows = [[float(each.signals.get(name, 0)) for name in WEIGHTS] for each in candidates]
+            rows = [[float(each.features.get(name, 0)) for name in WEIGHTS] for each in candidates]
             right = [
                 each.service == question.service and question.fact in each.passage.text for each in candidates
             ]
@@ -68,7 +68,7 @@ def fit() -> None:
                 examples.append((rows, list(zip(*rows, strict=True)), right))
     weights, mean, square = ([0.0] * len(WEIGHTS) for _ in range(3))
     for _ in range(FITTING_STEPS):
-        gradient = list(weights)  # Starts from the pull towards zero, which keeps rare signals modest.
+        gradient = list(weights)  # Starts from the pull towards zero, which keeps rare features modest.
         for rows, columns, right in examples:
             odds = [math.exp(sum(map(mul, weights, row))) for row in rows]
             total, total_right = sum(odds), sum(map(mul, odds, right))

@@ -45,21 +45,20 @@ def within_budget(sources: Sequence[Source], topic: str, budget: int) -> Selecti
         """Among equals, what this run found comes before what an earlier question did."""
         return -sum(scores[index].values()), chunks[index][0].found_by is None
 
-    chosen, room = set(), budget
+    chosen, cut, room = [], set(), budget
     for index in sorted(range(len(chunks)), key=precedence):
-        if (size := len(chunks[index][1]) + len("\n\n")) <= room:
-            chosen.add(index)
+        source, text = chunks[index]
+        if (size := len(text) + len("\n\n")) <= room:
+            chosen.append(index)
             room -= size
-    kept: dict[int, list[str]] = {}
-    cut = set()
-    for index, (source, text) in enumerate(chunks):
-        if index in chosen:
-            kept.setdefault(source.id, []).append(text)
         else:
             cut.add(source.id)
+    kept: dict[int, list[str]] = {}
+    for source, text in (chunks[index] for index in sorted(chosen)):
+        kept.setdefault(source.id, []).append(text)
     parts = {
         "all of": [source.id for source in sources if source.id not in kept],
-        "part of": [source.id for source in sources if source.id in kept and source.id in cut],
+        "part of": [number for number in kept if number in cut],
     }
     said = "; ".join(f"{how} source {', '.join(map(str, ids))}" for how, ids in parts.items() if ids)
     return Selection(

@@ -39,12 +39,7 @@ def refusal(response: httpx2.Response) -> SourceError:
 
 def explain(error: BaseException) -> str:
     """Whole sentences, with no credentials. The real cause lies deep in groups and chains of exceptions."""
-    causes = list(_causes(error))
-    return one_line(secrets.redact(_sentences(causes)), 600)
-
-
-def caused_by(error: BaseException, kind: type[BaseException]) -> bool:
-    return any(isinstance(cause, kind) for cause in _causes(error))
+    return one_line(secrets.redact(_sentences(list(_causes(error)))), 600)
 
 
 def _sentences(causes: list[BaseException]) -> str:

@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+HealthState = Literal["connecting", "up", "down"]
+
 
 @dataclass(frozen=True)
 class Passage:
@@ -45,7 +47,7 @@ class SourceTool:
 class Health:
     name: str
     kind: Literal["docs", "feeds"]
-    state: Literal["connecting", "up", "down"]
+    state: HealthState
     detail: str = ""
     progress: float | None = None
     """From 0 to 1 while the built-in reference builds its index."""

@@ -26,7 +26,7 @@ REFERENCE = "Built-in API reference"
 _FALLING_BACK = "The built-in API reference is used instead."
 _OFFLINE = "It is not used, because of --offline. Leave that option out to reach it."
 # How long a question waits for a server that was down, if it can do without. The attempt goes on behind it.
-_SECOND_CHANCE_SECONDS = 1.0
+_RECONNECT_SECONDS = 1.0
 
 
 class SourcePool:
@@ -44,9 +44,9 @@ class SourcePool:
         self._feeds = [
             Feed(url, settings.sources.feed_seconds, self._changed) for url in dict.fromkeys(feeds)
         ]
-        self._barred = [server for server in servers or () if settings.offline and not _is_local(server)]
+        self._skipped = [server for server in servers or () if settings.offline and not _is_local(server)]
         connection = partial(Connection, settings=settings.sources, on_change=self._changed)
-        self._connections = [connection(server) for server in servers or () if server not in self._barred]
+        self._connections = [connection(server) for server in servers or () if server not in self._skipped]
         self._fallback: Connection | None = None
         if servers is None:
             reference = connection(_reference_server(), prepare=_build_index)
@@ -99,7 +99,7 @@ class SourcePool:
         else:
             can_do_without = connection.is_silent and any(other.is_up for other in self._connections)
         with suppress(TimeoutError):
-            async with asyncio.timeout(_SECOND_CHANCE_SECONDS if can_do_without else None):
+            async with asyncio.timeout(_RECONNECT_SECONDS if can_do_without else None):
                 await connection.open()
 
     def _in_use(self) -> list[Connection]:
@@ -136,7 +136,7 @@ class SourcePool:
         health = [connection.health for connection in self._in_use() if connection.health]
         if self._fallback and self._connections[0].outage and not self._fallback.outage:
             health[0] = replace(health[0], detail=f"{health[0].detail} {_FALLING_BACK}")
-        return health + [Health(server.name, "docs", "down", _OFFLINE) for server in self._barred]
+        return health + [Health(server.name, "docs", "down", _OFFLINE) for server in self._skipped]
 
     def _health(self) -> tuple[Health, ...]:
         return (*self._server_health(), *(feed.health for feed in self._feeds if feed.health))
@@ -158,7 +158,7 @@ def _reference_server() -> Server:
 
 
 async def _build_index(on_progress: Callable[[float], None]) -> None:
-    from research.sources.reference.building import ensure_index
+    from research.sources.reference.index_cache import ensure_index
 
     try:
         await ensure_index(on_progress)

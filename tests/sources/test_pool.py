@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from research.sources.pool import KNOWLEDGE, REFERENCE
-from research.sources.reference import building
+from research.sources.reference import index_cache
 from tests.support.feeds import FeedServer
 from tests.support.knowledge import PAGES, SQS, TOOLS, KnowledgeServer
 from tests.support.reference import link_index
@@ -113,7 +113,7 @@ async def test_building_the_index_shows_progress_and_a_failure_is_an_outage(pool
         on_progress(0.5)
         raise OSError("The disk is full.")
 
-    monkeypatch.setattr(building, "ensure_index", fill_the_disk)
+    monkeypatch.setattr(index_cache, "ensure_index", fill_the_disk)
     sources = pool(knowledge_url=unused_url())
     await sources.connect()
     assert 0.5 in [report[-1].progress for report in sources.reports]

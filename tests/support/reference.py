@@ -5,10 +5,10 @@ import subprocess
 import sys
 from pathlib import Path
 
-from research.sources.reference.building import index_file
+from research.sources.reference.index_cache import index_file
 
 BUILD = (
-    "import asyncio; from research.sources.reference.building import ensure_index;"
+    "import asyncio; from research.sources.reference.index_cache import ensure_index;"
     "asyncio.run(ensure_index(lambda progress: None))"
 )
 

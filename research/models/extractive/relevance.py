@@ -6,8 +6,8 @@ from dataclasses import dataclass, replace
 
 from research.models.extractive.news import news_subject
 from research.sources.prompt_blocks import PromptBlock
-from research.sources.reference.prose import PASSAGE_CHARACTERS, DuplicateFilter, packed
-from research.sources.reference.query import Idea, Query, Wording, read_query
+from research.sources.reference.chunking import PASSAGE_CHARACTERS, DuplicateFilter, chunks
+from research.sources.reference.query import Concept, Query, StemmedText, read_query
 from research.sources.reference.vocabulary import Services, vocabulary
 
 ANSWER_CHARACTERS = 3_900
@@ -25,11 +25,11 @@ _NO_NEWS_SCORE = 50
 class Quote:
     source: PromptBlock
     text: str
-    held: frozenset[Idea]
+    held: frozenset[Concept]
     of_its_service: bool
     """It mentions a service that the question is about, or there is none."""
     coverage: float
-    merit: float
+    priority: float
 
 
 @dataclass(frozen=True)
@@ -48,7 +48,7 @@ def assess(question: str, sources: Sequence[PromptBlock]) -> Assessment:
     subject = news_subject(question)
     wants_news = subject is not None
     query = read_query(question if subject is None else subject)
-    wanted = [idea for idea in query.ideas if idea.kind == "word"]
+    wanted = query.of_kind("word")
     pages = _from_pages(query, [source for source in sources if "published" not in source.attributes])
     items = _from_items(query, [source for source in sources if "published" in source.attributes], wants_news)
     if wants_news:
@@ -58,10 +58,10 @@ def assess(question: str, sources: Sequence[PromptBlock]) -> Assessment:
     lacks_news = wants_news and not items
     if not quotes:
         return Assessment((), 0, (), lacks_news)
-    held = frozenset(idea for quote in quotes for idea in quote.held)
+    held = frozenset(concept for quote in quotes for concept in quote.held)
     latin = all(_is_latin(quote.text) for quote in quotes)
     score = round(40 * max(quote.coverage for quote in quotes) + 60 * _coverage(query, held, latin))
-    missing = tuple(idea.written for idea in _answerable(wanted, latin) if idea not in held)
+    missing = tuple(concept.written for concept in _answerable(wanted, latin) if concept not in held)
     return Assessment(quotes, min(score, _NO_NEWS_SCORE) if lacks_news else score, missing, lacks_news)
 
 
@@ -72,23 +72,23 @@ def _from_pages(query: Query, pages: Sequence[PromptBlock]) -> list[Quote]:
         page for page in found if any(quote.coverage >= 0.5 for quote in page)
     ]
     quotes = [
-        replace(quote, merit=quote.merit - _LATER_PAGE * rank)
+        replace(quote, priority=quote.priority - _LATER_PAGE * rank)
         for rank, page in enumerate(relevant)
         for place, quote in enumerate(page)
         if quote.coverage or place < _PASSAGES_TRUSTED
     ]
     best = max(quotes, key=lambda quote: quote.coverage, default=None)
-    return sorted(quotes, key=lambda quote: -quote.merit) if best and _on_topic(query, best) else []
+    return sorted(quotes, key=lambda quote: -quote.priority) if best and _on_topic(query, best) else []
 
 
 def _from_items(query: Query, items: Sequence[PromptBlock], wants_news: bool) -> list[Quote]:
     """A feed returns its nearest items whatever is asked, so each has to stand on its own."""
     found = []
     for item in items:
-        best = max(_quotes(query, item), key=lambda quote: quote.merit, default=None)
+        best = max(_quotes(query, item), key=lambda quote: quote.priority, default=None)
         if not best or not best.of_its_service:
             continue
-        adds_to_the_answer = any(idea.kind == "word" for idea in best.held) and _on_topic(query, best)
+        adds_to_the_answer = any(concept.kind == "word" for concept in best.held) and _on_topic(query, best)
         if (wants_news and best.coverage == 1) or (best.coverage > 0.7 and adds_to_the_answer):
             found.append(best)
     return sorted(found, key=lambda quote: -quote.coverage)
@@ -96,11 +96,11 @@ def _from_items(query: Query, items: Sequence[PromptBlock], wants_news: bool) ->
 
 def _on_topic(query: Query, best: Quote) -> bool:
     """The less a question shows that it is about AWS, the more of it one passage has to hold."""
-    words = sum(idea.kind == "word" for idea in best.held)
+    words = sum(concept.kind == "word" for concept in best.held)
     if query.about_aws >= 3:
         return best.coverage >= 0.2 and bool(best.held)
     if query.about_aws == 2:
-        only_a_name = len(query.ideas) == len(best.held) == 1
+        only_a_name = len(query.concepts) == len(best.held) == 1
         return best.coverage > 0.5 and (words >= 2 or only_a_name)
     if (
         query.about_aws == 1
@@ -111,28 +111,30 @@ def _on_topic(query: Query, best: Quote) -> bool:
         return True
     # In documentation as vast as AWS's, three words meet by chance. Side by side, they are a subject.
     enough = 4 if "aws.amazon.com/" in best.source.attributes.get("url", "") else 3
-    subject = " ".join(idea.written for idea in query.ideas if idea.kind == "word")
-    return best.coverage == 1 and (words >= enough or (words >= 2 and Wording(best.text).holds([subject])))
+    subject = " ".join(concept.written for concept in query.of_kind("word"))
+    return best.coverage == 1 and (
+        words >= enough or (words >= 2 and StemmedText(best.text).holds([subject]))
+    )
 
 
 def _quotes(query: Query, source: PromptBlock) -> list[Quote]:
     title = source.attributes.get("title", "")[:_TITLE_CHARACTERS]
     services = _its_services(query)
-    names = _spellings(services) + tuple(idea.written for idea in query.ideas if idea.services)
+    names = _spellings(services) + tuple(concept.written for concept in query.concepts if concept.services)
     titled = any(named[0] in services for named in read_query(title).named)
     quotes = []
     for place, text in enumerate(_passages(source.text)):
-        wording = Wording(f"{title} {text}")
-        held = frozenset(idea for idea in query.ideas if wording.holds(_forms(idea)))
+        stemmed = StemmedText(f"{title} {text}")
+        held = frozenset(concept for concept in query.concepts if stemmed.holds(_forms(concept)))
         coverage = _coverage(query, held, _is_latin(text))
-        merit = coverage - _LATER_PASSAGE * min(place, 3)
-        of_its_service = not services or titled or wording.holds(names)
-        quotes.append(Quote(source, text, held, of_its_service, coverage, merit))
+        priority = coverage - _LATER_PASSAGE * min(place, 3)
+        of_its_service = not services or titled or stemmed.holds(names)
+        quotes.append(Quote(source, text, held, of_its_service, coverage, priority))
     return quotes
 
 
-def _forms(idea: Idea) -> tuple[str, ...]:
-    return idea.own + (_spellings(idea.services) if idea.kind == "service" else idea.others)
+def _forms(concept: Concept) -> tuple[str, ...]:
+    return concept.own + (_spellings(concept.services) if concept.kind == "service" else concept.others)
 
 
 def _its_services(query: Query) -> Services:
@@ -149,28 +151,28 @@ def _spellings(services: Services) -> tuple[str, ...]:
 def _passages(text: str) -> Iterator[str]:
     for paragraph in re.split(r"\n[^\S\n]*\n", text):
         line = " ".join(paragraph.split())
-        yield from packed([line]) if len(line) > 2 * PASSAGE_CHARACTERS else filter(None, [line])
+        yield from chunks([line]) if len(line) > 2 * PASSAGE_CHARACTERS else filter(None, [line])
 
 
 def _is_latin(text: str) -> bool:
     return 10 * len(text.encode("ascii", "ignore")) >= 9 * len(text)
 
 
-def _answerable(ideas: Sequence[Idea], latin: bool) -> list[Idea]:
+def _answerable(concepts: Sequence[Concept], latin: bool) -> list[Concept]:
     """An English passage is not marked down for the Japanese words that it cannot hold."""
-    return [idea for idea in ideas if not latin or any(map(_is_latin, idea.own + idea.others))]
+    return [concept for concept in concepts if not latin or any(map(_is_latin, concept.own + concept.others))]
 
 
-def _coverage(query: Query, held: frozenset[Idea], latin: bool) -> float:
-    """The share of the question's ideas that are held. A service's name counts only when it stands alone."""
-    if all(idea.kind == "service" for idea in query.ideas):
-        return float(bool(held) or not query.ideas)
-    ideas = [idea for idea in _answerable(query.ideas, latin) if idea.kind != "service"]
-    if not ideas:
+def _coverage(query: Query, held: frozenset[Concept], latin: bool) -> float:
+    """The share of the question's concepts that are held. A service's name counts only on its own."""
+    if all(concept.kind == "service" for concept in query.concepts):
+        return float(bool(held) or not query.concepts)
+    concepts = [concept for concept in _answerable(query.concepts, latin) if concept.kind != "service"]
+    if not concepts:
         # Only the service's name could be read.
         return 0.5 * bool(held)
-    weights = {idea: 1 if idea.kind == "word" else 0.5 for idea in ideas}
-    return sum(weight for idea, weight in weights.items() if idea in held) / sum(weights.values())
+    weights = {concept: 1 if concept.kind == "word" else 0.5 for concept in concepts}
+    return sum(weight for concept, weight in weights.items() if concept in held) / sum(weights.values())
 
 
 def _within_budget(candidates: Sequence[Quote]) -> tuple[Quote, ...]:

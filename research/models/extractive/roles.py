@@ -8,10 +8,10 @@ from typing import Any
 from strands.types.content import Messages
 from strands.types.tools import ToolSpec
 
+from research.models.extractive.invocation import Invocation, read_invocation
 from research.models.extractive.quoting import NO_NEWS, NOTHING_RELEVANT, written_answer
 from research.models.extractive.relevance import assess
 from research.models.extractive.searching import search_calls, search_phrases, standalone
-from research.models.extractive.turn import Turn, read_turn
 from research.run.text import counted, one_line
 from research.sources import prompt_blocks
 from research.sources.prompt_blocks import PromptBlock
@@ -24,7 +24,7 @@ HANDOFF = "handoff_to_agent"
 # Members tell each other things in these words, and read them back. So a handoff that the user edits
 # changes what is searched for.
 _SEARCH_FOR = re.compile(r"^Search for: (.+)", re.M)
-_HANDED = re.compile(r"^Handoff Message: (.*?)(?:\n\n|\Z)", re.M | re.S)
+_HANDOFF_MESSAGE = re.compile(r"^Handoff Message: (.*?)(?:\n\n|\Z)", re.M | re.S)
 _BEST_FIRST = re.compile(r"best first: ([\d, ]+)")
 _NOT_MENTIONED = re.compile(r"No passage mentions “(.+)”")
 
@@ -36,64 +36,64 @@ class Reply:
 
 
 def reply_to(messages: Messages, tools: Sequence[ToolSpec]) -> Reply:
-    turn = read_turn(messages)
+    invocation = read_invocation(messages)
     by_name = {tool["name"]: tool for tool in tools}
     handoff = by_name.pop(HANDOFF, None)
     targets = handoff["inputSchema"]["json"]["properties"]["agent_name"].get("enum", []) if handoff else []
     if SWARM in by_name:
-        return _orchestrate(turn)
-    if turn.called(HANDOFF) or turn.called(REVIEW):
+        return _orchestrate(invocation)
+    if invocation.called(HANDOFF) or invocation.called(REVIEW):
         return Reply("Done.")
     if REVIEW in by_name:
-        return _review(turn)
-    return _search(turn, list(by_name.values()), targets[:1]) if by_name else _plan(turn, targets)
+        return _review(invocation)
+    return _search(invocation, list(by_name.values()), targets[:1]) if by_name else _plan(invocation, targets)
 
 
-def _orchestrate(turn: Turn) -> Reply:
-    query = standalone(turn.question, turn.earlier_questions)
-    if not turn.called(SWARM):
+def _orchestrate(invocation: Invocation) -> Reply:
+    query = standalone(invocation.question, invocation.earlier_questions)
+    if not invocation.called(SWARM):
         return Reply(calls=[(SWARM, {"query": query})])
-    return Reply(written_answer(assess(query, _ranked_sources(turn.results[-1].text))))
+    return Reply(written_answer(assess(query, _ranked_sources(invocation.results[-1].text))))
 
 
-def _plan(turn: Turn, targets: Sequence[str]) -> Reply:
-    missing = _missing(turn)
-    phrases = search_phrases(turn.query, missing)
-    query = read_query(turn.query)
+def _plan(invocation: Invocation, targets: Sequence[str]) -> Reply:
+    missing = _missing(invocation)
+    phrases = search_phrases(invocation.query, missing)
+    query = read_query(invocation.query)
     context = {
         "search_phrases": phrases,
-        "services": [idea.written for idea in query.ideas if idea.services],
-        "key_terms": [idea.written for idea in query.ideas if not idea.services],
+        "services": [concept.written for concept in query.concepts if concept.services],
+        "key_terms": [concept.written for concept in query.concepts if not concept.services],
     }
     message = "\n".join(f"Search for: {phrase}" for phrase in phrases)
-    return _hand_on(targets, message, context | ({"missing_terms": missing} if missing else {}))
+    return _hand_off(targets, message, context | ({"missing_terms": missing} if missing else {}))
 
 
-def _search(turn: Turn, tools: Sequence[ToolSpec], targets: Sequence[str]) -> Reply:
-    phrases = _phrases_asked_for(turn)
-    if not turn.results and (calls := search_calls(tools, phrases)):
+def _search(invocation: Invocation, tools: Sequence[ToolSpec], targets: Sequence[str]) -> Reply:
+    phrases = _phrases_asked_for(invocation)
+    if not invocation.results and (calls := search_calls(tools, phrases)):
         return Reply(calls=calls)
     found = {
         int(source.attributes["id"]): source.attributes.get("title", "")
-        for result in turn.results
+        for result in invocation.results
         for source in _sources(result.text)
     }
-    failures = [one_line(result.text) for result in turn.results if result.failed]
+    failures = [one_line(result.text) for result in invocation.results if result.failed]
     if found:
         message = f"Found {counted(len(found), 'source')}, best first: {', '.join(map(str, found))}."
-    elif not turn.results:
+    elif not invocation.results:
         message = "None of my tools searches by a phrase alone, so nothing was searched."
     else:
         message = f"The search failed: {failures[0]}" if failures else "The search found nothing."
     titles = [f"{number}: {title}" for number, title in found.items()]
     # What a tool says in place of results, such as the dates that a feed covers, matters to the reviewer.
-    remarks = [one_line(result.text, 1000) for result in turn.results if not _sources(result.text)]
+    remarks = [one_line(result.text, 1000) for result in invocation.results if not _sources(result.text)]
     context = {"searched": phrases, "found": titles} | ({"remarks": remarks} if remarks else {})
-    return _hand_on(targets, message, context)
+    return _hand_off(targets, message, context)
 
 
-def _review(turn: Turn) -> Reply:
-    assessment = assess(turn.query, _ranked_sources(turn.brief))
+def _review(invocation: Invocation) -> Reply:
+    assessment = assess(invocation.query, _ranked_sources(invocation.prompt))
     gaps = [f"No passage mentions “{term}”." for term in assessment.missing]
     if assessment.quotes:
         text = f"The best passages cover {assessment.score}% of the question."
@@ -107,29 +107,30 @@ def _review(turn: Turn) -> Reply:
     return Reply(text, [(REVIEW, {"score": assessment.score, "gaps": gaps})])
 
 
-def _hand_on(targets: Sequence[str], message: str, context: dict[str, list[str]]) -> Reply:
+def _hand_off(targets: Sequence[str], message: str, context: dict[str, list[str]]) -> Reply:
     calls = [(HANDOFF, {"agent_name": target, "message": message, "context": context}) for target in targets]
     return Reply(calls=calls) if calls else Reply(message)
 
 
-def _missing(turn: Turn) -> list[str]:
+def _missing(invocation: Invocation) -> list[str]:
     """The terms that the last review missed; when it names none, the query's own."""
-    gaps = [gap.text for gap in prompt_blocks.read("gap", turn.brief)]
+    gaps = [gap.text for gap in prompt_blocks.read("gap", invocation.prompt)]
     named = [term for gap in gaps for term in _NOT_MENTIONED.findall(gap)]
-    return named or [idea.written for idea in read_query(turn.query).ideas if gaps and idea.kind == "word"]
+    words = [concept.written for concept in read_query(invocation.query).of_kind("word")] if gaps else []
+    return named or words
 
 
-def _told(text: str) -> list[str]:
+def _earlier_messages(text: str) -> list[str]:
     """What other members have said, oldest first. Strands' own text, at the end, has the latest message."""
-    handed = _HANDED.findall(text.rpartition("</notes>")[2].rpartition("</sources>")[2])
+    handed = _HANDOFF_MESSAGE.findall(text.rpartition("</notes>")[2].rpartition("</sources>")[2])
     return [note.text for note in prompt_blocks.read("note", text)] + handed[:1]
 
 
-def _phrases_asked_for(turn: Turn) -> list[str]:
-    for text in reversed(_told(turn.brief)):
+def _phrases_asked_for(invocation: Invocation) -> list[str]:
+    for text in reversed(_earlier_messages(invocation.prompt)):
         if phrases := _SEARCH_FOR.findall(text):
             return phrases
-    return search_phrases(turn.query, _missing(turn))
+    return search_phrases(invocation.query, _missing(invocation))
 
 
 def _sources(text: str) -> list[PromptBlock]:
@@ -140,7 +141,7 @@ def _sources(text: str) -> list[PromptBlock]:
 
 def _ranked_sources(text: str) -> list[PromptBlock]:
     """In the order that the searchers reported them. Ids only say which came first in the conversation."""
-    reports = [ids for said in _told(text) for ids in _BEST_FIRST.findall(said)]
+    reports = [ids for said in _earlier_messages(text) for ids in _BEST_FIRST.findall(said)]
     order = re.findall(r"\d+", " ".join(reports))
     sources = _sources(text)
     order += [source.attributes["id"] for source in sources]

@@ -26,9 +26,9 @@ def standalone(question: str, earlier: Sequence[str]) -> str:
     topic = query = ""
     for asked in (*earlier, question):
         before, now = read_query(topic), read_query(asked)
-        names = [idea.written for idea in before.ideas if idea.services]
+        names = [concept.written for concept in before.concepts if concept.services]
         if topic and _is_fragment(asked, now):
-            changes_service = any(idea.kind == "service" for idea in now.ideas)
+            changes_service = any(concept.kind == "service" for concept in now.concepts)
             query = f"{_without(names if changes_service else [], topic)} {asked}"
         elif names and not now.named and _stays_with(before, asked, now):
             topic = query = f"{' '.join(names)}: {asked}"
@@ -39,10 +39,10 @@ def standalone(question: str, earlier: Sequence[str]) -> str:
 
 def _is_fragment(asked: str, query: Query) -> bool:
     """ "And for FIFO?" or just "FIFO?": the last question again, with one thing changed."""
-    words = sum(idea.kind != "service" for idea in query.ideas)
+    words = sum(concept.kind != "service" for concept in query.concepts)
     if _CARRIES_ON.search(asked):
         return words <= (1 if query.named else 2)
-    return len(asked.split()) <= _FRAGMENT_WORDS and len(query.ideas) == words == 1 and query.about_aws > 0
+    return len(asked.split()) <= _FRAGMENT_WORDS and len(query.concepts) == words == 1 and query.about_aws > 0
 
 
 def _stays_with(before: Query, asked: str, now: Query) -> bool:
@@ -62,8 +62,8 @@ def search_phrases(query: str, missing: Sequence[str]) -> list[str]:
     if not missing:
         return [one_line(query, _PHRASE_CHARACTERS)]
     read = read_query(query)
-    names = [idea.written for idea in read.ideas if idea.services]
-    reworded = [(*idea.others, idea.written)[0] for idea in read.ideas if not idea.services]
+    names = [concept.written for concept in read.concepts if concept.services]
+    reworded = [(*concept.others, concept.written)[0] for concept in read.concepts if not concept.services]
     phrases = (" ".join(dict.fromkeys([*names, *words])) for words in (missing, reworded))
     return [one_line(phrase, _PHRASE_CHARACTERS) for phrase in dict.fromkeys(phrases) if phrase]
 

@@ -14,7 +14,7 @@ from research.run.text import counted
 from research.sources.addresses import proxy_exemption, remember_credentials, shown
 from research.sources.feeds.parsing import FeedEntry, parse_feed
 from research.sources.outages import SourceError, explain, refusal
-from research.sources.passages import Health, Outage
+from research.sources.passages import Health, HealthState, Outage
 
 log = logging.getLogger(__name__)
 
@@ -34,7 +34,7 @@ class Feed:
         self._url = url
         self._seconds = seconds
         self._on_change = on_change
-        self._items: list[FeedEntry] = []
+        self._entries: list[FeedEntry] = []
         self._fetched_at: float | None = None
         self._fetching = asyncio.Lock()
 
@@ -42,19 +42,19 @@ class Feed:
         """Its entries, newest first. A failure is not cached."""
         async with self._fetching:
             if not fresh and self._fetched_at and time.time() - self._fetched_at < CACHE_SECONDS:
-                return self._items
+                return self._entries
             try:
-                self._items = await _parsed(*await self._download())
+                self._entries = await _parsed(*await self._download())
             except Exception as error:
                 outage = Outage(self.name, explain(error))
                 log.warning("Feed %s is down. %s", self.name, outage.detail)
                 self._fetched_at = None
-                self._report(Health(self.name, "feeds", "down", outage.detail))
+                self._report("down", outage.detail)
                 return outage
             # The wall clock, because the monotonic one stands still while a laptop sleeps.
             self._fetched_at = time.time()
-            self._report(Health(self.name, "feeds", "up", f"{coverage(self._items)}."))
-            return self._items
+            self._report("up", f"{coverage(self._entries)}.")
+            return self._entries
 
     async def _download(self) -> tuple[bytes, str, str]:
         """The body, the address that it came from after redirects, and its content type."""
@@ -82,8 +82,8 @@ class Feed:
         base = response.url.copy_with(userinfo=b"", query=None)
         return bytes(body), str(base), response.headers.get("content-type", "")
 
-    def _report(self, health: Health) -> None:
-        self.health = health
+    def _report(self, state: HealthState, detail: str) -> None:
+        self.health = Health(self.name, "feeds", state, detail)
         self._on_change()
 
 

@@ -41,7 +41,7 @@ _NOT_ALL = "A feed holds only its latest items: not in the feed does not mean no
 
 
 @dataclass(frozen=True)
-class _Search:
+class _FeedQuery:
     query: str
     since: date | None
     until: date | None
@@ -94,7 +94,7 @@ def _passages(entries: list[FeedEntry]) -> list[Passage]:
     return list(passages.values())
 
 
-def _summary(total: int, search: _Search, match: Match) -> str:
+def _summary(total: int, search: _FeedQuery, match: Match) -> str:
     if not total:
         return "No item matches."
     shown = f"{min(total, search.limit)} of {counted(total, 'item')}"
@@ -105,7 +105,7 @@ def _summary(total: int, search: _Search, match: Match) -> str:
     }[match]
 
 
-def _search(arguments: dict[str, Any]) -> _Search:
+def _search(arguments: dict[str, Any]) -> _FeedQuery:
     if unknown := [name for name in arguments if name not in _SCHEMA["properties"]]:
         raise ValueError(f"There is no argument {one_line(unknown[0])!r}. Use query, since, until and limit.")
     since, until = _day(arguments, "since"), _day(arguments, "until")
@@ -114,7 +114,7 @@ def _search(arguments: dict[str, Any]) -> _Search:
     limit = str(arguments.get("limit") or _USUAL_RESULTS).removesuffix(".0")
     if not limit.isdecimal():
         raise ValueError(f"limit must be a whole number from 1 to {_MOST_RESULTS}.")
-    return _Search(str(arguments.get("query") or ""), since, until, max(1, min(int(limit), _MOST_RESULTS)))
+    return _FeedQuery(str(arguments.get("query") or ""), since, until, max(1, min(int(limit), _MOST_RESULTS)))
 
 
 def _day(arguments: dict[str, Any], name: str) -> date | None:

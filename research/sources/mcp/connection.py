@@ -4,6 +4,7 @@ import asyncio
 import logging
 import math
 from collections.abc import Awaitable, Callable, Coroutine
+from functools import partial
 from typing import Any, TypeVar
 
 import anyio
@@ -13,19 +14,19 @@ from research.config.settings import SourceSettings
 from research.probe.plain import plain_data
 from research.run import secrets
 from research.run.text import counted, one_line
-from research.sources.mcp.http import SessionExpiredError, remote_server
-from research.sources.mcp.results import Call, read_result
+from research.sources.mcp.http import SESSION_EXPIRED, remote_server
+from research.sources.mcp.results import McpCall, read_result
 from research.sources.mcp.servers import Server
 from research.sources.mcp.stdio import child_process
 from research.sources.mcp.tool_filter import is_read_only
-from research.sources.outages import caused_by, explain
-from research.sources.passages import Found, Health, Outage
+from research.sources.outages import explain
+from research.sources.passages import Found, Health, HealthState, Outage
 
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
 Preparation = Callable[[Callable[[float], None]], Awaitable[object]]
-_GOODBYE_SECONDS = 0.2
+_DISCONNECT_SECONDS = 0.2
 _CLOSE_SECONDS = 0.6
 _PROBE_SECONDS = 2.0
 
@@ -55,7 +56,6 @@ class Connection:
         self._calls: set[asyncio.Task[Any]] = set()
         self._settled = asyncio.Event()
         self._leaving = asyncio.Event()
-        self._expired = False
         self._closed = False
 
     @property
@@ -68,30 +68,27 @@ class Connection:
             return Outage(self.server.name, self.health.detail)
         return None
 
-    @property
-    def _is_busy(self) -> bool:
-        return any(not call.cancelling() for call in self._calls)
-
     async def open(self) -> None:
         """Returns when it is up or down. Cancelling this leaves the attempt running."""
         # A process or an event stream may have ended or hung unnoticed. Plain HTTP holds nothing open.
-        if self.is_up and self.server.transport != "http" and not self._is_busy:
+        is_idle = all(call.cancelling() for call in self._calls)
+        if is_idle and self.server.transport != "http":
             await self._request(lambda session: session.list_tools(), _PROBE_SECONDS)
         if self._owner and self._leaving.is_set():
             await asyncio.wait([self._owner])
         if not self._closed and (self._owner is None or self._owner.done()):
-            self._settled, self._leaving, self._expired = asyncio.Event(), asyncio.Event(), False
+            self._settled, self._leaving = asyncio.Event(), asyncio.Event()
             self._owner = asyncio.create_task(self._own(), name=f"MCP server {self.server.name}")
             settled = self._settled
             self._owner.add_done_callback(lambda _: settled.set())
             if self.health is None:
-                self._report(Health(self.server.name, "docs", "connecting"))
+                self._report("connecting")
         if self._owner:
             await self._settled.wait()
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> Found:
         found = await self._call(tool, arguments)
-        if found.failed and self._expired:
+        if any(outage.detail == SESSION_EXPIRED for outage in found.outages):
             await self.open()
             found = await self._call(tool, arguments)
         return found
@@ -112,14 +109,13 @@ class Connection:
         seconds = self._settings.connect_seconds
         try:
             if self._prepare:
-                await self._prepare(self._report_progress)
+                await self._prepare(partial(self._report, "connecting", "Building its index."))
             with anyio.move_on_after(seconds) as self._scope:
                 await self._hold_session(self._scope)
             self.is_silent = not self._leaving.is_set()
             self._fail(f"It did not answer within {seconds:g} s. Check it, or raise sources.connect_seconds.")
         except Exception as error:
             self.is_silent = False
-            self._expired = self.is_up and caused_by(error, SessionExpiredError)
             log.debug("MCP server %s failed", self.server.name, exc_info=True)
             self._fail(explain(error))
         finally:
@@ -129,7 +125,7 @@ class Connection:
         is_local = self.server.transport == "stdio"
         transport = child_process(self.server) if is_local else remote_server(self.server, self._settings)
         async with transport as streams, ClientSession(*streams) as session:
-            await _shake_hands(session)
+            await _handshake(session)
             tools = await _list_tools(session)
             if not self._leaving.is_set():
                 scope.deadline = math.inf
@@ -140,25 +136,25 @@ class Connection:
 
     def _offer(self, listed: list[types.Tool]) -> None:
         wanted = [tool for tool in listed if tool.name not in self.server.disabled_tools]
-        allowed = {tool.name for tool in wanted if is_read_only(tool)} | set(self._settings.allow_tools)
-        self.tools = [tool for tool in wanted if tool.name in allowed]
+        allowed = self._settings.allow_tools
+        self.tools = [tool for tool in wanted if is_read_only(tool) or tool.name in allowed]
         detail = f"{counted(len(self.tools), 'tool')}{_names(self.tools)}."
-        if withheld := [tool for tool in wanted if tool.name not in allowed]:
-            detail += (
-                f" Withheld as not read-only{_names(withheld)}. To offer one, add it to sources.allow_tools."
-            )
-        self._report(Health(self.server.name, "docs", "up", detail))
+        if withheld := _names([tool for tool in wanted if tool not in self.tools]):
+            detail += f" Withheld as not read-only{withheld}. To offer one, add it to sources.allow_tools."
+        self._report("up", detail)
 
     async def _call(self, tool: str, arguments: dict[str, Any]) -> Found:
         arguments = plain_data(arguments)
         seconds = self._settings.call_seconds
         result = await self._request(lambda session: session.call_tool(tool, arguments), seconds)
         if isinstance(result, types.CallToolResult):
-            return read_result(result, Call(self.server.name, tool, arguments))
-        if result is None:
-            return self._unavailable()
-        reason = one_line(secrets.redact(str(result) or type(result).__name__), 1000)
-        return Found(remark=f"The call failed: {reason}", failed=True)
+            return read_result(result, McpCall(self.server.name, tool, arguments))
+        if result is not None:
+            reason = one_line(secrets.redact(str(result) or type(result).__name__), 1000)
+            return Found(remark=f"The call failed: {reason}", failed=True)
+        outage = self.outage or Outage(self.server.name, "It is not connected. Ask again to reconnect.")
+        remark = f"{outage.source} is unavailable, so do not call it again for this question. {outage.detail}"
+        return Found(outages=(outage,), remark=remark, failed=True)
 
     async def _request(
         self, send: Callable[[ClientSession], Coroutine[Any, Any, T]], seconds: float
@@ -192,33 +188,25 @@ class Connection:
         if not call.cancelled() and call.exception():
             log.info("A call to %s failed: %s", self.server.name, secrets.redact(str(call.exception())))
 
-    def _unavailable(self) -> Found:
-        outage = self.outage or Outage(self.server.name, "It is not connected. Ask again to reconnect.")
-        remark = f"{outage.source} is unavailable, so do not call it again for this question. {outage.detail}"
-        return Found(outages=(outage,), remark=remark, failed=True)
-
     def _fail(self, detail: str) -> None:
-        """The first reason stands: what goes wrong while leaving is only its echo."""
+        """The first reason stands: what goes wrong while leaving only follows from it."""
         if not self._leaving.is_set():
             log.warning("MCP server %s is down. %s", self.server.name, detail)
             self._leave()
-            self._report(Health(self.server.name, "docs", "down", detail))
+            self._report("down", detail)
 
     def _leave(self) -> None:
         self._leaving.set()
         if self._scope:
-            self._scope.deadline = anyio.current_time() + (_GOODBYE_SECONDS if self.is_up else 0)
+            self._scope.deadline = anyio.current_time() + (_DISCONNECT_SECONDS if self.is_up else 0)
         self._session = None
 
-    def _report_progress(self, progress: float) -> None:
-        self._report(Health(self.server.name, "docs", "connecting", "Building its index.", progress))
-
-    def _report(self, health: Health) -> None:
-        self.health = health
+    def _report(self, state: HealthState, detail: str = "", progress: float | None = None) -> None:
+        self.health = Health(self.server.name, "docs", state, detail, progress)
         self._on_change()
 
 
-async def _shake_hands(session: ClientSession) -> None:
+async def _handshake(session: ClientSession) -> None:
     """`initialize` goes first, since older servers may ignore `server/discover` or crash on it."""
     try:
         await session.initialize()

@@ -21,19 +21,17 @@ from research.sources.outages import MESSAGE_BYTES, TOO_LARGE, SourceError, refu
 
 _FIRST_WAIT_SECONDS = 0.5
 # Leaves time to report throttling as such, before the deadline reports it as silence.
-_PATIENCE = 0.8
-_NOT_NOW = (429, 503)
-_NOT_ABOUT_THE_REQUEST = (401, 403, 407, 502, 504, *_NOT_NOW)
-
-
-class SessionExpiredError(SourceError):
-    """The server did not look at the request, so it is safe to send again in a new session."""
+_RETRY_SHARE = 0.8
+_RETRIED = (429, 503)
+_NOT_ABOUT_THE_REQUEST = (401, 403, 407, 502, 504, *_RETRIED)
+# The server did not look at the request, so it is safe to send again in a new session.
+SESSION_EXPIRED = "It has forgotten the session. Ask again."
 
 
 @asynccontextmanager
 async def remote_server(server: Server, settings: SourceSettings) -> AsyncIterator[tuple[Any, Any]]:
     """The streams of a session. A throttled request is retried until shortly before its deadline."""
-    client = _Client(server, settings)
+    client = _RetryingClient(server, settings)
     if server.transport == "sse":
         async with sse_client(server.url, httpx_client_factory=lambda *_, **__: client) as streams:
             yield streams
@@ -43,7 +41,7 @@ async def remote_server(server: Server, settings: SourceSettings) -> AsyncIterat
             yield streams
 
 
-class _Client(httpx2.AsyncClient):
+class _RetryingClient(httpx2.AsyncClient):
     def __init__(self, server: Server, settings: SourceSettings) -> None:
         # The connection keeps the deadlines; a stream of server events may stay quiet for hours.
         super().__init__(headers=server.headers, timeout=None, mounts=proxy_exemption(server.url))
@@ -53,17 +51,17 @@ class _Client(httpx2.AsyncClient):
         message = json.loads(request.content) if request.method == "POST" else {}
         is_call = message.get("method") == "tools/call"
         seconds = self._settings.call_seconds if is_call else self._settings.connect_seconds
-        response = await self._send_patiently(request, options, seconds * _PATIENCE)
+        response = await self._send_with_retries(request, options, seconds * _RETRY_SHARE)
         is_json = response.headers.get("content-type", "").lower().startswith("application/json")
         if "id" in message and "method" in message:
             if error := _failure(request, response, is_json):
                 await response.aclose()
                 raise error
             if is_json and isinstance(response.stream, httpx2.AsyncByteStream):
-                response.stream = _Capped(response.stream)
+                response.stream = _SizeLimitedStream(response.stream)
         return response
 
-    async def _send_patiently(
+    async def _send_with_retries(
         self, request: httpx2.Request, options: dict[str, Any], seconds: float
     ) -> httpx2.Response:
         clock = asyncio.get_running_loop().time
@@ -73,7 +71,7 @@ class _Client(httpx2.AsyncClient):
             response = await super().send(request, **options)
             retry_after = response.headers.get("retry-after", "")
             asked, left = float(retry_after) if retry_after.isdecimal() else 0, give_up - clock()
-            if response.status_code not in _NOT_NOW or asked >= left:
+            if response.status_code not in _RETRIED or asked >= left:
                 return response
             await response.aclose()
             await asyncio.sleep(max(asked, min(backoff, left)))
@@ -82,7 +80,7 @@ class _Client(httpx2.AsyncClient):
 
 def _failure(request: httpx2.Request, response: httpx2.Response, is_json: bool) -> SourceError | None:
     if response.status_code == 404 and MCP_SESSION_ID in request.headers:
-        return SessionExpiredError("It has forgotten the session. Ask again.")
+        return SourceError(SESSION_EXPIRED)
     if response.status_code in _NOT_ABOUT_THE_REQUEST or (response.is_error and not is_json):
         return refusal(response)
     if response.status_code == 200 and "html" in response.headers.get("content-type", ""):
@@ -92,7 +90,7 @@ def _failure(request: httpx2.Request, response: httpx2.Response, is_json: bool) 
     return None
 
 
-class _Capped(httpx2.AsyncByteStream):
+class _SizeLimitedStream(httpx2.AsyncByteStream):
     def __init__(self, stream: httpx2.AsyncByteStream) -> None:
         self._stream = stream
 

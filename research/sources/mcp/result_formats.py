@@ -6,7 +6,7 @@ from datetime import date
 from typing import Any
 
 from research.config.settings import is_web_url
-from research.probe.plain import NESTING, TOO_DEEP
+from research.probe.plain import NESTING, TOO_DEEP, plain_data
 
 # Keys are compared in lower case and without `_`, and listed with the best first.
 _URL = ("url", "link", "href", "htmlurl", "weburl", "sourceurl", "contenturl", "permalink", "uri", "source")
@@ -50,7 +50,9 @@ def unwrapped(value: Any) -> Any:
                 value = json.loads(value)
             except ValueError:
                 return value
-            _check_depth(value)
+            # Structured content has been cut at the limit already, so look for the mark of a cut.
+            if json.dumps(TOO_DEEP) in json.dumps(plain_data(value, str)):
+                break
         else:
             return value
     raise RecursionError
@@ -197,12 +199,3 @@ def _fields(table: dict[str, Any]) -> dict[str, Any]:
 
 def _folded(key: str) -> str:
     return key.lower().replace("_", "")
-
-
-def _check_depth(value: Any, depth: int = 0) -> None:
-    # Structured content has been cut at the limit already, and carries the mark of it.
-    if value == TOO_DEEP or (depth >= NESTING and isinstance(value, dict | list)):
-        raise RecursionError
-    if isinstance(value, dict | list):
-        for item in value.values() if isinstance(value, dict) else value:
-            _check_depth(item, depth + 1)

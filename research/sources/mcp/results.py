@@ -27,7 +27,7 @@ _HEADING = re.compile(r"^#{1,3} +(\S.*)", re.M)
 
 
 @dataclass(frozen=True)
-class Call:
+class McpCall:
     server: str
     tool: str
     arguments: dict[str, Any]
@@ -38,7 +38,7 @@ class Call:
         given = ", ".join(f"{name}={_json(value)}" for name, value in sorted(self.arguments.items()))
         whole = _clean(f"{self.server}: {self.tool}({given})")
         title = one_line(whole, 300)
-        # The ledger tells such results apart by their titles, which must differ when cut short too.
+        # Numbering tells such results apart by their titles, which must differ when cut short too.
         return title if title == whole else f"{title} #{zlib.crc32(whole.encode()):08x}"
 
     @property
@@ -48,29 +48,28 @@ class Call:
         return urls[0] if len(urls) == 1 else None
 
 
-def read_result(result: types.CallToolResult, call: Call) -> Found:
+def read_result(result: types.CallToolResult, call: McpCall) -> Found:
     texts = [text for block in result.content if (text := _text_of(block))]
     structured = "" if result.structured_content is None else _json(result.structured_content)
     if max(sum(map(len, texts)), len(structured)) > limits.TOOL_RESULT_CHARACTERS:
         return Found(remark=TOO_LARGE, failed=True)
-    reading = _Reading(call)
+    parser = _ResultParser(call)
     if result.is_error:
-        reading.fail(" ".join(texts) or structured or "The server gave no reason.")
-        return reading.found()
+        parser.fail(" ".join(texts) or structured or "The server gave no reason.")
+        return parser.found()
     try:
-        reading.read_all(
-            [result_formats.unwrapped(text) for text in texts], result_formats.unwrapped(structured)
-        )
+        values = [result_formats.unwrapped(text) for text in texts]
+        parser.read_all(values, result_formats.unwrapped(structured))
     except RecursionError:
         return Found(remark=f"The result is nested deeper than the limit of {NESTING} levels.", failed=True)
     if any(block.type != "text" and not _text_of(block) for block in result.content):
-        reading.remarks.append("Images, audio and files in the result were left out.")
-    return reading.found()
+        parser.remarks.append("Images, audio and files in the result were left out.")
+    return parser.found()
 
 
 @dataclass
-class _Reading:
-    call: Call
+class _ResultParser:
+    call: McpCall
     passages: list[Passage] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     failed: bool = False
@@ -95,18 +94,14 @@ class _Reading:
         if not values or result_formats.hits_in(structured, self.call.tool):
             values = [structured]
         if all(isinstance(value, str) for value in values):
-            self._read_text("\n\n".join(values))
+            values = ["\n\n".join(values)]
         elif len(values) > 1 and all(isinstance(value, dict) for value in values):
             # The SDK's servers send a list as one block an item.
-            self._read(values)
-        else:
-            for value in values:
-                self._read(value)
+            values = [values]
+        for value in values:
+            (self._read_text if isinstance(value, str) else self._read_json)(value)
 
-    def _read(self, value: Any) -> None:
-        if isinstance(value, str):
-            self._read_text(value)
-            return
+    def _read_json(self, value: Any) -> None:
         value, paging = result_formats.without_paging(value)
         if hits := result_formats.hits_in(value, self.call.tool):
             for hit in hits:
@@ -135,29 +130,21 @@ class _Reading:
             self._add(_page_title(text, url) if url else self.call.credit, url, text)
 
     def _read_hit(self, hit: dict[str, Any]) -> None:
-        url, title, text = (
-            result_formats.url_of(hit),
-            result_formats.title_of(hit),
-            result_formats.text_of(hit),
-        )
+        url, title = result_formats.url_of(hit), result_formats.title_of(hit)
         if reason := result_formats.error_in(hit):
             self.fail(f"{url}: {reason}" if url else reason)
-            return
-        if url is None and result_formats.says_error(title):
+        elif url is None and result_formats.says_error(title):
             self.fail(title)
-            return
-        if url is None:
+        elif url is None:
             self.remarks.append(f"Not a source, as it has no URL: {_brief(_json(hit))}")
-            return
-        if not (url := self._served(url, hit.get("redirected_url"))):
-            return
-        if not (text or title):
-            self.remarks.append(f"{url} has no text.")
-            return
-        self._add(title or _page_title(text, url), url, text or title, result_formats.date_of(hit))
-        if hit.get("truncated") is True:
-            resume = f": read it again with start_index={hit['end_index']}" if "end_index" in hit else ""
-            self.remarks.append(f"{url} goes on{resume}.")
+        elif url := self._served(url, hit.get("redirected_url")):
+            if not (text := result_formats.text_of(hit) or title):
+                self.remarks.append(f"{url} has no text.")
+                return
+            self._add(title or _page_title(text, url), url, text, result_formats.date_of(hit))
+            if hit.get("truncated") is True:
+                resume = f": read it again with start_index={hit['end_index']}" if "end_index" in hit else ""
+                self.remarks.append(f"{url} goes on{resume}.")
 
     def _served(self, asked: str, sent: Any) -> str | None:
         """The address of the page that came back, or None if it is not the page that was asked for."""

@@ -31,7 +31,7 @@ class Server:
     disabled_tools: tuple[str, ...] = ()
 
 
-class _Entry(msgspec.Struct, rename="camel"):
+class _ServerConfig(msgspec.Struct, rename="camel"):
     type: str = ""
     url: str = ""
     headers: dict[str, str | int | float | bool] = {}
@@ -44,7 +44,7 @@ class _Entry(msgspec.Struct, rename="camel"):
     disabled_tools: tuple[str, ...] = ()
 
 
-_KEYS = {key.casefold(): key for key in _Entry.__struct_encode_fields__} | {
+_KEYS = {key.casefold(): key for key in _ServerConfig.__struct_encode_fields__} | {
     "serverurl": "url",
     "httpurl": "url",
     "transport": "type",
@@ -120,7 +120,7 @@ def _folded(key: str) -> str:
     return re.sub(r"[\s_-]", "", key).casefold()
 
 
-def _entry(written: Any, where: str) -> _Entry:
+def _entry(written: Any, where: str) -> _ServerConfig:
     if not isinstance(written, dict):
         raise UsageError(f'{where} is not an object. Give it a "command" or a "url".')
     known = {
@@ -128,10 +128,10 @@ def _entry(written: Any, where: str) -> _Entry:
         for key, value in written.items()
         if _folded(key) in _KEYS and value is not None
     }
-    return user_files.convert(known, _Entry, where)
+    return user_files.convert(known, _ServerConfig, where)
 
 
-def _server(name: str, entry: _Entry, where: str) -> Server:
+def _server(name: str, entry: _ServerConfig, where: str) -> Server:
     if not entry.type and bool(entry.command) == bool(entry.url):
         raise UsageError(f'{where} needs either a "command" to start or a "url" to reach. Give one of them.')
     if entry.type:
@@ -145,7 +145,7 @@ def _server(name: str, entry: _Entry, where: str) -> Server:
     return _remote(name, transport, entry, where)
 
 
-def _local(name: str, entry: _Entry, where: str) -> Server:
+def _local(name: str, entry: _ServerConfig, where: str) -> Server:
     command = _expanded(entry.command, f"{where}, key command").strip()
     if not command:
         raise UsageError(f'{where} is of type stdio but has no "command". Name the program to start.')
@@ -176,7 +176,7 @@ def _local(name: str, entry: _Entry, where: str) -> Server:
     )
 
 
-def _remote(name: str, transport: Transport, entry: _Entry, where: str) -> Server:
+def _remote(name: str, transport: Transport, entry: _ServerConfig, where: str) -> Server:
     url = _expanded(entry.url, f"{where}, key url").strip()
     if not is_well_formed(url):
         raise UsageError(f"{where}, key url: this is not a web address. Give one that starts with https://.")

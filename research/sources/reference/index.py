@@ -6,8 +6,8 @@ from dataclasses import dataclass
 from pathlib import Path
 
 from research.config.errors import UsageError
-from research.sources.reference.building import BOTOCORE_VERSION, open_index
-from research.sources.reference.prose import DuplicateFilter
+from research.sources.reference.chunking import DuplicateFilter
+from research.sources.reference.index_cache import BOTOCORE_VERSION, open_index
 from research.sources.reference.query import read_query
 from research.sources.reference.ranking import Ranker
 

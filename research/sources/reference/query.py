@@ -1,4 +1,4 @@
-"""Reads a question as the services it is about and the ideas that an answer should hold."""
+"""Reads a question as the services it is about and the concepts that an answer should hold."""
 
 import re
 import unicodedata
@@ -8,10 +8,12 @@ from typing import Literal
 
 from research.run.terms import terms
 from research.sources.full_text import searchable, split_name, stem, stems
-from research.sources.reference.vocabulary import Phrase, Services, squashed, vocabulary
+from research.sources.reference.vocabulary import Phrase, Services, name_key, vocabulary
+
+Kind = Literal["word", "measure", "service"]
 
 MAX_CHARACTERS = 2_000
-MAX_IDEAS = 12
+MAX_CONCEPTS = 12
 _LONGEST_NAME = 5
 _LONGEST_PHRASE = 9
 _BRANDS = ("aws", "amazon")
@@ -28,20 +30,20 @@ _JAPANESE_BREAK = re.compile(r"[ぁ-ゟ]+|(?<=[ァ-ー])(?=[一-鿿])|(?<=[一-�
 
 
 @dataclass(frozen=True)
-class Idea:
+class Concept:
     """A word or phrase of the question, and the ways that a passage may put it."""
 
     written: str
     own: tuple[str, ...]
     others: tuple[str, ...] = ()
-    kind: Literal["word", "measure", "service"] = "word"
+    kind: Kind = "word"
     services: Services = ()
     """The services that it names, whole or by one of their products."""
 
 
 @dataclass(frozen=True)
 class Query:
-    ideas: tuple[Idea, ...]
+    concepts: tuple[Concept, ...]
     hinted: tuple[Services, ...]
     asks_how: bool
     about_aws: int
@@ -49,10 +51,13 @@ class Query:
 
     @property
     def named(self) -> list[Services]:
-        return [idea.services for idea in self.ideas if idea.services]
+        return [concept.services for concept in self.concepts if concept.services]
+
+    def of_kind(self, kind: Kind) -> list[Concept]:
+        return [concept for concept in self.concepts if concept.kind == kind]
 
 
-class Wording:
+class StemmedText:
     """A text, ready to be asked which phrases it holds."""
 
     def __init__(self, text: str) -> None:
@@ -67,24 +72,24 @@ def read_query(text: str) -> Query:
     text = _ASKS_PRICE.sub(r"how much money\1cost", _ASKS_TO_COMPARE.sub("", text))
     words = _with_phrasal_verbs_joined(terms(_JAPANESE_BREAK.sub(" ", _NEGATION.sub("", text))))
     spelled = {word.lower(): word for word in _LATIN_WORD.findall(text) if not word.islower()}
-    ideas = tuple({idea.own: idea for idea in _ideas(words, spelled)}.values())
-    if len(ideas) > MAX_IDEAS:
-        kept = sorted(ideas, key=lambda idea: not idea.services)[:MAX_IDEAS]
-        ideas = tuple(idea for idea in ideas if idea in kept)
+    concepts = tuple({concept.own: concept for concept in _concepts(words, spelled)}.values())
+    if len(concepts) > MAX_CONCEPTS:
+        kept = sorted(concepts, key=lambda concept: not concept.services)[:MAX_CONCEPTS]
+        concepts = tuple(concept for concept in concepts if concept in kept)
     runs = list(dict.fromkeys(run for start in range(len(words)) for run in _runs(words, start)))
     hinted = tuple(vocabulary().hints[run] for run in runs if run in vocabulary().hints)
-    return Query(ideas, hinted, bool(_ASKS_HOW.search(text)), _about_aws(text, ideas, runs))
+    return Query(concepts, hinted, bool(_ASKS_HOW.search(text)), _about_aws(text, concepts, runs))
 
 
-def _about_aws(text: str, ideas: Sequence[Idea], runs: Sequence[str]) -> int:
+def _about_aws(text: str, concepts: Sequence[Concept], runs: Sequence[str]) -> int:
     known = vocabulary()
-    names = {squashed(idea.written): idea.written for idea in ideas if idea.services}
+    names = {name_key(concept.written): concept.written for concept in concepts if concept.services}
     if "aws" in runs or not all(_is_homonym(name, written) for name, written in names.items()):
         return 3
     if known.elsewhere.intersection(runs):
         return 0
     signs = sum(1 if written.islower() else 2 for written in names.values())
-    signs += 2 * any(squashed(word) not in names for word in _API_NAME.findall(text))
+    signs += 2 * any(name_key(word) not in names for word in _API_NAME.findall(text))
     for run in set(runs) - names.keys():
         if run in known.hints:
             signs += 1 if run in known.homonyms else 2
@@ -109,23 +114,23 @@ def _with_phrasal_verbs_joined(words: list[str]) -> list[str]:
     return words
 
 
-def _ideas(words: list[str], spelled: dict[str, str]) -> Iterator[Idea]:
+def _concepts(words: list[str], spelled: dict[str, str]) -> Iterator[Concept]:
     start = 0
     while start < len(words):
-        readings = _name_at(words, start, spelled), _wording_at(words, start, spelled)
-        idea, length = max(readings, key=lambda reading: reading[1])
-        if idea:
-            yield idea
+        readings = _name_at(words, start, spelled), _phrase_at(words, start, spelled)
+        concept, length = max(readings, key=lambda reading: reading[1])
+        if concept:
+            yield concept
         start += length
 
 
 def _runs(words: list[str], start: int) -> list[str]:
     """The next word, the next two as one, and so on."""
     ends = range(start + 1, min(start + _LONGEST_NAME, len(words)) + 1)
-    return [squashed("".join(words[start:end])) for end in ends]
+    return [name_key("".join(words[start:end])) for end in ends]
 
 
-def _name_at(words: list[str], start: int, spelled: dict[str, str]) -> tuple[Idea | None, int]:
+def _name_at(words: list[str], start: int, spelled: dict[str, str]) -> tuple[Concept | None, int]:
     known = vocabulary()
     for length, name in reversed(list(enumerate(_runs(words, start), 1))):
         run = words[start : start + length]
@@ -135,19 +140,19 @@ def _name_at(words: list[str], start: int, spelled: dict[str, str]) -> tuple[Ide
         written = _written(run, spelled)
         if name in known.products:
             others = known.synonyms.get(stems(written), ())
-            return Idea(written, (written,), others, "word", known.products[name]), length
+            return Concept(written, (written,), others, "word", known.products[name]), length
         marked = start > 0 and (words[start - 1] in _BRANDS or not written.islower())
         if name in known.names and (marked or name not in known.everyday):
-            return Idea(written, (written,), (), "service", known.names[name]), length
+            return Concept(written, (written,), (), "service", known.names[name]), length
     return None, 0
 
 
-def _wording_at(words: list[str], start: int, spelled: dict[str, str]) -> tuple[Idea | None, int]:
+def _phrase_at(words: list[str], start: int, spelled: dict[str, str]) -> tuple[Concept | None, int]:
     known = vocabulary()
     ahead = tuple(map(stem, words[start : start + _LONGEST_PHRASE]))
     if length := _longest(ahead, known.measures):
         written = _written(words[start : start + length], {})
-        return Idea(written, known.measures[ahead[:length]], (), "measure"), length
+        return Concept(written, known.measures[ahead[:length]], (), "measure"), length
     if length := _longest(ahead, known.filler_phrases):
         return None, length
     length = _longest(ahead, known.synonyms) or 1
@@ -155,7 +160,7 @@ def _wording_at(words: list[str], start: int, spelled: dict[str, str]) -> tuple[
         return None, 1
     written = _written(words[start : start + length], spelled)
     own = tuple(dict.fromkeys((written, split_name(written))))
-    return Idea(written, own, known.synonyms.get(ahead[:length], ())), length
+    return Concept(written, own, known.synonyms.get(ahead[:length], ())), length
 
 
 def _written(run: Sequence[str], spelled: dict[str, str]) -> str:

@@ -7,13 +7,13 @@ from collections import Counter, defaultdict
 from collections.abc import Iterator
 from dataclasses import dataclass
 
+from research.sources.reference.features import FeatureExtractor, Features, IndexedPassage, Operation, score
 from research.sources.reference.matching import Matcher, Span
 from research.sources.reference.query import Query
-from research.sources.reference.signals import Operation, Passage, Reader, Signals, score
 from research.sources.reference.vocabulary import vocabulary
 
 _SERVICES_SEARCHED = 4
-# Passages times ideas, which is what a search's time grows with.
+# Passages times concepts, which is what a search's time grows with.
 _MOST_WORK = 150_000
 _CANDIDATES = 70
 _CANDIDATES_OF_LATER_SERVICES = 20
@@ -27,8 +27,8 @@ _SAME_PAGE_AGAIN = 0.2
 class Candidate:
     service: str
     operation: Operation
-    passage: Passage
-    signals: Signals
+    passage: IndexedPassage
+    features: Features
 
 
 class Ranker:
@@ -40,23 +40,25 @@ class Ranker:
 
     def rank(self, query: Query) -> list[Candidate]:
         matcher = Matcher(self._index, query, max(last for _, last in self._spans.values()))
-        if not any(idea.kind != "service" and (idea.others or matcher.counts[idea]) for idea in query.ideas):
+        searchable = query.of_kind("word") + query.of_kind("measure")
+        if not any(concept.others or matcher.counts[concept] for concept in searchable):
             return list(self._overviews(query))
         candidates = []
         work = 0
         for place, (service, about) in enumerate(self._services(query, matcher)):
             first, last = self._spans[service]
-            work += (last - first) * len(query.ideas)
+            work += (last - first) * len(query.concepts)
             if place and work > _MOST_WORK:
                 break
-            reader = Reader(query, matcher.within(service, (first, last)))
+            extractor = FeatureExtractor(query, matcher.within(service, (first, last)))
             wanted = _CANDIDATES if place < 2 else _CANDIDATES_OF_LATER_SERVICES
-            for operation, passage, signals in self._within(service, reader, wanted):
-                candidates.append(Candidate(service, operation, passage, signals | about))
-        return _varied(candidates)
+            for operation, passage, features in self._within(service, extractor, wanted):
+                candidates.append(Candidate(service, operation, passage, features | about))
+        return _diversified(candidates)
 
-    def passage(self, number: int) -> Passage:
-        return Passage(*self._index.execute("SELECT * FROM passages WHERE id = ?", (number,)).fetchone())
+    def passage(self, number: int) -> IndexedPassage:
+        row = self._index.execute("SELECT * FROM passages WHERE id = ?", (number,)).fetchone()
+        return IndexedPassage(*row)
 
     def _overviews(self, query: Query) -> Iterator[Candidate]:
         """For a query in which only the names of services can be searched for."""
@@ -66,8 +68,8 @@ class Ranker:
                     if not passage.operations:
                         yield Candidate(services[0], self._operation(services[0], ""), passage, {})
 
-    def _services(self, query: Query, matcher: Matcher) -> list[tuple[str, Signals]]:
-        about: dict[str, Signals] = defaultdict(dict)
+    def _services(self, query: Query, matcher: Matcher) -> list[tuple[str, Features]]:
+        about: dict[str, Features] = defaultdict(dict)
         for order, services in enumerate(query.named):
             for place, service in enumerate(services):
                 about[service]["named"] = not place or about[service].get("named", False)
@@ -79,16 +81,16 @@ class Ranker:
         if not query.named:
             for service, share in self._votes(query, matcher):
                 about[service]["voted"] = share
-        for service, signals in about.items():
-            signals["common"] = service in vocabulary().common
-        shipped = [(service, signals) for service, signals in about.items() if service in self._spans]
+        for service, features in about.items():
+            features["common"] = service in vocabulary().common
+        shipped = [(service, features) for service, features in about.items() if service in self._spans]
         return heapq.nlargest(_SERVICES_SEARCHED, shipped, key=lambda item: score(item[1]))
 
     def _votes(self, query: Query, matcher: Matcher) -> list[tuple[str, float]]:
         """The services whose passages best match the query's rarer words. The others take too long."""
-        words = [idea for idea in query.ideas if idea.kind == "word" and matcher.counts[idea]]
+        words = [concept for concept in query.of_kind("word") if matcher.counts[concept]]
         words.sort(key=matcher.counts.__getitem__)
-        while sum(matcher.counts[idea] for idea in words) > _VOTING_PASSAGES:
+        while sum(matcher.counts[concept] for concept in words) > _VOTING_PASSAGES:
             words.pop()
         known = vocabulary()
         services = list(self._spans)
@@ -100,9 +102,9 @@ class Ranker:
         return [(service, count / sum(votes.values())) for service, count in votes.items()]
 
     def _within(
-        self, service: str, reader: Reader, wanted: int
-    ) -> Iterator[tuple[Operation, Passage, Signals]]:
-        coverage = reader.coverage
+        self, service: str, extractor: FeatureExtractor, wanted: int
+    ) -> Iterator[tuple[Operation, IndexedPassage, Features]]:
+        coverage = extractor.coverage
         passages = {n: self.passage(n) for n in heapq.nlargest(wanted, coverage, key=coverage.__getitem__)}
         pages: dict[str, list[int]] = defaultdict(list)
         for passage in passages.values():
@@ -113,24 +115,24 @@ class Ranker:
         for name in list(pages)[:_PAGES_SUMMARISED]:
             if (summary := operations[name].summary) and summary not in passages:
                 passages[summary] = self.passage(summary)
-        of_page = {name: reader.page(operations[name], pages[name]) for name in pages}
+        of_page = {name: extractor.page(operations[name], pages[name]) for name in pages}
         for passage in passages.values():
             owners = [name for name in passage.operations.split() or [""] if name in pages]
             if owners:
                 name = max(owners, key=lambda name: score(of_page[name]))
-                signals = reader.passage(passage, operations[name], of_page[name])
-                yield operations[name], passage, signals
+                features = extractor.passage(passage, operations[name], of_page[name])
+                yield operations[name], passage, features
 
     def _operation(self, service: str, name: str) -> Operation:
         sql = "SELECT name, summary FROM operations WHERE service = ? AND name = ?"
         return Operation(*self._index.execute(sql, (service, name)).fetchone())
 
 
-def _varied(candidates: list[Candidate]) -> list[Candidate]:
+def _diversified(candidates: list[Candidate]) -> list[Candidate]:
     """Best first, with each further passage of a page counting for less."""
     taken: Counter[tuple[str, str]] = Counter()
     scored = []
-    for value, candidate in sorted(((score(c.signals), c) for c in candidates), key=lambda pair: -pair[0]):
+    for value, candidate in sorted(((score(c.features), c) for c in candidates), key=lambda pair: -pair[0]):
         page = (candidate.service, candidate.operation.name)
         scored.append((value - _SAME_PAGE_AGAIN * taken[page], candidate))
         taken[page] += 1

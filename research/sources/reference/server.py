@@ -13,21 +13,21 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from research.config.errors import UsageError
-from research.sources.reference.building import BOTOCORE_VERSION, ensure_index, index_file
 from research.sources.reference.index import ReferenceIndex
+from research.sources.reference.index_cache import BOTOCORE_VERSION, ensure_index, index_file
 
 MOST_HITS = 20
 _READ_ONLY = ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
 
 
-async def _open_library() -> ReferenceIndex:
+async def _open_index() -> ReferenceIndex:
     await ensure_index(lambda _: None)
     return ReferenceIndex(index_file())
 
 
 async def serve() -> None:
     """Answers the handshake at once, and notices stdin closing, even while the index is being built."""
-    opening = asyncio.create_task(_open_library())
+    opening = asyncio.create_task(_open_index())
     server = MCPServer("aws-api-reference", version=BOTOCORE_VERSION, log_level="WARNING")
 
     @asynccontextmanager

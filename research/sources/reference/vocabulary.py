@@ -1,7 +1,6 @@
 """Loads the names of services and the everyday wording that questions are read with."""
 
 import tomllib
-from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 from typing import Any
@@ -13,28 +12,30 @@ Phrase = tuple[str, ...]
 Services = tuple[str, ...]
 
 
-@dataclass(frozen=True)
 class Vocabulary:
-    """See the two TOML files. Names are `squashed`, and wording is keyed by its stems."""
+    """See the two TOML files. Names are keyed by `name_key`, and phrases by their stems."""
 
-    names: dict[str, Services]
-    products: dict[str, Services]
-    hints: dict[str, Services]
-    everyday: frozenset[str]
-    homonyms: frozenset[str]
-    namesakes: frozenset[str]
-    jargon: frozenset[str]
-    elsewhere: frozenset[str]
-    spellings: dict[str, tuple[str, ...]]
-    common: frozenset[str]
-    superseded: frozenset[str]
-    filler: frozenset[str]
-    filler_phrases: frozenset[Phrase]
-    measures: dict[Phrase, tuple[str, ...]]
-    synonyms: dict[Phrase, tuple[str, ...]]
+    def __init__(self, services: dict[str, Any], phrases: dict[str, Any]) -> None:
+        self.products, hints = _by_name(services["products"]), _by_name(services["hints"])
+        folders = [path.name for path in files("botocore").joinpath("data").iterdir() if path.is_dir()]
+        shipped = _by_name({name: name for name in folders})
+        self.names = {key: shipped[key] for key in shipped.keys() - hints} | _by_name(services["names"])
+        self.everyday = _names(services["everyday"])
+        self.hints = {name: self.names[name] for name in self.everyday & self.names.keys()} | hints
+        self.homonyms = self.everyday | _names(services["homonyms"])
+        self.namesakes = _names(services["namesakes"])
+        self.jargon = _names(services["jargon"])
+        self.elsewhere = _names(services["elsewhere"])
+        self.spellings = {key.split()[0]: _listed(written) for key, written in services["names"].items()}
+        self.common = {name for named in (*self.products.values(), *hints.values()) for name in named}
+        self.superseded = set(_listed(services["superseded"]))
+        self.filler = set(phrases["filler"].split())
+        self.filler_phrases = set(map(stems, _listed(phrases["filler_phrases"])))
+        self.measures = _by_phrase(phrases["measures"])
+        self.synonyms = _by_phrase(phrases["synonyms"])
 
 
-def squashed(name: str) -> str:
+def name_key(name: str) -> str:
     """One spelling for "Step Functions", "step-function" and "stepfunctions"."""
     joined = "".join(terms(name))
     return joined.removesuffix("s") if len(joined) > 3 else joined
@@ -42,36 +43,11 @@ def squashed(name: str) -> str:
 
 @cache
 def vocabulary() -> Vocabulary:
-    services, wording = _read("services.toml"), _read("wording.toml")
-    products, hints = _by_name(services["products"]), _by_name(services["hints"])
-    shipped: dict[str, Services] = {squashed(name): (name,) for name in _shipped()}
-    names = {name: shipped[name] for name in shipped.keys() - hints.keys()} | _by_name(services["names"])
-    everyday = _names(services["everyday"])
-    return Vocabulary(
-        names=names,
-        products=products,
-        hints={name: names[name] for name in everyday & names.keys()} | hints,
-        everyday=everyday,
-        homonyms=everyday | _names(services["homonyms"]),
-        namesakes=_names(services["namesakes"]),
-        jargon=_names(services["jargon"]),
-        elsewhere=_names(services["elsewhere"]),
-        spellings={key.split()[0]: _listed(written) for key, written in services["names"].items()},
-        common=frozenset(name for named in (*products.values(), *hints.values()) for name in named),
-        superseded=frozenset(_listed(services["superseded"])),
-        filler=frozenset(wording["filler"].split()),
-        filler_phrases=frozenset(map(stems, _listed(wording["filler_phrases"]))),
-        measures=_by_phrase(wording["measures"]),
-        synonyms=_by_phrase(wording["synonyms"]),
-    )
-
-
-def _shipped() -> list[str]:
-    return [path.name for path in files("botocore").joinpath("data").iterdir() if path.is_dir()]
+    return Vocabulary(_read("services.toml"), _read("phrases.toml"))
 
 
 def _names(text: str) -> frozenset[str]:
-    return frozenset(map(squashed, _listed(text)))
+    return frozenset(map(name_key, _listed(text)))
 
 
 def _read(name: str) -> dict[str, Any]:
@@ -83,7 +59,7 @@ def _listed(text: str) -> tuple[str, ...]:
 
 
 def _by_name(table: dict[str, str]) -> dict[str, Services]:
-    return {squashed(name): tuple(key.split()) for key, names in table.items() for name in _listed(names)}
+    return {name_key(name): tuple(key.split()) for key, names in table.items() for name in _listed(names)}
 
 
 def _by_phrase(table: dict[str, str]) -> dict[Phrase, tuple[str, ...]]:

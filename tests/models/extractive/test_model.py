@@ -4,6 +4,7 @@ from contextlib import closing
 
 import pytest
 from strands import Agent, tool
+from strands.multiagent import Swarm
 
 from research.config.settings import Settings, SourceSettings
 from research.engine.session import Session
@@ -11,9 +12,11 @@ from research.models.extractive import ExtractiveModel
 from research.run import events as ev
 from research.run.state import RunState
 from research.sources import prompt_blocks
+from tests.support.bedrock import Reply
 from tests.support.feeds import FeedServer
 from tests.support.knowledge import KnowledgeServer
 from tests.support.reference import link_index
+from tests.support.scripted import ScriptedModel
 
 
 async def ask(session, question, previous=None):
@@ -105,6 +108,24 @@ async def test_a_searcher_follows_an_edited_handoff_and_reports_a_failure():
     phrases, said = await searched_for(brief)
     assert sorted(phrases) == ["DLQ", "FIFO"]
     assert said.startswith("The search failed") and "the server is down" in said
+
+
+async def test_a_searcher_finds_the_handoff_message_in_the_text_that_strands_writes():
+    """Fails when Strands rewords a receiver's input."""
+    phrases = []
+
+    @tool
+    async def search(query: str) -> str:
+        """Searches."""
+        phrases.append(query)
+        return "Nothing."
+
+    handoff = ("handoff_to_agent", {"agent_name": "searcher", "message": "Search for: FIFO"})
+    script = ScriptedModel(Reply(tools=[handoff]), "Done.")
+    planner = Agent(name="planner", model=script, callback_handler=None)
+    searcher = Agent(name="searcher", model=ExtractiveModel(), tools=[search], callback_handler=None)
+    await Swarm([planner, searcher]).invoke_async("SQS quotas")
+    assert phrases == ["FIFO"]
 
 
 async def test_with_no_plan_a_searcher_searches_for_the_question():

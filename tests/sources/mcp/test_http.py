@@ -7,10 +7,12 @@ from contextlib import asynccontextmanager
 
 import pytest
 import uvicorn
+from mcp import Client, MCPError
 from mcp.server import MCPServer
 from starlette.responses import JSONResponse
 
 from research.sources.mcp import http
+from research.sources.outages import MESSAGE_BYTES
 from tests.support.source_pool import KNOWLEDGE_SEARCH, ask, until
 from tests.support.web import unused_url
 
@@ -113,3 +115,24 @@ async def test_a_home_made_server_on_the_sdk_works_over_http_and_sse(pool, path,
         found = await ask(sources)
         await sources.close()
     assert [passage.url for passage in found.passages] == ["https://wiki.example/a", "https://wiki.example/b"]
+
+
+# The SDK alone. When one of these fails, the SDK has been mended, and our workaround can go.
+
+
+async def test_the_sdk_does_not_retry_throttling_and_words_refusals_alike(knowledge):
+    knowledge.faults = {"tools/call": [429, 401, 500]}
+    messages = []
+    async with Client(knowledge.url, mode="legacy") as client:
+        for _ in range(3):
+            with pytest.raises(MCPError) as raised:
+                await client.call_tool(KNOWLEDGE_SEARCH, {"search_phrase": "SQS"})
+            messages.append(raised.value.message)
+    assert len(knowledge.calls) == 3 and messages[1] == messages[2]
+
+
+async def test_the_sdk_reads_a_reply_of_any_size(knowledge):
+    knowledge.results = {KNOWLEDGE_SEARCH: "x" * MESSAGE_BYTES}
+    async with Client(knowledge.url, mode="legacy") as client:
+        result = await client.call_tool(KNOWLEDGE_SEARCH, {"search_phrase": "SQS"})
+    assert len(result.content[0].text) >= MESSAGE_BYTES

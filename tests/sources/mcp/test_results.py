@@ -8,7 +8,7 @@ from mcp.types import CallToolResult
 from research.config import limits
 from research.probe.plain import NESTING
 from research.run import secrets
-from research.sources.mcp.results import Call, read_result
+from research.sources.mcp.results import McpCall, read_result
 from research.sources.passages import Passage
 
 URL = "https://docs.aws.amazon.com/sqs/quotas.html"
@@ -22,7 +22,7 @@ READ = Passage("Quotas", URL, "# Quotas\n\n300")
 def read(*values, tool="search", arguments=None, **fields):
     texts = [value if isinstance(value, str) else json.dumps(value) for value in values]
     result = CallToolResult.model_validate({"content": [{"type": "text", "text": t} for t in texts]} | fields)
-    return read_result(result, Call("docs", tool, arguments or {}))
+    return read_result(result, McpCall("docs", tool, arguments or {}))
 
 
 def read_page(value):
@@ -191,7 +191,7 @@ def test_other_shapes_are_told_apart_by_their_arguments_and_page_on():
 
 
 def test_long_arguments_that_differ_only_at_the_end_give_different_titles():
-    calls = [Call("docs", "get", {"filters": "x" * 900 + end}) for end in "ab"]
+    calls = [McpCall("docs", "get", {"filters": "x" * 900 + end}) for end in "ab"]
     assert calls[0].credit != calls[1].credit
 
 

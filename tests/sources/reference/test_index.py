@@ -1,32 +1,52 @@
+from contextlib import closing
+
 import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
+
+from research.run.terms import terms
+from research.sources.full_text import quoted
+from research.sources.reference.index_cache import index_file, open_index
+
+EVERYDAY = [
+    ("force a failover on Aurora", "rds", "FailoverDBCluster"),
+    ("put an instance of my ASG on standby", "autoscaling", "EnterStandby"),
+    ("reset a cognito password", "cognito-idp", "AdminResetUserPassword"),
+    ("history of a Parameter Store value", "ssm", "GetParameterHistory"),
+    ("add a listener to an ALB", "elasticloadbalancingv2", "CreateListener"),
+    ("upgrade my k8s cluster version", "eks", "UpdateClusterVersion"),
+    ("back up a dynamo table", "dynamodb", "CreateBackup"),
+    ("detect drift in CFN", "cloudformation", "DetectStackDrift"),
+    ("how do I pause an app-runner service", "apprunner", "PauseService"),
+    ("how do I get rid of a bucket", "s3", "DeleteBucket"),
+    ("GetCallerIdentity", "sts", "GetCallerIdentity"),
+    ("ＳＱＳのキューを削除する方法", "sqs", "DeleteQueue"),
+]
 
 
 def pages(index, question):
     return [hit.url.partition("/WebAPI/")[2] for hit in index.search(question, 5)]
 
 
-@pytest.mark.parametrize(
-    ("question", "service", "operation"),
-    [
-        ("force a failover on Aurora", "rds", "FailoverDBCluster"),
-        ("put an instance of my ASG on standby", "autoscaling", "EnterStandby"),
-        ("reset a cognito password", "cognito-idp", "AdminResetUserPassword"),
-        ("history of a Parameter Store value", "ssm", "GetParameterHistory"),
-        ("add a listener to an ALB", "elasticloadbalancingv2", "CreateListener"),
-        ("upgrade my k8s cluster version", "eks", "UpdateClusterVersion"),
-        ("back up a dynamo table", "dynamodb", "CreateBackup"),
-        ("detect drift in CFN", "cloudformation", "DetectStackDrift"),
-        ("how do I pause an app-runner service", "apprunner", "PauseService"),
-        ("how do I get rid of a bucket", "s3", "DeleteBucket"),
-        ("GetCallerIdentity", "sts", "GetCallerIdentity"),
-        ("ＳＱＳのキューを削除する方法", "sqs", "DeleteQueue"),
-    ],
-)
+@pytest.mark.parametrize(("question", "service", "operation"), EVERYDAY)
 def test_everyday_names_and_wording_find_the_operation(index, question, service, operation):
     found = pages(index, question)
     assert any(page.startswith(f"{service}-2") and page.endswith(f"/{operation}") for page in found), found
+
+
+def test_fts5_alone_misses_some_of_those_operations(indexed):
+    """Why its matches are reranked: thirty of its passages miss what five of our pages hold."""
+    sql = """
+        SELECT services.name, passages.operations
+        FROM (SELECT rowid AS hit FROM words(?) ORDER BY rank LIMIT 30)
+        JOIN passages ON id = hit JOIN services ON hit BETWEEN first AND last
+    """
+    found = 0
+    with closing(open_index(index_file())) as index:
+        for question, service, operation in EVERYDAY:
+            rows = index.execute(sql, [" OR ".join(map(quoted, terms(question)))])
+            found += any(service.startswith(name) and operation in names.split() for name, names in rows)
+    assert 0 < found < len(EVERYDAY)
 
 
 def test_a_service_alone_gives_its_overview_which_can_be_read(index):

@@ -1,12 +1,12 @@
 import pytest
 
-from research.sources.reference.catalogue import service_folders
-from research.sources.reference.query import MAX_IDEAS, Wording, read_query
+from research.sources.reference.query import MAX_CONCEPTS, StemmedText, read_query
+from research.sources.reference.service_models import service_folders
 from research.sources.reference.vocabulary import vocabulary
 
 
 def written(text):
-    return [idea.written for idea in read_query(text).ideas]
+    return [concept.written for concept in read_query(text).concepts]
 
 
 @pytest.mark.parametrize("name", ["Step Functions", "step-function", "stepfunctions", "SFN", "ｓｆｎ"])
@@ -34,8 +34,8 @@ def test_filler_goes_and_phrases_stay_whole():
 
 
 def test_a_long_question_keeps_the_service_named_at_its_end():
-    ideas = written(" ".join(f"word{number}" for number in range(50)) + " in DynamoDB")
-    assert len(ideas) == MAX_IDEAS and ideas[-1] == "DynamoDB"
+    concepts = written(" ".join(f"word{number}" for number in range(50)) + " in DynamoDB")
+    assert len(concepts) == MAX_CONCEPTS and concepts[-1] == "DynamoDB"
 
 
 @pytest.mark.parametrize(
@@ -54,9 +54,9 @@ def test_how_surely_a_question_is_about_aws(text, about_aws):
 
 
 def test_a_passage_holds_other_forms_of_a_word_and_the_words_inside_names():
-    wording = Wording("Deletes the VisibilityTimeout of MySQL queues.")
-    assert all(wording.holds([form]) for form in ("deletion", "visibility timeout", "mysql", "queue"))
-    assert not wording.holds(["visible queue", "delet the queue"])
+    stemmed = StemmedText("Deletes the VisibilityTimeout of MySQL queues.")
+    assert all(stemmed.holds([form]) for form in ("deletion", "visibility timeout", "mysql", "queue"))
+    assert not stemmed.holds(["visible queue", "delet the queue"])
 
 
 def test_every_service_in_the_vocabulary_is_one_that_botocore_ships():

@@ -7,7 +7,7 @@ import sys
 import botocore
 from mcp import Client, StdioServerParameters
 
-from research.sources.reference.building import index_file
+from research.sources.reference.index_cache import index_file
 
 ARGUMENTS = ["-P", "-m", "research.sources.reference"]
 

@@ -1,8 +1,8 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from research.sources.reference.catalogue import paragraphs
-from research.sources.reference.prose import PASSAGE_CHARACTERS, DuplicateFilter, packed
+from research.sources.reference.chunking import PASSAGE_CHARACTERS, DuplicateFilter, chunks
+from research.sources.reference.service_models import paragraphs
 
 PARAGRAPH = st.lists(st.sampled_from(["word", "End.", "Next", "終わり。", "x" * 900]), max_size=200).map(
     " ".join
@@ -11,7 +11,7 @@ PARAGRAPH = st.lists(st.sampled_from(["word", "End.", "Next", "終わり。", "x
 
 @given(st.lists(PARAGRAPH, max_size=5))
 def test_packing_loses_nothing_and_keeps_passages_short(given_paragraphs):
-    passages = list(packed(given_paragraphs))
+    passages = list(chunks(given_paragraphs))
     assert "".join(passages).replace(" ", "") == "".join(given_paragraphs).replace(" ", "")
     assert all(0 < len(passage) <= 2 * PASSAGE_CHARACTERS for passage in passages)
 

@@ -11,7 +11,7 @@ _NEW_WORDS = 0.12
 _SENTENCE_END = re.compile(r"(?<=[.!?]) (?=[A-Z])|(?<=。) ?")
 
 
-def packed(paragraphs: Iterable[str], size: int = PASSAGE_CHARACTERS) -> Iterator[str]:
+def chunks(paragraphs: Iterable[str], size: int = PASSAGE_CHARACTERS) -> Iterator[str]:
     """Joins short paragraphs and splits long ones, between sentences where it can."""
     passage = ""
     for paragraph in paragraphs:

@@ -8,40 +8,40 @@ from research.sources import prompt_blocks
 
 
 @dataclass(frozen=True)
-class Result:
+class ToolOutput:
     tool: str
     text: str
     failed: bool
 
 
 @dataclass(frozen=True)
-class Turn:
-    brief: str
+class Invocation:
+    prompt: str
     earlier_questions: tuple[str, ...]
-    results: tuple[Result, ...]
+    results: tuple[ToolOutput, ...]
 
     @property
     def question(self) -> str:
-        return _question_in(self.brief)
+        return _question_in(self.prompt)
 
     @property
     def query(self) -> str:
-        queries = prompt_blocks.read("query", self.brief)
+        queries = prompt_blocks.read("query", self.prompt)
         return queries[0].text if queries else self.question
 
     def called(self, tool: str) -> bool:
         return any(result.tool == tool for result in self.results)
 
 
-def read_turn(messages: Messages) -> Turn:
-    """The turn starts at the last question. A later message with none, a reminder say, is part of it."""
-    spoken = [(place, text) for place, message in enumerate(messages) if (text := _user_text(message))]
-    asked = [(place, text) for place, text in spoken if prompt_blocks.read("question", text)] or spoken
-    start, brief = asked[-1] if asked else (0, "")
+def read_invocation(messages: Messages) -> Invocation:
+    """It starts at the last question. A later message with none, a reminder say, is part of it."""
+    prompts = [(place, text) for place, message in enumerate(messages) if (text := _user_text(message))]
+    asked = [(place, text) for place, text in prompts if prompt_blocks.read("question", text)] or prompts
+    start, prompt = asked[-1] if asked else (0, "")
     blocks = [block for message in messages[start:] for block in message["content"]]
     tools = {use["toolUseId"]: use["name"] for block in blocks if (use := block.get("toolUse"))}
     results = [
-        Result(
+        ToolOutput(
             tools[result["toolUseId"]],
             "\n".join(part.get("text", "") for part in result["content"]),
             result.get("status") == "error",
@@ -49,7 +49,7 @@ def read_turn(messages: Messages) -> Turn:
         for block in blocks
         if (result := block.get("toolResult")) and result["toolUseId"] in tools
     ]
-    return Turn(brief, tuple(_question_in(text) for _, text in asked[:-1]), tuple(results))
+    return Invocation(prompt, tuple(_question_in(text) for _, text in asked[:-1]), tuple(results))
 
 
 def _user_text(message: Message) -> str:

@@ -9,20 +9,20 @@ from contextlib import closing
 
 import pytest
 
-from research.sources.reference import indexing
-from research.sources.reference.building import ensure_index, index_file, is_whole
-from research.sources.reference.catalogue import service_folders
+from research.sources.reference import index_writer
 from research.sources.reference.index import ReferenceIndex
+from research.sources.reference.index_cache import ensure_index, index_file, is_intact
+from research.sources.reference.service_models import service_folders
 
 TWO_SERVICES = [folder for folder in service_folders() if folder.name in ("sqs", "sts")]
 BUILD_AND_REPORT = (
-    "import asyncio; from research.sources.reference.building import ensure_index;"
+    "import asyncio; from research.sources.reference.index_cache import ensure_index;"
     "asyncio.run(ensure_index(lambda progress: progress and print('building', flush=True)))"
 )
 
 
 def build_small(on_progress=lambda _: None):
-    indexing.build(index_file(), TWO_SERVICES, on_progress)
+    index_writer.build(index_file(), TWO_SERVICES, on_progress)
 
 
 def finds_purge():
@@ -78,9 +78,9 @@ async def test_a_damaged_index_is_built_again_with_progress_from_0_to_1():
 )
 def test_damage_anywhere_is_noticed(damage):
     build_small()
-    assert is_whole(index_file())
+    assert is_intact(index_file())
     index_file().write_bytes(damage(index_file().read_bytes()))
-    assert not is_whole(index_file())
+    assert not is_intact(index_file())
 
 
 async def test_cancelling_kills_the_child_and_the_next_build_works(children):
@@ -140,7 +140,7 @@ async def test_a_cache_that_cannot_be_written_is_named_with_the_next_step(home):
 def test_a_home_with_awkward_characters_works(home, monkeypatch):
     monkeypatch.setenv("RESEARCH_TUI_HOME", str(home / "調査 #1?50%"))
     build_small()
-    assert is_whole(index_file()) and finds_purge()
+    assert is_intact(index_file()) and finds_purge()
 
 
 def test_only_the_newest_index_of_another_botocore_is_kept(home):
@@ -156,6 +156,6 @@ def test_only_the_newest_index_of_another_botocore_is_kept(home):
 
 
 def test_importing_is_light():
-    code = "import sys, research.sources.reference.building; print(*sys.modules)"
+    code = "import sys, research.sources.reference.index_cache; print(*sys.modules)"
     imported = subprocess.run([sys.executable, "-c", code], capture_output=True, text=True, check=True).stdout
     assert not {"mcp", "strands", "boto3", "botocore.loaders"} & set(imported.split())

@@ -1,4 +1,4 @@
-"""The signs that a passage answers a query, and what each is worth."""
+"""The features by which passages are reranked, and the weight of each."""
 
 import math
 import re
@@ -10,10 +10,10 @@ from research.sources.full_text import split_name, stems
 from research.sources.reference.matching import Matches
 from research.sources.reference.query import Query
 
-Signals = dict[str, float]
+Features = dict[str, float]
 
 # Fitted to the tuning questions by `python -m benchmarks.reference --fit`.
-WEIGHTS: Signals = {
+WEIGHTS: Features = {
     # The service
     "named": 1.1,
     "named_first": 1.2,
@@ -31,7 +31,7 @@ WEIGHTS: Signals = {
     "overview": -0.8,
     # The passage
     "coverage": 3.3,
-    "ideas_held": 2.4,
+    "concepts_held": 2.4,
     "with_lead_in": 2.1,
     "neighbours": 0.7,
     "field_asked": 1.3,
@@ -64,7 +64,7 @@ class Operation:
 
 
 @dataclass(frozen=True)
-class Passage:
+class IndexedPassage:
     id: int
     field: str
     text: str
@@ -78,28 +78,25 @@ class Passage:
         return f"{self.field}: {self.text}" if self.field else self.text
 
 
-def score(signals: Signals) -> float:
-    return sum(WEIGHTS[name] * value for name, value in signals.items())
+def score(features: Features) -> float:
+    return sum(WEIGHTS[name] * value for name, value in features.items())
 
 
-class Reader:
+class FeatureExtractor:
     """Looks at one service's pages and passages with a query in mind."""
 
     def __init__(self, query: Query, matches: Matches) -> None:
         self._query = query
         self._matches = matches
         self.coverage: Mapping[int, float] = matches.coverage()
-        self._asked = {
-            stem for idea in query.ideas for form in idea.own + idea.others for stem in stems(form)
-        }
-        units = [
-            word.removesuffix("s") for idea in query.ideas if idea.kind == "measure" for word in idea.own
-        ]
+        forms = [form for concept in query.concepts for form in concept.own + concept.others]
+        self._asked = set(stems(" ".join(forms)))
+        units = [word.removesuffix("s") for concept in query.of_kind("measure") for word in concept.own]
         unit = "|".join(map(re.escape, units))
         beside_a_number = rf"{_NUMBER}\W{{0,2}}(?:{unit})|(?:{unit})\D{{0,20}}{_NUMBER}"
         self._measured = re.compile(beside_a_number, re.I) if units else None
 
-    def page(self, operation: Operation, passages: Sequence[int]) -> Signals:
+    def page(self, operation: Operation, passages: Sequence[int]) -> Features:
         verb, *things = _words(operation.name) or [""]
         return {
             "page_coverage": self._matches.together(passages),
@@ -112,7 +109,7 @@ class Reader:
             "overview": not operation.name,
         }
 
-    def passage(self, passage: Passage, operation: Operation, page: Signals) -> Signals:
+    def passage(self, passage: IndexedPassage, operation: Operation, page: Features) -> Features:
         is_summary = passage.id == operation.summary and bool(operation.name)
         # A field's passages have consecutive ids, and the later ones lean on the first for their subject.
         lead_in = range(passage.id - min(passage.position, 2), passage.id + 1)
@@ -120,7 +117,7 @@ class Reader:
         neighbours = self._matches.neighbours
         return page | {
             "coverage": self.coverage.get(passage.id, 0),
-            "ideas_held": self._matches.together([passage.id]),
+            "concepts_held": self._matches.together([passage.id]),
             "with_lead_in": self._matches.together(lead_in),
             "neighbours": sum(passage.id in near for near in neighbours) / max(1, len(neighbours)),
             "field_asked": self._share_asked(passage.field),

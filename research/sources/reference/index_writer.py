@@ -1,4 +1,4 @@
-"""Writes the index. Runs as a child process and reports on stdout, one JSON object a line."""
+"""Writes the index. Runs as a child process, and prints its progress, or why it failed, as JSON."""
 
 import gc
 import json
@@ -8,14 +8,14 @@ import sqlite3
 import sys
 import threading
 from collections import Counter
-from collections.abc import Callable, Iterator, Sequence
-from contextlib import closing, contextmanager, suppress
+from collections.abc import Callable, Sequence
+from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
 from research.sources.full_text import TOKENIZER, searchable
-from research.sources.reference.building import checksum, is_whole
-from research.sources.reference.catalogue import Entry, Service, service_folders
+from research.sources.reference.index_cache import checksum, is_intact
+from research.sources.reference.service_models import DocItem, ServiceModel, service_folders
 
 _SCHEMA = f"""
 PRAGMA journal_mode = OFF;
@@ -32,15 +32,16 @@ CREATE VIRTUAL TABLE words USING fts5(operations, name, text, content='', tokeni
 """
 _NAME = re.compile(r" ([A-Z][a-z]+[A-Z]\w+)")
 _OPERATIONS_PER_PASSAGE = 6
-_INDEXES_KEPT = 2
 _LOCK_WAIT_SECONDS = 600
 
 
 def build(path: Path, folders: Sequence[Path], on_progress: Callable[[float], None]) -> None:
     """The index appears under its name whole or not at all."""
     path.parent.mkdir(parents=True, exist_ok=True)
-    with _only_builder(path.with_name("reference.lock")):
-        if is_whole(path):
+    # SQLite's lock works on every platform, and goes with the process that held it.
+    with closing(sqlite3.connect(path.with_name("reference.lock"), timeout=_LOCK_WAIT_SECONDS)) as lock:
+        lock.execute("BEGIN EXCLUSIVE")
+        if is_intact(path):
             return
         draft = path.with_name("reference.draft")
         draft.unlink(missing_ok=True)
@@ -52,19 +53,11 @@ def build(path: Path, folders: Sequence[Path], on_progress: Callable[[float], No
         _remove_older(path)
 
 
-@contextmanager
-def _only_builder(lock: Path) -> Iterator[None]:
-    """SQLite's lock works on every platform, and goes with the process that held it."""
-    with closing(sqlite3.connect(lock, timeout=_LOCK_WAIT_SECONDS)) as connection:
-        connection.execute("BEGIN EXCLUSIVE")
-        yield
-
-
 def _remove_older(newest: Path) -> None:
     """One older index stays, for a second installation that shares this cache."""
     with suppress(OSError):
         others = sorted(set(newest.parent.glob("reference-*.sqlite")) - {newest}, key=os.path.getmtime)
-        for old in others[::-1][_INDEXES_KEPT - 1 :]:
+        for old in others[:-1]:
             old.unlink()
 
 
@@ -73,37 +66,37 @@ def _write(path: Path, folders: Sequence[Path], on_progress: Callable[[float], N
         index.executescript(_SCHEMA)
         last = 0
         for done, folder in enumerate(folders):
-            last = _add(index, Service(folder), last + 1)
+            last = _add(index, ServiceModel(folder), last + 1)
             on_progress(done / len(folders))
         index.commit()
         index.execute(f"PRAGMA user_version = {checksum(path)}")
 
 
 @dataclass
-class _Passage:
+class _PendingPassage:
     """Stored once however many operations share it, with the operations that it is nearest to."""
 
     id: int
-    entry: Entry
+    item: DocItem
     position: int
     operations: list[str]
 
 
-def _add(index: sqlite3.Connection, service: Service, first: int) -> int:
+def _add(index: sqlite3.Connection, service: ServiceModel, first: int) -> int:
     """A service's passages take one run of ids, which is how a search is held to that service."""
-    passages: dict[tuple[str, str], _Passage] = {}
+    passages: dict[tuple[str, str], _PendingPassage] = {}
     pages: dict[str, dict[str, list[int]]] = {}
-    for operation, entries in service.pages():
+    for operation, items in service.pages():
         page = pages[operation] = {}
-        for entry in entries:
-            for position, text in enumerate(entry.passages):
-                known = passages.get((entry.name, text))
-                if not known or _distance(entry) < _distance(known.entry):
+        for item in items:
+            for position, text in enumerate(item.passages):
+                known = passages.get((item.name, text))
+                if not known or _distance(item) < _distance(known.item):
                     number = known.id if known else first + len(passages)
-                    known = passages[entry.name, text] = _Passage(number, entry, position, [operation])
-                elif _distance(entry) == _distance(known.entry) and operation not in known.operations:
+                    known = passages[item.name, text] = _PendingPassage(number, item, position, [operation])
+                elif _distance(item) == _distance(known.item) and operation not in known.operations:
                     known.operations.append(operation)
-                page.setdefault(entry.part, []).append(known.id)
+                page.setdefault(item.part, []).append(known.id)
     mentions = Counter(_NAME.findall(" ".join(text for _, text in passages)))
     for operation, page in pages.items():
         summary = page.get("Description", [None])[0]
@@ -111,11 +104,11 @@ def _add(index: sqlite3.Connection, service: Service, first: int) -> int:
         index.execute("INSERT INTO operations VALUES (?, ?, ?, ?)", row)
     rows, words = [], []
     for (name, text), passage in passages.items():
-        entry = passage.entry
+        item = passage.item
         best_known = sorted(passage.operations, key=lambda operation: -mentions[operation])
         operations = " ".join(best_known[:_OPERATIONS_PER_PASSAGE])
-        rows.append((passage.id, name, text, entry.part, entry.depth, passage.position, operations))
-        words.append((passage.id, *map(searchable, (f"{operations} {entry.parent}", name, text))))
+        rows.append((passage.id, name, text, item.part, item.depth, passage.position, operations))
+        words.append((passage.id, *map(searchable, (f"{operations} {item.parent}", name, text))))
     index.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
     index.executemany("INSERT INTO words (rowid, operations, name, text) VALUES (?, ?, ?, ?)", words)
     last = first + len(passages) - 1
@@ -125,8 +118,8 @@ def _add(index: sqlite3.Connection, service: Service, first: int) -> int:
     return last
 
 
-def _distance(entry: Entry) -> tuple[bool, int]:
-    return entry.part == "Response", entry.depth
+def _distance(item: DocItem) -> tuple[bool, int]:
+    return item.part == "Response", item.depth
 
 
 def _exit_with_parent() -> None:
@@ -134,8 +127,8 @@ def _exit_with_parent() -> None:
     os._exit(1)
 
 
-def _report(**fields: object) -> None:
-    print(json.dumps(fields), flush=True)
+def _report(report: float | str) -> None:
+    print(json.dumps(report), flush=True)
 
 
 def main() -> None:
@@ -143,11 +136,11 @@ def main() -> None:
     # The models are millions of objects with no cycles among them: collecting would only cost time.
     gc.disable()
     try:
-        build(Path(sys.argv[1]), service_folders(), lambda progress: _report(progress=progress))
+        build(Path(sys.argv[1]), service_folders(), _report)
     except (OSError, sqlite3.Error) as error:
-        _report(problem=getattr(error, "strerror", None) or str(error))
+        _report(getattr(error, "strerror", None) or str(error))
         sys.exit(1)
-    _report(progress=1.0)
+    _report(1.0)
 
 
 if __name__ == "__main__":

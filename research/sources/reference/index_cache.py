@@ -37,7 +37,7 @@ def checksum(path: Path) -> int:
     return total >> 1 | 1
 
 
-def is_whole(path: Path) -> bool:
+def is_intact(path: Path) -> bool:
     try:
         with closing(open_index(path)) as index:
             return bool(index.execute("PRAGMA user_version").fetchone()[0] == checksum(path))
@@ -48,27 +48,27 @@ def is_whole(path: Path) -> bool:
 async def ensure_index(on_progress: Callable[[float], None]) -> None:
     """Returns once the index is whole. Progress runs from 0 to 1, and only when there is work to do."""
     path = index_file()
-    if await asyncio.to_thread(is_whole, path):
+    if await asyncio.to_thread(is_intact, path):
         return
     on_progress(0.0)
     # The child watches its stdin, which closes however this process ends. Its own session keeps a
     # Ctrl+C in the terminal from reaching it first and passing for a failed build.
     child = await asyncio.create_subprocess_exec(
-        *(sys.executable, "-P", "-m", "research.sources.reference.indexing", path),
+        *(sys.executable, "-P", "-m", "research.sources.reference.index_writer", path),
         stdin=asyncio.subprocess.PIPE,
         stdout=asyncio.subprocess.PIPE,
         stderr=asyncio.subprocess.DEVNULL,
         start_new_session=True,
     )
     assert child.stdin and child.stdout
-    problem = None
+    problem = ""
     try:
         async for line in child.stdout:
             report = json.loads(line)
-            if "problem" in report:
-                problem = report["problem"]
+            if isinstance(report, str):
+                problem = report
             else:
-                on_progress(report["progress"])
+                on_progress(report)
         await child.wait()
     finally:
         child.stdin.close()

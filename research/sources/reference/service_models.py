@@ -4,12 +4,13 @@ import html
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass
+from functools import lru_cache
 from pathlib import Path
 from typing import Any, Literal
 
 from botocore.loaders import JSONFileLoader, Loader
 
-from research.sources.reference.prose import packed
+from research.sources.reference.chunking import chunks
 
 Part = Literal["Description", "Request", "Response", "Errors"]
 Shapes = dict[str, dict[str, Any]]
@@ -29,7 +30,7 @@ _POINTER = re.compile(
 
 
 @dataclass(frozen=True)
-class Entry:
+class DocItem:
     """The passages that document an operation, one of its fields or one of its errors."""
 
     part: Part
@@ -39,7 +40,7 @@ class Entry:
     passages: tuple[str, ...]
 
 
-class Service:
+class ServiceModel:
     def __init__(self, folder: Path) -> None:
         # Not through Loader, which keeps every model it has read and lists all services for each one.
         model = JSONFileLoader().load_file(str(max(folder.glob("*/service-2.json*")).parent / "service-2"))
@@ -50,30 +51,29 @@ class Service:
         self._overview: str = model.get("documentation", "")
         self._operations: Shapes = model["operations"]
         self._shapes: Shapes = model["shapes"]
-        self._passages: dict[str, tuple[str, ...]] = {}
         self._fields: dict[str, list[tuple[str, tuple[str, ...], str | None]]] = {}
 
-    def pages(self) -> Iterator[tuple[str, list[Entry]]]:
+    def pages(self) -> Iterator[tuple[str, list[DocItem]]]:
         """Each operation's page, after the service's own, whose name is empty."""
         yield "", [_description(self._overview)]
         for name, operation in self._operations.items():
-            entries = [_description(operation.get("documentation", ""))]
+            items = [_description(operation.get("documentation", ""))]
             seen: set[str] = set()
-            entries += self._walk("Request", operation.get("input"), seen)
-            entries += self._walk("Response", operation.get("output"), seen)
+            items += self._walk("Request", operation.get("input"), seen)
+            items += self._walk("Response", operation.get("output"), seen)
             for error in operation.get("errors", ()):
                 text = self._shapes[error["shape"]].get("documentation", "")
-                entries.append(Entry("Errors", 1, "", error["shape"], self._read(text)))
-            yield name, entries
+                items.append(DocItem("Errors", 1, "", error["shape"], _passages(text)))
+            yield name, items
 
-    def _walk(self, part: Part, root: dict[str, str] | None, seen: set[str]) -> Iterator[Entry]:
+    def _walk(self, part: Part, root: dict[str, str] | None, seen: set[str]) -> Iterator[DocItem]:
         """Breadth first, so that a structure used twice is listed where it is nearest the top."""
         level = [("", root["shape"])] if root else []
         for depth in range(1, MAX_DEPTH + 1):
             below = []
             for parent, structure in level:
                 for name, passages, inner in self._fields_of(structure):
-                    yield Entry(part, depth, parent, name, passages)
+                    yield DocItem(part, depth, parent, name, passages)
                     if inner and inner not in seen:
                         seen.add(inner)
                         below.append((name, inner))
@@ -90,7 +90,7 @@ class Service:
     def _describe(self, member: dict[str, Any]) -> tuple[str, ...]:
         shape = self._shapes[member["shape"]]
         text = member.get("documentation") or shape.get("documentation", "")
-        passages = self._read(text)
+        passages = _passages(text)
         if passages and (constraint := _constraint(shape, text)):
             return f"{passages[0]} {constraint}", *passages[1:]
         return passages
@@ -101,11 +101,6 @@ class Service:
             return self._structure_in(inner["shape"])
         return name if shape["type"] == "structure" else None
 
-    def _read(self, markup: str) -> tuple[str, ...]:
-        if markup not in self._passages:
-            self._passages[markup] = tuple(packed(paragraphs(markup)))
-        return self._passages[markup]
-
 
 def service_folders() -> list[Path]:
     """Only the models that botocore ships: the index is named for its version."""
@@ -113,13 +108,18 @@ def service_folders() -> list[Path]:
     return sorted({model.parent.parent for model in models})
 
 
-def _description(markup: str) -> Entry:
+@lru_cache(maxsize=5_000)
+def _passages(markup: str) -> tuple[str, ...]:
+    return tuple(chunks(paragraphs(markup)))
+
+
+def _description(markup: str) -> DocItem:
     """Its first passage is a short summary, so notes that come before the summary go after the rest."""
     notes = _OPENING_NOTES.match(markup)
     cut = notes.end() if notes else 0
     first, *rest = [*paragraphs(markup[cut:]), *paragraphs(markup[:cut])] or [""]
-    summary, *more = [*packed([first], _SUMMARY_CHARACTERS)] or [""]
-    return Entry("Description", 0, "", "", (summary, *packed([*more, *rest])) if summary else ())
+    summary, *more = [*chunks([first], _SUMMARY_CHARACTERS)] or [""]
+    return DocItem("Description", 0, "", "", (summary, *chunks([*more, *rest])) if summary else ())
 
 
 def paragraphs(markup: str) -> Iterator[str]:
