@@ -40,7 +40,11 @@ async def ask(question, knowledge_url, feed_url):
     def agent(name, *tools):
         definition = team.agents[name]
         return Agent(
-            models.model(definition.tier, one_tool_at_a_time=name == team.orchestrator),
+            models.model(
+                definition.tier,
+                one_tool_at_a_time=name == team.orchestrator,
+                cache_conversation=definition.searches,
+            ),
             name=name,
             description=definition.description,
             system_prompt=prompt_of(name, definition),

@@ -93,9 +93,8 @@ async def _check_credentials(models: Models) -> Check:
     try:
         return Check("credentials", True, await asyncio.to_thread(models.factory.credentials))
     except Exception as error:
-        return Check(
-            "credentials", False, advise(describe_error(error), describe_model(models.model("fast")))
-        )
+        model = describe_model(models.model("fast"))
+        return Check("credentials", False, advise(describe_error(error), model))
 
 
 async def _check_model(name: str, model: Model) -> Check:

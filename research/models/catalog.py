@@ -19,10 +19,11 @@ class ProviderInfo:
     free: bool = False
     seller: str | None = None
     """Its id in genai-prices. Without one, the address that a model calls decides the price."""
-    key_variable: str = "the API key"
+    key_variable: str = ""
     address_variable: str = ""
     default_address: str | None = None
-    address_hint: str = "the server's address"
+    address_hint: str = ""
+    """What to check when the address seems wrong, if there is more to it than that variable."""
     advice: Mapping[str, str] = field(default_factory=dict)
     """A better next step than a remedy's own, by the remedy's cause."""
 
@@ -53,7 +54,7 @@ _PROVIDERS = {
         extra="anthropic",
         seller="anthropic",
         key_variable="ANTHROPIC_API_KEY",
-        address_hint="ANTHROPIC_BASE_URL",
+        address_variable="ANTHROPIC_BASE_URL",
     ),
     "openai": ProviderInfo(
         "OpenAI",
@@ -74,7 +75,6 @@ _PROVIDERS = {
         key_variable="OLLAMA_API_KEY",
         address_variable="OLLAMA_HOST",
         default_address="127.0.0.1:11434",
-        address_hint="OLLAMA_HOST",
         advice={
             "the model was not found": "Run `ollama pull {model}`, or choose one from `ollama list` with "
             "--model.",

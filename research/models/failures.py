@@ -50,8 +50,8 @@ def advise(error: Sequence[_Facts], model: _Facts) -> str:
         return f"{quoted.rstrip('.')}. Retry; if it persists, see the log at {paths.log_file()}."
     step = provider.advice.get(remedy.cause, remedy.step).format(
         model=_safe(model["id"]),
-        key=provider.key_variable,
-        address=provider.address_hint,
+        key=provider.key_variable or "the API key",
+        address=provider.address_hint or provider.address_variable or "the server's address",
         profile=profile_flag(model["profile"]),
     )
     return f"{remedy.cause}. {step} ({quoted})"

@@ -9,7 +9,7 @@ _NO_MODEL = "To go on without a model, use --provider extractive."
 @dataclass(frozen=True)
 class Remedy:
     cause: str
-    """A few words, which fit in a countdown."""
+    """A few words, which fit in a countdown. A provider gives its own step under the same words."""
     signs: str
     """Any one will do: names of exception classes, error codes and HTTP statuses, between spaces."""
     step: str
@@ -23,7 +23,8 @@ def profile_flag(profile: str | None) -> str:
     return f" --profile {profile}" if profile else ""
 
 
-_CREDENTIALS = (
+REMEDIES = (
+    # Credentials
     Remedy(
         "no AWS credentials",
         "NoCredentialsError PartialCredentialsError",
@@ -76,9 +77,7 @@ _CREDENTIALS = (
         words="API key|bearer token",
     ),
     Remedy("the API key was not accepted", "401", "Set {key} to a current key, and restart."),
-)
-
-_ACCESS = (
+    # Access
     Remedy(
         "Anthropic's use-case form has not been sent",
         "ResourceNotFoundException",
@@ -108,9 +107,7 @@ _ACCESS = (
         "AccessDeniedException 403",
         "Check that {key} may use this model, or choose another with --model.",
     ),
-)
-
-_REQUESTS = (
+    # The request
     Remedy(
         "the model needs an inference profile",
         "ValidationException",
@@ -151,9 +148,7 @@ _REQUESTS = (
         "Lower max_tokens under [models].",
         words="max(imum|_completion)?.?tokens",
     ),
-)
-
-_LOAD = (
+    # Load
     Remedy(
         "the quota is spent",
         "ModelThrottledException ServiceQuotaExceededException",
@@ -183,9 +178,7 @@ _LOAD = (
         "Retry in a minute. If it persists, check the provider's status page, or choose another model.",
         transient=True,
     ),
-)
-
-_CONNECTIONS = (
+    # The connection
     Remedy(
         "the server's certificate is not trusted",
         "SSLCertVerificationError",
@@ -217,5 +210,3 @@ _CONNECTIONS = (
         transient=True,
     ),
 )
-
-REMEDIES = (*_CREDENTIALS, *_ACCESS, *_REQUESTS, *_LOAD, *_CONNECTIONS)

@@ -5,23 +5,24 @@ import json
 import re
 import uuid
 from collections.abc import AsyncGenerator, AsyncIterator, Iterator
-from typing import Any, NoReturn
+from typing import Any, NoReturn, get_args
 
 from strands.models.model import Model
 from strands.types.content import Messages
 from strands.types.streaming import StreamEvent
 from strands.types.tools import ToolSpec
 
+from research.config.settings import Tier
 from research.models.extractive.roles import Reply, reply_to
-from research.models.providers.base import TIERS, ModelProvider
+from research.models.providers.base import ModelProvider, ModelSpec
 
 _CHUNK = re.compile(r".{1,80}", re.S)
 
 
 class ExtractiveProvider(ModelProvider):
-    defaults = dict.fromkeys(TIERS, "extractive")
+    defaults = dict.fromkeys(get_args(Tier), "extractive")
 
-    def build(self, model_id: str, one_tool_at_a_time: bool) -> Model:
+    def build(self, spec: ModelSpec) -> Model:
         return ExtractiveModel()
 
 

@@ -1,7 +1,9 @@
 """Chooses the provider, and keeps its models for the life of the app."""
 
 from importlib.util import find_spec
+from itertools import product
 from pkgutil import resolve_name
+from typing import get_args
 
 from strands.models import Model
 
@@ -9,8 +11,10 @@ from research.config.errors import UsageError
 from research.config.settings import Provider, Settings, Tier
 from research.models.catalog import provider_info
 from research.models.providers.aws_account import AwsAccount
-from research.models.providers.base import TIERS, ModelProvider
+from research.models.providers.base import ModelProvider, ModelSpec
 from research.run import secrets
+
+TIERS: tuple[Tier, ...] = get_args(Tier)
 
 
 class Models:
@@ -26,13 +30,10 @@ class Models:
                 f"research-tui: pip install 'strands-agents[{self.info.extra}]'"
             )
         # Imported on demand: an extra takes up to a second to load.
-        self.factory: ModelProvider = resolve_name(self.info.factory)(settings)
+        self.factory: ModelProvider = resolve_name(self.info.factory)(settings, self.info)
         self.ids = {tier: self._model_id(tier, settings) for tier in TIERS}
-        self._models: dict[tuple[str, bool], Model] = {
-            (model_id, one_tool): self.factory.build(model_id, one_tool)
-            for model_id in set(self.ids.values())
-            for one_tool in (False, True)
-        }
+        specs = {self._spec(*choice) for choice in product(TIERS, (False, True), (False, True))}
+        self._models: dict[ModelSpec, Model] = {spec: self.factory.build(spec) for spec in specs}
 
     @property
     def label(self) -> str:
@@ -41,9 +42,19 @@ class Models:
         one_model = len(set(self.ids.values())) == 1 and not self.info.quotes_only
         return f"{self.info.label} {self.ids['fast']}" if one_model else self.info.label
 
-    def model(self, tier: Tier, *, one_tool_at_a_time: bool = False) -> Model:
-        """The flag marks the orchestrator's model. Only Claude heeds it."""
-        return self._models[self.ids[tier], one_tool_at_a_time]
+    def model(
+        self, tier: Tier, *, one_tool_at_a_time: bool = False, cache_conversation: bool = False
+    ) -> Model:
+        """Ask for one tool at a time only for an agent that has tools, or the request is refused.
+
+        Tools and system prompts are always cached. A conversation is worth it only for an agent that goes
+        on to send it again, since a write to the cache costs a quarter more than plain input.
+        """
+        return self._models[self._spec(tier, one_tool_at_a_time, cache_conversation)]
+
+    def _spec(self, tier: Tier, one_tool_at_a_time: bool, cache_conversation: bool) -> ModelSpec:
+        is_claude = "claude" in self.ids[tier].lower()  # Other models refuse the field.
+        return ModelSpec(self.ids[tier], one_tool_at_a_time and is_claude, cache_conversation)
 
     def _model_id(self, tier: Tier, settings: Settings) -> str:
         chosen = "" if self.info.quotes_only else settings.model or getattr(settings.models, tier) or ""

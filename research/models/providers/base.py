@@ -1,16 +1,23 @@
-"""What each provider gives to `Models`, and the checks of settings that several share."""
+"""What each provider gives to `Models`, and the reading of its key and address."""
 
+import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from typing import get_args
+from contextlib import suppress
+from typing import NamedTuple
 from urllib.parse import urlsplit
 
 from strands.models import Model
 
 from research.config.errors import UsageError
 from research.config.settings import Settings, Tier, is_web_url
+from research.models.catalog import ProviderInfo
 
-TIERS: tuple[Tier, ...] = get_args(Tier)
+
+class ModelSpec(NamedTuple):
+    id: str
+    one_tool_at_a_time: bool
+    cache_conversation: bool
 
 
 class ModelProvider(ABC):
@@ -19,37 +26,33 @@ class ModelProvider(ABC):
     region = ""
     region_origin = ""
 
-    def __init__(self, settings: Settings) -> None:
-        """Raises UsageError for settings that cannot work."""
+    def __init__(self, settings: Settings, info: ProviderInfo) -> None:
         self._settings = settings.models
+        self._info = info
+        self._address = settings.models.base_url or os.environ.get(info.address_variable) or None
+        self._key = checked_key(os.environ.get(info.key_variable, ""), info.key_variable)
 
     @abstractmethod
-    def build(self, model_id: str, one_tool_at_a_time: bool) -> Model: ...
+    def build(self, spec: ModelSpec) -> Model: ...
 
     def credentials(self) -> str:
         """Where the credentials come from. May block while it resolves them, and raises if they are bad."""
-        return "none needed"
+        return self._info.key_variable if self._key else "none needed"
 
-
-def checked_endpoint(url: str | None, variable: str) -> str | None:
-    if url and not (is_web_url(url) and _has_readable_port(url)):
+    def _web_address(self) -> str | None:
+        with suppress(ValueError):  # The port is not a number.
+            if not self._address or (is_web_url(self._address) and urlsplit(self._address).port != 0):
+                return self._address
         raise UsageError(
-            f"The model's endpoint is not a web address. Give {variable}, or base_url under [models], "
-            "one that starts with https:// or http://."
+            f"The model's endpoint is not a web address. Give {self._info.address_variable}, or base_url "
+            "under [models], one that starts with https:// or http://."
         )
-    return url or None
 
 
-def _has_readable_port(url: str) -> bool:
-    try:
-        return urlsplit(url).port != 0
-    except ValueError:
-        return False
-
-
-def check_key(key: str, variable: str) -> None:
+def checked_key(key: str, variable: str) -> str:
     """HTTP clients refuse such a key with an error that repeats it, escaped, which redaction misses."""
     if not (key.isascii() and key.isprintable()) or key != key.strip():
         raise UsageError(
             f"{variable} holds a line break, a space or a character that no key has. Set it again."
         )
+    return key

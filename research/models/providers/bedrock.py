@@ -1,20 +1,16 @@
 """Models on Amazon Bedrock."""
 
 import os
-from collections.abc import AsyncGenerator
-from typing import Any
 
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, InvalidRegionError
 from strands.models import BedrockModel, CacheConfig, Model
-from strands.types.content import Messages
-from strands.types.streaming import StreamEvent
 
 from research.config.errors import UsageError
 from research.config.settings import Settings
+from research.models.catalog import ProviderInfo
 from research.models.providers.aws_account import API_KEY_VARIABLE, AwsAccount, DeferredCredentials
-from research.models.providers.base import ModelProvider, check_key
-from research.models.providers.caching import sparing_cache
+from research.models.providers.base import ModelProvider, ModelSpec, checked_key
 from research.run import secrets
 
 _HAIKU = "anthropic.claude-haiku-4-5-20251001-v1:0"
@@ -36,9 +32,14 @@ _ORIGINS = {
 
 
 class BedrockProvider(ModelProvider):
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, info: ProviderInfo) -> None:
+        super().__init__(settings, info)
         account = AwsAccount(settings.bedrock)
-        self.region, self.region_origin = account.region, account.region_origin
+        self.region, self.region_origin, self._profile = (
+            account.region,
+            account.region_origin,
+            account.profile,
+        )
         prefix = settings.bedrock.inference_profile
         # Opus has no jp profile, and any other profile would take the data out of Japan.
         deep = _SONNET if prefix == "jp" else _OPUS
@@ -47,13 +48,11 @@ class BedrockProvider(ModelProvider):
             "balanced": f"{prefix}.{_SONNET}",
             "deep": f"{prefix}.{deep}",
         }
-        check_key(os.environ.get(API_KEY_VARIABLE, ""), API_KEY_VARIABLE)
-        super().__init__(settings)
-        self._account = account
+        self._key = checked_key(os.environ.get(API_KEY_VARIABLE, ""), API_KEY_VARIABLE)
         self._credentials = DeferredCredentials(account)
         self._session = account.session(self._credentials)
 
-    def build(self, model_id: str, one_tool_at_a_time: bool) -> Model:
+    def build(self, spec: ModelSpec) -> Model:
         client_config = Config(
             retries={"total_max_attempts": 1},
             connect_timeout=min(_CONNECT_SECONDS, self._settings.timeout_seconds),
@@ -61,15 +60,17 @@ class BedrockProvider(ModelProvider):
             # A profile's `defaults_mode = auto` would ask instance metadata for the region.
             defaults_mode="standard",
             # With the variable set but empty, botocore would still choose the API key.
-            signature_version=None if os.environ.get(API_KEY_VARIABLE) else "v4",
+            signature_version=None if self._key else "v4",
         )
+        one_tool = {"tool_choice": {"disable_parallel_tool_use": True}}
         try:
-            model = _BedrockModel(
+            model = BedrockModel(
                 boto_session=self._session,
                 boto_client_config=client_config,
-                model_id=model_id,
+                model_id=spec.id,
                 max_tokens=self._settings.max_tokens,
-                cache_config=CacheConfig(strategy="auto"),
+                cache_config=CacheConfig(messages_ttl=spec.cache_conversation),
+                additional_request_fields=one_tool if spec.one_tool_at_a_time else None,
             )
         except InvalidRegionError:
             raise UsageError(
@@ -81,33 +82,13 @@ class BedrockProvider(ModelProvider):
                 f"Bedrock's client could not be set up: {secrets.redact(str(error)).rstrip('.')}. "
                 "Check AWS_ENDPOINT_URL, the other AWS_ variables and the AWS config file."
             ) from None
-        model.profile = self._account.profile
-        model.one_tool_at_a_time = one_tool_at_a_time and "claude" in model_id.lower()
+        model.profile = self._profile  # type: ignore[attr-defined]  # For the probe: a client does not say.
         return model
 
     def credentials(self) -> str:
-        if os.environ.get(API_KEY_VARIABLE):
+        if self._key:
             return f"the Bedrock API key in {API_KEY_VARIABLE}"
         self._credentials.get_frozen_credentials()
         method = self._credentials.method
         origin = _ORIGINS.get(method, method)
-        return (
-            f"{origin}, profile {self._account.profile}"
-            if self._account.profile and method != "env"
-            else origin
-        )
-
-
-class _BedrockModel(BedrockModel):
-    profile: str | None = None
-    one_tool_at_a_time = False
-
-    def stream(self, messages: Messages, *args: Any, **kwargs: Any) -> AsyncGenerator[StreamEvent, None]:
-        return super().stream(messages, *args, **sparing_cache(messages, self.one_tool_at_a_time, kwargs))
-
-    def format_request(self, *args: Any, **kwargs: Any) -> dict[str, Any]:
-        request = super().format_request(*args, **kwargs)
-        # Bedrock refuses this field on a call with no tools, and Strands would send it on every call.
-        if self.one_tool_at_a_time and "toolConfig" in request:
-            request["additionalModelRequestFields"] = {"tool_choice": {"disable_parallel_tool_use": True}}
-        return request
+        return f"{origin}, profile {self._profile}" if self._profile and method != "env" else origin

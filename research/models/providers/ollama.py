@@ -1,6 +1,5 @@
 """Models served by Ollama. Needs the ollama extra."""
 
-import os
 from typing import Any
 
 import httpx
@@ -11,16 +10,14 @@ from strands.types.streaming import StreamEvent
 
 from research.config.errors import UsageError
 from research.config.settings import Settings
+from research.models.catalog import ProviderInfo
 from research.models.failures import StreamCutError
-from research.models.providers.base import ModelProvider, check_key
+from research.models.providers.base import ModelProvider, ModelSpec
 
 
 class OllamaProvider(ModelProvider):
-    def __init__(self, settings: Settings) -> None:
-        super().__init__(settings)
-        self._host = self._settings.base_url or os.environ.get("OLLAMA_HOST")
-        self._key = os.environ.get("OLLAMA_API_KEY", "")
-        check_key(self._key, "OLLAMA_API_KEY")
+    def __init__(self, settings: Settings, info: ProviderInfo) -> None:
+        super().__init__(settings, info)
         # Strands builds a client for each call, on the event loop, and never closes it. So the
         # certificates are loaded once, here, and no connection is left in its pool.
         self._client_args: dict[str, Any] = {
@@ -29,26 +26,23 @@ class OllamaProvider(ModelProvider):
             "limits": httpx.Limits(max_keepalive_connections=0),
         }
         try:
-            AsyncClient(self._host, **self._client_args)
+            AsyncClient(self._address, **self._client_args)
         except (ValueError, httpx.InvalidURL):
             raise UsageError(
                 "Ollama's address cannot be read. Give OLLAMA_HOST, or base_url under [models], "
                 "one such as 127.0.0.1:11434."
             ) from None
 
-    def build(self, model_id: str, one_tool_at_a_time: bool) -> Model:
-        return _OllamaModel(
-            self._host,
+    def build(self, spec: ModelSpec) -> Model:
+        return _StrictOllamaModel(
+            self._address,
             ollama_client_args=self._client_args,
-            model_id=model_id,
+            model_id=spec.id,
             max_tokens=self._settings.max_tokens,
         )
 
-    def credentials(self) -> str:
-        return "OLLAMA_API_KEY" if self._key else "none needed"
 
-
-class _OllamaModel(OllamaModel):
+class _StrictOllamaModel(OllamaModel):
     def format_chunk(self, event: dict[str, Any]) -> StreamEvent:
         # Strands reads a done_reason that never came as the end of the turn.
         if event == {"chunk_type": "message_stop", "data": None}:

@@ -8,7 +8,7 @@ from strands.multiagent import Swarm
 
 from research.config.settings import Settings, SourceSettings
 from research.engine.session import Session
-from research.models.extractive import ExtractiveModel
+from research.models.extractive.model import ExtractiveModel
 from research.run import events as ev
 from research.run.state import RunState
 from research.sources import prompt_blocks
