@@ -9,7 +9,7 @@ import json
 import re
 
 from research.sources import prompt_blocks
-from tests.support.bedrock import Reply, tokens
+from tests.support.model_server import Reply, tokens
 
 QUESTION = "What limits the throughput of an SQS FIFO queue, and has that changed lately?"
 PLAN = (

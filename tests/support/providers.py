@@ -8,7 +8,8 @@ from contextlib import ExitStack
 
 import pytest
 
-from tests.support.bedrock import BedrockServer, ModelServer, Request, texts_of, usage_of
+from tests.support.bedrock import BedrockServer
+from tests.support.model_server import ModelServer, Request, texts_of, usage_of
 
 KEY = "stand-in-api-key"
 
