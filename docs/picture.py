@@ -16,11 +16,11 @@ async def main():
     session = Session(Settings(offline=True, record=False))
     app = ResearchApp(session)
     async with app.run_test(size=(132, 38)) as pilot:
-        while not (session.readiness.sources and session.readiness.sources[0].state == "up"):
+        while not (session.status.sources and session.status.sources[0].state == "up"):
             await pilot.pause(0.1)
-        app.dashboard.ask.fill(QUESTION)
+        app.dashboard.question_box.fill(QUESTION)
         await pilot.press("enter")
-        while not app.runs.playback.over:
+        while not app.dashboard.player.playback.over:
             await pilot.pause(0.1)
         await pilot.press("ctrl+l", "up")
         await pilot.pause(0.5)

@@ -3,9 +3,9 @@
 import io
 import sys
 from collections.abc import Callable
-from contextlib import suppress
+from contextlib import closing, suppress
 from pathlib import Path
-from typing import TYPE_CHECKING, Any
+from typing import Any
 
 import click
 
@@ -14,9 +14,6 @@ from research.config.settings import PROVIDERS, Settings, load_settings
 from research.run import secrets
 from research.run.text import printable
 from tui import process
-
-if TYPE_CHECKING:
-    from research.run.files import Run
 
 _OPTIONS = (
     click.option(
@@ -114,7 +111,7 @@ def runs(search: tuple[str, ...], doomed: tuple[str, ...]) -> None:
 @with_settings
 def replay(run: str, **flags: Any) -> None:
     """Open RUN (an id, `last` or a file) in the dashboard."""
-    _dashboard(settings_from(flags), _read(run))
+    _dashboard(settings_from(flags), run)
 
 
 @cli.command()
@@ -129,34 +126,42 @@ def replay(run: str, **flags: Any) -> None:
 def export(run: str, form: str) -> None:
     """Print RUN (an id, `last` or a file) as an answer, its events, its handoffs or a diagram."""
     from research.run.export import FORMATS
-
-    click.echo(FORMATS[form][1](_read(run)).encode(), nl=False)
-
-
-def _read(name: str) -> "Run":
     from research.run.files import read_run
     from research.run.history import find_run
 
-    return read_run(find_run(name))
+    click.echo(FORMATS[form][1](read_run(find_run(run))).encode(), nl=False)
 
 
-def _dashboard(settings: Settings, run: "Run | None" = None) -> None:
+def _dashboard(settings: Settings, replayed: str | None = None) -> None:
+    import asyncio
+
     from research.engine.session import Session
+    from research.run.files import read_run
+    from research.run.history import find_run
+    from research.run.logs import log_to_file
 
+    run = None if replayed is None else read_run(find_run(replayed))
     session = Session(settings)
     if not (sys.stdin.isatty() and sys.stdout.isatty()):
         instead = "export RUN" if run else 'ask "QUESTION"'
         raise UsageError(
             f"The dashboard needs a terminal. Use `research-tui {instead}` in scripts and pipes."
         )
-    sys.exit(process.run_dashboard(session, run))
+    log_to_file()
+    process.prepare_for_dashboard()
+    from tui.app import ResearchApp
+
+    with closing(session):
+        app = ResearchApp(session, run)
+        app.run(loop=asyncio.new_event_loop())
+    sys.exit(app.return_code or 0)
 
 
 def main() -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    process.leave(_exit_code())
+    process.exit_now(_exit_code())
 
 
 def _exit_code() -> int:

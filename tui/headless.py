@@ -3,19 +3,19 @@
 import asyncio
 import signal
 import sys
-from contextlib import suppress
+from contextlib import closing, suppress
 from typing import TextIO
 
 from research.config import limits
 from research.config.errors import UsageError
 from research.config.settings import Settings
-from research.engine.readiness import Readiness
 from research.engine.session import Session
 from research.run import events as ev
 from research.run import secrets
 from research.run.jsonl import to_line
 from research.run.logs import log_to_file
 from research.run.text import printable
+from research.teams.status import TeamStatus
 from tui import process
 from tui.rendering import wording
 
@@ -24,12 +24,9 @@ _EXIT_CODES = {"completed": 0, "failed": 1, "partial": 3, "cancelled": 130}
 
 def ask(settings: Settings, question: str, as_json: bool) -> int:
     question = _read(question)
-    session = Session(settings)
-    log_to_file()
-    try:
+    with closing(Session(settings)) as session:
+        log_to_file()
         code = asyncio.run(_follow(session, question, as_json, process.claim(1, others_to=2), sys.stderr))
-    finally:
-        session.close()
     if code != _EXIT_CODES["cancelled"]:
         from research.engine.telemetry import flush_telemetry
 
@@ -62,18 +59,16 @@ async def _follow(session: Session, question: str, as_json: bool, out: TextIO, e
     def stop(number: signal.Signals) -> None:
         run.cancel()
         # A team's code that blocks the engine's loop never sees the first signal.
-        loop.add_signal_handler(number, process.leave, _EXIT_CODES["cancelled"])
+        loop.add_signal_handler(number, process.exit_now, _EXIT_CODES["cancelled"])
 
     loop = asyncio.get_running_loop()
-    said: set[str] = set()
+    told = False
 
-    def tell_of_indexing(readiness: Readiness) -> None:
-        for source in readiness.sources:
-            if source.progress is not None and source.name not in said:
-                said.add(source.name)
-                write(
-                    "Indexing the built-in API reference. This happens once for each botocore version.", err
-                )
+    def tell_of_indexing(team: TeamStatus) -> None:
+        nonlocal told
+        if not told and any(source.progress is not None for source in team.sources):
+            told = True
+            write("Indexing the built-in API reference. This happens once for each botocore version.", err)
 
     session.listen(tell_of_indexing)
     run = session.ask(question)
@@ -98,10 +93,8 @@ def doctor(settings: Settings) -> int:
         failed = 0
         async for check in diagnose(settings):
             failed += not check.ok
-            print(
-                printable(secrets.redact(f"{'✓' if check.ok else '✗'} {check.name}: {check.detail}")),
-                flush=True,
-            )
+            line = f"{'✓' if check.ok else '✗'} {check.name}: {check.detail}"
+            print(printable(secrets.redact(line)), flush=True)
         return min(failed, 1)
 
     secrets.remember_environment()

@@ -1,15 +1,13 @@
-"""Where a run can be taken up again, and what the new run starts with."""
+"""What a fork inherits from its parent run."""
 
 from dataclasses import dataclass
 
 from msgspec import structs
 
 from research.config.errors import UsageError
-from research.engine.pausing import Edit
 from research.run import events as ev
+from research.run.controls import Edit, can_fork
 from research.run.files import Run
-from research.run.records import Hop
-from research.run.state import RunState
 from research.run.text import counted
 
 
@@ -28,10 +26,10 @@ class Fork:
                 f"There is no handoff {number}. This run has {counted(len(state.hops), 'handoff')}."
             )
         handoff = state.hops[number - 1].handoff
-        if not can_fork(state.shape, handoff):
+        if not can_fork(run.started.shape, handoff):
             raise UsageError("Only a Swarm's handoffs, and an orchestrator's call and return, can be forked.")
         if edit:
-            edit.check_target(state.shape.targets_for(handoff))
+            edit.check_target(run.started.shape.targets_for(handoff))
         before = run.events[1 : next(i for i, event in enumerate(run.events) if event is handoff)]
         inherited = [event for event in before if not isinstance(event, ev.Paused | ev.Resumed | ev.Notice)]
         return cls(run.started, number, inherited, edit.applied_to(handoff) if edit else handoff)
@@ -46,7 +44,7 @@ class Fork:
             raise UsageError(
                 f"The team no longer has {', '.join(sorted(missing))}. Ask the question again instead."
             )
-        if _build(parent.shape) != _build(started.shape):
+        if _structure(parent.shape) != _structure(started.shape):
             raise UsageError("The team is not of the kind that it was. Ask the question again instead.")
         link = ev.Parent(parent.run_id, self.number, 1 + len(self.inherited))
         started = structs.replace(
@@ -55,23 +53,5 @@ class Fork:
         return [started, *self.inherited]
 
 
-def _build(shape: ev.TeamShape) -> tuple[object, ...]:
+def _structure(shape: ev.TeamShape) -> tuple[object, ...]:
     return shape.kind, shape.orchestrator, shape.steered
-
-
-def can_fork(shape: ev.TeamShape, handoff: ev.Handoff) -> bool:
-    return handoff.kind != "edge" if shape.steered else shape.kind == "swarm" == handoff.kind
-
-
-def retry_point(state: RunState) -> Hop | None:
-    """The last handoff before things went wrong. None means that the question has to be asked again."""
-    usable = [hop for hop in state.hops if can_fork(state.shape, hop.handoff)]
-    if not usable:
-        return None
-    visits = (visit for visit in state.visits if visit.seq > usable[0].handoff.seq)
-    if broke := next((visit for visit in visits if visit.outcome != "done"), None):
-        return [hop for hop in usable if hop.handoff.seq < broke.seq][-1]
-    # From a return that reports a limit, only the answer would be written again.
-    last = usable[-1].handoff
-    stopped = last.kind == "return" and "stopped" in last.context
-    return usable[-2] if stopped and len(usable) > 1 else usable[-1]

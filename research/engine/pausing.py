@@ -4,34 +4,10 @@ import asyncio
 from collections.abc import Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
-from dataclasses import dataclass
-from typing import Any, Literal
 
-from msgspec import structs
-
-from research.config.errors import UsageError
+from research.run.controls import Edit, PauseMode
 from research.run.events import Handoff, Paused, Resumed
 from research.run.journal import Journal
-
-PauseMode = Literal["never", "next", "each"]
-
-
-@dataclass(frozen=True)
-class Edit:
-    target: str
-    message: str
-    context: dict[str, Any]
-
-    def check_target(self, targets: Sequence[str]) -> None:
-        if self.target not in targets:
-            raise UsageError(f"This handoff cannot go to {self.target!r}. Choose {' or '.join(targets)}.")
-
-    def applied_to(self, handoff: Handoff) -> Handoff:
-        if self == Edit(handoff.target, handoff.message, handoff.context):
-            return handoff
-        return structs.replace(
-            handoff, target=self.target, message=self.message, context=self.context, made_by="user"
-        )
 
 
 class PauseControl:

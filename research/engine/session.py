@@ -1,4 +1,4 @@
-"""The engine as the dashboard and `ask` see it: ask a question, and read the run's events.
+"""Starts runs on the current team: a question, a fork or a retry.
 
 The engine has a thread and an event loop of its own. Slow imports, clients and a user's blocking tool
 then never stall the screen, and a busy screen never counts against an agent's time.
@@ -9,7 +9,7 @@ import importlib
 import logging
 import threading
 import uuid
-from collections.abc import AsyncIterator, Callable, Coroutine
+from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
@@ -26,12 +26,15 @@ from research.engine.conversation import carried_from
 from research.engine.forking import Fork
 from research.engine.outcome import conclude, finish
 from research.engine.pausing import PauseControl
-from research.engine.readiness import Readiness
 from research.run import events as ev
 from research.run import secrets
+from research.run.controls import Control, Edit, PauseMode
+from research.run.event_source import EventSource
+from research.run.files import Run
 from research.run.journal import Journal
 from research.run.state import RunState
 from research.teams.loading import Team, load_team, sources_of
+from research.teams.status import TeamStatus
 
 if TYPE_CHECKING:
     from research.engine.runner import TeamRunner
@@ -43,25 +46,36 @@ _CLOSING_SECONDS = 0.8
 _THREADS = 100
 
 
-class LiveRun:
-    """Make it and read it on the caller's event loop. Reading raises UsageError if it could not start."""
+class LiveRun(EventSource):
+    """A run on the engine's thread. Make it and read it on the caller's event loop."""
 
-    def __init__(self) -> None:
+    def __init__(self, question: str, session: "Session") -> None:
+        super().__init__(question, session.status.shape, session.rerun)
+        self._pauses = session.pauses
         self._loop = asyncio.get_running_loop()
         self._queue: asyncio.Queue[ev.Event | UsageError] = asyncio.Queue()
-        self.cancel: Callable[[], object] = lambda: None
+        self.on_cancel: Callable[[], object] = lambda: None
 
     def deliver(self, item: ev.Event | UsageError) -> None:
         with suppress(RuntimeError):  # The reader's loop has closed. The run is still recorded.
             self._loop.call_soon_threadsafe(self._queue.put_nowait, item)
 
-    async def __aiter__(self) -> AsyncIterator[ev.Event]:
-        item = None
-        while not isinstance(item, ev.RunFinished):
-            item = await self._queue.get()
-            if isinstance(item, UsageError):
-                raise item
-            yield item
+    async def receive(self) -> ev.Event:
+        if isinstance(item := await self._queue.get(), UsageError):
+            raise item
+        return item
+
+    def supports(self, control: Control) -> bool:
+        return super().supports(control) if self.status else control != "fork"
+
+    def cancel(self) -> None:
+        self.on_cancel()
+
+    def pause(self, mode: PauseMode) -> None:
+        self._pauses.mode = mode
+
+    def resume(self, edit: Edit | None) -> None:
+        self._pauses.release(edit)
 
 
 class Session:
@@ -71,8 +85,8 @@ class Session:
         self.settings = settings
         self.pauses = PauseControl()
         self.team = self._checked(settings.team)
-        self.readiness = Readiness(self.team.name, self.team.shape)
-        self._listener: Callable[[Readiness], object] = lambda _: None
+        self.status = TeamStatus(**_described(self.team))
+        self._listener: Callable[[TeamStatus], object] = lambda _: None
         self._loop = asyncio.new_event_loop()
         self._loop.set_default_executor(ThreadPoolExecutor(_THREADS, "engine"))
         self._thread = threading.Thread(target=self._serve, name="engine", daemon=True)
@@ -81,7 +95,7 @@ class Session:
         self._preparing = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
 
-    def listen(self, listener: Callable[[Readiness], object]) -> None:
+    def listen(self, listener: Callable[[TeamStatus], object]) -> None:
         """The listener is called from the engine's thread."""
         self._listener = listener
 
@@ -91,8 +105,14 @@ class Session:
 
     def switch_team(self, name: str) -> None:
         self.team = self._checked(name)
-        self._report(team=self.team.name, shape=self.team.shape, problem="")
+        self._report(**_described(self.team), problem="")
         self.warm_up()
+
+    def configure(self, team: str | None, pause_mode: PauseMode) -> None:
+        """Sets up the next run. With no team, the current one stays."""
+        if team and team != self.team.name:
+            self.switch_team(team)
+        self.pauses.mode = pause_mode
 
     def ask(self, question: str, previous: RunState | None = None) -> LiveRun:
         """`previous` is the last run of the conversation that this question continues."""
@@ -107,6 +127,13 @@ class Session:
     def fork(self, fork: Fork) -> LiveRun:
         """Runs on the current team, which the caller has made the parent's."""
         return self._begin(fork.parent.question, None, fork)
+
+    def rerun(self, run: Run, number: int | None, edit: Edit | None, pause_mode: PauseMode) -> LiveRun:
+        """Loads the team that the run names, which the caller must trust."""
+        self.configure(run.started.team, pause_mode)
+        if number is None:
+            return self.ask(run.started.question, run.state())
+        return self.fork(Fork.of(run, number, edit))
 
     def close(self) -> None:
         was_open, self._open = self._open, False
@@ -150,13 +177,13 @@ class Session:
         return lambda: self._open and self._loop.call_soon_threadsafe(cancel)
 
     def _begin(self, question: str, previous: RunState | None, fork: Fork | None) -> LiveRun:
-        run = LiveRun()
-        run.cancel = self._spawn(self._run(run, self.team, question, previous, fork))
+        run = LiveRun(question, self)
+        run.on_cancel = self._spawn(self._run(run, self.team, previous, fork))
         return run
 
     def _report(self, **changes: Any) -> None:
-        self.readiness = replace(self.readiness, **changes)
-        self._listener(self.readiness)
+        self.status = replace(self.status, **changes)
+        self._listener(self.status)
 
     async def _warm_up(self, team: Team) -> None:
         with suppress(UsageError):
@@ -170,22 +197,21 @@ class Session:
             try:
                 await self._runner.prepare(team)
             except UsageError as error:
-                self._report(models=self._runner.label, problem=secrets.redact(str(error)))
-                raise UsageError(self.readiness.problem) from None
+                self._report(problem=secrets.redact(str(error)))
+                raise UsageError(self.status.problem) from None
             if team is self.team:
-                self._report(shape=self._runner.shape, models=self._runner.label, problem="")
+                runner = self._runner
+                self._report(provider=runner.provider, models=runner.label, shape=runner.shape, problem="")
             return self._runner
 
-    async def _run(
-        self, run: LiveRun, team: Team, question: str, previous: RunState | None, fork: Fork | None
-    ) -> None:
+    async def _run(self, run: LiveRun, team: Team, previous: RunState | None, fork: Fork | None) -> None:
         journal = Journal(run.deliver, self.settings.record, HandoffChecks)
         carried = carried_from(previous, with_sources=bool(team.definition and team.definition.searches))
         run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{uuid.uuid4().hex[:4]}"
         started = ev.RunStarted(
             ev.FORMAT,
             run_id,
-            question,
+            run.question,
             team.name,
             team.shape,
             "",
@@ -217,3 +243,8 @@ class Session:
             task.cancel()
         closing = [asyncio.create_task(self._runner.close())] if self._runner else []
         await asyncio.gather(*self._tasks, *closing, return_exceptions=True)
+
+
+def _described(team: Team) -> dict[str, Any]:
+    examples = team.definition.examples if team.definition else ()
+    return {"name": team.name, "shape": team.shape, "examples": examples}

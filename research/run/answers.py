@@ -71,15 +71,15 @@ def digest(state: RunState) -> str:
     return "\n\n".join([f"## What was found{more}", *entries])
 
 
-def as_markdown(state: RunState, status: str) -> str:
-    """The answer of a run that is over, or else why it has none and whatever had been written."""
+def as_markdown(state: RunState, status: str, with_digest: bool = True) -> str:
+    """The answer of a run that is over, or else why it has none and whatever had been written and found."""
     if state.finished and state.finished.answer:
         return state.finished.answer
     reason = quoted_reason(state.finished.reason) if state.finished else ""
     labels = [f"{_HEADLINES.get(status, '')} {reason}".strip()]
     if state.draft.strip():
         labels.append("The text below is unfinished and was not checked.")
-    return compose(labels, state.draft, "")
+    return compose(labels, state.draft, digest(state) if with_digest and state.sources else "")
 
 
 def _entry(source: Source) -> str:

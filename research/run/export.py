@@ -7,17 +7,14 @@ from itertools import count
 from pathlib import Path
 
 from research.config.errors import UsageError
-from research.run.answers import as_markdown, digest, escaped
+from research.run.answers import as_markdown, escaped
 from research.run.files import Run, private
 from research.run.jsonl import to_line
 from research.run.text import counted, one_line, printable
 
 
 def markdown(run: Run) -> str:
-    state = run.state()
-    body = as_markdown(state, run.status)
-    if not (state.finished and state.finished.answer) and state.sources:
-        body += f"\n\n{digest(state)}"
+    body = as_markdown(run.state(), run.status)
     return printable(f"# {escaped(run.started.question, 2000)}\n\n{body}\n")
 
 

@@ -1,41 +1,34 @@
-"""A run's events and a position in them. A live run and a replay differ only in who moves the position."""
+"""Which run is shown, and at which moment. A live run and a replay differ only in who moves the position."""
 
 import time
-from pathlib import Path
 
 from research.run import events as ev
-from research.run.files import Run
+from research.run.event_source import EventSource
 from research.run.records import Hop
 from research.run.state import RunState
 
+_SPEEDS = (0.25, 0.5, 1, 2, 4, 8, 16)
 # What follows a handoff at once, and belongs to the same moment: the receiver's input and what it lacks.
 _ARRIVAL = (ev.SwarmStarted, ev.AgentStarted, ev.ModelStarted, ev.Finding, ev.Notice, ev.ToolFinished)
 
 
 class Playback:
-    def __init__(self, shape: ev.TeamShape, question: str = "") -> None:
-        """With a question, the playback is live until its `run_finished` arrives."""
-        self.question = question
-        self.events: list[ev.Event] = []
-        self.position = 0
-        self.state = RunState(shape)
-        self.live = bool(question)
-        self.status = ""
-        self._path: Path | None = None
-        self._since_event = 0.0
+    """A position in a source's events, and the run's state there."""
 
-    @classmethod
-    def of(cls, run: Run) -> "Playback":
-        playback = cls(run.started.shape)
-        playback.question, playback.status, playback._path = run.started.question, run.status, run.path
-        playback.events = run.events
-        playback.seek(len(run.events))
-        return playback
+    def __init__(self, source: EventSource) -> None:
+        self.source = source
+        self.question, self.events = source.question, source.events
+        self.position = 0
+        self.state = RunState(source.shape)
+        self.seek_end()
 
     @property
-    def run(self) -> Run | None:
-        """The whole run, once it is over."""
-        return Run(self.events, self.status, self._path) if self.status else None
+    def status(self) -> str:
+        return self.source.status
+
+    @property
+    def live(self) -> bool:
+        return bool(self.question) and not self.status
 
     @property
     def over(self) -> bool:
@@ -52,14 +45,11 @@ class Playback:
     def now(self) -> float:
         return time.time() if self.live else self.state.now + self._since_event
 
-    def append(self, event: ev.Event) -> None:
-        self.events.append(event)
-        if isinstance(event, ev.RunFinished):
-            self.live, self.status = False, event.status
+    def seek_end(self) -> None:
         self.seek(len(self.events))
 
     def seek(self, position: int) -> None:
-        position = max(1, min(position, len(self.events)))
+        position = min(max(position, 1), len(self.events))
         if position < self.position:
             self.state, self.position = RunState(), 0
         for event in self.events[self.position : position]:
@@ -93,3 +83,66 @@ class Playback:
             elif moments and moments[-1] == position - 1 and isinstance(event, _ARRIVAL):
                 moments[-1] = position
         return moments
+
+
+class Player:
+    """The playbacks of a conversation's runs: which of them is shown, and how it plays."""
+
+    def __init__(self, shape: ev.TeamShape) -> None:
+        self.playbacks: list[Playback] = []
+        self.index = 0
+        self.replaying = self.playing = False
+        self.speed = 1.0
+        self._idle = Playback(EventSource("", shape))
+
+    @property
+    def playback(self) -> Playback:
+        return self.playbacks[self.index] if self.playbacks else self._idle
+
+    @property
+    def latest(self) -> Playback:
+        """The run that is going, or else the one that the next question follows."""
+        return self.playbacks[-1] if self.playbacks else self._idle
+
+    def set_team(self, shape: ev.TeamShape) -> None:
+        """The team that is shown while there is no run."""
+        if shape is not self._idle.source.shape:
+            self._idle = Playback(EventSource("", shape))
+
+    def open(self, sources: list[EventSource]) -> None:
+        """A stored conversation, or with no sources a new one."""
+        self.playbacks = [Playback(source) for source in sources]
+        self.index, self.replaying, self.playing = len(sources) - 1, bool(sources), False
+
+    def add(self, source: EventSource) -> Playback:
+        self.leave_replay()
+        self.playbacks.append(Playback(source))
+        self.index = len(self.playbacks) - 1
+        return self.playback
+
+    def remove(self, playback: Playback) -> None:
+        self.playbacks.remove(playback)
+        self.index = len(self.playbacks) - 1
+
+    def change_run(self, step: int) -> None:
+        self.playing = False
+        self.playback.seek_end()
+        self.index = max(0, min(self.index + step, len(self.playbacks) - 1))
+
+    def leave_replay(self) -> None:
+        self.replaying = self.playing = False
+        self.playback.seek_end()
+
+    def toggle(self) -> None:
+        """Plays or pauses. From the end, it starts again."""
+        self.replaying, self.playing = True, not self.playing
+        if self.playing and self.playback.over:
+            self.playback.seek(1)
+
+    def change_speed(self, step: int, wrap: bool) -> None:
+        at = _SPEEDS.index(self.speed) + step
+        self.speed = _SPEEDS[at % len(_SPEEDS) if wrap else max(0, min(at, len(_SPEEDS) - 1))]
+
+    def advance(self, seconds: float) -> None:
+        self.playback.play(seconds * self.speed)
+        self.playing = not self.playback.over

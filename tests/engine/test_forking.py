@@ -6,9 +6,9 @@ import re
 import pytest
 
 from research.config.errors import UsageError
-from research.engine.forking import Fork, can_fork, retry_point
-from research.engine.pausing import Edit
+from research.engine.forking import Fork
 from research.run import events as ev
+from research.run.controls import Edit, can_fork, retry_point
 from tests.support.aws_team import AGENTS, ANSWER, NEWS, ORCHESTRATOR, PLAN, RETRIEVAL, REVIEW, AwsTeam
 from tests.support.bedrock import Reply
 from tests.support.knowledge import PAGES

@@ -5,8 +5,8 @@ import threading
 import pytest
 
 from research.config.errors import UsageError
-from research.engine.pausing import Edit
 from research.run import events as ev
+from research.run.controls import Edit
 from tests.support.aws_team import NEWS, ORCHESTRATOR, PLAN, RETRIEVAL, REVIEW, AwsTeam
 from tests.support.bedrock import Reply
 

@@ -128,7 +128,7 @@ async def test_warming_up_reports_the_models_and_the_sources(harness):
     session.warm_up()
 
     assert await happens(up)
-    assert (session.readiness.models, harness.bedrock.requests) == ("Bedrock us-east-1", [])
+    assert (session.status.models, harness.bedrock.requests) == ("Bedrock us-east-1", [])
 
 
 async def test_after_a_switch_to_a_team_that_cannot_run_the_first_team_works_again(harness):
@@ -137,13 +137,13 @@ async def test_after_a_switch_to_a_team_that_cannot_run_the_first_team_works_aga
     harness.session.switch_team("chat")
     with pytest.raises(UsageError, match="needs a language model"):
         await harness.ask()
-    assert "needs a language model" in harness.session.readiness.problem
+    assert "needs a language model" in harness.session.status.problem
 
     harness.session.switch_team("aws")
     run = await harness.ask(question)
 
-    assert (run.end.status, harness.session.readiness.problem) == ("completed", "")
-    assert harness.session.readiness.sources[0].state == "up"
+    assert (run.end.status, harness.session.status.problem) == ("completed", "")
+    assert harness.session.status.sources[0].state == "up"
 
 
 async def test_a_switch_to_an_unknown_team_changes_nothing(harness):

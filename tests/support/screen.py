@@ -6,10 +6,23 @@ from contextlib import asynccontextmanager
 from rich.cells import cell_len
 from textual import events
 
+from research.run import events as ev
+from research.run.event_source import EventSource
 from tui.app import ResearchApp
 
 PATIENCE_SECONDS = 60
 WIDE, USUAL, SMALL = (160, 48), (120, 36), (80, 24)
+
+
+class FakeSource(EventSource):
+    """A run that goes on until the test appends its end, and claims the controls that it is given."""
+
+    def __init__(self, question, shape=None, controls=()):
+        super().__init__(question, shape or ev.TeamShape())
+        self._controls = controls
+
+    def supports(self, control):
+        return control in self._controls and (control == "fork") == bool(self.status)
 
 
 class User:
@@ -21,7 +34,7 @@ class User:
 
     @property
     def playback(self):
-        return self.app.runs.playback
+        return self.dashboard.player.playback
 
     def lines(self, selector=None):
         strips = self.app.screen._compositor.render_strips()
@@ -61,15 +74,15 @@ class User:
         await self.pilot.pause()
 
     async def ask(self, question):
-        before = len(self.app.runs.playbacks)
+        before = len(self.dashboard.player.playbacks)
         await self.paste(question)
         await self.press("enter")
-        await self.until(lambda: len(self.app.runs.playbacks) > before)
+        await self.until(lambda: len(self.dashboard.player.playbacks) > before)
 
     async def ends(self, status):
         await self.until(lambda: self.playback.status)
         assert self.playback.status == status, self.playback.state.finished
-        await self.sees(status, "#reader")
+        await self.sees(status, "#results")
 
     async def command(self, name):
         await self.press("ctrl+p")

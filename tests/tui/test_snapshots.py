@@ -1,15 +1,16 @@
 """Holds the look of the main screens. Look at the report, then `pytest --snapshot-update`, after a change."""
 
+from dataclasses import replace
 from types import SimpleNamespace
 
 import pytest
 from msgspec import structs
 
 from research.config.settings import Settings
-from research.engine.readiness import Readiness
 from research.engine.session import Session
 from research.run import events as ev
 from research.sources.passages import Health
+from tests.support.screen import FakeSource
 from tui.app import ResearchApp
 
 QUESTION = "How fast is an SQS FIFO queue?"
@@ -65,21 +66,22 @@ SCREENS = {
 @pytest.mark.parametrize("size", [(80, 24), (160, 48)], ids=["80x24", "160x48"])
 @pytest.mark.parametrize("name", SCREENS)
 def test_screen(snap_compare, monkeypatch, name, size):
-    monkeypatch.setattr("tui.playback.time", SimpleNamespace(time=lambda: 14.0))
+    monkeypatch.setattr("research.run.playback.time", SimpleNamespace(time=lambda: 14.0))
     monkeypatch.setattr(Session, "warm_up", lambda _: None)
     session = Session(Settings())
     sources = Health("Knowledge", "docs", "up"), Health("What's New", "feeds", "up")
-    session.readiness = Readiness("aws", session.team.shape, "Bedrock us-east-1", sources)
+    session.status = replace(session.status, provider="bedrock", models="Bedrock us-east-1", sources=sources)
     app = ResearchApp(session)
 
     async def play(pilot):
         await pilot.pause()
         if SCREENS[name]:
-            playback = app.runs.begin(QUESTION)
+            source = FakeSource(QUESTION, session.team.shape, ("cancel", "pause", "fork"))
             for seq, event in enumerate(
                 [ev.RunStarted(1, "id", QUESTION, "aws", session.team.shape), *SCREENS[name]]
             ):
-                playback.append(structs.replace(event, seq=seq + 1, time=seq / 2))
+                source.append(structs.replace(event, seq=seq + 1, time=seq / 2))
+            app.dashboard.player.add(source)
         app.dashboard.draw()
         if name == "inspecting":
             await pilot.press("ctrl+l", "up", "up")

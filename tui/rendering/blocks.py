@@ -10,13 +10,13 @@ from rich.style import Style
 from rich.text import Text
 from textual.strip import Strip
 
-from research.run.text import printable
+from research.run.text import one_line, printable
 from tui.rendering.theme import RichTheme
 
 SOURCE_LINK = "source:"
 CHUNK = re.compile(r".{1,2000}(?:\n|\Z)|.{1,2000}\s|.{1,2000}", re.S)
 
-Part = tuple[str, str]
+StyledText = tuple[str, str]
 """Some text and its role in tui.rendering.theme."""
 
 
@@ -28,8 +28,8 @@ class Block(Protocol):
 
 
 @dataclass(frozen=True)
-class Words:
-    parts: tuple[Part, ...] = ()
+class Paragraph:
+    parts: tuple[StyledText, ...] = ()
     indent: int = 0
     link: str | None = None
 
@@ -45,26 +45,35 @@ class Words:
         return [Strip([Segment(" " * self.indent), *line]) for line in lines] if self.indent else lines
 
 
-GAP = Words()
+GAP = Paragraph()
 
 
-def words(*parts: Part | str, indent: int = 0, link: str | None = None) -> Words:
-    """For a line or two. Text of any length goes through `passage`."""
-    return Words(tuple((part, "") if isinstance(part, str) else part for part in parts), indent, link)
+def styled(*parts: StyledText | str, indent: int = 0, link: str | None = None) -> Paragraph:
+    """For a line or two. Text of any length goes through `paragraphs`."""
+    return Paragraph(tuple((part, "") if isinstance(part, str) else part for part in parts), indent, link)
 
 
-def heading(title: str, detail: str = "") -> Words:
-    return words((title, "name"), (f"  {detail}" if detail else "", "muted"))
+def heading(title: str, detail: str = "") -> Paragraph:
+    return styled((title, "name"), (f"  {detail}" if detail else "", "muted"))
 
 
-def passage(
+def source_row(number: int, title: str, role: str = "", indent: int = 0) -> Paragraph:
+    parts = (f"[{number}] ", "citation"), (one_line(title, 100), role)
+    return Paragraph(parts, indent, f"{SOURCE_LINK}{number}")
+
+
+def progress_bar(done: int, cells: int) -> tuple[StyledText, StyledText]:
+    return ("━" * done, "active"), ("─" * (cells - done), "muted")
+
+
+def paragraphs(
     text: str, role: str = "", indent: int = 0, marked: Iterable[tuple[int, int]] = ()
-) -> Iterator[Words]:
+) -> Iterator[Paragraph]:
     """The `marked` spans, which must be in order, are drawn as lost."""
     spans = list(marked)[::-1]
     for chunk in CHUNK.finditer(text):
         at, end = chunk.start(), chunk.end() - chunk[0].endswith("\n")
-        parts: list[Part] = []
+        parts: list[StyledText] = []
         while spans and spans[-1][0] < end:
             start, stop = max(spans[-1][0], at), min(spans[-1][1], end)
             if start < stop:
@@ -73,4 +82,4 @@ def passage(
             if spans[-1][1] > end:
                 break
             spans.pop()
-        yield Words((*parts, (text[at:end], role)), indent)
+        yield Paragraph((*parts, (text[at:end], role)), indent)

@@ -8,9 +8,9 @@ from rich.cells import cell_len, set_cell_size
 from rich.text import Text
 
 from research.run.state import RunState
-from tui.rendering.blocks import Part
+from tui.rendering.blocks import StyledText
 from tui.rendering.graph_layout import Cell, Edge, Layout, Node, under
-from tui.rendering.theme import STATUS_MARKS, UNKNOWN_MARK, spinner
+from tui.rendering.theme import spinner, status_mark
 
 _SIDES = {(0, -1): "n", (1, 0): "e", (0, 1): "s", (-1, 0): "w"}
 _JOINTS = ("ew", "ns", "es", "sw", "en", "nw", "ens", "nsw", "esw", "enw", "ensw")
@@ -20,7 +20,7 @@ _DASHED = _THIN | {"ew": "┄", "ns": "┆"}
 _OUTLETS = {"│": "├", "┃": "┠", "─": "┬", "━": "┯"}
 _HEADS = {"n": "▲", "e": "►", "s": "▼", "w": "◄"}
 
-Canvas = dict[Cell, Part]
+Canvas = dict[Cell, StyledText]
 
 
 def draw(layout: Layout, state: RunState, now: float, lit: set[Edge], chosen: str | None) -> list[Text]:
@@ -47,8 +47,8 @@ def _row(canvas: Canvas, y: int, width: int) -> Text:
 
 def _draw_node(canvas: Canvas, node: Node, state: RunState, now: float, chosen: bool, lit: bool) -> None:
     visit = state.latest.get(node.name)
-    active = visit is not None and visit.ended is None
-    glyph, role = STATUS_MARKS.get(visit.outcome, UNKNOWN_MARK) if visit else ("·", "muted")
+    active = any(each.agent == node.name for each in state.running)
+    glyph, role = status_mark(visit.outcome) if visit else ("·", "muted")
     if active:
         glyph = "↻" if node.name in state.retries else spinner(now)
     frame = "active" if active or lit else "bad" if role == "bad" else "" if visit else "muted"
@@ -72,7 +72,7 @@ def _draw_node(canvas: Canvas, node: Node, state: RunState, now: float, chosen: 
     _write(canvas, node.x, node.bottom, [(lines["en"] + lines["ew"] * inner + lines["nw"], frame)])
 
 
-def _write(canvas: Canvas, x: int, y: int, parts: list[Part]) -> None:
+def _write(canvas: Canvas, x: int, y: int, parts: list[StyledText]) -> None:
     """A part goes whole into its first cell unless it is all narrow, so that any script keeps its width."""
     for text, role in parts:
         width = cell_len(text)

@@ -1,6 +1,5 @@
 """What the inspector says about a handoff, a finding or an agent."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -10,15 +9,15 @@ from research.run.records import Hop
 from research.run.state import RunState
 from research.run.text import counted, one_line
 from tui.rendering import wording
-from tui.rendering.blocks import GAP, Words, heading, passage, words
-from tui.rendering.theme import STATUS_MARKS, UNKNOWN_MARK
+from tui.rendering.blocks import GAP, Paragraph, heading, paragraphs, styled
+from tui.rendering.theme import status_mark
 from tui.rendering.totals import columns, totals_of
 
 _MAKERS = {"model": "the model", "rule": "a rule", "user": "the user"}
 _VISITS_LISTED = 200
 
 
-def passed(hop: Hop, with_context: bool) -> Iterator[Words]:
+def passed(hop: Hop, with_context: bool) -> Iterator[Paragraph]:
     """The context is left to the tree, except when it is to be searched or copied."""
     handoff = hop.handoff
     for finding in hop.findings:
@@ -26,35 +25,31 @@ def passed(hop: Hop, with_context: bool) -> Iterator[Words]:
     yield heading(
         f"{one_line(handoff.source)} → {one_line(handoff.target)}", f"by {_MAKERS[handoff.made_by]}"
     )
-    yield from passage(handoff.message) if handoff.message else [words(("No message.", "muted"))]
+    yield from paragraphs(handoff.message) if handoff.message else [styled(("No message.", "muted"))]
     yield GAP
     for name, value in (
         ("size", f"message {len(handoff.message):,}, context {hop.context_size:,} characters"),
         ("cycle", handoff.cycle),
         ("tool use", handoff.tool_use_id),
     ):
-        yield words((f"{name:9}{one_line(value or 'none')}", "muted"))
+        yield styled((f"{name:9}{one_line(value or 'none')}", "muted"))
     if with_context and handoff.context:
-        yield from (GAP, heading("context"), *passage(_json(handoff.context)))
+        yield from (GAP, heading("context"), *paragraphs(wording.pretty_json(handoff.context)))
 
 
-def about_finding(finding: Finding) -> Iterator[Words]:
-    yield words((f"⚠ {one_line(finding.kind)} ", "warn"), (one_line(finding.detail, 2000), "strong"))
+def about_finding(finding: Finding) -> Iterator[Paragraph]:
+    yield styled((f"⚠ {one_line(finding.kind)} ", "warn"), (one_line(finding.detail, 2000), "strong"))
     for line in finding.evidence[:3]:
-        yield words((one_line(line, 110), "warn"), indent=2)
+        yield styled((one_line(line, 110), "warn"), indent=2)
     yield GAP
 
 
-def received(state: RunState, hop: Hop) -> Iterator[Words]:
-    request = state.request(hop.first_call)
+def received(state: RunState, hop: Hop) -> Iterator[Paragraph]:
+    target, request = one_line(hop.handoff.target), state.request(hop.first_call)
     if request is None:
-        yield words(
-            (f"{one_line(hop.handoff.target)}'s model has not been called with this handoff.", "muted")
-        )
+        yield styled((f"{target}'s model has not been called with this handoff.", "muted"))
         return
-    yield words(
-        (f"The first call of {one_line(hop.handoff.target)}'s visit, to {one_line(request.model)}.", "muted")
-    )
+    yield styled((f"The first call of {target}'s visit, to {one_line(request.model)}.", "muted"))
     yield from (GAP, heading("System prompt"), *_content(request.system))
     for number, message in enumerate(request.messages, 1):
         role = message.get("role") if isinstance(message, dict) else None
@@ -62,45 +57,45 @@ def received(state: RunState, hop: Hop) -> Iterator[Words]:
         yield from _content(message.get("content") if isinstance(message, dict) else message)
     yield from (GAP, heading("Tools", "" if request.tools else "none"))
     for tool in request.tools:
-        yield from passage(_json(tool))
+        yield from paragraphs(wording.pretty_json(tool))
 
 
-def had(state: RunState, hop: Hop) -> Iterator[Words]:
+def compared(state: RunState, hop: Hop) -> Iterator[Paragraph]:
     source, target = one_line(hop.handoff.source), one_line(hop.handoff.target)
     items = sender_had(state, hop)
     if not items:
-        yield words((f"{source} wrote no prose and had no tool results in that visit.", "muted"))
+        yield styled((f"{source} wrote no prose and had no tool results in that visit.", "muted"))
     elif hop.first_call is None:
-        yield words((f"{target}'s model has not been called, so nothing is compared yet.", "muted"))
+        yield styled((f"{target}'s model has not been called, so nothing is compared yet.", "muted"))
     elif any(item.lost and not item.sources for item in items):
-        yield words(("Marked text", "lost"), (f" never reached {target}.", "muted"))
+        yield styled(("Marked text", "lost"), (f" never reached {target}.", "muted"))
     else:
-        yield words((f"Nothing that {source} had was lost.", "good"))
+        yield styled((f"Nothing that {source} had was lost.", "good"))
     for item in items:
         detail = counted(len(item.text), "character")
         if item.sources:
             detail += f", kept as source {', '.join(map(str, item.sources))}"
         yield from (GAP, heading(one_line(item.label), detail))
-        yield from passage(item.text, marked=() if item.sources else item.lost)
+        yield from paragraphs(item.text, marked=() if item.sources else item.lost)
 
 
-def about_agent(state: RunState, name: str, now: float) -> Iterator[Words]:
+def about_agent(state: RunState, name: str, now: float) -> Iterator[Paragraph]:
     member = next((member for member in state.shape.agents if member.name == name), None)
     total = totals_of(state, now)[name]
     yield heading(one_line(name), one_line(member.description, 500) if member else "")
     if member:
-        yield words(("Model  ", "muted"), one_line(member.model))
-        yield words(("Tools  ", "muted"), one_line(", ".join(_tools_of(state, member)), 2000) or "none")
+        yield styled(("Model  ", "muted"), one_line(member.model))
+        yield styled(("Tools  ", "muted"), one_line(", ".join(_tools_of(state, member)), 2000) or "none")
     figures = [counted(total.visits, "visit"), wording.duration(total.seconds), wording.spent(total.usage)]
-    yield words(("Total  ", "muted"), " · ".join(figures))
+    yield styled(("Total  ", "muted"), " · ".join(figures))
     usage = total.usage
     if usage.tokens:
         cached = f" ({usage.cache_read_tokens:,} from cache)" if usage.cache_read_tokens else ""
-        yield words(("Tokens ", "muted"), f"{usage.input_tokens:,} in{cached}, {usage.output_tokens:,} out")
+        yield styled(("Tokens ", "muted"), f"{usage.input_tokens:,} in{cached}, {usage.output_tokens:,} out")
     for visit in [visit for visit in state.visits if visit.agent == name][-_VISITS_LISTED:]:
-        glyph, role = STATUS_MARKS.get(visit.outcome, UNKNOWN_MARK)
+        glyph, role = status_mark(visit.outcome)
         calls = f"  {counted(len(visit.calls), 'call')}"
-        yield words(
+        yield styled(
             (glyph, role),
             f" visit {visit.number}",
             columns(visit.seconds(now), visit.usage),
@@ -116,20 +111,16 @@ def _tools_of(state: RunState, member: Member) -> list[str]:
     return [str(tool.get("name")) for tool in request.tools if isinstance(tool, dict)]
 
 
-def _content(content: Any) -> Iterator[Words]:
+def _content(content: Any) -> Iterator[Paragraph]:
     if not content:
-        yield words(("none", "muted"))
+        yield styled(("none", "muted"))
         return
     for block in content if isinstance(content, list) else [content]:
         match block:
             case str(text) | {"text": str(text)}:
-                yield from passage(text)
+                yield from paragraphs(text)
             case {"toolResult": {"content": inside, **rest}}:
-                yield words((f"toolResult {wording.arguments(rest)}", "muted"))
+                yield styled((f"toolResult {wording.arguments(rest)}", "muted"))
                 yield from _content(inside)
             case _:
-                yield from passage(_json(block), "muted")
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, indent=2)
+                yield from paragraphs(wording.pretty_json(block), "muted")

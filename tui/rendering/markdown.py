@@ -3,7 +3,6 @@
 import re
 from collections.abc import Iterator
 from copy import copy
-from typing import Any
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -37,23 +36,15 @@ class _Heading(rich_markdown.Heading):
 
 
 class _Code(rich_markdown.CodeBlock):
-    background = "default"
-
-    @classmethod
-    def create(cls, markdown: Any, token: Token) -> "_Code":
-        code = cls(token.info.partition(" ")[0] or "text", markdown.code_theme)
-        code.background = markdown.code_background
-        return code
-
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
-        code = str(self.text).rstrip()
+        code, surface = str(self.text).rstrip(), console.get_style("surface").color
         yield Syntax(
             code,
             self.lexer_name,
             theme=self.theme,
             word_wrap=True,
             padding=(0, 1),
-            background_color=self.background,
+            background_color=surface.name if surface else None,
         )
 
 
@@ -74,7 +65,6 @@ class _Markdown(rich_markdown.Markdown):
         "code_block": _Code,
         "table_open": _Table,
     }
-    code_background = "default"
 
 
 # Making one builds a parser, which takes longer than laying out a section. So there is one, to copy.
@@ -88,9 +78,9 @@ def draw(markdown: str, references: dict[str, str], theme: RichTheme, width: int
         if token.children:
             token.children = list(_with_citations(token.children))
     document = copy(_BLANK)
-    document.parsed, document.code_background = tokens, theme.code_background
+    document.parsed = tokens
     document.code_theme = "github-dark" if theme.dark else "friendly"
-    lines = [Strip(_inked(segment, theme) for segment in line) for line in theme.lines(document, width)]
+    lines = [Strip(_style_link(segment, theme) for segment in line) for line in theme.lines(document, width)]
     # Rich puts a blank line before a list, a quote or a table even when nothing precedes it.
     return lines[1:] if lines and not lines[0].text else lines
 
@@ -118,12 +108,11 @@ def _with_citations(tokens: list[Token]) -> Iterator[Token]:
         yield text(token.content[at:])
 
 
-def _inked(segment: Segment, theme: RichTheme) -> Segment:
+def _style_link(segment: Segment, theme: RichTheme) -> Segment:
     if not (segment.style and (target := segment.style.link)):
         return segment
-    if target == _WARNING_LINK:
-        return Segment(segment.text, segment.style.update_link(None) + theme.style("bad"))
-    role = "citation" if target.startswith(SOURCE_LINK) else "link"
-    return Segment(
-        segment.text, segment.style.update_link(None) + theme.style(role) + Style(meta={"link": target})
-    )
+    style = theme.style("bad")
+    if target != _WARNING_LINK:
+        role = "citation" if target.startswith(SOURCE_LINK) else "link"
+        style = theme.style(role) + Style(meta={"link": target})
+    return Segment(segment.text, segment.style.update_link(None) + style)

@@ -35,7 +35,7 @@ class Section:
         return lines if self.continues else [Strip([]), *lines]
 
 
-class Sections:
+class SectionSplitter:
     def __init__(self) -> None:
         self._settled = ""
         self._sections: list[Section] = []

@@ -11,7 +11,7 @@ from textual.app import App
 from textual.color import Color
 from textual.strip import Strip
 
-STATUS_MARKS = {
+_STATUS_MARKS = {
     "completed": ("✓", "good"),
     "done": ("✓", "good"),
     "partial": ("◐", "warn"),
@@ -21,8 +21,12 @@ STATUS_MARKS = {
     "interrupted": ("↯", "warn"),
     "running": ("●", "active"),
 }
-UNKNOWN_MARK = ("?", "muted")
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+
+
+def status_mark(status: str) -> tuple[str, str]:
+    """The glyph and the role for a run's status or a visit's outcome."""
+    return _STATUS_MARKS.get(status, ("?", "muted"))
 
 
 def spinner(now: float) -> str:
@@ -33,7 +37,6 @@ def spinner(now: float) -> str:
 class RichTheme:
     console: Console
     dark: bool
-    code_background: str
 
     def style(self, role: str) -> Style:
         return self.console.get_style(role or "none")
@@ -53,36 +56,34 @@ _THEMES: dict[str, RichTheme] = {}
 
 def rich_theme(app: App[Any]) -> RichTheme:
     if app.theme not in _THEMES:
-        _THEMES[app.theme] = _mixed(app.get_css_variables(), app.current_theme.dark)
+        _THEMES[app.theme] = _build_theme(app.get_css_variables(), app.current_theme.dark)
     return _THEMES[app.theme]
 
 
-def _mixed(variables: dict[str, str], dark: bool) -> RichTheme:
-    def colour(name: str) -> Color:
-        return Color.parse(variables[name])
+def _build_theme(variables: dict[str, str], dark: bool) -> RichTheme:
+    def coloured(name: str) -> Style:
+        return Style(color=Color.parse(variables[name]).rich_color)
 
-    def written(name: str, **attributes: Any) -> Style:
-        return Style(color=colour(name).rich_color, **attributes)
-
-    primary, accent, warning = (written(f"text-{name}") for name in ("primary", "accent", "warning"))
+    primary, accent, warning = (coloured(f"text-{name}") for name in ("primary", "accent", "warning"))
     strong, muted = Style(bold=True), Style(dim=True)
     roles = {
         "strong": strong,
         "muted": muted,
         "name": primary + strong,
         "active": accent + strong,
-        "good": written("text-success"),
+        "good": coloured("text-success"),
         "warn": warning,
-        "bad": written("text-error"),
+        "bad": coloured("text-error"),
         "link": primary + Style(underline=True),
         "citation": accent,
         # Underlined or reversed as well as coloured, so that they show without colour.
         "lost": warning + Style(underline=True),
         "match": accent + Style(reverse=True),
+        "surface": coloured("surface"),
         "markdown.h1": primary + strong + Style(underline=True),
         "markdown.h2": primary + strong,
         **{f"markdown.h{level}": strong for level in (3, 4, 5, 6)},
-        "markdown.code": written("text-secondary", bold=True),
+        "markdown.code": coloured("text-secondary") + strong,
         "markdown.block_quote": Style(),
         "markdown.link_url": Style(),
         "markdown.list": Style(),
@@ -93,4 +94,4 @@ def _mixed(variables: dict[str, str], dark: bool) -> RichTheme:
         "markdown.table.header": strong,
     }
     console = Console(theme=Theme(roles), markup=False, emoji=False, highlight=False, legacy_windows=False)
-    return RichTheme(console, dark, colour("surface").rich_color.name)
+    return RichTheme(console, dark)

@@ -7,6 +7,8 @@ from research.run.events import Usage
 from research.run.state import RunState
 from tui.rendering import wording
 
+HEADINGS = f"{'time':>8}{'tokens':>8}{'cost':>8}"
+
 
 @dataclass
 class Total:
@@ -33,5 +35,5 @@ def totals_of(state: RunState, now: float) -> dict[str, Total]:
         total.visits += 1
         total.seconds += visit.seconds(now)
         total.usage += visit.usage
-        total.running = visit.ended is None
+        total.running |= visit.ended is None
     return totals

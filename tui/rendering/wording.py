@@ -1,4 +1,4 @@
-"""How figures and events are put into words, on the screen and in `ask`."""
+"""How figures and events are put into styled, on the screen and in `ask`."""
 
 import json
 from datetime import datetime
@@ -50,6 +50,10 @@ def arguments(given: Any, limit: int = 200) -> str:
     if isinstance(given, dict) and len(given) == 1:
         [given] = given.values()
     return one_line(json.dumps(given, ensure_ascii=False), limit)
+
+
+def pretty_json(value: Any) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=2)
 
 
 def progress(event: ev.Event) -> str | None:

@@ -13,9 +13,9 @@ from research.run.answers import as_markdown
 from research.run.files import Run
 from research.run.text import one_line
 from tui.rendering import wording
-from tui.rendering.blocks import GAP, Block, heading, words
-from tui.rendering.markdown_sections import Sections
-from tui.rendering.theme import STATUS_MARKS, UNKNOWN_MARK
+from tui.rendering.blocks import GAP, Block, heading, styled
+from tui.rendering.markdown_sections import SectionSplitter
+from tui.rendering.theme import status_mark
 from tui.widgets.document import Document
 
 
@@ -29,30 +29,28 @@ class CompareScreen(ModalScreen[None]):
 
     def compose(self) -> ComposeResult:
         with Horizontal():
-            yield from (Document(id=name.lower()) for name in self._runs)
+            for name, run in self._runs.items():
+                document = Document(name.lower(), list(_summary(run, self._point)))
+                document.border_title = Content(f"{name} {one_line(run.started.run_id)}")
+                yield document
         yield Footer(show_command_palette=False)
-
-    def on_mount(self) -> None:
-        for document, (name, run) in zip(self.query(Document), self._runs.items(), strict=True):
-            document.border_title = Content(f"{name} {one_line(run.started.run_id)}")
-            document.start(list(_summary(run, self._point)))
 
 
 def _summary(run: Run, point: int) -> Iterator[Block]:
     state = run.state()
-    glyph, role = STATUS_MARKS.get(run.status, UNKNOWN_MARK)
-    yield words(("Status ", "muted"), (f"{glyph} {run.status}", role))
-    yield words(("Score  ", "muted"), " → ".join(str(review.score) for review in state.reviews) or "none")
-    yield words(("Time   ", "muted"), wording.duration(state.seconds(state.now)))
-    yield words(("Cost   ", "muted"), wording.spent(state.usage))
+    glyph, role = status_mark(run.status)
+    yield styled(("Status ", "muted"), (f"{glyph} {run.status}", role))
+    yield styled(("Score  ", "muted"), " → ".join(str(review.score) for review in state.reviews) or "none")
+    yield styled(("Time   ", "muted"), wording.duration(state.seconds(state.now)))
+    yield styled(("Cost   ", "muted"), wording.spent(state.usage))
     yield from (GAP, heading("Route", f"forked at {point}"))
     for hop in state.hops:
         route = f"{wording.short_name(hop.handoff.source)} → {wording.short_name(hop.handoff.target)}"
         role = "muted" if hop.number < point else "active" if hop.number == point else ""
-        yield words(
+        yield styled(
             (f"{hop.number} {route}", role), *((f" ⚠ {one_line(f.kind)}", "warn") for f in hop.findings)
         )
         if hop.number == point:
-            yield words(one_line(hop.handoff.message, 300), indent=2)
+            yield styled(one_line(hop.handoff.message, 300), indent=2)
     yield from (GAP, heading("Answer"))
-    yield from Sections().of(as_markdown(state, run.status))
+    yield from SectionSplitter().of(as_markdown(state, run.status, with_digest=False))

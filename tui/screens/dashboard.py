@@ -1,194 +1,197 @@
-"""The main screen's keys and clicks: whatever changes only the view."""
+"""The main screen, with the actions that follow, steer, replay and keep a run.
 
+Each dialog is imported as it opens, since the first frame needs none of them.
+"""
+
+import asyncio
+from collections.abc import Callable
+from functools import partial
+from itertools import islice
+from pathlib import Path
 from typing import TYPE_CHECKING
 
-from textual import events, getters, on
-from textual.widgets import Input, TextArea
+from textual import work
+from textual.widgets import TextArea
 
-from research.config.settings import is_web_url
-from research.run.export import markdown
+from research.config.errors import UsageError
+from research.run import events as ev
+from research.run import export, history
+from research.run.controls import PauseMode, retry_point
+from research.run.event_source import EventSource
+from research.run.files import Run
+from research.run.playback import Playback
 from research.run.records import Hop
-from tui.rendering.blocks import SOURCE_LINK
-from tui.screens import keys
-from tui.screens.panes import Panes
-from tui.widgets.answer import ASK_LINK
-from tui.widgets.ask import AskBox
-from tui.widgets.document import Document
-from tui.widgets.graph import AgentGraph
-from tui.widgets.pane import Pane
-from tui.widgets.rows import Rows
+from research.run.text import one_line
+from research.teams.loading import named_teams
+from research.teams.status import TeamStatus
+from tui.screens import frame_timer, keys
+from tui.screens.dashboard_view import DashboardView
 
 if TYPE_CHECKING:
-    from tui.app import ResearchApp
+    from tui.screens.editor import PauseEditor
+
+_QUESTIONS_RECALLED = 100
 
 
-class Dashboard(Panes):
+class DashboardScreen(DashboardView):
     BINDINGS = [binding for binding in keys.ACTIONS if binding.key]
-    if TYPE_CHECKING:
-        app = getters.app(ResearchApp)
 
-    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        match action:
-            case "play" | "step" | "speed":
-                return self.runs.replaying
-            case "replay":
-                return bool(self.runs.playback.run) and not self.runs.live
-            case "fork":
-                return self.forkable()
-            case "copy":
-                return bool(self.runs.playback.run or self.chosen)
-            case "turn_page":
-                return len(self.runs.playbacks) > 1
-        return True
+    def __init__(self, team: TeamStatus) -> None:
+        super().__init__(team)
+        self._launch_team = team.name
+        self._editor: PauseEditor | None = None
 
-    def catch_typing(self, event: events.Key | events.Paste) -> None:
-        """Typing is never lost: from any pane, it goes to the question box."""
-        if isinstance(self.focused, TextArea | Input):
+    @property
+    def known_teams(self) -> list[str]:
+        return list(dict.fromkeys([self._launch_team, *named_teams()]))
+
+    def open(self, sources: list[EventSource]) -> None:
+        """Shows a stored conversation, unless a run is going."""
+        if not self.live:
+            self.player.open(sources)
+            self.draw()
+            self.set_focus(self.handoffs)
+
+    def start(self, question: str, begin: Callable[[], EventSource]) -> None:
+        """Follows the run that `begin` starts. If it cannot start, the question goes back in the box."""
+        if self.live:
             return
-        if isinstance(event, events.Paste) or (event.is_printable and event.key not in self.active_bindings):
-            self.set_focus(self.ask)
+        try:
+            self._follow(self.player.add(begin()))
+        except UsageError as error:
+            self.notify(str(error), severity="error")
+            self.question_box.restore(question)
+            return
+        self.question_box.remember(question)
+        self.action_open_tab("Answer" if self.results.tab == "Sources" else self.results.tab)
+        self.set_focus(self.question_box)
 
-    @on(Rows.Highlighted, "#log")
-    def _inspect_handoff(self) -> None:
-        self.graph.chosen = None
+    @work
+    async def _follow(self, playback: Playback) -> None:
+        try:
+            async for event in playback.source:
+                playback.seek_end()
+                if isinstance(event, ev.AgentStarted):
+                    self.frames.request(frame_timer.URGENT)
+                elif isinstance(event, ev.Paused):
+                    self._end_single_pause()
+                    # The editor would catch the rest of a question that is being typed.
+                    if not self.question_box.text:
+                        self.action_edit_paused()
+                elif isinstance(event, ev.Notice) and event.warning:
+                    self.notify(event.text, severity="warning")
+        except UsageError as error:
+            self.player.remove(playback)
+            self.notify(str(error), severity="error")
+        self._end_single_pause()
+        if playback.status in ("", "failed"):
+            self.question_box.offer_again(playback.question)
         self.draw()
 
-    @on(Rows.Chosen, "#log")
-    def _enter_inspector(self) -> None:
-        self.set_focus(self.inspector.document)
+    def _end_single_pause(self) -> None:
+        if self.pause_mode == "next":
+            self.pause_mode = "never"
 
-    @on(AgentGraph.Selected)
-    def _inspect_agent(self, event: AgentGraph.Selected) -> None:
-        self.graph.chosen = event.agent
-        self.handoffs.reset()
-        self.draw()
+    @work
+    async def recall_questions(self) -> None:
+        recent = await asyncio.to_thread(list, islice(history.summaries(), _QUESTIONS_RECALLED))
+        self.question_box.add_older([run.question for run in recent if run.question])
 
-    @on(Document.Followed)
-    def _follow(self, event: Document.Followed) -> None:
-        link, number = event.link, event.link.removeprefix(SOURCE_LINK)
-        if link.startswith(SOURCE_LINK) and number.isdecimal():
-            self.action_read("Sources")
-            self.reader.sources.select(int(number))
-        elif link.startswith(ASK_LINK) and not self.runs.playbacks:
-            self.post_message(AskBox.Asked(link.removeprefix(ASK_LINK)))
-        elif is_web_url(link):
-            self.app.open_link(link)
-        else:
-            self.notify("Only http and https links are opened.", severity="warning")
+    def action_new_conversation(self) -> None:
+        self.player.open([])
+        self.action_open_tab("Answer")
+        self.set_focus(self.question_box)
 
-    def action_read(self, tab: str) -> None:
-        self.reader.action_open_tab(tab)
-        if self.body.has_class("-inspecting"):
-            self.action_inspect_nothing()
-        self.draw()
-        if self.focused is not self.ask or tab != "Answer":
-            self.set_focus(self.reader.focal)
-
-    def action_inspect_nothing(self) -> None:
-        self.graph.chosen = None
-        self.handoffs.reset()
-        self.set_focus(self.ask)
-        self.draw()
-
-    def action_turn_inspector(self, step: int) -> None:
-        self.inspector.action_turn(step)
-
-    def action_handoffs(self) -> None:
-        self.set_focus(self.handoffs)
-        self.handoffs.action_move(0)
-
-    def action_page(self, step: int) -> None:
-        document = self._pane().document
-        document.scroll_page_down() if step > 0 else document.scroll_page_up()
-
-    def action_turn_page(self, step: int) -> None:
-        self.runs.turn_page(step)
-        self.draw()
-
-    def close_overlay(self) -> bool:
-        """Closes one thing that Esc should close before it stops a run."""
-        if pane := next((pane for pane in (self.inspector, self.reader) if pane.finder), None):
-            pane.close_finder()
-        elif self.maximized:
-            self.action_zoom()
-        elif self.body.has_class("-inspecting"):
-            self.action_inspect_nothing()
-        else:
-            return False
-        return True
-
-    def action_back(self) -> None:
+    def action_stop(self) -> None:
         if not self.close_overlay():
-            if self.focused is self.ask:
-                self.runs.leave_replay()
-            self.action_inspect_nothing()
-
-    def action_replay(self) -> None:
-        self.set_focus(self.handoffs)
-        self.runs.leave_replay()
-        self.action_play()
-
-    def action_play(self) -> None:
-        self.runs.play()
-        self.handoffs.reset()
-        self.draw()
-
-    def action_step(self, forwards: bool) -> None:
-        self.runs.step(forwards)
-        self.handoffs.reset()
-        self.draw()
-        if self.handoffs.items and not self.runs.playback.over:
-            self.handoffs.action_move(-1)
-
-    def action_speed(self, step: int, wrap: bool = False) -> None:
-        self.runs.change_speed(step, wrap)
-        self.draw()
-
-    def action_fork(self) -> None:
-        if isinstance(hop := self.handoffs.selected, Hop):
-            self.app.fork(hop)
-
-    def action_copy(self) -> None:
-        run = self.runs.playback.run
-        if self._pane() is self.inspector or run is None:
-            self.app.copy(self.inspector.copied, "this view")
-        elif self.reader.has_focus_within and self.reader.tab != "Answer":
-            self.app.copy(self.reader.copied, "this view")
-        else:
-            self.app.copy(markdown(run), "the answer")
-
-    async def action_find(self) -> None:
-        if self._pane() is self.reader and self.reader.tab == "Timeline":
-            self.action_read("Answer")
-        await self._pane().open_finder()
-
-    def action_zoom(self) -> None:
-        if self.maximized:
-            self.minimize()
-        elif self.focused in (self.graph, self.handoffs):
-            self.maximize(self.focused, container=False)
-        else:
-            pane = self._pane()
-            self.maximize(pane, container=False)
-            if not pane.has_focus_within:
-                self.set_focus(self.reader.focal if pane is self.reader else pane.document)
-        self.call_after_refresh(self.draw)
+            self.player.latest.source.cancel()
 
     def action_interrupt(self) -> None:
+        source, box = self.player.latest.source, self.question_box
         typed = self.focused.selected_text if isinstance(self.focused, TextArea) else ""
         if selected := self.get_selected_text() or typed:
-            self.app.copy(selected, "the selection")
+            self.copy(selected, "the selection")
             self.clear_selection()
-            self.ask.move_cursor(self.ask.cursor_location)
-        elif self.runs.live:
-            self.app.stop_run()
-        elif self.ask.text:
-            self.ask.clear()
+            box.move_cursor(box.cursor_location)
+        elif source.supports("cancel"):
+            source.cancel()
+        elif box.text:
+            box.clear()
         else:
             self.app.exit()
 
-    def _pane(self) -> Pane:
-        """The pane that Find, Copy and Maximise act on."""
-        on_trail = self.focused in (self.handoffs, self.graph) and self.chosen is not None
-        inspecting = on_trail or self.inspector.has_focus_within or self.body.has_class("-inspecting")
-        return self.inspector if inspecting else self.reader
+    def action_pause(self, mode: PauseMode) -> None:
+        self.pause_mode = mode
+        if (source := self.player.latest.source).supports("pause"):
+            source.pause(mode)
+        self.draw()
+
+    @work
+    async def action_edit_paused(self) -> None:
+        from tui.screens.editor import PauseEditor
+
+        source, paused = self.player.latest.source, self.player.latest.state.paused
+        if self.app.in_dialog or not (paused and source.supports("resume")):
+            return
+        editor = self._editor = PauseEditor(paused, self.pause_mode, self._editor)
+        edit = await self.app.dialog(editor)
+        self.action_pause(editor.mode)
+        if edit:
+            source.resume(edit)
+        elif editor.declined and source.supports("cancel"):
+            source.cancel()
+
+    @work
+    async def action_fork(self) -> None:
+        from tui.screens.editor import HandoffEditor
+
+        source, hop = self.player.playback.source, self.handoffs.selected
+        if (run := source.run) and isinstance(hop, Hop) and await self._may_load(run):
+            editor = HandoffEditor(hop.handoff, run.started.shape.targets_for(hop.handoff))
+            if edit := await self.app.dialog(editor):
+                self.start(source.question, partial(source.fork, hop.number, edit, self.pause_mode))
+
+    @work
+    async def action_retry(self) -> None:
+        source = self.player.playback.source
+        if (run := source.run) and await self._may_load(run):
+            number = hop.number if (hop := retry_point(run.state())) else None
+            self.start(source.question, partial(source.fork, number, None, self.pause_mode))
+
+    async def _may_load(self, run: Run) -> bool:
+        """A run file may come from anyone, and a team that it names may run code or start a server."""
+        from tui.screens.confirm import ConfirmScreen
+
+        team = run.started.team
+        if team in (self.team.name, *self.known_teams):
+            return True
+        question = f"Load this run's team? That runs any code it holds or names.\n\n{one_line(team, 1000)}"
+        return bool(await self.app.dialog(ConfirmScreen(question, "Load")))
+
+    @work
+    async def action_compare(self) -> None:
+        from tui.screens.compare import CompareScreen
+
+        if (run := self.player.playback.source.run) and (link := run.started.parent):
+            here = {
+                each.started.run_id: each
+                for playback in self.player.playbacks
+                if (each := playback.source.run)
+            }
+            if parent := here.get(link.run_id) or history.stored_run(link.run_id):
+                await self.app.dialog(CompareScreen(parent, run))
+            else:
+                self.notify(f"Its parent, {link.run_id}, is not stored here.", severity="warning")
+
+    @work
+    async def action_help(self) -> None:
+        from tui.screens.help import HelpScreen
+
+        await self.app.dialog(HelpScreen())
+
+    def action_save(self, form: str) -> None:
+        if run := self.player.playback.source.run:
+            try:
+                self.notify(f"Saved {export.save(run, form, Path.cwd())}")
+            except UsageError as error:
+                self.notify(str(error), severity="error")

@@ -1,8 +1,7 @@
-"""Edits a handoff: one that is paused, or the one that a fork starts from."""
+"""Edits a handoff: the one that a fork starts from, or one that is paused."""
 
 import json
 from collections.abc import Sequence
-from typing import Literal
 
 from textual.app import ComposeResult
 from textual.binding import Binding
@@ -11,72 +10,52 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Button, Label, Select
 
-from research.engine.pausing import Edit, PauseControl
-from research.run.events import Handoff
+from research.run.controls import Edit, PauseMode
+from research.run.events import Handoff, Paused
 from research.run.text import one_line, printable
-from tui.widgets.ask import SafeTextArea
+from tui.rendering.wording import pretty_json
+from tui.widgets.question_box import SafeTextArea
 
 
 class HandoffEditor(ModalScreen[Edit | None]):
-    """With a pauses the run is paused, and the editor can be put aside to look at the dashboard."""
-
     AUTO_FOCUS = "#message"
-    BINDINGS = [
-        Binding("ctrl+g", "go", "Go on"),
-        Binding("f8", "put_aside", "Look around"),
-        Binding("escape,ctrl+c", "decline", "Stop"),
-    ]
+    BINDINGS = [Binding("ctrl+g", "go", "Go on"), Binding("escape,ctrl+c", "decline", "Stop")]
+    HEADING = "Fork from this handoff"
 
-    def __init__(self, handoff: Handoff, targets: Sequence[str], pauses: PauseControl | None = None) -> None:
+    def __init__(self, handoff: Handoff, targets: Sequence[str]) -> None:
         super().__init__()
         self.handoff = handoff
-        self.put_aside = self.declined = False
-        self._pauses = pauses
-        context = printable(json.dumps(handoff.context, ensure_ascii=False, indent=2))
-        self._targets = dict.fromkeys([*targets, handoff.target])
-        self._target = self._targets_with(handoff.target)
-        self._message = _text_area(printable(handoff.message), "message")
-        self._json = _text_area(context, "context-json")
+        self.declined = False
+        self._targets = [
+            (Content(one_line(name)), name) for name in dict.fromkeys([*targets, handoff.target])
+        ]
+        self._make_fields(handoff.target, printable(handoff.message), printable(pretty_json(handoff.context)))
         self._unedited = self._message.text, self._json.text
         self._problem = Label(id="problem", markup=False)
 
-    def take_over(self, earlier: "HandoffEditor") -> None:
-        """Starts from the edits of one that was put aside."""
-        self._message = _text_area(earlier._message.text, "message")
-        self._json = _text_area(earlier._json.text, "context-json")
-        self._target = self._targets_with(str(earlier._target.value))
+    def _make_fields(self, target: str, message: str, context: str) -> None:
+        self._target = Select(self._targets, value=target, allow_blank=False, compact=True, id="target")
+        self._message = SafeTextArea(message, id="message", highlight_cursor_line=False)
+        self._json = SafeTextArea(context, id="context-json", highlight_cursor_line=False)
+        self._message.border_title, self._json.border_title = "Message", "Context (JSON)"
 
-    def _targets_with(self, chosen: str) -> Select[str]:
-        options = [(Content(one_line(name)), name) for name in self._targets]
-        return Select(options, value=chosen, allow_blank=False, compact=True, id="target")
+    def _buttons(self) -> dict[str, str]:
+        """Each one's action and label."""
+        return {"go": "^g Run", "decline": "esc Cancel"}
 
     def compose(self) -> ComposeResult:
-        self._message.border_title, self._json.border_title = "Message", "Context (JSON)"
         with Vertical(classes="dialog") as dialog:
-            dialog.border_title = "Paused before a handoff" if self._pauses else "Fork from this handoff"
+            dialog.border_title = self.HEADING
             with Horizontal(id="route"):
                 yield Label(f"{one_line(self.handoff.source, 30)} → ", markup=False)
                 yield self._target
             yield from (self._message, self._json, self._problem)
             with Horizontal(classes="buttons"):
-                yield _button(f"^g {'Go on' if self._pauses else 'Run'}", "go", "primary")
-                yield _button("esc Stop the run" if self._pauses else "esc Cancel", "decline")
-                if self._pauses:
-                    yield _button("f8 Look around", "put_aside")
-                    yield _button(_again(self._pauses), "again")
+                for action, label in self._buttons().items():
+                    yield Button(label, "primary" if action == "go" else "default", id=action, compact=True)
 
     async def on_button_pressed(self, event: Button.Pressed) -> None:
         await self.run_action(str(event.button.id))
-
-    def action_again(self) -> None:
-        if self._pauses:
-            self._pauses.mode = "each" if self._pauses.mode == "never" else "never"
-            self.query_one("#again", Button).label = _again(self._pauses)
-
-    def action_put_aside(self) -> None:
-        if self._pauses:
-            self.put_aside = True
-            self.dismiss(None)
 
     def action_decline(self) -> None:
         self.declined = True
@@ -109,13 +88,22 @@ class HandoffEditor(ModalScreen[Edit | None]):
         self._json.focus()
 
 
-def _text_area(text: str, id: str) -> SafeTextArea:
-    return SafeTextArea(text, id=id, highlight_cursor_line=False)
+class PauseEditor(HandoffEditor):
+    """It can be put aside to look at the dashboard, and the next one then starts from its edits."""
 
+    BINDINGS = [Binding("f8", "dismiss(None)", "Look around")]
+    HEADING = "Paused before a handoff"
 
-def _button(label: str, action: str, variant: Literal["default", "primary"] = "default") -> Button:
-    return Button(label, variant, id=action, compact=True)
+    def __init__(self, paused: Paused, mode: PauseMode, earlier: "PauseEditor | None") -> None:
+        super().__init__(paused.handoff, paused.targets)
+        self.mode = mode
+        if earlier and earlier.handoff is self.handoff:
+            self._make_fields(str(earlier._target.value), earlier._message.text, earlier._json.text)
 
+    def _buttons(self) -> dict[str, str]:
+        again = f"Pause again: {'no' if self.mode == 'never' else 'yes'}"
+        return {"go": "^g Go on", "decline": "esc Stop the run", "dismiss": "f8 Look around", "again": again}
 
-def _again(pauses: PauseControl) -> str:
-    return f"Pause again: {'no' if pauses.mode == 'never' else 'yes'}"
+    def action_again(self) -> None:
+        self.mode = "each" if self.mode == "never" else "never"
+        self.query_one("#again", Button).label = self._buttons()["again"]

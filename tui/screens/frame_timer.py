@@ -29,10 +29,8 @@ class FrameTimer:
         due = self._last + pace
         if self._timer is None or due < self._due:
             self._cancel()
-            self._due, self._timer = (
-                due,
-                self._owner.set_timer(max(due - time.monotonic(), 0.001), self._draw),
-            )
+            self._due = due
+            self._timer = self._owner.set_timer(max(due - time.monotonic(), 0.001), self._draw)
 
     def _cancel(self) -> None:
         if self._timer:

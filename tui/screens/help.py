@@ -19,9 +19,8 @@ class HelpScreen(ModalScreen[None]):
     BINDINGS = [Binding("escape,f1,q", "dismiss", "Close")]
 
     def compose(self) -> ComposeResult:
-        document = Document(id="help")
+        document = Document("help", list(_entries()))
         document.border_title, document.border_subtitle = "Help", "↑ ↓ scroll · esc close"
-        document.blocks = list(_entries())
         yield document
 
 

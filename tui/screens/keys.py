@@ -1,6 +1,7 @@
 """Every action of the dashboard. The footer, the palette and the help panel are all made from this."""
 
 from textual.binding import Binding
+from textual.keys import format_key
 
 
 def _key(keys: str, action: str, name: str, tooltip: str, show: bool = False) -> Binding:
@@ -14,16 +15,16 @@ def _key(keys: str, action: str, name: str, tooltip: str, show: bool = False) ->
 
 GROUPS = {
     "Asking": [
-        _key("escape", "app.stop", "Stop", "Stop the run", show=True),
-        _key("ctrl+n", "app.new_conversation", "New", "Start a new conversation", show=True),
-        _key("f6,ctrl+up", "turn_page(-1)", "Earlier answer", "Show the conversation's previous run"),
-        _key("f7,ctrl+down", "turn_page(1)", "Later answer", "Show its next run"),
+        _key("escape", "stop", "Stop", "Stop the run", show=True),
+        _key("ctrl+n", "new_conversation", "New", "Start a new conversation", show=True),
+        _key("f6,ctrl+up", "change_run(-1)", "Earlier answer", "Show the conversation's previous run"),
+        _key("f7,ctrl+down", "change_run(1)", "Later answer", "Show its next run"),
     ],
     "Reading": [
-        _key("f2", "read('Answer')", "Answer", "Show the answer"),
-        _key("f3", "read('Activity')", "Activity", "Show each agent's text and tool calls"),
-        _key("f4", "read('Sources')", "Sources", "Show the sources and their passages"),
-        _key("f5", "read('Timeline')", "Timeline", "Show each visit's time, tokens and cost"),
+        _key("f2", "open_tab('Answer')", "Answer", "Show the answer"),
+        _key("f3", "open_tab('Activity')", "Activity", "Show each agent's text and tool calls"),
+        _key("f4", "open_tab('Sources')", "Sources", "Show the sources and their passages"),
+        _key("f5", "open_tab('Timeline')", "Timeline", "Show each visit's time, tokens and cost"),
         _key("ctrl+l", "handoffs", "Handoffs", "Move to the handoff log"),
         _key("ctrl+f", "find", "Find", "Search the pane in focus"),
         _key("ctrl+o", "zoom", "Zoom", "Fill the screen with the pane in focus, or put it back"),
@@ -31,20 +32,20 @@ GROUPS = {
     ],
     "Keeping": [
         _key("ctrl+y", "copy", "Copy", "Copy the answer, or the view being inspected", show=True),
-        _key("ctrl+s", "app.save('md')", "Save", "Save the answer as a Markdown file", show=True),
-        _key("", "app.save('jsonl')", "Export events", "Save a JSON Lines file that a colleague can replay"),
-        _key("", "app.save('trace')", "Export trace", "Save each handoff, with its message and context"),
-        _key("", "app.save('mermaid')", "Export diagram", "Save the route as a Mermaid sequence diagram"),
+        _key("ctrl+s", "save('md')", "Save", "Save the answer as a Markdown file", show=True),
+        _key("", "save('jsonl')", "Export events", "Save a JSON Lines file that a colleague can replay"),
+        _key("", "save('trace')", "Export trace", "Save each handoff, with its message and context"),
+        _key("", "save('mermaid')", "Export diagram", "Save the route as a Mermaid sequence diagram"),
         _key("ctrl+r", "app.runs", "Runs", "List, search, open and delete the stored runs", show=True),
     ],
     "Stepping in": [
-        _key("f8", "app.pause('next')", "Pause", "Pause before the next handoff, to edit it", show=True),
-        _key("f8", "app.edit_paused", "Edit handoff", "Edit the paused handoff, and go on", show=True),
-        _key("", "app.pause('each')", "Pause before each handoff", "Edit each one before it runs"),
-        _key("", "app.pause('never')", "Stop pausing", "Let handoffs run on"),
+        _key("f8", "pause('next')", "Pause", "Pause before the next handoff, to edit it", show=True),
+        _key("f8", "edit_paused", "Edit handoff", "Edit the paused handoff, and go on", show=True),
+        _key("", "pause('each')", "Pause before each handoff", "Edit each one before it runs"),
+        _key("", "pause('never')", "Stop pausing", "Let handoffs run on"),
         _key("ctrl+g", "fork", "Fork", "Fork: edit the selected handoff and run again from there", show=True),
-        _key("ctrl+t", "app.retry", "Retry", "Retry from the last handoff before the trouble", show=True),
-        _key("", "app.compare", "Compare with parent", "Show a fork beside the run that it came from"),
+        _key("ctrl+t", "retry", "Retry", "Retry from the last handoff before the trouble", show=True),
+        _key("", "compare", "Compare with parent", "Show a fork beside the run that it came from"),
     ],
     "Replaying": [
         _key("", "replay", "Replay this run", "Play it from the start, with no model or network"),
@@ -55,7 +56,7 @@ GROUPS = {
         _key("plus,equals_sign", "speed(1)", "Faster", "Double its speed"),
     ],
     "Everywhere": [
-        _key("f1", "app.help", "Help", "Show every key and command", show=True),
+        _key("f1", "help", "Help", "Show every key and command", show=True),
         _key("", "app.teams", "Switch team", "Choose another team, and start a new conversation"),
         _key("", "app.change_theme", "Theme", "Choose the colours. The choice is remembered"),
         _key(
@@ -84,15 +85,6 @@ WIDGET_KEYS = {
 }
 """Keys that belong to a widget, for the help panel."""
 
-_SHOWN_AS = {
-    "left_square_bracket": "[",
-    "right_square_bracket": "]",
-    "minus": "-",
-    "plus": "+",
-    "escape": "esc",
-}
-
 
 def key_of(binding: Binding) -> str:
-    key = binding.key.partition(",")[0]
-    return _SHOWN_AS.get(key, key)
+    return format_key(binding.key.partition(",")[0])

@@ -18,10 +18,10 @@ from research.run.files import SUFFIX, Run, read_run
 from research.run.history import Summary
 from research.run.text import counted, one_line, printable
 from tui.rendering import wording
-from tui.rendering.theme import STATUS_MARKS, UNKNOWN_MARK
-from tui.screens.confirm import Confirm
-from tui.widgets.line import Line
-from tui.widgets.rows import Rows
+from tui.rendering.theme import status_mark
+from tui.screens.confirm import ConfirmScreen
+from tui.widgets.bar import Bar
+from tui.widgets.rows import RowList
 
 _FIRST_BATCH, _BATCH = 100, 1000
 _ROOMY = 100
@@ -33,11 +33,11 @@ def _row(question: Text, status: Text, when: str, figures: str, width: int) -> T
     return question + right
 
 
-class RunList(Rows[Summary], can_focus=False):
+class RunList(RowList[Summary], can_focus=False):
     EMPTY = "No runs."
 
     def row(self, item: Summary, width: int) -> Text:
-        glyph, role = STATUS_MARKS.get(item.status, UNKNOWN_MARK)
+        glyph, role = status_mark(item.status)
         status = Text.assemble((f"{glyph} {one_line(item.status, 11):11}", role))
         question = Text(wording.run_question(item) or one_line(item.run_id))
         return _row(question, status, wording.day_and_time(item.started), wording.run_figures(item), width)
@@ -59,16 +59,13 @@ class RunsScreen(ModalScreen[Run | None]):
         self.list = RunList(id="run-list")
         self._all: list[Summary] = []
         self._search = Input(placeholder="Search by question, team, status or id", max_length=200)
-        self._headings = Line("run-headings")
+        self._headings = Bar("run-headings")
         self._frame = Vertical(id="runs")
 
     def compose(self) -> ComposeResult:
         with self._frame:
             yield from (self._search, self._headings, self.list)
         yield Footer(show_command_palette=False)
-
-    def on_mount(self) -> None:
-        self._load()
 
     def on_resize(self) -> None:
         figures = f"{'Team':14}  Score     Time     Cost"
@@ -77,7 +74,7 @@ class RunsScreen(ModalScreen[Run | None]):
         self._headings.set_ends(headings, Text())
 
     @work
-    async def _load(self) -> None:
+    async def on_mount(self) -> None:
         """The newest come first, so the screen is of use before the rest are read."""
         stored, size = history.summaries(), _FIRST_BATCH
         while batch := await asyncio.to_thread(list, islice(stored, size)):
@@ -102,18 +99,14 @@ class RunsScreen(ModalScreen[Run | None]):
     def action_move(self, rows: int) -> None:
         self.list.action_move(rows)
 
-    @on(Rows.Chosen)
+    @on(RowList.Selected)
     @on(Input.Submitted)
-    def _choose(self) -> None:
-        self.action_open()
-
     @work(exclusive=True, group="open")
     async def action_open(self) -> None:
         if summary := self.list.selected:
+            path = paths.runs_folder() / f"{summary.run_id}{SUFFIX}"
             try:
-                self.dismiss(
-                    await asyncio.to_thread(read_run, paths.runs_folder() / f"{summary.run_id}{SUFFIX}")
-                )
+                self.dismiss(await asyncio.to_thread(read_run, path))
             except UsageError as error:
                 self.notify(str(error), severity="error")
 
@@ -126,7 +119,7 @@ class RunsScreen(ModalScreen[Run | None]):
             self.notify("That run is still going in another process.", severity="warning")
             return
         question = f"Delete this run for good?\n\n{one_line(summary.question or summary.run_id)}"
-        if await self.app.push_screen_wait(Confirm(question, "Delete")):
+        if await self.app.push_screen_wait(ConfirmScreen(question, "Delete")):
             try:
                 history.delete_run(summary.run_id)
                 self._all.remove(summary)

@@ -1,6 +1,5 @@
 """The Activity tab: each agent's live text, and every tool call with its input, result and time."""
 
-import json
 from collections.abc import Iterator
 
 from textual.binding import Binding
@@ -10,9 +9,9 @@ from research.run.records import ModelCall, ToolCall, Visit
 from research.run.state import Aside, RunState
 from research.run.text import counted, one_line
 from tui.rendering import wording
-from tui.rendering.blocks import GAP, SOURCE_LINK, Words, passage, words
+from tui.rendering.blocks import GAP, Paragraph, paragraphs, source_row, styled
 from tui.rendering.inspection import about_finding
-from tui.rendering.theme import STATUS_MARKS, UNKNOWN_MARK
+from tui.rendering.theme import status_mark
 from tui.widgets.document import Document
 
 _TOOL_LINK = "tool:"
@@ -24,7 +23,7 @@ class Activity(Document):
     def __init__(self) -> None:
         super().__init__(id="activity")
         self._state: RunState | None = None
-        self._entries: list[tuple[object, list[Words]]] = []
+        self._entries: list[tuple[object, list[Paragraph]]] = []
         self._unfolded: set[int] = set()
         self._all_unfolded = False
 
@@ -38,10 +37,10 @@ class Activity(Document):
                 drawn = self._visit(entry) if isinstance(entry, Visit) else _aside(entry)
                 self._entries[index : index + 1] = [(version, list(drawn))]
         blocks = [block for _, drawn in self._entries for block in drawn]
-        blocks = blocks or [words(("What each agent says and does appears here.", "muted"))]
+        blocks = blocks or [styled(("What each agent says and does appears here.", "muted"))]
         self.start(blocks, following=state.finished is None) if fresh else self.update(blocks)
 
-    def on_document_followed(self, event: Document.Followed) -> None:
+    def on_document_link_clicked(self, event: Document.LinkClicked) -> None:
         if event.link.startswith(_TOOL_LINK):
             event.stop()
             self._unfolded ^= {int(event.link.removeprefix(_TOOL_LINK))}
@@ -56,37 +55,34 @@ class Activity(Document):
             self._entries, self.following = [], False
             self.show(self._state)
 
-    def _visit(self, visit: Visit) -> Iterator[Words]:
-        glyph, role = STATUS_MARKS.get(visit.outcome, UNKNOWN_MARK)
+    def _visit(self, visit: Visit) -> Iterator[Paragraph]:
+        glyph, role = status_mark(visit.outcome)
         detail = f"  visit {visit.number}"
         if visit.ended is not None:
             detail += f" · {wording.duration(visit.seconds(visit.ended))}"
             detail += f" · {wording.spent(visit.usage)}" if visit.usage.tokens else ""
-        yield from (GAP, words((f"{glyph} ", role), (one_line(visit.agent), "name"), (detail, "muted")))
+        yield from (GAP, styled((f"{glyph} ", role), (one_line(visit.agent), "name"), (detail, "muted")))
         for step in visit.steps:
             if isinstance(step, ModelCall):
-                yield from passage(step.text.strip(), indent=2)
+                yield from paragraphs(step.text.strip(), indent=2)
             elif not step.is_handoff or (step.finished and not step.finished.ok):
                 yield from self._tool(step)
 
-    def _tool(self, call: ToolCall) -> Iterator[Words]:
+    def _tool(self, call: ToolCall) -> Iterator[Paragraph]:
         started, finished = call.started, call.finished
         link, unfolded = f"{_TOOL_LINK}{started.seq}", (started.seq in self._unfolded) != self._all_unfolded
         took = wording.duration(max(finished.time - started.time, 0)) if finished else "…"
         name = (f"{'▼' if unfolded else '▶'} {one_line(started.tool)} ", "citation")
-        yield words(name, wording.arguments(started.input), (f"  {took}", "muted"), indent=2, link=link)
+        yield styled(name, wording.arguments(started.input), (f"  {took}", "muted"), indent=2, link=link)
         role = "muted" if call.succeeded else "bad"
         if unfolded:
-            yield from passage(json.dumps(started.input, ensure_ascii=False, indent=2), indent=4)
-            yield from passage(finished.result if finished else "", role, indent=4)
+            yield from paragraphs(wording.pretty_json(started.input), indent=4)
+            yield from paragraphs(finished.result if finished else "", role, indent=4)
         elif finished and finished.sources and self._state:
             for source in filter(None, map(self._state.sources.get, finished.sources)):
-                title = (one_line(source.title, 100), "muted")
-                yield words(
-                    (f"[{source.id}] ", "citation"), title, indent=4, link=f"{SOURCE_LINK}{source.id}"
-                )
+                yield source_row(source.id, source.title, "muted", indent=4)
         elif finished:
-            yield words((one_line(finished.result, 160), role), indent=4, link=link)
+            yield styled((one_line(finished.result, 160), role), indent=4, link=link)
 
 
 def _version(entry: Visit | Aside) -> object:
@@ -97,21 +93,21 @@ def _version(entry: Visit | Aside) -> object:
     ]
 
 
-def _aside(event: Aside) -> Iterator[Words]:
+def _aside(event: Aside) -> Iterator[Paragraph]:
     match event:
         case ev.Finding():
             yield from (GAP, *list(about_finding(event))[:-1])
         case ev.Review():
             gaps = f", {counted(len(event.gaps), 'gap')}" if event.gaps else ""
-            yield words((f"Scored {event.score} of 100{gaps}", "good" if event.passed else "warn"), indent=2)
-            yield from (words((f"• {one_line(gap, 500)}", "muted"), indent=4) for gap in event.gaps)
+            yield styled((f"Scored {event.score} of 100{gaps}", "good" if event.passed else "warn"), indent=2)
+            yield from (styled((f"• {one_line(gap, 500)}", "muted"), indent=4) for gap in event.gaps)
         case ev.Retrying():
             who = wording.short_name(event.agent)
             said = f"↻ {who}: {one_line(event.cause)}; again after {event.seconds:g} s"
-            yield words((said, "warn"), indent=2)
+            yield styled((said, "warn"), indent=2)
         case ev.Notice():
-            yield from passage(
+            yield from paragraphs(
                 f"{'⚠' if event.warning else 'ℹ'} {event.text}", "warn" if event.warning else "muted"
             )
         case ev.Printed():
-            yield from passage(f"print: {event.text}", "muted", indent=2)
+            yield from paragraphs(f"print: {event.text}", "muted", indent=2)

@@ -5,15 +5,16 @@ import time
 from collections.abc import Iterator
 from dataclasses import replace
 
-from research.engine.readiness import Readiness
-from research.run.answers import as_markdown, digest
+from research.models.catalog import provider_info
+from research.run.answers import as_markdown
 from research.run.playback import Playback
 from research.run.records import ModelCall, Visit
 from research.run.text import counted, one_line
+from research.teams.status import TeamStatus
 from tui.rendering import wording
-from tui.rendering.blocks import GAP, SOURCE_LINK, Block, Words, passage, words
-from tui.rendering.markdown_sections import Section, Sections
-from tui.rendering.theme import STATUS_MARKS, UNKNOWN_MARK, spinner
+from tui.rendering.blocks import GAP, Block, Paragraph, paragraphs, source_row, styled
+from tui.rendering.markdown_sections import Section, SectionSplitter
+from tui.rendering.theme import spinner, status_mark
 from tui.widgets.document import Document
 
 ASK_LINK = "ask:"
@@ -27,21 +28,21 @@ _NO_MODEL = (
 class Answer(Document):
     def __init__(self) -> None:
         super().__init__(id="answer")
-        self._sections = Sections()
+        self._sections = SectionSplitter()
         self._playback: Playback | None = None
         self._body: list[Section] = []
         self._text = ""
         self._next_cut = 0.0
         self._streaming = False
 
-    def show(self, playback: Playback, readiness: Readiness, examples: tuple[str, ...]) -> None:
+    def show(self, playback: Playback, team: TeamStatus) -> None:
         if not playback.question:
-            blocks: list[Block] = list(_welcome(readiness, examples))
+            blocks: list[Block] = list(_welcome(team))
         else:
-            blocks = [words(("❯ ", "active"), (one_line(playback.question, _QUESTION_SHOWN), "strong"))]
-            blocks += self._written(playback)
+            blocks = [styled(("❯ ", "active"), (one_line(playback.question, _QUESTION_SHOWN), "strong"))]
+            blocks += self._answer_sections(playback)
             if not playback.over:
-                blocks += _progress(playback, readiness)
+                blocks += _progress(playback, team)
         streaming = bool(playback.state.draft) and not playback.over
         if playback is not self._playback:
             self.start(blocks, following=streaming)
@@ -53,75 +54,65 @@ class Answer(Document):
             self.update(blocks)
         self._playback, self._streaming = playback, streaming
 
-    def _written(self, playback: Playback) -> list[Section]:
+    def _answer_sections(self, playback: Playback) -> list[Section]:
         state = playback.state
         text = as_markdown(state, playback.status) if playback.over else state.draft
-        if playback.over and state.sources and not (state.finished and state.finished.answer):
-            text += f"\n\n{digest(state)}"
         # One huge table is cut again whole each time, so the cutting may take only a share of the time.
-        rested = not playback.live or playback is not self._playback or time.monotonic() >= self._next_cut
-        if text != self._text and rested:
+        due = not playback.live or playback is not self._playback or time.monotonic() >= self._next_cut
+        if text != self._text and due:
             began = time.monotonic()
             # Apart from its label, the final text begins as the streamed one did, and is not cut again.
             label = max(text.find(state.draft[:200]), 0) if playback.over and text.startswith(">") else 0
             label *= text[:label].endswith("\n\n")
-            self._text, self._body = text, Sections().of(text[:label]) + self._sections.of(text[label:])
+            self._text = text
+            self._body = SectionSplitter().of(text[:label]) + self._sections.of(text[label:])
             if playback.over and playback.status != "completed" and self._body:
-                self._body[0] = replace(
-                    self._body[0], role=STATUS_MARKS.get(playback.status, UNKNOWN_MARK)[1]
-                )
+                self._body[0] = replace(self._body[0], role=status_mark(playback.status)[1])
             self._next_cut = time.monotonic() + 5 * (time.monotonic() - began)
         return self._body
 
 
-def _welcome(readiness: Readiness, examples: tuple[str, ...]) -> Iterator[Block]:
-    if readiness.problem:
-        yield from (words(("This team cannot run yet.", "bad")), *passage(readiness.problem))
+def _welcome(team: TeamStatus) -> Iterator[Block]:
+    if team.problem:
+        yield from (styled(("This team cannot run yet.", "bad")), *paragraphs(team.problem))
         return
-    yield words(("Ask a question below", "name"), (", or click one of these:" if examples else ".", ""))
-    for example in examples:
-        yield words(("❯ ", "active"), one_line(example, 500), indent=1, link=ASK_LINK + example)
-    if readiness.models == "extractive":
+    yield styled(("Ask a question below", "name"), (", or click one of these:" if team.examples else ".", ""))
+    for example in team.examples:
+        yield styled(("❯ ", "active"), one_line(example, 500), indent=1, link=ASK_LINK + example)
+    if provider_info(team.provider).quotes_only:
         yield Section(_NO_MODEL)
-    yield from _outages(readiness)
-
-
-def _outages(readiness: Readiness) -> Iterator[Words]:
-    for source in readiness.sources:
+    for source in team.sources:
         if source.state == "down":
-            yield from (GAP, words(("✗ ", "bad"), one_line(source.detail, 1000)))
+            yield from (GAP, styled(("✗ ", "bad"), one_line(source.detail, 1000)))
 
 
-def _progress(playback: Playback, readiness: Readiness) -> Iterator[Words]:
+def _progress(playback: Playback, team: TeamStatus) -> Iterator[Paragraph]:
     state = playback.state
     answering = state.shape.orchestrator is not None or len(state.shape.agents) < 2
     if state.draft and answering and not state.retries and not state.paused:
         return
     yield GAP
     if state.paused:
-        yield words(("‖ Paused before a handoff.", "warn"))
+        yield styled(("‖ Paused before a handoff.", "warn"))
     for visit in state.running:
         name = (f"{spinner(playback.now)} {wording.short_name(visit.agent)} ", "active")
         if retry := state.retries.get(visit.agent):
             left = math.ceil(min(max(retry.time + retry.seconds - playback.now, 0), 9999))
-            yield words(name, (f"{one_line(retry.cause)}. Trying again in {left} s; Esc stops.", "warn"))
+            yield styled(name, (f"{one_line(retry.cause)}. Trying again in {left} s; Esc stops.", "warn"))
         else:
             writing = visit.steps and visit.steps[-1] is state.drafting
-            yield words(name, ("is writing this" if writing else _doing(visit), "muted"))
+            yield styled(name, ("is writing this" if writing else _doing(visit), "muted"))
     if not state.running and not state.paused:
-        building = [source.progress for source in readiness.sources if source.progress is not None]
+        building = [source.progress for source in team.sources if source.progress is not None]
         doing = (
             f"Indexing the built-in API reference, once: {building[0]:.0%}" if building else "Getting ready"
         )
-        yield words((f"{spinner(playback.now)} ", "active"), (doing, "muted"))
+        yield styled((f"{spinner(playback.now)} ", "active"), (doing, "muted"))
     if state.draft:
         return
     if state.sources:
-        yield from (GAP, words((f"{counted(len(state.sources), 'source')} so far", "muted")))
-    for source in list(state.sources.values())[-6:]:
-        yield words(
-            (f"[{source.id}] ", "citation"), one_line(source.title, 100), link=f"{SOURCE_LINK}{source.id}"
-        )
+        yield from (GAP, styled((f"{counted(len(state.sources), 'source')} so far", "muted")))
+    yield from (source_row(source.id, source.title) for source in list(state.sources.values())[-6:])
 
 
 def _doing(visit: Visit) -> str:

@@ -25,15 +25,15 @@ _PRESENT_SECONDS = 0.15
 
 class Document(ScrollView, can_focus=True):
     @dataclass
-    class Followed(Message):
+    class LinkClicked(Message):
         link: str
 
-    def __init__(self, id: str | None = None) -> None:
+    def __init__(self, id: str, blocks: Sequence[Block] = ()) -> None:
         super().__init__(id=id)
         self.following = False
         """Keeps the end in view as text arrives. Scrolling away from the end turns it off."""
         self.scrolled = False
-        self.blocks: Sequence[Block] = ()
+        self.blocks = blocks
         self._laid: list[list[Strip]] = []
         self._tops = [0]
         self._spare: dict[Block, list[Strip]] = {}
@@ -109,7 +109,7 @@ class Document(ScrollView, can_focus=True):
 
     def on_click(self, event: events.Click) -> None:
         if link := event.style.meta.get("link"):
-            self.post_message(self.Followed(link))
+            self.post_message(self.LinkClicked(link))
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
@@ -120,9 +120,6 @@ class Document(ScrollView, can_focus=True):
     def get_selection(self, selection: Selection) -> tuple[str, str]:
         lines = (line.text.rstrip() for block in self._laid for line in block)
         return selection.extract("\n".join(lines)), "\n"
-
-    def selection_updated(self, selection: Selection | None) -> None:
-        self.refresh()
 
     def render_lines(self, crop: Region) -> list[Strip]:
         self._base = self.rich_style  # It walks all the ancestors, which is too slow for every line.
@@ -189,9 +186,7 @@ class Document(ScrollView, can_focus=True):
     def _present(self) -> None:
         self._presented = time.monotonic()
         # Until all is laid out again, the old height keeps the scroll position valid.
-        height = (
-            self._tops[-1] if self.settled else max(self._tops[-1], self.scroll_offset.y + self.size.height)
-        )
+        height = max(self._tops[-1], 0 if self.settled else self.scroll_offset.y + self.size.height)
         self.virtual_size = Size(self._width, height)
         if self._anchor and (self.settled or self._anchor[0] + self.size.height < len(self._laid)):
             (index, row), self._anchor = self._anchor, None

@@ -20,7 +20,7 @@ from tui.rendering import wording
 from tui.rendering.graph_drawing import draw
 from tui.rendering.graph_layout import Edge, Layout, lay_out
 from tui.rendering.theme import rich_theme
-from tui.rendering.totals import totals_of
+from tui.rendering.totals import HEADINGS, totals_of
 
 _TOTALS_CELLS = 36
 _EDGE_ROWS = 2
@@ -40,27 +40,27 @@ class AgentGraph(ScrollView, can_focus=True):
     def __init__(self) -> None:
         super().__init__(id="graph")
         self.border_title = "Agents"
-        self.chosen: str | None = None
-        self._placed = Layout({})
-        self._placed_for: tuple[TeamShape, int, bool] | None = None
+        self.selected: str | None = None
+        self._laid_out = Layout({})
+        self._laid_out_for: tuple[TeamShape, int, bool] | None = None
         self._lines: list[Text] = []
 
     def show(self, playback: Playback, hop: Hop | None, width: int, compact: bool) -> None:
         """`hop` is the handoff being inspected, whose edge is lit in place of the latest."""
         state = playback.state
-        if self._placed_for != (state.shape, width, compact):
-            self._placed_for = (state.shape, width, compact)
-            self._placed = lay_out(state.shape, width, compact)
+        if self._laid_out_for != (state.shape, width, compact):
+            self._laid_out_for = (state.shape, width, compact)
+            self._laid_out = lay_out(state.shape, width, compact)
         lit = _lit_edges(state, hop, playback.over)
-        lines = draw(self._placed, state, playback.now, lit, self.chosen)
-        room = width - self._placed.width - 3
-        if room >= _TOTALS_CELLS and 0 < len(self._placed.nodes) < max(len(lines), 6) and not compact:
+        lines = draw(self._laid_out, state, playback.now, lit, self.selected)
+        room = width - self._laid_out.width - 3
+        if room >= _TOTALS_CELLS and 0 < len(self._laid_out.nodes) < max(len(lines), 6) and not compact:
             table = self._totals(playback, min(room, _TOTALS_CELLS + 4))
             lines += [Text() for _ in table[len(lines) :]]
             for line, row in zip(lines, table, strict=False):
                 line.truncate(width - row.cell_len, pad=True)
                 line.append_text(row)
-        if not self._placed.drawn:
+        if not self._laid_out.drawn:
             lines += self._edge_list(state, lit, width, 1 if compact else _EDGE_ROWS)
         if len(lines) != len(self._lines):
             self.virtual_size = Size(0, len(lines))
@@ -78,19 +78,19 @@ class AgentGraph(ScrollView, can_focus=True):
     def on_click(self, event: events.Click) -> None:
         if offset := event.get_content_offset(self):
             x, y = offset + self.scroll_offset
-            for node in self._placed.nodes.values():
+            for node in self._laid_out.nodes.values():
                 if node.x <= x < node.x + node.width and node.y <= y <= node.bottom:
                     self.post_message(self.Selected(node.name))
 
     def action_move(self, step: int) -> None:
-        if names := list(self._placed.nodes):
-            at = names.index(self.chosen) + step if self.chosen in names else min(step, 0)
+        if names := list(self._laid_out.nodes):
+            at = names.index(self.selected) + step if self.selected in names else min(step, 0)
             self.post_message(self.Selected(names[at % len(names)]))
 
     def _totals(self, playback: Playback, width: int) -> list[Text]:
         totals, name_cells = totals_of(playback.state, playback.now), width - 24
-        rows = [Text(f"{'':{name_cells}}{'time':>8}{'tokens':>8}{'cost':>8}", "muted")]
-        for name, node in self._placed.nodes.items():
+        rows = [Text(" " * name_cells + HEADINGS, "muted")]
+        for name, node in self._laid_out.nodes.items():
             total = totals[name]
             role = "active" if total.running else "" if total.visits else "muted"
             rows.append(Text(set_cell_size(node.label, name_cells) + total.columns, role))
@@ -110,14 +110,8 @@ class AgentGraph(ScrollView, can_focus=True):
                 lines.append(Text())
             lines[-1].append_text(entry).append("   ")
         if not counts:
-            lines = [
-                Text(
-                    "Any agent may hand off to any other."
-                    if state.shape.agents
-                    else "No team is loaded yet.",
-                    "muted",
-                )
-            ]
+            note = "Any agent may hand off to any other." if state.shape.agents else "No team is loaded yet."
+            lines = [Text(note, "muted")]
         if self.is_maximized:
             return lines
         if len(lines) > rows:

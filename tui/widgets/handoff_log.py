@@ -9,21 +9,20 @@ from research.run.records import Hop
 from research.run.state import RunState
 from research.run.text import counted, one_line
 from tui.rendering.wording import amount, short_name
-from tui.widgets.rows import Rows
+from tui.widgets.rows import RowList
 
 _MADE_BY = {"model": "→", "rule": "⇒", "user": "✎"}
 
 
-class HandoffLog(Rows[Hop | Finding]):
+class HandoffLog(RowList[Hop | Finding]):
     EMPTY = "Handoffs appear here as they happen."
     BINDINGS = [
-        Binding("left", "screen.turn_inspector(-1)", "Previous view", show=False),
-        Binding("right", "screen.turn_inspector(1)", "Next view", show=False),
+        Binding("left", "screen.cycle_inspector(-1)", "Previous view", show=False),
+        Binding("right", "screen.cycle_inspector(1)", "Next view", show=False),
     ]
 
     def __init__(self) -> None:
         super().__init__(id="log")
-        self.border_title = "Handoffs"
         self._route_cells = 0
         self._drawn: object = None
 

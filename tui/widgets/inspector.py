@@ -1,7 +1,8 @@
 """Shows the selected handoff in three views, or the selected agent."""
 
 import asyncio
-from collections.abc import Callable, Iterable
+from collections.abc import Iterable
+from typing import Any
 
 from textual import work
 from textual.app import ComposeResult
@@ -12,10 +13,10 @@ from research.run.playback import Playback
 from research.run.records import Hop
 from research.run.state import RunState
 from tui.rendering import inspection
-from tui.rendering.blocks import Words, words
+from tui.rendering.blocks import Paragraph, styled
 from tui.widgets.context_tree import ContextTree
 from tui.widgets.document import Document
-from tui.widgets.pane import Pane, button
+from tui.widgets.tabbed_pane import TabbedPane, button
 
 Subject = Hop | Finding | str | None
 _HINT = (
@@ -24,12 +25,12 @@ _HINT = (
 )
 
 
-class Inspector(Pane):
+class Inspector(TabbedPane):
     TABS = ("Passed", "Received", "Sender had")
 
     def __init__(self) -> None:
         super().__init__(id="inspector")
-        self._document = Document(id="inspected")
+        self.document = Document(id="inspected")
         self._tree = ContextTree()
         self._tree.display = False
         self._subject: Subject = None
@@ -37,68 +38,58 @@ class Inspector(Pane):
         self._version: object = None
 
     def compose(self) -> ComposeResult:
-        yield from (self._document, self._tree)
+        yield from (self.document, self._tree)
 
     @property
-    def document(self) -> Document:
-        return self._document
-
-    @property
-    def copied(self) -> str:
+    def plain(self) -> str:
         if isinstance(self._subject, Hop) and self.tab == "Passed":
             return "\n".join(block.plain for block in inspection.passed(self._subject, with_context=True))
-        return self._document.plain
+        return self.document.plain
 
     def show(self, playback: Playback, subject: Subject, closable: bool) -> None:
         hop = subject if isinstance(subject, Hop) else None
         title = Content("Agent" if isinstance(subject, str) else "Inspector")
         if hop:
             title = Content(f"Handoff {hop.number} ") + self.tab_title({tab: tab for tab in self.TABS})
-        self.entitle(title, button("✕ close", "screen.inspect_nothing") if closable else Content())
+        self.set_titles(title, button("✕ close", "screen.deselect") if closable else Content())
 
         view = (self.tab, self.finder is None)
-        version = (
-            (len(hop.findings), hop.first_call is None)
-            if hop
-            else playback.now
-            if isinstance(subject, str)
-            else None
-        )
-        if subject is self._subject and view == self._view:
-            if version != self._version:
-                self._fill(playback, subject, self._document.update)
-        else:
-            with_tree = bool(hop and hop.handoff.context and view == ("Passed", True))
-            if self._tree.has_focus and not with_tree:
-                self._document.focus()
-            self._tree.display = with_tree
-            self.set_class(with_tree, "-with-tree")
-            if hop and with_tree:
-                self._tree.show(hop.handoff.context, self.size.width or self.app.size.width - 4)
-            self._fill(playback, subject, self._document.start)
+        version: object = playback.now if isinstance(subject, str) else None
+        if hop:
+            version = len(hop.findings), hop.first_call is None
+        same = subject is self._subject and view == self._view
+        if not same:
+            self._show_tree(hop.handoff.context if hop and view == ("Passed", True) else {})
+        if not same or version != self._version:
+            self.workers.cancel_node(self)
+            blocks = list(self._blocks(playback, subject))
+            self.document.update(blocks) if same else self.document.start(blocks)
         self._subject, self._view, self._version = subject, view, version
 
-    def _fill(self, playback: Playback, subject: Subject, put: Callable[[list[Words]], None]) -> None:
-        self.workers.cancel_node(self)
-        if isinstance(subject, Hop) and self.tab == "Sender had":
-            put([words(("Comparing…", "muted"))])
-            self._compare(playback.state, subject)
-        else:
-            put(list(self._blocks(playback, subject)))
+    def _show_tree(self, context: dict[str, Any]) -> None:
+        if context:
+            self._tree.show(context, self.size.width or self.app.size.width - 4)
+        elif self._tree.has_focus:
+            self.document.focus()
+        self._tree.display = bool(context)
+        self.set_class(bool(context), "-with-tree")
 
     @work
     async def _compare(self, state: RunState, hop: Hop) -> None:
         """On a thread, since a megabyte on each side takes half a second."""
-        self._document.update(await asyncio.to_thread(list, inspection.had(state, hop)))
+        self.document.update(await asyncio.to_thread(list, inspection.compared(state, hop)))
 
-    def _blocks(self, playback: Playback, subject: Subject) -> Iterable[Words]:
+    def _blocks(self, playback: Playback, subject: Subject) -> Iterable[Paragraph]:
         match subject, self.tab:
             case Hop() as hop, "Passed":
                 return inspection.passed(hop, with_context=self.finder is not None)
-            case Hop() as hop, _:
+            case Hop() as hop, "Received":
                 return inspection.received(playback.state, hop)
+            case Hop() as hop, _:
+                self._compare(playback.state, hop)
+                return [styled(("Comparing…", "muted"))]
             case Finding() as finding, _:
                 return inspection.about_finding(finding)
             case str(name), _:
                 return inspection.about_agent(playback.state, name, playback.now)
-        return [words((_HINT, "muted"))]
+        return [styled((_HINT, "muted"))]

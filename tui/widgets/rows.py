@@ -19,9 +19,9 @@ from tui.rendering.theme import rich_theme
 T = TypeVar("T")
 
 
-class Rows(ScrollView, Generic[T], can_focus=True):
+class RowList(ScrollView, Generic[T], can_focus=True):
     ALLOW_SELECT = False
-    COMPONENT_CLASSES = {"rows--cursor"}
+    COMPONENT_CLASSES = {"row-list--cursor"}
     BINDINGS = [
         Binding("up", "move(-1)", "Previous row", show=False),
         Binding("down", "move(1)", "Next row", show=False),
@@ -35,16 +35,16 @@ class Rows(ScrollView, Generic[T], can_focus=True):
 
     @dataclass
     class Highlighted(Message):
-        rows: "Rows[Any]"
+        rows: "RowList[Any]"
 
         @property
-        def control(self) -> "Rows[Any]":
+        def control(self) -> "RowList[Any]":
             return self.rows
 
-    class Chosen(Highlighted):
+    class Selected(Highlighted):
         """Enter, or a double click."""
 
-    def __init__(self, id: str | None = None) -> None:
+    def __init__(self, id: str) -> None:
         super().__init__(id=id)
         self.items: Sequence[T] = ()
         self.cursor: int | None = None
@@ -99,28 +99,23 @@ class Rows(ScrollView, Generic[T], can_focus=True):
     def action_choose(self) -> None:
         self.action_move(0)
         if self.selected is not None:
-            self.post_message(self.Chosen(self))
+            self.post_message(self.Selected(self))
 
     def on_click(self, event: events.Click) -> None:
         offset = event.get_content_offset(self)
         if offset is not None and (index := offset.y + self.scroll_offset.y) < len(self.items):
             self.select(index)
-            self.post_message(self.Chosen(self) if event.chain > 1 else self.Highlighted(self))
+            self.post_message(self.Selected(self) if event.chain > 1 else self.Highlighted(self))
 
     def render_line(self, y: int) -> Strip:
-        index, width, theme = (
-            y + self.scroll_offset.y,
-            self.scrollable_content_region.width,
-            rich_theme(self.app),
-        )
-        if index >= len(self.items):
-            return theme.line(Text(f" {self.EMPTY}" if index == 0 else "", "muted"), width).apply_style(
-                self.rich_style
-            )
-        chosen = index == self.cursor
-        text = Text.assemble(("▌" if chosen else " ", "active"), self.row(self.items[index], width - 1))
-        line = theme.line(text, width).apply_style(self.rich_style)
+        index, width = y + self.scroll_offset.y, self.scrollable_content_region.width
+        chosen = index == self.cursor and index < len(self.items)
+        if index < len(self.items):
+            text = Text.assemble(("▌" if chosen else " ", "active"), self.row(self.items[index], width - 1))
+        else:
+            text = Text(f" {self.EMPTY}" if index == 0 else "", "muted")
+        line = rich_theme(self.app).line(text, width).apply_style(self.rich_style)
         if chosen:
-            cursor = Style(bgcolor=self.get_component_rich_style("rows--cursor").bgcolor)
+            cursor = Style(bgcolor=self.get_component_rich_style("row-list--cursor").bgcolor)
             return Strip(Segment.apply_style(line, post_style=cursor))
         return line

@@ -5,16 +5,16 @@ from rich.text import Text
 
 from research.run.playback import Playback
 from research.run.records import Visit
-from tui.rendering.theme import STATUS_MARKS, UNKNOWN_MARK
-from tui.rendering.totals import Total, columns, totals_of
+from tui.rendering.theme import status_mark
+from tui.rendering.totals import HEADINGS, Total, columns, totals_of
 from tui.rendering.wording import short_name
-from tui.widgets.rows import Rows
+from tui.widgets.rows import RowList
 
 _FIGURES_CELLS = 24
 Entry = Visit | tuple[str, Total] | str
 
 
-class Timeline(Rows[Entry]):
+class Timeline(RowList[Entry]):
     EMPTY = "Each visit appears here as a bar."
 
     def __init__(self) -> None:
@@ -29,26 +29,19 @@ class Timeline(Rows[Entry]):
         self._start = visits[0].started if visits else 0.0
         self._slowest = max((total.seconds for total in totals.values()), default=0.0)
         self._name_cells = min(max([8, *(cell_len(short_name(name)) for name in totals)]), 20) + 1
-        self.set_items(
-            ["Visits", *visits, "", "Agents", *totals.items()] if visits else [], follow=playback.live
-        )
+        entries: list[Entry] = ["Visits", *visits, "", "Agents", *totals.items()]
+        self.set_items(entries if visits else [], follow=playback.live)
 
     def row(self, item: Entry, width: int) -> Text:
         cells = max(width - self._name_cells - _FIGURES_CELLS, 1)
         if isinstance(item, str):
-            headings = f"{'time':>8}{'tokens':>8}{'cost':>8}" if item else ""
-            return Text.assemble((item.ljust(self._name_cells + cells), "name"), (headings, "muted"))
+            return Text.assemble(
+                (item.ljust(self._name_cells + cells), "name"), (HEADINGS if item else "", "muted")
+            )
         if isinstance(item, Visit):
-            name, seconds, role = (
-                item.agent,
-                item.seconds(self._now),
-                STATUS_MARKS.get(item.outcome, UNKNOWN_MARK)[1],
-            )
-            whole, offset, figures = (
-                self._now - self._start,
-                item.started - self._start,
-                columns(seconds, item.usage),
-            )
+            name, seconds, role = item.agent, item.seconds(self._now), status_mark(item.outcome)[1]
+            whole, offset = self._now - self._start, item.started - self._start
+            figures = columns(seconds, item.usage)
         else:
             name, total = item
             seconds, role, whole, offset, figures = total.seconds, "name", self._slowest, 0.0, total.columns

@@ -9,8 +9,8 @@ from strands.multiagent import GraphBuilder, Swarm
 
 from research.config.errors import UsageError
 from research.engine.forking import Fork
-from research.engine.pausing import Edit
 from research.run import events as ev
+from research.run.controls import Edit
 from research.run.files import read_run
 from research.run.history import find_run
 from tests.support.bedrock import BedrockServer, Reply

@@ -6,8 +6,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 from textual.app import App
 
-from tui.rendering.blocks import passage
-from tui.rendering.markdown_sections import Sections
+from tui.rendering.blocks import paragraphs
+from tui.rendering.markdown_sections import SectionSplitter
 from tui.rendering.theme import rich_theme
 
 INK = rich_theme(App())
@@ -26,7 +26,7 @@ BLOCKS = [
 
 
 def drawn(text, width=60, sections=None):
-    return [line for section in sections or Sections().of(text) for line in section.lines(INK, width)]
+    return [line for section in sections or SectionSplitter().of(text) for line in section.lines(INK, width)]
 
 
 def shown(text, width=60):
@@ -41,10 +41,10 @@ def links(text):
 @given(st.lists(st.sampled_from(BLOCKS), min_size=1, max_size=8), st.integers(1, 30))
 def test_streamed_text_ends_as_it_would_whole(blocks, chunk):
     text = "\n\n".join(block.format(number) for number, block in enumerate(blocks))
-    streamed = Sections()
+    streamed = SectionSplitter()
     for end in range(0, len(text), chunk):
         streamed.of(text[:end])
-    assert streamed.of(text) == Sections().of(text)
+    assert streamed.of(text) == SectionSplitter().of(text)
     assert re.findall(r"w(\d)", shown(text)) == [str(number) for number in range(len(blocks))]
 
 
@@ -56,7 +56,7 @@ def test_long_blocks_are_cut_into_small_sections_and_lose_nothing():
         "".join(f"- {name}\n" for name in names),
         " ".join(names),
     ):
-        assert max(len(section.plain) for section in Sections().of(text)) < 6000
+        assert max(len(section.plain) for section in SectionSplitter().of(text)) < 6000
         assert re.findall(r"n\d+x", shown(text)) == names
 
 
@@ -78,7 +78,7 @@ def test_citations_and_links_carry_their_targets():
 def test_a_passage_marks_exactly_its_spans(unit, repeats, cuts):
     text, cuts = unit * repeats, sorted(cuts)
     spans = list(zip(cuts[::2], cuts[1::2], strict=False))
-    parts = [part for block in passage(text, marked=spans) for part in block.parts]
+    parts = [part for block in paragraphs(text, marked=spans) for part in block.parts]
 
     def joined(pieces):
         return "".join(pieces).replace("\n", "")

@@ -17,15 +17,17 @@ def button(label: str, action: str, style: str = "") -> Content:
     return Content.styled(label, style).stylize(Style.from_meta({"@click": action}))
 
 
-class Pane(Vertical):
+class TabbedPane(Vertical):
     ALLOW_MAXIMIZE = True
     BINDINGS = [
-        Binding("left", "turn(-1)", "Previous tab", show=False),
-        Binding("right", "turn(1)", "Next tab", show=False),
+        Binding("left", "cycle_tab(-1)", "Previous tab", show=False),
+        Binding("right", "cycle_tab(1)", "Next tab", show=False),
     ]
     TABS: tuple[str, ...] = ()
+    document: Document
+    """The text of the current tab."""
 
-    class Turned(Message):
+    class Changed(Message):
         pass
 
     def __init__(self, id: str) -> None:
@@ -34,18 +36,13 @@ class Pane(Vertical):
         self.tab = self.TABS[0]
         self.finder: Input | None = None
 
-    @property
-    def document(self) -> Document:
-        """The text of the current tab."""
-        raise NotImplementedError
-
     def tab_title(self, labels: dict[str, str]) -> Content:
         return Content.styled(" ─ ", "dim").join(
             button(label, f"open_tab({tab!r})", "bold reverse" if tab == self.tab else "not bold")
             for tab, label in labels.items()
         )
 
-    def entitle(self, title: Content, subtitle: Content) -> None:
+    def set_titles(self, title: Content, subtitle: Content) -> None:
         """Setting a title repaints the whole pane, so it is done only for a change."""
         for name, content in (("border_title", title), ("border_subtitle", subtitle)):
             if (getattr(self, name) or "") != content.markup:
@@ -54,16 +51,16 @@ class Pane(Vertical):
     def action_open_tab(self, tab: str) -> None:
         self.close_finder()
         self.tab = tab
-        self.post_message(self.Turned())
+        self.post_message(self.Changed())
 
-    def action_turn(self, step: int) -> None:
+    def action_cycle_tab(self, step: int) -> None:
         self.action_open_tab(self.TABS[(self.TABS.index(self.tab) + step) % len(self.TABS)])
 
     async def open_finder(self) -> None:
         if self.finder is None:
             self.finder = Input(placeholder="Find. Enter: next, Esc: close", classes="finder", max_length=200)
             await self.mount(self.finder)
-            self.post_message(self.Turned())
+            self.post_message(self.Changed())
         self.screen.set_focus(self.finder)
 
     def close_finder(self) -> None:
@@ -73,7 +70,7 @@ class Pane(Vertical):
                 self.document.focus()
             self.finder.remove()
             self.finder = None
-            self.post_message(self.Turned())
+            self.post_message(self.Changed())
 
     @on(Input.Changed, ".finder")
     @on(Input.Submitted, ".finder")

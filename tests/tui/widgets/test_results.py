@@ -6,7 +6,7 @@ from research.config import paths
 from research.run import events as ev
 from tests.support.aws_team import QUESTION, AwsTeam
 from tests.support.knowledge import PAGES
-from tests.support.screen import WIDE, dashboard
+from tests.support.screen import WIDE, FakeSource, dashboard
 from tui.screens import keys
 
 LONG = [f"Paragraph {number} of the answer.\n\n" for number in range(120)]
@@ -68,13 +68,13 @@ async def test_text_is_selected_by_dragging(answered):
 async def test_activity_has_each_tool_call_but_no_handoff(answered):
     await answered.press("f3")
     await answered.sees('aws___search_documentation {"search_phrase": "SQS FIFO throughput"', "#activity")
-    assert "handoff_to_agent" not in answered.dashboard.reader.activity.plain
+    assert "handoff_to_agent" not in answered.dashboard.results.activity.plain
     await answered.click("search_feeds", "#activity")
-    await answered.until(lambda: "90,000 messages" in answered.dashboard.reader.activity.plain)
+    await answered.until(lambda: "90,000 messages" in answered.dashboard.results.activity.plain)
 
 
 async def test_the_timeline_has_a_bar_for_each_visit(answered):
-    await answered.click("Timeline", "#reader")
+    await answered.click("Timeline", "#results")
     await answered.sees("Visits", "#timeline")
     bars = [line.split()[0] for line in answered.lines("#timeline") if "■" in line]
     assert bars[:6] == ["Orchestrator", "Plan", "Retrieval", "WhatsNew", "Review", "Orchestrator"]
@@ -82,11 +82,12 @@ async def test_the_timeline_has_a_bar_for_each_visit(answered):
 
 async def test_the_stream_is_followed_until_the_reader_scrolls_up(harness):
     async with dashboard(harness.open()) as user:
-        playback = user.app.runs.begin(QUESTION)
+        playback = user.dashboard.player.add(FakeSource(QUESTION))
 
         def stream(*more):
             for event in more:
-                playback.append(event)
+                playback.source.append(event)
+            playback.seek_end()
             user.dashboard.draw()
 
         stream(ev.RunStarted(1, "id", QUESTION, "aws"), ev.AgentStarted("a", 1))
@@ -97,8 +98,8 @@ async def test_the_stream_is_followed_until_the_reader_scrolls_up(harness):
         place = [line[:40] for line in user.lines("#answer")]
         stream(*(ev.Text("a", text) for text in LONG[60:]))
         stream(ev.RunFinished("partial", "Why.", "> **Partial answer.** Why.\n\n" + "".join(LONG)))
-        await user.sees("partial", "#reader")
-        await user.until(lambda: user.dashboard.reader.answer.settled)
+        await user.sees("partial", "#results")
+        await user.until(lambda: user.dashboard.results.answer.settled)
         assert [line[:40] for line in user.lines("#answer")] == place
 
 
@@ -128,7 +129,7 @@ async def test_going_to_another_pane_or_typing_undoes_a_zoom(answered):
         await answered.press("ctrl+o", key)
         assert answered.dashboard.maximized is None
         assert answered.app.focused is answered.dashboard.query_one(shown)
-    assert answered.dashboard.ask.text == "x"
+    assert answered.dashboard.question_box.text == "x"
 
 
 async def test_a_healthy_run_lost_nothing_and_its_nodes_name_their_real_tools(answered):

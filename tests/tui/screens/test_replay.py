@@ -1,33 +1,9 @@
 """The stored runs: listing, opening, playing and continuing them."""
 
-import copy
-
-from hypothesis import given
-from hypothesis import strategies as st
-
 from research.config import paths
 from research.run.files import read_run
-from research.run.playback import Playback
 from tests.support.aws_team import QUESTION, AwsTeam
 from tests.support.screen import WIDE, dashboard
-
-
-async def test_live_and_replay_reach_the_same_state_by_any_route(harness):
-    watched = await harness.run(AwsTeam(scores=(50, 90), news=True))
-    live, states = Playback(watched.state.shape, QUESTION), []
-    for event in watched.events:
-        live.append(event)
-        states.append(copy.deepcopy(live.state))
-    moves = st.integers(-5, len(states) + 5) | st.booleans() | st.floats(0, 0.1)
-
-    @given(st.lists(moves, max_size=12))
-    def reaches_them(route):
-        playback = Playback.of(watched.stored())
-        for move in route:
-            {int: playback.seek, bool: playback.step, float: playback.play}[type(move)](move)
-            assert playback.state == states[playback.position - 1]
-
-    reaches_them()
 
 
 async def test_a_replay_draws_what_the_live_run_drew_and_uses_no_network(harness):
@@ -55,10 +31,10 @@ async def test_stepping_and_playing(harness):
         await user.press("[", "[", "[", "]")
         await user.sees("Handoffs (1)")
         await user.press("+")
-        await user.sees("2×", "#transport")
+        await user.sees("2×", "#replay-bar")
         await user.press("space")
-        await user.sees("completed", "#reader")
-        await user.click("Back", "#transport")
+        await user.sees("completed", "#results")
+        await user.click("Back", "#replay-bar")
         await user.sees("Handoff 4", "#inspector")
         assert not user.playback.over
 
@@ -74,7 +50,7 @@ async def test_a_stored_conversation_is_found_continued_and_deleted(harness):
         await user.press(*"LIMITS")
         await user.sees("1 of 3 runs")
         await user.press("enter")
-        await user.sees("run 2 of 2", "#reader")
+        await user.sees("run 2 of 2", "#results")
         await user.ask("Third")
         await user.ends("completed")
         assert "First about queues" in harness.bedrock.requests[-1].text
@@ -99,5 +75,5 @@ async def test_an_interrupted_run_opens_and_a_stray_file_is_explained(harness):
         await user.press("enter")
         await user.until(lambda: "not a run file" in " ".join(n.message for n in user.app._notifications))
         await user.press("down", "enter")
-        await user.sees("The program ended before this run did", "#reader")
+        await user.sees("The program ended before this run did", "#results")
         assert "■ Orchestrator" in user.text("#graph")

@@ -8,6 +8,7 @@ from textual.message import Message
 from textual.widgets import TextArea
 
 from research.config import limits
+from research.run.controls import PauseMode
 from research.run.text import printable
 
 _PAUSING = {"never": "", "next": "‖ pausing before the next handoff", "each": "‖ pausing before each handoff"}
@@ -16,7 +17,7 @@ _PAUSING = {"never": "", "next": "‖ pausing before the next handoff", "each": 
 class SafeTextArea(TextArea):
     """TextArea would pass a pasted escape code on to the terminal."""
 
-    MOST = limits.TOOL_RESULT_CHARACTERS
+    MAX_CHARACTERS = limits.TOOL_RESULT_CHARACTERS
 
     def on_paste(self, event: events.Paste) -> None:
         event.stop()
@@ -24,9 +25,10 @@ class SafeTextArea(TextArea):
         self.paste(event.text)
 
     def paste(self, text: str) -> None:
-        if len(self.text) + len(text) > self.MOST:
+        if len(self.text) + len(text) > self.MAX_CHARACTERS:
             self.notify(
-                f"That paste is over the limit of {self.MOST:,} characters. Shorten it.", severity="error"
+                f"That paste is over the limit of {self.MAX_CHARACTERS:,} characters. Shorten it.",
+                severity="error",
             )
         else:
             # Terminals send a pasted newline as a carriage return.
@@ -34,8 +36,8 @@ class SafeTextArea(TextArea):
             self.move_cursor(self.replace(printable(lines), *self.selection).end_location)
 
 
-class AskBox(SafeTextArea):
-    MOST = limits.QUESTION_CHARACTERS
+class QuestionBox(SafeTextArea):
+    MAX_CHARACTERS = limits.QUESTION_CHARACTERS
     BINDINGS = [
         Binding("enter", "ask", "Ask", tooltip="Send the question"),
         Binding("ctrl+j,shift+enter", "new_line", "New line", show=False),
@@ -46,7 +48,7 @@ class AskBox(SafeTextArea):
     ]
 
     @dataclass
-    class Asked(Message):
+    class Submitted(Message):
         question: str
 
     def __init__(self) -> None:
@@ -54,12 +56,12 @@ class AskBox(SafeTextArea):
         self.border_title = "Ask"
         # A blinking cursor would redraw twice a second while nothing happens.
         self.cursor_blink = False
-        self.earlier: list[str] = []
+        self._history: list[str] = []
         """Oldest first."""
         self._back = 0
         self._unsent = ""
 
-    def invite(self, follows_up: bool, pause: str, paused: bool) -> None:
+    def show(self, follows_up: bool, pause: PauseMode, paused: bool) -> None:
         self.placeholder = (
             "Ask a follow-up, or press ctrl+n to start afresh" if follows_up else "Type a question"
         )
@@ -71,11 +73,15 @@ class AskBox(SafeTextArea):
         self.text = printable(question)
         self.move_cursor(self.document.end)
 
-    def sent(self, question: str) -> None:
-        self.earlier = [*(each for each in self.earlier if each != question), question]
+    def remember(self, question: str) -> None:
+        self._history = [*(each for each in self._history if each != question), question]
         self._back = 0
         if self.selected_text == self.text == printable(question):
             self.clear()
+
+    def add_older(self, questions: list[str]) -> None:
+        """Takes them newest first."""
+        self._history = list(reversed(dict.fromkeys([*reversed(self._history), *questions])))
 
     def offer_again(self, question: str) -> None:
         """Selected, so that Enter asks it again and typing replaces it."""
@@ -83,7 +89,7 @@ class AskBox(SafeTextArea):
             self.fill(question)
             self.select_all()
 
-    def give_back(self, question: str) -> None:
+    def restore(self, question: str) -> None:
         self.fill(question + self.text)
 
     def on_key(self, event: events.Key) -> None:
@@ -96,7 +102,7 @@ class AskBox(SafeTextArea):
     def action_ask(self) -> None:
         if question := self.text.strip():
             self.clear()
-            self.post_message(self.Asked(question))
+            self.post_message(self.Submitted(question))
 
     def action_new_line(self) -> None:
         self.paste("\n")
@@ -104,10 +110,10 @@ class AskBox(SafeTextArea):
     def action_recall(self, step: int) -> None:
         at_edge = self.navigator.is_first_wrapped_line if step < 0 else self.navigator.is_last_wrapped_line
         back = self._back - step
-        if not at_edge(self.cursor_location) or not 0 <= back <= len(self.earlier):
+        if not at_edge(self.cursor_location) or not 0 <= back <= len(self._history):
             self.action_cursor_up() if step < 0 else self.action_cursor_down()
             return
         if self._back == 0:
             self._unsent = self.text
         self._back = back
-        self.fill(self.earlier[-back] if back else self._unsent)
+        self.fill(self._history[-back] if back else self._unsent)

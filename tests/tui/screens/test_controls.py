@@ -2,12 +2,17 @@
 
 import threading
 
+import pytest
+from msgspec import structs
 from textual import events
 
-from research.run.files import read_run
+from research.run import events as ev
+from research.run.event_source import StoredRun
+from research.run.files import Run, read_run
 from research.run.history import find_run
 from tests.support.aws_team import QUESTION, AwsTeam, agent_of
-from tests.support.screen import SMALL, dashboard
+from tests.support.bedrock import Reply
+from tests.support.screen import SMALL, FakeSource, dashboard
 from tests.support.scripted import ask, team_file
 
 
@@ -46,7 +51,7 @@ async def test_a_paused_handoff_is_edited_and_bad_json_is_kept(harness):
 
 async def test_esc_stops_a_paused_run(harness):
     async with dashboard(harness.open()) as user:
-        harness.session.pauses.mode = "next"
+        await user.command("Pause before each handoff")
         await user.ask(QUESTION)
         await user.sees("Paused before a handoff")
         await user.press("escape")
@@ -62,7 +67,7 @@ async def test_a_stored_run_is_forked_and_compared(harness):
         await user.press("ctrl+g")
         await user.sees("Fork from this handoff")
         await user.press(*"Strict! ", "ctrl+g")
-        await user.sees("fork at 3", "#reader")
+        await user.sees("fork at 3", "#results")
         await user.ends("completed")
         assert [agent_of(each) for each in harness.bedrock.requests[6:]] == [
             "ReviewAgent",
@@ -98,7 +103,7 @@ async def test_a_python_team_is_loaded_only_after_asking(harness, tmp_path):
         await user.press("y")
         await user.sees("Fork from this handoff")
         await user.press("ctrl+g")
-        await user.sees("fork at 1", "#reader")
+        await user.sees("fork at 1", "#results")
         await user.ends("completed")
         assert mark.exists()
 
@@ -112,7 +117,7 @@ async def test_a_pause_does_not_take_over_a_question_being_typed(harness):
         hold.set()
         await user.sees("‖ paused: f8")
         await user.press(*"hat")
-        assert user.dashboard.ask.text == "what"
+        assert user.dashboard.question_box.text == "what"
         await user.press("f8")
         await user.sees("PlanAgent → RetrievalAgent")
         await user.press("ctrl+g")
@@ -139,4 +144,63 @@ async def test_doubled_keys_open_one_dialog_and_start_one_run(harness):
         await twice("ctrl+g")
         await user.sees("run 2 of 2")
         await user.ends("completed")
-        assert len(user.app.runs.playbacks) == 2
+        assert len(user.dashboard.player.playbacks) == 2
+
+
+def offered(user):
+    controls = {"Stop", "Pause", "Pause before each handoff", "Edit handoff", "Fork", "Retry"}
+    return controls & {command.title for command in user.app.get_system_commands(user.dashboard)}
+
+
+@pytest.mark.parametrize(
+    ("controls", "going", "paused"),
+    [
+        ((), set(), set()),
+        (("cancel",), {"Stop"}, {"Stop"}),
+        (
+            ("pause", "resume"),
+            {"Pause", "Pause before each handoff"},
+            {"Edit handoff", "Pause before each handoff"},
+        ),
+    ],
+)
+async def test_only_the_controls_that_a_live_source_supports_are_offered(harness, controls, going, paused):
+    async with dashboard(harness.open()) as user:
+        playback = user.dashboard.player.add(FakeSource(QUESTION, controls=controls))
+        assert offered(user) == going
+        playback.source.append(ev.Paused(ev.Handoff("a", "b", "Over to you."), ("b",)))
+        playback.seek_end()
+        assert offered(user) == paused
+
+
+async def test_a_stored_run_with_no_way_to_run_again_offers_no_fork_or_retry(harness):
+    run = Run((await harness.run()).events[:-1], "interrupted")
+    async with dashboard(harness.open()) as user:
+        for rerun, expected in ((None, set()), (harness.session.rerun, {"Fork", "Retry"})):
+            user.dashboard.open([StoredRun(run, rerun)])
+            await user.press("ctrl+l")
+            assert offered(user) & {"Stop", "Fork", "Retry"} == expected
+
+
+async def test_an_agent_that_joined_in_mid_run_is_no_target_for_a_fork(harness):
+    started, *rest = (await harness.run()).events
+    grown = structs.replace(started.shape, agents=(*started.shape.agents, ev.Member("Auditor")))
+    run = Run([started, ev.TeamChanged(grown), *rest], "completed")
+    async with dashboard(harness.open(), run=run) as user:
+        await user.click("Retrieval → Review", "#log")
+        await user.press("ctrl+g")
+        await user.click("ReviewAgent", "#target")
+        await user.sees("PlanAgent", "SelectOverlay")
+        assert "Auditor" not in user.text("SelectOverlay")
+
+
+async def test_a_single_pause_does_not_outlast_its_run(harness):
+    async with dashboard(harness.open(AwsTeam(PlanAgent=[Reply(hold=threading.Event())]))) as user:
+        await user.ask(QUESTION)
+        await user.sees("Orchestrator → Plan")
+        await user.press("f8")
+        await user.sees("pausing before the next handoff")
+        await user.press("escape")
+        await user.ends("cancelled")
+        await user.ask("Again")
+        await user.ends("completed")

@@ -1,18 +1,19 @@
 """The Sources tab: the list, and the passage of the one selected."""
 
 from rich.text import Text
+from textual import on
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
 from research.run.records import Source
 from research.run.state import RunState
 from research.run.text import one_line
-from tui.rendering.blocks import GAP, passage, words
+from tui.rendering.blocks import GAP, heading, paragraphs, styled
 from tui.widgets.document import Document
-from tui.widgets.rows import Rows
+from tui.widgets.rows import RowList
 
 
-class SourceList(Rows[Source]):
+class SourceList(RowList[Source]):
     EMPTY = "No sources yet."
 
     def row(self, item: Source, width: int) -> Text:
@@ -23,15 +24,15 @@ class SourceList(Rows[Source]):
         return row.append(date, "muted")
 
 
-class Sources(Vertical):
+class SourceBrowser(Vertical):
     def __init__(self) -> None:
         super().__init__(id="sources")
         self.list = SourceList(id="source-list")
-        self.document = Document(id="passage")
+        self.passage = Document(id="passage")
         self._drawn: tuple[int, int] | None = None
 
     def compose(self) -> ComposeResult:
-        yield from (self.list, self.document)
+        yield from (self.list, self.passage)
 
     def show(self, state: RunState) -> None:
         if self._drawn != (id(state), state.last_evidence):
@@ -45,25 +46,19 @@ class Sources(Vertical):
         self.list.select(next((at for at, source in enumerate(self.list.items) if source.id == number), 0))
         self._show_passage()
 
-    def on_rows_highlighted(self, event: Rows.Highlighted) -> None:
-        event.stop()
-        self._show_passage()
-
-    def on_rows_chosen(self, event: Rows.Chosen) -> None:
-        event.stop()
+    def on_row_list_selected(self) -> None:
         if self.list.selected and self.list.selected.url:
-            self.post_message(Document.Followed(self.list.selected.url))
+            self.post_message(Document.LinkClicked(self.list.selected.url))
 
+    @on(RowList.Highlighted)
     def _show_passage(self) -> None:
         source, blocks = self.list.selected, []
         if source:
             origin = (
                 f"found by {one_line(source.found_by)}" if source.found_by else "from an earlier question"
             )
-            blocks = [words((one_line(source.title, 500), "name"), (f"  {origin}", "muted"))]
-            blocks += passage(source.text)
-            blocks += (
-                [GAP, words((one_line(source.url, 2000), "link"), link=source.url)] if source.url else []
-            )
-        if blocks != self.document.blocks:
-            self.document.start(blocks)
+            blocks = [heading(one_line(source.title, 500), origin), *paragraphs(source.text)]
+            if source.url:
+                blocks += [GAP, styled((one_line(source.url, 2000), "link"), link=source.url)]
+        if blocks != self.passage.blocks:
+            self.passage.start(blocks)

@@ -27,7 +27,7 @@ async def test_the_first_frame_has_every_pane_and_the_graph(harness):
         for title in ("Agents", "Handoffs", "Inspector", "Answer", "Ask"):
             assert title in user.text()
         assert "│ · Orchestrator ├────►│ · Plan ├" in user.text("#graph")
-        assert user.app.focused is user.dashboard.ask
+        assert user.app.focused is user.dashboard.question_box
         await user.sees("Bedrock us-east-1 · docs ●")
 
 
@@ -36,17 +36,17 @@ async def test_a_question_is_answered_and_followed_up(harness, size):
     async with dashboard(harness.open(), size) as user:
         await user.ask(QUESTION)
         await user.ends("completed")
-        await user.sees("FIFO queue takes 300 requests", "#reader")
+        await user.sees("FIFO queue takes 300 requests", "#results")
         assert "Review ⇒ Orchestrator" in user.text("#log")
         assert "✓ Review 90" in user.text("#graph")
-        assert user.app.focused is user.dashboard.ask
+        assert user.app.focused is user.dashboard.question_box
 
         await user.ask("And with batching?")
         await user.ends("completed")
         assert QUESTION in harness.bedrock.requests[-1].text
         await user.press("f6")
-        await user.sees(f"❯ {QUESTION}", "#reader")
-        assert "run 1 of 2" in user.text("#reader")
+        await user.sees(f"❯ {QUESTION}", "#results")
+        assert "run 1 of 2" in user.text("#results")
 
         await user.press("ctrl+n")
         await user.sees("Ask a question below")
@@ -63,8 +63,8 @@ async def test_with_no_account_an_example_is_answered_in_quotations(home, tmp_pa
             await user.sees("answers are quotations")
             await user.click("How big can /tmp be")
             await user.ends("completed")
-            await user.sees("These are quotations", "#reader")
-            assert "10,240 MB" in user.dashboard.reader.answer.plain
+            await user.sees("These are quotations", "#results")
+            assert "10,240 MB" in user.dashboard.results.answer.plain
     finally:
         session.close()
 
@@ -74,7 +74,7 @@ async def test_a_knowledge_server_that_is_down_is_said_on_screen(harness, home, 
     harness.knowledge.stop()
     async with dashboard(harness.open()) as user:
         await user.sees("docs ✗●")
-        assert "built-in" in user.dashboard.reader.answer.plain
+        assert "built-in" in user.dashboard.results.answer.plain
 
 
 async def test_keys_typed_in_a_burst_arrive_in_order(harness):
@@ -82,7 +82,7 @@ async def test_keys_typed_in_a_burst_arrive_in_order(harness):
         await user.press("ctrl+l")
         for key in ("q", "1", "enter", "q", "2"):
             user.app.post_message(events.Key(key, "\r" if key == "enter" else key))
-        await user.until(lambda: user.dashboard.ask.text == "q2")
+        await user.until(lambda: user.dashboard.question_box.text == "q2")
         assert user.playback.question == "q1"
 
 
@@ -97,7 +97,7 @@ async def test_a_paste_past_the_limit_is_refused(harness):
     async with dashboard(harness.open()) as user:
         await user.paste("x" * (limits.QUESTION_CHARACTERS + 1))
         await user.sees("100,000")
-        assert user.dashboard.ask.text == ""
+        assert user.dashboard.question_box.text == ""
 
 
 async def test_earlier_questions_are_recalled_from_earlier_sittings_too(harness):
@@ -106,11 +106,11 @@ async def test_earlier_questions_are_recalled_from_earlier_sittings_too(harness)
         await user.ask("From today")
         await user.ends("completed")
         await user.press(*"draft", "up")
-        assert user.dashboard.ask.text == "From today"
+        assert user.dashboard.question_box.text == "From today"
         await user.press("up", "up")
-        assert user.dashboard.ask.text == "From last week"
+        assert user.dashboard.question_box.text == "From last week"
         await user.press("down", "down")
-        assert user.dashboard.ask.text == "draft"
+        assert user.dashboard.question_box.text == "draft"
 
 
 async def test_in_mid_run_the_active_node_is_lit_and_typing_goes_on(harness):
@@ -124,10 +124,10 @@ async def test_in_mid_run_the_active_node_is_lit_and_typing_goes_on(harness):
         await user.sees("esc Stop", "Footer")
         await user.press(*"next", "enter")
         await user.sees("A run is going")
-        assert user.dashboard.ask.text == "next"
+        assert user.dashboard.question_box.text == "next"
         review.hold.set()
         await user.ends("completed")
-        assert user.dashboard.ask.text == "next"
+        assert user.dashboard.question_box.text == "next"
         await user.until(lambda: "esc Stop" not in user.text("Footer"))
 
 
@@ -145,11 +145,11 @@ async def test_esc_ends_the_stream_and_the_next_question_works(harness):
     script = AwsTeam(answer=[Reply("Slowly, slowly. " * 2000, chunk=16, pause=0.02)])
     async with dashboard(harness.open(script)) as user:
         await user.ask(QUESTION)
-        await user.sees("Slowly", "#reader")
+        await user.sees("Slowly", "#results")
         await user.press("escape")
         await user.ends("cancelled")
         assert await happens(harness.bedrock.requests[-1].hung_up)
-        await user.sees("was not checked", "#reader")
+        await user.sees("was not checked", "#results")
         await user.ask("Again")
         await user.ends("completed")
 
@@ -158,7 +158,7 @@ async def test_a_retry_counts_down_until_esc(harness):
     script = AwsTeam(PlanAgent=Reply(error=("ThrottlingException", "Slow down")))
     async with dashboard(harness.open(script, models={"retry_seconds": 50})) as user:
         await user.ask(QUESTION)
-        await user.sees("Trying again in 4", "#reader")
+        await user.sees("Trying again in 4", "#results")
         assert "↻ Plan" in user.text("#graph")
         await user.press("escape")
         await user.ends("cancelled")
@@ -169,22 +169,22 @@ async def test_a_failed_question_comes_back_and_can_be_retried(harness):
         await user.ask(QUESTION)
         await user.ends("failed")
         assert "✗ Orchestrator" in user.text("#graph")
-        assert user.dashboard.ask.text == QUESTION
-        assert "What was found" in user.dashboard.reader.answer.plain
+        assert user.dashboard.question_box.text == QUESTION
+        assert "What was found" in user.dashboard.results.answer.plain
         calls = len(harness.bedrock.requests)
         await user.press("ctrl+t")
-        await user.sees("completed", "#reader")
+        await user.sees("completed", "#results")
         assert len(harness.bedrock.requests) == calls + 1
-        assert user.dashboard.ask.text == ""
+        assert user.dashboard.question_box.text == ""
 
 
 async def test_a_team_that_needs_a_model_says_so_and_keeps_the_question(harness):
     async with dashboard(harness.open(team="chat", provider="extractive")) as user:
-        await user.sees("needs a language model", "#reader")
+        await user.sees("needs a language model", "#results")
         await user.press(*"hi", "enter")
         await user.until(lambda: user.app.screen.query("Toast"))
-        await user.until(lambda: user.dashboard.ask.text == "hi")
-        assert not user.app.runs.playbacks
+        await user.until(lambda: user.dashboard.question_box.text == "hi")
+        assert not user.dashboard.player.playbacks
 
 
 async def test_resizing_in_mid_run_down_to_a_tiny_terminal(harness):
@@ -206,6 +206,6 @@ async def test_ctrl_c_stops_then_clears_then_quits(harness):
         await user.press("x", "ctrl+c")
         await user.ends("cancelled")
         await user.press("ctrl+c")
-        assert (user.dashboard.ask.text, user.app.return_code) == ("", None)
+        assert (user.dashboard.question_box.text, user.app.return_code) == ("", None)
         await user.press("ctrl+c")
     assert user.app.return_code == 0

@@ -1,4 +1,4 @@
-"""What the engine says about itself between runs."""
+"""The team that will take the next question, and how ready its models and sources are."""
 
 from dataclasses import dataclass
 
@@ -7,9 +7,11 @@ from research.sources.passages import Health
 
 
 @dataclass(frozen=True)
-class Readiness:
-    team: str
+class TeamStatus:
+    name: str
     shape: TeamShape
+    examples: tuple[str, ...] = ()
+    provider: str = ""
     models: str = ""
     sources: tuple[Health, ...] = ()
     problem: str = ""

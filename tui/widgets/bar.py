@@ -7,7 +7,7 @@ from textual.widget import Widget
 from tui.rendering.theme import rich_theme
 
 
-class Line(Widget):
+class Bar(Widget):
     ALLOW_SELECT = False
 
     def __init__(self, id: str) -> None:

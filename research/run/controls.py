@@ -1,0 +1,57 @@
+"""The values with which a user steers a run, and where a run can be steered."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass
+from typing import Any, Literal
+
+from msgspec import structs
+
+from research.config.errors import UsageError
+from research.run.events import Handoff, TeamShape
+from research.run.records import Hop
+from research.run.state import RunState
+
+Control = Literal["cancel", "pause", "resume", "fork"]
+PauseMode = Literal["never", "next", "each"]
+
+
+@dataclass(frozen=True)
+class Edit:
+    target: str
+    message: str
+    context: dict[str, Any]
+
+    def check_target(self, targets: Sequence[str]) -> None:
+        if self.target not in targets:
+            raise UsageError(f"This handoff cannot go to {self.target!r}. Choose {' or '.join(targets)}.")
+
+    def applied_to(self, handoff: Handoff) -> Handoff:
+        if self == Edit(handoff.target, handoff.message, handoff.context):
+            return handoff
+        return structs.replace(
+            handoff, target=self.target, message=self.message, context=self.context, made_by="user"
+        )
+
+
+def can_pause(shape: TeamShape) -> bool:
+    """A plain Graph has no handoff to hold. Edges are undeclared only where there is a swarm."""
+    return shape.kind != "graph" or shape.edges is None or shape.orchestrator is not None
+
+
+def can_fork(shape: TeamShape, handoff: Handoff) -> bool:
+    """Takes the shape that the run started with, since that is the team that a fork builds again."""
+    return handoff.kind != "edge" if shape.steered else shape.kind == "swarm" == handoff.kind
+
+
+def retry_point(state: RunState) -> Hop | None:
+    """The last handoff before things went wrong. None means that the question has to be asked again."""
+    usable = [hop for hop in state.hops if state.started and can_fork(state.started.shape, hop.handoff)]
+    if not usable:
+        return None
+    visits = (visit for visit in state.visits if visit.seq > usable[0].handoff.seq)
+    if broke := next((visit for visit in visits if visit.outcome != "done"), None):
+        return [hop for hop in usable if hop.handoff.seq < broke.seq][-1]
+    # From a return that reports a limit, only the answer would be written again.
+    last = usable[-1].handoff
+    stopped = last.kind == "return" and "stopped" in last.context
+    return usable[-2] if stopped and len(usable) > 1 else usable[-1]

@@ -1,0 +1,81 @@
+"""The pane that holds Answer, Activity, Sources and Timeline. Only the tab in view is kept up to date."""
+
+from textual.app import ComposeResult
+from textual.content import Content
+from textual.widget import Widget
+
+from research.run.playback import Player
+from research.teams.status import TeamStatus
+from tui.rendering.theme import status_mark
+from tui.widgets.activity import Activity
+from tui.widgets.answer import Answer
+from tui.widgets.source_browser import SourceBrowser
+from tui.widgets.tabbed_pane import TabbedPane, button
+from tui.widgets.timeline import Timeline
+
+_COLOURS = {"good": "$text-success", "warn": "$text-warning", "bad": "$text-error"}
+
+
+class ResultsPane(TabbedPane):
+    TABS = ("Answer", "Activity", "Sources", "Timeline")
+
+    def __init__(self) -> None:
+        super().__init__(id="results")
+        views = Answer(), Activity(), SourceBrowser(), Timeline()
+        self.answer, self.activity, self.sources, self.timeline = views
+        self._views = dict(zip(self.TABS, views, strict=True))
+        self._show_tab()
+
+    def compose(self) -> ComposeResult:
+        yield from self._views.values()
+
+    @property
+    def plain(self) -> str:
+        if self.tab == "Timeline":
+            return "\n".join(self.timeline.row(item, 80).plain for item in self.timeline.items)
+        return self.document.plain
+
+    @property
+    def focus_target(self) -> Widget:
+        return self.sources.list if self.tab == "Sources" else self._views[self.tab]
+
+    def _show_tab(self) -> None:
+        documents = {"Activity": self.activity, "Sources": self.sources.passage}
+        self.document = documents.get(self.tab, self.answer)
+        for tab, view in self._views.items():
+            view.display = tab == self.tab
+
+    def show(self, player: Player, team: TeamStatus) -> None:
+        playback, state = player.playback, player.playback.state
+        labels = {tab: tab for tab in self.TABS}
+        labels["Sources"] += f" ({len(state.sources)})" if state.sources else ""
+        self.set_titles(self.tab_title(labels), _subtitle(player, self.app.size.height < 32))
+        if not self._views[self.tab].display:
+            focused = self.has_focus_within
+            self._show_tab()
+            if focused:
+                self.focus_target.focus()
+        match self.tab:
+            case "Answer":
+                self.answer.show(playback, team)
+            case "Activity":
+                self.activity.show(state)
+            case "Sources":
+                self.sources.show(state)
+            case _:
+                self.timeline.show(playback)
+
+
+def _subtitle(player: Player, cramped: bool) -> Content:
+    playback, runs = player.playback, len(player.playbacks)
+    parts = [button("^o zoom", "screen.zoom")] if cramped and playback.question else []
+    if runs > 1:
+        earlier, later = button("◄ ", "screen.change_run(-1)"), button(" ►", "screen.change_run(1)")
+        parts.append(earlier + f"run {player.index + 1} of {runs}" + later)
+    if playback.state.started and playback.state.started.parent:
+        parts.append(button(f"⑂ fork at {playback.state.started.parent.handoff}", "screen.compare"))
+    if playback.over:
+        glyph, role = status_mark(playback.status)
+        score = "" if playback.state.score is None else f", review {playback.state.score}"
+        parts.append(Content.styled(f"{glyph} {playback.status}{score}", _COLOURS.get(role, "")))
+    return Content(" · ").join(parts)

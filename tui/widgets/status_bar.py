@@ -1,0 +1,51 @@
+"""The top line: team, models and sources on the left, the run's time and cost on the right."""
+
+from collections.abc import Iterator
+
+from rich.text import Text
+
+from research.models.catalog import provider_info
+from research.run.playback import Playback
+from research.run.text import one_line
+from research.teams.status import TeamStatus
+from tui.rendering import wording
+from tui.rendering.blocks import StyledText, progress_bar
+from tui.widgets.bar import Bar
+
+_DOT = (" · ", "muted")
+_BAR_CELLS = 10
+
+
+class StatusBar(Bar):
+    def show(self, playback: Playback, team: TeamStatus, replaying: bool) -> None:
+        state, roomy = playback.state, self.size.width >= 100
+        left: list[StyledText] = [("research-tui  ", "name")] if roomy or not playback.question else []
+        if state.started and (replaying or state.started.team != team.name):
+            left += [(wording.team_name(state.started.team), "strong"), _DOT]
+            left += [(one_line(state.started.provider, 30), ""), _DOT]
+            left.append((wording.day_and_time(state.started.time), "muted"))
+        else:
+            models = "no model: quotations" if provider_info(team.provider).quotes_only else team.models
+            left += [(wording.team_name(team.name), "strong"), _DOT]
+            left.append(("not ready", "bad") if team.problem else (one_line(models or "starting…", 40), ""))
+            left += _sources(team)
+        right = ""
+        if playback.question:
+            right = f" {wording.clock(state.seconds(playback.now))}"
+            if not state.started or not provider_info(state.started.provider).quotes_only:
+                right += f" · {wording.spent(state.usage)}"
+        self.set_ends(Text.assemble(*left), Text(right))
+
+
+def _sources(team: TeamStatus) -> Iterator[StyledText]:
+    for kind in ("docs", "feeds"):
+        sources = [source for source in team.sources if source.kind == kind]
+        if sources:
+            yield from (_DOT, (f"{kind} ", ""))
+        for source in sources:
+            if source.progress is not None:
+                yield "indexing ", "muted"
+                yield from progress_bar(round(source.progress * _BAR_CELLS), _BAR_CELLS)
+                yield f" {source.progress:.0%}", "muted"
+            else:
+                yield {"up": ("●", "good"), "down": ("✗", "bad"), "connecting": ("○", "muted")}[source.state]
