@@ -60,7 +60,10 @@ def check_citations(answer: str, sources: Mapping[int, Source]) -> Checked:
     def reject(name: str, at: int, mark: str) -> None:
         marks.append((at, mark))
         detail = f"{name} leads to no retrieved source."
-        around = one_line(answer[max(0, at - 120) : at].rpartition("\n")[2])
+        # From the start of a word, since the end of a secret alone would not be redacted.
+        around = one_line(
+            re.sub(r"^[!-~]*" * (at > 120), "", answer[max(0, at - 120) : at]).rpartition("\n")[2]
+        )
         unverified.setdefault(name, Finding("unverified_citation", detail, evidence=(around,)))
 
     for match in _LINK.finditer(prose):

@@ -6,7 +6,7 @@ from typing import Any
 
 from research.checks.forwarding import PROSE, SUBSTANTIAL, letters, sender_had, strings_in
 from research.run import events as ev
-from research.run.records import Hop
+from research.run.records import Hop, Visit
 from research.run.state import RunState
 from research.run.terms import terms
 from research.run.text import counted, one_line
@@ -32,10 +32,10 @@ class HandoffChecks:
                 self._shared = {
                     (agent, key): value for agent, keys in event.shared.items() for key, value in keys.items()
                 }
-            case ev.ModelStarted() if (visit := state.latest.get(event.agent)) and len(visit.steps) == 1:
-                return [found for hop in state.arrivals[event.agent] for found in _not_forwarded(state, hop)]
-            case ev.ToolFinished(tool=ev.HANDOFF_TOOL, ok=False) if event.agent in state.latest:
-                return list(_unknown_target(state, event))
+            case ev.ModelStarted() if (visit := state.visit_of(event)) and len(visit.steps) == 1:
+                return [found for hop in visit.arrivals for found in _not_forwarded(state, hop)]
+            case ev.ToolFinished(tool=ev.HANDOFF_TOOL, ok=False) if visit := state.visit_of(event):
+                return list(_unknown_target(state, visit, event))
             case ev.Handoff() if state.shape.steered:
                 # The rules of a team file run every handoff and keep every context.
                 return list(self._no_progress(state.hops[-1]))
@@ -132,8 +132,8 @@ def _superseded(hop: Hop) -> Iterator[ev.Finding]:
             )
 
 
-def _unknown_target(state: RunState, event: ev.ToolFinished) -> Iterator[ev.Finding]:
-    calls = (call for call in reversed(state.latest[event.agent].tools) if call.finished is event)
+def _unknown_target(state: RunState, visit: Visit, event: ev.ToolFinished) -> Iterator[ev.Finding]:
+    calls = (call for call in reversed(visit.tools) if call.finished is event)
     given = next((call.arguments for call in calls), {})
     name = given.get("agent_name")
     # An agent of the outer team is unknown to a nested swarm too. Only Strands' reply says so.

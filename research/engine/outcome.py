@@ -76,6 +76,6 @@ def conclude(journal: Journal, outcome: Outcome) -> None:
 def finish(journal: Journal, status: ev.Status, reason: str, answer: str = "", written: str = "") -> None:
     state = journal.state
     for visit in state.running:
-        journal.emit(ev.AgentFinished(visit.agent, visit.number, "stopped"))
+        journal.end_visit(visit, "stopped")
     sources = tuple(ev.SourceEntry(s.id, s.title, s.url, s.published) for s in state.sources.values())
     journal.emit(ev.RunFinished(status, reason, answer, sources, state.usage, state.score, written))

@@ -6,6 +6,8 @@ from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from typing import Any
 
+from strands.handlers import PrintingCallbackHandler
+
 
 class _Lines(io.RawIOBase):
     def __init__(self) -> None:
@@ -39,6 +41,12 @@ class _Lines(io.RawIOBase):
 # One for the life of the process, since a logging handler may keep the stream that it was given.
 _LINES = _Lines()
 _STREAM = io.TextIOWrapper(_LINES, encoding="utf-8", errors="replace", newline="", write_through=True)  # type: ignore[type-var]
+_PRINT = PrintingCallbackHandler.__call__
+
+
+def _print_if_subclassed(self: PrintingCallbackHandler, **kwargs: Any) -> None:
+    if type(self) is not PrintingCallbackHandler:
+        _PRINT(self, **kwargs)
 
 
 @contextmanager
@@ -46,9 +54,12 @@ def catching_prints(take: Callable[[str], None]) -> Iterator[None]:
     out, err = sys.stdout, sys.stderr
     _LINES.take = take
     sys.stdout = sys.stderr = _STREAM
+    # All that the default handler would print, the text and the tools' names, is in Activity already.
+    PrintingCallbackHandler.__call__ = _print_if_subclassed  # type: ignore[method-assign]
     try:
         yield
     finally:
+        PrintingCallbackHandler.__call__ = _PRINT  # type: ignore[method-assign]
         _LINES.pass_on()
         _LINES.take = None
         # Textual swaps the streams too, and may have put back the real ones by now.

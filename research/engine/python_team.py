@@ -3,6 +3,7 @@
 import asyncio
 import copy
 import inspect
+from collections.abc import Iterator
 from typing import Any
 
 from strands import Agent
@@ -11,20 +12,23 @@ from strands.multiagent.graph import Graph
 
 from research.config import limits
 from research.config.errors import UsageError
-from research.engine.observing.observer import Observer, completed, node_failure
-from research.engine.observing.shapes import Runnable, distinct_names, shape_of
+from research.engine import swarm_state
+from research.engine.observation import Observation
 from research.engine.outcome import Outcome
 from research.engine.prints import catching_prints
+from research.engine.team_outcome import outcome_of
+from research.probe import subjects
+from research.probe.scope import Fact, Probe
 from research.run import events as ev
 from research.run import secrets
-from research.run.records import Visit
+from research.run.shapes import AgentNames, first_name, shape_of
 from research.teams.importing import describe, import_team
 
+Runnable = Agent | Swarm | Graph
 _REUSED = (
     "This {kind} object is reused, so it carries {what} from one question to the next. "
     "For a fresh one each time, point --team at a function that builds it."
 )
-_ORDINARY_ENDS = ("end_turn", "stop_sequence", "tool_use")
 
 
 class PythonTeam:
@@ -34,7 +38,8 @@ class PythonTeam:
         self._source: Any = None
         self._ready: Runnable | None = None
         self._last: Runnable | None = None
-        self._printed: list[str] = []
+        self._while_loading: list[str | Fact] = []
+        """What it printed, and what its agents did. The next run begins with these."""
         self._first_messages: list[Any] = []
         self._last_run: str | None = None
 
@@ -42,45 +47,49 @@ class PythonTeam:
         """Imports the team and builds it for the next question. Raises UsageError."""
         if self._ready is not None:
             return
-        with catching_prints(self._printed.append):
+        keep = self._while_loading.append
+        with catching_prints(keep), Probe(keep).listening(everywhere=True):
             if self._source is None:
                 self._source = await asyncio.to_thread(import_team, self._name)
                 self._first_messages = copy.deepcopy(getattr(self._source, "messages", []))
             team = self._source if isinstance(self._source, Runnable) else await self._build()
         secrets.remember_environment()  # The team may have loaded a .env file.
-        self.shape = shape_of(team, distinct_names(team))
+        self.shape = shape_of(AgentNames().assign(subjects.describe(team)))
         if len(self.shape.agents) > limits.TEAM_AGENTS:
             raise UsageError(f"{self._name} has more than {limits.TEAM_AGENTS} agents, which is the limit.")
         self._ready = team
 
-    async def run(self, observer: Observer, fork: ev.Handoff | None) -> Outcome:
+    async def run(self, observation: Observation, fork: ev.Handoff | None) -> Outcome:
         team, self._ready = self._ready, None
-        journal, started = observer.journal, observer.journal.state.started
+        journal, translator, started = (
+            observation.journal,
+            observation.translator,
+            observation.journal.state.started,
+        )
         assert team is not None and started
-        while self._printed:
-            journal.emit(ev.Printed(self._printed.pop(0)))
         if (team is self._source or team is self._last) and not isinstance(team, Agent):
             kind, what = (
                 ("Swarm", "its shared context") if isinstance(team, Swarm) else ("Graph", "its messages")
             )
             journal.emit(ev.Notice(_REUSED.format(kind=kind, what=what), warning=team is self._last))
         if isinstance(team, Agent) and team is self._source and started.follows != self._last_run:
-            team.messages = copy.deepcopy(self._first_messages) + messages_of(started.history)
+            team.messages = copy.deepcopy(self._first_messages) + _messages_of(started.history)
         self._last, self._last_run = team, started.run_id
-        observer.watch(team)
-        before = [(seat, list(seat.agent.messages)) for seat in observer.seats.values()]
+        # The team has the first claim to its names.
+        subject = translator.names.assign(subjects.describe(team))
+        before = [(name, agent, list(agent.messages)) for name, agent in _named_agents(team, subject)]
         try:
             with catching_prints(lambda text: journal.emit(ev.Printed(text))):
-                if isinstance(team, Agent):
-                    return await _run_agent(team, observer, started.question)
                 if fork and isinstance(team, Swarm):
-                    return await _fork_swarm(team, observer, fork)
-                return await _run_team(team, observer, started.question)
+                    return await self._fork(team, observation, fork)
+                return await self._invoke(team, observation, started.question)
         finally:
-            for seat, messages in before:
-                if seat.said is None:
+            agents = [each for each in list(translator.invocations.values()) if not each.is_team]
+            outcomes = {each.last_name: each.ended.get("outcome") for each in agents}
+            for name, agent, messages in before:
+                if outcomes.get(name, "done") != "done":
                     # An unanswered question would leave two user turns in a row, which models refuse.
-                    seat.agent.messages = messages
+                    agent.messages = messages
 
     async def _build(self) -> Runnable:
         team = self._source
@@ -98,67 +107,53 @@ class PythonTeam:
             )
         return team
 
+    async def _fork(self, swarm: Swarm, observation: Observation, handoff: ev.Handoff) -> Outcome:
+        state = observation.journal.state
+        since = (hop.handoff for hop in state.hops if state.swarm and hop.handoff.seq > state.swarm.seq)
+        if any(each.kind != "swarm" or each.source not in swarm.nodes for each in (handoff, *since)):
+            raise UsageError(
+                "A swarm cannot be forked after it ran a team inside a tool. Fork an earlier handoff."
+            )
+        budgets = swarm.max_handoffs, swarm.max_iterations
+        observation.journal.emit(handoff)
+        try:
+            task = swarm_state.resume(swarm, state, [handoff])
+            return await self._invoke(swarm, observation, task, swarm.max_handoffs - budgets[0])
+        finally:
+            swarm.max_handoffs, swarm.max_iterations = budgets
 
-def messages_of(history: tuple[ev.Turn, ...]) -> list[Any]:
+    async def _invoke(
+        self, team: Runnable, observation: Observation, task: str, inherited: int = 0
+    ) -> Outcome:
+        translator, raised = observation.translator, None
+        while self._while_loading:
+            item = self._while_loading.pop(0)
+            observation.journal.emit(ev.Printed(item)) if isinstance(item, str) else translator(item)
+        known = len(translator.invocations)
+        try:
+            await team.invoke_async(task)
+        except Exception as error:
+            raised = error
+        records = list(translator.invocations.values())[known:]
+        name = self.shape.names[0]
+        root = next((each for each in records if not each.parent and first_name(each.subject) == name), None)
+        if raised and not (root and (root.ended.get("errors") or not root.is_team)):
+            # It came from a hook or an edge's condition, so the line of their code is what helps.
+            return Outcome(shortfalls=[describe(raised)], broken=True)
+        assert root, "Its stream_async does not call that of Strands"
+        return outcome_of(root, observation.journal.state, inherited)
+
+
+def _named_agents(team: Any, subject: Fact) -> Iterator[tuple[str, Agent]]:
+    if isinstance(team, Agent):
+        yield subject["name"], team
+    for node, described in subject.get("nodes", {}).items():
+        yield from _named_agents(team.nodes[node].executor, described)
+
+
+def _messages_of(history: tuple[ev.Turn, ...]) -> list[Any]:
     return [
         {"role": role, "content": [{"text": text}]}
         for turn in history
         for role, text in (("user", turn.question), ("assistant", turn.answer))
     ]
-
-
-async def _run_agent(agent: Agent, observer: Observer, question: str) -> Outcome:
-    try:
-        result = await agent.invoke_async(question)
-    except Exception as error:
-        return Outcome(shortfalls=[observer.explain(error)], broken=True)
-    if result.stop_reason == "interrupt":
-        reason = f"{agent.name} raised an interrupt, which research-tui cannot answer."
-        return Outcome(shortfalls=[reason], broken=True)
-    shortfalls = [*observer.inner_stops, *_stopped_early(agent.name, result.stop_reason)]
-    return Outcome(str(result), f"{agent.name} ended its turn.", shortfalls)
-
-
-async def _fork_swarm(swarm: Swarm, observer: Observer, handoff: ev.Handoff) -> Outcome:
-    if handoff.kind != "swarm" or any(hop.handoff.kind != "swarm" for hop in observer.journal.state.hops):
-        raise UsageError(
-            "A swarm cannot be forked after it ran a team inside a tool. Fork an earlier handoff."
-        )
-    budgets = swarm.max_handoffs, swarm.max_iterations
-    observer.journal.emit(handoff)
-    try:
-        return await _run_team(swarm, observer, observer.watch_swarm(swarm).resume([handoff]))
-    finally:
-        swarm.max_handoffs, swarm.max_iterations = budgets
-
-
-async def _run_team(team: Swarm | Graph, observer: Observer, task: str) -> Outcome:
-    state = observer.journal.state
-    try:
-        async for _ in team.stream_async(task):
-            pass
-    except Exception as error:
-        # A Graph raises its node's error. Any other comes from a hook or an edge's condition.
-        reason = observer.stop_reason(team) if node_failure(team) else describe(error)
-        return Outcome(shortfalls=[reason], broken=True)
-    reason = observer.stop_reason(team)
-    if not completed(team):
-        said = next((visit.prose for visit in reversed(state.visits) if visit.prose), "")
-        return Outcome("" if node_failure(team) else said, shortfalls=[reason], broken=True)
-    ends = state.visits[-1:]
-    if isinstance(team, Graph):
-        # A graph's answer is that of every node that nothing followed.
-        senders = {hop.sender.seq for hop in state.hops if hop.sender}
-        ends = [visit for visit in state.latest.values() if visit.seq not in senders] or ends
-    results = {seat.name: seat.said for seat in observer.seats.values()}
-    written = "\n\n".join(results.get(visit.agent) or visit.prose for visit in ends)
-    early = [reason for visit in ends for reason in _stopped_early(visit.agent, _stop_reason(visit))]
-    return Outcome(written, reason, [*observer.inner_stops, *early])
-
-
-def _stop_reason(visit: Visit) -> str:
-    return next((call.finished.stop_reason for call in reversed(visit.calls) if call.finished), "end_turn")
-
-
-def _stopped_early(name: str, stop_reason: str) -> list[str]:
-    return [] if stop_reason in _ORDINARY_ENDS else [f"{name} stopped early: {stop_reason}."]

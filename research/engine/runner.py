@@ -7,8 +7,7 @@ from msgspec import structs
 
 from research.config.errors import UsageError
 from research.config.settings import Settings
-from research.engine.observing.observer import Observer
-from research.engine.observing.wiring import observe_with
+from research.engine.observation import Observation
 from research.engine.outcome import Outcome
 from research.engine.pausing import PauseControl
 from research.engine.python_team import PythonTeam
@@ -19,6 +18,7 @@ from research.engine.telemetry import flush_telemetry, start_telemetry
 from research.models.prices import cost
 from research.models.providers import Models
 from research.probe.models import describe_model
+from research.probe.patches import install
 from research.run import events as ev
 from research.run.journal import Journal
 from research.sources.passages import Health
@@ -32,6 +32,7 @@ class TeamRunner:
         self.shape = ev.TeamShape()
         self.provider = ""
         self.label = ""
+        install()
         self._settings = settings
         self._on_health = on_health
         self._team: Team | None = None
@@ -60,14 +61,17 @@ class TeamRunner:
 
     async def run(self, journal: Journal, pauses: PauseControl, fork: ev.Handoff | None) -> Outcome:
         assert self._loaded
-        observer = Observer(journal, pauses)
-        observe_with(observer)
+        observation, outcome = Observation(journal, pauses), None
         try:
-            if isinstance(self._loaded, PythonTeam):
-                return await self._loaded.run(observer, fork)
-            return await TeamRun(self._loaded, observer).run(fork)
+            # A user's code may run an agent on any thread. Ours never does.
+            with observation.probe.listening(everywhere=isinstance(self._loaded, PythonTeam)):
+                if isinstance(self._loaded, PythonTeam):
+                    outcome = await self._loaded.run(observation, fork)
+                else:
+                    outcome = await TeamRun(self._loaded, observation).run(fork)
+            return outcome
         finally:
-            observer.end_streams()
+            observation.probe.hang_up() if outcome and not outcome.broken else observation.probe.stop()
             self._flushing = asyncio.create_task(asyncio.to_thread(flush_telemetry))
 
     async def close(self) -> None:

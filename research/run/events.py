@@ -1,19 +1,22 @@
 """The events of a run. The dashboard, `ask`, run files, replay and export all read these and nothing else.
 
 docs/events.md is their public description. A released field keeps its name and meaning; a new one needs
-a default, so that stored runs still open.
+a default, so that stored runs still open. With UNSET for that, they are exported as they were stored.
 """
 
 import re
 from typing import Annotated, Any, Literal
 
-from msgspec import Meta, Struct, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field
 
 FORMAT = 1
 HANDOFF_TOOL = "handoff_to_agent"
 REVIEW_TOOL = "submit_review"
 
 Status = Literal["completed", "partial", "failed", "cancelled"]
+VisitOutcome = Literal["done", "failed", "stopped"]
+VisitId = int | UnsetType
+"""Counted from 1 in a run. An event without one is of its agent's latest visit."""
 Packed = tuple[int, ...]
 """A JSON value as the numbers of its pieces. See research.run.pieces."""
 # Bounded, so that sums and clocks are safe with the figures of any file that opens.
@@ -127,12 +130,18 @@ class SwarmStarted(Event, frozen=True):
 class AgentStarted(Event, frozen=True):
     agent: str
     visit: int
+    visit_id: VisitId = UNSET
+    parent_id: int | UnsetType | None = UNSET
+    """The visit in whose tool or hook this one runs."""
+    handoffs: tuple[int, ...] | UnsetType = UNSET
+    """The numbers of those that led to it. Without it, all that were waiting for this agent did."""
 
 
 class AgentFinished(Event, frozen=True):
     agent: str
     visit: int
-    outcome: Literal["done", "failed", "stopped"] = "done"
+    outcome: VisitOutcome = "done"
+    visit_id: VisitId = UNSET
 
 
 class ModelStarted(Event, frozen=True):
@@ -144,11 +153,14 @@ class ModelStarted(Event, frozen=True):
     """How many messages at the start are the same as in this agent's previous call."""
     messages: tuple[Packed, ...]
     pieces: tuple[str, ...]
+    visit_id: VisitId = UNSET
+    cycle: str | UnsetType | None = UNSET
 
 
 class Text(Event, frozen=True):
     agent: str
     text: str
+    visit_id: VisitId = UNSET
 
 
 class ModelFinished(Event, frozen=True):
@@ -157,6 +169,7 @@ class ModelFinished(Event, frozen=True):
     usage: Usage = field(default_factory=Usage)
     reply: Packed = ()
     pieces: tuple[str, ...] = ()
+    visit_id: VisitId = UNSET
 
 
 class Retrying(Event, frozen=True):
@@ -165,6 +178,7 @@ class Retrying(Event, frozen=True):
     agent: str
     cause: str
     seconds: Real = 0.0
+    visit_id: VisitId = UNSET
 
 
 class ToolStarted(Event, frozen=True):
@@ -172,6 +186,7 @@ class ToolStarted(Event, frozen=True):
     tool: str
     input: Any
     tool_use_id: str = ""
+    visit_id: VisitId = UNSET
 
 
 class ToolFinished(Event, frozen=True):
@@ -181,6 +196,7 @@ class ToolFinished(Event, frozen=True):
     tool_use_id: str = ""
     ok: bool = True
     sources: tuple[int, ...] = ()
+    visit_id: VisitId = UNSET
 
 
 class Evidence(Event, frozen=True):
@@ -211,6 +227,8 @@ class Handoff(Event, frozen=True):
     """What else the sender's turn left in a swarm's shared context."""
     waiting: tuple["Handoff", ...] = ()
     """Handoffs that were asked for and will run after this one."""
+    visit_id: VisitId = UNSET
+    """The sender's."""
 
 
 class Paused(Event, frozen=True):
@@ -228,6 +246,7 @@ class Review(Event, frozen=True):
     agent: str = ""
     threshold: Whole = 70
     passed: bool = False
+    visit_id: VisitId = UNSET
 
 
 class Finding(Event, frozen=True):
@@ -259,4 +278,15 @@ class RunFinished(Event, frozen=True):
     """The answer without its label and its list of sources."""
 
 
+OfAVisit = (
+    AgentFinished
+    | ModelStarted
+    | Text
+    | ModelFinished
+    | Retrying
+    | ToolStarted
+    | ToolFinished
+    | Handoff
+    | Review
+)
 EVENT_TYPES: dict[str, type[Event]] = {_snake_case(kind.__name__): kind for kind in Event.__subclasses__()}

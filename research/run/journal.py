@@ -1,39 +1,41 @@
-"""Every event of a run passes through here, in order, from whichever thread."""
+"""Every event of a run passes through here, in order, from whichever thread.
+
+The state that the rules read is whole. What is recorded and delivered is redacted.
+"""
 
 import threading
 import time
 from collections.abc import Callable
 from typing import Any
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
-from research.probe.plain import encodable
 from research.run import events as ev
 from research.run import secrets
 from research.run.files import Recorder
 from research.run.jsonl import scrubbed
 from research.run.pieces import Packer
+from research.run.records import Visit
+from research.run.redaction import Redactor
 from research.run.state import RunState
 
-Check = Callable[[ev.Event], list[ev.Finding]]
-
-
-def _safe(text: str) -> str:
-    return secrets.redact(encodable(text))
+Checker = Callable[[ev.Event], list[ev.Finding]]
 
 
 class Journal:
     def __init__(
-        self, deliver: Callable[[ev.Event], None], record: bool, checks: Callable[[RunState], Check]
+        self, deliver: Callable[[ev.Event], None], record: bool, checks: Callable[[RunState], Checker]
     ) -> None:
         self.state = RunState()
+        self.events: list[ev.Event] = []
+        self.redactor = Redactor()
+        self.lock = threading.RLock()
         self._deliver = deliver
         self._recorder = Recorder() if record else None
-        self._checks = checks(self.state)
-        self._packer = Packer(_safe)
-        self._held: dict[str, str] = {}
+        self._check = checks(self.state)
+        self._packer = Packer()
+        self._held: dict[tuple[str, ev.VisitId], str] = {}
         self._warning: ev.Notice | None = None
-        self.lock = threading.RLock()
 
     def emit(self, event: ev.Event) -> None:
         with self.lock:
@@ -48,44 +50,72 @@ class Journal:
                 self._append(event)
             self._packer.learn(self.state.pieces)
 
-    def text(self, agent: str, chunk: str) -> None:
+    def end_visit(self, visit: Visit, outcome: ev.VisitOutcome) -> None:
         with self.lock:
-            safe, self._held[agent] = secrets.split_unfinished(self._held.get(agent, "") + chunk)
-            if safe:
-                self.emit(ev.Text(agent, safe))
+            if visit.ended is None:
+                self.emit(ev.AgentFinished(visit.agent, visit.number, outcome, visit.id))
+
+    def text(self, agent: str, chunk: str, visit_id: ev.VisitId = UNSET) -> None:
+        """Chunks are cut so that no secret lies across two of them."""
+        with self.lock:
+            ready, self._held[agent, visit_id] = secrets.split_unfinished(
+                self._held.get((agent, visit_id), "") + chunk
+            )
+            if ready:
+                self.emit(ev.Text(agent, ready, visit_id))
 
     def model_started(
-        self, agent: str, model: str, system: Any, messages: list[Any], tools: list[Any]
+        self,
+        agent: str,
+        model: str,
+        system: Any,
+        messages: list[Any],
+        tools: list[Any],
+        visit_id: ev.VisitId = UNSET,
+        cycle: str | None = None,
     ) -> None:
         with self.lock:
-            self._held.pop(agent, None)  # From a call that was cut off.
+            self._held.pop((agent, visit_id), None)  # From a call that was cut off.
             new: list[str] = []
             packed = [self._packer.pack(message, new) for message in messages]
             previous = self.state.last_call.get(agent)
             same = [a == b for a, b in zip(packed, previous.messages if previous else (), strict=False)]
             kept = [*same, False].index(False)
             given = self._packer.pack(system, new), self._packer.pack(tools, new)
-            self.emit(ev.ModelStarted(agent, model, *given, kept, tuple(packed[kept:]), tuple(new)))
+            self.emit(
+                ev.ModelStarted(agent, model, *given, kept, tuple(packed[kept:]), tuple(new), visit_id, cycle)
+            )
 
-    def model_finished(self, agent: str, stop_reason: str, usage: ev.Usage, reply: Any = None) -> None:
+    def model_finished(
+        self, agent: str, stop_reason: str, usage: ev.Usage, reply: Any = None, visit_id: ev.VisitId = UNSET
+    ) -> None:
         with self.lock:
-            if held := self._held.pop(agent, ""):
-                self.emit(ev.Text(agent, held))
+            if held := self._held.pop((agent, visit_id), ""):
+                self.emit(ev.Text(agent, held, visit_id))
             new: list[str] = []
             packed = self._packer.pack(reply, new) if reply else ()
-            self.emit(ev.ModelFinished(agent, stop_reason, usage, packed, tuple(new)))
+            self.emit(ev.ModelFinished(agent, stop_reason, usage, packed, tuple(new), visit_id))
 
     def _append(self, event: ev.Event) -> list[ev.Finding]:
         if self.state.finished:
             return []  # A tool's thread can outlive its run.
-        event = structs.replace(scrubbed(event, _safe), seq=self.state.seq + 1, time=round(time.time(), 3))
-        self._record(event)
+        event = structs.replace(scrubbed(event), seq=self.state.seq + 1, time=round(time.time(), 3))
+        # The rules of a team file know an agent by its name, since it makes one visit at a time.
+        if (
+            isinstance(event, ev.OfAVisit)
+            and event.visit_id is UNSET
+            and (visit := self.state.visit_of(event))
+        ):
+            event = structs.replace(event, visit_id=visit.id)
+        redacted = self.redactor(event)
+        self._record(redacted)
         if isinstance(event, ev.RunFinished) and self._warning:
             self._warn()  # Nothing may follow the last event.
             return self._append(event)
         self.state.apply(event)
-        self._deliver(event)
-        return self._checks(event)
+        self.events.append(event)
+        self._deliver(redacted)
+        return self._check(event)
 
     def _warn(self) -> None:
         warning, self._warning = self._warning, None

@@ -54,6 +54,8 @@ def scrubbed(value: T, each_text: Callable[[str], str] = encodable) -> T:
                 for name in value.__struct_fields__
             }
         )
+    elif value is msgspec.UNSET:
+        copy = value
     elif isinstance(value, tuple):
         copy = tuple(scrubbed(item, each_text) for item in value)
     else:

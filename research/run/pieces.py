@@ -5,6 +5,7 @@ A value is written as JSON and cut into pieces. A run numbers its pieces from 0 
 
 import json
 import re
+import sys
 from collections.abc import Callable, Iterator, Sequence
 from typing import Any
 
@@ -32,7 +33,8 @@ class Packer:
     def pack(self, value: Any, new: list[str]) -> Packed:
         """Pieces not seen before are appended to `new`, which the same event must carry."""
         pieces = list(_cut(json.dumps(plain_data(value, self._each_text), ensure_ascii=False)))
-        unseen = [piece for piece in dict.fromkeys(pieces) if piece not in self._numbers]
+        # Interned, since the redacted copy of a run has mostly the same ones.
+        unseen = [sys.intern(piece) for piece in dict.fromkeys(pieces) if piece not in self._numbers]
         self.learn(unseen)
         new += unseen
         return tuple(self._numbers[piece] for piece in pieces)

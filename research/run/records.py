@@ -12,6 +12,7 @@ from research.run.events import (
     ModelFinished,
     ModelStarted,
     Packed,
+    Retrying,
     Review,
     ToolFinished,
     ToolStarted,
@@ -35,6 +36,7 @@ class ModelCall:
 @dataclass
 class ToolCall:
     started: ToolStarted
+    cycle: str | None = None
     finished: ToolFinished | None = None
 
     @property
@@ -52,6 +54,8 @@ class ToolCall:
 
 @dataclass
 class Visit:
+    id: int
+    parent_id: int | None
     agent: str
     number: int
     seq: int
@@ -62,6 +66,32 @@ class Visit:
     usage: Usage = field(default_factory=Usage)
     review: Review | None = None
     new_sources: int = 0
+    arrivals: list["Hop"] = field(default_factory=list, compare=False, repr=False)
+    """The handoffs that led to it."""
+    last_call: ModelCall | None = None
+    retry: Retrying | None = None
+    """Set while it waits to call its model again."""
+
+    @property
+    def cycle(self) -> str | None:
+        return (self.last_call and self.last_call.started and self.last_call.started.cycle) or None
+
+    @property
+    def handoff_requests(self) -> list[Handoff]:
+        """Those that Strands accepted. It runs only the last."""
+        return [
+            Handoff(
+                self.agent,
+                str(call.arguments.get("agent_name")),
+                str(call.arguments.get("message")),
+                call.arguments.get("context") or {},
+                cycle=call.cycle,
+                tool_use_id=call.started.tool_use_id,
+                visit_id=self.id,
+            )
+            for call in self.tools
+            if call.is_handoff and call.succeeded
+        ]
 
     @property
     def calls(self) -> list[ModelCall]:

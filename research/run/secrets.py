@@ -1,61 +1,104 @@
-"""Keeps credentials out of events and logs, whichever tool, server or error repeats them."""
+"""Knows which values are credentials, and takes them out of text that is stored, shown, printed or logged."""
 
 import json
 import os
 import re
 import threading
-from urllib.parse import quote
+from collections.abc import Mapping
+from functools import lru_cache
+from urllib.parse import quote, unquote
 
 REDACTED = "[redacted]"
-_SECRET_NAME = re.compile(r"secret|token|passw|credential|authorization|headers|(?:^|[_-]|api)key", re.I)
-# A variable that says where a secret is, or how many tokens to use, holds no secret.
-_NOT_A_VALUE = re.compile(r"_(?:file|path|dir|tokens)$", re.I)
 # Shorter values are placeholders, and would match ordinary words.
 _SHORTEST = 8
+_SHORTEST_START = 4
+
+_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
+_PASSWORD_NAME = re.compile(r"secret|passw|passphrase|credential|\bpass\b|. pwd\b")
+_KEY_NAME = re.compile(
+    r"token\b|(?<!mon)(?<!hot)keys?\b|authorization|\b(?:auth|headers?|pat|sig|signature|cookie)$"
+)
+# Such a variable says where a secret is or how it is used, or its key opens nothing.
+_SETTING_NAME = re.compile(
+    r"\b(?:file|path|dir|region|name|arn|ur[il]|endpoint|host|user(?:name)?|type|mode|store|provider|backend"
+    r"|manager|algorithm|prefix|version|ttl|length|limit|timeout)$"
+    r"|\b(?:sort|partition|hash|range|foreign|cache|object|public) key$"
+)
+_ORDINARY = re.compile(
+    r"postgres(?:ql)?|password|changeme|production|development|localhost|placeholder|[a-z]{2}(?:-[a-z]+)+-\d",
+    re.I,
+)
+_PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,12}")
+_USER_INFO = re.compile(r"://([^/\s:@]*)(?::([^/\s]*))?@")
+_PAIR = re.compile(r"(?<![\w.-])([\w.-]+)=([^\s;&,]+)")
+_AFTER_HOST = re.compile(r"https?://[^/?\s]*(\S*)")
+_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z]).*[A-Za-z\d]{16}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$")
 
 _known: tuple[str, ...] = ()
 _learning = threading.Lock()
 
 
 def remember(value: str) -> None:
-    """From now on, redact this value. Of `Bearer abc…`, the token is redacted when alone too."""
-    global _known
-    secrets = [secret for secret in (value, *value.split()[-1:]) if len(secret) >= _SHORTEST]
-    with _learning:
-        _known = tuple(sorted(set(_known).union(*map(_forms, secrets)), key=len, reverse=True))
+    """From now on, redact this value. The token of `Bearer abc…` and each line of a key count alone too."""
+    parts = (value, *value.split()[-1:], *value.splitlines())
+    _add(
+        {
+            form
+            for part in parts
+            if len(part) >= _SHORTEST and not _ORDINARY.fullmatch(part)
+            for form in _forms(part)
+        }
+    )
 
 
-def _forms(secret: str) -> set[str]:
-    """As it is, and as JSON, repr and a URL write it."""
-    return {secret, json.dumps(secret)[1:-1], repr(secret)[1:-1], quote(secret, safe="", errors="replace")}
-
-
-def remember_named(values: dict[str, str]) -> None:
-    """Remember the values whose names mark them as credentials."""
+def remember_named(values: Mapping[str, str]) -> None:
+    """Remember the values whose names mark them as credentials, and the credentials inside any of them."""
     for name, value in values.items():
-        if _SECRET_NAME.search(name) and not _NOT_A_VALUE.search(name):
+        if _is_secret(name, value):
             remember(value)
+        remember_inside(value)
+
+
+def remember_inside(text: str) -> None:
+    """Remember the passwords and tokens in an address, a connection string or a list of headers."""
+    found = [value for name, value in _PAIR.findall(text) if _is_secret(name, value)]
+    for user, password in _USER_INFO.findall(text):
+        found += [password] if password else [user] * (not _PLAIN_WORD.fullmatch(user))
+        # In its place it is hidden however short or ordinary it is.
+        _add({f":{password}@"} if password else set())
+    for rest in _AFTER_HOST.findall(text):
+        found += filter(_RANDOM.match, re.split("[/?&=#]", rest))
+    for value in found:
+        remember(value)
+        remember(unquote(value))
 
 
 def remember_environment() -> None:
-    remember_named(dict(os.environ))
+    """Cheap when nothing has changed, since a team may load a .env file at any time."""
+    _remember_once(tuple(os.environ.items()), _known)
+
+
+@lru_cache(maxsize=1)
+def _remember_once(variables: tuple[tuple[str, str], ...], known: tuple[str, ...]) -> None:
+    remember_named(dict(variables))
 
 
 def redact(text: str) -> str:
     for secret in _known:
-        text = text.replace(secret, REDACTED)
+        text = text.replace(secret, f":{REDACTED}@" if secret[0] + secret[-1] == ":@" else REDACTED)
+    # Text that was shortened may have been cut in the middle of a secret.
+    if _known and "…" in text:
+        *cut, last = text.split("…")
+        starts = ((part, _start_of_unfinished(part)) for part in cut)
+        text = "…".join(
+            [*(p[:at] + REDACTED if len(p) - at >= _SHORTEST_START else p for p, at in starts), last]
+        )
     return text
 
 
 def split_unfinished(text: str) -> tuple[str, str]:
-    """Streamed text as what is safe to show, and an ending that the next chunk may make a secret."""
-    cut = len(text)
-    for secret in _known:
-        start = text.find(secret[0], max(0, len(text) - len(secret) + 1), cut)
-        while start != -1 and not secret.startswith(text[start:]):
-            start = text.find(secret[0], start + 1, cut)
-        if start != -1:
-            cut = start
+    """Streamed text as what can be redacted now, and an ending that the next chunk may make a secret."""
+    cut = _start_of_unfinished(text)
     # A whole secret may end in what could begin one. It is then held back whole.
     while straddling := [
         start
@@ -63,4 +106,41 @@ def split_unfinished(text: str) -> tuple[str, str]:
         if (start := text.find(secret, max(0, cut - len(secret) + 1), cut + len(secret) - 1)) != -1
     ]:
         cut = min(straddling)
-    return redact(text[:cut]), text[cut:]
+    return text[:cut], text[cut:]
+
+
+def _start_of_unfinished(text: str) -> int:
+    cut = len(text)
+    for secret in _known:
+        start = text.find(secret[0], max(0, len(text) - len(secret) + 1), cut)
+        while start != -1 and not secret.startswith(text[start:]):
+            start = text.find(secret[0], start + 1, cut)
+        if start != -1:
+            cut = start
+    return cut
+
+
+def _is_secret(name: str, value: str) -> bool:
+    """People choose words for passwords, but no service issues one as a key."""
+    words = " ".join(_NAME_WORD.findall(name)).lower()
+    is_key = _KEY_NAME.search(words) and not _PLAIN_WORD.fullmatch(value)
+    return bool((is_key or _PASSWORD_NAME.search(words)) and not _SETTING_NAME.search(words))
+
+
+def _forms(secret: str) -> set[str]:
+    """As it is, and as JSON, repr, a URL and Markdown write it."""
+    marked = (re.sub(active, r"\\\g<0>", secret) for active in (r"[\\`*\[\]<>&|~]|(?<!\w)_|_(?!\w)", "[`*<]"))
+    return {
+        secret,
+        json.dumps(secret)[1:-1],
+        repr(secret)[1:-1],
+        quote(secret, "", errors="replace"),
+        *marked,
+    }
+
+
+def _add(forms: set[str]) -> None:
+    global _known
+    with _learning:
+        if not forms.issubset(_known):
+            _known = tuple(sorted(forms.union(_known), key=len, reverse=True))

@@ -3,6 +3,8 @@
 from collections.abc import Iterable
 from dataclasses import dataclass, field
 
+from msgspec import UNSET
+
 from research.run import events as ev
 from research.run.pieces import fits, unpack
 from research.run.records import Hop, ModelCall, Request, Source, ToolCall, Visit
@@ -19,6 +21,7 @@ class RunState:
     seq: int = 0
     now: float = 0.0
     visits: list[Visit] = field(default_factory=list)
+    """A visit's id is its place here, from 1."""
     latest: dict[str, Visit] = field(default_factory=dict)
     """Each agent's last visit."""
     hops: list[Hop] = field(default_factory=list)
@@ -26,8 +29,6 @@ class RunState:
     """The handoffs, and the attempts that named no agent."""
     undelivered: list[Hop] = field(default_factory=list)
     """Handoffs whose receiver has not started yet."""
-    arrivals: dict[str, list[Hop]] = field(default_factory=dict)
-    """The handoffs that led to each agent's last visit."""
     activity: list[Visit | Aside] = field(default_factory=list)
     sources: dict[int, Source] = field(default_factory=dict)
     last_evidence: int = 0
@@ -38,11 +39,12 @@ class RunState:
     usage: ev.Usage = field(default_factory=ev.Usage)
     pieces: list[str] = field(default_factory=list)
     last_call: dict[str, ModelCall] = field(default_factory=dict)
+    """Each agent's, whatever its visit. A request is stored as a change to it."""
     drafting: ModelCall | None = None
     """The call whose text is the answer so far."""
-    retries: dict[str, ev.Retrying] = field(default_factory=dict)
     paused: ev.Paused | None = None
     paused_seconds: float = 0.0
+    _running: dict[int, Visit] = field(default_factory=dict)
 
     @classmethod
     def of(cls, events: Iterable[ev.Event]) -> "RunState":
@@ -53,7 +55,11 @@ class RunState:
 
     @property
     def running(self) -> list[Visit]:
-        return [visit for visit in self.latest.values() if visit.ended is None]
+        return list(self._running.values())
+
+    @property
+    def retries(self) -> dict[str, ev.Retrying]:
+        return {visit.agent: visit.retry for visit in self.running if visit.retry}
 
     @property
     def draft(self) -> str:
@@ -70,9 +76,10 @@ class RunState:
         end = self.finished or self.paused
         return max(0.0, (end.time if end else now) - self.started.time - self.paused_seconds)
 
-    def last_visit_of(self, agents: Iterable[str]) -> Visit | None:
-        visits = (self.latest[agent] for agent in agents if agent in self.latest)
-        return max(visits, key=lambda visit: visit.seq, default=None)
+    def visit_of(self, event: ev.OfAVisit) -> Visit | None:
+        if event.visit_id is UNSET:
+            return self.latest.get(event.source if isinstance(event, ev.Handoff) else event.agent)
+        return self.visits[event.visit_id - 1] if 1 <= event.visit_id <= len(self.visits) else None
 
     def is_inherited(self, seq: int) -> bool:
         return bool(self.started and self.started.parent and seq <= self.started.parent.inherited)
@@ -92,6 +99,10 @@ class RunState:
 
     def apply(self, event: ev.Event) -> None:
         self.seq, self.now = event.seq, event.time
+        if isinstance(event, ev.ModelStarted | ev.ModelFinished):
+            self.pieces += event.pieces
+        if isinstance(event, ev.OfAVisit) and (visit := self.visit_of(event)):
+            self._apply_step(event, visit)
         match event:
             case ev.RunStarted():
                 self.started, self.shape = event, event.shape
@@ -101,28 +112,16 @@ class RunState:
                 self.swarm = event
             case ev.AgentStarted():
                 self._start_visit(event)
-            case ev.AgentFinished() if visit := self.latest.get(event.agent):
-                visit.ended, visit.outcome = event.time, event.outcome
-                self.retries.pop(event.agent, None)
-            case ev.ModelStarted() | ev.Text() | ev.ModelFinished() | ev.Retrying():
-                self._apply_model(event)
-            case ev.ToolStarted() if visit := self.latest.get(event.agent):
-                visit.steps.append(ToolCall(event))
-            case ev.ToolFinished() if visit := self.latest.get(event.agent):
-                if call := visit.awaiting(event.tool_use_id):
-                    call.finished = event
             case ev.Evidence() | ev.EvidenceExtended():
                 self._apply_evidence(event)
             case ev.Handoff():
-                hop = Hop(len(self.hops) + 1, event, self.latest.get(event.source))
+                hop = Hop(len(self.hops) + 1, event, self.visit_of(event))
                 self.hops.append(hop)
                 self.log.append(hop)
                 self.undelivered.append(hop)
             case ev.Review():
                 self.reviews.append(event)
                 self.activity.append(event)
-                if visit := self.latest.get(event.agent):
-                    visit.review = event
             case ev.Finding():
                 self._apply_finding(event)
             case ev.Notice() | ev.Printed():
@@ -138,50 +137,65 @@ class RunState:
 
     def close_visits(self) -> None:
         """Nothing runs any more, whether or not the events say so."""
-        self.retries.clear()
         for visit in self.running:
-            visit.ended, visit.outcome = self.now, "stopped"
+            self._end_visit(visit, "stopped")
 
     def _start_visit(self, event: ev.AgentStarted) -> None:
-        if (earlier := self.latest.get(event.agent)) and earlier.ended is None:
-            earlier.ended, earlier.outcome = event.time, "stopped"
-        visit = self.latest[event.agent] = Visit(event.agent, event.visit, event.seq, event.time)
+        # Without ids, an agent could make only one visit at a time.
+        if event.visit_id is UNSET and (earlier := self.latest.get(event.agent)):
+            self._end_visit(earlier, "stopped")
+        visit = Visit(
+            len(self.visits) + 1, event.parent_id or None, event.agent, event.visit, event.seq, event.time
+        )
+        self.latest[event.agent] = self._running[visit.id] = visit
         self.visits.append(visit)
         self.activity.append(visit)
-        self.arrivals[event.agent] = [hop for hop in self.undelivered if hop.handoff.target == event.agent]
-        self.undelivered = [hop for hop in self.undelivered if hop.handoff.target != event.agent]
-        for hop in self.arrivals[event.agent]:
-            hop.receiver = visit
+        for hop in self.undelivered:
+            if hop.handoff.target == event.agent and (
+                event.handoffs is UNSET or hop.number in event.handoffs
+            ):
+                hop.receiver = visit
+                visit.arrivals.append(hop)
+        self.undelivered = [hop for hop in self.undelivered if hop.receiver is None]
 
-    def _apply_model(self, event: ev.ModelStarted | ev.Text | ev.ModelFinished | ev.Retrying) -> None:
-        if isinstance(event, ev.ModelStarted | ev.ModelFinished):
-            self.pieces += event.pieces
-        visit, call = self.latest.get(event.agent), self.last_call.get(event.agent)
-        if visit is None:
-            return
+    def _end_visit(self, visit: Visit, outcome: str) -> None:
+        if self._running.pop(visit.id, None):
+            visit.ended, visit.outcome, visit.retry = self.now, outcome, None
+
+    def _apply_step(self, event: ev.Event, visit: Visit) -> None:
+        call, previous = visit.last_call, self.last_call.get(visit.agent)
         match event:
+            case ev.AgentFinished():
+                self._end_visit(visit, event.outcome)
             case ev.ModelStarted():
-                kept = call.messages[: event.kept] if call else ()
+                kept = previous.messages[: event.kept] if previous else ()
                 self._add_call(visit, ModelCall(event, kept + event.messages))
-                self.retries.pop(event.agent, None)
+                visit.retry = None
             case ev.Text():
-                if call is None or not visit.steps or visit.steps[-1] is not call:
-                    call = self._add_call(visit, ModelCall(None, call.messages if call else ()))
+                if call is None or visit.steps[-1] is not call:
+                    call = self._add_call(visit, ModelCall(None, previous.messages if previous else ()))
                 call.chunks.append(event.text)
-                if self.shape.orchestrator in (None, event.agent) and not self._another_is_drafting(call):
+                answers = visit.parent_id is None and self.shape.orchestrator in (None, visit.agent)
+                if answers and not self._another_is_drafting(call):
                     self.drafting = call
             case ev.ModelFinished() if call:
                 call.finished = event
                 if not self.is_inherited(event.seq):
                     visit.usage += event.usage
                     self.usage += event.usage
-                if event.stop_reason == "tool_use" and event.agent == self.shape.orchestrator:
+                if event.stop_reason == "tool_use" and visit.agent == self.shape.orchestrator:
                     self.drafting = None
             case ev.Retrying():
                 if call:
                     call.chunks.clear()
-                self.retries[event.agent] = event
+                visit.retry = event
                 self.activity.append(event)
+            case ev.ToolStarted():
+                visit.steps.append(ToolCall(event, visit.cycle))
+            case ev.ToolFinished() if tool := visit.awaiting(event.tool_use_id):
+                tool.finished = event
+            case ev.Review():
+                visit.review = event
 
     def _another_is_drafting(self, call: ModelCall) -> bool:
         """Parallel nodes stream at once. The answer pane stays with the first until it ends."""
@@ -190,7 +204,7 @@ class RunState:
 
     def _add_call(self, visit: Visit, call: ModelCall) -> ModelCall:
         visit.steps.append(call)
-        self.last_call[visit.agent] = call
+        self.last_call[visit.agent] = visit.last_call = call
         return call
 
     def _apply_evidence(self, event: ev.Evidence | ev.EvidenceExtended) -> None:

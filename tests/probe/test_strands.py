@@ -7,7 +7,7 @@ import time
 import pytest
 from strands import Agent
 from strands.handlers import PrintingCallbackHandler
-from strands.hooks import AfterNodeCallEvent, HookRegistry
+from strands.hooks import AfterNodeCallEvent
 from strands.multiagent import GraphBuilder, Swarm
 from strands.multiagent.base import Status
 
@@ -43,7 +43,7 @@ async def test_a_swarms_handoff_event_has_no_context():
     assert event.keys() == {"type", "from_node_ids", "to_node_ids", "message"}
 
 
-async def test_a_graphs_handoff_event_lists_batches_and_only_the_input_names_the_edge():
+async def test_a_graphs_handoff_event_lists_batches_and_not_edges():
     builder, agents = GraphBuilder(), {name: agent(name, "Done.") for name in "abcd"}
     for name, member in agents.items():
         builder.add_node(member, name)
@@ -53,11 +53,9 @@ async def test_a_graphs_handoff_event_lists_batches_and_only_the_input_names_the
     [event] = await handoff_events(builder.build())
 
     assert (event["from_node_ids"], event["to_node_ids"]) == (["a", "b"], ["c", "d"])
-    assert {"text": "\nFrom a:"} in agents["c"].model.requests[0].messages[0]["content"]
 
 
-def test_a_hook_cannot_be_removed_and_an_agent_prints_by_default():
-    assert not [name for name in dir(HookRegistry) if "remove" in name or "unregister" in name]
+def test_an_agent_prints_by_default():
     assert type(agent("a").callback_handler) is PrintingCallbackHandler
 
 

@@ -1,5 +1,6 @@
 """Which values are secrets, and that none gets through in a stream or the log."""
 
+import json
 import subprocess
 import sys
 
@@ -8,6 +9,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from research.run import secrets
+from research.run.answers import escaped
+from research.run.text import one_line
 
 KEYS = ("abcd-1234-abc", "abcd-1234-abc-and-more", "zzzzzzzz")
 
@@ -24,6 +27,19 @@ def forget_afterwards(monkeypatch):
         ("AWS_BEARER_TOKEN_BEDROCK", True),
         ("OTEL_EXPORTER_OTLP_HEADERS", True),
         ("apiKey", True),
+        ("PRIVATEKEY", True),
+        ("PGPASSWORD", True),
+        ("MYSQL_PWD", True),
+        ("DB_PASS", True),
+        ("AWS_ACCESS_KEY_ID", True),
+        ("OPENAIKEY", True),
+        ("PWD", False),
+        ("KEYCLOAK_REALM", False),
+        ("KEYBOARD_LAYOUT", False),
+        ("TOKENIZERS_PARALLELISM", False),
+        ("SECRETS_MANAGER_REGION", False),
+        ("DB_SECRET_NAME", False),
+        ("SORT_KEY", False),
         ("AWS_WEB_IDENTITY_TOKEN_FILE", False),
         ("MAX_TOKENS", False),
         ("MONKEY", False),
@@ -33,6 +49,54 @@ def test_a_variable_is_a_secret_by_its_name(name, hidden):
     secrets.remember_named({name: f"value/of/{name}"})
 
     assert (secrets.redact(f"value/of/{name} value%2Fof%2F{name}") == "[redacted] [redacted]") == hidden
+
+
+@pytest.mark.parametrize(
+    ("name", "value"),
+    [
+        ("POSTGRES_PASSWORD", "postgres"),
+        ("KEYCLOAK_REALM", "production"),
+        ("SECRETS_MANAGER_REGION", "us-east-1"),
+        ("VAULT_SECRET_LOCATION", "ap-northeast-1"),
+        ("LOOKUP_KEY", "timestamp"),
+        ("DOCS_URL", "https://docs.example.com/whats-new-2025-02-22/AmazonSimpleQueueService?lang=japanese"),
+        ("DATABASE_URL", "postgresql://postgres@db.example.com/customers"),
+    ],
+)
+def test_ordinary_words_regions_and_addresses_are_no_secrets(name, value):
+    secrets.remember_named({name: value})
+
+    assert secrets.redact(f"About {value}.") == f"About {value}."
+
+
+@pytest.mark.parametrize(
+    ("name", "value", "secret"),
+    [
+        ("DB_PASSWORD", "sunshine", "sunshine"),
+        ("DATABASE_URL", "postgresql://app:s3cr3t-pass@db/shop", "s3cr3t-pass"),
+        ("DATABASE_URL", "postgresql://app:p%40ss-word@db/shop", "p@ss-word"),
+        ("DATABASE_URL", "postgresql://app:tiny@db/shop", ":tiny@"),
+        ("REDIS_URL", "redis://:correcthorse@cache:6379", "correcthorse"),
+        ("SENTRY_DSN", "https://0f1e2d3c4b5a@errors.example.com/1", "0f1e2d3c4b5a"),
+        ("ODBC", "Server=db;User Id=app;Password=Tr0ub4dor;", "Tr0ub4dor"),
+        ("FEED", "https://example.com/feed?token=abc-def-ghi", "abc-def-ghi"),
+        ("FEED", "https://example.com/feed?u=9f8e7d6c5b4a39281706", "9f8e7d6c5b4a39281706"),
+        ("HOOK", "https://example.com/services/T0/B0/a1B2c3D4e5F6g7H8i9", "a1B2c3D4e5F6g7H8i9"),
+        ("PRIVATE_KEY", "-----BEGIN KEY-----\nMIIEvQIBADANBg\n-----END KEY-----", "MIIEvQIBADANBg"),
+    ],
+)
+def test_a_secret_is_found_inside_a_value_too(name, value, secret):
+    secrets.remember_named({name: value})
+
+    assert secret not in secrets.redact(f"{value} and {secret}")
+
+
+@given(st.from_regex(r"Z[0-9]{3}[A-Za-z0-9_*&<\\\"'-]{4,30}", fullmatch=True), st.integers(1, 50))
+def test_a_secret_that_was_shortened_or_escaped_is_hidden_too(secret, limit):
+    secrets.remember(secret)
+
+    for shown in (one_line(f"It is {secret}.", limit), escaped(f"It is {secret} now"), json.dumps([secret])):
+        assert secret[:4] not in secrets.redact(shown)
 
 
 def test_a_bearer_token_is_hidden_alone_and_a_placeholder_is_not_hidden():
@@ -49,7 +113,7 @@ def test_a_stream_is_redacted_as_the_whole_text_would_be_wherever_it_is_cut(text
     shown = held = ""
     for start in range(0, len(text), size):
         safe, held = secrets.split_unfinished(held + text[start : start + size])
-        shown += safe
+        shown += secrets.redact(safe)
 
     assert shown + secrets.redact(held) == secrets.redact(text)
 

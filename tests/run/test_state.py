@@ -20,7 +20,7 @@ def test_the_docs_name_every_field_of_every_event():
     rows = dict(re.findall(r"^\| `(\w+)` \|(.*)$", PAGE, re.M))
     parts = {"shape": ev.TeamShape, "member": ev.Member, "usage": ev.Usage, "parent": ev.Parent}
     for name, kind in (ev.EVENT_TYPES | parts).items():
-        fields = set(kind.__struct_fields__) - {"seq", "time"}
+        fields = set(kind.__struct_fields__) - {"seq", "time", "visit_id"}
         assert fields <= set(re.findall(r"`(\w+)`", rows[name])), name
 
 

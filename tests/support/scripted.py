@@ -109,6 +109,7 @@ async def follow(live, on_event=lambda event: None):
         async for event in live:
             events.append(event)
             on_event(event)
+    assert not [event for event in events if "could not be observed" in getattr(event, "text", "")]
     return Run(events, events[-1].status)
 
 

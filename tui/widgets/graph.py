@@ -122,5 +122,5 @@ class AgentGraph(ScrollView, can_focus=True):
 def _lit_edges(state: RunState, inspected: Hop | None, over: bool) -> set[Edge]:
     hops = [inspected] if inspected else []
     if not inspected and not over:
-        hops = [hop for visit in state.running for hop in state.arrivals[visit.agent]] or state.hops[-1:]
+        hops = [hop for visit in state.running for hop in visit.arrivals] or state.hops[-1:]
     return {(hop.handoff.source, hop.handoff.target) for hop in hops}

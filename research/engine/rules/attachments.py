@@ -4,7 +4,7 @@ import json
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from research.engine.observing.swarms import shared_context
+from research.engine.swarm_state import shared_context
 from research.run.events import HANDOFF_TOOL, REVIEW_TOOL, Notice, RunStarted
 from research.run.journal import Journal
 from research.run.records import Source
@@ -111,13 +111,24 @@ class Attachments:
             if done and done.ok and done.tool not in _NOT_SEARCHES:
                 remark = done.result.partition("<sources>")[0].strip()
                 if remark and (done.tool == FEED_TOOL or not done.sources):
-                    yield done.seq, prompt_blocks.block("note", remark[:_REMARK_SHOWN], **{"from": done.tool})
+                    yield (
+                        done.seq,
+                        prompt_blocks.block(
+                            "note",
+                            remark[:_REMARK_SHOWN] + "…" * (len(remark) > _REMARK_SHOWN),
+                            **{"from": done.tool},
+                        ),
+                    )
 
     def _said(self, receiver: str, shared: dict[str, dict[str, Any]]) -> Iterator[tuple[int, str]]:
         """All that Strands would drop: prose, earlier messages, and context values since overwritten."""
         state = self._state
         for visit in state.visits:
-            if visit.prose and not visit.agent == receiver == state.shape.orchestrator:
+            if (
+                visit.prose
+                and visit.agent in self._started.shape.names
+                and not visit.agent == receiver == state.shape.orchestrator
+            ):
                 yield visit.seq, prompt_blocks.block("note", visit.prose, **{"from": visit.agent})
         for hop in state.hops:
             handoff = hop.handoff

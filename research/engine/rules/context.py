@@ -1,4 +1,4 @@
-"""Builds a team file's agents for one run."""
+"""What the rules of a team file share during one run, and the agents built with those rules."""
 
 import logging
 from dataclasses import dataclass
@@ -17,14 +17,15 @@ from strands.types.exceptions import EventLoopException
 
 from research.config.errors import UsageError
 from research.config.settings import Settings
-from research.engine.observing.agents import Seat
-from research.engine.observing.observer import Observer
+from research.engine.observation import Observation
 from research.engine.rules.attachments import Attachments
 from research.engine.rules.budget import Budget, LimitReached
 from research.engine.rules.retries import VisibleRetries, require_message_stop
 from research.engine.rules.review import ReviewLoop
 from research.engine.rules.search_tools import SearchTools, report, stock_tool
+from research.engine.stop_reasons import failure
 from research.models.providers import Models
+from research.probe.errors import describe_error
 from research.sources.passages import SourceTool
 from research.sources.pool import SourcePool
 from research.teams.definition import FEED_TOOL, MCP_TOOLS, OWN_TOOLS, TeamDefinition
@@ -55,13 +56,13 @@ class Stop:
 
 
 class RuleContext:
-    def __init__(self, resources: TeamResources, observer: Observer) -> None:
+    def __init__(self, resources: TeamResources, observation: Observation) -> None:
         team, settings = resources.team, resources.settings
-        assert observer.journal.state.started
-        self.started = observer.journal.state.started
+        assert observation.journal.state.started
+        self.started = observation.journal.state.started
         self.team = team
-        self.observer = observer
-        self.journal = observer.journal
+        self.observation = observation
+        self.journal = observation.journal
         self.budget = Budget(settings.limits, self.journal)
         self.stops: list[Stop] = []
         self.attachments = Attachments(self.journal, settings.sources.budget_characters)
@@ -85,14 +86,17 @@ class RuleContext:
             self.stops.append(Stop(str(error), leaves_room=error.leaves_room))
             return
         _log.error("The team stopped", exc_info=error)
-        reason = str(error) if isinstance(error, UsageError) else self.observer.explain(error, agent)
+        records = reversed(list(self.observation.translator.invocations.values()))
+        failed = (each for each in records if not each.is_team and each.ended.get("outcome") == "failed")
+        record = next((each for each in failed if agent in (None, each.last_name)), None)
+        reason = str(error) if isinstance(error, UsageError) else failure(describe_error(error), record)
         self.stops.append(Stop(reason, broken=True))
 
     def agent(self, name: str) -> Agent:
         definition, resources = self.team.agents[name], self._resources
         leads = name == self.team.orchestrator
         stock = [tool for tool in definition.tools if tool not in OWN_TOOLS]
-        searches = SearchTools(self._source_tools(name), self.journal, self.attachments)
+        searches = SearchTools(name, self._source_tools(name), self.observation, self.attachments)
         retries = VisibleRetries(name, resources.settings.models, self.journal)
         agent = Agent(
             name=name,
@@ -106,11 +110,10 @@ class RuleContext:
             context_manager=False,
             callback_handler=None,
         )
-        searches.seat = self.observer.watch_agent(agent)
         retries.join(agent)
         agent.add_middleware(InvokeModelStage, require_message_stop)
         agent.add_middleware(InvokeModelStage, self.budget.heed_stops)
-        agent.hooks.add_callback(BeforeModelCallEvent, partial(self._spend_call, searches.seat))
+        agent.hooks.add_callback(BeforeModelCallEvent, partial(self._spend_call, name))
         agent.hooks.add_callback(
             AfterToolCallEvent, partial(searches.keep_stock_result, stock_names=set(stock))
         )
@@ -133,13 +136,14 @@ class RuleContext:
             *[pool.feed_tool()] * (FEED_TOOL in wanted),
         ]
 
-    def _spend_call(self, seat: Seat, event: BeforeModelCallEvent) -> None:
-        if seat.name in self.journal.state.retries:
+    def _spend_call(self, name: str, event: BeforeModelCallEvent) -> None:
+        visit = self.journal.state.latest[name]
+        if visit.retry:
             return
         try:
-            self.budget.spend_call(seat.name)
+            self.budget.spend_call(name)
         except LimitReached:
-            seat.leave("stopped")
+            self.journal.end_visit(visit, "stopped")
             raise
 
     def _brief(self, name: str, event: BeforeInvocationEvent) -> None:
@@ -151,6 +155,6 @@ class RuleContext:
             event.messages = [{"role": "user", "content": [{"text": attached}, *given]}]
 
     async def _ensure_search(self, searches: SearchTools, event: AfterInvocationEvent) -> None:
-        visit = self.journal.state.latest[searches.seat.name]
+        visit = self.journal.state.latest[searches.agent]
         if event.result and not any(call.succeeded for call in visit.tools):
             await searches.search_by_rule()

@@ -6,7 +6,6 @@ import sys
 from strands.multiagent import Swarm
 from strands.multiagent.graph import Graph
 
-from research.engine.observing.observer import node_failure
 from research.engine.rules.context import RuleContext
 from research.engine.rules.graph_builder import build_graph
 from research.engine.rules.routing import Router
@@ -21,21 +20,20 @@ async def research(rules: RuleContext, entry: str, fork: Handoff | None) -> None
     try:
         if rules.team.kind == "graph":
             team = build_graph(rules)
-            rules.observer.watch_graph(team)
         else:
             team = _build_swarm(rules, entry)
-            router = Router(rules, rules.observer.watch_swarm(team))
+            router = Router(rules, team)
             task = await router.resume(fork) if fork else task
         await rules.budget.within_visit_time(_drain(team, task), rules.team.members)
     except Exception as error:
-        rules.observer.end_streams()
-        for seat in rules.observer.seats.values():
-            seat.leave("stopped")
+        rules.observation.probe.hang_up()
+        for visit in rules.journal.state.running:
+            rules.journal.end_visit(visit, "stopped")
         rules.stop_for(error)
     else:
-        if failure := node_failure(team):
-            name, cause = failure
-            rules.stop_for(cause, name)
+        for name, node in team.state.results.items():
+            if isinstance(node.result, Exception):
+                rules.stop_for(node.result, name)
 
 
 def _build_swarm(rules: RuleContext, entry: str) -> Swarm:

@@ -55,7 +55,6 @@ class Orchestrator:
         self._agent.tool_registry.register_tool(execute_swarm_search)
         self._agent.add_hook(self._end_turn, AfterToolsEvent)
         self._agent.add_hook(self._void_reply_from_memory, AfterInvocationEvent)
-        self._seat = rules.observer.watch_agent(self._agent)
 
     async def answer(self) -> str:
         written = await self._write(conversation(self._rules))
@@ -86,13 +85,13 @@ class Orchestrator:
         return "" if self._silenced else written
 
     async def _call(self, query: str, use_id: str | None) -> ev.Handoff:
-        self._seat.leave("done")
+        self._journal.end_visit(self._state.latest[self._name], "done")
         call = ev.Handoff(
             source=self._name,
             target=self._rules.team.first,
             message=self._rules.attachments.query if _NO_QUERY.fullmatch(query) else query.strip(),
             made_by="model" if use_id else "rule",
-            cycle=self._seat.cycle,
+            cycle=self._state.latest[self._name].cycle,
             tool_use_id=use_id,
             kind="call",
         )
@@ -123,13 +122,16 @@ class Orchestrator:
             context |= {"score": rounds.latest.score, "gaps": list(rounds.latest.gaps)}
         if self._rules.stops:
             said = context["stopped"] = self._rules.stops[-1].reason
-        last = next((visit.agent for visit in state.visits[::-1] if visit.agent != self._name), call.target)
+        last = next(
+            (visit.agent for visit in state.visits[::-1] if visit.agent in self._rules.team.members),
+            call.target,
+        )
         message = f"{counted(len(state.sources), 'source')}. {said}"
         return ev.Handoff(last, self._name, message, context, "rule", call.cycle, call.tool_use_id, "return")
 
     async def _pause_if_asked(self, handoff: ev.Handoff) -> ev.Handoff:
-        targets = self._state.shape.targets_for(handoff)
-        return await self._rules.observer.pauses.pause_if_asked(handoff, targets, self._journal)
+        targets = self._rules.started.shape.targets_for(handoff)
+        return await self._rules.observation.pauses.pause_if_asked(handoff, targets, self._journal)
 
     def _recorded_messages(self, use_id: str, result: str) -> Messages:
         """The parent run's messages up to its call for research, and then this result."""
@@ -159,10 +161,13 @@ class Orchestrator:
         if call and replied and not self._state.hops and self._needs_sources(call.text):
             self._from_memory = True
             self._journal.emit(ev.Retrying(self._name, "replied without research"))
-            self._seat.leave("done")
+            self._journal.end_visit(self._state.latest[self._name], "done")
 
     def _needs_sources(self, text: str) -> bool:
-        """False for small talk, and for a reply that rests on the conversation's sources."""
+        """False for small talk, and for a reply that rests on the conversation's sources.
+
+        It is a guess: `is lambda regional` gets by, and a long greeting is researched.
+        """
         checked, question = check_citations(text, self._state.sources), self._rules.started.question
         if checked.cited or not self._rules.team.searches:
             return False

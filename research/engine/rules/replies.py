@@ -41,7 +41,11 @@ async def reply(rules: RuleContext, agent: Agent, messages: Messages) -> str:
 
 def last_word(team: TeamDefinition, state: RunState, broken: bool) -> str:
     """The last thing written, or the draft when that is only an approval of it."""
-    done = [visit for visit in state.visits if visit.outcome == "done" and visit.agent != team.reviewer]
+    done = [
+        visit
+        for visit in state.visits
+        if visit.outcome == "done" and visit.agent in team.agents.keys() - {team.reviewer}
+    ]
     if team.draft is None:
         # After a failure it would be some agent's working note.
         return "" if broken else next((text for visit in reversed(done) if (text := _said(visit))), "")

@@ -10,35 +10,36 @@ from typing import Any
 from msgspec import structs
 from strands.hooks import AfterNodeCallEvent, AfterToolsEvent, BeforeToolCallEvent
 from strands.middleware import InvokeModelContext, InvokeModelStage
+from strands.multiagent import Swarm
 
-from research.engine.observing.swarms import Relay
+from research.engine import swarm_state
 from research.engine.rules.budget import LimitReached
 from research.engine.rules.context import RuleContext
+from research.probe.multiagent import is_going
 from research.run.events import HANDOFF_TOOL, REVIEW_TOOL, Handoff
 
 _REFUSALS_A_VISIT = 3
 
 
 class Router:
-    def __init__(self, rules: RuleContext, relay: Relay) -> None:
+    def __init__(self, rules: RuleContext, swarm: Swarm) -> None:
         self._rules = rules
         self._team = rules.team
-        self._relay = relay
+        self._swarm = swarm
         self._state = rules.journal.state
         self._waiting: list[Handoff] = []
-        relay.steered = True
-        relay.swarm.add_hook(self._after_node, AfterNodeCallEvent)
-        for name, seat in relay.seats.items():
-            seat.agent.add_middleware(InvokeModelStage.Input, partial(self._offer_targets, name))
-            seat.agent.hooks.add_callback(BeforeToolCallEvent, partial(self._vet, name))
-            seat.agent.hooks.add_callback(AfterToolsEvent, partial(self._end_turn, name))
+        swarm.add_hook(self._after_node, AfterNodeCallEvent)
+        for name, node in swarm.nodes.items():
+            node.executor.add_middleware(InvokeModelStage.Input, partial(self._offer_targets, name))
+            node.executor.hooks.add_callback(BeforeToolCallEvent, partial(self._vet, name))
+            node.executor.hooks.add_callback(AfterToolsEvent, partial(self._end_turn, name))
 
     async def resume(self, handoff: Handoff) -> str:
         """Goes on from a fork's handoff. Returns the swarm's task."""
         self._waiting = list(handoff.waiting)
         self._rules.budget.spend_handoffs()
         self._rules.journal.emit(handoff)
-        return self._relay.resume(await self._send_what_is_due())
+        return swarm_state.resume(self._swarm, self._state, await self._send_what_is_due())
 
     def _targets(self, name: str) -> list[str]:
         if name == self._team.reviewer:
@@ -88,22 +89,24 @@ class Router:
         return f"Refused: {problem}. {f'Hand off to {allowed}.' if allowed else 'Give your reply instead.'}"
 
     def _end_turn(self, name: str, event: AfterToolsEvent) -> None:
-        refused = sum(call.is_handoff and not call.succeeded for call in self._state.latest[name].tools)
-        if self._relay.seats[name].requests or refused >= _REFUSALS_A_VISIT:
+        visit = self._state.latest[name]
+        refused = sum(call.is_handoff and not call.succeeded for call in visit.tools)
+        if visit.handoff_requests or refused >= _REFUSALS_A_VISIT:
             event.end_turn = True
 
     async def _after_node(self, event: AfterNodeCallEvent) -> None:
-        if not self._relay.going:
+        if not is_going(self._swarm):
             return
-        self._waiting += self._relay.seats[event.node_id].requests or self._by_rule(event.node_id)
+        self._waiting += self._state.latest[event.node_id].handoff_requests or self._by_rule(event.node_id)
+        due = []
         try:
-            self._relay.steer(await self._send_what_is_due())
+            due = await self._send_what_is_due()
         except LimitReached as limit:
             self._rules.stop_for(limit)
-            self._relay.steer([])
+        swarm_state.steer(self._swarm, self._state, due)
 
     def _by_rule(self, name: str) -> list[Handoff]:
-        rounds, cycle = self._rules.rounds, self._relay.seats[name].cycle
+        rounds, cycle = self._rules.rounds, self._state.latest[name].cycle
         if rounds and name == self._team.reviewer:
             review, back = rounds.latest, [*self._team.targets(name), self._team.first][0]
             if review is None or not rounds.sends_back:
@@ -132,7 +135,8 @@ class Router:
             self._rules.budget.spend_handoffs()
             self._waiting.remove(handoff)
             handoff = structs.replace(handoff, waiting=tuple(self._waiting))
-            await self._relay.hand_over(handoff, self._team.members)
+            journal, pauses = self._rules.journal, self._rules.observation.pauses
+            journal.emit(await pauses.pause_if_asked(handoff, self._team.members, journal))
         return self._arriving()
 
     def _is_due(self, handoff: Handoff) -> bool:

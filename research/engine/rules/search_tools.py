@@ -1,4 +1,4 @@
-"""Gives agents their search tools, and enters whatever those find in the ledger."""
+"""Gives agents their search tools, and numbers whatever those find."""
 
 import importlib
 import json
@@ -11,9 +11,11 @@ from strands.tools import PythonAgentTool
 from strands.types.tools import ToolResult, ToolUse
 
 from research.config.errors import UsageError
-from research.engine.observing.agents import Seat, result_text
+from research.engine.observation import Observation
 from research.engine.rules.attachments import Attachments
+from research.probe.plain import plain_data
 from research.run import events as ev
+from research.run.invocations import result_text
 from research.run.journal import Journal
 from research.run.records import Source
 from research.run.text import one_line
@@ -27,18 +29,20 @@ _REPEATED = "You have made that call already, and have its results. Move on."
 class SearchTools:
     """One agent's searches in one run."""
 
-    seat: Seat
-
-    def __init__(self, tools: list[SourceTool], journal: Journal, attachments: Attachments) -> None:
+    def __init__(
+        self, agent: str, tools: list[SourceTool], observation: Observation, attachments: Attachments
+    ) -> None:
+        self.agent = agent
         self._tools = tools
-        self._journal = journal
+        self._journal = observation.journal
+        self._sources_found = observation.translator.tool_sources
         self._attachments = attachments
 
     def strands_tools(self) -> list[PythonAgentTool]:
         return [self._wrapped(tool) for tool in self._tools]
 
     def keep_stock_result(self, event: AfterToolCallEvent, stock_names: set[str]) -> None:
-        use, text = event.tool_use, result_text(event.result)
+        use, text = event.tool_use, result_text(plain_data(event.result.get("content", [])))
         if use["name"] in stock_names and event.result.get("status") != "error" and text.strip():
             title = f"strands_tools {use['name']} {one_line(json.dumps(use['input'], ensure_ascii=False))}"
             event.result = self._result(use["toolUseId"], Found((Passage(title, None, text),)))
@@ -47,14 +51,14 @@ class SearchTools:
         """For a searcher that only talked. Its first search tool gets the query as it stands."""
         for tool in self._tools:
             if arguments := self._plain_search(tool):
-                name, use_id = self.seat.name, f"rule-{self._journal.state.seq}"
+                name, use_id = self.agent, f"rule-{self._journal.state.seq}"
                 self._journal.emit(
                     ev.Notice(f"{name} made no search that worked, so a rule searched for it.")
                 )
                 self._journal.emit(ev.ToolStarted(name, tool.name, arguments, use_id))
                 found = await tool.call(arguments)
-                text = result_text(self._result(use_id, found))
-                numbers = self.seat.tool_sources.pop(use_id)
+                text = self._result(use_id, found)["content"][0]["text"]
+                numbers = self._sources_found.pop((name, use_id))
                 self._journal.emit(ev.ToolFinished(name, tool.name, text, use_id, not found.failed, numbers))
                 return
 
@@ -66,7 +70,7 @@ class SearchTools:
 
     async def _found(self, tool: SourceTool, arguments: dict[str, Any]) -> Found:
         """A searcher that repeats itself is stuck. It gets the query's results once, then only a reminder."""
-        made = self._journal.state.latest[self.seat.name].tools
+        made = self._journal.state.latest[self.agent].tools
         repeats = sum(
             call.succeeded and (call.started.tool, call.arguments) == (tool.name, arguments) for call in made
         )
@@ -75,7 +79,7 @@ class SearchTools:
         plain = self._plain_search(tool)
         if repeats > 1 or plain is None or plain == arguments:
             return Found(remark=_REPEATED)
-        self._journal.emit(ev.Notice(f"{self.seat.name} repeated a search, so a rule made another."))
+        self._journal.emit(ev.Notice(f"{self.agent} repeated a search, so a rule made another."))
         found = await tool.call(plain)
         return replace(found, remark=f"{_REPEATED} These are for the query itself. {found.remark}".strip())
 
@@ -90,10 +94,8 @@ class SearchTools:
     def _result(self, tool_use_id: str, found: Found) -> ToolResult:
         journal = self._journal
         report(found.outages, journal)
-        numbers = [
-            enter(each, self.seat.name, journal.state.sources, journal.emit) for each in found.passages
-        ]
-        self.seat.tool_sources[tool_use_id] = tuple(dict.fromkeys(numbers))
+        numbers = [enter(each, self.agent, journal.state.sources, journal.emit) for each in found.passages]
+        self._sources_found[self.agent, tool_use_id] = tuple(dict.fromkeys(numbers))
         sources = [
             Source(number, each.title, each.url, each.published, [each.text])
             for number, each in zip(numbers, found.passages, strict=True)

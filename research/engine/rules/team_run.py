@@ -1,19 +1,20 @@
 """Runs a team file for one question."""
 
-from research.engine.observing.observer import Observer
+from research.engine.observation import Observation
 from research.engine.outcome import Outcome
 from research.engine.rules.context import RuleContext, TeamResources
 from research.engine.rules.multiagent import research
 from research.engine.rules.orchestrator import Orchestrator
 from research.engine.rules.replies import conversation, last_word, reply
+from research.engine.stop_reasons import inner_shortfalls
 from research.run import events as ev
 
 
 class TeamRun:
-    def __init__(self, resources: TeamResources, observer: Observer) -> None:
-        self._rules = RuleContext(resources, observer)
+    def __init__(self, resources: TeamResources, observation: Observation) -> None:
+        self._rules = RuleContext(resources, observation)
         self._team = resources.team
-        self._state = observer.journal.state
+        self._state = observation.journal.state
 
     async def run(self, fork: ev.Handoff | None) -> Outcome:
         rules, team = self._rules, self._team
@@ -22,13 +23,15 @@ class TeamRun:
             written = await rules.budget.within_run_time(self._work(fork))
         except Exception as error:
             rules.stop_for(error)
+        invocations = rules.observation.translator.invocations.values()
+        by_tools = (each for each in list(invocations) if each.last_name not in team.agents)
         broken = any(stop.broken for stop in rules.stops)
         if team.kind != "agent" and not team.orchestrator:
             written = last_word(team, self._state, broken)
         outcome = Outcome(
             written=written,
             ended="It ran to its end.",
-            shortfalls=[stop.reason for stop in rules.stops],
+            shortfalls=[*(stop.reason for stop in rules.stops), *inner_shortfalls(by_tools)],
             broken=broken,
             checked=team.searches,
             researched=self._researched(),

@@ -6,6 +6,7 @@ from contextlib import suppress
 
 import pytest
 
+from research.checks.handoffs import HandoffChecks
 from research.config.settings import Limits
 from research.engine.rules.budget import Budget
 from research.run import events as ev
@@ -135,7 +136,7 @@ async def test_work_that_swallows_a_cancel_is_cancelled_again():
             await asyncio.Future()
         await asyncio.Future()
 
-    budget = Budget(Limits(), Journal(lambda _: None, record=False))
+    budget = Budget(Limits(), Journal(lambda _: None, False, HandoffChecks))
     task = asyncio.create_task(budget.within_run_time(stubborn()))
     await began.wait()
     task.cancel()

@@ -1,1 +1,0 @@
-"""Watches any Strands team and changes nothing that its models are given."""

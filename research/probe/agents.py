@@ -1,0 +1,104 @@
+"""Reports an agent's model calls and tool calls."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from dataclasses import dataclass, field
+from typing import Any
+
+from .models import describe_model
+from .scope import SCOPE, Fact, Invocation, Scope, guarded
+
+
+@dataclass
+class _Stream:
+    flowing: bool = True
+    stop_reason: str = "error"
+    usage: Fact = field(default_factory=dict)
+
+
+class AgentInvocation(Invocation):
+    def __init__(self, scope: Scope, subject: Any) -> None:
+        super().__init__(scope, subject)
+        self.tools: dict[str, str] = {}
+        """The names of the tools that are running, by tool use."""
+        self.awaits_model = False
+        """At any other time a model is called for something else, such as a summary of the history."""
+        self._cycle: str | None = None
+        self._stream: _Stream | None = None
+
+    @guarded
+    def before_hooks(self, name: str, event: Any) -> None:
+        if name == "AfterModelCallEvent":
+            self.awaits_model, said = False, event.stop_response
+            self._replied(*((said.stop_reason, said.message["content"]) if said else ("error",)))
+        elif name == "AfterToolCallEvent":
+            SCOPE.set(Scope(self.probe, self))
+
+    @guarded
+    def after_hooks(self, name: str, event: Any) -> None:
+        if name == "BeforeModelCallEvent":
+            self.awaits_model = True
+            self._cycle = str(getattr(event, "invocation_state", {}).get("event_loop_cycle_id") or "") or None
+        elif name == "AfterModelCallEvent" and getattr(event, "retry", False):
+            self.report("retry", error=event.exception and type(event.exception).__name__)
+        elif name == "BeforeToolCallEvent":
+            use, tool = event.tool_use["toolUseId"], event.tool_use["name"]
+            self.tools[use] = tool
+            SCOPE.set(Scope(self.probe, self, use))
+            self.report("tool_call", use=use, tool=tool, input=event.tool_use.get("input"))
+        elif name == "AfterToolCallEvent":
+            use, tool, result = event.tool_use["toolUseId"], event.tool_use["name"], event.result
+            self.tools.pop(use, None)
+            ok = result.get("status") != "error"
+            self.report("tool_result", use=use, tool=tool, ok=ok, content=result.get("content", []))
+
+    def closing(self, result: Any) -> Fact:
+        if self._stream and result is not None:
+            self._replied(self._stream.stop_reason)
+        return super().closing(result) | {"stop_reason": getattr(result, "stop_reason", None)}
+
+    @guarded
+    def request(self, model: Any, given: Fact) -> _Stream | None:
+        """None for a call that one model passes on to another, or to its base class."""
+        if not self.awaits_model or (self._stream and self._stream.flowing):
+            return None
+        if self._stream:  # Middleware is trying again.
+            self._replied(self._stream.stop_reason)
+        stream = self._stream = _Stream()
+        self.probe.streaming[self.id] = self.subject
+        self.report(
+            "request",
+            model=describe_model(model),
+            system=given.get("system_prompt_content") or given.get("system_prompt"),
+            messages=[{"role": each["role"], "content": each["content"]} for each in given["messages"]],
+            tools=given.get("tool_specs") or [],
+            cycle=self._cycle,
+        )
+        return stream
+
+    async def passing_on(self, chunks: Any, stream: _Stream) -> AsyncIterator[Any]:
+        try:
+            if self.probe.stopped:
+                raise asyncio.CancelledError
+            async for chunk in chunks:
+                self._read(chunk, stream)
+                yield chunk
+        finally:
+            stream.flowing = False
+
+    @guarded
+    def _read(self, chunk: Any, stream: _Stream) -> None:
+        if "contentBlockDelta" in chunk:
+            if text := chunk["contentBlockDelta"]["delta"].get("text"):
+                self.report("text", text=text)
+        elif "messageStop" in chunk:
+            stream.stop_reason = chunk["messageStop"]["stopReason"]
+        elif "metadata" in chunk:
+            stream.usage = chunk["metadata"].get("usage") or {}
+
+    def _replied(self, stop_reason: str, content: Any = None) -> None:
+        stream, self._stream = self._stream, None
+        if stream:
+            if stop_reason != "cancelled":
+                self.probe.streaming.pop(self.id, None)
+            self.report("reply", stop_reason=stop_reason, usage=stream.usage, content=content)

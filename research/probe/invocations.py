@@ -1,0 +1,77 @@
+"""Reports where an invocation begins and ends, and makes it the parent of whatever runs in between."""
+
+import asyncio
+from collections.abc import AsyncIterator
+from contextlib import aclosing, suppress
+from typing import Any
+
+from .errors import describe_error
+from .scope import SCOPE, Invocation, Scope, guarded
+from .subjects import describe, task_text
+
+_RESULTS = ("AgentResult", "SwarmResult", "GraphResult")
+
+
+@guarded
+def begin(invocation: Invocation, task: Any) -> None:
+    parent, subject = invocation.parent, invocation.subject
+    node = parent.admit(subject, task) if parent else None
+    place = {"subject": describe(subject), "tool": invocation.tool} if node is None else {"node": node}
+    invocation.report(
+        "began", parent=parent and parent.id, task=task_text(task), **place, **invocation.opening()
+    )
+
+
+@guarded
+def end(invocation: Invocation, result: Any, error: BaseException | None) -> None:
+    if invocation.over:
+        return
+    invocation.over = True
+    if invocation.probe.stopped:
+        invocation.probe.hang_up()
+    stopped = isinstance(error, asyncio.CancelledError | GeneratorExit)
+    invocation.report(
+        "ended",
+        outcome="done" if result is not None else "stopped" if stopped else "failed",
+        error=describe_error(error) if error and not stopped else None,
+        **invocation.closing(result),
+    )
+
+
+def is_cancelling() -> bool:
+    return bool(getattr(asyncio.current_task(), "cancelling", int)())
+
+
+async def observed(invocation: Invocation, task: Any, stream: Any) -> AsyncIterator[Any]:
+    """The stream's own events, unchanged."""
+    probe = invocation.probe
+    inside: Scope | None = Scope(probe, invocation)
+    begin(invocation, task)
+    try:
+        async with aclosing(stream):
+            while True:
+                # A Graph reads its nodes through wait_for, which on Python 3.11 can swallow a cancel.
+                if probe.stopped or (probe.shares_loop and invocation.loses_cancels and is_cancelling()):
+                    raise asyncio.CancelledError
+                # A generator shares its reader's context, so the scope is swapped around each step.
+                token = SCOPE.set(inside)
+                try:
+                    event = await anext(stream)
+                except StopAsyncIteration:
+                    return
+                finally:
+                    inside = SCOPE.get()
+                    with suppress(ValueError):  # The garbage collector closes it in some other context.
+                        SCOPE.reset(token)
+                # The reader may never ask for more once it has the result.
+                if type(event.get("result")).__name__ in _RESULTS:
+                    end(invocation, event["result"], None)
+                yield event
+    except BaseException as error:
+        if isinstance(error, SystemExit) and probe.shares_loop:
+            # In a task of its own, such as a Graph's node, this would end the listener's event loop.
+            failure = RuntimeError(f"The team's code called sys.exit({error.code!r})")
+            end(invocation, None, failure)
+            raise failure from error
+        end(invocation, None, error)
+        raise

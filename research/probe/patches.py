@@ -1,0 +1,130 @@
+"""Wraps Strands' classes, not instances, so that an agent is seen wherever it is made."""
+
+import inspect
+import threading
+from collections.abc import Callable, Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import partial, wraps
+from importlib import import_module
+from typing import Any
+
+from .agents import AgentInvocation
+from .invocations import begin, end, observed
+from .multiagent import GraphInvocation, SwarmInvocation
+from .scope import SCOPE, Invocation, Scope, carrying_to_pool, carrying_to_thread, current_scope
+from .subjects import note_origin
+
+_patching = threading.Lock()
+
+
+def install() -> None:
+    """Call it before the program's agents are made. Calling it again does nothing."""
+    agent, multiagent = import_module("strands").Agent, import_module("strands.multiagent")
+    _wrap(agent, "__init__", _noting_origin)
+    _wrap(agent, "stream_async", partial(_observing, AgentInvocation, "prompt"))
+    _wrap(agent, "structured_output_async", _observing_structured_output)
+    _wrap(multiagent.Swarm, "stream_async", partial(_observing, SwarmInvocation, "task"))
+    _wrap(multiagent.graph.Graph, "stream_async", partial(_observing, GraphInvocation, "task"))
+    _wrap(import_module("strands.hooks").HookRegistry, "invoke_callbacks_async", _around_hooks)
+    _wrap(threading.Thread, "start", carrying_to_thread)
+    _wrap(ThreadPoolExecutor, "submit", carrying_to_pool)
+
+
+def _wrap(kind: type, name: str, wrapping: Callable[[Any], Any]) -> None:
+    def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        # It may be a wrapper of OpenTelemetry's, which works only once it is bound.
+        return original.__get__(self, type(self))(*args, **kwargs)
+
+    with _patching:
+        original: Any = vars(kind).get(name)
+        if inspect.isfunction(original) and not hasattr(original, "_research_tui"):
+            wrapper: Any = wraps(original)(wrapping(call))
+            wrapper._research_tui = True
+            setattr(kind, name, wrapper)
+
+
+def _noting_origin(original: Any) -> Any:
+    def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
+        original(self, *args, **kwargs)
+        with suppress(Exception):
+            note_origin(self)
+
+    return __init__
+
+
+def _observing(kind: type[Invocation], first: str, original: Any) -> Any:
+    def stream_async(self: Any, *args: Any, **kwargs: Any) -> Any:
+        stream, scope = original(self, *args, **kwargs), current_scope()
+        return (
+            observed(kind(scope, self), args[0] if args else kwargs.get(first), stream) if scope else stream
+        )
+
+    return stream_async
+
+
+def _observing_structured_output(original: Any) -> Any:
+    """The older way to a typed reply. It calls the model with no stream of events and no hook."""
+
+    async def structured_output_async(self: Any, output_model: Any, prompt: Any = None) -> Any:
+        if not (scope := current_scope()):
+            return await original(self, output_model, prompt)
+        invocation = AgentInvocation(scope, self)
+        invocation.awaits_model = True
+        _wrap_models(self)
+        begin(invocation, prompt)
+        token = SCOPE.set(Scope(scope.probe, invocation))
+        try:
+            result = await original(self, output_model, prompt)
+        except BaseException as error:
+            end(invocation, None, error)
+            raise
+        finally:
+            SCOPE.reset(token)
+        end(invocation, result, None)
+        return result
+
+    return structured_output_async
+
+
+def _around_hooks(original: Any) -> Any:
+    async def invoke_callbacks_async(self: Any, event: Any) -> Any:
+        scope, owner = SCOPE.get(), getattr(event, "agent", None) or getattr(event, "source", None)
+        invocation, name = scope.invocation if scope else None, type(event).__name__
+        while invocation and invocation.subject is not owner:
+            invocation = invocation.parent
+        if not invocation:
+            return await original(self, event)
+        invocation.before_hooks(name, event)
+        result = await original(self, event)
+        if name == "BeforeModelCallEvent":
+            _wrap_models(owner)
+        if held := invocation.after_hooks(name, event):
+            await held
+        return result
+
+    return invoke_callbacks_async
+
+
+def _wrap_models(agent: Any) -> None:
+    """All of them, since middleware may swap the model. A program can define another at any time."""
+
+    def family(kind: type[Any]) -> Iterator[type]:
+        yield kind
+        for child in type.__subclasses__(kind):
+            yield from family(child)
+
+    for kind in {*type(agent.model).__mro__, *family(import_module("strands.models").Model)}:
+        _wrap(kind, "stream", _observing_model)
+
+
+def _observing_model(original: Any) -> Any:
+    def stream(self: Any, *args: Any, **kwargs: Any) -> Any:
+        invocation = scope.invocation if (scope := SCOPE.get()) else None
+        if isinstance(invocation, AgentInvocation):
+            given = dict(zip(("messages", "tool_specs", "system_prompt"), args, strict=False)) | kwargs
+            if reply := invocation.request(self, given):
+                return invocation.passing_on(original(self, *args, **kwargs), reply)
+        return original(self, *args, **kwargs)
+
+    return stream

@@ -1,0 +1,119 @@
+"""Describes an agent or a team, and finds a name for an agent that was given none."""
+
+import dis
+import sys
+import weakref
+from functools import lru_cache
+from itertools import count
+from types import CodeType, FrameType
+from typing import Any
+
+from .models import describe_model
+from .scope import Fact, current_scope
+
+_UNNAMED = "Strands Agents"
+_GENERIC = ("", "agent", "default")
+_PROMPT_CHARACTERS = 32
+_SERIALS = count(1)
+_origins: dict[int, tuple[str, str, str]] = {}
+"""By each agent's id: what tells it from others of its name, its variable, and the function that made it."""
+
+
+def kind_of(subject: Any) -> str:
+    names = {
+        kind.__name__.lower() for kind in type(subject).__mro__ if kind.__module__.startswith("strands.")
+    }
+    return next((kind for kind in ("agent", "swarm", "graph") if kind in names), "other")
+
+
+def describe(subject: Any, node: str | None = None) -> Fact:
+    """A team's `nodes` are described too, those that start first. Equal `key`s mean the same agent."""
+    kind = kind_of(subject)
+    if kind == "other":
+        return {"kind": kind, "name": node, "key": str(id(subject)), "model": type(subject).__name__}
+    if kind == "agent":
+        key, variable, function = _origins.get(id(subject), (str(id(subject)), "", ""))
+        name = subject.name
+        if name == _UNNAMED:
+            name, key = _recognisable(subject, variable, function), f"{key} {hash(subject.system_prompt)}"
+        return {
+            "kind": kind,
+            "name": node or name,
+            "key": key,
+            "model": describe_model(subject.model)["id"],
+            "tools": subject.tool_names,
+            "description": subject.description or "",
+        }
+    edges = None
+    if kind == "swarm":
+        nodes = sorted(subject.nodes.values(), key=lambda each: each.executor is not subject.entry_point)
+    else:
+        nodes = sorted(subject.nodes.values(), key=lambda each: each not in subject.entry_points)
+        order = list(subject.nodes)
+        pairs = {(edge.from_node.node_id, edge.to_node.node_id) for edge in subject.edges}
+        edges = sorted(pairs, key=lambda pair: [*map(order.index, pair)])
+    described = {each.node_id: describe(each.executor, each.node_id) for each in nodes}
+    return {"kind": kind, "nodes": described, "edges": edges}
+
+
+def task_text(task: Any) -> str:
+    """Strands takes a text, content blocks or whole messages."""
+    if isinstance(task, list):
+        return "\n".join(filter(None, map(task_text, task)))
+    if isinstance(task, dict):
+        return task_text(task.get("text") or task.get("content"))
+    return task if isinstance(task, str) else ""
+
+
+def note_origin(agent: Any) -> None:
+    """Call it from the wrapper of `Agent.__init__`. It follows the new agent out through each `return`."""
+    frame: FrameType | None = sys._getframe(2)
+    places, variable, function = [], "", ""
+    while frame:
+        code = frame.f_code
+        if frame.f_locals.get("self") is not agent:  # Else it is a subclass's __init__.
+            places.append(f"{code.co_filename}:{code.co_firstlineno}:{frame.f_lasti}")
+            function = function or (code.co_name if code.co_name.isidentifier() else "")
+            if (target := _assigned_to(code, frame.f_lasti)) is not None:
+                variable = target
+                break
+        frame = frame.f_back
+    scope = current_scope()
+    # A tool or a hook makes its agent anew for each call. To its author that is one agent.
+    key = " ".join(places) if scope and scope.invocation else f"#{next(_SERIALS)}"
+    _origins[id(agent)] = key, variable, function
+    weakref.finalize(agent, _origins.pop, id(agent), None)
+
+
+@lru_cache(maxsize=256)
+def _assigned_to(code: CodeType, offset: int) -> str | None:
+    """The variable or attribute that takes the result of the call at this offset. None if it is returned."""
+    after = (
+        each for each in dis.get_instructions(code) if each.offset > offset and each.opname != "EXTENDED_ARG"
+    )
+    first, second = next(after), next(after, None)
+    if first.opname == "RETURN_VALUE":
+        return None
+    store = second if second and second.opname == "STORE_ATTR" and first.opname.startswith("LOAD") else first
+    if not store.opname.startswith("STORE"):
+        return ""
+    # Python 3.13 joins a store with the instruction after it.
+    return str(store.argval[0] if isinstance(store.argval, tuple) else store.argval or "")
+
+
+def _recognisable(agent: Any, variable: str, function: str) -> str:
+    scope = current_scope()
+    tool = getattr(scope.invocation, "tools", {}).get(scope.tool, "") if scope else ""
+    words = (agent.system_prompt or "")[:200].split()
+    prompt = " ".join(words)
+    if len(prompt) > _PROMPT_CHARACTERS:
+        prompt = f"{prompt[:_PROMPT_CHARACTERS].rsplit(' ', 1)[0]}…"
+    names = (
+        agent.agent_id,
+        variable,
+        function if function == tool else "",
+        prompt,
+        tool,
+        variable or function,
+    )
+    return next((name for name in names if name.strip("_") not in _GENERIC), "agent")

@@ -1,0 +1,75 @@
+"""What is known of each invocation that the probe reported, and of the visits that it made."""
+
+import json
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from msgspec import UNSET
+
+from research.config import limits
+from research.probe.scope import Fact
+from research.run import secrets
+from research.run.events import VisitId
+from research.run.records import Visit
+from research.run.shapes import first_name
+
+
+@dataclass(eq=False)
+class InvocationRecord:
+    """An agent's invocation is one visit, and one more each time that an agent it called returns to it."""
+
+    subject: Fact
+    parent: "InvocationRecord | None"
+    node: str | None = None
+    """Which node of the parent it is, for a team's member."""
+    tool: str | None = None
+    """The parent's tool use that ran it."""
+    children: list["InvocationRecord"] = field(default_factory=list)
+    nodes: dict[str, "InvocationRecord"] = field(default_factory=dict)
+    """The last invocation of each of a team's nodes."""
+    visits: list[Visit] = field(default_factory=list)
+    """Its own, or those of its members."""
+    model: Fact | None = None
+    ended: Fact = field(default_factory=dict)
+
+    @property
+    def is_team(self) -> bool:
+        return "nodes" in self.subject
+
+    @property
+    def last_name(self) -> str:
+        return self.visits[-1].agent if self.visits else first_name(self.subject)
+
+    @property
+    def last_visit_id(self) -> VisitId:
+        return self.visits[-1].id if self.visits else UNSET
+
+    @property
+    def caller(self) -> "InvocationRecord | None":
+        """The agent in whose tool or hook it runs, however many teams lie between."""
+        return self.parent.caller if self.parent and self.parent.is_team else self.parent
+
+    def name_of(self, node: str) -> str:
+        return first_name(self.subject["nodes"][node])
+
+    def add_visit(self, visit: Visit) -> None:
+        self.visits.append(visit)
+        if self.parent and self.node is not None:
+            self.parent.add_visit(visit)
+
+    def descendants(self) -> Iterator["InvocationRecord"]:
+        for child in self.children:
+            yield child
+            yield from child.descendants()
+
+
+def result_text(content: list[Fact]) -> str:
+    """A tool's result, cut at the limit."""
+    text = "\n".join(
+        str(block["text"]) if "text" in block else json.dumps(block.get("json", block), ensure_ascii=False)
+        for block in content
+    )
+    if len(text) <= limits.TOOL_RESULT_CHARACTERS:
+        return text
+    kept, _ = secrets.split_unfinished(text[: limits.TOOL_RESULT_CHARACTERS])
+    return f"{kept}\n[{len(text) - len(kept):,} more characters are not recorded]"

@@ -1,0 +1,185 @@
+"""Turns the probe's facts into events. This is the only place where that happens."""
+
+from collections import defaultdict
+from collections.abc import Callable
+
+from msgspec import structs
+
+from research.probe.scope import Fact
+from research.run import events as ev
+from research.run.invocations import InvocationRecord, result_text
+from research.run.journal import Journal
+from research.run.shapes import AgentNames, agents_in, first_name, joined, shape_of
+
+Price = Callable[[Fact, int, int, int, int], float | None]
+"""From a model, and its tokens in, out, read from the cache and written to it."""
+_PASSED_ON_CHARACTERS = 200
+
+
+class Translator:
+    def __init__(self, journal: Journal, price: Price) -> None:
+        self.names = AgentNames()
+        self.invocations: dict[int, InvocationRecord] = {}
+        self.tool_sources: dict[tuple[str, str], tuple[int, ...]] = {}
+        """The sources that a tool use of an agent found, for its `tool_finished`."""
+        self._journal = journal
+        self._state = journal.state
+        self._emit = journal.emit
+        self._price = price
+        self._teams: list[InvocationRecord] = []
+        """Those that are running."""
+        self._callees: dict[tuple[InvocationRecord, str], list[InvocationRecord]] = defaultdict(list)
+        self._returns: dict[int, InvocationRecord] = {}
+        """Whom each return is for, by its number: two invocations of one agent may be waiting."""
+
+    def __call__(self, fact: Fact) -> None:
+        with self._journal.lock:
+            if self._state.finished:
+                return
+            if fact["fact"] == "unobserved":
+                cause = "{type}: {text}".format_map(fact["error"][0])
+                self._emit(ev.Notice(f"A step of this run could not be observed ({cause}).", warning=True))
+            elif fact["fact"] == "began":
+                self._began(fact)
+            elif record := self.invocations.get(fact["id"]):
+                self._team_step(record, fact) if record.is_team else self._agent_step(record, fact)
+
+    def asked_handoff(self, fact: Fact) -> ev.Handoff:
+        """A Swarm's handoff as its sender made it, before any edit."""
+        swarm = self.invocations[fact["id"]]
+        sender, chosen = swarm.nodes[fact["source"]], (fact["target"], fact["message"])
+        requests = [request for visit in sender.visits for request in visit.handoff_requests]
+        made = (request for request in reversed(requests) if (request.target, request.message) == chosen)
+        by_rule = ev.Handoff(sender.last_name, *chosen, made_by="rule", cycle=sender.visits[-1].cycle)
+        asked = next(made, by_rule)
+        also = {key: value for key, value in fact["written"].items() if key not in asked.context}
+        target = swarm.name_of(fact["target"])
+        return structs.replace(asked, target=target, also_shared=also, visit_id=sender.last_visit_id)
+
+    def _began(self, fact: Fact) -> None:
+        parent, node = self.invocations.get(fact["parent"]), fact.get("node")
+        if parent and node is not None:
+            record = parent.nodes[node] = InvocationRecord(parent.subject["nodes"][node], parent, node)
+        else:
+            # The members of a team hand off by name, so two teams that run at once may share none.
+            rivals = self._teams if "nodes" in fact["subject"] else ()
+            busy = (agent["name"] for team in rivals for agent in agents_in(team.subject))
+            record = InvocationRecord(self.names.assign(fact["subject"], busy), parent, tool=fact["tool"])
+            self._join(record, fact["task"])
+        self.invocations[fact["id"]] = record
+        if parent:
+            parent.children.append(record)
+        if not record.is_team:
+            self._start_visit(record)
+            return
+        self._teams.append(record)
+        forked = fact.get("resumed") and self._state.started and self._state.started.parent
+        in_a_hook = parent and node is None and not record.tool
+        if "shared" in fact and not forked and not in_a_hook and self._hands_off(record):
+            self._emit(ev.SwarmStarted(fact["task"], fact["shared"]))
+
+    def _join(self, record: InvocationRecord, task: str) -> None:
+        """Adds it to the graph. If a tool ran it, that is a call. A team file's rules report their own."""
+        before, use = self._state.shape, record.tool
+        caller = record.parent if use and not before.steered else None
+        shape = joined(before, shape_of(record.subject), caller.last_name if caller else None)
+        if shape != before:
+            self._emit(ev.TeamChanged(shape))
+        if caller and use:
+            visit, target = caller.visits[-1], first_name(record.subject)
+            # What an earlier callee wrote for this one is not meant to come back to the caller.
+            callees = [each for each in self._callees[caller, use] if not _is_passed_on(each, task)]
+            self._callees[caller, use] = [*callees, record]
+            self._journal.end_visit(visit, "done")
+            self._emit(
+                ev.Handoff(
+                    visit.agent, target, task, {}, "model", visit.cycle, use, "call", visit_id=visit.id
+                )
+            )
+
+    def _hands_off(self, team: InvocationRecord) -> bool:
+        """A team file's rules read the handoffs, so those of a team inside a tool are left out."""
+        started = self._state.started
+        return not (started and started.shape.steered) or first_name(team.subject) in started.shape.names
+
+    def _start_visit(self, record: InvocationRecord) -> None:
+        state, name, caller = self._state, first_name(record.subject), record.caller
+        waiting = (hop.number for hop in state.undelivered if hop.handoff.target == name)
+        handoffs = tuple(number for number in waiting if self._returns.get(number, record) is record)
+        number = state.latest[name].number + 1 if name in state.latest else 1
+        parent_id = caller.visits[-1].id if caller else None
+        self._emit(ev.AgentStarted(name, number, len(state.visits) + 1, parent_id, handoffs))
+        record.add_visit(state.visits[-1])
+
+    def _team_step(self, team: InvocationRecord, fact: Fact) -> None:
+        match fact["fact"]:
+            case "handoff" if not self._state.shape.steered:
+                handoff = self.asked_handoff(fact)
+                if edit := fact["edit"]:
+                    edited = {"message": edit["message"], "context": edit["context"], "made_by": "user"}
+                    handoff = structs.replace(handoff, target=team.name_of(edit["target"]), **edited)
+                self._emit(handoff)
+            case "edge" if self._hands_off(team):
+                sender, target = team.nodes.get(fact["source"]), team.name_of(fact["target"])
+                review = sender.visits[-1].review if sender and sender.visits else None
+                context = {"score": review.score, "gaps": list(review.gaps)} if review else {}
+                source = sender.last_name if sender else team.name_of(fact["source"])
+                edge = ev.Handoff(source, target, fact["text"], context, "rule", kind="edge")
+                self._emit(structs.replace(edge, visit_id=sender.last_visit_id) if sender else edge)
+            case "ended":
+                team.ended = fact
+                self._teams.remove(team)
+
+    def _agent_step(self, record: InvocationRecord, fact: Fact) -> None:
+        if fact["fact"] == "request" and record.visits[-1].ended is not None:
+            self._start_visit(record)
+        journal, visit = self._journal, record.visits[-1]
+        name = visit.agent
+        match fact["fact"]:
+            case "request":
+                record.model, given = fact["model"], (fact["system"], fact["messages"], fact["tools"])
+                journal.model_started(name, fact["model"]["id"], *given, visit.id, fact["cycle"])
+            case "text":
+                journal.text(name, fact["text"], visit.id)
+            case "reply":
+                usage = self._usage(record.model or {}, fact)
+                journal.model_finished(name, fact["stop_reason"], usage, fact["content"], visit.id)
+            case "retry" if not visit.retry:
+                self._emit(ev.Retrying(name, fact["error"] or "a hook asked for it", visit_id=visit.id))
+            case "tool_call":
+                self._emit(ev.ToolStarted(name, fact["tool"], fact["input"], fact["use"], visit.id))
+            case "tool_result":
+                self._tool_finished(record, fact)
+            case "ended":
+                record.ended = fact
+                if record.subject["kind"] == "other" and fact["text"]:
+                    journal.text(name, fact["text"], visit.id)
+                    journal.model_finished(name, "end_turn", ev.Usage(), None, visit.id)
+                journal.end_visit(visit, fact["outcome"])
+
+    def _tool_finished(self, record: InvocationRecord, fact: Fact) -> None:
+        visit, tool, use, ok = record.visits[-1], fact["tool"], fact["use"], fact["ok"]
+        # The result of an accepted handoff only repeats its message.
+        result = "" if ok and tool == ev.HANDOFF_TOOL else result_text(fact["content"])
+        sources = self.tool_sources.pop((visit.agent, use), ())
+        self._emit(ev.ToolFinished(visit.agent, tool, result, use, ok, sources, visit.id))
+        for callee in self._callees.pop((record, use), ()):
+            self._returns[len(self._state.hops) + 1] = record
+            back = ev.Handoff(callee.last_name, visit.agent, result, {}, "rule", visit.cycle, use, "return")
+            self._emit(structs.replace(back, visit_id=callee.last_visit_id))
+
+    def _usage(self, model: Fact, reply: Fact) -> ev.Usage:
+        reported = reply["usage"]
+        if reply["stop_reason"] == "error" and not reported:
+            return ev.Usage()
+        given, written = reported.get("inputTokens") or 0, reported.get("outputTokens") or 0
+        read, stored = reported.get("cacheReadInputTokens") or 0, reported.get("cacheWriteInputTokens") or 0
+        # OpenAI counts cached tokens inside the input. Bedrock and Anthropic count them beside it.
+        if given + written != reported.get("totalTokens") or given < read + stored:
+            given += read + stored
+        return ev.Usage(given, written, self._price(model, given, written, read, stored), read, stored)
+
+
+def _is_passed_on(callee: InvocationRecord, task: str) -> bool:
+    said = callee.visits[-1].prose[-_PASSED_ON_CHARACTERS:] if callee.ended and callee.visits else ""
+    return len(said) == _PASSED_ON_CHARACTERS and said in task

@@ -1,0 +1,65 @@
+"""Plain Strands, without us. Each test holds some wording of its prompts or errors that our code reads."""
+
+import pytest
+from strands.multiagent import GraphBuilder, Swarm
+
+from research.engine.rules.context import _ROSTER
+from research.models.extractive.roles import _HANDED
+from research.probe.subjects import _UNNAMED
+from tests.support.scripted import HANG, agent, hands
+
+pytestmark = pytest.mark.filterwarnings("ignore:graph has no max_node_executions")
+
+
+@pytest.fixture
+async def handed_over():
+    """All that the receiver of a handoff is given."""
+    receiver = agent("b", "Done.")
+    sender = agent("a", hands("b", "Go on.\nNow.", {"key": "value", "more": 1}), "Sent.")
+    await Swarm([sender, receiver]).invoke_async("The task.")
+    [block] = receiver.model.requests[0].messages[0]["content"]
+    return block["text"]
+
+
+def test_the_roster_that_a_team_file_cuts_off_comes_after_all_that_was_passed(handed_over):
+    passed, roster = handed_over.split(_ROSTER)
+
+    assert all(part in passed for part in ("Go on.", "The task.", "value"))
+    assert "Agent name: a." in roster and "consider the task complete" in roster
+
+
+def test_the_extractive_model_finds_the_handoffs_message(handed_over):
+    assert _HANDED.findall(handed_over) == ["Go on.\nNow."]
+
+
+def test_the_shared_context_is_a_repr_on_one_line_which_is_where_pieces_are_cut(handed_over):
+    assert "a: {'key': 'value', 'more': 1}\n" in handed_over
+
+
+async def test_a_handoff_to_no_one_is_refused_in_the_words_that_the_finding_looks_for():
+    sender = agent("a", hands("nobody"), "Oh.")
+    await Swarm([sender]).invoke_async("go")
+
+    assert "not found in swarm" in sender.model.requests[1].text
+
+
+async def test_a_graph_names_each_node_whose_output_it_passes_on_in_a_block_of_its_own():
+    builder, receiver = GraphBuilder(), agent("b", "Done.")
+    builder.add_node(agent("a", "A text."), "first")
+    builder.add_node(receiver, "second")
+    builder.add_edge("first", "second")
+    await builder.build().invoke_async("go")
+
+    assert {"text": "\nFrom first:"} in receiver.model.requests[0].messages[0]["content"]
+
+
+async def test_only_its_text_tells_a_graphs_node_timeout_from_another_error():
+    builder = GraphBuilder()
+    builder.add_node(agent("a", HANG), "a")
+
+    with pytest.raises(Exception, match=r"execution timed out after 0\.01s"):
+        await builder.set_node_timeout(0.01).build().invoke_async("go")
+
+
+def test_an_agent_with_no_name_is_given_this_one():
+    assert agent(None).name == _UNNAMED
