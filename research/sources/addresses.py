@@ -1,24 +1,10 @@
 """Addresses that users configure, which may carry credentials."""
 
 import ipaddress
-from urllib.parse import unquote, urlsplit
+from urllib.parse import urlsplit
 
 from research.config.settings import is_web_url
 from research.run import secrets
-
-_SIGNATURES = {"sig", "signature", "x-amz-signature", "auth", "code"}
-
-
-def remember_credentials(url: str) -> None:
-    """From now on, redact the password and the keys in this address, escaped or not."""
-    try:
-        parts = urlsplit(url)
-    except ValueError:
-        return
-    pairs = [pair.partition("=")[::2] for pair in parts.query.split("&")]
-    for name, value in [("password", parts.password or parts.username or ""), *pairs]:
-        for form in (value, unquote(value)):
-            secrets.remember_named({"key" if name.lower() in _SIGNATURES else name: form})
 
 
 def shown(url: str) -> str:

@@ -11,7 +11,8 @@ from typing import Any
 
 from research.config.settings import Settings
 from research.probe.plain import plain_data
-from research.sources.addresses import is_loopback, remember_credentials
+from research.run import secrets
+from research.sources.addresses import is_loopback
 from research.sources.feeds.fetching import Feed
 from research.sources.feeds.tool import search_tool
 from research.sources.mcp.connection import Connection
@@ -53,7 +54,7 @@ class SourcePool:
             if settings.offline:
                 self._connections = [reference]
             else:
-                remember_credentials(settings.sources.knowledge_url)
+                secrets.remember_inside(settings.sources.knowledge_url)
                 self._connections = [connection(Server(KNOWLEDGE, "http", settings.sources.knowledge_url))]
                 self._fallback = reference
 

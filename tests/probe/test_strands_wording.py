@@ -4,7 +4,6 @@ import pytest
 from strands.multiagent import GraphBuilder, Swarm
 
 from research.engine.rules.context import _ROSTER
-from research.models.extractive.roles import _HANDED
 from research.probe.subjects import _UNNAMED
 from tests.support.scripted import HANG, agent, hands
 
@@ -26,10 +25,6 @@ def test_the_roster_that_a_team_file_cuts_off_comes_after_all_that_was_passed(ha
 
     assert all(part in passed for part in ("Go on.", "The task.", "value"))
     assert "Agent name: a." in roster and "consider the task complete" in roster
-
-
-def test_the_extractive_model_finds_the_handoffs_message(handed_over):
-    assert _HANDED.findall(handed_over) == ["Go on.\nNow."]
 
 
 def test_the_shared_context_is_a_repr_on_one_line_which_is_where_pieces_are_cut(handed_over):

@@ -101,7 +101,11 @@ class RuleContext:
         agent = Agent(
             name=name,
             description=definition.description,
-            model=resources.models.model(definition.tier, one_tool_at_a_time=leads),
+            model=resources.models.model(
+                definition.tier,
+                one_tool_at_a_time=leads,
+                cache_conversation=definition.searches or self.team.kind == "agent",
+            ),
             system_prompt=definition.prompt.strip() or None,
             tools=[*searches.strands_tools(), *map(stock_tool, stock)],
             tool_executor=SequentialToolExecutor(),

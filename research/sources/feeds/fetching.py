@@ -10,8 +10,9 @@ from concurrent.futures import Future
 import httpx2
 
 from research.config import limits
+from research.run import secrets
 from research.run.text import counted
-from research.sources.addresses import proxy_exemption, remember_credentials, shown
+from research.sources.addresses import proxy_exemption, shown
 from research.sources.feeds.parsing import FeedEntry, parse_feed
 from research.sources.outages import SourceError, explain, refusal
 from research.sources.passages import Health, HealthState, Outage
@@ -27,7 +28,7 @@ _HEADERS = {
 
 class Feed:
     def __init__(self, url: str, seconds: float, on_change: Callable[[], None]) -> None:
-        remember_credentials(url)
+        secrets.remember_inside(url)
         self.name = shown(url)
         self.health: Health | None = None
         """None until it is first fetched."""

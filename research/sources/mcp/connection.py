@@ -12,7 +12,6 @@ from mcp import ClientSession, MCPError, types
 
 from research.config.settings import SourceSettings
 from research.probe.plain import plain_data
-from research.run import secrets
 from research.run.text import counted, one_line
 from research.sources.mcp.http import SESSION_EXPIRED, remote_server
 from research.sources.mcp.results import McpCall, read_result
@@ -150,7 +149,7 @@ class Connection:
         if isinstance(result, types.CallToolResult):
             return read_result(result, McpCall(self.server.name, tool, arguments))
         if result is not None:
-            reason = one_line(secrets.redact(str(result) or type(result).__name__), 1000)
+            reason = one_line(str(result) or type(result).__name__, 1000)
             return Found(remark=f"The call failed: {reason}", failed=True)
         outage = self.outage or Outage(self.server.name, "It is not connected. Ask again to reconnect.")
         remark = f"{outage.source} is unavailable, so do not call it again for this question. {outage.detail}"
@@ -186,7 +185,7 @@ class Connection:
     def _forget(self, call: asyncio.Task[Any]) -> None:
         self._calls.discard(call)
         if not call.cancelled() and call.exception():
-            log.info("A call to %s failed: %s", self.server.name, secrets.redact(str(call.exception())))
+            log.info("A call to %s failed: %s", self.server.name, call.exception())
 
     def _fail(self, detail: str) -> None:
         """The first reason stands: what goes wrong while leaving only follows from it."""

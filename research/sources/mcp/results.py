@@ -11,7 +11,6 @@ from mcp import types
 
 from research.config import limits
 from research.probe.plain import NESTING, encodable, plain_data
-from research.run import secrets
 from research.run.text import one_line
 from research.sources.mcp import result_formats
 from research.sources.outages import TOO_LARGE
@@ -19,6 +18,7 @@ from research.sources.passages import Found, Passage
 
 _NOTHING = "Nothing was found."
 _MOST_REMARKS = 20
+_REMARK_CHARACTERS = 600
 _MOST_PASSAGES = 100
 # The awslabs documentation server, the `fetch` server and our own reference wrap a page in notes.
 _PREAMBLE = re.compile(r"(?:<e>[^<]*</e>\s*)?(?:AWS Documentation from|Contents of) (\S+):[ \t]*\n")
@@ -36,7 +36,7 @@ class McpCall:
     def credit(self) -> str:
         """A title for a result that is not a page."""
         given = ", ".join(f"{name}={_json(value)}" for name, value in sorted(self.arguments.items()))
-        whole = _clean(f"{self.server}: {self.tool}({given})")
+        whole = encodable(f"{self.server}: {self.tool}({given})")
         title = one_line(whole, 300)
         # Numbering tells such results apart by their titles, which must differ when cut short too.
         return title if title == whole else f"{title} #{zlib.crc32(whole.encode()):08x}"
@@ -80,14 +80,14 @@ class _ResultParser:
             remarks.append(f"{len(self.remarks) - _MOST_REMARKS} more notes were left out.")
         if len(self.passages) > _MOST_PASSAGES:
             remarks.append(f"Only the first {_MOST_PASSAGES} of {len(self.passages):,} results were kept.")
-        remark = _clean("\n".join(remarks)) or ("" if self.passages else _NOTHING)
+        remark = encodable("\n".join(remarks)) or ("" if self.passages else _NOTHING)
         return Found(
             tuple(self.passages[:_MOST_PASSAGES]), remark=remark, failed=self.failed and not self.passages
         )
 
     def fail(self, reason: str) -> None:
         self.failed = True
-        self.remarks.append(f"The call failed: {_brief(reason)}")
+        self.remarks.append(f"The call failed: {one_line(reason, _REMARK_CHARACTERS)}")
 
     def read_all(self, values: list[Any], structured: Any) -> None:
         """Structured content repeats the text, so only the more useful of the two is read."""
@@ -121,11 +121,11 @@ class _ResultParser:
                 return
         if note := _NOTE.search(text):
             text = text[: note.start()].strip()
-            self.remarks.append(_brief(note[1] or note[2] or ""))
+            self.remarks.append(one_line(note[1] or note[2] or "", _REMARK_CHARACTERS))
         if result_formats.says_error(text):
             self.fail(text)
         elif result_formats.says_nothing_found(text):
-            self.remarks.append(_brief(text))
+            self.remarks.append(one_line(text, _REMARK_CHARACTERS))
         elif text:
             self._add(_page_title(text, url) if url else self.call.credit, url, text)
 
@@ -136,7 +136,7 @@ class _ResultParser:
         elif url is None and result_formats.says_error(title):
             self.fail(title)
         elif url is None:
-            self.remarks.append(f"Not a source, as it has no URL: {_brief(_json(hit))}")
+            self.remarks.append(f"Not a source, as it has no URL: {one_line(_json(hit), _REMARK_CHARACTERS)}")
         elif url := self._served(url, hit.get("redirected_url")):
             if not (text := result_formats.text_of(hit) or title):
                 self.remarks.append(f"{url} has no text.")
@@ -158,7 +158,7 @@ class _ResultParser:
         return None
 
     def _add(self, title: str, url: str | None, text: str, published: str | None = None) -> None:
-        passage = Passage(one_line(_clean(title), 400), url and _clean(url), _clean(text), published)
+        passage = Passage(one_line(encodable(title), 400), url and encodable(url), encodable(text), published)
         self.passages.append(passage)
 
 
@@ -188,11 +188,3 @@ def _page_name(url: str) -> str:
 
 def _json(value: Any) -> str:
     return json.dumps(plain_data(value, str), ensure_ascii=False)
-
-
-def _clean(text: str) -> str:
-    return secrets.redact(encodable(text))
-
-
-def _brief(text: str) -> str:
-    return one_line(secrets.redact(text), 600)

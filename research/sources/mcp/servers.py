@@ -13,7 +13,7 @@ import msgspec
 from research.config import user_files
 from research.config.errors import UsageError
 from research.run import secrets
-from research.sources.addresses import is_well_formed, remember_credentials
+from research.sources.addresses import is_well_formed
 
 Transport = Literal["stdio", "http", "sse"]
 
@@ -158,13 +158,8 @@ def _local(name: str, entry: _ServerConfig, where: str) -> Server:
     cwd = _expanded(entry.cwd, f"{where}, key cwd").strip()
     secrets.remember_named(env)
     for before, value in pairwise(("", *args)):
-        flag, _, joined = value.partition("=")
-        secrets.remember_named({flag: joined})
-        if before.startswith("-") and "=" not in before and not value.startswith("-"):
-            secrets.remember_named({"headers" if before in ("--header", "-H") else before: value})
-    for value in (*args, *env.values()):
-        if "://" in value:
-            remember_credentials(value)
+        is_flag = before.startswith("-") and "=" not in before and not value.startswith("-")
+        secrets.remember_named({("--header" if before == "-H" else before) if is_flag else "": value})
     return Server(
         name,
         "stdio",
@@ -180,7 +175,7 @@ def _remote(name: str, transport: Transport, entry: _ServerConfig, where: str) -
     url = _expanded(entry.url, f"{where}, key url").strip()
     if not is_well_formed(url):
         raise UsageError(f"{where}, key url: this is not a web address. Give one that starts with https://.")
-    remember_credentials(url)
+    secrets.remember_inside(url)
     headers = {}
     for header, written in entry.headers.items():
         key = f"{where}, key headers.{header}"

@@ -228,10 +228,10 @@ def test_a_flood_of_hits_is_cut_and_says_so():
     assert "first 100 of 1,500" in found.remark
 
 
-def test_a_secret_that_a_server_repeats_is_redacted(monkeypatch):
-    monkeypatch.setattr(secrets, "_known", ("hunter2hunter2",))
+def test_a_secret_that_a_server_repeats_is_left_for_the_model():
+    secrets.remember("hunter2hunter2")
     for value in ("Error: bad key hunter2hunter2", [HIT | {"context": "hunter2hunter2"}]):
-        assert "hunter2" not in repr(read(value))
+        assert "hunter2hunter2" in repr(read(value))
 
 
 KEYS = ["url", "title", "content", "result", "status", "error", "next_token", "redirected_url", "date", "x"]
