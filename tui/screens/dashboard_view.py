@@ -27,8 +27,8 @@ from tui.widgets.handoff_log import HandoffLog
 from tui.widgets.inspector import Inspector, Subject
 from tui.widgets.question_box import QuestionBox
 from tui.widgets.replay_bar import ReplayBar
-from tui.widgets.results import ResultsPane
-from tui.widgets.rows import RowList
+from tui.widgets.results_pane import ResultsPane
+from tui.widgets.row_list import RowList
 from tui.widgets.status_bar import StatusBar
 from tui.widgets.tabbed_pane import TabbedPane
 

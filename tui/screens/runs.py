@@ -21,7 +21,7 @@ from tui.rendering import wording
 from tui.rendering.theme import status_mark
 from tui.screens.confirm import ConfirmScreen
 from tui.widgets.bar import Bar
-from tui.widgets.rows import RowList
+from tui.widgets.row_list import RowList
 
 _FIRST_BATCH, _BATCH = 100, 1000
 _ROOMY = 100

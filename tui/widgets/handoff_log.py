@@ -9,7 +9,7 @@ from research.run.records import Hop
 from research.run.state import RunState
 from research.run.text import counted, one_line
 from tui.rendering.wording import amount, short_name
-from tui.widgets.rows import RowList
+from tui.widgets.row_list import RowList
 
 _MADE_BY = {"model": "→", "rule": "⇒", "user": "✎"}
 

@@ -10,7 +10,7 @@ from research.run.state import RunState
 from research.run.text import one_line
 from tui.rendering.blocks import GAP, heading, paragraphs, styled
 from tui.widgets.document import Document
-from tui.widgets.rows import RowList
+from tui.widgets.row_list import RowList
 
 
 class SourceList(RowList[Source]):

@@ -8,7 +8,7 @@ from research.run.records import Visit
 from tui.rendering.theme import status_mark
 from tui.rendering.totals import HEADINGS, Total, columns, totals_of
 from tui.rendering.wording import short_name
-from tui.widgets.rows import RowList
+from tui.widgets.row_list import RowList
 
 _FIGURES_CELLS = 24
 Entry = Visit | tuple[str, Total] | str

@@ -10,7 +10,7 @@ from tui.rendering.blocks import paragraphs
 from tui.rendering.markdown_sections import SectionSplitter
 from tui.rendering.theme import rich_theme
 
-INK = rich_theme(App())
+THEME = rich_theme(App())
 BLOCKS = [
     "## w{}",
     "w{} with **bold** and `code` [1].",
@@ -26,7 +26,9 @@ BLOCKS = [
 
 
 def drawn(text, width=60, sections=None):
-    return [line for section in sections or SectionSplitter().of(text) for line in section.lines(INK, width)]
+    return [
+        line for section in sections or SectionSplitter().of(text) for line in section.lines(THEME, width)
+    ]
 
 
 def shown(text, width=60):

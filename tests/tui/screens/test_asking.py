@@ -100,7 +100,7 @@ async def test_a_paste_past_the_limit_is_refused(harness):
         assert user.dashboard.question_box.text == ""
 
 
-async def test_earlier_questions_are_recalled_from_earlier_sittings_too(harness):
+async def test_earlier_questions_are_recalled_from_earlier_launches_too(harness):
     await harness.run(question="From last week")
     async with dashboard(harness.open()) as user:
         await user.ask("From today")
