@@ -25,13 +25,9 @@ class PauseControl:
             self.mode = "never"
         self._decision, self._targets = Future(), targets
         journal.emit(Paused(handoff, tuple(targets)))
-        shown = journal.state.paused
         edit = await asyncio.wrap_future(self._decision)
         journal.emit(Resumed())
-        # The user saw the handoff with its secrets redacted, and leaving those alone is no edit.
-        if edit is None or (shown and edit.applied_to(shown.handoff) is shown.handoff):
-            return handoff
-        return edit.applied_to(handoff)
+        return edit.applied_to(handoff) if edit else handoff
 
     def release(self, edit: Edit | None) -> None:
         """Raises UsageError, and stays paused, if the edit names a target that was not offered."""

@@ -82,6 +82,8 @@ class Session:
     def __init__(self, settings: Settings) -> None:
         """Checks the team and MCP files, and raises UsageError. Nothing heavy happens yet."""
         secrets.remember_environment()
+        for url in (*(settings.feeds or ()), settings.sources.knowledge_url):
+            secrets.remember_inside(url)
         self.settings = settings
         self.pauses = PauseControl()
         self.team = self._checked(settings.team)
@@ -94,6 +96,7 @@ class Session:
         self._runner: TeamRunner | None = None
         self._preparing = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
+        self._unredacted: dict[str, list[ev.Event]] = {}
 
     def listen(self, listener: Callable[[TeamStatus], object]) -> None:
         """The listener is called from the engine's thread."""
@@ -122,6 +125,8 @@ class Session:
             raise UsageError(
                 f"The question is over the limit of {limits.QUESTION_CHARACTERS:,} characters. Shorten it."
             )
+        if previous and previous.started and (events := self._unredacted.get(previous.started.run_id)):
+            previous = RunState.of(events)
         return self._begin(question.strip(), previous, None)
 
     def fork(self, fork: Fork) -> LiveRun:
@@ -131,6 +136,7 @@ class Session:
     def rerun(self, run: Run, number: int | None, edit: Edit | None, pause_mode: PauseMode) -> LiveRun:
         """Loads the team that the run names, which the caller must trust."""
         self.configure(run.started.team, pause_mode)
+        run = replace(run, events=self._unredacted.get(run.started.run_id, run.events))
         if number is None:
             return self.ask(run.started.question, run.state())
         return self.fork(Fork.of(run, number, edit))
@@ -205,7 +211,13 @@ class Session:
             return self._runner
 
     async def _run(self, run: LiveRun, team: Team, previous: RunState | None, fork: Fork | None) -> None:
-        journal = Journal(run.deliver, self.settings.record, HandoffChecks)
+        def deliver(event: ev.Event) -> None:
+            # Kept for follow-ups and forks, whose models are given what this run's were.
+            if journal.redactor.changed:
+                self._unredacted[run_id] = journal.events
+            run.deliver(event)
+
+        journal = Journal(deliver, self.settings.record, HandoffChecks)
         carried = carried_from(previous, with_sources=bool(team.definition and team.definition.searches))
         run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{uuid.uuid4().hex[:4]}"
         started = ev.RunStarted(

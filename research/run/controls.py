@@ -7,7 +7,9 @@ from typing import Any, Literal
 from msgspec import structs
 
 from research.config.errors import UsageError
+from research.run import secrets
 from research.run.events import Handoff, TeamShape
+from research.run.jsonl import scrubbed
 from research.run.records import Hop
 from research.run.state import RunState
 
@@ -26,11 +28,20 @@ class Edit:
             raise UsageError(f"This handoff cannot go to {self.target!r}. Choose {' or '.join(targets)}.")
 
     def applied_to(self, handoff: Handoff) -> Handoff:
-        if self == Edit(handoff.target, handoff.message, handoff.context):
-            return handoff
-        return structs.replace(
-            handoff, target=self.target, message=self.message, context=self.context, made_by="user"
+        """The user saw the handoff with its secrets redacted. What they left alone keeps them."""
+
+        def restored(edited: Any, original: Any) -> Any:
+            return original if edited == scrubbed(original, secrets.redact) else edited
+
+        originals = {secrets.redact(key): key for key in handoff.context}
+        context = {originals.get(key, key): value for key, value in self.context.items()}
+        edited = structs.replace(
+            handoff,
+            target=self.target,
+            message=restored(self.message, handoff.message),
+            context={key: restored(value, handoff.context.get(key)) for key, value in context.items()},
         )
+        return handoff if edited == handoff else structs.replace(edited, made_by="user")
 
 
 def can_pause(shape: TeamShape) -> bool:

@@ -32,7 +32,10 @@ _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,12}")
 _USER_INFO = re.compile(r"://([^/\s:@]*)(?::([^/\s]*))?@")
 _PAIR = re.compile(r"(?<![\w.-])([\w.-]+)=([^\s;&,]+)")
 _AFTER_HOST = re.compile(r"https?://[^/?\s]*(\S*)")
-_RANDOM = re.compile(r"(?=.*\d)(?=.*[A-Za-z]).*[A-Za-z\d]{16}|[\da-f]{8}(?:-[\da-f]{4}){3}-[\da-f]{12}$")
+# Letters and digits that alternate as no word's do, a run too long for a word, or a UUID.
+_RANDOM = re.compile(
+    r"(?=[a-z\d]{12})[a-z]*(?:\d+[a-z]+){2}|(?=[a-z]*\d)[a-z\d]{26}|[\da-f]{8}(?:-[\da-f]{4}){3}-", re.I
+)
 
 _known: tuple[str, ...] = ()
 _learning = threading.Lock()
@@ -67,7 +70,7 @@ def remember_inside(text: str) -> None:
         # In its place it is hidden however short or ordinary it is.
         _add({f":{password}@"} if password else set())
     for rest in _AFTER_HOST.findall(text):
-        found += filter(_RANDOM.match, re.split("[/?&=#]", rest))
+        found += filter(_RANDOM.search, re.split("[/?&=#]", rest))
     for value in found:
         remember(value)
         remember(unquote(value))

@@ -11,7 +11,6 @@ from typing import Any
 
 from research.config.settings import Settings
 from research.probe.plain import plain_data
-from research.run import secrets
 from research.sources.addresses import is_loopback
 from research.sources.feeds.fetching import Feed
 from research.sources.feeds.tool import search_tool
@@ -54,7 +53,6 @@ class SourcePool:
             if settings.offline:
                 self._connections = [reference]
             else:
-                secrets.remember_inside(settings.sources.knowledge_url)
                 self._connections = [connection(Server(KNOWLEDGE, "http", settings.sources.knowledge_url))]
                 self._fallback = reference
 

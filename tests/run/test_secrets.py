@@ -15,11 +15,6 @@ from research.run.text import one_line
 KEYS = ("abcd-1234-abc", "abcd-1234-abc-and-more", "zzzzzzzz")
 
 
-@pytest.fixture(autouse=True)
-def forget_afterwards(monkeypatch):
-    monkeypatch.setattr(secrets, "_known", ())
-
-
 @pytest.mark.parametrize(
     ("name", "hidden"),
     [
@@ -60,6 +55,7 @@ def test_a_variable_is_a_secret_by_its_name(name, hidden):
         ("VAULT_SECRET_LOCATION", "ap-northeast-1"),
         ("LOOKUP_KEY", "timestamp"),
         ("DOCS_URL", "https://docs.example.com/whats-new-2025-02-22/AmazonSimpleQueueService?lang=japanese"),
+        ("FEED", "https://example.com/blogs/reinvent2025announcements/ec2instances2025/feed"),
         ("DATABASE_URL", "postgresql://postgres@db.example.com/customers"),
     ],
 )
