@@ -39,7 +39,7 @@ class ResearchApp(DialogApp):
         self._opened = run
         self.theme = _DEFAULT_THEME
         with suppress(OSError, ValueError):
-            if (remembered := paths.theme_file().read_text().strip()) in self.available_themes:
+            if (remembered := paths.theme_file().read_text("utf-8").strip()) in self.available_themes:
                 self.theme = remembered
 
     def get_default_screen(self) -> DashboardScreen:
@@ -47,7 +47,7 @@ class ResearchApp(DialogApp):
         return self.dashboard
 
     def on_ready(self) -> None:
-        self._session.listen(lambda _: self.call_later(self._show_team))
+        self._session.listener = lambda _: self.call_later(self._show_team)
         self.theme_changed_signal.subscribe(self, lambda _: self._remember_theme())
         if self._opened:
             self._open(self._opened)
@@ -126,4 +126,4 @@ class ResearchApp(DialogApp):
         self.dashboard.draw()
         with suppress(OSError):
             paths.theme_file().parent.mkdir(parents=True, exist_ok=True)
-            paths.theme_file().write_text(self.theme)
+            paths.theme_file().write_text(self.theme, "utf-8")

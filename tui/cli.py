@@ -46,9 +46,8 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
 def settings_from(flags: dict[str, Any]) -> Settings:
     """Options count before the command's name as well as after it."""
     layers = (click.get_current_context().find_root().params, flags)
-    return load_settings(
-        **{key: value for layer in layers for key, value in layer.items() if value not in (None, ())}
-    )
+    given = {key: value for layer in layers for key, value in layer.items() if value not in (None, ())}
+    return load_settings(**given)
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})

@@ -70,7 +70,7 @@ async def _follow(session: Session, question: str, as_json: bool, out: TextIO, e
             told = True
             write("Indexing the built-in API reference. This happens once for each botocore version.", err)
 
-    session.listen(tell_of_indexing)
+    session.listener = tell_of_indexing
     run = session.ask(question)
     for number in (signal.SIGINT, signal.SIGTERM):
         with suppress(NotImplementedError):

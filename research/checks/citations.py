@@ -52,7 +52,7 @@ class Checked:
 def check_citations(answer: str, sources: Mapping[int, Source]) -> Checked:
     answer = re.sub(r"\r\n?", "\n", answer)
     prose = without_code(answer)
-    by_url = {_page(source.url): source.id for source in sources.values() if source.url}
+    by_url = {page_of(source.url): source.id for source in sources.values() if source.url}
     cited: set[int] = set()
     marks: list[tuple[int, str]] = []
     unverified: dict[str, Finding] = {}
@@ -61,15 +61,14 @@ def check_citations(answer: str, sources: Mapping[int, Source]) -> Checked:
         marks.append((at, mark))
         detail = f"{name} leads to no retrieved source."
         # From the start of a word, since the end of a secret alone would not be redacted.
-        around = one_line(
-            re.sub(r"^[!-~]*" * (at > 120), "", answer[max(0, at - 120) : at]).rpartition("\n")[2]
-        )
+        before = re.sub(r"^[!-~]*" * (at > 120), "", answer[max(0, at - 120) : at])
+        around = one_line(before.rpartition("\n")[2])
         unverified.setdefault(name, Finding("unverified_citation", detail, evidence=(around,)))
 
     for match in _LINK.finditer(prose):
         url = next(group for group in match.groups() if group)
-        if _page(url) in by_url:
-            cited.add(by_url[_page(url)])
+        if page_of(url) in by_url:
+            cited.add(by_url[page_of(url)])
         elif not url.startswith("#"):
             # After a link's definition, a mark in parentheses alone would be its title, and never show.
             reject(f"The link {one_line(url)}", match.end(), " ⚠ (unverified link)")
@@ -153,7 +152,7 @@ def _value(figure: str) -> str:
     return f"{whole.lstrip('0')}.{fraction.rstrip('0')}"
 
 
-def _page(url: str) -> str:
+def page_of(url: str) -> str:
     """An address without the parts that do not change which page it is."""
     host, slash, path = re.sub(r"(?i)^https?://", "", url).partition("#")[0].partition("/")
     return (host.lower() + slash + unquote(path)).rstrip("/")

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from typing import Any
 
+from research.checks.citations import page_of
 from research.run.events import REVIEW_TOOL
 from research.run.records import Hop, ModelCall, Request, Visit
 from research.run.state import RunState
@@ -22,7 +23,7 @@ _SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？\n]|\\n|[\"'], ")
 _URL = re.compile(r"https?://[!#-&*-;=?-Z^_a-z~]+")
 
 
-@dataclass(frozen=True)
+@dataclass
 class SenderText:
     """A piece of the sender's prose, or one of its tool results."""
 
@@ -50,23 +51,18 @@ def sender_had(state: RunState, hop: Hop) -> list[SenderText]:
     wanted = {probe for each in sentences for _, _, probes in each for probe in probes}
     stream = letters(received)
     present = _found(wanted, stream)
-    pages = set(map(_page, _urls(received)))
+    pages = set(map(page_of, _urls(received)))
 
     def arrived(probes: list[str]) -> bool:
         if len(probes[0]) < _PROBE:
             return probes[0] in stream
         return sum(probe in present for probe in probes) >= 0.8 * len(probes)
 
-    return [
-        SenderText(
-            item.label,
-            item.text,
-            _joined([(start, end) for start, end, probes in each if not arrived(probes)]),
-            tuple(url for url in dict.fromkeys(_urls(_unescaped(item.text))) if _page(url) not in pages),
-            item.sources,
-        )
-        for item, each in zip(had, sentences, strict=True)
-    ]
+    for item, each in zip(had, sentences, strict=True):
+        item.lost = _joined([(start, end) for start, end, probes in each if not arrived(probes)])
+        urls = dict.fromkeys(_urls(_unescaped(item.text)))
+        item.lost_urls = tuple(url for url in urls if page_of(url) not in pages)
+    return had
 
 
 def letters(text: str) -> str:
@@ -96,15 +92,13 @@ def _contents(visit: Visit, until: int) -> Iterator[SenderText]:
         elif step.finished and step.finished.seq < until and step.succeeded and not step.is_handoff:
             if visit.review and step.started.tool == REVIEW_TOOL:
                 continue  # Its result is only a receipt.
-            yield SenderText(
-                f"Result of {step.started.tool}", step.finished.result, sources=step.finished.sources
-            )
+            result = step.finished
+            yield SenderText(f"Result of {result.tool}", result.result, sources=result.sources)
 
 
 def _sentences(text: str) -> Iterator[tuple[int, int, list[str]]]:
     """Spans with their probes. A span too short to probe is joined to the next."""
-    start, found = 0, ""
-    cut = 0
+    start, cut, found = 0, 0, ""
     for end in (*(match.end() for match in _SENTENCE_END.finditer(text)), len(text)):
         found += letters(text[cut:end])
         cut = end
@@ -132,10 +126,6 @@ def _joined(spans: list[tuple[int, int]]) -> tuple[tuple[int, int], ...]:
 
 def _urls(text: str) -> list[str]:
     return [url.rstrip(".,;:!?*_") for url in _URL.findall(text)]
-
-
-def _page(url: str) -> str:
-    return url.partition("#")[0].rstrip("/")
 
 
 def _unescaped(text: str) -> str:

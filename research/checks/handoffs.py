@@ -1,6 +1,5 @@
 """Findings about handoffs. They depend on the events alone; no model is asked."""
 
-import json
 from collections.abc import Iterator
 from typing import Any
 
@@ -8,8 +7,7 @@ from research.checks.forwarding import PROSE, SUBSTANTIAL, letters, sender_had, 
 from research.run import events as ev
 from research.run.records import Hop, Visit
 from research.run.state import RunState
-from research.run.terms import terms
-from research.run.text import counted, one_line
+from research.run.text import as_json, counted, one_line, terms
 
 _EVIDENCE_SHOWN = 5
 
@@ -19,7 +17,7 @@ class HandoffChecks:
 
     def __init__(self, state: RunState) -> None:
         self._state = state
-        self._shared: dict[tuple[str, str], Any] = {}
+        self._shared: dict[str, dict[str, Any]] = {}
         self._seen: set[str | int] = set()
         self._last_taken: dict[tuple[str, str], int] = {}
         self._last_progress = 0
@@ -29,9 +27,7 @@ class HandoffChecks:
         state = self._state
         match event:
             case ev.SwarmStarted():
-                self._shared = {
-                    (agent, key): value for agent, keys in event.shared.items() for key, value in keys.items()
-                }
+                self._shared = {agent: dict(keys) for agent, keys in event.shared.items()}
             case ev.ModelStarted() if (visit := state.visit_of(event)) and len(visit.steps) == 1:
                 return [found for hop in visit.arrivals for found in _not_forwarded(state, hop)]
             case ev.ToolFinished(tool=ev.HANDOFF_TOOL, ok=False) if visit := state.visit_of(event):
@@ -49,15 +45,12 @@ class HandoffChecks:
         if handoff.kind != "swarm":
             return
         for key, new in {**handoff.also_shared, **handoff.context}.items():
-            old = self._shared.get((handoff.source, key), new)
-            self._shared[handoff.source, key] = new
+            shared = self._shared.setdefault(handoff.source, {})
+            old, shared[key] = shared.get(key, new), new
             if not _still_holds(new, old):
-                yield _finding(
-                    "overwritten_key",
-                    hop,
-                    f"{handoff.source} wrote the context key {key!r} again. Its earlier value is gone.",
-                    [f"was: {_json(old)}", f"now: {_json(new)}"],
-                )
+                detail = f"{handoff.source} wrote the context key {key!r} again. Its earlier value is gone."
+                values = [f"was: {as_json(old)}", f"now: {as_json(new)}"]
+                yield _finding("overwritten_key", hop, detail, values)
 
     def _no_progress(self, hop: Hop) -> Iterator[ev.Finding]:
         handoff, state = hop.handoff, self._state
@@ -89,13 +82,7 @@ class HandoffChecks:
 
 def _fruitless_round(state: RunState, hop: Hop) -> Iterator[ev.Finding]:
     review = hop.sender.review if hop.sender else None
-    if (
-        review
-        and not review.passed
-        and state.sources
-        and len(state.reviews) > 1
-        and state.last_evidence < state.reviews[-2].seq
-    ):
+    if review and not review.passed and state.sources and state.found_nothing_new(state.reviews):
         detail = f"Round {len(state.reviews)} found no new source text."
         yield _finding("no_progress", hop, detail, list(review.gaps))
 
@@ -124,12 +111,8 @@ def _superseded(hop: Hop) -> Iterator[ev.Finding]:
     for call in hop.sender.tools if hop.sender and handoff.kind == "swarm" else ():
         if call.is_handoff and call.succeeded and call.started.tool_use_id != handoff.tool_use_id:
             dropped = call.arguments.get("agent_name")
-            yield _finding(
-                "superseded_handoff",
-                hop,
-                f"{handoff.source} also handed off to {dropped} in this turn. That handoff never ran.",
-                [str(call.arguments.get("message", ""))],
-            )
+            detail = f"{handoff.source} also handed off to {dropped} in this turn. That handoff never ran."
+            yield _finding("superseded_handoff", hop, detail, [str(call.arguments.get("message", ""))])
 
 
 def _unknown_target(state: RunState, visit: Visit, event: ev.ToolFinished) -> Iterator[ev.Finding]:
@@ -139,12 +122,9 @@ def _unknown_target(state: RunState, visit: Visit, event: ev.ToolFinished) -> It
     # An agent of the outer team is unknown to a nested swarm too. Only Strands' reply says so.
     if name is not None and (name not in state.shape.names or "not found in swarm" in event.result):
         agents = ", ".join(each for each in state.shape.names if each != name)
-        yield ev.Finding(
-            "unknown_target",
-            f"{event.agent} tried to hand off to {one_line(str(name), 80)!r}. The agents are: {agents}.",
-            event.agent,
-            evidence=(one_line(str(given.get("message", ""))), one_line(event.result)),
-        )
+        detail = f"{event.agent} tried to hand off to {one_line(str(name), 80)!r}. The agents are: {agents}."
+        evidence = one_line(str(given.get("message", ""))), one_line(event.result)
+        yield ev.Finding("unknown_target", detail, event.agent, evidence=evidence)
 
 
 def _still_holds(new: Any, old: Any) -> bool:
@@ -155,10 +135,6 @@ def _still_holds(new: Any, old: Any) -> bool:
     if isinstance(new, dict) and isinstance(old, dict):
         return all(key in new and _still_holds(new[key], value) for key, value in old.items())
     return bool(new == old)
-
-
-def _json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False)
 
 
 def _finding(kind: str, hop: Hop, detail: str, evidence: list[str]) -> ev.Finding:

@@ -110,7 +110,7 @@ def is_web_url(url: str) -> bool:
 def _from_file(path: Path, required: bool) -> Settings:
     if not required and not os.path.exists(path):
         return Settings()
-    settings = user_files.convert(user_files.read_toml(path), Settings, str(path))
+    settings = user_files.convert(user_files.read(path), Settings, str(path))
     check_feeds(settings.feeds or (), f"{path}, key feeds:")
     # A path in the file means the same from whichever folder the command runs.
     if settings.mcp_config:

@@ -3,7 +3,7 @@
 import io
 import re
 import tomllib
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from pathlib import Path
 from typing import Any, TypeVar
@@ -17,24 +17,19 @@ from research.config.errors import UsageError
 T = TypeVar("T")
 
 
-def read_text(path: Path) -> str:
+def read(path: Path, loads: Callable[[str], Any] = tomllib.loads, language: str = "TOML") -> Any:
     try:
         with path.open("rb") as file:
             data = file.read(limits.SETTINGS_FILE_BYTES + 1)
         if len(data) > limits.SETTINGS_FILE_BYTES:
             raise UsageError(f"{path} is larger than the limit of 1 MB. Check that it is the right file.")
-        return io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
+        return loads(io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read())
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except UnicodeDecodeError as error:
         raise UsageError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
-
-
-def read_toml(path: Path) -> dict[str, Any]:
-    try:
-        return tomllib.loads(read_text(path))
     except ValueError as error:
-        raise UsageError(f"{path} is not valid TOML: {error}. Correct that line.") from error
+        raise UsageError(f"{path} is not valid {language}: {error}. Correct that line.") from error
     except RecursionError as error:
         raise UsageError(f"{path} is nested too deeply. Check that it is the right file.") from error
 
@@ -52,14 +47,14 @@ def choose(value: object, choices: Iterable[str], where: str) -> str:
 
 def convert(data: Any, kind: type[T], origin: str) -> T:
     """The data as a Struct. Keys and fixed choices may be in any letter case."""
-    data = _spelled_as_declared(data, inspect.type_info(kind), origin, "")
+    data = _respelled(data, inspect.type_info(kind), origin, "")
     try:
         return msgspec.convert(data, kind, strict=False)
     except msgspec.ValidationError as error:
         raise _invalid(error, origin, "") from error
 
 
-def _spelled_as_declared(data: Any, kind: inspect.Type, origin: str, key: str) -> Any:
+def _respelled(data: Any, kind: inspect.Type, origin: str, key: str) -> Any:
     where = f"{origin}, key {key}" if key else origin
     prefix = f"{key}." if key else ""
     match kind, data:
@@ -68,10 +63,7 @@ def _spelled_as_declared(data: Any, kind: inspect.Type, origin: str, key: str) -
             named = {choose(name, fields, where): value for name, value in data.items()}
             if len(named) < len(data):
                 raise UsageError(f"{where}: a key is given twice, in different letter case. Keep one.")
-            named = {
-                name: _spelled_as_declared(value, fields[name], origin, prefix + name)
-                for name, value in named.items()
-            }
+            named = {name: _respelled(v, fields[name], origin, prefix + name) for name, v in named.items()}
             # Checked here because msgspec's own path hides the names of a table's entries.
             try:
                 msgspec.convert(named, kind.cls, strict=False)
@@ -79,14 +71,11 @@ def _spelled_as_declared(data: Any, kind: inspect.Type, origin: str, key: str) -
                 raise _invalid(error, origin, key) from error
             return named
         case inspect.DictType(), dict():
-            return {
-                name: _spelled_as_declared(value, kind.value_type, origin, prefix + name)
-                for name, value in data.items()
-            }
+            return {name: _respelled(v, kind.value_type, origin, prefix + name) for name, v in data.items()}
         case inspect.LiteralType(), _:
             return choose(data, map(str, kind.values), where)
         case inspect.UnionType(), _ if data is not None:
-            return _spelled_as_declared(data, kind.types[0], origin, key)
+            return _respelled(data, kind.types[0], origin, key)
     return data
 
 

@@ -1,6 +1,9 @@
 """What a run takes over from the one before it: earlier turns and their sources."""
 
-from dataclasses import dataclass
+from collections.abc import Callable, Iterable
+from typing import Any
+
+from msgspec import structs
 
 from research.checks.citations import check_citations, renumbered
 from research.run import events as ev
@@ -10,20 +13,13 @@ TURNS_KEPT = 10
 SOURCES_KEPT = 40
 
 
-@dataclass(frozen=True)
-class Carried:
-    follows: str | None = None
-    history: tuple[ev.Turn, ...] = ()
-    sources: tuple[ev.Evidence, ...] = ()
-
-
-def carried_from(previous: RunState | None, with_sources: bool = True) -> Carried:
-    """Each run holds all that the next needs, so the last one stands for the whole conversation.
+def follow_up(started: ev.RunStarted, previous: RunState | None, with_sources: bool = True) -> list[ev.Event]:
+    """The run's opening events. Each run holds all that the next needs, so only the last is read.
 
     A source that is left behind gives up its number, so the earlier answers are rewritten to match.
     """
     if previous is None or previous.started is None:
-        return Carried()
+        return [started]
     turns = list(previous.started.history)
     if previous.finished and previous.finished.written:
         turns.append(ev.Turn(previous.started.question, previous.finished.written))
@@ -32,19 +28,16 @@ def carried_from(previous: RunState | None, with_sources: bool = True) -> Carrie
     kept = list(previous.sources)
     room = SOURCES_KEPT if with_sources else 0
     if len(kept) > room:
-        cited = [
-            number
-            for turn in reversed(turns)
-            for number in check_citations(turn.answer, previous.sources).cited
-        ]
+        checked = (check_citations(turn.answer, previous.sources) for turn in reversed(turns))
+        cited = [number for each in checked for number in each.cited]
         kept = sorted(list(dict.fromkeys([*cited, *reversed(kept)]))[:room])
         numbers = {old: new for new, old in enumerate(kept, 1)}
-        turns = [
-            ev.Turn(turn.question, renumbered(turn.answer, numbers).strip() or turn.answer) for turn in turns
-        ]
+        turns = [ev.Turn(t.question, renumbered(t.answer, numbers).strip() or t.answer) for t in turns]
     sources = (previous.sources[old] for old in kept)
-    return Carried(
-        previous.started.run_id,
-        tuple(turns),
-        tuple(ev.Evidence(new, s.title, s.url, s.published, s.text) for new, s in enumerate(sources, 1)),
-    )
+    evidence = (ev.Evidence(new, s.title, s.url, s.published, s.text) for new, s in enumerate(sources, 1))
+    return [structs.replace(started, history=tuple(turns), follows=previous.started.run_id), *evidence]
+
+
+def as_messages(history: Iterable[ev.Turn], asked: Callable[[str], str] = str) -> list[Any]:
+    turns = ({"user": asked(turn.question), "assistant": turn.answer} for turn in history)
+    return [{"role": role, "content": [{"text": text}]} for turn in turns for role, text in turn.items()]

@@ -14,19 +14,15 @@ from research.config.errors import UsageError
 from research.config.settings import Settings
 from research.models.failures import StreamCutError, advise, model_and_location
 from research.models.providers import Models
-from research.probe.errors import describe_error
+from research.probe.exceptions import describe_error
 from research.probe.models import describe_model
-from research.run import secrets
 from research.sources.pool import SourcePool
 from research.teams.loading import Team, load_team, sources_of
 
 _GREETING: Messages = [{"role": "user", "content": [{"text": "Reply with the word OK."}]}]
 # Every team needs a model that accepts tools.
-_TOOL: ToolSpec = {
-    "name": "ping",
-    "description": "Does nothing.",
-    "inputSchema": {"json": {"type": "object", "properties": {}}},
-}
+_NO_INPUT = {"json": {"type": "object", "properties": {}}}
+_TOOL: ToolSpec = {"name": "ping", "description": "Does nothing.", "inputSchema": _NO_INPUT}
 
 
 @dataclass(frozen=True)
@@ -61,7 +57,11 @@ async def _check_models(settings: Settings, team: Team | None) -> AsyncIterator[
         yield _without_a_model(settings, team)
         return
     yield Check("provider", True, models.label)
-    credentials = await _check_credentials(models)
+    try:
+        credentials = Check("credentials", True, await asyncio.to_thread(models.factory.credentials))
+    except Exception as error:
+        advice = advise(describe_error(error), describe_model(models.model("fast")))
+        credentials = Check("credentials", False, advice)
     yield credentials
     if models.factory.region:
         yield Check("region", True, f"{models.factory.region}, from {models.factory.region_origin}")
@@ -87,14 +87,6 @@ def _without_a_model(settings: Settings, team: Team | None) -> Check:
         "set AWS_PROFILE or AWS_BEARER_TOKEN_BEDROCK (on EC2, give --provider bedrock). "
         "Or give --provider anthropic, openai or ollama.",
     )
-
-
-async def _check_credentials(models: Models) -> Check:
-    try:
-        return Check("credentials", True, await asyncio.to_thread(models.factory.credentials))
-    except Exception as error:
-        model = describe_model(models.model("fast"))
-        return Check("credentials", False, advise(describe_error(error), model))
 
 
 async def _check_model(name: str, model: Model) -> Check:
@@ -125,9 +117,6 @@ async def _check_sources(settings: Settings, team: Team) -> list[Check]:
         return [Check("sources", False, str(error))]
     pool = SourcePool(settings, servers, feeds, lambda health: None)
     try:
-        return [
-            Check(source.name, source.state == "up", secrets.redact(source.detail) or source.state)
-            for source in await pool.check()
-        ]
+        return [Check(s.name, s.state == "up", s.detail or s.state) for s in await pool.check()]
     finally:
         await pool.close()

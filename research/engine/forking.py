@@ -20,12 +20,10 @@ class Fork:
 
     @classmethod
     def of(cls, run: Run, number: int, edit: Edit | None = None) -> "Fork":
-        state = run.state()
-        if not 1 <= number <= len(state.hops):
-            raise UsageError(
-                f"There is no handoff {number}. This run has {counted(len(state.hops), 'handoff')}."
-            )
-        handoff = state.hops[number - 1].handoff
+        hops = run.state().hops
+        if not 1 <= number <= len(hops):
+            raise UsageError(f"There is no handoff {number}. This run has {counted(len(hops), 'handoff')}.")
+        handoff = hops[number - 1].handoff
         if not can_fork(run.started.shape, handoff):
             raise UsageError("Only a Swarm's handoffs, and an orchestrator's call and return, can be forked.")
         if edit:
@@ -37,20 +35,14 @@ class Fork:
     def opening(self, started: ev.RunStarted) -> list[ev.Event]:
         """The parent's date and conversation are kept, so that the receiver's input is the same."""
         parent = self.parent
-        names = {
-            name for event in (self.handoff, *self.handoff.waiting) for name in (event.source, event.target)
-        }
-        if missing := names - set(started.shape.names):
-            raise UsageError(
-                f"The team no longer has {', '.join(sorted(missing))}. Ask the question again instead."
-            )
+        names = {end for each in (self.handoff, *self.handoff.waiting) for end in (each.source, each.target)}
+        if missing := ", ".join(sorted(names - set(started.shape.names))):
+            raise UsageError(f"The team no longer has {missing}. Ask the question again instead.")
         if _structure(parent.shape) != _structure(started.shape):
             raise UsageError("The team is not of the kind that it was. Ask the question again instead.")
         link = ev.Parent(parent.run_id, self.number, 1 + len(self.inherited))
-        started = structs.replace(
-            started, today=parent.today, history=parent.history, follows=parent.follows, parent=link
-        )
-        return [started, *self.inherited]
+        kept = {"today": parent.today, "history": parent.history, "follows": parent.follows}
+        return [structs.replace(started, **kept, parent=link), *self.inherited]
 
 
 def _structure(shape: ev.TeamShape) -> tuple[object, ...]:

@@ -1,5 +1,7 @@
 """Connects the probe to one run in this process."""
 
+from typing import Any
+
 from research.engine.pausing import PauseControl
 from research.models.prices import cost
 from research.probe.scope import Fact, Probe
@@ -24,3 +26,8 @@ class Observation:
             return None
         edit = {"target": nodes[sent.target], "message": sent.message, "context": sent.context}
         return edit | {"replaces": list(asked.context)}
+
+
+async def stream(team: Any, task: Any) -> Any:
+    """Runs an Agent, a Swarm or a Graph to its result. The probe reports what happens on the way."""
+    return [event["result"] async for event in team.stream_async(task) if "result" in event][-1]

@@ -25,8 +25,8 @@ class Outcome:
 
 
 def found_sources(state: RunState) -> bool:
-    """Whether this run's searches found any. The ledger holds those of earlier questions too."""
-    return any(call.finished and call.finished.sources for visit in state.visits for call in visit.tools)
+    """Whether this run's searches found any. Its sources include those of earlier questions too."""
+    return any(call.finished and call.finished.sources for call in state.tool_calls)
 
 
 def conclude(journal: Journal, outcome: Outcome) -> None:
@@ -53,24 +53,16 @@ def conclude(journal: Journal, outcome: Outcome) -> None:
     if not written:
         shortfalls.append("No answer was written.")
 
-    labels = []
+    labels, reason = [], " ".join(shortfalls)
     if shortfalls:
         review = state.reviews[-1] if state.reviews else None
-        labels.append(
-            answers.partial_label(" ".join(shortfalls), review.gaps if review and not review.passed else ())
-        )
+        labels.append(answers.partial_label(reason, review.gaps if review and not review.passed else ()))
     if outcome.checked and not outcome.researched:
         labels.append(answers.NO_RESEARCH)
     elif state.started and provider_info(state.started.provider).quotes_only:
         labels.append(answers.QUOTATIONS)
     answer = answers.compose(labels, written or answers.digest(state), ending)
-    finish(
-        journal,
-        "partial" if shortfalls else "completed",
-        " ".join(shortfalls) or outcome.ended,
-        answer,
-        written,
-    )
+    finish(journal, "partial" if shortfalls else "completed", reason or outcome.ended, answer, written)
 
 
 def finish(journal: Journal, status: ev.Status, reason: str, answer: str = "", written: str = "") -> None:

@@ -13,7 +13,8 @@ from strands.multiagent.graph import Graph
 from research.config import limits
 from research.config.errors import UsageError
 from research.engine import swarm_state
-from research.engine.observation import Observation
+from research.engine.conversation import as_messages
+from research.engine.observation import Observation, stream
 from research.engine.outcome import Outcome
 from research.engine.prints import catching_prints
 from research.engine.team_outcome import outcome_of
@@ -26,7 +27,7 @@ from research.teams.importing import describe, import_team
 
 Runnable = Agent | Swarm | Graph
 _REUSED = (
-    "This {kind} object is reused, so it carries {what} from one question to the next. "
+    "This {} object is reused, so it carries {} from one question to the next. "
     "For a fresh one each time, point --team at a function that builds it."
 )
 
@@ -61,28 +62,26 @@ class PythonTeam:
 
     async def run(self, observation: Observation, fork: ev.Handoff | None) -> Outcome:
         team, self._ready = self._ready, None
-        journal, translator, started = (
-            observation.journal,
-            observation.translator,
-            observation.journal.state.started,
-        )
+        journal, translator = observation.journal, observation.translator
+        started = journal.state.started
         assert team is not None and started
-        if (team is self._source or team is self._last) and not isinstance(team, Agent):
-            kind, what = (
-                ("Swarm", "its shared context") if isinstance(team, Swarm) else ("Graph", "its messages")
-            )
-            journal.emit(ev.Notice(_REUSED.format(kind=kind, what=what), warning=team is self._last))
-        if isinstance(team, Agent) and team is self._source and started.follows != self._last_run:
-            team.messages = copy.deepcopy(self._first_messages) + _messages_of(started.history)
-        self._last, self._last_run = team, started.run_id
         # The team has the first claim to its names.
         subject = translator.names.assign(subjects.describe(team))
+        while self._while_loading:
+            item = self._while_loading.pop(0)
+            journal.emit(ev.Printed(item)) if isinstance(item, str) else translator(item)
+        if (team is self._source or team is self._last) and not isinstance(team, Agent):
+            kept = ("Swarm", "its shared context") if isinstance(team, Swarm) else ("Graph", "its messages")
+            journal.emit(ev.Notice(_REUSED.format(*kept), warning=team is self._last))
+        if isinstance(team, Agent) and team is self._source and started.follows != self._last_run:
+            team.messages = copy.deepcopy(self._first_messages) + as_messages(started.history)
+        self._last, self._last_run = team, started.run_id
         before = [(name, agent, list(agent.messages)) for name, agent in _named_agents(team, subject)]
         try:
             with catching_prints(lambda text: journal.emit(ev.Printed(text))):
                 if fork and isinstance(team, Swarm):
                     return await self._fork(team, observation, fork)
-                return await self._invoke(team, observation, started.question)
+                return await self._invoke(team, observation, started.question, inherited=0)
         finally:
             agents = [each for each in list(translator.invocations.values()) if not each.is_team]
             outcomes = {each.last_name: each.ended.get("outcome") for each in agents}
@@ -122,16 +121,11 @@ class PythonTeam:
         finally:
             swarm.max_handoffs, swarm.max_iterations = budgets
 
-    async def _invoke(
-        self, team: Runnable, observation: Observation, task: str, inherited: int = 0
-    ) -> Outcome:
+    async def _invoke(self, team: Runnable, observation: Observation, task: str, inherited: int) -> Outcome:
         translator, raised = observation.translator, None
-        while self._while_loading:
-            item = self._while_loading.pop(0)
-            observation.journal.emit(ev.Printed(item)) if isinstance(item, str) else translator(item)
         known = len(translator.invocations)
         try:
-            await team.invoke_async(task)
+            await stream(team, task)
         except Exception as error:
             raised = error
         records = list(translator.invocations.values())[known:]
@@ -149,11 +143,3 @@ def _named_agents(team: Any, subject: Fact) -> Iterator[tuple[str, Agent]]:
         yield subject["name"], team
     for node, described in subject.get("nodes", {}).items():
         yield from _named_agents(team.nodes[node].executor, described)
-
-
-def _messages_of(history: tuple[ev.Turn, ...]) -> list[Any]:
-    return [
-        {"role": role, "content": [{"text": text}]}
-        for turn in history
-        for role, text in (("user", turn.question), ("assistant", turn.answer))
-    ]

@@ -11,9 +11,9 @@ from research.engine.observation import Observation
 from research.engine.outcome import Outcome
 from research.engine.pausing import PauseControl
 from research.engine.python_team import PythonTeam
-from research.engine.rules.context import TeamResources
+from research.engine.rules.context import RuleContext, TeamResources
 from research.engine.rules.search_tools import stock_tool
-from research.engine.rules.team_run import TeamRun
+from research.engine.rules.team_run import run_team
 from research.engine.telemetry import flush_telemetry, start_telemetry
 from research.models.prices import cost
 from research.models.providers import Models
@@ -68,7 +68,7 @@ class TeamRunner:
                 if isinstance(self._loaded, PythonTeam):
                     outcome = await self._loaded.run(observation, fork)
                 else:
-                    outcome = await TeamRun(self._loaded, observation).run(fork)
+                    outcome = await run_team(RuleContext(self._loaded, observation), fork)
             return outcome
         finally:
             observation.probe.hang_up() if outcome and not outcome.broken else observation.probe.stop()
@@ -111,7 +111,7 @@ def _built(team: TeamDefinition, models: Models) -> ev.TeamShape:
     members = []
     for member, agent in zip(team.shape.agents, team.agents.values(), strict=True):
         model = describe_model(models.model(agent.tier))
-        cost(model, 0, 0, 0, 0)  # The first one loads the price list.
+        cost(model, ev.Usage())  # The first one loads the price list.
         members.append(structs.replace(member, model=model["id"]))
         for name in set(agent.tools) - set(OWN_TOOLS):
             stock_tool(name)

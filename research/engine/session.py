@@ -22,7 +22,7 @@ from research.checks.handoffs import HandoffChecks
 from research.config import limits, paths
 from research.config.errors import UsageError
 from research.config.settings import Settings
-from research.engine.conversation import carried_from
+from research.engine.conversation import follow_up
 from research.engine.forking import Fork
 from research.engine.outcome import conclude, finish
 from research.engine.pausing import PauseControl
@@ -88,7 +88,8 @@ class Session:
         self.pauses = PauseControl()
         self.team = self._checked(settings.team)
         self.status = TeamStatus(**_described(self.team))
-        self._listener: Callable[[TeamStatus], object] = lambda _: None
+        self.listener: Callable[[TeamStatus], object] = lambda _: None
+        """Told of each change to `status`, from the engine's thread."""
         self._loop = asyncio.new_event_loop()
         self._loop.set_default_executor(ThreadPoolExecutor(_THREADS, "engine"))
         self._thread = threading.Thread(target=self._serve, name="engine", daemon=True)
@@ -97,10 +98,6 @@ class Session:
         self._preparing = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
         self._unredacted: dict[str, list[ev.Event]] = {}
-
-    def listen(self, listener: Callable[[TeamStatus], object]) -> None:
-        """The listener is called from the engine's thread."""
-        self._listener = listener
 
     def warm_up(self) -> None:
         """Loads the team and opens its sources ahead of the first question."""
@@ -121,10 +118,8 @@ class Session:
         """`previous` is the last run of the conversation that this question continues."""
         if not question.strip():
             raise UsageError("The question is empty. Type one.")
-        if len(question) > limits.QUESTION_CHARACTERS:
-            raise UsageError(
-                f"The question is over the limit of {limits.QUESTION_CHARACTERS:,} characters. Shorten it."
-            )
+        if len(question) > (limit := limits.QUESTION_CHARACTERS):
+            raise UsageError(f"The question is over the limit of {limit:,} characters. Shorten it.")
         if previous and previous.started and (events := self._unredacted.get(previous.started.run_id)):
             previous = RunState.of(events)
         return self._begin(question.strip(), previous, None)
@@ -189,7 +184,7 @@ class Session:
 
     def _report(self, **changes: Any) -> None:
         self.status = replace(self.status, **changes)
-        self._listener(self.status)
+        self.listener(self.status)
 
     async def _warm_up(self, team: Team) -> None:
         with suppress(UsageError):
@@ -218,29 +213,19 @@ class Session:
             run.deliver(event)
 
         journal = Journal(deliver, self.settings.record, HandoffChecks)
-        carried = carried_from(previous, with_sources=bool(team.definition and team.definition.searches))
         run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{uuid.uuid4().hex[:4]}"
-        started = ev.RunStarted(
-            ev.FORMAT,
-            run_id,
-            run.question,
-            team.name,
-            team.shape,
-            "",
-            date.today().isoformat(),
-            carried.history,
-            carried.follows,
-        )
+        today, searches = date.today().isoformat(), bool(team.definition and team.definition.searches)
+        started = ev.RunStarted(ev.FORMAT, run_id, run.question, team.name, team.shape, today=today)
 
         def end(status: ev.Status, reason: str) -> None:
             if journal.state.started is None:
-                journal.emit(started)
+                journal.emit(follow_up(started, previous, searches)[0])
             finish(journal, status, reason)
 
         try:
             runner = await self._prepare(team)
             started = structs.replace(started, shape=runner.shape, provider=runner.provider)
-            journal.open(fork.opening(started) if fork else [started, *carried.sources])
+            journal.open(fork.opening(started) if fork else follow_up(started, previous, searches))
             conclude(journal, await runner.run(journal, self.pauses, fork.handoff if fork else None))
         except asyncio.CancelledError:
             end("cancelled", "You stopped the run.")

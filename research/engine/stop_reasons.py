@@ -12,10 +12,6 @@ _ORDINARY_ENDS = (None, "end_turn", "stop_sequence", "tool_use")
 _INTERRUPT = "raised an interrupt, which research-tui cannot answer."
 
 
-def completed(record: InvocationRecord) -> bool:
-    return bool(record.ended.get("status") == "completed")
-
-
 def failure(error: list[Fact], record: InvocationRecord | None) -> str:
     """`record` is the invocation in which the error arose, if that is known."""
     if record and record.model:
@@ -37,7 +33,7 @@ def inner_shortfalls(records: Iterable[InvocationRecord]) -> Iterator[str]:
         if record.node is not None or not caller or record.ended.get("outcome") in (None, "stopped"):
             continue
         if record.is_team:
-            yield from [] if completed(record) else [stop_reason(record)]
+            yield from [] if record.completed else [stop_reason(record)]
         elif error:
             place = f"{caller.last_name}'s tool" if record.tool else caller.last_name
             cause = one_line(f"{error[0]['type']}: {error[0]['text']}")
@@ -59,19 +55,18 @@ def stop_reason(team: InvocationRecord, inherited: int = 0) -> str:
         if not (member and member.is_team):
             return failure(error, member)
     for node, member in team.nodes.items():
-        if member.is_team and member.ended and not completed(member):
+        if member.is_team and member.ended and not member.completed:
             return f"In the node {node}: {stop_reason(member)}"
     if ended["error"]:
         return failure(ended["error"], None)
-    return (
-        _why_a_swarm_ended(team, inherited) if team.subject["kind"] == "swarm" else _why_a_graph_ended(team)
-    )
+    is_swarm = team.subject["kind"] == "swarm"
+    return _why_a_swarm_ended(team, inherited) if is_swarm else _why_a_graph_ended(team)
 
 
 def _why_a_swarm_ended(swarm: InvocationRecord, inherited: int) -> str:
     ended, limits, history = swarm.ended, swarm.ended["limits"], swarm.ended["history"]
     name, last = swarm.name_of(ended["current"]), swarm.nodes.get(ended["current"])
-    if completed(swarm):
+    if swarm.completed:
         tried = last and any(call.is_handoff for call in last.visits[-1].tools)
         return f"{name} ended its turn {'after its handoff was refused' if tried else 'without handing off'}."
     if ended["status"] == "interrupted":
@@ -82,10 +77,8 @@ def _why_a_swarm_ended(swarm: InvocationRecord, inherited: int) -> str:
     window, timeout = limits["repetitive_handoff_detection_window"], float(limits["execution_timeout"])
     repeats = len(set(history[-window:])) < limits["repetitive_handoff_min_unique_agents"]
     for setting, value, reached in (
-        *(
-            (key, limits[key] - inherited, len(history) >= limits[key])
-            for key in ("max_handoffs", "max_iterations")
-        ),
+        ("max_handoffs", limits["max_handoffs"] - inherited, len(history) >= limits["max_handoffs"]),
+        ("max_iterations", limits["max_iterations"] - inherited, len(history) >= limits["max_iterations"]),
         ("execution_timeout", f"{timeout:g} s", ended["seconds"] > timeout),
         ("repetitive_handoff_detection_window", window, 0 < window <= len(history) and repeats),
     ):
@@ -96,7 +89,7 @@ def _why_a_swarm_ended(swarm: InvocationRecord, inherited: int) -> str:
 
 def _why_a_graph_ended(graph: InvocationRecord) -> str:
     ended, limits, history = graph.ended, graph.ended["limits"], graph.ended["history"]
-    if completed(graph):
+    if graph.completed:
         reason = f"The graph ended at {history[-1]}, with no edge left to take."
         skipped = [node for node in graph.subject["nodes"] if node not in history]
         return f"{reason} It never ran {', '.join(skipped)}." if skipped else reason

@@ -5,7 +5,6 @@ from collections.abc import Sequence
 from typing import Any
 
 from strands.multiagent import Swarm
-from strands.multiagent.base import Status
 
 from research.run import events as ev
 from research.run.state import RunState
@@ -21,18 +20,11 @@ def steer(swarm: Swarm, state: RunState, handoffs: Sequence[ev.Handoff]) -> None
 def resume(swarm: Swarm, state: RunState, handoffs: Sequence[ev.Handoff]) -> str:
     """Readies the swarm to go on from these handoffs as if it had run up to them. Returns its task."""
     assert state.swarm
-    history = [
-        visit.agent for visit in state.visits if visit.seq > state.swarm.seq and visit.agent in swarm.nodes
-    ]
-    swarm.deserialize_state(
-        {
-            "status": Status.EXECUTING.value,
-            "node_history": history,
-            "next_nodes_to_execute": [handoffs[0].target],
-            "current_task": state.swarm.task,
-            "context": {"shared_context": shared_context(state), "handoff_message": _message(handoffs)},
-        }
-    )
+    visits = (visit for visit in state.visits if visit.seq > state.swarm.seq)
+    history = [visit.agent for visit in visits if visit.agent in swarm.nodes]
+    context = {"shared_context": shared_context(state), "handoff_message": _message(handoffs)}
+    progress = {"status": "executing", "node_history": history, "next_nodes_to_execute": [handoffs[0].target]}
+    swarm.deserialize_state({**progress, "current_task": state.swarm.task, "context": context})
     # Strands measures both budgets by the length of the history.
     swarm.max_handoffs += len(history)
     swarm.max_iterations += len(history)
@@ -44,14 +36,9 @@ def shared_context(state: RunState) -> dict[str, dict[str, Any]]:
     if state.swarm is None:
         return {}
     shared = copy.deepcopy(state.swarm.shared)
-    for hop in state.hops:
-        handoff = hop.handoff
-        if (
-            handoff.seq > state.swarm.seq
-            and handoff.kind == "swarm"
-            and (handoff.context or handoff.also_shared)
-        ):
-            shared.setdefault(handoff.source, {}).update(handoff.also_shared | handoff.context)
+    for handoff in (hop.handoff for hop in state.hops if hop.handoff.seq > state.swarm.seq):
+        if handoff.kind == "swarm" and (written := handoff.also_shared | handoff.context):
+            shared.setdefault(handoff.source, {}).update(written)
     return shared
 
 

@@ -3,7 +3,7 @@
 from collections.abc import Iterator
 
 from research.engine.outcome import Outcome
-from research.engine.stop_reasons import completed, failure, inner_shortfalls, stop_reason, stopped_early
+from research.engine.stop_reasons import failure, inner_shortfalls, stop_reason, stopped_early
 from research.run.invocations import InvocationRecord
 from research.run.shapes import shape_of
 from research.run.state import RunState
@@ -25,11 +25,9 @@ def _agent_outcome(agent: InvocationRecord) -> Outcome:
 
 def _team_outcome(team: InvocationRecord, state: RunState, inherited: int) -> Outcome:
     reason = stop_reason(team, inherited)
-    if not completed(team):
+    if not team.completed:
         names = shape_of(team.subject).names
-        said = next(
-            (visit.prose for visit in reversed(state.visits) if visit.agent in names and visit.prose), ""
-        )
+        said = next(filter(None, (v.prose for v in reversed(state.visits) if v.agent in names)), "")
         return Outcome("" if team.ended["errors"] else said, shortfalls=[reason], broken=True)
     ends = list(_last_agents(team, {hop.sender.id for hop in state.hops if hop.sender}))
     written = "\n\n".join(agent.ended["text"] or agent.visits[-1].prose for agent in ends)
@@ -44,6 +42,6 @@ def _last_agents(record: InvocationRecord, senders: set[int]) -> Iterator[Invoca
     members = [member for member in record.nodes.values() if member.visits]
     last = [max(members, key=lambda member: member.visits[-1].id)]
     if record.subject["kind"] == "graph":
-        last = [member for member in members if member.last_visit_id not in senders] or last
+        last = [member for member in members if member.visits[-1].id not in senders] or last
     for member in last:
         yield from _last_agents(member, senders)

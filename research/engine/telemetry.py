@@ -14,9 +14,7 @@ _FLUSH_SECONDS = 5.0
 
 @cache
 def start_telemetry() -> None:
-    wanted = os.environ.get("OTEL_EXPORTER_OTLP_ENDPOINT") or os.environ.get(
-        "OTEL_EXPORTER_OTLP_TRACES_ENDPOINT"
-    )
+    wanted = os.getenv("OTEL_EXPORTER_OTLP_ENDPOINT") or os.getenv("OTEL_EXPORTER_OTLP_TRACES_ENDPOINT")
     if not wanted or os.environ.get("OTEL_TRACES_EXPORTER") == "none":
         return
     try:

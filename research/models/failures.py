@@ -7,7 +7,7 @@ from typing import Any
 from research.config import paths
 from research.models.catalog import endpoint_of, provider_of
 from research.models.remedies import REMEDIES, Remedy, profile_flag
-from research.probe.errors import describe_error
+from research.probe.exceptions import describe_error
 from research.run import secrets
 from research.run.text import one_line
 

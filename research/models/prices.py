@@ -6,26 +6,16 @@ from typing import Any
 from genai_prices import Usage, calc_price
 
 from research.models.catalog import endpoint_of, provider_of
+from research.run import events as ev
 
 
-def cost(
-    model: Mapping[str, Any],
-    input_tokens: int,
-    output_tokens: int,
-    cache_read_tokens: int,
-    cache_write_tokens: int,
-) -> float | None:
-    """In US dollars, or None when the price is unknown. `input_tokens` includes the cached tokens."""
+def cost(model: Mapping[str, Any], used: ev.Usage) -> float | None:
+    """In US dollars, or None when the price is unknown."""
     provider = provider_of(model)
     if provider.free:
         return 0.0
     try:
-        usage = Usage(
-            input_tokens=input_tokens,
-            output_tokens=output_tokens,
-            cache_read_tokens=cache_read_tokens,
-            cache_write_tokens=cache_write_tokens,
-        )
+        usage = Usage(**{name: getattr(used, name) for name in used.__struct_fields__ if name != "cost_usd"})
         if provider.seller:
             price = calc_price(usage, model["id"], provider_id=provider.seller)
         elif endpoint := endpoint_of(model):

@@ -2,7 +2,7 @@
 
 import inspect
 import threading
-from collections.abc import Callable, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial, wraps
@@ -10,10 +10,10 @@ from importlib import import_module
 from typing import Any
 
 from .agents import AgentInvocation
-from .invocations import begin, end, observed
-from .multiagent import GraphInvocation, SwarmInvocation
-from .scope import SCOPE, Invocation, Scope, carrying_to_pool, carrying_to_thread, current_scope
+from .lifecycle import end, observed
+from .scope import SCOPE, Invocation, carrying_to_pool, carrying_to_thread, current_scope
 from .subjects import note_origin
+from .teams import GraphInvocation, SwarmInvocation
 
 _patching = threading.Lock()
 
@@ -56,9 +56,8 @@ def _noting_origin(original: Any) -> Any:
 def _observing(kind: type[Invocation], first: str, original: Any) -> Any:
     def stream_async(self: Any, *args: Any, **kwargs: Any) -> Any:
         stream, scope = original(self, *args, **kwargs), current_scope()
-        return (
-            observed(kind(scope, self), args[0] if args else kwargs.get(first), stream) if scope else stream
-        )
+        task = args[0] if args else kwargs.get(first)
+        return observed(kind(scope, self), task, stream) if scope else stream
 
     return stream_async
 
@@ -72,17 +71,13 @@ def _observing_structured_output(original: Any) -> Any:
         invocation = AgentInvocation(scope, self)
         invocation.awaits_model = True
         _wrap_models(self)
-        begin(invocation, prompt)
-        token = SCOPE.set(Scope(scope.probe, invocation))
-        try:
-            result = await original(self, output_model, prompt)
-        except BaseException as error:
-            end(invocation, None, error)
-            raise
-        finally:
-            SCOPE.reset(token)
-        end(invocation, result, None)
-        return result
+
+        async def call() -> AsyncIterator[dict[str, Any]]:
+            end(invocation, value := await original(self, output_model, prompt), None)
+            yield {"value": value}
+
+        (event,) = [event async for event in observed(invocation, prompt, call())]
+        return event["value"]
 
     return structured_output_async
 

@@ -8,7 +8,7 @@ from functools import wraps
 from itertools import count
 from typing import Any, NamedTuple
 
-from .errors import describe_error
+from .exceptions import describe_error
 from .plain import plain_data
 
 Fact = dict[str, Any]

@@ -20,9 +20,7 @@ _origins: dict[int, tuple[str, str, str]] = {}
 
 
 def kind_of(subject: Any) -> str:
-    names = {
-        kind.__name__.lower() for kind in type(subject).__mro__ if kind.__module__.startswith("strands.")
-    }
+    names = {cls.__name__.lower() for cls in type(subject).__mro__ if cls.__module__.startswith("strands.")}
     return next((kind for kind in ("agent", "swarm", "graph") if kind in names), "other")
 
 
@@ -88,9 +86,7 @@ def note_origin(agent: Any) -> None:
 @lru_cache(maxsize=256)
 def _assigned_to(code: CodeType, offset: int) -> str | None:
     """The variable or attribute that takes the result of the call at this offset. None if it is returned."""
-    after = (
-        each for each in dis.get_instructions(code) if each.offset > offset and each.opname != "EXTENDED_ARG"
-    )
+    after = (op for op in dis.get_instructions(code) if op.offset > offset and op.opname != "EXTENDED_ARG")
     first, second = next(after), next(after, None)
     if first.opname == "RETURN_VALUE":
         return None
@@ -108,12 +104,5 @@ def _recognisable(agent: Any, variable: str, function: str) -> str:
     prompt = " ".join(words)
     if len(prompt) > _PROMPT_CHARACTERS:
         prompt = f"{prompt[:_PROMPT_CHARACTERS].rsplit(' ', 1)[0]}…"
-    names = (
-        agent.agent_id,
-        variable,
-        function if function == tool else "",
-        prompt,
-        tool,
-        variable or function,
-    )
+    names = agent.agent_id, variable, function if function == tool else "", prompt, tool, variable or function
     return next((name for name in names if name.strip("_") not in _GENERIC), "agent")

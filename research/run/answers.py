@@ -15,6 +15,7 @@ QUOTATIONS = (
     "For a written answer, set up AWS credentials for Bedrock or choose a `--provider`."
 )
 NO_RESEARCH = "No research was done for this reply."
+_SCOPE = " Citations, links and figures were matched against the retrieved text. The claims were not checked."
 _HEADLINES = {
     "failed": "**Failed.**",
     "cancelled": "**Stopped.**",
@@ -57,10 +58,7 @@ def ending(state: RunState, cited: Iterable[int], found: Sequence[Finding], writ
     if doubts := [finding.detail for finding in found if finding.kind == "unsupported_figure"]:
         parts.append(f"**Check these figures:** {escaped(' '.join(doubts), 1000)}")
     today = f"As of {state.started.today}." if state.started else ""
-    what = (
-        " Citations, links and figures were matched against the retrieved text. The claims were not checked."
-    )
-    return "\n\n".join([*parts, f"*{today}{what if listed or found else ''}*"])
+    return "\n\n".join([*parts, f"*{today}{_SCOPE if listed or found else ''}*"])
 
 
 def digest(state: RunState) -> str:

@@ -35,12 +35,9 @@ class Edit:
 
         originals = {secrets.redact(key): key for key in handoff.context}
         context = {originals.get(key, key): value for key, value in self.context.items()}
-        edited = structs.replace(
-            handoff,
-            target=self.target,
-            message=restored(self.message, handoff.message),
-            context={key: restored(value, handoff.context.get(key)) for key, value in context.items()},
-        )
+        message = restored(self.message, handoff.message)
+        context = {key: restored(value, handoff.context.get(key)) for key, value in context.items()}
+        edited = structs.replace(handoff, target=self.target, message=message, context=context)
         return handoff if edited == handoff else structs.replace(edited, made_by="user")
 
 

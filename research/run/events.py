@@ -12,11 +12,12 @@ from msgspec import UNSET, Meta, Struct, UnsetType, field
 FORMAT = 1
 HANDOFF_TOOL = "handoff_to_agent"
 REVIEW_TOOL = "submit_review"
+RESEARCH_TOOL = "execute_swarm_search"
+FEED_TOOL = "search_feeds"
 
 Status = Literal["completed", "partial", "failed", "cancelled"]
 VisitOutcome = Literal["done", "failed", "stopped"]
 VisitId = int | UnsetType
-"""Counted from 1 in a run. An event without one is of its agent's latest visit."""
 Packed = tuple[int, ...]
 """A JSON value as the numbers of its pieces. See research.run.pieces."""
 # Bounded, so that sums and clocks are safe with the figures of any file that opens.
@@ -104,6 +105,11 @@ class Event(Struct, frozen=True, kw_only=True, tag_field="type", tag=_snake_case
     time: Real = 0.0
 
 
+class VisitEvent(Event, frozen=True, kw_only=True):
+    visit_id: VisitId = UNSET
+    """Counted from 1 in a run, and the sender's for a handoff. Without it, the agent's latest visit."""
+
+
 class RunStarted(Event, frozen=True):
     format: int
     run_id: str
@@ -137,14 +143,13 @@ class AgentStarted(Event, frozen=True):
     """The numbers of those that led to it. Without it, all that were waiting for this agent did."""
 
 
-class AgentFinished(Event, frozen=True):
+class AgentFinished(VisitEvent, frozen=True):
     agent: str
     visit: int
     outcome: VisitOutcome = "done"
-    visit_id: VisitId = UNSET
 
 
-class ModelStarted(Event, frozen=True):
+class ModelStarted(VisitEvent, frozen=True):
     agent: str
     model: str
     system: Packed
@@ -153,50 +158,44 @@ class ModelStarted(Event, frozen=True):
     """How many messages at the start are the same as in this agent's previous call."""
     messages: tuple[Packed, ...]
     pieces: tuple[str, ...]
-    visit_id: VisitId = UNSET
     cycle: str | UnsetType | None = UNSET
 
 
-class Text(Event, frozen=True):
+class Text(VisitEvent, frozen=True):
     agent: str
     text: str
-    visit_id: VisitId = UNSET
 
 
-class ModelFinished(Event, frozen=True):
+class ModelFinished(VisitEvent, frozen=True):
     agent: str
     stop_reason: str
     usage: Usage = field(default_factory=Usage)
     reply: Packed = ()
     pieces: tuple[str, ...] = ()
-    visit_id: VisitId = UNSET
 
 
-class Retrying(Event, frozen=True):
+class Retrying(VisitEvent, frozen=True):
     """The agent's last model call will be made again. The text that it streamed is void."""
 
     agent: str
     cause: str
     seconds: Real = 0.0
-    visit_id: VisitId = UNSET
 
 
-class ToolStarted(Event, frozen=True):
+class ToolStarted(VisitEvent, frozen=True):
     agent: str
     tool: str
     input: Any
     tool_use_id: str = ""
-    visit_id: VisitId = UNSET
 
 
-class ToolFinished(Event, frozen=True):
+class ToolFinished(VisitEvent, frozen=True):
     agent: str
     tool: str
     result: str
     tool_use_id: str = ""
     ok: bool = True
     sources: tuple[int, ...] = ()
-    visit_id: VisitId = UNSET
 
 
 class Evidence(Event, frozen=True):
@@ -214,7 +213,7 @@ class EvidenceExtended(Event, frozen=True):
     passage: str
 
 
-class Handoff(Event, frozen=True):
+class Handoff(VisitEvent, frozen=True):
     source: str
     target: str
     message: str
@@ -227,8 +226,6 @@ class Handoff(Event, frozen=True):
     """What else the sender's turn left in a swarm's shared context."""
     waiting: tuple["Handoff", ...] = ()
     """Handoffs that were asked for and will run after this one."""
-    visit_id: VisitId = UNSET
-    """The sender's."""
 
 
 class Paused(Event, frozen=True):
@@ -240,13 +237,17 @@ class Resumed(Event, frozen=True):
     pass
 
 
-class Review(Event, frozen=True):
+class Review(VisitEvent, frozen=True):
     score: Whole
     gaps: tuple[str, ...]
     agent: str = ""
     threshold: Whole = 70
     passed: bool = False
-    visit_id: VisitId = UNSET
+
+    @property
+    def context(self) -> dict[str, Any]:
+        """What a handoff that follows from it carries."""
+        return {"score": self.score, "gaps": list(self.gaps)}
 
 
 class Finding(Event, frozen=True):
@@ -278,15 +279,5 @@ class RunFinished(Event, frozen=True):
     """The answer without its label and its list of sources."""
 
 
-OfAVisit = (
-    AgentFinished
-    | ModelStarted
-    | Text
-    | ModelFinished
-    | Retrying
-    | ToolStarted
-    | ToolFinished
-    | Handoff
-    | Review
-)
-EVENT_TYPES: dict[str, type[Event]] = {_snake_case(kind.__name__): kind for kind in Event.__subclasses__()}
+_KINDS = {*Event.__subclasses__(), *VisitEvent.__subclasses__()} - {VisitEvent}
+EVENT_TYPES: dict[str, type[Event]] = dict(sorted((_snake_case(kind.__name__), kind) for kind in _KINDS))

@@ -1,6 +1,6 @@
 """A run in the forms in which it leaves the program."""
 
-import json
+import os
 import re
 from collections.abc import Callable
 from itertools import count
@@ -10,7 +10,7 @@ from research.config.errors import UsageError
 from research.run.answers import as_markdown, escaped
 from research.run.files import Run, private
 from research.run.jsonl import to_line
-from research.run.text import counted, one_line, printable
+from research.run.text import as_json, counted, one_line, printable
 
 
 def markdown(run: Run) -> str:
@@ -30,7 +30,7 @@ def trace(run: Run) -> str:
     ]
     for hop in state.hops:
         handoff = hop.handoff
-        context = json.dumps(handoff.context, ensure_ascii=False, indent=2)
+        context = as_json(handoff.context, indent=2)
         lines += [
             "",
             f"Handoff {hop.number}: {one_line(handoff.source)} → {one_line(handoff.target)}",
@@ -39,10 +39,7 @@ def trace(run: Run) -> str:
             f"  tool use: {one_line(handoff.tool_use_id or 'none')}",
             f"  message ({counted(len(handoff.message), 'character')}): {_indented(handoff.message)}",
             f"  context ({counted(hop.context_size, 'character')}): {_indented(context)}",
-            *(
-                f"  finding, {one_line(finding.kind)}: {_indented(finding.detail)}"
-                for finding in hop.findings
-            ),
+            *(f"  finding, {one_line(each.kind)}: {_indented(each.detail)}" for each in hop.findings),
         ]
     reason = f": {_indented(state.finished.reason)}" if state.finished else ""
     return printable("\n".join([*lines, "", f"{run.status}{reason}", ""]))
@@ -54,12 +51,10 @@ def mermaid(run: Run) -> str:
     ids = {name: f"a{number}" for number, name in enumerate(dict.fromkeys([*state.shape.names, *ends]), 1)}
     lines = [f"participant {short} as {_label(name)}" for name, short in ids.items()]
     for hop in state.hops:
-        handoff = hop.handoff
-        arrow = "-->>" if handoff.kind == "return" else "->>"
-        lines.append(
-            f"{ids[handoff.source]}{arrow}{ids[handoff.target]}: {hop.number}. {_label(handoff.message)}"
-        )
-        lines += [f"Note over {ids[handoff.target]}: {_label(finding.kind)}" for finding in hop.findings]
+        source, target = ids[hop.handoff.source], ids[hop.handoff.target]
+        arrow = "-->>" if hop.handoff.kind == "return" else "->>"
+        lines.append(f"{source}{arrow}{target}: {hop.number}. {_label(hop.handoff.message)}")
+        lines += [f"Note over {target}: {_label(finding.kind)}" for finding in hop.findings]
     return "sequenceDiagram\n" + "".join(f"    {line}\n" for line in lines)
 
 
@@ -75,16 +70,13 @@ def save(run: Run, form: str, folder: Path) -> Path:
     """Writes a new file named after the question. It never replaces one."""
     suffix, export = FORMATS[form]
     stem = "-".join(re.findall(r"\w+", run.started.question[:200].lower()))[:50].strip("-") or "answer"
-    for attempt in count(1):
-        path = folder / f"{stem}{f'-{attempt}' if attempt > 1 else ''}{suffix}"
-        try:
-            with open(path, "x", encoding="utf-8", opener=private) as file:
-                file.write(export(run))
-            break
-        except FileExistsError:
-            continue
-        except OSError as error:
-            raise UsageError(f"Cannot write {path}: {error.strerror}. Use `research-tui export`.") from error
+    paths = (folder / f"{stem}{f'-{attempt}' if attempt > 1 else ''}{suffix}" for attempt in count(1))
+    path = next(path for path in paths if not os.path.lexists(path))
+    try:
+        with open(path, "x", encoding="utf-8", opener=private) as file:
+            file.write(export(run))
+    except OSError as error:
+        raise UsageError(f"Cannot write {path}: {error.strerror}. Use `research-tui export`.") from error
     return path
 
 

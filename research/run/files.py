@@ -101,10 +101,8 @@ def read_run(path: Path) -> Run:
             events = list(_events_in(file, path))
             if not events:
                 raise _not_a_run(path)
-            last = events[-1]
-            return Run(
-                events, last.status if isinstance(last, ev.RunFinished) else unfinished_status(file), path
-            )
+            status = events[-1].status if isinstance(events[-1], ev.RunFinished) else unfinished_status(file)
+            return Run(events, status, path)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 

@@ -84,9 +84,8 @@ def _summary(run_id: str, file: BinaryIO) -> Summary:
         last = msgspec.json.decode(_last_line(file), type=_Last)
     except _UNREADABLE:
         return Summary(run_id, unfinished_status(file), *known, parent=parent)
-    return Summary(
-        run_id, last.status, *known, last.score, last.time - first.time, last.usage.cost_usd, parent
-    )
+    figures = last.score, last.time - first.time, last.usage.cost_usd
+    return Summary(run_id, last.status, *known, *figures, parent)
 
 
 def _last_line(file: BinaryIO) -> bytes:

@@ -1,17 +1,14 @@
 """What is known of each invocation that the probe reported, and of the visits that it made."""
 
-import json
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-
-from msgspec import UNSET
 
 from research.config import limits
 from research.probe.scope import Fact
 from research.run import secrets
-from research.run.events import VisitId
 from research.run.records import Visit
 from research.run.shapes import first_name
+from research.run.text import as_json
 
 
 @dataclass(eq=False)
@@ -37,12 +34,16 @@ class InvocationRecord:
         return "nodes" in self.subject
 
     @property
+    def completed(self) -> bool:
+        return self.ended.get("status") == "completed"
+
+    @property
     def last_name(self) -> str:
         return self.visits[-1].agent if self.visits else first_name(self.subject)
 
     @property
-    def last_visit_id(self) -> VisitId:
-        return self.visits[-1].id if self.visits else UNSET
+    def last_visit(self) -> Visit | None:
+        return self.visits[-1] if self.visits else None
 
     @property
     def caller(self) -> "InvocationRecord | None":
@@ -65,10 +66,7 @@ class InvocationRecord:
 
 def result_text(content: list[Fact]) -> str:
     """A tool's result, cut at the limit."""
-    text = "\n".join(
-        str(block["text"]) if "text" in block else json.dumps(block.get("json", block), ensure_ascii=False)
-        for block in content
-    )
+    text = "\n".join(str(b["text"]) if "text" in b else as_json(b.get("json", b)) for b in content)
     if len(text) <= limits.TOOL_RESULT_CHARACTERS:
         return text
     kept, _ = secrets.split_unfinished(text[: limits.TOOL_RESULT_CHARACTERS])

@@ -8,14 +8,14 @@ import time
 from collections.abc import Callable
 from typing import Any
 
-from msgspec import UNSET, structs
+from msgspec import structs
 
 from research.run import events as ev
 from research.run import secrets
 from research.run.files import Recorder
 from research.run.jsonl import scrubbed
 from research.run.pieces import Packer
-from research.run.records import Visit
+from research.run.records import Request, Visit
 from research.run.redaction import Redactor
 from research.run.state import RunState
 
@@ -34,11 +34,14 @@ class Journal:
         self._recorder = Recorder() if record else None
         self._check = checks(self.state)
         self._packer = Packer()
-        self._held: dict[tuple[str, ev.VisitId], str] = {}
+        self._held: dict[int, str] = {}
         self._warning: ev.Notice | None = None
 
-    def emit(self, event: ev.Event) -> None:
+    def emit(self, event: ev.Event, visit: Visit | None = None) -> None:
+        """The rules of a team file name no visit, since each of their agents makes one at a time."""
         with self.lock:
+            if isinstance(event, ev.VisitEvent) and (visit := visit or self.state.visit_of(event)):
+                event = structs.replace(event, visit_id=visit.id)
             for finding in self._append(event):
                 self._append(finding)
             self._warn()
@@ -53,60 +56,39 @@ class Journal:
     def end_visit(self, visit: Visit, outcome: ev.VisitOutcome) -> None:
         with self.lock:
             if visit.ended is None:
-                self.emit(ev.AgentFinished(visit.agent, visit.number, outcome, visit.id))
+                self.emit(ev.AgentFinished(visit.agent, visit.number, outcome), visit)
 
-    def text(self, agent: str, chunk: str, visit_id: ev.VisitId = UNSET) -> None:
+    def text(self, visit: Visit, chunk: str) -> None:
         """Chunks are cut so that no secret lies across two of them."""
         with self.lock:
-            ready, self._held[agent, visit_id] = secrets.split_unfinished(
-                self._held.get((agent, visit_id), "") + chunk
-            )
+            ready, self._held[visit.id] = secrets.split_unfinished(self._held.get(visit.id, "") + chunk)
             if ready:
-                self.emit(ev.Text(agent, ready, visit_id))
+                self.emit(ev.Text(visit.agent, ready), visit)
 
-    def model_started(
-        self,
-        agent: str,
-        model: str,
-        system: Any,
-        messages: list[Any],
-        tools: list[Any],
-        visit_id: ev.VisitId = UNSET,
-        cycle: str | None = None,
-    ) -> None:
+    def model_started(self, visit: Visit, request: Request, cycle: str | None = None) -> None:
         with self.lock:
-            self._held.pop((agent, visit_id), None)  # From a call that was cut off.
+            self._held.pop(visit.id, None)  # From a call that was cut off.
             new: list[str] = []
-            packed = [self._packer.pack(message, new) for message in messages]
-            previous = self.state.last_call.get(agent)
+            packed = tuple(self._packer.pack(message, new) for message in request.messages)
+            previous = self.state.last_call.get(name := visit.agent)
             same = [a == b for a, b in zip(packed, previous.messages if previous else (), strict=False)]
             kept = [*same, False].index(False)
-            given = self._packer.pack(system, new), self._packer.pack(tools, new)
-            self.emit(
-                ev.ModelStarted(agent, model, *given, kept, tuple(packed[kept:]), tuple(new), visit_id, cycle)
-            )
+            given = self._packer.pack(request.system, new), self._packer.pack(request.tools, new)
+            started = ev.ModelStarted(name, request.model, *given, kept, packed[kept:], tuple(new), cycle)
+            self.emit(started, visit)
 
-    def model_finished(
-        self, agent: str, stop_reason: str, usage: ev.Usage, reply: Any = None, visit_id: ev.VisitId = UNSET
-    ) -> None:
+    def model_finished(self, visit: Visit, stop_reason: str, usage: ev.Usage, reply: Any = None) -> None:
         with self.lock:
-            if held := self._held.pop((agent, visit_id), ""):
-                self.emit(ev.Text(agent, held, visit_id))
+            if held := self._held.pop(visit.id, ""):
+                self.emit(ev.Text(visit.agent, held), visit)
             new: list[str] = []
             packed = self._packer.pack(reply, new) if reply else ()
-            self.emit(ev.ModelFinished(agent, stop_reason, usage, packed, tuple(new), visit_id))
+            self.emit(ev.ModelFinished(visit.agent, stop_reason, usage, packed, tuple(new)), visit)
 
     def _append(self, event: ev.Event) -> list[ev.Finding]:
         if self.state.finished:
             return []  # A tool's thread can outlive its run.
         event = structs.replace(scrubbed(event), seq=self.state.seq + 1, time=round(time.time(), 3))
-        # The rules of a team file know an agent by its name, since it makes one visit at a time.
-        if (
-            isinstance(event, ev.OfAVisit)
-            and event.visit_id is UNSET
-            and (visit := self.state.visit_of(event))
-        ):
-            event = structs.replace(event, visit_id=visit.id)
         redacted = self.redactor(event)
         self._record(redacted)
         if isinstance(event, ev.RunFinished) and self._warning:

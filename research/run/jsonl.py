@@ -3,31 +3,19 @@
 import json
 import re
 from collections.abc import Callable
-from typing import Any, TypeVar, cast
+from typing import Any
 
 import msgspec
 
 from research.probe.plain import encodable, plain_data
 from research.run.events import EVENT_TYPES, Event
 
-T = TypeVar("T")
-
 # JSON leaves these raw, but a terminal acts on them or a reader takes them for the end of a line.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 # Fields that the program reads back. Redacting them, because a password happens to be `completed` or
 # `postgres`, would spoil the file or part an agent from its events.
-_NAMES = {
-    "status",
-    "outcome",
-    "run_id",
-    "agent",
-    "name",
-    "source",
-    "target",
-    "targets",
-    "edges",
-    "orchestrator",
-}
+_AGENT_NAMES = ("agent", "name", "source", "target", "targets", "edges", "orchestrator")
+_NAMES = {"status", "outcome", "run_id", *_AGENT_NAMES}
 
 
 def to_line(event: Event) -> str:
@@ -44,20 +32,11 @@ def from_line(line: bytes) -> Event | None:
         raise ValueError(str(error)) from error
 
 
-def scrubbed(value: T, each_text: Callable[[str], str] = encodable) -> T:
+def scrubbed(value: Any, each_text: Callable[[str], str] = encodable) -> Any:
     """A copy of an event that holds plain data only, with `each_text` applied to its strings."""
-    copy: Any
     if isinstance(value, msgspec.Struct):
-        copy = type(value)(
-            **{
-                name: scrubbed(getattr(value, name), encodable if name in _NAMES else each_text)
-                for name in value.__struct_fields__
-            }
-        )
-    elif value is msgspec.UNSET:
-        copy = value
-    elif isinstance(value, tuple):
-        copy = tuple(scrubbed(item, each_text) for item in value)
-    else:
-        copy = plain_data(value, each_text)
-    return cast(T, copy)
+        fields = msgspec.structs.asdict(value).items()
+        return type(value)(**{k: scrubbed(v, encodable if k in _NAMES else each_text) for k, v in fields})
+    if isinstance(value, tuple):
+        return tuple(scrubbed(item, each_text) for item in value)
+    return value if value is msgspec.UNSET else plain_data(value, each_text)

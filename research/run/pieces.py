@@ -7,11 +7,13 @@ import json
 import re
 import sys
 from collections.abc import Callable, Iterator, Sequence
+from itertools import count
 from typing import Any
 
 from research.config import limits
 from research.probe.plain import encodable, plain_data
 from research.run.events import Packed
+from research.run.text import as_json
 
 _LONGEST = 1000
 _AFTER_PARAGRAPH = re.compile(r"(?<=\\n\\n)")
@@ -23,16 +25,14 @@ class Packer:
     def __init__(self, each_text: Callable[[str], str] = encodable) -> None:
         self._each_text = each_text
         self._numbers: dict[str, int] = {}
-        self._count = 0
+        self._count = count()
 
     def learn(self, pieces: Sequence[str]) -> None:
-        for piece in pieces:
-            self._numbers[piece] = self._count
-            self._count += 1
+        self._numbers.update(zip(pieces, self._count, strict=False))
 
     def pack(self, value: Any, new: list[str]) -> Packed:
         """Pieces not seen before are appended to `new`, which the same event must carry."""
-        pieces = list(_cut(json.dumps(plain_data(value, self._each_text), ensure_ascii=False)))
+        pieces = list(_cut(as_json(plain_data(value, self._each_text))))
         # Interned, since the redacted copy of a run has mostly the same ones.
         unseen = [sys.intern(piece) for piece in dict.fromkeys(pieces) if piece not in self._numbers]
         self.learn(unseen)
@@ -52,10 +52,8 @@ def unpack(packed: Packed, pieces: Sequence[str]) -> Any:
 
 def fits(packed: Sequence[int], pieces: Sequence[str]) -> bool:
     """A small file could name a piece that is not there, or one large piece a million times."""
-    return (
-        all(0 <= number < len(pieces) for number in packed)
-        and sum(len(pieces[number]) for number in packed) <= limits.RUN_FILE_BYTES
-    )
+    known = all(0 <= number < len(pieces) for number in packed)
+    return known and sum(len(pieces[number]) for number in packed) <= limits.RUN_FILE_BYTES
 
 
 def _cut(text: str) -> Iterator[str]:

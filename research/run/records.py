@@ -1,32 +1,20 @@
 """The parts of a run's state: visits, the calls in them, handoffs and sources."""
 
-import json
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
 
-from research.run.events import (
-    HANDOFF_TOOL,
-    Finding,
-    Handoff,
-    ModelFinished,
-    ModelStarted,
-    Packed,
-    Retrying,
-    Review,
-    ToolFinished,
-    ToolStarted,
-    Usage,
-)
+from research.run import events as ev
+from research.run.text import as_json
 
 
 @dataclass
 class ModelCall:
-    started: ModelStarted | None
+    started: ev.ModelStarted | None
     """None for text that came with no record of its call."""
-    messages: tuple[Packed, ...] = ()
+    messages: tuple[ev.Packed, ...] = ()
     chunks: list[str] = field(default_factory=list)
-    finished: ModelFinished | None = None
+    finished: ev.ModelFinished | None = None
 
     @property
     def text(self) -> str:
@@ -35,13 +23,13 @@ class ModelCall:
 
 @dataclass
 class ToolCall:
-    started: ToolStarted
+    started: ev.ToolStarted
     cycle: str | None = None
-    finished: ToolFinished | None = None
+    finished: ev.ToolFinished | None = None
 
     @property
     def is_handoff(self) -> bool:
-        return self.started.tool == HANDOFF_TOOL
+        return self.started.tool == ev.HANDOFF_TOOL
 
     @property
     def succeeded(self) -> bool:
@@ -63,13 +51,13 @@ class Visit:
     ended: float | None = None
     outcome: str = "running"
     steps: list[ModelCall | ToolCall] = field(default_factory=list)
-    usage: Usage = field(default_factory=Usage)
-    review: Review | None = None
+    usage: ev.Usage = field(default_factory=ev.Usage)
+    review: ev.Review | None = None
     new_sources: int = 0
     arrivals: list["Hop"] = field(default_factory=list, compare=False, repr=False)
     """The handoffs that led to it."""
     last_call: ModelCall | None = None
-    retry: Retrying | None = None
+    retry: ev.Retrying | None = None
     """Set while it waits to call its model again."""
 
     @property
@@ -77,21 +65,14 @@ class Visit:
         return (self.last_call and self.last_call.started and self.last_call.started.cycle) or None
 
     @property
-    def handoff_requests(self) -> list[Handoff]:
+    def handoff_requests(self) -> list[ev.Handoff]:
         """Those that Strands accepted. It runs only the last."""
-        return [
-            Handoff(
-                self.agent,
-                str(call.arguments.get("agent_name")),
-                str(call.arguments.get("message")),
-                call.arguments.get("context") or {},
-                cycle=call.cycle,
-                tool_use_id=call.started.tool_use_id,
-                visit_id=self.id,
-            )
-            for call in self.tools
-            if call.is_handoff and call.succeeded
-        ]
+        made = []
+        for call in (call for call in self.tools if call.is_handoff and call.succeeded):
+            target, message, context = map(call.arguments.get, ("agent_name", "message", "context"))
+            asked = self.agent, str(target), str(message), context or {}
+            made.append(ev.Handoff(*asked, "model", call.cycle, call.started.tool_use_id, visit_id=self.id))
+        return made
 
     @property
     def calls(self) -> list[ModelCall]:
@@ -119,15 +100,15 @@ class Hop:
     """A handoff with the visits on either side of it."""
 
     number: int
-    handoff: Handoff
+    handoff: ev.Handoff
     sender: Visit | None
     receiver: Visit | None = None
-    findings: list[Finding] = field(default_factory=list)
+    findings: list[ev.Finding] = field(default_factory=list)
 
     @cached_property
     def context_size(self) -> int:
         """In characters of JSON."""
-        return len(json.dumps(self.handoff.context, ensure_ascii=False)) if self.handoff.context else 0
+        return len(as_json(self.handoff.context)) if self.handoff.context else 0
 
     @property
     def first_call(self) -> ModelCall | None:

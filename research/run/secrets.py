@@ -8,12 +8,13 @@ from collections.abc import Mapping
 from functools import lru_cache
 from urllib.parse import quote, unquote
 
+from research.run.text import name_words
+
 REDACTED = "[redacted]"
 # Shorter values are placeholders, and would match ordinary words.
 _SHORTEST = 8
 _SHORTEST_START = 4
 
-_NAME_WORD = re.compile(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])")
 _PASSWORD_NAME = re.compile(r"secret|passw|passphrase|credential|\bpass\b|. pwd\b")
 _KEY_NAME = re.compile(
     r"token\b|(?<!mon)(?<!hot)keys?\b|authorization|\b(?:auth|headers?|pat|sig|signature|cookie)$"
@@ -44,14 +45,8 @@ _learning = threading.Lock()
 def remember(value: str) -> None:
     """From now on, redact this value. The token of `Bearer abc…` and each line of a key count alone too."""
     parts = (value, *value.split()[-1:], *value.splitlines())
-    _add(
-        {
-            form
-            for part in parts
-            if len(part) >= _SHORTEST and not _ORDINARY.fullmatch(part)
-            for form in _forms(part)
-        }
-    )
+    distinctive = (part for part in parts if len(part) >= _SHORTEST and not _ORDINARY.fullmatch(part))
+    _add({form for part in distinctive for form in _forms(part)})
 
 
 def remember_named(values: Mapping[str, str]) -> None:
@@ -93,9 +88,8 @@ def redact(text: str) -> str:
     if _known and "…" in text:
         *cut, last = text.split("…")
         starts = ((part, _start_of_unfinished(part)) for part in cut)
-        text = "…".join(
-            [*(p[:at] + REDACTED if len(p) - at >= _SHORTEST_START else p for p, at in starts), last]
-        )
+        cut = [part[:at] + REDACTED if len(part) - at >= _SHORTEST_START else part for part, at in starts]
+        text = "…".join([*cut, last])
     return text
 
 
@@ -125,7 +119,7 @@ def _start_of_unfinished(text: str) -> int:
 
 def _is_secret(name: str, value: str) -> bool:
     """People choose words for passwords, but no service issues one as a key."""
-    words = " ".join(_NAME_WORD.findall(name)).lower()
+    words = " ".join(name_words(name))
     is_key = _KEY_NAME.search(words) and not _PLAIN_WORD.fullmatch(value)
     return bool((is_key or _PASSWORD_NAME.search(words)) and not _SETTING_NAME.search(words))
 
@@ -133,13 +127,8 @@ def _is_secret(name: str, value: str) -> bool:
 def _forms(secret: str) -> set[str]:
     """As it is, and as JSON, repr, a URL and Markdown write it."""
     marked = (re.sub(active, r"\\\g<0>", secret) for active in (r"[\\`*\[\]<>&|~]|(?<!\w)_|_(?!\w)", "[`*<]"))
-    return {
-        secret,
-        json.dumps(secret)[1:-1],
-        repr(secret)[1:-1],
-        quote(secret, "", errors="replace"),
-        *marked,
-    }
+    quoted = json.dumps(secret)[1:-1], repr(secret)[1:-1], quote(secret, "", errors="replace")
+    return {secret, *quoted, *marked}
 
 
 def _add(forms: set[str]) -> None:

@@ -58,6 +58,10 @@ class RunState:
         return list(self._running.values())
 
     @property
+    def tool_calls(self) -> list[ToolCall]:
+        return [call for visit in self.visits for call in visit.tools]
+
+    @property
     def retries(self) -> dict[str, ev.Retrying]:
         return {visit.agent: visit.retry for visit in self.running if visit.retry}
 
@@ -76,10 +80,14 @@ class RunState:
         end = self.finished or self.paused
         return max(0.0, (end.time if end else now) - self.started.time - self.paused_seconds)
 
-    def visit_of(self, event: ev.OfAVisit) -> Visit | None:
+    def visit_of(self, event: ev.VisitEvent) -> Visit | None:
         if event.visit_id is UNSET:
-            return self.latest.get(event.source if isinstance(event, ev.Handoff) else event.agent)
+            return self.latest.get(getattr(event, "source" if isinstance(event, ev.Handoff) else "agent"))
         return self.visits[event.visit_id - 1] if 1 <= event.visit_id <= len(self.visits) else None
+
+    def found_nothing_new(self, reviews: list[ev.Review]) -> bool:
+        """In the round that led to the last of these reviews."""
+        return len(reviews) > 1 and self.last_evidence < reviews[-2].seq
 
     def is_inherited(self, seq: int) -> bool:
         return bool(self.started and self.started.parent and seq <= self.started.parent.inherited)
@@ -89,20 +97,18 @@ class RunState:
             return None
         if not fits([number for message in call.messages for number in message], self.pieces):
             return None
-        tools = unpack(call.started.tools, self.pieces)
-        return Request(
-            call.started.model,
-            unpack(call.started.system, self.pieces),
-            [unpack(message, self.pieces) for message in call.messages],
-            tools if isinstance(tools, list) else [],
-        )
+        packed = (call.started.system, call.started.tools, *call.messages)
+        system, tools, *messages = (unpack(each, self.pieces) for each in packed)
+        return Request(call.started.model, system, messages, tools if isinstance(tools, list) else [])
 
     def apply(self, event: ev.Event) -> None:
         self.seq, self.now = event.seq, event.time
         if isinstance(event, ev.ModelStarted | ev.ModelFinished):
             self.pieces += event.pieces
-        if isinstance(event, ev.OfAVisit) and (visit := self.visit_of(event)):
+        if isinstance(event, ev.VisitEvent) and (visit := self.visit_of(event)):
             self._apply_step(event, visit)
+        if isinstance(event, Aside):
+            self.activity.append(event)
         match event:
             case ev.RunStarted():
                 self.started, self.shape = event, event.shape
@@ -121,11 +127,8 @@ class RunState:
                 self.undelivered.append(hop)
             case ev.Review():
                 self.reviews.append(event)
-                self.activity.append(event)
             case ev.Finding():
                 self._apply_finding(event)
-            case ev.Notice() | ev.Printed():
-                self.activity.append(event)
             case ev.Paused():
                 self.paused = event
             case ev.Resumed():
@@ -144,16 +147,13 @@ class RunState:
         # Without ids, an agent could make only one visit at a time.
         if event.visit_id is UNSET and (earlier := self.latest.get(event.agent)):
             self._end_visit(earlier, "stopped")
-        visit = Visit(
-            len(self.visits) + 1, event.parent_id or None, event.agent, event.visit, event.seq, event.time
-        )
+        parent_id = event.parent_id or None
+        visit = Visit(len(self.visits) + 1, parent_id, event.agent, event.visit, event.seq, event.time)
         self.latest[event.agent] = self._running[visit.id] = visit
         self.visits.append(visit)
         self.activity.append(visit)
-        for hop in self.undelivered:
-            if hop.handoff.target == event.agent and (
-                event.handoffs is UNSET or hop.number in event.handoffs
-            ):
+        for hop in (hop for hop in self.undelivered if hop.handoff.target == event.agent):
+            if event.handoffs is UNSET or hop.number in event.handoffs:
                 hop.receiver = visit
                 visit.arrivals.append(hop)
         self.undelivered = [hop for hop in self.undelivered if hop.receiver is None]
@@ -189,7 +189,6 @@ class RunState:
                 if call:
                     call.chunks.clear()
                 visit.retry = event
-                self.activity.append(event)
             case ev.ToolStarted():
                 visit.steps.append(ToolCall(event, visit.cycle))
             case ev.ToolFinished() if tool := visit.awaiting(event.tool_use_id):
@@ -210,18 +209,17 @@ class RunState:
     def _apply_evidence(self, event: ev.Evidence | ev.EvidenceExtended) -> None:
         self.last_evidence = event.seq
         if isinstance(event, ev.Evidence):
-            self.sources[event.id] = Source(
-                event.id, event.title, event.url, event.published, [event.passage], event.agent
-            )
+            source = Source(event.id, event.title, event.url, event.published, [event.passage], event.agent)
+            self.sources[event.id] = source
             if visit := self.latest.get(event.agent or ""):
                 visit.new_sources += 1
-        elif source := self.sources.get(event.id):
+        elif event.id in self.sources:
+            source = self.sources[event.id]
             # A whole page takes the place of the search hits that were cut from it.
             source.passages = [*(old for old in source.passages if old not in event.passage), event.passage]
 
     def _apply_finding(self, event: ev.Finding) -> None:
         self.findings.append(event)
-        self.activity.append(event)
         if event.handoff is not None and 1 <= event.handoff <= len(self.hops):
             self.hops[event.handoff - 1].findings.append(event)
         elif event.kind == "unknown_target":

@@ -1,10 +1,14 @@
-"""Keeps text from users, models, tools and feeds as text."""
+"""Keeps text from users, models, tools and feeds as text, and splits it into terms in any script."""
 
+import json
 import re
+import unicodedata
 
 # C0 controls become their Unicode pictures (ESC shows as ␛). C1 controls and the overrides that
 # reorder a line have no picture.
 _UNPRINTABLE = re.compile("[\x00-\x08\x0b-\x1f\x7f-\x9f\u202a-\u202e\u2066-\u2069\ud800-\udfff]")
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_TERM = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
 
 
 def printable(text: str) -> str:
@@ -24,5 +28,22 @@ def one_line(text: str, limit: int = 200) -> str:
     return line if len(line) <= limit and len(text) <= window else line[: limit - 1] + "…"
 
 
+def name_words(name: str) -> list[str]:
+    """The words of a name in snake, kebab or camel case."""
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+
+
+def as_json(value: object, indent: int | None = None) -> str:
+    return json.dumps(value, ensure_ascii=False, indent=indent)
+
+
 def counted(number: int, noun: str) -> str:
     return f"{number:,} {noun}{'' if number == 1 else 's'}"
+
+
+def terms(text: str) -> list[str]:
+    """Lower-case words. Scripts written without spaces give each pair of neighbouring characters."""
+    found: list[str] = []
+    for unspaced, word in _TERM.findall(unicodedata.normalize("NFKC", text).casefold()):
+        found += [word] if word else [unspaced[i : i + 2] for i in range(max(1, len(unspaced) - 1))]
+    return found

@@ -9,15 +9,14 @@ from research.probe.scope import Fact
 from research.run import events as ev
 from research.run.invocations import InvocationRecord, result_text
 from research.run.journal import Journal
+from research.run.records import Request
 from research.run.shapes import AgentNames, agents_in, first_name, joined, shape_of
 
-Price = Callable[[Fact, int, int, int, int], float | None]
-"""From a model, and its tokens in, out, read from the cache and written to it."""
 _PASSED_ON_CHARACTERS = 200
 
 
 class Translator:
-    def __init__(self, journal: Journal, price: Price) -> None:
+    def __init__(self, journal: Journal, price: Callable[[Fact, ev.Usage], float | None]) -> None:
         self.names = AgentNames()
         self.invocations: dict[int, InvocationRecord] = {}
         self.tool_sources: dict[tuple[str, str], tuple[int, ...]] = {}
@@ -54,7 +53,7 @@ class Translator:
         asked = next(made, by_rule)
         also = {key: value for key, value in fact["written"].items() if key not in asked.context}
         target = swarm.name_of(fact["target"])
-        return structs.replace(asked, target=target, also_shared=also, visit_id=sender.last_visit_id)
+        return structs.replace(asked, target=target, also_shared=also, visit_id=sender.visits[-1].id)
 
     def _began(self, fact: Fact) -> None:
         parent, node = self.invocations.get(fact["parent"]), fact.get("node")
@@ -91,11 +90,7 @@ class Translator:
             callees = [each for each in self._callees[caller, use] if not _is_passed_on(each, task)]
             self._callees[caller, use] = [*callees, record]
             self._journal.end_visit(visit, "done")
-            self._emit(
-                ev.Handoff(
-                    visit.agent, target, task, {}, "model", visit.cycle, use, "call", visit_id=visit.id
-                )
-            )
+            self._emit(ev.Handoff(visit.agent, target, task, {}, "model", visit.cycle, use, "call"), visit)
 
     def _hands_off(self, team: InvocationRecord) -> bool:
         """A team file's rules read the handoffs, so those of a team inside a tool are left out."""
@@ -120,12 +115,11 @@ class Translator:
                     handoff = structs.replace(handoff, target=team.name_of(edit["target"]), **edited)
                 self._emit(handoff)
             case "edge" if self._hands_off(team):
-                sender, target = team.nodes.get(fact["source"]), team.name_of(fact["target"])
-                review = sender.visits[-1].review if sender and sender.visits else None
-                context = {"score": review.score, "gaps": list(review.gaps)} if review else {}
-                source = sender.last_name if sender else team.name_of(fact["source"])
-                edge = ev.Handoff(source, target, fact["text"], context, "rule", kind="edge")
-                self._emit(structs.replace(edge, visit_id=sender.last_visit_id) if sender else edge)
+                visit = sender.last_visit if (sender := team.nodes.get(fact["source"])) else None
+                source = visit.agent if visit else team.name_of(fact["source"])
+                context = visit.review.context if visit and visit.review else {}
+                target = team.name_of(fact["target"])
+                self._emit(ev.Handoff(source, target, fact["text"], context, "rule", kind="edge"), visit)
             case "ended":
                 team.ended = fact
                 self._teams.remove(team)
@@ -134,27 +128,26 @@ class Translator:
         if fact["fact"] == "request" and record.visits[-1].ended is not None:
             self._start_visit(record)
         journal, visit = self._journal, record.visits[-1]
-        name = visit.agent
         match fact["fact"]:
             case "request":
-                record.model, given = fact["model"], (fact["system"], fact["messages"], fact["tools"])
-                journal.model_started(name, fact["model"]["id"], *given, visit.id, fact["cycle"])
+                record.model = fact["model"]
+                request = Request(fact["model"]["id"], fact["system"], fact["messages"], fact["tools"])
+                journal.model_started(visit, request, fact["cycle"])
             case "text":
-                journal.text(name, fact["text"], visit.id)
+                journal.text(visit, fact["text"])
             case "reply":
-                usage = self._usage(record.model or {}, fact)
-                journal.model_finished(name, fact["stop_reason"], usage, fact["content"], visit.id)
+                journal.model_finished(visit, fact["stop_reason"], self._usage(record, fact), fact["content"])
             case "retry" if not visit.retry:
-                self._emit(ev.Retrying(name, fact["error"] or "a hook asked for it", visit_id=visit.id))
+                self._emit(ev.Retrying(visit.agent, fact["error"] or "a hook asked for it"), visit)
             case "tool_call":
-                self._emit(ev.ToolStarted(name, fact["tool"], fact["input"], fact["use"], visit.id))
+                self._emit(ev.ToolStarted(visit.agent, fact["tool"], fact["input"], fact["use"]), visit)
             case "tool_result":
                 self._tool_finished(record, fact)
             case "ended":
                 record.ended = fact
                 if record.subject["kind"] == "other" and fact["text"]:
-                    journal.text(name, fact["text"], visit.id)
-                    journal.model_finished(name, "end_turn", ev.Usage(), None, visit.id)
+                    journal.text(visit, fact["text"])
+                    journal.model_finished(visit, "end_turn", ev.Usage())
                 journal.end_visit(visit, fact["outcome"])
 
     def _tool_finished(self, record: InvocationRecord, fact: Fact) -> None:
@@ -162,22 +155,23 @@ class Translator:
         # The result of an accepted handoff only repeats its message.
         result = "" if ok and tool == ev.HANDOFF_TOOL else result_text(fact["content"])
         sources = self.tool_sources.pop((visit.agent, use), ())
-        self._emit(ev.ToolFinished(visit.agent, tool, result, use, ok, sources, visit.id))
+        self._emit(ev.ToolFinished(visit.agent, tool, result, use, ok, sources), visit)
         for callee in self._callees.pop((record, use), ()):
             self._returns[len(self._state.hops) + 1] = record
             back = ev.Handoff(callee.last_name, visit.agent, result, {}, "rule", visit.cycle, use, "return")
-            self._emit(structs.replace(back, visit_id=callee.last_visit_id))
+            self._emit(back, callee.last_visit)
 
-    def _usage(self, model: Fact, reply: Fact) -> ev.Usage:
-        reported = reply["usage"]
-        if reply["stop_reason"] == "error" and not reported:
+    def _usage(self, record: InvocationRecord, reply: Fact) -> ev.Usage:
+        model, reported = record.model or {}, reply["usage"]
+        if reply["stop_reason"] == "error":
             return ev.Usage()
         given, written = reported.get("inputTokens") or 0, reported.get("outputTokens") or 0
         read, stored = reported.get("cacheReadInputTokens") or 0, reported.get("cacheWriteInputTokens") or 0
         # OpenAI counts cached tokens inside the input. Bedrock and Anthropic count them beside it.
         if given + written != reported.get("totalTokens") or given < read + stored:
             given += read + stored
-        return ev.Usage(given, written, self._price(model, given, written, read, stored), read, stored)
+        usage = ev.Usage(given, written, None, read, stored)
+        return structs.replace(usage, cost_usd=self._price(model, usage))
 
 
 def _is_passed_on(callee: InvocationRecord, task: str) -> bool:

@@ -7,9 +7,10 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from functools import cache, lru_cache
 
-from research.run.terms import terms
+from research.run.text import terms
 
 TOKENIZER = "porter unicode61"
+_FTS5 = f"CREATE VIRTUAL TABLE docs USING fts5(title, text, content='', tokenize='{TOKENIZER}')"
 _TITLE_WEIGHT = 3
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _STEMMING = threading.Lock()
@@ -21,9 +22,7 @@ def bm25(documents: Sequence[tuple[str, str]], words: Iterable[str]) -> list[dic
     # FTS5 cannot split Japanese into words, so it is given text that is split already.
     rows = ((row, *(" ".join(terms(part)) for part in parts)) for row, parts in enumerate(documents))
     with closing(sqlite3.connect(":memory:")) as index:
-        index.execute(
-            f"CREATE VIRTUAL TABLE docs USING fts5(title, text, content='', tokenize='{TOKENIZER}')"
-        )
+        index.execute(_FTS5)
         index.executemany("INSERT INTO docs (rowid, title, text) VALUES (?, ?, ?)", rows)
         sql = f"SELECT rowid, -bm25(docs, {_TITLE_WEIGHT}) FROM docs(?)"
         for word in sorted(words):
@@ -60,7 +59,7 @@ def stem(word: str) -> str:
         return word
     with _STEMMING:
         stemmer = _stemmer()
-        stemmer.execute("INSERT INTO word VALUES (?)", (word,))
+        stemmer.execute("INSERT INTO docs (text) VALUES (?)", (word,))
         (found,) = stemmer.execute("SELECT term FROM stem").fetchone()
         stemmer.rollback()
     return str(found)
@@ -69,8 +68,5 @@ def stem(word: str) -> str:
 @cache
 def _stemmer() -> sqlite3.Connection:
     connection = sqlite3.connect(":memory:", check_same_thread=False)
-    connection.executescript(
-        f"CREATE VIRTUAL TABLE word USING fts5(text, content='', tokenize='{TOKENIZER}');"
-        "CREATE VIRTUAL TABLE stem USING fts5vocab(word, row);"
-    )
+    connection.executescript(f"{_FTS5}; CREATE VIRTUAL TABLE stem USING fts5vocab(docs, row);")
     return connection

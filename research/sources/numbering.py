@@ -2,11 +2,11 @@
 
 import re
 from collections.abc import Callable, Mapping, Sequence
-from dataclasses import dataclass, replace
+from dataclasses import replace
 
 from research.run.events import Event, Evidence, EvidenceExtended
 from research.run.records import Source
-from research.run.terms import terms
+from research.run.text import terms
 from research.sources.full_text import bm25
 from research.sources.passages import Passage
 
@@ -27,17 +27,10 @@ def enter(
     return number
 
 
-@dataclass(frozen=True)
-class Selection:
-    sources: list[Source]
-    left_out: str = ""
-    """A sentence that says what did not fit. Empty when everything did."""
-
-
-def within_budget(sources: Sequence[Source], topic: str, budget: int) -> Selection:
-    """The sources whole if they fit in `budget` characters, or else their most relevant parts."""
+def within_budget(sources: Sequence[Source], topic: str, budget: int) -> tuple[list[Source], str]:
+    """As much of the sources as fits, the most relevant parts first, and a sentence on what did not."""
     if sum(len(source.text) for source in sources) <= budget:
-        return Selection(list(sources))
+        return list(sources), ""
     chunks = [(source, text.strip()) for source in sources for text in _CHUNK.findall(source.text)]
     scores = bm25([(source.title, text) for source, text in chunks], set(terms(topic)))
 
@@ -61,7 +54,5 @@ def within_budget(sources: Sequence[Source], topic: str, budget: int) -> Selecti
         "part of": [number for number in kept if number in cut],
     }
     said = "; ".join(f"{how} source {', '.join(map(str, ids))}" for how, ids in parts.items() if ids)
-    return Selection(
-        [replace(source, passages=kept[source.id]) for source in sources if source.id in kept],
-        f"Left out to fit {budget:,} characters, least relevant first: {said}." if said else "",
-    )
+    fitting = [replace(source, passages=kept[source.id]) for source in sources if source.id in kept]
+    return fitting, said and f"Left out to fit {budget:,} characters, least relevant first: {said}."

@@ -18,17 +18,21 @@ class Passage:
 
 
 @dataclass(frozen=True)
-class Outage:
-    source: str
+class Health:
+    name: str
     """A server's name or a feed's address, with no credentials in it."""
-    detail: str
-    """What went wrong and the next step, as whole sentences."""
+    kind: Literal["docs", "feeds"]
+    state: HealthState
+    detail: str = ""
+    """While it is down, what went wrong and the next step, as whole sentences."""
+    progress: float | None = None
+    """From 0 to 1 while the built-in reference builds its index."""
 
 
 @dataclass(frozen=True)
 class Found:
     passages: tuple[Passage, ...] = ()
-    outages: tuple[Outage, ...] = ()
+    outages: tuple[Health, ...] = ()
     remark: str = ""
     """For the model, and never a source: the dates a feed covers, how to page on, why a call failed."""
     failed: bool = False
@@ -41,13 +45,3 @@ class SourceTool:
     schema: dict[str, Any]
     call: Callable[[dict[str, Any]], Awaitable[Found]]
     """Reports every failure in its result. Only cancellation is raised."""
-
-
-@dataclass(frozen=True)
-class Health:
-    name: str
-    kind: Literal["docs", "feeds"]
-    state: HealthState
-    detail: str = ""
-    progress: float | None = None
-    """From 0 to 1 while the built-in reference builds its index."""

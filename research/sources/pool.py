@@ -19,7 +19,7 @@ from research.sources.mcp.result_formats import requested_urls
 from research.sources.mcp.servers import Server
 from research.sources.mcp.tool_filter import distinct_names
 from research.sources.outages import SourceError
-from research.sources.passages import Found, Health, Outage, SourceTool
+from research.sources.passages import Found, Health, SourceTool
 
 KNOWLEDGE = "AWS Knowledge"
 REFERENCE = "Built-in API reference"
@@ -41,9 +41,7 @@ class SourcePool:
     ) -> None:
         self._on_change = on_change
         self._reported: tuple[Health, ...] = ()
-        self._feeds = [
-            Feed(url, settings.sources.feed_seconds, self._changed) for url in dict.fromkeys(feeds)
-        ]
+        self._feeds = [Feed(u, settings.sources.feed_seconds, self._changed) for u in dict.fromkeys(feeds)]
         self._skipped = [server for server in servers or () if settings.offline and not _is_local(server)]
         connection = partial(Connection, settings=settings.sources, on_change=self._changed)
         self._connections = [connection(server) for server in servers or () if server not in self._skipped]
@@ -53,8 +51,8 @@ class SourcePool:
             if settings.offline:
                 self._connections = [reference]
             else:
-                self._connections = [connection(Server(KNOWLEDGE, "http", settings.sources.knowledge_url))]
-                self._fallback = reference
+                knowledge = Server(KNOWLEDGE, "http", url=settings.sources.knowledge_url)
+                self._connections, self._fallback = [connection(knowledge)], reference
 
     async def connect(self) -> None:
         """Opens what is not open. A source that is down is reported, never raised."""
@@ -80,9 +78,9 @@ class SourcePool:
     def feed_tool(self) -> SourceTool:
         return search_tool(self._feeds)
 
-    def outages(self) -> tuple[Outage, ...]:
+    def outages(self) -> tuple[Health, ...]:
         """The MCP servers that are down now."""
-        return tuple(Outage(each.name, each.detail) for each in self._server_health() if each.state == "down")
+        return tuple(each for each in self._server_health() if each.state == "down")
 
     async def check(self) -> tuple[Health, ...]:
         await asyncio.gather(self.connect(), *(feed.read(fresh=True) for feed in self._feeds))
@@ -109,12 +107,10 @@ class SourcePool:
     async def _call(self, connection: Connection, tool: str, arguments: dict[str, Any]) -> Found:
         found = await connection.call(tool, arguments)
         if found.outages and self._fallback and connection is not self._fallback:
-            return await self._call_fallback(self._fallback, tool, arguments) or found
+            return await self._fall_back(self._fallback, tool, arguments) or found
         return found
 
-    async def _call_fallback(
-        self, reference: Connection, tool: str, arguments: dict[str, Any]
-    ) -> Found | None:
+    async def _fall_back(self, reference: Connection, tool: str, arguments: dict[str, Any]) -> Found | None:
         """Answers in the Knowledge server's place, so that the question during which it dies has sources."""
         if tool.endswith("search_documentation"):
             calls = [("search_documentation", {"search_phrase": arguments.get("search_phrase", "")})]
@@ -124,12 +120,9 @@ class SourcePool:
             return None
         await reference.open()
         results = [await reference.call(*call) for call in calls]
-        return Found(
-            tuple(passage for result in results for passage in result.passages),
-            self.outages(),
-            "\n".join([f"{KNOWLEDGE} is unavailable. {_FALLING_BACK}", *(r.remark for r in results)]).strip(),
-            all(result.failed for result in results),
-        )
+        passages = tuple(passage for result in results for passage in result.passages)
+        remark = "\n".join([f"{KNOWLEDGE} is unavailable. {_FALLING_BACK}", *(r.remark for r in results)])
+        return Found(passages, self.outages(), remark.strip(), all(result.failed for result in results))
 
     def _server_health(self) -> list[Health]:
         health = [connection.health for connection in self._in_use() if connection.health]

@@ -26,9 +26,7 @@ def block(tag: str, text: str, **attributes: object) -> str:
 
 def group(tag: str, blocks: Iterable[str], **attributes: object) -> str:
     """A block of blocks, and of our own words."""
-    written = "".join(
-        f' {name}="{_attribute(str(value))}"' for name, value in attributes.items() if value is not None
-    )
+    written = "".join(f' {name}="{_attribute(str(v))}"' for name, v in attributes.items() if v is not None)
     body = "\n\n".join(blocks)
     return f"<{tag}{written}>\n{body}\n</{tag}>"
 
@@ -36,12 +34,8 @@ def group(tag: str, blocks: Iterable[str], **attributes: object) -> str:
 def read(tag: str, text: str) -> list[PromptBlock]:
     """Every block with this tag, in order."""
     found = re.findall(rf'<{tag}((?: \w+="[^"]*")*)>\n(.*?)\n</{tag}>', text, re.S)
-    return [
-        PromptBlock(
-            {name: html.unescape(value) for name, value in re.findall(r'(\w+)="([^"]*)"', written)}, body
-        )
-        for written, body in found
-    ]
+    pairs = ((re.findall(r'(\w+)="([^"]*)"', written), body) for written, body in found)
+    return [PromptBlock({name: html.unescape(value) for name, value in each}, body) for each, body in pairs]
 
 
 def inert(text: str) -> str:

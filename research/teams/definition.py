@@ -5,13 +5,11 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from research.config.settings import Score, Tier
-from research.run.events import REVIEW_TOOL, Member, TeamShape
+from research.run.events import FEED_TOOL, RESEARCH_TOOL, REVIEW_TOOL, Member, TeamShape
 
 FORMAT = 1
 
 MCP_TOOLS = "mcp"
-FEED_TOOL = "search_feeds"
-RESEARCH_TOOL = "execute_swarm_search"
 OWN_TOOLS = (MCP_TOOLS, FEED_TOOL, REVIEW_TOOL, RESEARCH_TOOL)
 
 

@@ -45,12 +45,8 @@ def describe(error: BaseException, folder: Path | None = None) -> str:
     """The error, with the last line of the user's own code that it passed through."""
     if isinstance(error, SyntaxError) and error.filename:
         return f"{error.filename}, line {error.lineno}: SyntaxError: {error.msg}. Correct it and try again."
-    frames = [
-        frame
-        for frame in traceback.extract_tb(error.__traceback__)
-        if not frame.filename.startswith("<")
-        and not any(map(Path(frame.filename).is_relative_to, _LIBRARIES))
-    ]
+    in_files = (f for f in traceback.extract_tb(error.__traceback__) if not f.filename.startswith("<"))
+    frames = [frame for frame in in_files if not any(map(Path(frame.filename).is_relative_to, _LIBRARIES))]
     where = f"{frames[-1].filename}, line {frames[-1].lineno}: " if frames else ""
     step = "Correct it and try again."
     if isinstance(error, ModuleNotFoundError):
@@ -75,13 +71,8 @@ def _looks_like_a_team(value: Any, module: ModuleType) -> bool:
 
 
 def _clashing(folder: Path) -> list[str]:
-    if folder.resolve() == _OUR_FOLDER:
-        return []
-    return [
-        name
-        for name in _OUR_PACKAGES
-        if (folder / f"{name}.py").is_file() or any((folder / name).glob("*.py"))
-    ]
+    ours = () if folder.resolve() == _OUR_FOLDER else _OUR_PACKAGES
+    return [name for name in ours if (folder / f"{name}.py").is_file() or any((folder / name).glob("*.py"))]
 
 
 def _imported_by(place: str, file: Path | None, folder: Path) -> list[str]:

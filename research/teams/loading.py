@@ -12,7 +12,7 @@ from msgspec import structs
 from research.config import limits, paths, user_files
 from research.config.errors import UsageError
 from research.config.settings import WHATS_NEW_FEED, Settings, check_feeds
-from research.run.events import REVIEW_TOOL, TeamShape
+from research.run.events import FEED_TOOL, RESEARCH_TOOL, REVIEW_TOOL, TeamShape
 from research.sources.mcp.servers import Server, parse_servers, read_servers
 from research.teams import definition as known
 from research.teams.definition import AgentDefinition, TeamDefinition
@@ -74,39 +74,31 @@ def sources_of(team: Team, settings: Settings) -> tuple[tuple[Server, ...] | Non
         servers = parse_servers(definition.mcp_servers, team.name)
     if not definition or not definition.holders(known.MCP_TOOLS):
         servers = ()
-    if not definition or not definition.holders(known.FEED_TOOL) or settings.offline:
+    if not definition or not definition.holders(FEED_TOOL) or settings.offline:
         return servers, ()
-    return servers, next(
-        each for each in (settings.feeds, definition.feeds, (WHATS_NEW_FEED,)) if each is not None
-    )
+    feeds = (settings.feeds, definition.feeds, (WHATS_NEW_FEED,))
+    return servers, next(each for each in feeds if each is not None)
 
 
 def read_team(path: Path) -> TeamDefinition:
-    data = user_files.read_toml(path)
+    data = user_files.read(path)
     # A newer format may have keys that this version would refuse, so its number is read first and alone.
     version = next((str(value).strip() for key, value in data.items() if key.casefold() == "format"), "")
     if version.isdecimal() and float(version) > known.FORMAT:
         raise UsageError(f"{path} has format {version}, newer than this version. Upgrade research-tui.")
     team = user_files.convert(data, TeamDefinition, str(path))
     check_feeds(team.feeds or (), f"{path}, key feeds:")
-    agents = {
-        name: _with_known_tools(agent, f"{path}, key agents.{name}.tools")
-        for name, agent in team.agents.items()
-    }
+    where = f"{path}, key agents"
+    agents = {name: _with_known_tools(agent, f"{where}.{name}.tools") for name, agent in team.agents.items()}
     team = structs.replace(team, agents=agents)
-    _check_agents(team, f"{path}, key agents")
+    _check_agents(team, where)
 
     def member(name: str, key: str) -> str:
         return user_files.choose(name, team.members, f"{path}, key {key}")
 
     edges = dict.fromkeys((member(a, "edges"), member(b, "edges")) for a, b in team.edges or ())
-    team = structs.replace(
-        team,
-        entry=team.entry and member(team.entry, "entry"),
-        exit=team.exit and member(team.exit, "exit"),
-        draft=team.draft and member(team.draft, "draft"),
-        edges=team.edges and tuple(edges),
-    )
+    named = {key: member(name, key) for key in ("entry", "exit", "draft") if (name := getattr(team, key))}
+    team = structs.replace(team, **named, edges=team.edges and tuple(edges))
     if team.first == team.reviewer:
         raise UsageError(
             f"{path}, key entry: the reviewer cannot go first. Name the agent that starts the work."
@@ -130,11 +122,11 @@ def _check_agents(team: TeamDefinition, where: str) -> None:
         raise UsageError(f"{where}: a team has 1 to {limits.TEAM_AGENTS} agents, not only an orchestrator.")
     if len({name.strip().casefold() for name in team.agents} - {""}) < len(team.agents):
         raise UsageError(f"{where}: names must not be blank, and must differ by more than letter case.")
-    for tool in (REVIEW_TOOL, known.RESEARCH_TOOL):
+    for tool in (REVIEW_TOOL, RESEARCH_TOOL):
         if len(team.holders(tool)) > 1:
             raise UsageError(f"{where}: only one agent may have {tool}, not {', '.join(team.holders(tool))}.")
-    if team.orchestrator and team.agents[team.orchestrator].tools != (known.RESEARCH_TOOL,):
-        raise UsageError(f"{where}.{team.orchestrator}.tools: {known.RESEARCH_TOOL} must be its only tool.")
+    if team.orchestrator and team.agents[team.orchestrator].tools != (RESEARCH_TOOL,):
+        raise UsageError(f"{where}.{team.orchestrator}.tools: {RESEARCH_TOOL} must be its only tool.")
     if team.kind == "agent" and (len(team.agents) > 1 or team.reviewer):
         raise UsageError(f"{where}: kind 'agent' has one agent and no reviewer. Use 'swarm' or 'graph'.")
 

@@ -1,6 +1,6 @@
 """Follow-ups: what a question takes over from the ones before it."""
 
-from research.engine.conversation import SOURCES_KEPT, TURNS_KEPT, carried_from
+from research.engine.conversation import SOURCES_KEPT, TURNS_KEPT, follow_up
 from research.run import answers
 from research.run import events as ev
 from research.run.state import RunState
@@ -11,6 +11,8 @@ from tests.support.knowledge import PAGES
 
 BOTH = "It takes 300 requests a second [1], and hides a message for 30 seconds [2]."
 TIMEOUT_SEARCH = calling(SEARCH, search_phrase="visibility timeout", limit=1)
+
+NEXT = ev.RunStarted(ev.FORMAT, "next", "Next?", "aws")
 
 
 def finished(answer, sources=0, history=()):
@@ -84,20 +86,21 @@ async def test_past_the_sources_kept_a_cited_page_is_still_cited_under_its_new_n
 
 def test_the_latest_answers_citations_are_kept_first_and_the_rest_are_dropped_from_the_text():
     older = ev.Turn("First?", "Old [1], and `a[1]`.")
-    carried = carried_from(finished(f"New [2-{SOURCES_KEPT + 1}].", SOURCES_KEPT + 5, [older]))
+    started, *sources = follow_up(NEXT, finished(f"New [2-{SOURCES_KEPT + 1}].", SOURCES_KEPT + 5, [older]))
 
-    assert [each.title for each in carried.sources] == [f"Page {n}" for n in range(2, SOURCES_KEPT + 2)]
-    assert carried.history[0].answer == "Old , and `a[1]`."
-    assert carried.history[1].answer == f"New {''.join(f'[{n + 1}]' for n in range(SOURCES_KEPT))}."
+    assert [each.title for each in sources] == [f"Page {n}" for n in range(2, SOURCES_KEPT + 2)]
+    assert started.history[0].answer == "Old , and `a[1]`."
+    assert started.history[1].answer == f"New {''.join(f'[{n + 1}]' for n in range(SOURCES_KEPT))}."
 
 
 def test_a_team_with_no_sources_gets_no_citations_that_a_later_source_could_inherit():
-    carried = carried_from(finished("Fast[1].", sources=1), with_sources=False)
+    started, *sources = follow_up(NEXT, finished("Fast[1].", sources=1), with_sources=False)
 
-    assert (carried.sources, carried.history[0].answer) == ((), "Fast.")
+    assert (sources, started.history[0].answer) == ([], "Fast.")
 
 
 def test_only_the_latest_turns_are_kept():
     history = [ev.Turn(f"{n}?", "Yes.") for n in range(TURNS_KEPT)]
+    (started,) = follow_up(NEXT, finished("No.", history=history))
 
-    assert carried_from(finished("No.", history=history)).history == (*history[1:], ev.Turn("Last?", "No."))
+    assert started.history == (*history[1:], ev.Turn("Last?", "No."))

@@ -124,7 +124,7 @@ async def test_odd_characters_in_a_question_reach_the_model_as_text(harness):
 
 async def test_warming_up_reports_the_models_and_the_sources(harness):
     session, up = harness.open(), threading.Event()
-    session.listen(lambda now: now.models and [s.state for s in now.sources] == ["up"] and up.set())
+    session.listener = lambda now: now.models and [s.state for s in now.sources] == ["up"] and up.set()
     session.warm_up()
 
     assert await happens(up)

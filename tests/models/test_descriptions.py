@@ -7,7 +7,7 @@ from strands.models import BedrockModel
 from strands.types.exceptions import EventLoopException
 
 from research.models.failures import explain
-from research.probe.errors import describe_error
+from research.probe.exceptions import describe_error
 from research.probe.models import describe_model
 
 

@@ -14,7 +14,7 @@ from strands.types.exceptions import EventLoopException
 from research.config.settings import BedrockSettings, ModelSettings, Settings
 from research.models.failures import StreamCutError, brief, explain, is_transient
 from research.models.providers import Models
-from research.probe.errors import describe_error
+from research.probe.exceptions import describe_error
 from research.probe.models import describe_model
 from research.run import secrets
 from tests.support.bedrock import Reply
@@ -62,7 +62,7 @@ BEDROCK = [
     ),
     (refused("AccessDeniedException", "Make sure your API Key is valid."), False, "AWS_BEARER_TOKEN_BEDROCK"),
     (
-        refused("ValidationException", "Invocation with on-demand throughput isn’t supported."),
+        refused("ValidationException", "Transcript with on-demand throughput isn’t supported."),
         False,
         "before the id",
     ),

@@ -6,10 +6,11 @@ from research.config.settings import BedrockSettings, Settings
 from research.models import prices
 from research.models.providers import Models
 from research.probe.models import describe_model
+from research.run.events import Usage
 
 
-def cost(model, *tokens):
-    return prices.cost(describe_model(model), *tokens)
+def cost(model, given, written, *cached):
+    return prices.cost(describe_model(model), Usage(given, written, None, *cached))
 
 
 class Homemade(Model):

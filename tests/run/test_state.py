@@ -8,6 +8,7 @@ from msgspec import structs
 from research.run import events as ev
 from research.run.files import read_run
 from research.run.jsonl import from_line
+from research.run.records import Request
 from research.run.state import RunState
 from tests.support.recorded import begin, visit
 from tests.support.scripted import ROOT
@@ -39,12 +40,12 @@ def test_the_docs_examples_work(capsys, monkeypatch):
 def test_a_retry_voids_the_text_so_far():
     journal, _ = begin()
     journal.emit(ev.AgentStarted("a", 1))
-    journal.text("a", "Half a")
+    journal.text(journal.state.latest["a"], "Half a")
     journal.emit(ev.Retrying("a", "connection cut"))
     assert (journal.state.draft, list(journal.state.retries)) == ("", ["a"])
 
-    journal.model_started("a", "model", None, [], [])
-    journal.text("a", "Whole.")
+    journal.model_started(journal.state.latest["a"], Request("model", None, [], []))
+    journal.text(journal.state.latest["a"], "Whole.")
     assert (journal.state.visits[0].prose, journal.state.retries) == ("Whole.", {})
 
 

@@ -7,8 +7,7 @@ from hypothesis import given
 
 from research.probe.plain import NESTING, TOO_DEEP, plain_data
 from research.run.pieces import Packer, unpack
-from research.run.terms import terms
-from research.run.text import one_line, printable
+from research.run.text import one_line, printable, terms
 from tests.support.prose import acts_on_a_terminal, hostile_text
 from tests.support.recorded import json_values
 

@@ -4,7 +4,7 @@ from contextlib import closing
 from hypothesis import given
 from hypothesis import strategies as st
 
-from research.run.terms import terms
+from research.run.text import terms
 from research.sources.full_text import bm25
 
 OTHERS = [("Buckets", "They hold objects.")] * 5

@@ -45,18 +45,18 @@ def test_pages_are_numbered_as_they_arrive_and_no_text_is_lost(passages):
 
 def test_the_relevant_part_of_a_long_page_is_kept_and_the_rest_is_named():
     page = source(2, FILLER, FILLER, "可視性タイムアウトは30秒です。", FILLER)
-    selection = within_budget([source(1, FILLER), page], "可視性タイムアウト", 1000)
+    fitting, left_out = within_budget([source(1, FILLER), page], "可視性タイムアウト", 1000)
 
-    assert "30秒" in selection.sources[-1].text
-    assert selection.left_out == (
+    assert "30秒" in fitting[-1].text
+    assert left_out == (
         "Left out to fit 1,000 characters, least relevant first: all of source 1; part of source 2."
     )
 
 
 def test_among_equals_an_earlier_questions_source_gives_way():
-    selection = within_budget([source(1, FILLER, found_by=None), source(2, FILLER)], "queue", 1000)
+    fitting, _ = within_budget([source(1, FILLER, found_by=None), source(2, FILLER)], "queue", 1000)
 
-    assert [each.id for each in selection.sources] == [2]
+    assert [each.id for each in fitting] == [2]
 
 
 @given(
@@ -65,11 +65,11 @@ def test_among_equals_an_earlier_questions_source_gives_way():
 )
 def test_a_selection_fits_and_says_so_exactly_when_something_is_missing(texts, budget):
     sources = [source(number, "".join(parts)) for number, parts in enumerate(texts, 1)]
-    selection = within_budget(sources, "queue", budget)
+    fitting, left_out = within_budget(sources, "queue", budget)
 
     def words(some):
         return "".join("".join(each.text for each in some).split())
 
-    assert sum(len(each.text) for each in selection.sources) <= budget
-    assert all(part in sources[each.id - 1].text for each in selection.sources for part in each.passages)
-    assert words(selection.sources) == words(sources) or selection.left_out
+    assert sum(len(each.text) for each in fitting) <= budget
+    assert all(part in sources[each.id - 1].text for each in fitting for part in each.passages)
+    assert words(fitting) == words(sources) or left_out

@@ -77,7 +77,7 @@ async def test_the_reference_stands_in_until_the_knowledge_server_is_back(pool, 
     sources = pool(knowledge_url=knowledge.url, connect_seconds=900)
     assert "/sqs-" in (await ask(sources, "SQS visibility timeout")).passages[0].url
     (outage,) = sources.outages()
-    assert outage.source == KNOWLEDGE and "built-in API reference is used" in outage.detail
+    assert outage.name == KNOWLEDGE and "built-in API reference is used" in outage.detail
 
     knowledge.faults = {"initialize": "hang"}
     knowledge.start()
@@ -102,7 +102,7 @@ async def test_the_reference_answers_the_very_call_during_which_the_server_dies(
     found = await offered[KNOWLEDGE_SEARCH].call({"search_phrase": "SQS visibility timeout", "topics": []})
     url = found.passages[0].url
     assert "/sqs-" in url and not found.failed
-    assert [outage.source for outage in found.outages] == [KNOWLEDGE]
+    assert [outage.name for outage in found.outages] == [KNOWLEDGE]
     assert (await offered["aws___read_documentation"].call({"requests": [{"url": url}]})).passages[
         0
     ].url == url

@@ -7,6 +7,7 @@ from research.checks.handoffs import HandoffChecks
 from research.run import events as ev
 from research.run.files import Run
 from research.run.journal import Journal
+from research.run.records import Request
 from tests.support.prose import hostile_text
 
 
@@ -20,9 +21,10 @@ def begin(run_id="20260101-000000-000-aaaa", question="How fast?", record=False,
 
 def visit(journal, agent, given, said=""):
     journal.emit(ev.AgentStarted(agent, 1))
-    journal.model_started(agent, "model", None, [{"role": "user", "content": [{"text": given}]}], [])
-    journal.text(agent, said)
-    journal.model_finished(agent, "end_turn", ev.Usage())
+    made = journal.state.latest[agent]
+    journal.model_started(made, Request("model", None, [{"role": "user", "content": [{"text": given}]}], []))
+    journal.text(made, said)
+    journal.model_finished(made, "end_turn", ev.Usage())
     journal.emit(ev.AgentFinished(agent, 1))
 
 

@@ -194,7 +194,7 @@ def test_ctrl_c_again_ends_a_team_that_blocks_its_loop(tmp_path):
 
 
 def test_ctrl_c_while_it_waits_for_stdin_exits_130():
-    with started("ask", "-", stdin=subprocess.PIPE) as process:
+    with started("ask", "-", "--offline", stdin=subprocess.PIPE) as process:
         # More than a pipe holds, so the write returns only once the command is reading.
         process.stdin.write("あ".encode() * 90_000)
         process.stdin.flush()

@@ -136,10 +136,8 @@ def _in_columns(shape: TeamShape, compact: bool, gap: int) -> Layout | None:
         reach, path = depth[target.name] - depth[source.name], None
         if reach == 1:
             bend = target.x - 1 - gap // 2
-            start = (source.x + source.width - 1, source.middle)
-            path = _through(
-                [start, (bend, source.middle), (bend, target.middle), (target.x - 1, target.middle)]
-            )
+            start, end = (source.x + source.width - 1, source.middle), (target.x - 1, target.middle)
+            path = _through([start, (bend, source.middle), (bend, end[1]), end])
         elif reach == 0 and max(source.y, target.y) - min(source.bottom, target.bottom) == 2:
             leaves = source.bottom if source.y < target.y else source.y
             path = [(source.centre, leaves), (source.centre, min(source.bottom, target.bottom) + 1)]

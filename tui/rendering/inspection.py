@@ -7,7 +7,7 @@ from research.checks.forwarding import sender_had
 from research.run.events import Finding, Member
 from research.run.records import Hop
 from research.run.state import RunState
-from research.run.text import counted, one_line
+from research.run.text import as_json, counted, one_line
 from tui.rendering import wording
 from tui.rendering.blocks import GAP, Paragraph, heading, paragraphs, styled
 from tui.rendering.theme import status_mark
@@ -22,9 +22,7 @@ def passed(hop: Hop, with_context: bool) -> Iterator[Paragraph]:
     handoff = hop.handoff
     for finding in hop.findings:
         yield from about_finding(finding)
-    yield heading(
-        f"{one_line(handoff.source)} → {one_line(handoff.target)}", f"by {_MAKERS[handoff.made_by]}"
-    )
+    yield heading(wording.route(handoff), f"by {_MAKERS[handoff.made_by]}")
     yield from paragraphs(handoff.message) if handoff.message else [styled(("No message.", "muted"))]
     yield GAP
     for name, value in (
@@ -34,7 +32,7 @@ def passed(hop: Hop, with_context: bool) -> Iterator[Paragraph]:
     ):
         yield styled((f"{name:9}{one_line(value or 'none')}", "muted"))
     if with_context and handoff.context:
-        yield from (GAP, heading("context"), *paragraphs(wording.pretty_json(handoff.context)))
+        yield from (GAP, heading("context"), *paragraphs(as_json(handoff.context, indent=2)))
 
 
 def about_finding(finding: Finding) -> Iterator[Paragraph]:
@@ -57,7 +55,7 @@ def received(state: RunState, hop: Hop) -> Iterator[Paragraph]:
         yield from _content(message.get("content") if isinstance(message, dict) else message)
     yield from (GAP, heading("Tools", "" if request.tools else "none"))
     for tool in request.tools:
-        yield from paragraphs(wording.pretty_json(tool))
+        yield from paragraphs(as_json(tool, indent=2))
 
 
 def compared(state: RunState, hop: Hop) -> Iterator[Paragraph]:
@@ -93,14 +91,8 @@ def about_agent(state: RunState, name: str, now: float) -> Iterator[Paragraph]:
         cached = f" ({usage.cache_read_tokens:,} from cache)" if usage.cache_read_tokens else ""
         yield styled(("Tokens ", "muted"), f"{usage.input_tokens:,} in{cached}, {usage.output_tokens:,} out")
     for visit in [visit for visit in state.visits if visit.agent == name][-_VISITS_LISTED:]:
-        glyph, role = status_mark(visit.outcome)
-        calls = f"  {counted(len(visit.calls), 'call')}"
-        yield styled(
-            (glyph, role),
-            f" visit {visit.number}",
-            columns(visit.seconds(now), visit.usage),
-            (calls, "muted"),
-        )
+        row = f" visit {visit.number}{columns(visit.seconds(now), visit.usage)}"
+        yield styled(status_mark(visit.outcome), row, (f"  {counted(len(visit.calls), 'call')}", "muted"))
 
 
 def _tools_of(state: RunState, member: Member) -> list[str]:
@@ -123,4 +115,4 @@ def _content(content: Any) -> Iterator[Paragraph]:
                 yield styled((f"toolResult {wording.arguments(rest)}", "muted"))
                 yield from _content(inside)
             case _:
-                yield from paragraphs(wording.pretty_json(block), "muted")
+                yield from paragraphs(as_json(block, indent=2), "muted")

@@ -3,6 +3,7 @@
 import re
 from collections.abc import Iterator
 from copy import copy
+from typing import Any
 
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
@@ -38,14 +39,8 @@ class _Heading(rich_markdown.Heading):
 class _Code(rich_markdown.CodeBlock):
     def __rich_console__(self, console: Console, options: ConsoleOptions) -> RenderResult:
         code, surface = str(self.text).rstrip(), console.get_style("surface").color
-        yield Syntax(
-            code,
-            self.lexer_name,
-            theme=self.theme,
-            word_wrap=True,
-            padding=(0, 1),
-            background_color=surface.name if surface else None,
-        )
+        colours: Any = {"theme": self.theme, "background_color": surface.name if surface else None}
+        yield Syntax(code, self.lexer_name, word_wrap=True, padding=(0, 1), **colours)
 
 
 class _Table(rich_markdown.TableElement):
@@ -99,11 +94,8 @@ def _with_citations(tokens: list[Token]) -> Iterator[Token]:
         for match in () if in_link else _NOTABLE.finditer(token.content):
             target = f"{SOURCE_LINK}{cited_numbers(match[1])[0]}" if match[1] else _WARNING_LINK
             yield text(token.content[at : match.start()])
-            yield from (
-                Token("link_open", "a", 1, {"href": target}),
-                text(match[0]),
-                Token("link_close", "a", -1),
-            )
+            opening, closing = Token("link_open", "a", 1, {"href": target}), Token("link_close", "a", -1)
+            yield from (opening, text(match[0]), closing)
             at = match.end()
         yield text(token.content[at:])
 

@@ -55,9 +55,8 @@ class SectionSplitter:
             self._sections += _parts(block, items, lines)
         if len(blocks) > 2:
             self._settled += "".join(f"{line}\n" for line in raw[: _span(blocks[-2][0])[0]])
-        sections = self._sections + [
-            part for block, items in blocks[-2:] for part in _parts(block, items, lines)
-        ]
+        unsettled = [part for block, items in blocks[-2:] for part in _parts(block, items, lines)]
+        sections = self._sections + unsettled
         if references := tuple(self._references.items()):
             return [replace(each, references=references) if "]" in each.plain else each for each in sections]
         return sections
@@ -82,11 +81,8 @@ def _blocks(tokens: list[Token]) -> list[tuple[Token, list[int]]]:
 def _parts(block: Token, items: list[int], lines: list[str]) -> list[Section]:
     texts = list(_texts(block, items, lines))
     if block.type != "fence":
-        texts = [
-            part
-            for text in texts
-            for part in (CHUNK.findall(text) if len(text) > _LONG_CHARACTERS else [text])
-        ]
+        cut = (CHUNK.findall(text) if len(text) > _LONG_CHARACTERS else [text] for text in texts)
+        texts = [part for parts in cut for part in parts]
     return [Section(text.rstrip(), continues=index > 0) for index, text in enumerate(texts)]
 
 

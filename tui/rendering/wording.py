@@ -1,6 +1,6 @@
-"""How figures and events are put into styled, on the screen and in `ask`."""
+"""How figures and events are put into words, on the screen and in `ask`."""
 
-import json
+from collections.abc import Callable
 from datetime import datetime
 from typing import Any
 
@@ -8,12 +8,16 @@ from rich.cells import set_cell_size
 
 from research.run import events as ev
 from research.run.history import Summary
-from research.run.text import counted, one_line
+from research.run.text import as_json, counted, one_line
 
 
 def short_name(agent: str) -> str:
     """`ReviewAgent` is `Review`. Among agents, the suffix says nothing."""
     return one_line(agent.removesuffix("SearchAgent").removesuffix("Agent").rstrip("_- ") or agent, 40) or "?"
+
+
+def route(handoff: ev.Handoff, name: Callable[[str], str] = one_line) -> str:
+    return f"{name(handoff.source)} → {name(handoff.target)}"
 
 
 def team_name(team: str) -> str:
@@ -49,11 +53,7 @@ def spent(usage: ev.Usage) -> str:
 def arguments(given: Any, limit: int = 200) -> str:
     if isinstance(given, dict) and len(given) == 1:
         [given] = given.values()
-    return one_line(json.dumps(given, ensure_ascii=False), limit)
-
-
-def pretty_json(value: Any) -> str:
-    return json.dumps(value, ensure_ascii=False, indent=2)
+    return one_line(as_json(given), limit)
 
 
 def progress(event: ev.Event) -> str | None:
@@ -61,9 +61,7 @@ def progress(event: ev.Event) -> str | None:
     match event:
         case ev.Handoff():
             made = "" if event.made_by == "model" else f" (by {event.made_by})"
-            return (
-                f"{one_line(event.source)} → {one_line(event.target)}{made}: {one_line(event.message, 100)}"
-            )
+            return f"{route(event)}{made}: {one_line(event.message, 100)}"
         case ev.ToolStarted() if event.tool != ev.HANDOFF_TOOL:
             return f"  {one_line(event.tool)} {arguments(event.input, 100)}"
         case ev.ToolFinished() if not event.ok or event.sources:

@@ -45,11 +45,9 @@ def _summary(run: Run, point: int) -> Iterator[Block]:
     yield styled(("Cost   ", "muted"), wording.spent(state.usage))
     yield from (GAP, heading("Route", f"forked at {point}"))
     for hop in state.hops:
-        route = f"{wording.short_name(hop.handoff.source)} → {wording.short_name(hop.handoff.target)}"
+        route = f"{hop.number} {wording.route(hop.handoff, wording.short_name)}"
         role = "muted" if hop.number < point else "active" if hop.number == point else ""
-        yield styled(
-            (f"{hop.number} {route}", role), *((f" ⚠ {one_line(f.kind)}", "warn") for f in hop.findings)
-        )
+        yield styled((route, role), *((f" ⚠ {one_line(each.kind)}", "warn") for each in hop.findings))
         if hop.number == point:
             yield styled(one_line(hop.handoff.message, 300), indent=2)
     yield from (GAP, heading("Answer"))

@@ -173,11 +173,8 @@ class DashboardScreen(DashboardView):
         from tui.screens.compare import CompareScreen
 
         if (run := self.player.playback.source.run) and (link := run.started.parent):
-            here = {
-                each.started.run_id: each
-                for playback in self.player.playbacks
-                if (each := playback.source.run)
-            }
+            runs = (playback.source.run for playback in self.player.playbacks)
+            here = {each.started.run_id: each for each in runs if each}
             if parent := here.get(link.run_id) or history.stored_run(link.run_id):
                 await self.app.dialog(CompareScreen(parent, run))
             else:

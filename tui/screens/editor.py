@@ -12,8 +12,7 @@ from textual.widgets import Button, Label, Select
 
 from research.run.controls import Edit, PauseMode
 from research.run.events import Handoff, Paused
-from research.run.text import one_line, printable
-from tui.rendering.wording import pretty_json
+from research.run.text import as_json, one_line, printable
 from tui.widgets.question_box import SafeTextArea
 
 
@@ -26,10 +25,10 @@ class HandoffEditor(ModalScreen[Edit | None]):
         super().__init__()
         self.handoff = handoff
         self.declined = False
-        self._targets = [
-            (Content(one_line(name)), name) for name in dict.fromkeys([*targets, handoff.target])
-        ]
-        self._make_fields(handoff.target, printable(handoff.message), printable(pretty_json(handoff.context)))
+        names = dict.fromkeys([*targets, handoff.target])
+        self._targets = [(Content(one_line(name)), name) for name in names]
+        context = as_json(handoff.context, indent=2)
+        self._make_fields(handoff.target, printable(handoff.message), printable(context))
         self._unedited = self._message.text, self._json.text
         self._problem = Label(id="problem", markup=False)
 
@@ -71,9 +70,8 @@ class HandoffEditor(ModalScreen[Edit | None]):
                 context = json.loads(self._json.text.rstrip() or "{}")
         except json.JSONDecodeError as error:
             self._json.move_cursor((error.lineno - 1, error.colno - 1))
-            self._refuse(
-                f"The context is not valid JSON: {error.msg}, line {error.lineno}, column {error.colno}."
-            )
+            where = f"line {error.lineno}, column {error.colno}"
+            self._refuse(f"The context is not valid JSON: {error.msg}, {where}.")
         except (ValueError, RecursionError):
             self._refuse("The context is nested too deeply, or holds a number that is too long.")
         else:

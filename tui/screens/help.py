@@ -25,7 +25,7 @@ class HelpScreen(ModalScreen[None]):
 
 
 @dataclass(frozen=True)
-class _Entry:
+class _KeyRow:
     key: str
     does: str
 
@@ -42,7 +42,7 @@ class _Entry:
 def _entries() -> Iterator[Block]:
     for group, bindings in keys.GROUPS.items():
         yield from (GAP, heading(group))
-        yield from (_Entry(key, does) for key, does in keys.WIDGET_KEYS.get(group, ()))
+        yield from (_KeyRow(key, does) for key, does in keys.WIDGET_KEYS.get(group, ()))
         for binding in bindings:
             named = binding.tooltip if binding.key else f"{binding.description}: {binding.tooltip}"
-            yield _Entry(keys.key_of(binding), named)
+            yield _KeyRow(keys.key_of(binding), named)

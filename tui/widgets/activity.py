@@ -7,7 +7,7 @@ from textual.binding import Binding
 from research.run import events as ev
 from research.run.records import ModelCall, ToolCall, Visit
 from research.run.state import Aside, RunState
-from research.run.text import counted, one_line
+from research.run.text import as_json, counted, one_line
 from tui.rendering import wording
 from tui.rendering.blocks import GAP, Paragraph, paragraphs, source_row, styled
 from tui.rendering.inspection import about_finding
@@ -76,7 +76,7 @@ class Activity(Document):
         yield styled(name, wording.arguments(started.input), (f"  {took}", "muted"), indent=2, link=link)
         role = "muted" if call.succeeded else "bad"
         if unfolded:
-            yield from paragraphs(wording.pretty_json(started.input), indent=4)
+            yield from paragraphs(as_json(started.input, indent=2), indent=4)
             yield from paragraphs(finished.result if finished else "", role, indent=4)
         elif finished and finished.sources and self._state:
             for source in filter(None, map(self._state.sources.get, finished.sources)):
@@ -88,9 +88,8 @@ class Activity(Document):
 def _version(entry: Visit | Aside) -> object:
     if not isinstance(entry, Visit):
         return None
-    return entry.ended, [
-        len(step.chunks) if isinstance(step, ModelCall) else step.finished is None for step in entry.steps
-    ]
+    steps = [len(step.chunks) if isinstance(step, ModelCall) else not step.finished for step in entry.steps]
+    return entry.ended, steps
 
 
 def _aside(event: Aside) -> Iterator[Paragraph]:
@@ -106,8 +105,7 @@ def _aside(event: Aside) -> Iterator[Paragraph]:
             said = f"↻ {who}: {one_line(event.cause)}; again after {event.seconds:g} s"
             yield styled((said, "warn"), indent=2)
         case ev.Notice():
-            yield from paragraphs(
-                f"{'⚠' if event.warning else 'ℹ'} {event.text}", "warn" if event.warning else "muted"
-            )
+            glyph, role = ("⚠", "warn") if event.warning else ("ℹ", "muted")
+            yield from paragraphs(f"{glyph} {event.text}", role)
         case ev.Printed():
             yield from paragraphs(f"print: {event.text}", "muted", indent=2)

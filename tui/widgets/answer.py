@@ -103,10 +103,8 @@ def _progress(playback: Playback, team: TeamStatus) -> Iterator[Paragraph]:
             writing = visit.steps and visit.steps[-1] is state.drafting
             yield styled(name, ("is writing this" if writing else _doing(visit), "muted"))
     if not state.running and not state.paused:
-        building = [source.progress for source in team.sources if source.progress is not None]
-        doing = (
-            f"Indexing the built-in API reference, once: {building[0]:.0%}" if building else "Getting ready"
-        )
+        done = [source.progress for source in team.sources if source.progress is not None]
+        doing = f"Indexing the built-in API reference, once: {done[0]:.0%}" if done else "Getting ready"
         yield styled((f"{spinner(playback.now)} ", "active"), (doing, "muted"))
     if state.draft:
         return

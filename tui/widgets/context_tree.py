@@ -54,15 +54,13 @@ class ContextTree(Tree[Children]):
         if isinstance(value, str):
             for chunk in CHUNK.finditer(value):
                 for line in printable(chunk[0]).removesuffix("\n").split("\n"):
-                    yield from (
-                        (Text(part), None) for part in textwrap.wrap(line, _fitting(line, room)) or [""]
-                    )
+                    cells = room if cell_len(line) == len(line) else room // 2
+                    yield from ((Text(part), None) for part in textwrap.wrap(line, cells) or [""])
             return
         theme = rich_theme(self.app)
         for key, item in value.items() if isinstance(value, dict) else enumerate(value):
-            label = Text.assemble(
-                (f"{one_line(str(key))}: ", theme.style("strong" if isinstance(key, str) else "muted"))
-            )
+            role = "strong" if isinstance(key, str) else "muted"
+            label = Text.assemble((f"{one_line(str(key))}: ", theme.style(role)))
             if isinstance(item, dict | list) and item:
                 size = counted(len(item), "key" if isinstance(item, dict) else "item")
                 first = item[0] if isinstance(item, list) and isinstance(item[0], str) else ""
@@ -76,8 +74,3 @@ class ContextTree(Tree[Children]):
                 yield label, None if whole else self._children(item, depth + 1)
             else:
                 yield label.append(json.dumps(item), theme.style("good")), None
-
-
-def _fitting(line: str, cells: int) -> int:
-    """How many of this line's characters fit in so many cells."""
-    return cells if cell_len(line) == len(line) else cells // 2

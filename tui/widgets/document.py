@@ -138,9 +138,8 @@ class Document(ScrollView, can_focus=True):
                 line = _marked(line, start - before, end - before, rich_theme(self.app).style("match"))
         if self.text_selection and (span := self.text_selection.get_span(y)):
             style = self.screen.get_component_rich_style("screen--selection")
-            line = _marked(
-                line, span[0], len(line.text) if span[1] == -1 else span[1], Style(bgcolor=style.bgcolor)
-            )
+            end = len(line.text) if span[1] == -1 else span[1]
+            line = _marked(line, span[0], end, Style(bgcolor=style.bgcolor))
         return line.apply_offsets(0, y).crop_extend(0, self.size.width, base)
 
     @property

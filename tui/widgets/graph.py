@@ -103,9 +103,8 @@ class AgentGraph(ScrollView, can_focus=True):
         lines = [Text()]
         for edge in sorted(counts, key=lambda edge: (edge not in lit, -counts[edge])):
             route = "→".join(map(wording.short_name, edge))
-            entry = Text(
-                f"{route} ×{counts[edge]}", "active" if edge in lit else "" if counts[edge] else "muted"
-            )
+            role = "active" if edge in lit else "" if counts[edge] else "muted"
+            entry = Text(f"{route} ×{counts[edge]}", role)
             if lines[-1] and lines[-1].cell_len + entry.cell_len > width:
                 lines.append(Text())
             lines[-1].append_text(entry).append("   ")

@@ -39,25 +39,20 @@ class HandoffLog(RowList[Hop | Finding]):
             self.reveal(next(index for index, item in enumerate(state.log) if item is notable))
         flagged = sum(isinstance(item, Finding) or bool(item.findings) for item in state.log)
         self.border_title = f"Handoffs ({len(state.hops)})" if state.hops else "Handoffs"
-        self.border_subtitle = (
-            f"[$text-warning]⚠ {flagged} with findings[/]"
-            if flagged
-            else "sizes: message+context" * bool(routes)
-        )
+        legend = "sizes: message+context" if routes else ""
+        self.border_subtitle = f"[$text-warning]⚠ {flagged} with findings[/]" if flagged else legend
 
     def row(self, item: Hop | Finding, width: int) -> Text:
         digits = len(str(len(self.items)))
         if isinstance(item, Finding):
-            return Text.assemble(
-                (f"{'✗':>{digits}} ", "bad"), (f"⚠ {item.kind} ", "warn"), one_line(item.detail)
-            )
+            mark = (f"{'✗':>{digits}} ", "bad")
+            return Text.assemble(mark, (f"⚠ {item.kind} ", "warn"), one_line(item.detail))
         handoff, sender = item.handoff, item.sender
         route = f"{short_name(handoff.source)} {_MADE_BY[handoff.made_by]} {short_name(handoff.target)}"
         row = Text.assemble((f"{item.number:>{digits}} ", "muted"))
         row.append(route, "strong")
-        row.truncate(
-            digits + 1 + min(self._route_cells, max(width * 3 // 5, 12)), overflow="ellipsis", pad=True
-        )
+        route_cells = min(self._route_cells, max(width * 3 // 5, 12))
+        row.truncate(digits + 1 + route_cells, overflow="ellipsis", pad=True)
         row.append(f" {amount(len(handoff.message)):>4}+{amount(item.context_size):<4}", "muted")
         for kind in dict.fromkeys(finding.kind for finding in item.findings):
             row.append(f" ⚠ {one_line(kind, 30)}", "warn")

@@ -11,6 +11,7 @@ from research.config import limits
 from research.run.controls import PauseMode
 from research.run.text import printable
 
+_FOLLOW_UP = "Ask a follow-up, or press ctrl+n to start afresh"
 _PAUSING = {"never": "", "next": "‖ pausing before the next handoff", "each": "‖ pausing before each handoff"}
 
 
@@ -25,11 +26,8 @@ class SafeTextArea(TextArea):
         self.paste(event.text)
 
     def paste(self, text: str) -> None:
-        if len(self.text) + len(text) > self.MAX_CHARACTERS:
-            self.notify(
-                f"That paste is over the limit of {self.MAX_CHARACTERS:,} characters. Shorten it.",
-                severity="error",
-            )
+        if len(self.text) + len(text) > (most := self.MAX_CHARACTERS):
+            self.notify(f"That paste is over the limit of {most:,} characters. Shorten it.", severity="error")
         else:
             # Terminals send a pasted newline as a carriage return.
             lines = text.replace("\r\n", "\n").replace("\r", "\n")
@@ -62,9 +60,7 @@ class QuestionBox(SafeTextArea):
         self._unsent = ""
 
     def show(self, follows_up: bool, pause: PauseMode, paused: bool) -> None:
-        self.placeholder = (
-            "Ask a follow-up, or press ctrl+n to start afresh" if follows_up else "Type a question"
-        )
+        self.placeholder = _FOLLOW_UP if follows_up else "Type a question"
         notice = "‖ paused: f8 edits the handoff and goes on" if paused else _PAUSING[pause]
         if notice != (self.border_subtitle or ""):
             self.border_subtitle = notice

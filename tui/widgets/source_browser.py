@@ -54,10 +54,8 @@ class SourceBrowser(Vertical):
     def _show_passage(self) -> None:
         source, blocks = self.list.selected, []
         if source:
-            origin = (
-                f"found by {one_line(source.found_by)}" if source.found_by else "from an earlier question"
-            )
-            blocks = [heading(one_line(source.title, 500), origin), *paragraphs(source.text)]
+            origin = f"found by {source.found_by}" if source.found_by else "from an earlier question"
+            blocks = [heading(one_line(source.title, 500), one_line(origin)), *paragraphs(source.text)]
             if source.url:
                 blocks += [GAP, styled((one_line(source.url, 2000), "link"), link=source.url)]
         if blocks != self.passage.blocks:

@@ -11,10 +11,10 @@ from tui.rendering.wording import short_name
 from tui.widgets.row_list import RowList
 
 _FIGURES_CELLS = 24
-Entry = Visit | tuple[str, Total] | str
+TimelineRow = Visit | tuple[str, Total] | str
 
 
-class Timeline(RowList[Entry]):
+class Timeline(RowList[TimelineRow]):
     EMPTY = "Each visit appears here as a bar."
 
     def __init__(self) -> None:
@@ -29,15 +29,14 @@ class Timeline(RowList[Entry]):
         self._start = visits[0].started if visits else 0.0
         self._slowest = max((total.seconds for total in totals.values()), default=0.0)
         self._name_cells = min(max([8, *(cell_len(short_name(name)) for name in totals)]), 20) + 1
-        entries: list[Entry] = ["Visits", *visits, "", "Agents", *totals.items()]
+        entries: list[TimelineRow] = ["Visits", *visits, "", "Agents", *totals.items()]
         self.set_items(entries if visits else [], follow=playback.live)
 
-    def row(self, item: Entry, width: int) -> Text:
+    def row(self, item: TimelineRow, width: int) -> Text:
         cells = max(width - self._name_cells - _FIGURES_CELLS, 1)
         if isinstance(item, str):
-            return Text.assemble(
-                (item.ljust(self._name_cells + cells), "name"), (HEADINGS if item else "", "muted")
-            )
+            title = item.ljust(self._name_cells + cells)
+            return Text.assemble((title, "name"), (HEADINGS if item else "", "muted"))
         if isinstance(item, Visit):
             name, seconds, role = item.agent, item.seconds(self._now), status_mark(item.outcome)[1]
             whole, offset = self._now - self._start, item.started - self._start
@@ -48,10 +47,5 @@ class Timeline(RowList[Entry]):
         scale = cells / whole if whole > 0 else 0
         start = int(max(0, min(offset * scale, cells - 1)))
         length = round(max(1, min(seconds * scale, cells - start)))
-        return Text.assemble(
-            set_cell_size(short_name(name), self._name_cells),
-            ("·" * start, "muted"),
-            ("■" * length, role),
-            ("·" * (cells - start - length), "muted"),
-            figures,
-        )
+        bar = ("·" * start, "muted"), ("■" * length, role), ("·" * (cells - start - length), "muted")
+        return Text.assemble(set_cell_size(short_name(name), self._name_cells), *bar, figures)

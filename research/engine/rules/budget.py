@@ -69,9 +69,7 @@ class Budget:
     async def _visit_overrun(self, agents: Collection[str]) -> LimitReached:
         allowed, state = self._limits.visit_seconds, self._state
         while True:
-            spent = {
-                visit.agent: visit.seconds(time.time()) for visit in state.running if visit.agent in agents
-            }
+            spent = {each.agent: each.seconds(time.time()) for each in state.running if each.agent in agents}
             for agent, seconds in spent.items():
                 if seconds >= allowed:
                     leaves_room = agent != state.shape.orchestrator

@@ -4,16 +4,9 @@ import logging
 from dataclasses import dataclass
 from functools import partial
 
-from strands import Agent
-from strands.hooks import (
-    AfterInvocationEvent,
-    AfterToolCallEvent,
-    BeforeInvocationEvent,
-    BeforeModelCallEvent,
-)
+from strands import Agent, hooks
 from strands.middleware import InvokeModelStage
 from strands.tools.executors import SequentialToolExecutor
-from strands.types.exceptions import EventLoopException
 
 from research.config.errors import UsageError
 from research.config.settings import Settings
@@ -25,10 +18,11 @@ from research.engine.rules.review import ReviewLoop
 from research.engine.rules.search_tools import SearchTools, report, stock_tool
 from research.engine.stop_reasons import failure
 from research.models.providers import Models
-from research.probe.errors import describe_error
+from research.probe.exceptions import causes, describe_error
+from research.run.events import FEED_TOOL
 from research.sources.passages import SourceTool
 from research.sources.pool import SourcePool
-from research.teams.definition import FEED_TOOL, MCP_TOOLS, OWN_TOOLS, TeamDefinition
+from research.teams.definition import MCP_TOOLS, OWN_TOOLS, TeamDefinition
 
 _log = logging.getLogger(__name__)
 # From here Strands lists every agent, and says that stopping ends the swarm. Neither holds under our rules.
@@ -67,11 +61,8 @@ class RuleContext:
         self.stops: list[Stop] = []
         self.attachments = Attachments(self.journal, settings.sources.budget_characters)
         threshold = team.review_threshold if settings.review_threshold is None else settings.review_threshold
-        self.rounds: ReviewLoop | None = None
-        if team.reviewer:
-            self.rounds = ReviewLoop(
-                team.reviewer, threshold, settings.limits.rounds, team.searches, self.journal
-            )
+        most_rounds = settings.limits.rounds
+        self.rounds = ReviewLoop(team, threshold, most_rounds, self.journal) if team.reviewer else None
         self._resources = resources
 
     async def connect(self) -> None:
@@ -80,8 +71,7 @@ class RuleContext:
         report(self._resources.pool.outages(), self.journal)
 
     def stop_for(self, error: BaseException, agent: str | None = None) -> None:
-        while isinstance(error, EventLoopException):
-            error = error.original_exception
+        error = causes(error)[0]
         if isinstance(error, LimitReached):
             self.stops.append(Stop(str(error), leaves_room=error.leaves_room))
             return
@@ -93,19 +83,17 @@ class RuleContext:
         self.stops.append(Stop(reason, broken=True))
 
     def agent(self, name: str) -> Agent:
-        definition, resources = self.team.agents[name], self._resources
-        leads = name == self.team.orchestrator
+        definition, models = self.team.agents[name], self._resources.models
+        orchestrates = name == self.team.orchestrator
         stock = [tool for tool in definition.tools if tool not in OWN_TOOLS]
         searches = SearchTools(name, self._source_tools(name), self.observation, self.attachments)
-        retries = VisibleRetries(name, resources.settings.models, self.journal)
+        retries = VisibleRetries(name, self._resources.settings.models, self.journal)
+        resends = definition.searches or self.team.kind == "agent"
+        model = models.model(definition.tier, one_tool_at_a_time=orchestrates, cache_conversation=resends)
         agent = Agent(
             name=name,
             description=definition.description,
-            model=resources.models.model(
-                definition.tier,
-                one_tool_at_a_time=leads,
-                cache_conversation=definition.searches or self.team.kind == "agent",
-            ),
+            model=model,
             system_prompt=definition.prompt.strip() or None,
             tools=[*searches.strands_tools(), *map(stock_tool, stock)],
             tool_executor=SequentialToolExecutor(),
@@ -115,18 +103,17 @@ class RuleContext:
             callback_handler=None,
         )
         retries.join(agent)
+        on = agent.hooks.add_callback
         agent.add_middleware(InvokeModelStage, require_message_stop)
         agent.add_middleware(InvokeModelStage, self.budget.heed_stops)
-        agent.hooks.add_callback(BeforeModelCallEvent, partial(self._spend_call, name))
-        agent.hooks.add_callback(
-            AfterToolCallEvent, partial(searches.keep_stock_result, stock_names=set(stock))
-        )
+        on(hooks.BeforeModelCallEvent, partial(self._spend_call, name))
+        on(hooks.AfterToolCallEvent, partial(searches.keep_stock_result, stock))
         if self.rounds and name == self.team.reviewer:
             self.rounds.join(agent)
-        if not leads and self.team.kind != "agent":
-            agent.hooks.add_callback(BeforeInvocationEvent, partial(self._brief, name))
+        if not orchestrates and self.team.kind != "agent":
+            on(hooks.BeforeInvocationEvent, partial(self._brief, name))
             if self.team.reviewer:
-                agent.hooks.add_callback(AfterInvocationEvent, partial(self._ensure_search, searches))
+                on(hooks.AfterInvocationEvent, partial(self._ensure_search, searches))
         return agent
 
     def is_idle(self, name: str) -> bool:
@@ -135,12 +122,9 @@ class RuleContext:
 
     def _source_tools(self, name: str) -> list[SourceTool]:
         wanted, pool = self.team.agents[name].tools, self._resources.pool
-        return [
-            *(pool.mcp_tools() if MCP_TOOLS in wanted else ()),
-            *[pool.feed_tool()] * (FEED_TOOL in wanted),
-        ]
+        return (pool.mcp_tools() if MCP_TOOLS in wanted else []) + [pool.feed_tool()] * (FEED_TOOL in wanted)
 
-    def _spend_call(self, name: str, event: BeforeModelCallEvent) -> None:
+    def _spend_call(self, name: str, event: hooks.BeforeModelCallEvent) -> None:
         visit = self.journal.state.latest[name]
         if visit.retry:
             return
@@ -150,7 +134,7 @@ class RuleContext:
             self.journal.end_visit(visit, "stopped")
             raise
 
-    def _brief(self, name: str, event: BeforeInvocationEvent) -> None:
+    def _brief(self, name: str, event: hooks.BeforeInvocationEvent) -> None:
         if event.messages and not event.agent.messages:
             attached = self.attachments.for_member(name, self.team.agents[name].reads_sources)
             given = event.messages[0]["content"]
@@ -158,7 +142,7 @@ class RuleContext:
                 given = [{"text": given[0]["text"].rsplit(_ROSTER, 1)[0].rstrip()}]
             event.messages = [{"role": "user", "content": [{"text": attached}, *given]}]
 
-    async def _ensure_search(self, searches: SearchTools, event: AfterInvocationEvent) -> None:
+    async def _ensure_search(self, searches: SearchTools, event: hooks.AfterInvocationEvent) -> None:
         visit = self.journal.state.latest[searches.agent]
         if event.result and not any(call.succeeded for call in visit.tools):
             await searches.search_by_rule()

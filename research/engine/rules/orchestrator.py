@@ -1,23 +1,24 @@
 """The orchestrator's part: it calls for research once, and writes the answer once."""
 
-import json
 import re
 from typing import Any
 
 from strands import ToolContext, tool
 from strands.hooks import AfterInvocationEvent, AfterToolsEvent
-from strands.types.content import ContentBlock, Messages
+from strands.types.content import Messages
 
 from research.checks.citations import check_citations, has_figure
 from research.config.errors import UsageError
 from research.engine.outcome import found_sources
+from research.engine.rules.attachments import with_context
 from research.engine.rules.context import RuleContext, Stop
 from research.engine.rules.multiagent import research
 from research.engine.rules.replies import conversation, reply
+from research.engine.rules.search_tools import tool_result
 from research.run import events as ev
+from research.run.events import RESEARCH_TOOL
 from research.run.pieces import unpack
 from research.run.text import counted
-from research.teams.definition import RESEARCH_TOOL
 
 _WRITE = "Write the answer now, from these sources."
 _ONCE = "Research was already done for this question. Write the answer now, from the sources you were given."
@@ -85,16 +86,10 @@ class Orchestrator:
         return "" if self._silenced else written
 
     async def _call(self, query: str, use_id: str | None) -> ev.Handoff:
-        self._journal.end_visit(self._state.latest[self._name], "done")
-        call = ev.Handoff(
-            source=self._name,
-            target=self._rules.team.first,
-            message=self._rules.attachments.query if _NO_QUERY.fullmatch(query) else query.strip(),
-            made_by="model" if use_id else "rule",
-            cycle=self._state.latest[self._name].cycle,
-            tool_use_id=use_id,
-            kind="call",
-        )
+        self._journal.end_visit(visit := self._state.latest[self._name], "done")
+        message = self._rules.attachments.query if _NO_QUERY.fullmatch(query) else query.strip()
+        route = self._name, self._rules.team.first
+        call = ev.Handoff(*route, message, {}, "model" if use_id else "rule", visit.cycle, use_id, "call")
         return await self._pause_if_asked(call)
 
     async def _delegate(self, handoff: ev.Handoff) -> str:
@@ -117,15 +112,12 @@ class Orchestrator:
     def _return(self) -> ev.Handoff:
         state, rounds, call = self._state, self._rules.rounds, self._call_made
         said = rounds.verdict() if rounds else "Research is done."
-        context: dict[str, Any] = {"sources": list(state.sources)}
-        if rounds and rounds.latest:
-            context |= {"score": rounds.latest.score, "gaps": list(rounds.latest.gaps)}
+        review = rounds.latest.context if rounds and rounds.latest else {}
+        context = {"sources": list(state.sources), **review}
         if self._rules.stops:
             said = context["stopped"] = self._rules.stops[-1].reason
-        last = next(
-            (visit.agent for visit in state.visits[::-1] if visit.agent in self._rules.team.members),
-            call.target,
-        )
+        members = self._rules.team.members
+        last = next((visit.agent for visit in state.visits[::-1] if visit.agent in members), call.target)
         message = f"{counted(len(state.sources), 'source')}. {said}"
         return ev.Handoff(last, self._name, message, context, "rule", call.cycle, call.tool_use_id, "return")
 
@@ -142,12 +134,9 @@ class Orchestrator:
         if not (request and said and all(request.messages)):
             raise UsageError("The stored run lacks the orchestrator's messages. Ask the question again.")
         ids = [block["toolUse"]["toolUseId"] for block in said if "toolUse" in block]
-        results = [_tool_result(each, result if each == use_id else _ONCE) for each in ids]
-        return [
-            *request.messages,
-            {"role": "assistant", "content": said},
-            {"role": "user", "content": results},
-        ]
+        results: Any = [{"toolResult": tool_result(use, result if use == use_id else _ONCE)} for use in ids]
+        turn: Messages = [{"role": "assistant", "content": said}, {"role": "user", "content": results}]
+        return request.messages + turn
 
     def _end_turn(self, event: AfterToolsEvent) -> None:
         """After the turn that researched, it is told once to write. The next time, it is stopped."""
@@ -180,10 +169,5 @@ class Orchestrator:
         )
 
 
-def _tool_result(use_id: str, text: str) -> ContentBlock:
-    return {"toolResult": {"toolUseId": use_id, "status": "success", "content": [{"text": text}]}}
-
-
 def _with_context(handoff: ev.Handoff) -> str:
-    context = json.dumps(handoff.context, ensure_ascii=False)
-    return f"{handoff.message}\nContext: {context}" if handoff.context else handoff.message or "(no message)"
+    return with_context(handoff.message, handoff.context) or "(no message)"

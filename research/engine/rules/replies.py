@@ -4,6 +4,8 @@ from strands import Agent
 from strands.types.content import Messages
 from strands.types.exceptions import MaxTokensReachedException
 
+from research.engine.conversation import as_messages
+from research.engine.observation import stream
 from research.engine.rules.context import RuleContext, Stop
 from research.run.records import Visit
 from research.run.state import RunState
@@ -12,27 +14,20 @@ from research.teams.definition import TeamDefinition
 
 def conversation(rules: RuleContext) -> Messages:
     """The earlier turns, then the question."""
-    started, asked = rules.started, rules.attachments.question
-    messages: Messages = []
-    for turn in started.history:
-        messages.append({"role": "user", "content": [{"text": asked(turn.question)}]})
-        messages.append({"role": "assistant", "content": [{"text": turn.answer}]})
-    return [*messages, {"role": "user", "content": [{"text": asked(started.question)}]}]
+    history, asked = rules.started.history, rules.attachments.question
+    question: Messages = [{"role": "user", "content": [{"text": asked(rules.started.question)}]}]
+    return as_messages(history, asked) + question
 
 
 async def reply(rules: RuleContext, agent: Agent, messages: Messages) -> str:
-    """A reply that was cut short is kept, and noted among the rules's stops."""
-
-    async def stop_reason() -> str:
-        results = [event["result"] async for event in agent.stream_async(messages) if "result" in event]
-        return str(results[-1].stop_reason)
+    """A reply that was cut short is kept, and noted in `rules.stops`."""
 
     try:
-        reason = await rules.budget.within_visit_time(stop_reason(), [agent.name])
+        result = await rules.budget.within_visit_time(stream(agent, messages), [agent.name])
     except MaxTokensReachedException as error:
         rules.stop_for(error, agent.name)
     else:
-        if reason not in ("end_turn", "stop_sequence"):
+        if (reason := result.stop_reason) not in ("end_turn", "stop_sequence"):
             text = f"{agent.name}'s reply was stopped by the provider ({reason}). Reword the question."
             rules.stops.append(Stop(text, broken=True))
             return ""
@@ -41,11 +36,8 @@ async def reply(rules: RuleContext, agent: Agent, messages: Messages) -> str:
 
 def last_word(team: TeamDefinition, state: RunState, broken: bool) -> str:
     """The last thing written, or the draft when that is only an approval of it."""
-    done = [
-        visit
-        for visit in state.visits
-        if visit.outcome == "done" and visit.agent in team.agents.keys() - {team.reviewer}
-    ]
+    writers = team.agents.keys() - {team.reviewer}
+    done = [visit for visit in state.visits if visit.outcome == "done" and visit.agent in writers]
     if team.draft is None:
         # After a failure it would be some agent's working note.
         return "" if broken else next((text for visit in reversed(done) if (text := _said(visit))), "")

@@ -2,24 +2,25 @@
 
 import json
 from contextlib import suppress
+from typing import Any
 
 from strands import Agent, tool
 from strands.hooks import AfterInvocationEvent, AfterToolsEvent, BeforeToolCallEvent
 
 from research.run.events import REVIEW_TOOL, Notice, Review
 from research.run.journal import Journal
-from research.run.text import counted
+from research.run.text import as_json, counted
+from research.teams.definition import TeamDefinition
 
 _REMINDER = f"You gave no score. Call {REVIEW_TOOL} now, with a score from 0 to 100 and the gaps."
 
 
 class ReviewLoop:
-    def __init__(self, reviewer: str, threshold: int, most: int, searches: bool, journal: Journal) -> None:
-        """`searches` is false for a team whose rounds revise a text and so never find sources."""
-        self._reviewer = reviewer
+    def __init__(self, team: TeamDefinition, threshold: int, most: int, journal: Journal) -> None:
+        self._reviewer = team.reviewer or ""
         self._threshold = threshold
         self._most = most
-        self._searches = searches
+        self._searches = team.searches
         self._journal = journal
         self._state = journal.state
         self._reminded_in = 0
@@ -78,7 +79,7 @@ class ReviewLoop:
         own = [review for review in state.reviews if not state.is_inherited(review.seq)]
         if len(own) >= self._most:
             return f", after the limit of {counted(self._most, 'round')} (limits.rounds)"
-        if self._searches and len(own) > 1 and state.last_evidence < own[-2].seq:
+        if self._searches and state.found_nothing_new(own):
             return ", and the last round found nothing new"
         return None
 
@@ -94,14 +95,18 @@ class ReviewLoop:
             event.resume = _REMINDER
 
 
+def decoded(argument: Any) -> Any:
+    """A small model may send a list or an object as a string of JSON."""
+    with suppress(TypeError, ValueError, RecursionError):
+        return json.loads(argument)
+    return argument
+
+
 def _repair_gaps(event: BeforeToolCallEvent) -> None:
     given = event.tool_use["input"]
     if event.tool_use["name"] != REVIEW_TOOL or not isinstance(given, dict):
         return
-    gaps = given.get("gaps") or []
-    if isinstance(gaps, str):
-        with suppress(ValueError, RecursionError):
-            gaps = json.loads(gaps) or []
+    gaps = decoded(given.get("gaps")) or []
     listed = gaps if isinstance(gaps, list) else [gaps]
-    texts = [gap if isinstance(gap, str) else json.dumps(gap, ensure_ascii=False) for gap in listed]
+    texts = [gap if isinstance(gap, str) else as_json(gap) for gap in listed]
     event.tool_use = {**event.tool_use, "input": {**given, "gaps": [text for text in texts if text.strip()]}}

@@ -1,9 +1,7 @@
 """The rules of a swarm: which handoffs stand, in which order they run, and what happens without one."""
 
-import json
 from collections import Counter
 from collections.abc import Iterable
-from contextlib import suppress
 from functools import partial
 from typing import Any
 
@@ -15,7 +13,8 @@ from strands.multiagent import Swarm
 from research.engine import swarm_state
 from research.engine.rules.budget import LimitReached
 from research.engine.rules.context import RuleContext
-from research.probe.multiagent import is_going
+from research.engine.rules.review import decoded
+from research.probe.teams import is_going
 from research.run.events import HANDOFF_TOOL, REVIEW_TOOL, Handoff
 
 _REFUSALS_A_VISIT = 3
@@ -65,11 +64,8 @@ class Router:
         given = event.tool_use["input"] if isinstance(event.tool_use["input"], dict) else {}
         asked = str(given.get("agent_name", "")).strip()
         target = next((each for each in self._team.agents if each.casefold() == asked.casefold()), asked)
-        repaired = {
-            "agent_name": target,
-            "message": str(given.get("message") or ""),
-            "context": _context(given),
-        }
+        message = str(given.get("message") or "")
+        repaired = {"agent_name": target, "message": message, "context": _context(given)}
         event.tool_use = {**event.tool_use, "input": repaired}
         if target not in self._targets(name):
             event.cancel_tool = self._refusal(name, target)
@@ -111,8 +107,7 @@ class Router:
             review, back = rounds.latest, [*self._team.targets(name), self._team.first][0]
             if review is None or not rounds.sends_back:
                 return []
-            context = {"score": review.score, "gaps": list(review.gaps)}
-            return [Handoff(name, back, rounds.verdict(), context, "rule", cycle)]
+            return [Handoff(name, back, rounds.verdict(), review.context, "rule", cycle)]
         if name == self._team.last or not self._targets(name):
             return []
         message = f"{name} stopped without handing off. What it said and found is attached."
@@ -121,11 +116,8 @@ class Router:
     def _least_taken(self, name: str) -> str:
         """Its first edge, unless the rule has tried that in this round. Else two agents could loop."""
         since = self._state.reviews[-1].seq if self._state.reviews else 0
-        taken = Counter(
-            handoff.target
-            for handoff in (hop.handoff for hop in self._state.hops)
-            if handoff.seq > since and (handoff.source, handoff.made_by) == (name, "rule")
-        )
+        sent = (hop.handoff for hop in self._state.hops if hop.handoff.seq > since)
+        taken = Counter(each.target for each in sent if (each.source, each.made_by) == (name, "rule"))
         return min(self._targets(name), key=lambda target: taken[target])
 
     async def _send_what_is_due(self) -> list[Handoff]:
@@ -144,9 +136,7 @@ class Router:
         arriving = self._arriving()
         if not arriving or arriving[0].target == self._team.reviewer:
             return True
-        return handoff.target == arriving[0].target and all(
-            handoff.source != sent.source for sent in arriving
-        )
+        return handoff.target == arriving[0].target and handoff.source not in {a.source for a in arriving}
 
     def _arriving(self) -> list[Handoff]:
         """Read from the events, which hold the user's edits and whatever a fork's parent had sent."""
@@ -159,10 +149,7 @@ class Router:
 
 
 def _context(given: dict[str, Any]) -> dict[str, Any]:
-    context = given.get("context")
-    if isinstance(context, str):
-        with suppress(ValueError, RecursionError):
-            context = json.loads(context)
+    context = decoded(given.get("context"))
     if isinstance(context, dict):
         return {key if key.strip() else "context": value for key, value in context.items()}
     return {"context": context} if context else {}

@@ -1,7 +1,6 @@
 """Gives agents their search tools, and numbers whatever those find."""
 
 import importlib
-import json
 import warnings
 from dataclasses import replace
 from typing import Any
@@ -18,10 +17,10 @@ from research.run import events as ev
 from research.run.invocations import result_text
 from research.run.journal import Journal
 from research.run.records import Source
-from research.run.text import one_line
+from research.run.text import as_json, one_line
 from research.sources import prompt_blocks
 from research.sources.numbering import enter
-from research.sources.passages import Found, Outage, Passage, SourceTool
+from research.sources.passages import Found, Health, Passage, SourceTool
 
 _REPEATED = "You have made that call already, and have its results. Move on."
 
@@ -41,25 +40,23 @@ class SearchTools:
     def strands_tools(self) -> list[PythonAgentTool]:
         return [self._wrapped(tool) for tool in self._tools]
 
-    def keep_stock_result(self, event: AfterToolCallEvent, stock_names: set[str]) -> None:
+    def keep_stock_result(self, stock_names: list[str], event: AfterToolCallEvent) -> None:
         use, text = event.tool_use, result_text(plain_data(event.result.get("content", [])))
         if use["name"] in stock_names and event.result.get("status") != "error" and text.strip():
-            title = f"strands_tools {use['name']} {one_line(json.dumps(use['input'], ensure_ascii=False))}"
+            title = f"strands_tools {use['name']} {one_line(as_json(use['input']))}"
             event.result = self._result(use["toolUseId"], Found((Passage(title, None, text),)))
 
     async def search_by_rule(self) -> None:
         """For a searcher that only talked. Its first search tool gets the query as it stands."""
         for tool in self._tools:
             if arguments := self._plain_search(tool):
-                name, use_id = self.agent, f"rule-{self._journal.state.seq}"
-                self._journal.emit(
-                    ev.Notice(f"{name} made no search that worked, so a rule searched for it.")
-                )
-                self._journal.emit(ev.ToolStarted(name, tool.name, arguments, use_id))
+                name, use_id, emit = self.agent, f"rule-{self._journal.state.seq}", self._journal.emit
+                emit(ev.Notice(f"{name} made no search that worked, so a rule searched for it."))
+                emit(ev.ToolStarted(name, tool.name, arguments, use_id))
                 found = await tool.call(arguments)
                 text = self._result(use_id, found)["content"][0]["text"]
                 numbers = self._sources_found.pop((name, use_id))
-                self._journal.emit(ev.ToolFinished(name, tool.name, text, use_id, not found.failed, numbers))
+                emit(ev.ToolFinished(name, tool.name, text, use_id, not found.failed, numbers))
                 return
 
     def _plain_search(self, tool: SourceTool) -> dict[str, Any] | None:
@@ -70,10 +67,8 @@ class SearchTools:
 
     async def _found(self, tool: SourceTool, arguments: dict[str, Any]) -> Found:
         """A searcher that repeats itself is stuck. It gets the query's results once, then only a reminder."""
-        made = self._journal.state.latest[self.agent].tools
-        repeats = sum(
-            call.succeeded and (call.started.tool, call.arguments) == (tool.name, arguments) for call in made
-        )
+        made = [call for call in self._journal.state.latest[self.agent].tools if call.succeeded]
+        repeats = sum((call.started.tool, call.arguments) == (tool.name, arguments) for call in made)
         if not repeats:
             return await tool.call(arguments)
         plain = self._plain_search(tool)
@@ -102,19 +97,19 @@ class SearchTools:
         ]
         parts = [prompt_blocks.inert(found.remark), self._attachments.sources(sources)]
         text = "\n\n".join(filter(None, parts)) or "Nothing found."
-        return {
-            "toolUseId": tool_use_id,
-            "status": "error" if found.failed else "success",
-            "content": [{"text": text}],
-        }
+        return tool_result(tool_use_id, text, found.failed)
 
 
-def report(outages: tuple[Outage, ...], journal: Journal) -> None:
+def tool_result(use_id: str, text: str, failed: bool = False) -> ToolResult:
+    return {"toolUseId": use_id, "status": "error" if failed else "success", "content": [{"text": text}]}
+
+
+def report(outages: tuple[Health, ...], journal: Journal) -> None:
     """Each source that is down is named once in a run."""
     for outage in outages:
-        if not any(finding.evidence == (outage.source,) for finding in journal.state.findings):
-            detail = outage.detail if outage.source in outage.detail else f"{outage.source}: {outage.detail}"
-            journal.emit(ev.Finding("source_unavailable", detail, evidence=(outage.source,)))
+        if not any(finding.evidence == (outage.name,) for finding in journal.state.findings):
+            detail = outage.detail if outage.name in outage.detail else f"{outage.name}: {outage.detail}"
+            journal.emit(ev.Finding("source_unavailable", detail, evidence=(outage.name,)))
 
 
 def stock_tool(name: str) -> Any:

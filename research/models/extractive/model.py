@@ -62,9 +62,3 @@ def _events(reply: Reply) -> Iterator[StreamEvent]:
         yield {"contentBlockDelta": {"delta": {"toolUse": {"input": json.dumps(arguments)}}}}
         yield {"contentBlockStop": {}}
     yield {"messageStop": {"stopReason": "tool_use" if reply.calls else "end_turn"}}
-    yield {
-        "metadata": {
-            "usage": {"inputTokens": 0, "outputTokens": 0, "totalTokens": 0},
-            "metrics": {"latencyMs": 0},
-        }
-    }

@@ -60,6 +60,5 @@ def _word(word: str) -> str:
 
 def _is_address(word: str) -> bool:
     """Tried in pieces too, since a parser looks for addresses between the characters that we escape."""
-    return ("." in word or ":" in word or "//" in word) and bool(
-        _LINKS.test(f"{word} {_ACTIVE.sub(' ', word)}")
-    )
+    may_be = "." in word or ":" in word or "//" in word
+    return may_be and bool(_LINKS.test(f"{word} {_ACTIVE.sub(' ', word)}"))

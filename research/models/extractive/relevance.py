@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, replace
 
-from research.models.extractive.news import news_subject
+from research.models.extractive.searching import news_subject
 from research.sources.prompt_blocks import PromptBlock
 from research.sources.reference.chunking import PASSAGE_CHARACTERS, DuplicateFilter, chunks
 from research.sources.reference.query import Concept, Query, StemmedText, read_query
@@ -60,6 +60,7 @@ def assess(question: str, sources: Sequence[PromptBlock]) -> Assessment:
         return Assessment((), 0, (), lacks_news)
     held = frozenset(concept for quote in quotes for concept in quote.held)
     latin = all(_is_latin(quote.text) for quote in quotes)
+    # The best quotation alone counts for 40 points, and all of them together for 60.
     score = round(40 * max(quote.coverage for quote in quotes) + 60 * _coverage(query, held, latin))
     missing = tuple(concept.written for concept in _answerable(wanted, latin) if concept not in held)
     return Assessment(quotes, min(score, _NO_NEWS_SCORE) if lacks_news else score, missing, lacks_news)
@@ -68,9 +69,8 @@ def assess(question: str, sources: Sequence[PromptBlock]) -> Assessment:
 def _from_pages(query: Query, pages: Sequence[PromptBlock]) -> list[Quote]:
     """Pages about other services, such as those kept from earlier questions, count only as a last resort."""
     found = [_quotes(query, page) for page in pages]
-    relevant = [page for page in found if any(q.coverage and q.of_its_service for q in page)] or [
-        page for page in found if any(quote.coverage >= 0.5 for quote in page)
-    ]
+    relevant = [page for page in found if any(q.coverage and q.of_its_service for q in page)]
+    relevant = relevant or [page for page in found if any(quote.coverage >= 0.5 for quote in page)]
     quotes = [
         replace(quote, priority=quote.priority - _LATER_PAGE * rank)
         for rank, page in enumerate(relevant)
@@ -102,19 +102,14 @@ def _on_topic(query: Query, best: Quote) -> bool:
     if query.about_aws == 2:
         only_a_name = len(query.concepts) == len(best.held) == 1
         return best.coverage > 0.5 and (words >= 2 or only_a_name)
-    if (
-        query.about_aws == 1
-        and best.of_its_service
-        and best.coverage >= 0.7
-        and words >= (2 if query.hinted else 3)
-    ):
+    holds_most = best.coverage >= 0.7 and words >= (2 if query.hinted else 3)
+    if query.about_aws == 1 and best.of_its_service and holds_most:
         return True
     # In documentation as vast as AWS's, three words meet by chance. Side by side, they are a subject.
     enough = 4 if "aws.amazon.com/" in best.source.attributes.get("url", "") else 3
     subject = " ".join(concept.written for concept in query.of_kind("word"))
-    return best.coverage == 1 and (
-        words >= enough or (words >= 2 and StemmedText(best.text).holds([subject]))
-    )
+    side_by_side = words >= 2 and StemmedText(best.text).holds([subject])
+    return best.coverage == 1 and (words >= enough or side_by_side)
 
 
 def _quotes(query: Query, source: PromptBlock) -> list[Quote]:

@@ -19,6 +19,23 @@ _CARRIES_ON = re.compile(
 )
 _REFERS_BACK = re.compile(r"\b(it|its|that|this|they|them|their|those|these|one)\b|それ|その", re.I)
 _FRAGMENT_WORDS = 3
+_ASKS_FOR_NEWS = re.compile(
+    r"""
+      \b(what['’]?s|what\ is|anything)\ new\b | \b(news|new\ features?|announce\w*|latest\ (on|in|from))\b
+    | \b(latest|recent|any)\ (\w+\ ){0,3}(updates|launches|releases|features)\b
+    | \b(aws|amazon)\ (just\ )?(launch|release|ship)(e?d|ped)?\ (for|in|at|this|last|today|recently|lately)\b
+    | \b(what|anything)('s|\ has|\ was)?\ (changed|launched|released|shipped|added)
+      \ (\w+\ ){0,4}(recently|lately|this)\b
+    | 最新情報 | 新機能 | 新着 | 発表 | アップデート(?!す|方法)
+    """,
+    re.I | re.X,
+)
+_NEWS_WORDS = re.compile(
+    r"\b(new|news|features?|announce\w*|latest|recent(ly)?|lately|updates|changed|added"
+    r"|launch(e[sd])?|release[sd]?|ship(ped)?|today|(this|last) (week|month|year))\b"
+    r"|最新|情報|新機能|新着|発表|アップデート|最近|今週|今月",
+    re.I,
+)
 
 
 def standalone(question: str, earlier: Sequence[str]) -> str:
@@ -71,9 +88,8 @@ def search_phrases(query: str, missing: Sequence[str]) -> list[str]:
 def search_calls(tools: Sequence[ToolSpec], phrases: Sequence[str]) -> list[tuple[str, dict[str, Any]]]:
     """Each phrase, put to every tool that searches and needs nothing else that would have to be guessed."""
     usable = [tool for tool in tools if _arguments(tool, "")]
-    chosen = [tool for tool in usable if "search" in tool["name"].lower()] or [
-        tool for tool in usable if _SEARCH_TOOL.search(f"{tool['name']} {tool['description']}")
-    ]
+    named = [tool for tool in usable if "search" in tool["name"].lower()]
+    chosen = named or [t for t in usable if _SEARCH_TOOL.search(f"{t['name']} {t['description']}")]
     return [(tool["name"], _arguments(tool, phrase)) for tool in chosen for phrase in phrases]
 
 
@@ -89,9 +105,8 @@ def _arguments(tool: ToolSpec, phrase: str) -> dict[str, Any]:
             if name in required:
                 arguments[name] = field.get("default", field["enum"][0])
         elif _LIMIT_ARGUMENT.fullmatch(name) and (_takes(field, "integer") or _takes(field, "number")):
-            arguments[name] = max(
-                field.get("minimum", 1), min(field.get("maximum", HITS_WANTED), HITS_WANTED)
-            )
+            most = min(field.get("maximum", HITS_WANTED), HITS_WANTED)
+            arguments[name] = max(field.get("minimum", 1), most)
         elif _takes(field, "string"):
             texts[name] = phrase
         elif _takes(field, "array") and _takes(field.get("items"), "string"):
@@ -108,3 +123,8 @@ def _takes(field: object, kind: str) -> bool:
     if not isinstance(field, dict):
         return False
     return kind in field.get("type", ()) or any(_takes(option, kind) for option in field.get("anyOf", ()))
+
+
+def news_subject(question: str) -> str | None:
+    """What the question wants announcements about, or None if it wants something else."""
+    return _NEWS_WORDS.sub(" ", question) if _ASKS_FOR_NEWS.search(question) else None

@@ -7,12 +7,7 @@ from typing import Any
 
 import boto3
 import botocore.session
-from botocore.exceptions import (
-    ConfigParseError,
-    CredentialRetrievalError,
-    NoCredentialsError,
-    ProfileNotFound,
-)
+from botocore import exceptions
 
 from research.config.errors import UsageError
 from research.config.settings import BedrockSettings
@@ -57,7 +52,7 @@ class AwsAccount:
             return core.get_credentials()
         except (OSError, ValueError) as error:
             # botocore lets these through from a credential process that is missing or prints no JSON.
-            raise CredentialRetrievalError(provider="the profile", error_msg=error) from None
+            raise exceptions.CredentialRetrievalError(provider="the profile", error_msg=error) from None
 
     def files_changed_at(self) -> list[int]:
         names = (self._core.get_config_variable(name) for name in ("config_file", "credentials_file"))
@@ -69,14 +64,14 @@ class AwsAccount:
     def _read_profile(self) -> dict[str, Any]:
         try:
             return dict(self._core.get_scoped_config())
-        except ProfileNotFound:
+        except exceptions.ProfileNotFound:
             origin = "profile under [bedrock]" if self._settings.profile else "AWS_PROFILE"
             known = ", ".join(self._core.available_profiles) or "none"
             raise UsageError(
                 f"The AWS profile {self.profile!r} does not exist (profiles: {known}). "
                 f"Correct or remove {origin}, or use --provider extractive."
             ) from None
-        except ConfigParseError as error:
+        except exceptions.ConfigParseError as error:
             raise UsageError(
                 f"{error}. Mend it (it must be UTF-8 with no byte-order mark), or use --provider extractive."
             ) from None
@@ -139,7 +134,7 @@ class DeferredCredentials:
             if resolved is None or changed_at != self._files_changed_at:
                 resolved = self._account.resolve_credentials()
             if resolved is None:
-                raise NoCredentialsError
+                raise exceptions.NoCredentialsError
             frozen = resolved.get_frozen_credentials()
             self._resolved, self._files_changed_at, self.method = resolved, changed_at, resolved.method
         for value in filter(None, (frozen.access_key, frozen.secret_key, frozen.token)):

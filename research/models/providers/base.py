@@ -3,15 +3,14 @@
 import os
 from abc import ABC, abstractmethod
 from collections.abc import Mapping
-from contextlib import suppress
 from typing import NamedTuple
-from urllib.parse import urlsplit
 
 from strands.models import Model
 
 from research.config.errors import UsageError
-from research.config.settings import Settings, Tier, is_web_url
+from research.config.settings import Settings, Tier
 from research.models.catalog import ProviderInfo
+from research.sources.addresses import is_well_formed
 
 
 class ModelSpec(NamedTuple):
@@ -40,9 +39,8 @@ class ModelProvider(ABC):
         return self._info.key_variable if self._key else "none needed"
 
     def _web_address(self) -> str | None:
-        with suppress(ValueError):  # The port is not a number.
-            if not self._address or (is_web_url(self._address) and urlsplit(self._address).port != 0):
-                return self._address
+        if not self._address or is_well_formed(self._address):
+            return self._address
         raise UsageError(
             f"The model's endpoint is not a web address. Give {self._info.address_variable}, or base_url "
             "under [models], one that starts with https:// or http://."

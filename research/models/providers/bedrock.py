@@ -35,19 +35,13 @@ class BedrockProvider(ModelProvider):
     def __init__(self, settings: Settings, info: ProviderInfo) -> None:
         super().__init__(settings, info)
         account = AwsAccount(settings.bedrock)
-        self.region, self.region_origin, self._profile = (
-            account.region,
-            account.region_origin,
-            account.profile,
-        )
+        self.region, self.region_origin = account.region, account.region_origin
+        self._profile = account.profile
         prefix = settings.bedrock.inference_profile
         # Opus has no jp profile, and any other profile would take the data out of Japan.
-        deep = _SONNET if prefix == "jp" else _OPUS
-        self.defaults = {
-            "fast": f"{prefix}.{_HAIKU}",
-            "balanced": f"{prefix}.{_SONNET}",
-            "deep": f"{prefix}.{deep}",
-        }
+        strongest = _SONNET if prefix == "jp" else _OPUS
+        fast, balanced, deep = (f"{prefix}.{model}" for model in (_HAIKU, _SONNET, strongest))
+        self.defaults = {"fast": fast, "balanced": balanced, "deep": deep}
         self._key = checked_key(os.environ.get(API_KEY_VARIABLE, ""), API_KEY_VARIABLE)
         self._credentials = DeferredCredentials(account)
         self._session = account.session(self._credentials)

@@ -34,12 +34,8 @@ class OllamaProvider(ModelProvider):
             ) from None
 
     def build(self, spec: ModelSpec) -> Model:
-        return _StrictOllamaModel(
-            self._address,
-            ollama_client_args=self._client_args,
-            model_id=spec.id,
-            max_tokens=self._settings.max_tokens,
-        )
+        config: Any = {"model_id": spec.id, "max_tokens": self._settings.max_tokens}
+        return _StrictOllamaModel(self._address, ollama_client_args=self._client_args, **config)
 
 
 class _StrictOllamaModel(OllamaModel):

@@ -39,9 +39,8 @@ class OpenAIProvider(ModelProvider):
         # OpenAI's reasoning models refuse the older name, and many compatible servers ignore the newer.
         host = urlsplit(self._client_args["base_url"]).hostname or ""
         limit = "max_completion_tokens" if host.endswith((".openai.com", ".azure.com")) else "max_tokens"
-        return _StrictOpenAIModel(
-            client_args=self._client_args, model_id=spec.id, params={limit: self._settings.max_tokens}
-        )
+        params = {limit: self._settings.max_tokens}
+        return _StrictOpenAIModel(client_args=self._client_args, model_id=spec.id, params=params)
 
     def credentials(self) -> str:
         return "OPENAI_API_KEY" if self._key else "none: OPENAI_API_KEY is not set"

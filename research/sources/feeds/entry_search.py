@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
-from research.run.terms import terms
+from research.run.text import terms
 from research.sources.feeds.parsing import FeedEntry
 from research.sources.full_text import bm25, stem, stems
 

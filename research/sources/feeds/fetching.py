@@ -2,10 +2,8 @@
 
 import asyncio
 import logging
-import threading
 import time
 from collections.abc import Callable
-from concurrent.futures import Future
 
 import httpx2
 
@@ -15,7 +13,7 @@ from research.run.text import counted
 from research.sources.addresses import proxy_exemption, shown
 from research.sources.feeds.parsing import FeedEntry, parse_feed
 from research.sources.outages import SourceError, explain, refusal
-from research.sources.passages import Health, HealthState, Outage
+from research.sources.passages import Health, HealthState
 
 log = logging.getLogger(__name__)
 
@@ -39,19 +37,17 @@ class Feed:
         self._fetched_at: float | None = None
         self._fetching = asyncio.Lock()
 
-    async def read(self, fresh: bool = False) -> list[FeedEntry] | Outage:
+    async def read(self, fresh: bool = False) -> list[FeedEntry] | Health:
         """Its entries, newest first. A failure is not cached."""
         async with self._fetching:
             if not fresh and self._fetched_at and time.time() - self._fetched_at < CACHE_SECONDS:
                 return self._entries
             try:
-                self._entries = await _parsed(*await self._download())
+                self._entries = await asyncio.to_thread(parse_feed, *await self._download())
             except Exception as error:
-                outage = Outage(self.name, explain(error))
-                log.warning("Feed %s is down. %s", self.name, outage.detail)
+                log.warning("Feed %s is down. %s", self.name, detail := explain(error))
                 self._fetched_at = None
-                self._report("down", outage.detail)
-                return outage
+                return self._report("down", detail)
             # The wall clock, because the monotonic one stands still while a laptop sleeps.
             self._fetched_at = time.time()
             self._report("up", f"{coverage(self._entries)}.")
@@ -83,27 +79,13 @@ class Feed:
         base = response.url.copy_with(userinfo=b"", query=None)
         return bytes(body), str(base), response.headers.get("content-type", "")
 
-    def _report(self, state: HealthState, detail: str) -> None:
+    def _report(self, state: HealthState, detail: str) -> Health:
         self.health = Health(self.name, "feeds", state, detail)
         self._on_change()
+        return self.health
 
 
 def coverage(items: list[FeedEntry]) -> str:
     dates = [item.published for item in items if item.published]
     span = f", from {min(dates)} to {max(dates)}" if dates else ", undated" if items else ""
     return counted(len(items), "item") + span
-
-
-async def _parsed(body: bytes, url: str, content_type: str) -> list[FeedEntry]:
-    """Parses in a daemon thread: Python would wait for one of asyncio's own before it quits."""
-    result: Future[list[FeedEntry]] = Future()
-
-    def parse() -> None:
-        if result.set_running_or_notify_cancel():
-            try:
-                result.set_result(parse_feed(body, url, content_type))
-            except Exception as error:
-                result.set_exception(error)
-
-    threading.Thread(target=parse, name="feed parser", daemon=True).start()
-    return await asyncio.wrap_future(result)

@@ -65,13 +65,9 @@ def _entry(item: Any, feed_url: str) -> FeedEntry:
     text = _plain_text(content[0].get("value", "")) or _plain_text(item.get("summary", ""))
     # Past feedparser's own `get`, which warns when this key is missing.
     when = item.get("published_parsed") or dict.get(item, "updated_parsed")
-    return FeedEntry(
-        title,
-        _absolute(item.get("link", ""), feed_url),
-        encodable(text) or title,
-        date(*when[:3]) if when else None,
-        " ".join(tag["term"] for tag in item.get("tags", ()) if tag.get("term")),
-    )
+    categories = " ".join(tag["term"] for tag in item.get("tags", ()) if tag.get("term"))
+    url, published = _absolute(item.get("link", ""), feed_url), date(*when[:3]) if when else None
+    return FeedEntry(title, url, encodable(text) or title, published, categories)
 
 
 def _absolute(link: str, feed_url: str) -> str | None:

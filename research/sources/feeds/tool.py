@@ -11,7 +11,7 @@ from research.run.text import counted, one_line
 from research.sources.feeds.entry_search import Match, rank
 from research.sources.feeds.fetching import Feed, coverage
 from research.sources.feeds.parsing import FeedEntry
-from research.sources.passages import Found, Outage, Passage, SourceTool
+from research.sources.passages import Found, Health, Passage, SourceTool
 
 _USUAL_RESULTS = 5
 _MOST_RESULTS = 25
@@ -67,7 +67,7 @@ async def _search_feeds(feeds: Sequence[Feed], arguments: dict[str, Any]) -> Fou
     items: list[FeedEntry] = []
     outages, remarks = [], []
     for feed, read in zip(feeds, await asyncio.gather(*(feed.read() for feed in feeds)), strict=True):
-        if isinstance(read, Outage):
+        if isinstance(read, Health):
             outages.append(read)
             remarks.append(f"{feed.name} could not be read, so what it announces is unknown. {read.detail}")
         else:

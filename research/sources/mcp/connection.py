@@ -19,7 +19,7 @@ from research.sources.mcp.servers import Server
 from research.sources.mcp.stdio import child_process
 from research.sources.mcp.tool_filter import is_read_only
 from research.sources.outages import explain
-from research.sources.passages import Found, Health, HealthState, Outage
+from research.sources.passages import Found, Health, HealthState
 
 log = logging.getLogger(__name__)
 
@@ -27,7 +27,8 @@ T = TypeVar("T")
 Preparation = Callable[[Callable[[float], None]], Awaitable[object]]
 _DISCONNECT_SECONDS = 0.2
 _CLOSE_SECONDS = 0.6
-_PROBE_SECONDS = 2.0
+_PING_SECONDS = 2.0
+_NOT_CONNECTED = "It is not connected. Ask again to reconnect."
 
 
 class Connection:
@@ -62,17 +63,15 @@ class Connection:
         return self._session is not None
 
     @property
-    def outage(self) -> Outage | None:
-        if self.health and self.health.state == "down":
-            return Outage(self.server.name, self.health.detail)
-        return None
+    def outage(self) -> Health | None:
+        return self.health if self.health and self.health.state == "down" else None
 
     async def open(self) -> None:
         """Returns when it is up or down. Cancelling this leaves the attempt running."""
         # A process or an event stream may have ended or hung unnoticed. Plain HTTP holds nothing open.
         is_idle = all(call.cancelling() for call in self._calls)
         if is_idle and self.server.transport != "http":
-            await self._request(lambda session: session.list_tools(), _PROBE_SECONDS)
+            await self._request(lambda session: session.list_tools(), _PING_SECONDS)
         if self._owner and self._leaving.is_set():
             await asyncio.wait([self._owner])
         if not self._closed and (self._owner is None or self._owner.done()):
@@ -151,8 +150,8 @@ class Connection:
         if result is not None:
             reason = one_line(str(result) or type(result).__name__, 1000)
             return Found(remark=f"The call failed: {reason}", failed=True)
-        outage = self.outage or Outage(self.server.name, "It is not connected. Ask again to reconnect.")
-        remark = f"{outage.source} is unavailable, so do not call it again for this question. {outage.detail}"
+        outage = self.outage or Health(self.server.name, "docs", "down", _NOT_CONNECTED)
+        remark = f"{outage.name} is unavailable, so do not call it again for this question. {outage.detail}"
         return Found(outages=(outage,), remark=remark, failed=True)
 
     async def _request(

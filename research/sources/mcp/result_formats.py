@@ -7,6 +7,7 @@ from typing import Any
 
 from research.config.settings import is_web_url
 from research.probe.plain import NESTING, TOO_DEEP, plain_data
+from research.run.text import as_json
 
 # Keys are compared in lower case and without `_`, and listed with the best first.
 _URL = ("url", "link", "href", "htmlurl", "weburl", "sourceurl", "contenturl", "permalink", "uri", "source")
@@ -93,7 +94,7 @@ def error_in(value: Any) -> str | None:
     if stated or flagged or (bare and coded):
         reasons = (fields.get(key) for key in ("errormessage", "error", "message", "content", "errorcode"))
         reason = next((text for text in reasons if text and isinstance(text, str)), None)
-        return reason or json.dumps(value, ensure_ascii=False)
+        return reason or as_json(value)
     message = fields.get("message")
     return message if bare and isinstance(message, str) and says_error(message) else None
 
@@ -157,7 +158,7 @@ def text_of(hit: dict[str, Any]) -> str:
         return ""
     known = (*_URL, *_TITLE, *_DATE, *_RANK, "status")
     others = {key: item for key, item in hit.items() if _folded(key) not in known and not is_empty(item)}
-    return json.dumps(others, ensure_ascii=False) if others else ""
+    return as_json(others) if others else ""
 
 
 def date_of(hit: dict[str, Any]) -> str | None:
@@ -174,9 +175,8 @@ def _is_hit(item: dict[str, Any], tool: str) -> bool:
         return has_title or has_text or _is_search(tool)
     if keys & {"url", "link"} and (has_title or has_text):
         return True
-    return "rankorder" in keys or (
-        _is_search(tool) and ("skillname" in keys or ("title" in keys and has_text))
-    )
+    titled = "skillname" in keys or ("title" in keys and has_text)
+    return "rankorder" in keys or (_is_search(tool) and titled)
 
 
 def _is_search(tool: str) -> bool:

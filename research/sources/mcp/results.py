@@ -1,6 +1,5 @@
 """Turns an MCP tool's result into passages, and into a remark on whatever is not a source."""
 
-import json
 import re
 import zlib
 from dataclasses import dataclass, field
@@ -11,7 +10,7 @@ from mcp import types
 
 from research.config import limits
 from research.probe.plain import NESTING, encodable, plain_data
-from research.run.text import one_line
+from research.run.text import as_json, one_line
 from research.sources.mcp import result_formats
 from research.sources.outages import TOO_LARGE
 from research.sources.passages import Found, Passage
@@ -81,9 +80,8 @@ class _ResultParser:
         if len(self.passages) > _MOST_PASSAGES:
             remarks.append(f"Only the first {_MOST_PASSAGES} of {len(self.passages):,} results were kept.")
         remark = encodable("\n".join(remarks)) or ("" if self.passages else _NOTHING)
-        return Found(
-            tuple(self.passages[:_MOST_PASSAGES]), remark=remark, failed=self.failed and not self.passages
-        )
+        passages = tuple(self.passages[:_MOST_PASSAGES])
+        return Found(passages, remark=remark, failed=self.failed and not passages)
 
     def fail(self, reason: str) -> None:
         self.failed = True
@@ -170,9 +168,7 @@ def _text_of(block: types.ContentBlock) -> str:
             url = result_formats.web_url(str(resource.uri))
             return _json({"url": url, "text": resource.text}) if url else resource.text
         case types.ResourceLink():
-            return _json(
-                {"url": str(block.uri), "title": block.title or block.name, "text": block.description}
-            )
+            return _json({"url": block.uri, "title": block.title or block.name, "text": block.description})
     return ""
 
 
@@ -187,4 +183,4 @@ def _page_name(url: str) -> str:
 
 
 def _json(value: Any) -> str:
-    return json.dumps(plain_data(value, str), ensure_ascii=False)
+    return as_json(plain_data(value, str))

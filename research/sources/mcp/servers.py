@@ -22,13 +22,13 @@ Transport = Literal["stdio", "http", "sse"]
 class Server:
     name: str
     transport: Transport
+    disabled_tools: tuple[str, ...] = ()
     url: str = field(default="", repr=False)
     headers: dict[str, str] = field(default_factory=dict, repr=False)
     command: str = ""
     args: tuple[str, ...] = field(default=(), repr=False)
     env: dict[str, str] = field(default_factory=dict, repr=False)
     cwd: str | None = None
-    disabled_tools: tuple[str, ...] = ()
 
 
 class _ServerConfig(msgspec.Struct, rename="camel"):
@@ -99,16 +99,13 @@ def _read_json(path: Path) -> Any:
                 raise UsageError(f"{path}: the key {key!r} is given twice. Rename or remove one.")
         return table
 
-    # VS Code allows comments and trailing commas. Blanking them keeps an error's line and column right.
-    text = user_files.read_text(path)
-    for extra in (_COMMENT, _LAST_COMMA):
-        text = extra.sub(lambda match: match[1] or re.sub(".", " ", match[0]), text)
-    try:
+    def loads(text: str) -> Any:
+        # VS Code allows comments and trailing commas. Blanking them keeps an error's line and column right.
+        for extra in (_COMMENT, _LAST_COMMA):
+            text = extra.sub(lambda match: match[1] or re.sub(".", " ", match[0]), text)
         return json.loads(text, object_pairs_hook=unique)
-    except ValueError as error:
-        raise UsageError(f"{path} is not valid JSON: {error}. Correct that line.") from error
-    except RecursionError as error:
-        raise UsageError(f"{path} is nested too deeply. Check that it is the right file.") from error
+
+    return user_files.read(path, loads, "JSON")
 
 
 def _member(table: Any, key: str) -> Any:
@@ -123,11 +120,8 @@ def _folded(key: str) -> str:
 def _entry(written: Any, where: str) -> _ServerConfig:
     if not isinstance(written, dict):
         raise UsageError(f'{where} is not an object. Give it a "command" or a "url".')
-    known = {
-        _KEYS[_folded(key)]: value
-        for key, value in written.items()
-        if _folded(key) in _KEYS and value is not None
-    }
+    folded = {_folded(key): value for key, value in written.items() if value is not None}
+    known = {_KEYS[key]: value for key, value in folded.items() if key in _KEYS}
     return user_files.convert(known, _ServerConfig, where)
 
 
@@ -140,35 +134,21 @@ def _server(name: str, entry: _ServerConfig, where: str) -> Server:
         transport = "stdio"
     else:
         transport = "sse" if entry.url.partition("?")[0].rstrip("/ ").endswith("/sse") else "http"
-    if transport == "stdio":
-        return _local(name, entry, where)
-    return _remote(name, transport, entry, where)
+    return _local(name, entry, where) if transport == "stdio" else _remote(name, transport, entry, where)
 
 
 def _local(name: str, entry: _ServerConfig, where: str) -> Server:
-    command = _expanded(entry.command, f"{where}, key command").strip()
+    command = os.path.expanduser(_expanded(entry.command, f"{where}, key command").strip())
     if not command:
         raise UsageError(f'{where} is of type stdio but has no "command". Name the program to start.')
     args = tuple(_expanded(arg, f"{where}, key args") for arg in entry.args)
-    env = {
-        key: _expanded(value, f"{where}, key env.{key}")
-        for key, value in entry.env.items()
-        if value is not None
-    }
-    cwd = _expanded(entry.cwd, f"{where}, key cwd").strip()
+    env = {key: _expanded(v, f"{where}, key env.{key}") for key, v in entry.env.items() if v is not None}
+    cwd = os.path.expanduser(_expanded(entry.cwd, f"{where}, key cwd").strip()) or None
     secrets.remember_named(env)
     for before, value in pairwise(("", *args)):
         is_flag = before.startswith("-") and "=" not in before and not value.startswith("-")
         secrets.remember_named({("--header" if before == "-H" else before) if is_flag else "": value})
-    return Server(
-        name,
-        "stdio",
-        command=os.path.expanduser(command),
-        args=args,
-        env=env,
-        cwd=os.path.expanduser(cwd) or None,
-        disabled_tools=entry.disabled_tools,
-    )
+    return Server(name, "stdio", entry.disabled_tools, command=command, args=args, env=env, cwd=cwd)
 
 
 def _remote(name: str, transport: Transport, entry: _ServerConfig, where: str) -> Server:
@@ -184,7 +164,7 @@ def _remote(name: str, transport: Transport, entry: _ServerConfig, where: str) -
             raise UsageError(f"{key}: HTTP allows only printable ASCII here. Type the name and value again.")
         if not _PUBLIC_HEADER.fullmatch(header):
             secrets.remember(value)
-    return Server(name, transport, url=url, headers=headers, disabled_tools=entry.disabled_tools)
+    return Server(name, transport, entry.disabled_tools, url, headers)
 
 
 def _expanded(written: str | float, where: str) -> str:

@@ -4,6 +4,9 @@ import re
 
 from mcp.types import Tool
 
+from research.run import events as ev
+from research.run.text import name_words
+
 _READING = """
     search read get list find fetch look lookup retrieve query describe recommend show view browse resolve
     grep docs documentation
@@ -20,13 +23,7 @@ _ACTING = """
 # Reading these changes nothing, but would put a credential in front of a model and into the run file.
 _CREDENTIALS = {"secret", "secrets", "credential", "credentials", "password", "token", "presigned"}
 _PROGRAMS = {"sql", "statement", "command", "cmd", "script"}
-_OUR_TOOLS = ("search_feeds", "handoff_to_agent", "submit_review", "execute_swarm_search")
 _LONGEST_NAME = 64
-
-
-def name_words(name: str) -> set[str]:
-    """The words of a name in snake, kebab or camel case."""
-    return {word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)}
 
 
 def is_read_only(tool: Tool) -> bool:
@@ -36,16 +33,16 @@ def is_read_only(tool: Tool) -> bool:
             return hints.read_only_hint
         if hints.destructive_hint:
             return False
-    words = name_words(tool.name)
+    words = set(name_words(tool.name))
     parameters = name_words(" ".join(tool.input_schema.get("properties") or ()))
-    if words & {*_ACTING.split(), *_CREDENTIALS} or (words | parameters) & _PROGRAMS:
+    if words & {*_ACTING.split(), *_CREDENTIALS} or words.union(parameters) & _PROGRAMS:
         return False
     return not words.isdisjoint(_READING.split()) or any(word.endswith("search") for word in words)
 
 
 def distinct_names(tools: list[tuple[str, str]]) -> list[str]:
     """For each server and tool, a name that model providers accept. The first to claim a name keeps it."""
-    taken = set(_OUR_TOOLS)
+    taken = {ev.FEED_TOOL, ev.HANDOFF_TOOL, ev.REVIEW_TOOL, ev.RESEARCH_TOOL}
     names = []
     for server, tool in tools:
         name, attempt = _accepted(tool), 1

@@ -112,9 +112,8 @@ def _add(index: sqlite3.Connection, service: ServiceModel, first: int) -> int:
     index.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?)", rows)
     index.executemany("INSERT INTO words (rowid, operations, name, text) VALUES (?, ?, ?, ?)", words)
     last = first + len(passages) - 1
-    index.execute(
-        "INSERT INTO services VALUES (?, ?, ?, ?, ?)", (service.name, service.title, service.uid, first, last)
-    )
+    about = service.name, service.title, service.uid
+    index.execute("INSERT INTO services VALUES (?, ?, ?, ?, ?)", (*about, first, last))
     return last
 
 

@@ -6,7 +6,7 @@ from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass
 from typing import Literal
 
-from research.run.terms import terms
+from research.run.text import terms
 from research.sources.full_text import searchable, split_name, stem, stems
 from research.sources.reference.vocabulary import Phrase, Services, name_key, vocabulary
 

@@ -34,9 +34,8 @@ class Candidate:
 class Ranker:
     def __init__(self, index: sqlite3.Connection) -> None:
         self._index = index
-        self._spans: dict[str, Span] = {
-            row[0]: row[1:] for row in index.execute("SELECT name, first, last FROM services ORDER BY first")
-        }
+        rows = index.execute("SELECT name, first, last FROM services ORDER BY first")
+        self._spans: dict[str, Span] = {name: (first, last) for name, first, last in rows}
 
     def rank(self, query: Query) -> list[Candidate]:
         matcher = Matcher(self._index, query, max(last for _, last in self._spans.values()))

@@ -1,7 +1,6 @@
 """The MCP server over the reference."""
 
 import asyncio
-import json
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from dataclasses import asdict
@@ -13,6 +12,7 @@ from mcp.types import ToolAnnotations
 from pydantic import Field
 
 from research.config.errors import UsageError
+from research.run.text import as_json
 from research.sources.reference.index import ReferenceIndex
 from research.sources.reference.index_cache import BOTOCORE_VERSION, ensure_index, index_file
 
@@ -46,7 +46,7 @@ async def serve() -> None:
         It has no guides, prices or announcements. Each hit holds its page's best passages."""
         async with index() as reference:
             hits = reference.search(search_phrase, min(max(limit, 1), MOST_HITS))
-        return json.dumps({"search_results": [asdict(hit) for hit in hits]}, ensure_ascii=False)
+        return as_json({"search_results": [asdict(hit) for hit in hits]})
 
     @server.tool(annotations=_READ_ONLY, structured_output=False)
     async def read_documentation(

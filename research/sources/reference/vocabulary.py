@@ -5,7 +5,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from research.run.terms import terms
+from research.run.text import terms
 from research.sources.full_text import stems
 
 Phrase = tuple[str, ...]

@@ -1,8 +1,8 @@
 import pytest
 
-from research.models.extractive.news import news_subject
 from research.models.extractive.quoting import NO_NEWS, written_answer
 from research.models.extractive.relevance import ANSWER_CHARACTERS, assess
+from research.models.extractive.searching import news_subject
 from research.sources.prompt_blocks import PromptBlock
 
 TIMEOUT = "The default visibility timeout of a message is 30 seconds."

@@ -45,7 +45,7 @@ async def test_a_failing_server_is_an_outage_and_is_back_for_the_next_question(
     else:
         assert (await ask(sources)).outages == sources.outages()
     (outage,) = sources.outages()
-    assert outage.source == "aws" and message in outage.detail
+    assert outage.name == "aws" and message in outage.detail
     assert sources.mcp_tools() == []
     knowledge.faults = {}
     assert (await ask(sources)).passages

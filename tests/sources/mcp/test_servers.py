@@ -55,7 +55,7 @@ def test_a_file_from_another_client_reads_the_same(read, document):
 
 def test_a_file_may_have_a_bom_crlf_comments_and_trailing_commas(read):
     text = '\ufeff{\r\n// ours\r\n"servers": { /* 社内 */ "資料": {"url": "https://a.example/*,}",},},\r\n}'
-    assert read(text) == (Server("資料", "http", "https://a.example/*,}"),)
+    assert read(text) == (Server("資料", "http", url="https://a.example/*,}"),)
 
 
 def test_a_comment_ends_at_any_kind_of_newline(read):

@@ -4,7 +4,7 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from research.run.terms import terms
+from research.run.text import terms
 from research.sources.full_text import quoted
 from research.sources.reference.index_cache import index_file, open_index
 

@@ -5,7 +5,7 @@ from collections.abc import AsyncIterator
 from contextlib import aclosing, suppress
 from typing import Any
 
-from .errors import describe_error
+from .exceptions import describe_error
 from .scope import SCOPE, Invocation, Scope, guarded
 from .subjects import describe, task_text
 
@@ -17,9 +17,8 @@ def begin(invocation: Invocation, task: Any) -> None:
     parent, subject = invocation.parent, invocation.subject
     node = parent.admit(subject, task) if parent else None
     place = {"subject": describe(subject), "tool": invocation.tool} if node is None else {"node": node}
-    invocation.report(
-        "began", parent=parent and parent.id, task=task_text(task), **place, **invocation.opening()
-    )
+    place |= invocation.opening()
+    invocation.report("began", parent=parent and parent.id, task=task_text(task), **place)
 
 
 @guarded
@@ -30,12 +29,9 @@ def end(invocation: Invocation, result: Any, error: BaseException | None) -> Non
     if invocation.probe.stopped:
         invocation.probe.hang_up()
     stopped = isinstance(error, asyncio.CancelledError | GeneratorExit)
-    invocation.report(
-        "ended",
-        outcome="done" if result is not None else "stopped" if stopped else "failed",
-        error=describe_error(error) if error and not stopped else None,
-        **invocation.closing(result),
-    )
+    outcome = "done" if result is not None else "stopped" if stopped else "failed"
+    cause = describe_error(error) if error and not stopped else None
+    invocation.report("ended", outcome=outcome, error=cause, **invocation.closing(result))
 
 
 def is_cancelling() -> bool:

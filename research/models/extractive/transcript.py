@@ -1,8 +1,10 @@
 """What an agent has been told, and what it has done since, read from its messages."""
 
+from collections.abc import Sequence
 from dataclasses import dataclass
+from typing import Any
 
-from strands.types.content import Message, Messages
+from strands.types.content import Messages
 
 from research.sources import prompt_blocks
 
@@ -15,7 +17,7 @@ class ToolOutput:
 
 
 @dataclass(frozen=True)
-class Invocation:
+class Transcript:
     prompt: str
     earlier_questions: tuple[str, ...]
     results: tuple[ToolOutput, ...]
@@ -33,28 +35,24 @@ class Invocation:
         return any(result.tool == tool for result in self.results)
 
 
-def read_invocation(messages: Messages) -> Invocation:
+def read_transcript(messages: Messages) -> Transcript:
     """It starts at the last question. A later message with none, a reminder say, is part of it."""
-    prompts = [(place, text) for place, message in enumerate(messages) if (text := _user_text(message))]
+    said = ((place, _joined(m["content"])) for place, m in enumerate(messages) if m["role"] == "user")
+    prompts = [(place, text) for place, text in said if text]
     asked = [(place, text) for place, text in prompts if prompt_blocks.read("question", text)] or prompts
     start, prompt = asked[-1] if asked else (0, "")
     blocks = [block for message in messages[start:] for block in message["content"]]
     tools = {use["toolUseId"]: use["name"] for block in blocks if (use := block.get("toolUse"))}
     results = [
-        ToolOutput(
-            tools[result["toolUseId"]],
-            "\n".join(part.get("text", "") for part in result["content"]),
-            result.get("status") == "error",
-        )
+        ToolOutput(tools[result["toolUseId"]], _joined(result["content"], "\n"), result["status"] == "error")
         for block in blocks
         if (result := block.get("toolResult")) and result["toolUseId"] in tools
     ]
-    return Invocation(prompt, tuple(_question_in(text) for _, text in asked[:-1]), tuple(results))
+    return Transcript(prompt, tuple(_question_in(text) for _, text in asked[:-1]), tuple(results))
 
 
-def _user_text(message: Message) -> str:
-    texts = (block["text"] for block in message["content"] if "text" in block)
-    return "\n\n".join(texts) if message["role"] == "user" else ""
+def _joined(blocks: Sequence[Any], separator: str = "\n\n") -> str:
+    return separator.join(block["text"] for block in blocks if "text" in block)
 
 
 def _question_in(text: str) -> str:

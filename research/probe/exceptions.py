@@ -5,19 +5,23 @@ from typing import Any
 
 
 def describe_error(error: BaseException) -> list[dict[str, Any]]:
+    return [_described(link) for link in causes(error)]
+
+
+def causes(error: BaseException) -> list[BaseException]:
     """The real error first, then those behind it. Only the last tells a refused connection from a cut one."""
     chain: list[BaseException] = []
-    link: BaseException | None = error
-    while link is not None and (link := _unwrapped(link)) not in chain:
-        chain.append(link)
-        link = link.__cause__ or link.__context__
-    return [_described(link) for link in chain]
-
-
-def _unwrapped(error: Any) -> Any:
-    if "EventLoopException" in _classes(error) and hasattr(error, "original_exception"):
-        return _unwrapped(error.original_exception)
-    return _unwrapped(error.exceptions[0]) if "BaseExceptionGroup" in _classes(error) else error
+    waiting: list[Any] = [error]
+    while waiting:
+        link = waiting.pop(0)
+        if "EventLoopException" in _classes(link) and hasattr(link, "original_exception"):
+            waiting.insert(0, link.original_exception)
+        elif "BaseExceptionGroup" in _classes(link):
+            waiting[:0] = (each for each in link.exceptions if each not in chain)
+        elif link is not None and link not in chain:
+            chain.append(link)
+            waiting.insert(0, link.__cause__ or link.__context__)
+    return chain
 
 
 def _classes(error: object) -> list[str]:

@@ -4,8 +4,8 @@ import time
 from collections.abc import Awaitable
 from typing import Any
 
-from .errors import describe_error
-from .invocations import begin, end, is_cancelling
+from .exceptions import describe_error
+from .lifecycle import begin, end, is_cancelling
 from .scope import SCOPE, Fact, Invocation, Scope, guarded
 from .subjects import kind_of
 
@@ -44,19 +44,15 @@ class _TeamInvocation(Invocation):
         team, state = self.subject, self.subject.state
         results = {node: each.result for node, each in state.results.items()}
         return {
-            "errors": {
-                node: describe_error(each) for node, each in results.items() if isinstance(each, Exception)
-            },
+            "errors": {node: describe_error(r) for node, r in results.items() if isinstance(r, Exception)},
             "cancelled": self.cancelled,
             "seconds": time.time() - state.start_time,
             "limits": {name: getattr(team, name, None) for name in _LIMITS},
         }
 
-    def _before_node(self, node: str) -> None:
-        raise NotImplementedError
+    def _before_node(self, node: str) -> None: ...
 
-    def _after_node(self, node: str) -> Awaitable[None] | None:
-        raise NotImplementedError
+    def _after_node(self, node: str) -> Awaitable[None] | None: ...
 
 
 class SwarmInvocation(_TeamInvocation):
@@ -83,16 +79,9 @@ class SwarmInvocation(_TeamInvocation):
         if not is_going(self.subject) or state.handoff_node is None:
             return None
         shared = self.subject.shared_context.context.get(node, {})
-        return self._hand_over(
-            {
-                "source": node,
-                "target": state.handoff_node.node_id,
-                "message": state.handoff_message or "",
-                "written": {
-                    key: value for key, value in shared.items() if (key, value) not in before.items()
-                },
-            }
-        )
+        written = {key: value for key, value in shared.items() if (key, value) not in before.items()}
+        route = {"source": node, "target": state.handoff_node.node_id}
+        return self._hand_over(route | {"message": state.handoff_message or "", "written": written})
 
     async def _hand_over(self, handoff: Fact) -> None:
         swarm, reached, edit = self.subject, time.time(), None
@@ -100,14 +89,10 @@ class SwarmInvocation(_TeamInvocation):
             edit = await hold(self.fact("handoff", **handoff))
             swarm.state.start_time += time.time() - reached  # Else a pause counts against execution_timeout.
         if edit:
-            swarm.state.handoff_node, swarm.state.handoff_message = (
-                swarm.nodes[edit["target"]],
-                edit["message"],
-            )
+            swarm.state.handoff_node = swarm.nodes[edit["target"]]
+            swarm.state.handoff_message = edit["message"]
             shared, source = swarm.shared_context.context, handoff["source"]
-            kept = {
-                key: value for key, value in shared.get(source, {}).items() if key not in edit["replaces"]
-            }
+            kept = dict(item for item in shared.get(source, {}).items() if item[0] not in edit["replaces"])
             shared[source] = self._shared_before | kept | edit["context"]
             if not shared[source]:
                 del shared[source]  # Strands would put an empty heading into the receiver's input.
