@@ -17,7 +17,8 @@ from research.engine.conversation import as_messages
 from research.engine.observation import Observation, stream
 from research.engine.outcome import Outcome
 from research.engine.prints import catching_prints
-from research.engine.team_outcome import outcome_of
+from research.engine.stop_reasons import inner_shortfalls
+from research.engine.team_outcome import agent_outcome, team_outcome
 from research.probe import subjects
 from research.probe.scope import Fact, Probe
 from research.run import events as ev
@@ -122,7 +123,7 @@ class PythonTeam:
             swarm.max_handoffs, swarm.max_iterations = budgets
 
     async def _invoke(self, team: Runnable, observation: Observation, task: str, inherited: int) -> Outcome:
-        translator, raised = observation.translator, None
+        translator, state, raised = observation.translator, observation.journal.state, None
         known = len(translator.invocations)
         try:
             await stream(team, task)
@@ -135,7 +136,9 @@ class PythonTeam:
             # It came from a hook or an edge's condition, so the line of their code is what helps.
             return Outcome(shortfalls=[describe(raised)], broken=True)
         assert root, "Its stream_async does not call that of Strands"
-        return outcome_of(root, observation.journal.state, inherited)
+        outcome = team_outcome(root, state, inherited) if root.is_team else agent_outcome(root)
+        outcome.shortfalls += inner_shortfalls(records)
+        return outcome
 
 
 def _named_agents(team: Any, subject: Fact) -> Iterator[tuple[str, Agent]]:

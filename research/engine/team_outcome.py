@@ -3,19 +3,13 @@
 from collections.abc import Iterator
 
 from research.engine.outcome import Outcome
-from research.engine.stop_reasons import failure, inner_shortfalls, stop_reason, stopped_early
+from research.engine.stop_reasons import failure, stop_reason, stopped_early
 from research.run.invocations import InvocationRecord
 from research.run.shapes import shape_of
 from research.run.state import RunState
 
 
-def outcome_of(root: InvocationRecord, state: RunState, inherited: int) -> Outcome:
-    outcome = _team_outcome(root, state, inherited) if root.is_team else _agent_outcome(root)
-    outcome.shortfalls += inner_shortfalls(root.descendants())
-    return outcome
-
-
-def _agent_outcome(agent: InvocationRecord) -> Outcome:
+def agent_outcome(agent: InvocationRecord) -> Outcome:
     if error := agent.ended["error"]:
         return Outcome(shortfalls=[failure(error, agent)], broken=True)
     if agent.ended["stop_reason"] == "interrupt":
@@ -23,7 +17,7 @@ def _agent_outcome(agent: InvocationRecord) -> Outcome:
     return Outcome(agent.ended["text"], f"{agent.last_name} ended its turn.", stopped_early(agent))
 
 
-def _team_outcome(team: InvocationRecord, state: RunState, inherited: int) -> Outcome:
+def team_outcome(team: InvocationRecord, state: RunState, inherited: int) -> Outcome:
     reason = stop_reason(team, inherited)
     if not team.completed:
         names = shape_of(team.subject).names

@@ -12,10 +12,11 @@ import msgspec
 
 from research.config import paths
 from research.config.errors import UsageError
-from research.run.events import FORMAT, Parent, Real, Status, Usage, Whole
+from research.run.events import FORMAT, RunFinished, RunStarted
 from research.run.files import SUFFIX, Run, read_run, unfinished_status
 
 _CONVERSATION_SHOWN = 50
+_UNREADABLE = (OSError, ValueError, RecursionError, msgspec.MsgspecError)
 
 
 @dataclass(frozen=True)
@@ -33,24 +34,6 @@ class Summary:
     def matches(self, search: str) -> bool:
         text = f"{self.run_id} {self.status} {self.team} {self.question}".casefold()
         return all(word in text for word in search.casefold().split())
-
-
-class _First(msgspec.Struct, tag_field="type", tag="run_started"):
-    format: int
-    question: str
-    team: str
-    time: Real = 0.0
-    parent: Parent | None = None
-
-
-class _Last(msgspec.Struct, tag_field="type", tag="run_finished"):
-    status: Status
-    time: Real = 0.0
-    usage: Usage = msgspec.field(default_factory=Usage)
-    score: Whole | None = None
-
-
-_UNREADABLE = (OSError, ValueError, RecursionError, msgspec.MsgspecError)
 
 
 def stored_ids() -> list[str]:
@@ -75,13 +58,13 @@ def summaries() -> Iterator[Summary]:
 
 def _summary(run_id: str, file: BinaryIO) -> Summary:
     lines = codecs.iterdecode(file, "utf-8-sig")
-    first = msgspec.json.decode(next((line for line in lines if line.strip()), ""), type=_First)
+    first = msgspec.json.decode(next((line for line in lines if line.strip()), ""), type=RunStarted)
     known = (first.question, first.team, first.time)
     parent = first.parent.run_id if first.parent else None
     if first.format > FORMAT:
         return Summary(run_id, "unreadable", *known)
     try:
-        last = msgspec.json.decode(_last_line(file), type=_Last)
+        last = msgspec.json.decode(_last_line(file), type=RunFinished)
     except _UNREADABLE:
         return Summary(run_id, unfinished_status(file), *known, parent=parent)
     figures = last.score, last.time - first.time, last.usage.cost_usd

@@ -1,6 +1,5 @@
 """What is known of each invocation that the probe reported, and of the visits that it made."""
 
-from collections.abc import Iterator
 from dataclasses import dataclass, field
 
 from research.config import limits
@@ -21,7 +20,6 @@ class InvocationRecord:
     """Which node of the parent it is, for a team's member."""
     tool: str | None = None
     """The parent's tool use that ran it."""
-    children: list["InvocationRecord"] = field(default_factory=list)
     nodes: dict[str, "InvocationRecord"] = field(default_factory=dict)
     """The last invocation of each of a team's nodes."""
     visits: list[Visit] = field(default_factory=list)
@@ -57,11 +55,6 @@ class InvocationRecord:
         self.visits.append(visit)
         if self.parent and self.node is not None:
             self.parent.add_visit(visit)
-
-    def descendants(self) -> Iterator["InvocationRecord"]:
-        for child in self.children:
-            yield child
-            yield from child.descendants()
 
 
 def result_text(content: list[Fact]) -> str:

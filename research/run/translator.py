@@ -66,8 +66,6 @@ class Translator:
             record = InvocationRecord(self.names.assign(fact["subject"], busy), parent, tool=fact["tool"])
             self._join(record, fact["task"])
         self.invocations[fact["id"]] = record
-        if parent:
-            parent.children.append(record)
         if not record.is_team:
             self._start_visit(record)
             return

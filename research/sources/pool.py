@@ -42,7 +42,8 @@ class SourcePool:
         self._on_change = on_change
         self._reported: tuple[Health, ...] = ()
         self._feeds = [Feed(u, settings.sources.feed_seconds, self._changed) for u in dict.fromkeys(feeds)]
-        self._skipped = [server for server in servers or () if settings.offline and not _is_local(server)]
+        remote = [server for server in servers or () if server.transport != "stdio"]
+        self._skipped = [each for each in remote if not is_loopback(each.url)] if settings.offline else []
         connection = partial(Connection, settings=settings.sources, on_change=self._changed)
         self._connections = [connection(server) for server in servers or () if server not in self._skipped]
         self._fallback: Connection | None = None
@@ -137,10 +138,6 @@ class SourcePool:
         if (health := self._health()) != self._reported:
             self._reported = health
             self._on_change(health)
-
-
-def _is_local(server: Server) -> bool:
-    return server.transport == "stdio" or is_loopback(server.url)
 
 
 def _reference_server() -> Server:

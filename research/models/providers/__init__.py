@@ -1,4 +1,8 @@
-"""Chooses the provider, and keeps its models for the life of the app."""
+"""Chooses the provider, and keeps its models for the life of the app.
+
+No provider sets sampling parameters or forces a tool, since newer models refuse both. Their clients do not
+retry, because the engine does so where the user can see it.
+"""
 
 from importlib.util import find_spec
 from itertools import product
@@ -8,7 +12,7 @@ from typing import get_args
 from strands.models import Model
 
 from research.config.errors import UsageError
-from research.config.settings import Provider, Settings, Tier
+from research.config.settings import Settings, Tier
 from research.models.catalog import provider_info
 from research.models.providers.aws_account import AwsAccount
 from research.models.providers.base import ModelProvider, ModelSpec
@@ -22,7 +26,10 @@ class Models:
 
     def __init__(self, settings: Settings) -> None:
         secrets.remember_environment()
-        self.provider = _automatic(settings) if settings.provider == "auto" else settings.provider
+        self.provider = settings.provider
+        if self.provider == "auto":
+            signed_in = not settings.offline and AwsAccount(settings.bedrock).shows_credentials()
+            self.provider = "bedrock" if signed_in else "extractive"
         self.info = provider_info(self.provider)
         if self.info.extra and find_spec(self.info.extra) is None:
             raise UsageError(
@@ -64,8 +71,3 @@ class Models:
             f"The {self.provider} provider has no default model for the {tier} tier. Give --model ID, or set "
             "fast, balanced and deep under [models] in the config file."
         )
-
-
-def _automatic(settings: Settings) -> Provider:
-    signed_in = not settings.offline and AwsAccount(settings.bedrock).shows_credentials()
-    return "bedrock" if signed_in else "extractive"

@@ -145,7 +145,7 @@ class _ResultParser:
                 self.remarks.append(f"{url} goes on{resume}.")
 
     def _served(self, asked: str, sent: Any) -> str | None:
-        """The address of the page that came back, or None if it is not the page that was asked for."""
+        """The address of the page that came back, or None if the server says that it is another page."""
         served = result_formats.web_url(sent) or asked
         if _page_name(served) == _page_name(asked):
             return served

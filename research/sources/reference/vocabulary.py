@@ -1,4 +1,4 @@
-"""Loads the names of services and the everyday wording that questions are read with."""
+"""Loads the names and the wording that questions are read with. Editing them needs no new index."""
 
 import tomllib
 from functools import cache

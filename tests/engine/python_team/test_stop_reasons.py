@@ -16,7 +16,7 @@ def rally(**limits):
     return Swarm([a, b], **limits)
 
 
-def relay(*replies, tools=(), **limits):
+def two_agents(*replies, tools=(), **limits):
     return Swarm([agent("a", hands("b"), "a wrote."), agent("b", *replies, tools=list(tools))], **limits)
 
 
@@ -80,20 +80,24 @@ ASKS = calls("approve")
 WINDOW = {"repetitive_handoff_detection_window": 4, "repetitive_handoff_min_unique_agents": 3}
 
 SWARMS = [
-    (lambda: relay("Done."), "completed", "b ended its turn without handing off."),
-    (lambda: relay(hands("c"), "Oh."), "completed", "b ended its turn after its handoff was refused."),
-    (lambda: relay(""), "failed", "without handing off. It wrote no answer."),
+    (lambda: two_agents("Done."), "completed", "b ended its turn without handing off."),
+    (lambda: two_agents(hands("c"), "Oh."), "completed", "b ended its turn after its handoff was refused."),
+    (lambda: two_agents(""), "failed", "without handing off. It wrote no answer."),
     (lambda: rally(max_handoffs=3), "partial", "max_handoffs of 3 stopped it before b ran."),
     (lambda: rally(max_iterations=2), "partial", "max_iterations of 2 stopped it before a ran."),
     (lambda: rally(**WINDOW), "partial", "repetitive_handoff_detection_window of 4 stopped it before a"),
     (lambda: out_of_time(rally()), "partial", "execution_timeout of 900 s stopped it before b ran."),
-    (lambda: timing_out(relay(HANG)), "partial", "b ran past the swarm's node_timeout of 0.05 s."),
-    (lambda: relay(ValueError("bad luck")), "failed", "b failed on scripted: ValueError: bad luck"),
-    (lambda: relay(CUT), "failed", "max_tokens"),
-    (lambda: relay(BLOCKED), "partial", "b stopped early: guardrail_intervened."),
-    (lambda: relay(ASKS, tools=[approve]), "partial", "b raised an interrupt"),
-    (lambda: hooked(relay(), BeforeNodeCallEvent, veto), "partial", "cancelled b before it ran: no budget"),
-    (lambda: hooked(relay(), BeforeNodeCallEvent, lambda _: 1 / 0), "partial", "hooks failed at b"),
+    (lambda: timing_out(two_agents(HANG)), "partial", "b ran past the swarm's node_timeout of 0.05 s."),
+    (lambda: two_agents(ValueError("bad luck")), "failed", "b failed on scripted: ValueError: bad luck"),
+    (lambda: two_agents(CUT), "failed", "max_tokens"),
+    (lambda: two_agents(BLOCKED), "partial", "b stopped early: guardrail_intervened."),
+    (lambda: two_agents(ASKS, tools=[approve]), "partial", "b raised an interrupt"),
+    (
+        lambda: hooked(two_agents(), BeforeNodeCallEvent, veto),
+        "partial",
+        "cancelled b before it ran: no budget",
+    ),
+    (lambda: hooked(two_agents(), BeforeNodeCallEvent, lambda _: 1 / 0), "partial", "hooks failed at b"),
 ]
 GRAPHS = [
     (lambda: chain("Done."), "completed", "The graph ended at b, with no edge left to take."),
