@@ -1,6 +1,7 @@
 """Asks questions through the whole no-account pipeline: python -m benchmarks.questions [SET…] [--misses]
 
 An answer is good when it holds the question's fact, word for word. Exits 1 when a target is missed.
+The held-out sets were drawn at random, and are never read while tuning.
 """
 
 import argparse

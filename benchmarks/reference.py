@@ -5,9 +5,11 @@ Exits 1 when a target is missed. With --fit, prints new weights for research/sou
 
 import argparse
 import asyncio
+import json
 import math
 import os
 import resource
+import sqlite3
 import statistics
 import sys
 import tempfile
@@ -17,6 +19,7 @@ from operator import mul
 
 from benchmarks.questions import TARGETS, load
 from research.config.limits import MEGABYTE
+from research.sources.full_text import quoted
 from research.sources.reference.features import WEIGHTS
 from research.sources.reference.index import ReferenceIndex
 from research.sources.reference.index_cache import BOTOCORE_VERSION, ensure_index, index_file, open_index
@@ -48,8 +51,35 @@ def measure() -> bool:
         f"{len(searches)} searches, in CPU ms: median {statistics.median(searches):.0f}, "
         f"p95 {statistics.quantiles(searches, n=20)[-1]:.0f}, slowest {max(searches):.0f}"
     )
+    ours, plain = held_out_facts_found()
+    print(f"Held-out facts in the first hits: {ours} after reranking, {plain} by BM25 alone")
     within_size = max(memory, disk) <= BUILD_MEGABYTES
-    return seconds <= BUILD_SECONDS and within_size and max(searches) < SEARCH_MILLISECONDS
+    return seconds <= BUILD_SECONDS and within_size and max(searches) < SEARCH_MILLISECONDS and ours > plain
+
+
+def held_out_facts_found() -> tuple[int, int]:
+    ours = plain = 0
+    with closing(ReferenceIndex(index_file())) as index, closing(open_index(index_file())) as database:
+        for question in load("held-out"):
+            found = "\n".join(hit.context for hit in index.search(question.question, 5))
+            ours += question.fact in found
+            # Both get the same room, since a longer result holds more facts.
+            plain += question.fact in by_bm25(database, question.question)[: max(len(found), 3000)]
+    return ours, plain
+
+
+def by_bm25(database: sqlite3.Connection, question: str) -> str:
+    """FTS5's own ranking, given our reading of the question: its service, its words and their synonyms."""
+    query = read_query(question)
+    words = [form for c in query.concepts if c.kind != "service" for form in c.own + c.others]
+    services = json.dumps([name for names in query.named or query.hinted for name in names])
+    rows = database.execute(
+        "SELECT passages.name || ': ' || passages.text FROM words(?1) "
+        "JOIN passages ON id = words.rowid JOIN services ON id BETWEEN first AND last "
+        "WHERE ?2 = '[]' OR services.name IN (SELECT value FROM json_each(?2)) ORDER BY rank LIMIT 50",
+        (" OR ".join(map(quoted, words)) or '""', services),
+    )
+    return "\n".join(text for (text,) in rows)
 
 
 def fit() -> None:

@@ -1,6 +1,8 @@
 """Measures the installed dashboard in a real pty, beside a bare Textual app. Models are scripted.
 
 python -m benchmarks.dashboard [NAME ...]
+
+Memory and CPU are those of the dashboard's own process, without its MCP servers.
 """
 
 import compileall

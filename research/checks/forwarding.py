@@ -7,7 +7,7 @@ from typing import Any
 
 from research.checks.citations import page_of
 from research.run.events import REVIEW_TOOL
-from research.run.records import Hop, ModelCall, Request, Visit
+from research.run.records import Hop, ModelCall, Visit
 from research.run.state import RunState
 
 # Text is compared by its letters and digits alone, in runs of this many.
@@ -46,7 +46,7 @@ def sender_had(state: RunState, hop: Hop) -> list[SenderText]:
     request = state.request(hop.first_call)
     if request is None or not had:
         return had
-    received = _unescaped(text_of(request))
+    received = _unescaped("\n".join(strings_in([request.system, request.messages])))
     sentences = [list(_sentences(item.text)) for item in had]
     wanted = {probe for each in sentences for _, _, probes in each for probe in probes}
     stream = letters(received)
@@ -67,10 +67,6 @@ def sender_had(state: RunState, hop: Hop) -> list[SenderText]:
 
 def letters(text: str) -> str:
     return _NOT_LETTERS.sub("", _unescaped(text)).casefold()
-
-
-def text_of(request: Request) -> str:
-    return "\n".join(strings_in([request.system, request.messages]))
 
 
 def strings_in(value: Any) -> Iterator[str]:

@@ -92,7 +92,7 @@ def _not_forwarded(state: RunState, hop: Hop) -> Iterator[ev.Finding]:
     # Remarks and a sign-off never add up to a loss. Small tool results do.
     groups = [item.lost_texts for item in had if item.label == PROSE]
     groups.append([text for item in had if item.label != PROSE for text in item.lost_texts])
-    lost = [text for group in groups if _size(group) >= SUBSTANTIAL for text in group]
+    lost = [text for each in groups if len(letters(" ".join(each)).encode()) >= SUBSTANTIAL for text in each]
     urls = list(dict.fromkeys(url for item in had for url in item.lost_urls))
     amounts = ((sum(map(len, lost)), "character"), (len(urls), "URL"))
     if parts := [counted(number, noun) for number, noun in amounts if number]:
@@ -100,10 +100,6 @@ def _not_forwarded(state: RunState, hop: Hop) -> Iterator[ev.Finding]:
         detail = f"Not forwarded to {target}: {' and '.join(parts)} that {source} had."
         longest = sorted(lost, key=len, reverse=True)
         yield _finding("not_forwarded", hop, detail, longest[:2] + urls)
-
-
-def _size(texts: list[str]) -> int:
-    return sum(len(letters(text).encode()) for text in texts)
 
 
 def _superseded(hop: Hop) -> Iterator[ev.Finding]:

@@ -103,7 +103,7 @@ class TeamRunner:
                 "Bedrock or choose a --provider. The teams aws and aws-parallel run without one."
             )
         self.shape = await asyncio.to_thread(_built, definition, models)
-        return TeamResources(definition, self._settings, models, self._pool, bool(feeds))
+        return TeamResources(definition, self._settings, models, self._pool)
 
 
 def _built(team: TeamDefinition, models: Models) -> ev.TeamShape:

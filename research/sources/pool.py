@@ -13,7 +13,6 @@ from research.config.settings import Settings
 from research.probe.plain import plain_data
 from research.sources.addresses import is_loopback
 from research.sources.feeds.fetching import Feed
-from research.sources.feeds.tool import search_tool
 from research.sources.mcp.connection import Connection
 from research.sources.mcp.result_formats import requested_urls
 from research.sources.mcp.servers import Server
@@ -41,7 +40,7 @@ class SourcePool:
     ) -> None:
         self._on_change = on_change
         self._reported: tuple[Health, ...] = ()
-        self._feeds = [Feed(u, settings.sources.feed_seconds, self._changed) for u in dict.fromkeys(feeds)]
+        self.feeds = [Feed(u, settings.sources.feed_seconds, self._changed) for u in dict.fromkeys(feeds)]
         remote = [server for server in servers or () if server.transport != "stdio"]
         self._skipped = [each for each in remote if not is_loopback(each.url)] if settings.offline else []
         connection = partial(Connection, settings=settings.sources, on_change=self._changed)
@@ -76,15 +75,12 @@ class SourcePool:
             for name, (connection, tool) in zip(names, offered, strict=True)
         ]
 
-    def feed_tool(self) -> SourceTool:
-        return search_tool(self._feeds)
-
     def outages(self) -> tuple[Health, ...]:
         """The MCP servers that are down now."""
         return tuple(each for each in self._server_health() if each.state == "down")
 
     async def check(self) -> tuple[Health, ...]:
-        await asyncio.gather(self.connect(), *(feed.read(fresh=True) for feed in self._feeds))
+        await asyncio.gather(self.connect(), *(feed.read(fresh=True) for feed in self.feeds))
         return self._health()
 
     async def close(self) -> None:
@@ -132,7 +128,7 @@ class SourcePool:
         return health + [Health(server.name, "docs", "down", _OFFLINE) for server in self._skipped]
 
     def _health(self) -> tuple[Health, ...]:
-        return (*self._server_health(), *(feed.health for feed in self._feeds if feed.health))
+        return (*self._server_health(), *(feed.health for feed in self.feeds if feed.health))
 
     def _changed(self) -> None:
         if (health := self._health()) != self._reported:

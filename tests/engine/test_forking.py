@@ -9,9 +9,11 @@ from research.config.errors import UsageError
 from research.engine.forking import Fork
 from research.run import events as ev
 from research.run.controls import Edit, can_fork, retry_point
+from research.run.files import read_run
 from tests.support.aws_team import AGENTS, ANSWER, NEWS, ORCHESTRATOR, PLAN, RETRIEVAL, REVIEW, AwsTeam
 from tests.support.bedrock import Reply
 from tests.support.knowledge import PAGES
+from tests.support.scripted import ROOT
 
 EXPIRED = Reply(error=("ExpiredTokenException", "The token is expired"))
 
@@ -43,6 +45,19 @@ async def test_an_unedited_fork_at_any_handoff_makes_just_the_calls_that_came_af
         link = fork.state.started.parent
         assert (link.run_id, link.handoff) == (parent.state.started.run_id, number)
     assert stored.path.read_bytes() == recorded
+
+
+async def test_a_run_that_the_first_release_stored_can_be_forked_at_any_handoff(harness):
+    stored = read_run(ROOT / "tests" / "fixtures" / "run-format-1.jsonl")
+    state = stored.state()
+    harness.open(AwsTeam(scores=(40, 90)))
+
+    for hop in state.hops:
+        fork = await harness.fork(Fork.of(stored, hop.number)).finish()
+
+        assert fork.route == [visit.agent for visit in state.visits]
+        assert hop.handoff.message in fork.requests(hop.handoff.target)[0].text
+        assert (fork.end.status, fork.findings) == ("completed", [])
 
 
 async def test_a_fork_of_a_fork_keeps_the_first_edit_and_repeats_nothing(harness):

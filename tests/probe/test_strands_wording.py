@@ -4,6 +4,7 @@ import pytest
 from strands.multiagent import GraphBuilder, Swarm
 
 from research.engine.rules.context import _ROSTER
+from research.models.extractive.roles import _HANDOFF_MESSAGE
 from research.probe.subjects import _UNNAMED
 from tests.support.scripted import HANG, agent, hands
 
@@ -25,6 +26,10 @@ def test_the_roster_that_a_team_file_cuts_off_comes_after_all_that_was_passed(ha
 
     assert all(part in passed for part in ("Go on.", "The task.", "value"))
     assert "Agent name: a." in roster and "consider the task complete" in roster
+
+
+def test_the_message_follows_the_label_that_the_extractive_model_reads(handed_over):
+    assert _HANDOFF_MESSAGE.findall(handed_over) == ["Go on.\nNow."]
 
 
 def test_the_shared_context_is_a_repr_on_one_line_which_is_where_pieces_are_cut(handed_over):

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from research.engine.swarm_state import shared_context
-from research.run.events import FEED_TOOL, HANDOFF_TOOL, RESEARCH_TOOL, REVIEW_TOOL, Notice, RunStarted
+from research.run.events import FEED_TOOL, HANDOFF_TOOL, RESEARCH_TOOL, REVIEW_TOOL, Notice
 from research.run.journal import Journal
 from research.run.records import Source
 from research.run.text import as_json, one_line
@@ -28,7 +28,8 @@ class Attachments:
         self._state = journal.state
         self._started = journal.state.started
         self._budget = budget
-        self.query = _standing_alone(self._started)
+        earlier = [f"This follows up on: {turn.question}" for turn in self._started.history[-1:]]
+        self.query = "\n\n".join([self._started.question, *earlier])
         """What is being researched. An orchestrator's call replaces it."""
 
     def question(self, text: str) -> str:
@@ -127,9 +128,3 @@ def with_context(message: str, context: dict[str, Any]) -> str:
 
 def _note(text: str, source: str, target: str | None = None) -> str:
     return prompt_blocks.block("note", text, **{"from": source, "to": target})
-
-
-def _standing_alone(started: RunStarted) -> str:
-    if not started.history:
-        return started.question
-    return f"{started.question}\n\nThis follows up on: {started.history[-1].question}"

@@ -20,6 +20,7 @@ from research.engine.stop_reasons import failure
 from research.models.providers import Models
 from research.probe.exceptions import causes, describe_error
 from research.run.events import FEED_TOOL
+from research.sources.feeds.tool import search_tool
 from research.sources.passages import SourceTool
 from research.sources.pool import SourcePool
 from research.teams.definition import MCP_TOOLS, OWN_TOOLS, TeamDefinition
@@ -37,7 +38,6 @@ class TeamResources:
     settings: Settings
     models: Models
     pool: SourcePool
-    has_feeds: bool
 
 
 @dataclass(frozen=True)
@@ -118,11 +118,12 @@ class RuleContext:
 
     def is_idle(self, name: str) -> bool:
         """True for an agent whose only job is to search feeds, when there are none."""
-        return self.team.agents[name].tools == (FEED_TOOL,) and not self._resources.has_feeds
+        return self.team.agents[name].tools == (FEED_TOOL,) and not self._resources.pool.feeds
 
     def _source_tools(self, name: str) -> list[SourceTool]:
         wanted, pool = self.team.agents[name].tools, self._resources.pool
-        return (pool.mcp_tools() if MCP_TOOLS in wanted else []) + [pool.feed_tool()] * (FEED_TOOL in wanted)
+        feeds = [search_tool(pool.feeds)] if FEED_TOOL in wanted else []
+        return (pool.mcp_tools() if MCP_TOOLS in wanted else []) + feeds
 
     def _spend_call(self, name: str, event: hooks.BeforeModelCallEvent) -> None:
         visit = self.journal.state.latest[name]
