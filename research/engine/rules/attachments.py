@@ -116,7 +116,8 @@ class Attachments:
                 yield visit.seq, _note(visit.prose, visit.agent)
         for hop in state.hops:
             handoff = hop.handoff
-            if handoff.kind == "swarm" and not (hop.receiver is None and handoff.target == receiver):
+            arriving = handoff.target == receiver and (hop.receiver is None or hop.receiver.ended is None)
+            if handoff.kind == "swarm" and not arriving:
                 held = shared.get(handoff.source, {}).items()
                 gone = dict(item for item in handoff.context.items() if item not in held)
                 yield handoff.seq, _note(with_context(handoff.message, gone), handoff.source, handoff.target)

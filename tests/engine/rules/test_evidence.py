@@ -174,3 +174,12 @@ async def test_a_server_that_hangs_in_a_call_leaves_the_feed_to_answer(harness, 
 
     assert (run.end.status, run.findings) == ("completed", ["source_unavailable"])
     assert [source.url for source in run.end.sources] == [ANNOUNCEMENTS[0]["url"]]
+
+
+async def test_an_agent_is_given_its_own_message_once_and_earlier_ones_as_notes(harness):
+    run = await harness.run()
+    message = run.handoffs[1].message
+
+    assert run.requests(RETRIEVAL)[0].text.count(message) == 1
+    notes = prompt_blocks.read("note", run.requests(REVIEW)[0].text)
+    assert [note.attributes for note in notes if message in note.text] == [{"from": PLAN, "to": RETRIEVAL}]
