@@ -11,7 +11,7 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
-from strands import Agent
+from strands import Agent, tool
 from strands.models import Model
 
 from research.config.settings import Settings
@@ -81,8 +81,15 @@ def agent(name, *replies, **options):
     return Agent(name=name, model=ScriptedModel(*replies), **options)
 
 
-def calls(tool, said="", **arguments):
-    return Reply(said, [(tool, arguments)])
+def lead(work, *replies):
+    """An agent whose one tool is this function."""
+    return agent(
+        "lead", *replies or (calls("work"), "All done."), tools=[tool(name="work", description="Work.")(work)]
+    )
+
+
+def calls(name, /, said="", **arguments):
+    return Reply(said, [(name, arguments)])
 
 
 def hands(target, message="Over to you.", context=None, said=""):

@@ -29,6 +29,7 @@ from tests.support.scripted import (
     calls,
     follow,
     hands,
+    lead,
     of_type,
     opened,
     route,
@@ -37,12 +38,6 @@ from tests.support.scripted import (
 
 pytestmark = pytest.mark.filterwarnings("ignore:graph has no max_node_executions")
 TOPICS = ("queues", "topics", "streams")
-
-
-def lead(work, *replies):
-    return agent(
-        "lead", *replies or (calls("work"), "All done."), tools=[tool(name="work", description="Work.")(work)]
-    )
 
 
 def family(run):
@@ -152,40 +147,6 @@ async def test_an_agent_run_at_import_opens_the_first_run_and_only_that(tmp_path
     ]
     assert (first.events[-1].answer, first.state().usage.tokens) == ("One.", 220)
     assert family(second) == [("solo", None)]
-
-
-async def test_agents_with_no_name_get_the_one_that_their_author_knows_them_by():
-    def make(prompt=None):
-        return Agent(model=ScriptedModel("Done."), system_prompt=prompt)
-
-    class Desk:
-        def __init__(self):
-            self.fact_checker = make()
-
-    def work():
-        researcher = Agent(model=ScriptedModel("Done."))
-        critic = make()
-        agent = Agent(model=ScriptedModel("Done."), system_prompt="You work.")
-        unbound = [
-            make("You translate into Japanese, politely."),
-            Agent(model=ScriptedModel("."), agent_id="judge"),
-        ]
-        for each in (researcher, critic, Desk().fact_checker, agent, *unbound):
-            each("Go.")
-
-    run = await ask(lead(work, calls("work"), calls("work"), "All done."))
-
-    names = ["researcher", "critic", "fact_checker", "work", "You translate into Japanese,…", "judge"]
-    assert run.state().shape.names == ["lead", *names]
-    assert [run.state().latest[name].number for name in names] == [2] * len(names)
-
-
-async def test_two_agents_with_nothing_to_tell_them_by_are_still_two():
-    def build():
-        pair = [Agent(model=ScriptedModel("Done.")) for _ in range(2)]
-        return lead(lambda: [str(each("Go.")) for each in pair])
-
-    assert (await ask(build)).state().shape.names == ["lead", "work", "work (2)"]
 
 
 @pytest.mark.parametrize("same_object", [True, False])

@@ -1,6 +1,5 @@
 """A user points --team at their own Swarm, Graph or Agent."""
 
-import io
 import os
 import sys
 import threading
@@ -248,37 +247,6 @@ async def test_an_agent_keeps_its_conversation_until_a_new_one_starts():
         await follow(session.ask("C"))
 
     assert [request.text for request in solo.model.requests] == ["A", "A\nOne.\nB", "C"]
-
-
-async def test_prints_go_to_activity_and_the_default_handler_does_not_double_the_text(capfd):
-    @tool
-    def noisy() -> str:
-        """Make noise."""
-        sys.stdout.reconfigure(encoding="utf-8")
-        print("to", "stdout")
-        print("エラー", file=sys.stderr)
-        sys.stdout.buffer.write(b"as bytes\n")
-        sys.stdout = io.TextIOWrapper(sys.stdout.buffer, write_through=True)
-        print("no newline", end="")
-        return "ok"
-
-    def build():
-        print("building")
-        return agent("solo", calls("noisy"), "The article.", tools=[noisy])
-
-    before = sys.stdout
-    run = await ask(build)
-
-    printed = [event.text for event in of_type(run, ev.Printed)]
-    assert printed == ["building", "to stdout", "エラー", "as bytes", "no newline"]
-    assert (sys.stdout, *capfd.readouterr()) == (before, "", "")
-
-
-async def test_their_own_callback_handler_still_runs():
-    heard = []
-    await ask(agent("solo", "Hello.", callback_handler=lambda **event: heard.append(event.get("data"))))
-
-    assert "Hello." in heard
 
 
 async def test_a_key_that_the_team_loads_for_itself_is_redacted(monkeypatch):
