@@ -61,7 +61,7 @@ class HandoffChecks:
             self._last_progress = hop.number
         edge = (handoff.source, handoff.target)
         before, self._last_taken[edge] = self._last_taken.get(edge, 0), hop.number
-        if before and before >= max(self._last_progress, self._last_stall):
+        if before >= max(self._last_progress, self._last_stall, 1) and _follows(hop, state.hops[before - 1]):
             self._last_stall = hop.number
             lap = state.hops[before:]
             route = " → ".join([handoff.target, *(each.handoff.target for each in lap)])
@@ -78,6 +78,11 @@ class HandoffChecks:
         added = not marks <= self._seen
         self._seen |= marks
         return added
+
+
+def _follows(hop: Hop, earlier: Hop) -> bool:
+    """Calls that were made side by side are no cycle, and neither are their returns."""
+    return bool(hop.sender and earlier.receiver and hop.sender.id >= earlier.receiver.id)
 
 
 def _fruitless_round(state: RunState, hop: Hop) -> Iterator[ev.Finding]:

@@ -1,6 +1,6 @@
 """Says why an agent or a team ended. Strands reports only COMPLETED or FAILED."""
 
-from collections.abc import Iterable, Iterator
+from collections.abc import Iterator, Sequence
 
 from research.config import paths
 from research.models.failures import explain
@@ -26,20 +26,27 @@ def stopped_early(agent: InvocationRecord) -> list[str]:
     return [] if reason in _ORDINARY_ENDS else [f"{agent.last_name} stopped early: {reason}."]
 
 
-def inner_shortfalls(records: Iterable[InvocationRecord]) -> Iterator[str]:
-    """What fell short among those of them that a tool or a hook ran, whatever the caller made of it."""
+def inner_shortfalls(records: Sequence[InvocationRecord]) -> Iterator[str]:
+    """What fell short among those of them that a tool or a hook ran."""
     for record in records:
         caller, error = record.caller, record.ended.get("error")
         if record.node is not None or not caller or record.ended.get("outcome") in (None, "stopped"):
             continue
         if record.is_team:
             yield from [] if record.completed else [stop_reason(record)]
-        elif error:
+        elif error and not any(_replaces(other, record) for other in records):
             place = f"{caller.last_name}'s tool" if record.tool else caller.last_name
             cause = one_line(f"{error[0]['type']}: {error[0]['text']}")
             yield f"{record.last_name} failed inside {place}: {cause}"
         else:
             yield from stopped_early(record)
+
+
+def _replaces(other: InvocationRecord, failed: InvocationRecord) -> bool:
+    """Whether the same tool ran it after the failure, as a retry or a fallback."""
+    same_call = (other.parent, other.tool) == (failed.parent, failed.tool)
+    later = [visit for visit in other.visits if visit.id > failed.visits[-1].id]
+    return same_call and any(visit.started >= (failed.visits[-1].ended or 0) for visit in later)
 
 
 def stop_reason(team: InvocationRecord, inherited: int = 0) -> str:

@@ -24,7 +24,7 @@ def team_outcome(team: InvocationRecord, state: RunState, inherited: int) -> Out
         said = next(filter(None, (v.prose for v in reversed(state.visits) if v.agent in names)), "")
         return Outcome("" if team.ended["errors"] else said, shortfalls=[reason], broken=True)
     ends = list(_last_agents(team, {hop.sender.id for hop in state.hops if hop.sender}))
-    written = "\n\n".join(agent.ended["text"] or agent.visits[-1].prose for agent in ends)
+    written = "\n\n".join(agent.ended["text"] or agent.prose for agent in ends)
     return Outcome(written, reason, [early for agent in ends for early in stopped_early(agent)])
 
 

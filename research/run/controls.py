@@ -28,10 +28,12 @@ class Edit:
             raise UsageError(f"This handoff cannot go to {self.target!r}. Choose {' or '.join(targets)}.")
 
     def applied_to(self, handoff: Handoff) -> Handoff:
-        """The user saw the handoff with its secrets redacted. What they left alone keeps them."""
+        """The user saw the handoff with its secrets redacted, and the receiver is to get them whole."""
 
         def restored(edited: Any, original: Any) -> Any:
-            return original if edited == scrubbed(original, secrets.redact) else edited
+            if edited == scrubbed(original, secrets.redact):
+                return original
+            return scrubbed(edited, lambda text: secrets.restore(text, str(original)))
 
         originals = {secrets.redact(key): key for key in handoff.context}
         context = {originals.get(key, key): value for key, value in self.context.items()}

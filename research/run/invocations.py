@@ -44,6 +44,10 @@ class InvocationRecord:
         return self.visits[-1] if self.visits else None
 
     @property
+    def prose(self) -> str:
+        return self.visits[-1].prose if self.visits else ""
+
+    @property
     def caller(self) -> "InvocationRecord | None":
         """The agent in whose tool or hook it runs, however many teams lie between."""
         return self.parent.caller if self.parent and self.parent.is_team else self.parent

@@ -6,6 +6,7 @@ import re
 import threading
 from collections.abc import Mapping
 from functools import lru_cache
+from itertools import cycle
 from urllib.parse import quote, unquote
 
 from research.run.text import name_words
@@ -22,7 +23,7 @@ _KEY_NAME = re.compile(
 # Such a variable says where a secret is or how it is used, or its key opens nothing.
 _SETTING_NAME = re.compile(
     r"\b(?:file|path|dir|region|name|arn|ur[il]|endpoint|host|user(?:name)?|type|mode|store|provider|backend"
-    r"|manager|algorithm|prefix|version|ttl|length|limit|timeout)$"
+    r"|manager|algorithm|prefix|version|ttl|length|limit|timeout|policy|model)$"
     r"|\b(?:sort|partition|hash|range|foreign|cache|object|public) key$"
 )
 _ORDINARY = re.compile(
@@ -30,8 +31,8 @@ _ORDINARY = re.compile(
     re.I,
 )
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,12}")
-_USER_INFO = re.compile(r"://([^/\s:@]*)(?::([^/\s]*))?@")
-_PAIR = re.compile(r"(?<![\w.-])([\w.-]+)=([^\s;&,]+)")
+_USER_INFO = re.compile(r"(?:://|^(?=\S+@(?:tcp|unix)\())([^/\s:@]*)(?::([^/\s]*))?@")
+_PAIR = re.compile(r'(?<![\w.-])([\w.-]+)(?:=|":\s*")([^\s;&,"]+)')
 _AFTER_HOST = re.compile(r"https?://[^/?\s]*(\S*)")
 # Letters and digits that alternate as no word's do, a run too long for a word, or a UUID.
 _RANDOM = re.compile(
@@ -58,8 +59,8 @@ def remember_named(values: Mapping[str, str]) -> None:
 
 
 def remember_inside(text: str) -> None:
-    """Remember the passwords and tokens in an address, a connection string or a list of headers."""
-    found = [value for name, value in _PAIR.findall(text) if _is_secret(name, value)]
+    """Remember the passwords and tokens in an address, a connection string, JSON or a list of headers."""
+    found = [value for name, value in _PAIR.findall(text) if _is_secret(f"its {name}", value)]
     for user, password in _USER_INFO.findall(text):
         found += [password] if password else [user] * (not _PLAIN_WORD.fullmatch(user))
         # In its place it is hidden however short or ordinary it is.
@@ -93,6 +94,16 @@ def redact(text: str) -> str:
     return text
 
 
+def restore(edited: str, original: str) -> str:
+    """Puts the original's secrets back into an edit of its redacted text, if it is clear which goes where."""
+    hidden = re.findall("|".join(map(re.escape, _known)) or "(?!)", original)
+    *parts, last = edited.split(REDACTED)
+    if len(hidden) != len(parts) and len(set(hidden)) != 1:
+        return edited
+    bare = (secret[1:-1] if secret[0] + secret[-1] == ":@" else secret for secret in cycle(hidden))
+    return "".join(part + secret for part, secret in zip(parts, bare, strict=False)) + last
+
+
 def split_unfinished(text: str) -> tuple[str, str]:
     """Streamed text as what can be redacted now, and an ending that the next chunk may make a secret."""
     cut = _start_of_unfinished(text)
@@ -118,9 +129,9 @@ def _start_of_unfinished(text: str) -> int:
 
 
 def _is_secret(name: str, value: str) -> bool:
-    """People choose words for passwords, but no service issues one as a key."""
+    """People choose words for passwords and tokens, but a key that is a word names a field."""
     words = " ".join(name_words(name))
-    is_key = _KEY_NAME.search(words) and not _PLAIN_WORD.fullmatch(value)
+    is_key = _KEY_NAME.search(words) and not (words.endswith("key") and _PLAIN_WORD.fullmatch(value))
     return bool((is_key or _PASSWORD_NAME.search(words)) and not _SETTING_NAME.search(words))
 
 

@@ -6,6 +6,7 @@ from itertools import chain, count
 from msgspec import structs
 
 from research.probe.scope import Fact
+from research.run import secrets
 from research.run.events import Member, TeamShape
 
 
@@ -19,7 +20,9 @@ class AgentNames:
         """Settles the names in this description. Those in `busy` belong to a team that is still running."""
         taken = set(busy)
         for agent in agents_in(subject):
-            wanted, key = agent["name"], agent["key"]
+            # A name that the probe found may come from a prompt, and events keep names as they are.
+            wanted = secrets.redact(agent["name"]) if agent.get("unnamed") else agent["name"]
+            key = agent["key"]
             names = chain([wanted], (f"{wanted} ({number})" for number in count(2)))
             agent["name"] = next(n for n in names if n not in taken and self._keys.setdefault(n, key) == key)
             taken.add(agent["name"])

@@ -154,9 +154,10 @@ class Translator:
         result = "" if ok and tool == ev.HANDOFF_TOOL else result_text(fact["content"])
         sources = self.tool_sources.pop((visit.agent, use), ())
         self._emit(ev.ToolFinished(visit.agent, tool, result, use, ok, sources), visit)
-        for callee in self._callees.pop((record, use), ()):
+        for callee in (callees := self._callees.pop((record, use), [])):
+            said = result if callee is callees[-1] else callee.prose
             self._returns[len(self._state.hops) + 1] = record
-            back = ev.Handoff(callee.last_name, visit.agent, result, {}, "rule", visit.cycle, use, "return")
+            back = ev.Handoff(callee.last_name, visit.agent, said, {}, "rule", visit.cycle, use, "return")
             self._emit(back, callee.last_visit)
 
     def _usage(self, record: InvocationRecord, reply: Fact) -> ev.Usage:
@@ -173,5 +174,5 @@ class Translator:
 
 
 def _is_passed_on(callee: InvocationRecord, task: str) -> bool:
-    said = callee.visits[-1].prose[-_PASSED_ON_CHARACTERS:] if callee.ended and callee.visits else ""
+    said = callee.prose[-_PASSED_ON_CHARACTERS:] if callee.ended else ""
     return len(said) == _PASSED_ON_CHARACTERS and said in task

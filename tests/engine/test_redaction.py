@@ -3,7 +3,7 @@
 import json
 
 import pytest
-from strands import tool
+from strands import Agent, tool
 
 from research.config import paths
 from research.run import events as ev
@@ -77,6 +77,23 @@ async def test_what_the_user_left_alone_in_a_paused_handoff_keeps_its_secret(har
     assert str({"key": SECRET, "n": context["n"]}) in given
     assert run.handoffs[1].made_by == ("user" if context["n"] == 2 else "model")
     assert SECRET not in stored()
+
+
+async def test_an_edited_message_keeps_its_secret(harness):
+    parent = await harness.run(telling())
+    edit = Edit(RETRIEVAL, "Use [redacted] twice.", {"key": ["[redacted]"]})
+    fork = await Watched(harness.session.rerun(parent.stored(), 2, edit, "never"), harness.bedrock).finish()
+
+    assert all(part in fork.requests()[0].text for part in (f"Use {SECRET} twice.", str({"key": [SECRET]})))
+    assert SECRET not in stored()
+
+
+@pytest.mark.parametrize("prompt", [f"Use {SECRET} here", f"{SECRET * 2} is the key"])
+async def test_a_name_that_is_taken_from_a_prompt_holds_no_secret(prompt):
+    run = await scripted.ask(lambda: [Agent(model=scripted.ScriptedModel("Done."), system_prompt=prompt)][0])
+
+    assert "[redacted]" in run.state().visits[0].agent
+    assert SECRET[:6] not in stored()
 
 
 async def test_a_fork_gives_the_receiver_what_the_parent_gave_it(harness):

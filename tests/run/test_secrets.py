@@ -54,6 +54,8 @@ def test_a_variable_is_a_secret_by_its_name(name, hidden):
         ("SECRETS_MANAGER_REGION", "us-east-1"),
         ("VAULT_SECRET_LOCATION", "ap-northeast-1"),
         ("LOOKUP_KEY", "timestamp"),
+        ("PASSWORD_POLICY", "required"),
+        ("CONTACT", "first.last@example.com"),
         ("DOCS_URL", "https://docs.example.com/whats-new-2025-02-22/AmazonSimpleQueueService?lang=japanese"),
         ("FEED", "https://example.com/blogs/reinvent2025announcements/ec2instances2025/feed"),
         ("DATABASE_URL", "postgresql://postgres@db.example.com/customers"),
@@ -75,6 +77,10 @@ def test_ordinary_words_regions_and_addresses_are_no_secrets(name, value):
         ("REDIS_URL", "redis://:correcthorse@cache:6379", "correcthorse"),
         ("SENTRY_DSN", "https://0f1e2d3c4b5a@errors.example.com/1", "0f1e2d3c4b5a"),
         ("ODBC", "Server=db;User Id=app;Password=Tr0ub4dor;", "Tr0ub4dor"),
+        ("ODBC", "Server=db;Uid=app;Pwd=Tr0ub4dor;", "Tr0ub4dor"),
+        ("DSN", "app:Tr0ub4dor@tcp(db:3306)/shop", "Tr0ub4dor"),
+        ("DB", '{"username": "app", "password": "Tr0ub4dor"}', "Tr0ub4dor"),
+        ("HOOK_TOKEN", "opensesame", "opensesame"),
         ("FEED", "https://example.com/feed?token=abc-def-ghi", "abc-def-ghi"),
         ("FEED", "https://example.com/feed?u=9f8e7d6c5b4a39281706", "9f8e7d6c5b4a39281706"),
         ("HOOK", "https://example.com/services/T0/B0/a1B2c3D4e5F6g7H8i9", "a1B2c3D4e5F6g7H8i9"),
@@ -93,6 +99,22 @@ def test_a_secret_that_was_shortened_or_escaped_is_hidden_too(secret, limit):
 
     for shown in (one_line(f"It is {secret}.", limit), escaped(f"It is {secret} now"), json.dumps([secret])):
         assert secret[:4] not in secrets.redact(shown)
+
+
+@pytest.mark.parametrize(
+    ("original", "edited", "restored"),
+    [
+        ("abcd-1234-abc, zzzzzzzz", "Try [redacted] or [redacted].", "Try abcd-1234-abc or zzzzzzzz."),
+        ("zzzzzzzz", "[redacted], again [redacted]", "zzzzzzzz, again zzzzzzzz"),
+        ("db://app:tiny@one", "db://app:[redacted]@two", "db://app:tiny@two"),
+        ("abcd-1234-abc, zzzzzzzz", "Only [redacted]", "Only [redacted]"),
+        ("No secret", "[redacted]", "[redacted]"),
+    ],
+)
+def test_an_edit_gets_its_secrets_back_unless_it_is_unclear_which(original, edited, restored):
+    secrets.remember_named({"A_TOKEN": KEYS[0], "B_TOKEN": KEYS[2], "DB": "db://app:tiny@one"})
+
+    assert secrets.restore(edited, original) == restored
 
 
 def test_a_bearer_token_is_hidden_alone_and_a_placeholder_is_not_hidden():

@@ -16,7 +16,7 @@ async def run_team(rules: RuleContext, fork: Handoff | None) -> Outcome:
     except Exception as error:
         rules.stop_for(error)
     invocations = list(rules.observation.translator.invocations.values())
-    by_tools = (each for each in invocations if each.last_name not in team.agents)
+    by_tools = [each for each in invocations if each.last_name not in team.agents]
     shortfalls = [*(stop.reason for stop in rules.stops), *inner_shortfalls(by_tools)]
     broken, researched, ended = any(s.broken for s in rules.stops), _researched(rules), "It ran to its end."
     if team.kind != "agent" and not team.orchestrator:

@@ -210,6 +210,35 @@ async def test_a_draft_that_a_tool_passes_to_its_next_agent_is_not_lost():
     assert of_type(run, ev.Finding) == []
 
 
+async def test_each_agent_but_the_last_that_a_tool_ran_returns_its_own_words():
+    def work():
+        return f"Result: {agent('polisher', 'Polished.')(str(agent('drafter', 'Draft.')('Go.')))}".strip()
+
+    returns = [each for each in of_type(await ask(lead(work)), ev.Handoff) if each.kind == "return"]
+
+    assert [(each.source, each.message) for each in returns] == [
+        ("drafter", "Draft."),
+        ("polisher", "Result: Polished."),
+    ]
+
+
+async def test_the_same_call_made_side_by_side_is_no_cycle():
+    run = await ask(lead(lambda: on_a_pool([lambda: str(agent("worker", "Done.")("Go."))] * 3)))
+
+    assert (len(run.state().hops), run.state().findings) == (6, [])
+
+
+@pytest.mark.parametrize(("fallback", "status"), [("Done.", "completed"), (OSError("down too"), "partial")])
+async def test_an_error_in_a_tool_is_mended_by_an_agent_that_runs_in_its_place(fallback, status):
+    def work():
+        try:
+            return str(agent("first", OSError("down"))("Go."))
+        except OSError:
+            return str(agent("second", fallback)("Go."))
+
+    assert (await ask(lead(work))).status == status
+
+
 def rally():
     Swarm([agent(me, *[hands(you), "Sent."] * 2) for me, you in ("ab", "ba")], max_handoffs=2)("Go.")
 
