@@ -1,6 +1,7 @@
 """Where config, runs, cache and log live."""
 
 import os
+from functools import partial
 from pathlib import Path
 
 from platformdirs import PlatformDirs
@@ -8,30 +9,14 @@ from platformdirs import PlatformDirs
 _PLATFORM = PlatformDirs("research-tui", appauthor=False)
 
 
-def _folder(default: Path) -> Path:
+def _path(kind: str, name: str) -> Path:
     home = os.environ.get("RESEARCH_TUI_HOME")
-    return Path(home).expanduser().absolute() if home else default
+    return (Path(home).expanduser().absolute() if home else getattr(_PLATFORM, f"user_{kind}_path")) / name
 
 
-def config_file() -> Path:
-    return _folder(_PLATFORM.user_config_path) / "config.toml"
-
-
-def teams_folder() -> Path:
-    return _folder(_PLATFORM.user_config_path) / "teams"
-
-
-def theme_file() -> Path:
-    return _folder(_PLATFORM.user_state_path) / "theme"
-
-
-def runs_folder() -> Path:
-    return _folder(_PLATFORM.user_data_path) / "runs"
-
-
-def cache_folder() -> Path:
-    return _folder(_PLATFORM.user_cache_path) / "cache"
-
-
-def log_file() -> Path:
-    return _folder(_PLATFORM.user_log_path) / "research-tui.log"
+config_file = partial(_path, "config", "config.toml")
+teams_folder = partial(_path, "config", "teams")
+theme_file = partial(_path, "state", "theme")
+runs_folder = partial(_path, "data", "runs")
+cache_folder = partial(_path, "cache", "cache")
+log_file = partial(_path, "log", "research-tui.log")

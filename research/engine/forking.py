@@ -38,12 +38,8 @@ class Fork:
         names = {end for each in (self.handoff, *self.handoff.waiting) for end in (each.source, each.target)}
         if missing := ", ".join(sorted(names - set(started.shape.names))):
             raise UsageError(f"The team no longer has {missing}. Ask the question again instead.")
-        if _structure(parent.shape) != _structure(started.shape):
+        if len({(s.kind, s.orchestrator, s.steered) for s in (parent.shape, started.shape)}) > 1:
             raise UsageError("The team is not of the kind that it was. Ask the question again instead.")
         link = ev.Parent(parent.run_id, self.number, 1 + len(self.inherited))
         kept = {"today": parent.today, "history": parent.history, "follows": parent.follows}
         return [structs.replace(started, **kept, parent=link), *self.inherited]
-
-
-def _structure(shape: ev.TeamShape) -> tuple[object, ...]:
-    return shape.kind, shape.orchestrator, shape.steered

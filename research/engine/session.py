@@ -86,10 +86,10 @@ class Session:
             secrets.remember_inside(url)
         self.settings = settings
         self.pauses = PauseControl()
-        self.team = self._checked(settings.team)
-        self.status = TeamStatus(**_described(self.team))
+        self.status = TeamStatus("", ev.TeamShape())
         self.listener: Callable[[TeamStatus], object] = lambda _: None
         """Told of each change to `status`, from the engine's thread."""
+        self._choose(settings.team)
         self._loop = asyncio.new_event_loop()
         self._loop.set_default_executor(ThreadPoolExecutor(_THREADS, "engine"))
         self._thread = threading.Thread(target=self._serve, name="engine", daemon=True)
@@ -104,8 +104,7 @@ class Session:
         self._spawn(self._warm_up(self.team))
 
     def switch_team(self, name: str) -> None:
-        self.team = self._checked(name)
-        self._report(**_described(self.team), problem="")
+        self._choose(name)
         self.warm_up()
 
     def configure(self, team: str | None, pause_mode: PauseMode) -> None:
@@ -144,10 +143,10 @@ class Session:
         elif was_open:
             self._loop.close()
 
-    def _checked(self, name: str) -> Team:
-        team = load_team(name)
-        sources_of(team, self.settings)
-        return team
+    def _choose(self, name: str) -> None:
+        sources_of(team := load_team(name), self.settings)
+        self.team, examples = team, team.definition.examples if team.definition else ()
+        self._report(name=team.name, shape=team.shape, examples=examples, problem="")
 
     def _serve(self) -> None:
         self._loop.run_forever()
@@ -240,8 +239,3 @@ class Session:
             task.cancel()
         closing = [asyncio.create_task(self._runner.close())] if self._runner else []
         await asyncio.gather(*self._tasks, *closing, return_exceptions=True)
-
-
-def _described(team: Team) -> dict[str, Any]:
-    examples = team.definition.examples if team.definition else ()
-    return {"name": team.name, "shape": team.shape, "examples": examples}

@@ -31,9 +31,8 @@ class Edit:
         """The user saw the handoff with its secrets redacted, and the receiver is to get them whole."""
 
         def restored(edited: Any, original: Any) -> Any:
-            if edited == scrubbed(original, secrets.redact):
-                return original
-            return scrubbed(edited, lambda text: secrets.restore(text, str(original)))
+            untouched = edited == scrubbed(original, secrets.redact)
+            return original if untouched else scrubbed(edited, lambda t: secrets.restore(t, str(original)))
 
         originals = {secrets.redact(key): key for key in handoff.context}
         context = {originals.get(key, key): value for key, value in self.context.items()}

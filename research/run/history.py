@@ -50,10 +50,9 @@ def summaries() -> Iterator[Summary]:
     for run_id in stored_ids():
         try:
             with open(os.path.join(folder, run_id + SUFFIX), "rb") as file:
-                summary = _summary(run_id, file)
+                yield _summary(run_id, file)
         except _UNREADABLE:
-            summary = Summary(run_id, "unreadable")
-        yield summary
+            yield Summary(run_id, "unreadable")
 
 
 def _summary(run_id: str, file: BinaryIO) -> Summary:

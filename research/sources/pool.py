@@ -84,8 +84,7 @@ class SourcePool:
         return self._health()
 
     async def close(self) -> None:
-        connections = [*self._connections, *([self._fallback] if self._fallback else [])]
-        await asyncio.gather(*(connection.close() for connection in connections))
+        await asyncio.gather(*(each.close() for each in (*self._connections, self._fallback) if each))
 
     async def _open(self, connection: Connection) -> None:
         if self._fallback:

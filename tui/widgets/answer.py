@@ -96,7 +96,7 @@ def _progress(playback: Playback, team: TeamStatus) -> Iterator[Paragraph]:
         yield styled(("‖ Paused before a handoff.", "warn"))
     for visit in state.running:
         name = (f"{spinner(playback.now)} {wording.short_name(visit.agent)} ", "active")
-        if retry := state.retries.get(visit.agent):
+        if retry := visit.retry:
             left = math.ceil(min(max(retry.time + retry.seconds - playback.now, 0), 9999))
             yield styled(name, (f"{one_line(retry.cause)}. Trying again in {left} s; Esc stops.", "warn"))
         else:

@@ -95,7 +95,7 @@ class RuleContext:
             description=definition.description,
             model=model,
             system_prompt=definition.prompt.strip() or None,
-            tools=[*searches.strands_tools(), *map(stock_tool, stock)],
+            tools=[*searches.strands_tools, *map(stock_tool, stock)],
             tool_executor=SequentialToolExecutor(),
             retry_strategy=retries,
             # The default would drop the start of a long visit in silence, and the sources with it.

@@ -36,9 +36,7 @@ class SearchTools:
         self._journal = observation.journal
         self._sources_found = observation.translator.tool_sources
         self._attachments = attachments
-
-    def strands_tools(self) -> list[PythonAgentTool]:
-        return [self._wrapped(tool) for tool in self._tools]
+        self.strands_tools = [self._wrapped(tool) for tool in tools]
 
     def keep_stock_result(self, stock_names: list[str], event: AfterToolCallEvent) -> None:
         use, text = event.tool_use, result_text(plain_data(event.result.get("content", [])))

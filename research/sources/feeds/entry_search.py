@@ -56,12 +56,8 @@ def rank(query: str, entries: Sequence[FeedEntry]) -> tuple[list[FeedEntry], Mat
         return relevant, "query"
     # Someone who uses capitals writes Connect for the service, and connect for the verb.
     names = {*map(stem, wanted)} & {*stems(" ".join(re.findall("[A-Z][A-Za-z0-9]*", query)) or query)}
-    return [entry for entry, _ in ranked if names & _services(entry)], "service"
-
-
-def _services(entry: FeedEntry) -> set[str]:
-    """The words that follow Amazon or AWS in its title."""
-    return set(stems(" ".join(_SERVICE.findall(entry.title))))
+    services = ((entry, stems(" ".join(_SERVICE.findall(entry.title)))) for entry, _ in ranked)
+    return [entry for entry, named in services if names.intersection(named)], "service"
 
 
 def _document(entry: FeedEntry) -> tuple[str, str]:
