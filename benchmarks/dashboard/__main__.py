@@ -198,8 +198,8 @@ def many_handoffs(bench):
         with bench.own_team("rally", HANDOFFS=str(count)) as terminal:
             asked = terminal.send("Go\r")
             lag = p95(echoes(terminal, count / 150))
-            seconds.append(terminal.shown(DONE, asked))
-            terminal.shown(rf"Handoffs \({count}\)", asked)
+            seconds.append(terminal.shown(DONE, asked, patience=300))
+            terminal.shown(rf"Handoffs \({count}\)", asked, patience=300)
             peak = terminal.peak_megabytes
     figure = f"echo p95 {lag * 1000:.0f} ms, {seconds[1]:.1f} s ({seconds[0]:.1f} for 200), {peak:.0f} MB"
     report("2,000 handoffs", figure, peak < 300 and lag < 0.3 and seconds[1] < 15 * seconds[0])

@@ -29,8 +29,8 @@ def plain_data(value: Any, each_text: Callable[[str], str] = encodable, depth: i
         return f"[{len(value)} bytes]"
     if depth >= NESTING:
         return TOO_DEEP
-    if isinstance(value, Mapping):
-        return {each_text(str(key)): plain_data(item, each_text, depth + 1) for key, item in value.items()}
-    if isinstance(value, list | tuple):
+    if isinstance(value, (list, tuple)):
         return [plain_data(item, each_text, depth + 1) for item in value]
+    if isinstance(value, (dict, Mapping)):
+        return {each_text(str(key)): plain_data(item, each_text, depth + 1) for key, item in value.items()}
     return each_text(str(value))

@@ -11,7 +11,7 @@ from itertools import count
 from typing import Any
 
 from research.config import limits
-from research.probe.plain import encodable, plain_data
+from research.probe.plain import plain_data
 from research.run.events import Packed
 from research.run.text import as_json
 
@@ -22,7 +22,7 @@ _AFTER_LINE_OR_ITEM = re.compile(r"(?<=\\n)|(?<=, ')")
 
 
 class Packer:
-    def __init__(self, each_text: Callable[[str], str] = encodable) -> None:
+    def __init__(self, each_text: Callable[[str], str] | None = None) -> None:
         self._each_text = each_text
         self._numbers: dict[str, int] = {}
         self._count = count()
@@ -31,8 +31,8 @@ class Packer:
         self._numbers.update(zip(pieces, self._count, strict=False))
 
     def pack(self, value: Any, new: list[str]) -> Packed:
-        """Pieces not seen before are appended to `new`, which the same event must carry."""
-        pieces = list(_cut(as_json(plain_data(value, self._each_text))))
+        """Takes plain data. Pieces not seen before are added to `new`, which the same event must carry."""
+        pieces = list(_cut(as_json(plain_data(value, self._each_text) if self._each_text else value)))
         # Interned, since the redacted copy of a run has mostly the same ones.
         unseen = [sys.intern(piece) for piece in dict.fromkeys(pieces) if piece not in self._numbers]
         self.learn(unseen)

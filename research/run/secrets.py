@@ -74,12 +74,12 @@ def remember_inside(text: str) -> None:
 
 def remember_environment() -> None:
     """Cheap when nothing has changed, since a team may load a .env file at any time."""
-    _remember_once(tuple(os.environ.items()), _known)
+    _remember_once(tuple(getattr(os.environ, "_data", os.environ).items()), _known)  # Not decoded.
 
 
 @lru_cache(maxsize=1)
-def _remember_once(variables: tuple[tuple[str, str], ...], known: tuple[str, ...]) -> None:
-    remember_named(dict(variables))
+def _remember_once(variables: object, known: tuple[str, ...]) -> None:
+    remember_named(dict(os.environ))
 
 
 def redact(text: str) -> str:
