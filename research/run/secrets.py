@@ -32,7 +32,7 @@ _ORDINARY = re.compile(
 )
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,12}")
 _USER_INFO = re.compile(r"(?:://|^(?=\S+@(?:tcp|unix)\())([^/\s:@]*)(?::([^/\s]*))?@")
-_PAIR = re.compile(r'(?<![\w.-])([\w.-]+)(?:=|":\s*")([^\s;&,"]+)')
+_PAIR = re.compile(r'(?<![\w.-])([\w.-]+)(?:=|":\s*(?="))("[^"]*"|[^\s;&,]+)')
 _AFTER_HOST = re.compile(r"https?://[^/?\s]*(\S*)")
 # Letters and digits that alternate as no word's do, a run too long for a word, or a UUID.
 _RANDOM = re.compile(
@@ -60,7 +60,7 @@ def remember_named(values: Mapping[str, str]) -> None:
 
 def remember_inside(text: str) -> None:
     """Remember the passwords and tokens in an address, a connection string, JSON or a list of headers."""
-    found = [value for name, value in _PAIR.findall(text) if _is_secret(f"its {name}", value)]
+    found = [v for name, given in _PAIR.findall(text) if _is_secret(f"its {name}", v := given.strip('"'))]
     for user, password in _USER_INFO.findall(text):
         found += [password] if password else [user] * (not _PLAIN_WORD.fullmatch(user))
         # In its place it is hidden however short or ordinary it is.

@@ -78,6 +78,8 @@ def test_ordinary_words_regions_and_addresses_are_no_secrets(name, value):
         ("SENTRY_DSN", "https://0f1e2d3c4b5a@errors.example.com/1", "0f1e2d3c4b5a"),
         ("ODBC", "Server=db;User Id=app;Password=Tr0ub4dor;", "Tr0ub4dor"),
         ("ODBC", "Server=db;Uid=app;Pwd=Tr0ub4dor;", "Tr0ub4dor"),
+        ("ODBC", 'Server=db;Password="Tr0ub4dor &3";', "Tr0ub4dor &3"),
+        ("ODBC", 'Server=db;Password=Tr0ub"4dor;', 'Tr0ub"4dor'),
         ("DSN", "app:Tr0ub4dor@tcp(db:3306)/shop", "Tr0ub4dor"),
         ("DB", '{"username": "app", "password": "Tr0ub4dor"}', "Tr0ub4dor"),
         ("HOOK_TOKEN", "opensesame", "opensesame"),
