@@ -5,7 +5,7 @@ import sys
 from collections.abc import Callable
 from contextlib import closing, suppress
 from pathlib import Path
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 import click
 
@@ -15,6 +15,13 @@ from research.run import secrets
 from research.run.text import printable
 from tui import process
 
+if TYPE_CHECKING:
+    from research.engine.watching.record import RecordedProgram
+    from tui.dashboard_app import DashboardApp
+
+_TAKES_A_COMMAND = {"allow_interspersed_args": False}
+_RECORD = click.option("--record/--no-record", default=None, help="Store each run (the default).")
+_CONFIG = click.option("--config", metavar="FILE", type=Path, help="A TOML config file.")
 _OPTIONS = (
     click.option(
         "--provider",
@@ -32,8 +39,8 @@ _OPTIONS = (
     ),
     click.option("--feed", "feeds", metavar="URL", multiple=True, help="In place of What's New. Repeatable."),
     click.option("--offline", is_flag=True, default=None, help="The built-in API reference and no feeds."),
-    click.option("--record/--no-record", default=None, help="Store each run (the default)."),
-    click.option("--config", metavar="FILE", type=Path, help="A TOML config file."),
+    _RECORD,
+    _CONFIG,
 )
 
 
@@ -75,6 +82,45 @@ def ask(question: str, as_json: bool, **flags: Any) -> None:
     from tui import headless
 
     sys.exit(headless.ask(settings_from(flags), question, as_json))
+
+
+@cli.command(context_settings=_TAKES_A_COMMAND)
+@click.argument("command", nargs=-1)
+@_RECORD
+@_CONFIG
+def watch(command: tuple[str, ...], **flags: Any) -> None:
+    """Run any Strands program, unchanged, under the dashboard.
+
+    For example: research-tui watch -- python app.py
+    """
+    from research.engine.watching.launch import check_command
+
+    store = settings_from(flags).record
+    check_command(command)
+    _need_terminal("record -- COMMAND")
+    from research.engine.watching.watch import WatchedProgram
+
+    _prepare_dashboard()
+    with closing(WatchedProgram(command, store)) as program:
+        from tui.watch_app import WatchApp
+
+        _run(WatchApp(program))
+
+
+@cli.command(context_settings=_TAKES_A_COMMAND)
+@click.argument("command", nargs=-1)
+@click.pass_obj
+def record(started: "RecordedProgram | None", command: tuple[str, ...]) -> None:
+    """Run any Strands program with no dashboard, and store its runs.
+
+    The program keeps its input, output, signals and exit code. For example: research-tui record -- pytest
+    """
+    from research.engine.watching.record import RecordedProgram
+
+    program = started or RecordedProgram(command)
+    from tui import recording
+
+    sys.exit(recording.record(program))
 
 
 @cli.command()
@@ -132,40 +178,53 @@ def export(run: str, form: str) -> None:
 
 
 def _dashboard(settings: Settings, replayed: str | None = None) -> None:
-    import asyncio
-
     from research.engine.session import Session
     from research.run.files import read_run
     from research.run.history import find_run
-    from research.run.logs import log_to_file
 
     run = None if replayed is None else read_run(find_run(replayed))
     session = Session(settings)
-    if not (sys.stdin.isatty() and sys.stdout.isatty()):
-        instead = "export RUN" if run else 'ask "QUESTION"'
-        raise UsageError(
-            f"The dashboard needs a terminal. Use `research-tui {instead}` in scripts and pipes."
-        )
-    log_to_file()
-    process.prepare_for_dashboard()
+    _need_terminal("export RUN" if run else 'ask "QUESTION"')
+    _prepare_dashboard()
     from tui.app import ResearchApp
 
     with closing(session):
-        app = ResearchApp(session, run)
-        app.run(loop=asyncio.new_event_loop())
+        _run(ResearchApp(session, run))
+
+
+def _need_terminal(instead: str) -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise UsageError(
+            f"The dashboard needs a terminal. Use `research-tui {instead}` in scripts and pipes."
+        )
+
+
+def _prepare_dashboard() -> None:
+    """Before Textual is imported."""
+    from research.run.logs import log_to_file
+
+    log_to_file()
+    process.prepare_for_dashboard()
+
+
+def _run(app: "DashboardApp") -> None:
+    import asyncio
+
+    app.run(loop=asyncio.new_event_loop())
     sys.exit(app.return_code or 0)
 
 
-def main() -> None:
+def main(started: "RecordedProgram | None" = None) -> None:
+    """`started` is the program of `record`, if that is running already."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    process.exit_now(_exit_code())
+    process.exit_now(_exit_code(started))
 
 
-def _exit_code() -> int:
+def _exit_code(started: "RecordedProgram | None") -> int:
     try:
-        return cli(standalone_mode=False) or 0
+        return cli(standalone_mode=False, obj=started) or 0
     except SystemExit as ending:
         return ending.code if isinstance(ending.code, int) else 1
     except (click.Abort, KeyboardInterrupt):

@@ -4,7 +4,7 @@ from typing import Any
 
 from research.engine.pausing import PauseControl
 from research.models.prices import cost
-from research.probe.scope import Fact, Probe
+from research.probe.scope import Probe
 from research.run.journal import Journal
 from research.run.translator import Translator
 
@@ -16,16 +16,7 @@ class Observation:
         self.translator = Translator(journal, cost)
         self.probe = Probe(self.translator, shares_loop=True)
         if not journal.state.shape.steered:  # A team file's rules make their own handoffs, and pause there.
-            self.probe.hold = self._pause
-
-    async def _pause(self, fact: Fact) -> Fact | None:
-        swarm, asked = self.translator.invocations[fact["id"]], self.translator.asked_handoff(fact)
-        nodes = {swarm.name_of(node): node for node in swarm.subject["nodes"]}
-        sent = await self.pauses.pause_if_asked(asked, list(nodes), self.journal)
-        if sent is asked:
-            return None
-        edit = {"target": nodes[sent.target], "message": sent.message, "context": sent.context}
-        return edit | {"replaces": list(asked.context)}
+            self.probe.hold = lambda fact: pauses.edit_of(fact, self.translator, journal)
 
 
 async def stream(team: Any, task: Any) -> Any:

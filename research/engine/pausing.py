@@ -5,9 +5,11 @@ from collections.abc import Sequence
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 
+from research.probe.scope import Fact
 from research.run.controls import Edit, PauseMode
 from research.run.events import Handoff, Paused, Resumed
 from research.run.journal import Journal
+from research.run.translator import Translator
 
 
 class PauseControl:
@@ -28,6 +30,16 @@ class PauseControl:
         edit = await asyncio.wrap_future(self._decision)
         journal.emit(Resumed())
         return edit.applied_to(handoff) if edit else handoff
+
+    async def edit_of(self, fact: Fact, translator: Translator, journal: Journal) -> Fact | None:
+        """Pauses at a handoff that the probe is holding. What it returns is for the probe."""
+        swarm, asked = translator.invocations[fact["id"]], translator.asked_handoff(fact)
+        nodes = {swarm.name_of(node): node for node in swarm.subject["nodes"]}
+        sent = await self.pause_if_asked(asked, list(nodes), journal)
+        if sent is asked:
+            return None
+        edit = {"target": nodes[sent.target], "message": sent.message, "context": sent.context}
+        return edit | {"replaces": list(asked.context)}
 
     def release(self, edit: Edit | None) -> None:
         """Raises UsageError, and stays paused, if the edit names a target that was not offered."""

@@ -8,6 +8,8 @@ from typing import Any
 
 from strands.handlers import PrintingCallbackHandler
 
+from research.engine.team_input import TeamInput
+
 
 class _Lines(io.RawIOBase):
     def __init__(self) -> None:
@@ -20,6 +22,8 @@ class _Lines(io.RawIOBase):
     def write(self, data: Any) -> int:
         # Not at every newline: a secret of several lines must stay in one piece to be redacted.
         self._pending.append(chunk := bytes(data))
+        if isinstance(sys.stdin, TeamInput):
+            sys.stdin.printed(chunk.decode(errors="replace"))
         if chunk.endswith(b"\n"):
             self.pass_on()
         return len(data)

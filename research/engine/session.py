@@ -7,13 +7,14 @@ then never stall the screen, and a busy screen never counts against an agent's t
 import asyncio
 import importlib
 import logging
+import sys
 import threading
-import uuid
+import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor, wait
 from contextlib import suppress
 from dataclasses import replace
-from datetime import UTC, date, datetime
+from datetime import date
 from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
@@ -24,13 +25,14 @@ from research.config.errors import UsageError
 from research.config.settings import Settings
 from research.engine.conversation import follow_up
 from research.engine.forking import Fork
+from research.engine.live_run import LiveRun
 from research.engine.outcome import conclude, finish
 from research.engine.pausing import PauseControl
+from research.engine.team_input import TeamInput
 from research.run import events as ev
 from research.run import secrets
-from research.run.controls import Control, Edit, PauseMode
-from research.run.event_source import EventSource
-from research.run.files import Run
+from research.run.controls import Edit, PauseMode
+from research.run.files import Run, new_run_id
 from research.run.journal import Journal
 from research.run.state import RunState
 from research.teams.loading import Team, load_team, sources_of
@@ -46,38 +48,6 @@ _CLOSING_SECONDS = 0.8
 _THREADS = 100
 
 
-class LiveRun(EventSource):
-    """A run on the engine's thread. Make it and read it on the caller's event loop."""
-
-    def __init__(self, question: str, session: "Session") -> None:
-        super().__init__(question, session.status.shape, session.rerun)
-        self._pauses = session.pauses
-        self._loop = asyncio.get_running_loop()
-        self._queue: asyncio.Queue[ev.Event | UsageError] = asyncio.Queue()
-        self.on_cancel: Callable[[], object] = lambda: None
-
-    def deliver(self, item: ev.Event | UsageError) -> None:
-        with suppress(RuntimeError):  # The reader's loop has closed. The run is still recorded.
-            self._loop.call_soon_threadsafe(self._queue.put_nowait, item)
-
-    async def receive(self) -> ev.Event:
-        if isinstance(item := await self._queue.get(), UsageError):
-            raise item
-        return item
-
-    def supports(self, control: Control) -> bool:
-        return super().supports(control) if self.status else control != "fork"
-
-    def cancel(self) -> None:
-        self.on_cancel()
-
-    def pause(self, mode: PauseMode) -> None:
-        self._pauses.mode = mode
-
-    def resume(self, edit: Edit | None) -> None:
-        self._pauses.release(edit)
-
-
 class Session:
     def __init__(self, settings: Settings) -> None:
         """Checks the team and MCP files, and raises UsageError. Nothing heavy happens yet."""
@@ -88,7 +58,8 @@ class Session:
         self.pauses = PauseControl()
         self.status = TeamStatus("", ev.TeamShape())
         self.listener: Callable[[TeamStatus], object] = lambda _: None
-        """Told of each change to `status`, from the engine's thread."""
+        """Told of each change to `status`, from any thread."""
+        self._reporting = threading.Lock()
         self._choose(settings.team)
         self._loop = asyncio.new_event_loop()
         self._loop.set_default_executor(ThreadPoolExecutor(_THREADS, "engine"))
@@ -98,6 +69,15 @@ class Session:
         self._preparing = asyncio.Lock()
         self._tasks: set[asyncio.Task[None]] = set()
         self._unredacted: dict[str, list[ev.Event]] = {}
+        self._input: TeamInput | None = None
+
+    def take_over_stdin(self) -> None:
+        """From now on, a team that reads it sets `status.prompt` and waits for `answer`."""
+        sys.stdin = self._input = TeamInput(lambda prompt: self._report(prompt=prompt))
+
+    def answer(self, text: str) -> None:
+        if self._input:
+            self._input.answer(text)
 
     def warm_up(self) -> None:
         """Loads the team and opens its sources ahead of the first question."""
@@ -137,6 +117,9 @@ class Session:
 
     def close(self) -> None:
         was_open, self._open = self._open, False
+        self._stop_waiting()
+        if sys.stdin is self._input:
+            sys.stdin = sys.__stdin__
         if was_open and self._thread.is_alive():
             wait([asyncio.run_coroutine_threadsafe(self._close(), self._loop)], _CLOSING_SECONDS)
             self._loop.call_soon_threadsafe(self._loop.stop)
@@ -177,12 +160,23 @@ class Session:
         return lambda: self._open and self._loop.call_soon_threadsafe(cancel)
 
     def _begin(self, question: str, previous: RunState | None, fork: Fork | None) -> LiveRun:
-        run = LiveRun(question, self)
-        run.on_cancel = self._spawn(self._run(run, self.team, previous, fork))
+        run = LiveRun(question, self.status.shape, self.pauses, asyncio.get_running_loop(), self.rerun)
+        cancel = self._spawn(self._run(run, self.team, previous, fork))
+
+        def stop() -> None:
+            cancel()
+            self._stop_waiting()  # A hook that waits for input blocks the loop that is to see the cancel.
+
+        run.on_cancel = stop
         return run
 
+    def _stop_waiting(self) -> None:
+        if self._input:
+            self._input.give_up()
+
     def _report(self, **changes: Any) -> None:
-        self.status = replace(self.status, **changes)
+        with self._reporting:
+            self.status = replace(self.status, **changes)
         self.listener(self.status)
 
     async def _warm_up(self, team: Team) -> None:
@@ -212,7 +206,7 @@ class Session:
             run.deliver(event)
 
         journal = Journal(deliver, self.settings.record, HandoffChecks)
-        run_id = f"{datetime.now(UTC):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{uuid.uuid4().hex[:4]}"
+        run_id = new_run_id(time.time())
         today, searches = date.today().isoformat(), bool(team.definition and team.definition.searches)
         started = ev.RunStarted(ev.FORMAT, run_id, run.question, team.name, team.shape, today=today)
 
@@ -233,6 +227,8 @@ class Session:
         except (Exception, SystemExit) as error:
             _log.exception("The run broke")
             end("failed", f"{type(error).__name__}: {error}. The details are in {paths.log_file()}.")
+        finally:
+            self._stop_waiting()
 
     async def _close(self) -> None:
         for task in self._tasks:

@@ -16,4 +16,14 @@ another program. Each fact is a dict of JSON data with a `fact`, the `id` of an 
 | edge        | source, target, text                                                                  |
 | ended       | outcome, text, stop_reason, error; for a team, its status, progress and limits       |
 | unobserved  | error: the probe itself failed, and a fact is missing                                 |
+
+In a watched program each fact also has a `time`, and the `began` of a call that the program itself made
+has its `run` and the calls that it came `after`. There are four more facts there:
+
+| `fact`      | Fields                                                                                |
+|-------------|---------------------------------------------------------------------------------------|
+| held        | those of a handoff, which waits for the command `{"id": …, "edit": …}`                |
+| run_ended   | run; error, if the script died of one                                                 |
+| environment | variables, whenever they have changed                                                 |
+| dropped     | none: the listener fell too far behind, and facts are missing from here on            |
 """

@@ -18,6 +18,8 @@ def begin(invocation: Invocation, task: Any) -> None:
     node = parent.admit(subject, task) if parent else None
     place = {"subject": describe(subject), "tool": invocation.tool} if node is None else {"node": node}
     place |= invocation.opening()
+    if task is None:  # An agent may be called with its question already among its messages.
+        task = getattr(subject, "messages", [])[-1:]
     invocation.report("began", parent=parent and parent.id, task=task_text(task), **place)
 
 

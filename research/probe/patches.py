@@ -11,36 +11,41 @@ from typing import Any
 
 from .agents import AgentInvocation
 from .lifecycle import end, observed
-from .scope import SCOPE, Invocation, carrying_to_pool, carrying_to_thread, current_scope
+from .scope import CARRIED_SCOPE, SCOPE, Invocation, current_scope
 from .subjects import note_origin
 from .teams import GraphInvocation, SwarmInvocation
+
+AfterImport = Callable[[str, Callable[[Any], None]], None]
+"""Takes a module's name, and a function to call with the module once that has been imported."""
 
 _patching = threading.Lock()
 
 
-def install() -> None:
+def install(after_import: AfterImport = lambda name, patch: patch(import_module(name))) -> None:
     """Call it before the program's agents are made. Calling it again does nothing."""
-    agent, multiagent = import_module("strands").Agent, import_module("strands.multiagent")
-    _wrap(agent, "__init__", _noting_origin)
-    _wrap(agent, "stream_async", partial(_observing, AgentInvocation, "prompt"))
-    _wrap(agent, "structured_output_async", _observing_structured_output)
-    _wrap(multiagent.Swarm, "stream_async", partial(_observing, SwarmInvocation, "task"))
-    _wrap(multiagent.graph.Graph, "stream_async", partial(_observing, GraphInvocation, "task"))
-    _wrap(import_module("strands.hooks").HookRegistry, "invoke_callbacks_async", _around_hooks)
-    _wrap(threading.Thread, "start", carrying_to_thread)
-    _wrap(ThreadPoolExecutor, "submit", carrying_to_pool)
+    agent = import_module("strands").Agent
+    wrap(agent, "__init__", _noting_origin)
+    wrap(agent, "stream_async", _OBSERVING_AGENT)
+    wrap(agent, "structured_output_async", _observing_structured_output)
+    wrap(import_module("strands.hooks").HookRegistry, "invoke_callbacks_async", _around_hooks)
+    wrap(threading.Thread, "start", CARRIED_SCOPE.to_thread)
+    wrap(ThreadPoolExecutor, "submit", CARRIED_SCOPE.to_pool)
+    after_import("strands.multiagent.swarm", lambda it: wrap(it.Swarm, "stream_async", _OBSERVING_SWARM))
+    after_import("strands.multiagent.graph", lambda it: wrap(it.Graph, "stream_async", _OBSERVING_GRAPH))
 
 
-def _wrap(kind: type, name: str, wrapping: Callable[[Any], Any]) -> None:
+def wrap(kind: type, name: str, wrapping: Callable[[Any], Any]) -> None:
+    """Wraps a method, unless it has this wrapping already. A class that has none of its own is left alone."""
+
     def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         # It may be a wrapper of OpenTelemetry's, which works only once it is bound.
         return original.__get__(self, type(self))(*args, **kwargs)
 
     with _patching:
         original: Any = vars(kind).get(name)
-        if inspect.isfunction(original) and not hasattr(original, "_research_tui"):
+        if inspect.isfunction(original) and wrapping not in (others := getattr(original, "_wrappings", ())):
             wrapper: Any = wraps(original)(wrapping(call))
-            wrapper._research_tui = True
+            wrapper._wrappings = (*others, wrapping)
             setattr(kind, name, wrapper)
 
 
@@ -60,6 +65,11 @@ def _observing(kind: type[Invocation], first: str, original: Any) -> Any:
         return observed(kind(scope, self), task, stream) if scope else stream
 
     return stream_async
+
+
+_OBSERVING_AGENT = partial(_observing, AgentInvocation, "prompt")
+_OBSERVING_SWARM = partial(_observing, SwarmInvocation, "task")
+_OBSERVING_GRAPH = partial(_observing, GraphInvocation, "task")
 
 
 def _observing_structured_output(original: Any) -> Any:
@@ -110,7 +120,7 @@ def _wrap_models(agent: Any) -> None:
             yield from family(child)
 
     for kind in {*type(agent.model).__mro__, *family(import_module("strands.models").Model)}:
-        _wrap(kind, "stream", _observing_model)
+        wrap(kind, "stream", _observing_model)
 
 
 def _observing_model(original: Any) -> Any:

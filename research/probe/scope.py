@@ -8,6 +8,7 @@ from functools import wraps
 from itertools import count
 from typing import Any, NamedTuple
 
+from .carrying import Carried
 from .exceptions import describe_error
 from .plain import plain_data
 
@@ -17,8 +18,8 @@ Fact = dict[str, Any]
 class Probe:
     """One listener's view of Strands. It only reports, unless it is given a `hold` or told to stop."""
 
-    def __init__(self, sink: Callable[[Fact], object], shares_loop: bool = False) -> None:
-        self.sink: Callable[[Fact], object] | None = sink
+    def __init__(self, sink: Callable[[Fact], object] | None, shares_loop: bool = False) -> None:
+        self.sink = sink
         """Called from whichever thread the fact arose on. None once the listener has left."""
         self.shares_loop = shares_loop
         """The team runs on the listener's event loop, so it must heed a cancel and may not exit."""
@@ -114,39 +115,20 @@ class Scope(NamedTuple):
 SCOPE: ContextVar[Scope | None] = ContextVar("research_tui_scope", default=None)
 _EVERYWHERE: list[Scope] = []
 _IDS = count(1)
-_job = threading.local()
 
 
 def current_scope() -> Scope | None:
     """Work that a stopped probe began stays with it. A thread that outlives its probe may serve the next."""
-    for scope in (SCOPE.get(), getattr(_job, "scope", None)):
+    for scope in (SCOPE.get(), CARRIED_SCOPE.of_job()):
         if scope and (scope.probe.sink or scope.probe.stopped):
             return scope
-    candidates = (getattr(threading.current_thread(), "_research_tui_scope", None), *_EVERYWHERE[::-1])
+    candidates = (CARRIED_SCOPE.of(threading.current_thread()), *_EVERYWHERE[::-1])
     return next((scope for scope in candidates if scope and scope.probe.sink), None)
 
 
-def carrying_to_thread(start: Any) -> Any:
-    """Threads inherit no context. Copying all of it would change the program, so only the scope goes."""
-
-    def start_in_scope(thread: Any) -> Any:
-        thread._research_tui_scope = current_scope()
-        return start(thread)
-
-    return start_in_scope
+def listen_for_good(probe: Probe) -> None:
+    """It hears all that this process runs from now on."""
+    _EVERYWHERE.append(Scope(probe))
 
 
-def carrying_to_pool(submit: Any) -> Any:
-    def submit_in_scope(pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-        scope = current_scope()
-
-        def job() -> Any:
-            _job.scope = scope
-            try:
-                return function(*args, **kwargs)
-            finally:
-                _job.scope = None
-
-        return submit(pool, job) if scope else submit(pool, function, *args, **kwargs)
-
-    return submit_in_scope
+CARRIED_SCOPE = Carried(current_scope)

@@ -29,15 +29,19 @@ class EventSource:
     async def __aiter__(self) -> AsyncIterator[ev.Event]:
         """Yields each event as it joins `events`. Raises UsageError if the run could not start."""
         while not self.status:
-            self.append(event := await self.receive())
-            yield event
+            if event := await self.receive():
+                self.append(event)
+                yield event
+            else:
+                self.status = "interrupted"
 
     def append(self, event: ev.Event) -> None:
         self.events.append(event)
         if isinstance(event, ev.RunFinished):
             self.status = event.status
 
-    async def receive(self) -> ev.Event:
+    async def receive(self) -> ev.Event | None:
+        """None if the run was cut off before its last event."""
         raise NotImplementedError
 
     def supports(self, control: Control) -> bool:
@@ -61,5 +65,6 @@ class EventSource:
 
 class StoredRun(EventSource):
     def __init__(self, run: Run, rerun: Rerun | None = None) -> None:
-        super().__init__(run.started.question, run.started.shape, rerun)
+        # Only the program itself could run a watched program's agents again.
+        super().__init__(run.started.question, run.started.shape, None if run.started.command else rerun)
         self.events, self.status = run.events, run.status

@@ -122,6 +122,8 @@ class RunStarted(Event, frozen=True):
     follows: str | None = None
     """The id of the run before this one in its conversation."""
     parent: Parent | None = None
+    command: tuple[str, ...] | UnsetType = UNSET
+    """That of the watched program which made this run. `team` is then a short form of it."""
 
 
 class TeamChanged(Event, frozen=True):

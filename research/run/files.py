@@ -6,6 +6,7 @@ import sys
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from datetime import UTC, datetime
 from pathlib import Path
 from typing import BinaryIO
 
@@ -19,6 +20,12 @@ if sys.platform != "win32":
     import fcntl
 
 SUFFIX = ".jsonl"
+NOT_RECORDED = "This run is not being recorded: "
+
+
+def new_run_id(started: float) -> str:
+    """Ids sort by time."""
+    return f"{datetime.fromtimestamp(started, UTC):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{os.urandom(2).hex()}"
 
 
 def private(path: str, flags: int) -> int:
@@ -41,10 +48,10 @@ class Recorder:
                 self._file.write(f"{to_line(event)}\n".encode())
                 self._file.flush()
         except OSError:
-            self._close()
+            self.close()
             raise
         if isinstance(event, ev.RunFinished):
-            self._close()
+            self.close()
 
     def _open(self, run_id: str) -> None:
         folder = paths.runs_folder()
@@ -55,7 +62,7 @@ class Recorder:
             with suppress(OSError):
                 fcntl.flock(self._file, fcntl.LOCK_EX)
 
-    def _close(self) -> None:
+    def close(self) -> None:
         file, self._file = self._file, None
         if file:
             with suppress(OSError):

@@ -5,14 +5,15 @@ The state that the rules read is whole. What is recorded and delivered is redact
 
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Iterator
+from contextlib import contextmanager
 from typing import Any
 
 from msgspec import structs
 
 from research.run import events as ev
 from research.run import secrets
-from research.run.files import Recorder
+from research.run.files import NOT_RECORDED, Recorder
 from research.run.jsonl import scrubbed
 from research.run.pieces import Packer
 from research.run.records import Request, Visit
@@ -24,18 +25,36 @@ Checker = Callable[[ev.Event], list[ev.Finding]]
 
 class Journal:
     def __init__(
-        self, deliver: Callable[[ev.Event], None], record: bool, checks: Callable[[RunState], Checker]
+        self, deliver: Callable[[ev.Event], object], record: bool, checks: Callable[[RunState], Checker]
     ) -> None:
         self.state = RunState()
         self.events: list[ev.Event] = []
-        self.redactor = Redactor()
+        pieces: dict[str, str] = {}
+        self.redactor = Redactor(pieces)
         self.lock = threading.RLock()
         self._deliver = deliver
         self._recorder = Recorder() if record else None
         self._check = checks(self.state)
-        self._packer = Packer()
+        self._packer = Packer(shared=pieces)
         self._held: dict[int, str] = {}
         self._warning: ev.Notice | None = None
+        self._moment: float | None = None
+
+    @contextmanager
+    def at(self, moment: float) -> Iterator[None]:
+        """The events of this block happened then, in another process."""
+        with self.lock:
+            before, self._moment = self._moment, moment
+            try:
+                yield
+            finally:
+                self._moment = before
+
+    def abandon(self) -> None:
+        """Leaves the file as a killed process would, so that it opens as interrupted."""
+        with self.lock:
+            if self._recorder:
+                self._recorder.close()
 
     def emit(self, event: ev.Event, visit: Visit | None = None) -> None:
         """The rules of a team file name no visit, since each of their agents makes one at a time."""
@@ -88,7 +107,9 @@ class Journal:
     def _append(self, event: ev.Event) -> list[ev.Finding]:
         if self.state.finished:
             return []  # A tool's thread can outlive its run.
-        event = structs.replace(scrubbed(event), seq=self.state.seq + 1, time=round(time.time(), 3))
+        event = structs.replace(
+            scrubbed(event), seq=self.state.seq + 1, time=round(self._moment or time.time(), 3)
+        )
         redacted = self.redactor(event)
         self._record(redacted)
         if isinstance(event, ev.RunFinished) and self._warning:
@@ -110,5 +131,5 @@ class Journal:
                 self._recorder.write(event)
         except OSError as error:
             where = f" ({error.filename})" if error.filename else ""
-            text = f"This run is not being recorded: {error.strerror}{where}. Save its answer to keep it."
+            text = f"{NOT_RECORDED}{error.strerror}{where}. Save its answer to keep it."
             self._warning = ev.Notice(text, warning=True)

@@ -5,7 +5,6 @@ A value is written as JSON and cut into pieces. A run numbers its pieces from 0 
 
 import json
 import re
-import sys
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from typing import Any
@@ -22,7 +21,11 @@ _AFTER_LINE_OR_ITEM = re.compile(r"(?<=\\n)|(?<=, ')")
 
 
 class Packer:
-    def __init__(self, each_text: Callable[[str], str] | None = None) -> None:
+    def __init__(
+        self, each_text: Callable[[str], str] | None = None, shared: dict[str, str] | None = None
+    ) -> None:
+        """Packers with one `shared` keep one copy of each piece. Python 3.12 never frees interned strings."""
+        self._shared = {} if shared is None else shared
         self._each_text = each_text
         self._numbers: dict[str, int] = {}
         self._count = count()
@@ -33,8 +36,9 @@ class Packer:
     def pack(self, value: Any, new: list[str]) -> Packed:
         """Takes plain data. Pieces not seen before are added to `new`, which the same event must carry."""
         pieces = list(_cut(as_json(plain_data(value, self._each_text) if self._each_text else value)))
-        # Interned, since the redacted copy of a run has mostly the same ones.
-        unseen = [sys.intern(piece) for piece in dict.fromkeys(pieces) if piece not in self._numbers]
+        unseen = [
+            self._shared.setdefault(each, each) for each in dict.fromkeys(pieces) if each not in self._numbers
+        ]
         self.learn(unseen)
         new += unseen
         return tuple(self._numbers[piece] for piece in pieces)

@@ -7,6 +7,7 @@ from research.run.event_source import EventSource
 from research.run.records import Hop
 from research.run.state import RunState
 
+RUNS_LISTED = 100
 _SPEEDS = (0.25, 0.5, 1, 2, 4, 8, 16)
 # What follows a handoff at once, and belongs to the same moment: the receiver's input and what it lacks.
 _ARRIVAL = (ev.SwarmStarted, ev.AgentStarted, ev.ModelStarted, ev.Finding, ev.Notice, ev.ToolFinished)
@@ -146,3 +147,36 @@ class Player:
     def advance(self, seconds: float) -> None:
         self.playback.play(seconds * self.speed)
         self.playing = not self.playback.over
+
+
+class ProgramPlayer(Player):
+    """The runs of a watched program. Any of them may be going, so the controls act on the one shown."""
+
+    def __init__(self, shape: ev.TeamShape) -> None:
+        super().__init__(shape)
+        self.added = 0
+        self.picked = False
+        """The user chose the run that is shown, so a new one does not take its place."""
+
+    @property
+    def latest(self) -> Playback:
+        return self.playback
+
+    def add(self, source: EventSource) -> Playback:
+        """The oldest runs that are over leave the list. They can still be opened from their files."""
+        shown, self.added = self.playback, self.added + 1
+        over = [each for each in self.playbacks[:-RUNS_LISTED] if not each.live and each is not shown]
+        self.playbacks = [*(each for each in self.playbacks if each not in over), Playback(source)]
+        self.index = (
+            self.playbacks.index(shown) if self.picked and self.added > 1 else len(self.playbacks) - 1
+        )
+        return self.playbacks[-1]
+
+    def show(self, playback: Playback) -> None:
+        self.leave_replay()
+        self.index = self.playbacks.index(playback)
+
+    def follow_newest(self) -> None:
+        self.picked = False
+        if self.playbacks:
+            self.show(self.playbacks[-1])

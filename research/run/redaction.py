@@ -11,11 +11,11 @@ from research.run.pieces import Packer, unpack
 
 
 class Redactor:
-    def __init__(self) -> None:
+    def __init__(self, shared: dict[str, str]) -> None:
         self.changed = False
         """Some event had a secret in it."""
         self._pieces: list[str] = []
-        self._packer = Packer(self._redact)
+        self._packer = Packer(self._redact, shared)
         self._new: list[str] = []
         self._repack = cache(self._repacked)
 

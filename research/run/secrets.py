@@ -4,9 +4,9 @@ import json
 import os
 import re
 import threading
-from collections.abc import Mapping
+from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from itertools import cycle
+from itertools import cycle, pairwise
 from urllib.parse import quote, unquote
 
 from research.run.text import name_words
@@ -70,6 +70,13 @@ def remember_inside(text: str) -> None:
     for value in found:
         remember(value)
         remember(unquote(value))
+
+
+def remember_arguments(args: Sequence[str]) -> None:
+    """Those of a command, where an option names the value after it."""
+    for before, value in pairwise(("", *args)):
+        is_flag = before.startswith("-") and "=" not in before and not value.startswith("-")
+        remember_named({("--header" if before == "-H" else before) if is_flag else "": value})
 
 
 def remember_environment() -> None:

@@ -61,3 +61,12 @@ def joined(outer: TeamShape, inner: TeamShape, caller: str | None) -> TeamShape:
         edges = tuple(dict.fromkeys((*outer.edges, *call, *(inner.edges or ()))))
     orchestrator = outer.names[0] if caller and outer.kind == "agent" else outer.orchestrator
     return structs.replace(outer, agents=agents, edges=edges, orchestrator=orchestrator)
+
+
+def in_sequence(shape: TeamShape, sources: list[str], target: str) -> TeamShape:
+    """The team once the target has been called after these. No orchestrator has the last word any more."""
+    if not sources:
+        return shape
+    added = ((source, target) for source in sources)
+    edges = None if shape.edges is None else tuple(dict.fromkeys((*shape.edges, *added)))
+    return structs.replace(shape, kind="graph", edges=edges, orchestrator=None)

@@ -66,6 +66,11 @@ class RunState:
         return {visit.agent: visit.retry for visit in self.running if visit.retry}
 
     @property
+    def awaits_program(self) -> bool:
+        """No agent is at work, but the watched program may yet call another."""
+        return bool(self.started and self.started.command and not self._running and not self.finished)
+
+    @property
     def draft(self) -> str:
         return self.drafting.text if self.drafting else ""
 
@@ -78,6 +83,8 @@ class RunState:
         if self.started is None:
             return 0.0
         end = self.finished or self.paused
+        if self.awaits_program:
+            now = self.now
         return max(0.0, (end.time if end else now) - self.started.time - self.paused_seconds)
 
     def visit_of(self, event: ev.VisitEvent) -> Visit | None:

@@ -10,7 +10,7 @@ from research.run import events as ev
 from research.run.invocations import InvocationRecord, result_text
 from research.run.journal import Journal
 from research.run.records import Request
-from research.run.shapes import AgentNames, agents_in, first_name, joined, shape_of
+from research.run.shapes import AgentNames, agents_in, first_name, in_sequence, joined, shape_of
 
 _PASSED_ON_CHARACTERS = 200
 
@@ -65,6 +65,11 @@ class Translator:
             busy = (agent["name"] for team in rivals for agent in agents_in(team.subject))
             record = InvocationRecord(self.names.assign(fact["subject"], busy), parent, tool=fact["tool"])
             self._join(record, fact["task"])
+            self._follow(
+                [self.invocations[key] for key in fact.get("after", ()) if key in self.invocations],
+                record,
+                fact["task"],
+            )
         self.invocations[fact["id"]] = record
         if not record.is_team:
             self._start_visit(record)
@@ -89,6 +94,15 @@ class Translator:
             self._callees[caller, use] = [*callees, record]
             self._journal.end_visit(visit, "done")
             self._emit(ev.Handoff(visit.agent, target, task, {}, "model", visit.cycle, use, "call"), visit)
+
+    def _follow(self, earlier: list[InvocationRecord], record: InvocationRecord, task: str) -> None:
+        """A watched program that calls one agent after another is a graph, whose edges are its own code."""
+        target = first_name(record.subject)
+        shape = in_sequence(self._state.shape, [each.last_name for each in earlier], target)
+        if shape != self._state.shape:
+            self._emit(ev.TeamChanged(shape))
+        for each in earlier:
+            self._emit(ev.Handoff(each.last_name, target, task, {}, "rule", kind="edge"), each.last_visit)
 
     def _hands_off(self, team: InvocationRecord) -> bool:
         """A team file's rules read the handoffs, so those of a team inside a tool are left out."""

@@ -15,3 +15,7 @@ class TeamStatus:
     models: str = ""
     sources: tuple[Health, ...] = ()
     problem: str = ""
+    prompt: str | None = None
+    """While its code waits for input, the last line that it printed."""
+    watched: bool = False
+    """It is a watched program, which takes no questions from us."""

@@ -19,13 +19,15 @@ from research.run import export, history
 from research.run.controls import PauseMode, retry_point
 from research.run.event_source import EventSource
 from research.run.files import Run
-from research.run.playback import Playback
+from research.run.playback import Playback, Player
 from research.run.records import Hop
 from research.run.text import one_line
 from research.teams.loading import named_teams
 from research.teams.status import TeamStatus
 from tui.screens import frame_timer, keys
 from tui.screens.dashboard_view import DashboardView
+from tui.widgets.results_pane import ResultsPane
+from tui.widgets.status_bar import StatusBar
 
 if TYPE_CHECKING:
     from tui.screens.editor import PauseEditor
@@ -36,8 +38,16 @@ _QUESTIONS_RECALLED = 100
 class DashboardScreen(DashboardView):
     BINDINGS = [binding for binding in keys.ACTIONS if binding.key]
 
-    def __init__(self, team: TeamStatus) -> None:
-        super().__init__(team)
+    def __init__(
+        self,
+        team: TeamStatus,
+        player: Player | None = None,
+        results: ResultsPane | None = None,
+        status_bar: StatusBar | None = None,
+    ) -> None:
+        super().__init__(
+            team, player or Player(team.shape), results or ResultsPane(), status_bar or StatusBar()
+        )
         self._launch_team = team.name
         self._editor: PauseEditor | None = None
 
@@ -71,15 +81,7 @@ class DashboardScreen(DashboardView):
         try:
             async for event in playback.source:
                 playback.seek_end()
-                if isinstance(event, ev.AgentStarted):
-                    self.frames.request(frame_timer.URGENT)
-                elif isinstance(event, ev.Paused):
-                    self._end_single_pause()
-                    # The editor would catch the rest of a question that is being typed.
-                    if not self.question_box.text:
-                        self.action_edit_paused()
-                elif isinstance(event, ev.Notice) and event.warning:
-                    self.notify(event.text, severity="warning")
+                self._react_to(event)
         except UsageError as error:
             self.player.remove(playback)
             self.notify(str(error), severity="error")
@@ -87,6 +89,17 @@ class DashboardScreen(DashboardView):
         if playback.status in ("", "failed"):
             self.question_box.offer_again(playback.question)
         self.draw()
+
+    def _react_to(self, event: ev.Event) -> None:
+        if isinstance(event, ev.AgentStarted):
+            self.frames.request(frame_timer.URGENT)
+        elif isinstance(event, ev.Paused):
+            self._end_single_pause()
+            # The editor would catch the rest of a question that is being typed.
+            if not self.question_box.text:
+                self.action_edit_paused()
+        elif isinstance(event, ev.Notice) and event.warning:
+            self.notify(event.text, severity="warning")
 
     def _end_single_pause(self) -> None:
         if self.pause_mode == "next":
@@ -118,7 +131,10 @@ class DashboardScreen(DashboardView):
         elif box.text:
             box.clear()
         else:
-            self.app.exit()
+            self._interrupt_idle()
+
+    def _interrupt_idle(self) -> None:
+        self.app.exit()
 
     def action_pause(self, mode: PauseMode) -> None:
         self.pause_mode = mode
@@ -133,7 +149,7 @@ class DashboardScreen(DashboardView):
         source, paused = self.player.latest.source, self.player.latest.state.paused
         if self.app.in_dialog or not (paused and source.supports("resume")):
             return
-        editor = self._editor = PauseEditor(paused, self.pause_mode, self._editor)
+        editor = self._editor = PauseEditor(paused, self.pause_mode, self._editor, source.supports("cancel"))
         edit = await self.app.dialog(editor)
         self.action_pause(editor.mode)
         if edit:

@@ -25,7 +25,7 @@ from tui.widgets.document import Document
 from tui.widgets.graph import AgentGraph
 from tui.widgets.handoff_log import HandoffLog
 from tui.widgets.inspector import Inspector, Subject
-from tui.widgets.question_box import QuestionBox
+from tui.widgets.question_box import Prompt, QuestionBox
 from tui.widgets.replay_bar import ReplayBar
 from tui.widgets.results_pane import ResultsPane
 from tui.widgets.row_list import RowList
@@ -42,14 +42,14 @@ class DashboardView(Screen[None]):
 
     app = getters.app(DialogApp)
 
-    def __init__(self, team: TeamStatus) -> None:
+    def __init__(self, team: TeamStatus, player: Player, results: ResultsPane, status_bar: StatusBar) -> None:
         super().__init__()
         self.team = team
-        self.player = Player(team.shape)
+        self.player = player
         self.pause_mode: PauseMode = "never"
         self.graph, self.handoffs, self.inspector = AgentGraph(), HandoffLog(), Inspector()
-        self.results, self.question_box = ResultsPane(), QuestionBox()
-        self._status_bar, self._replay_bar = StatusBar("header"), ReplayBar("replay-bar")
+        self.results, self.question_box = results, QuestionBox()
+        self._status_bar, self._replay_bar = status_bar, ReplayBar("replay-bar")
         self._body, self._footer = Container(id="body"), Footer()
         self.frames = frame_timer.FrameTimer(self, self.draw)
         self._footer_frames = frame_timer.FrameTimer(self, super().refresh_bindings)
@@ -59,9 +59,16 @@ class DashboardView(Screen[None]):
     def compose(self) -> ComposeResult:
         yield from (self._status_bar, self.graph)
         with self._body:
-            yield Vertical(self.handoffs, self.inspector, id="handoff-column")
+            yield Vertical(*self._lists(), self.inspector, id="handoff-column")
             yield self.results
         yield from (self._replay_bar, self.question_box, self._footer)
+
+    def _lists(self) -> list[Widget]:
+        return [self.handoffs]
+
+    @property
+    def _moving(self) -> bool:
+        return self.live or self.player.playing
 
     @property
     def live(self) -> bool:
@@ -73,7 +80,8 @@ class DashboardView(Screen[None]):
         return self.graph.selected or self.handoffs.selected
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        return self._availability().get(f"pause_{parameters[0]}" if action == "pause" else action, True)
+        available = self._availability()
+        return available.get("_".join(map(str, (action, *parameters))), available.get(action, True))
 
     def _availability(self) -> dict[str, bool]:
         """Whether each action applies now. Those that are not listed always do."""
@@ -97,7 +105,12 @@ class DashboardView(Screen[None]):
             "new_conversation": idle and bool(player.playbacks),
             **dict.fromkeys(("play", "step", "speed"), player.replaying),
             **dict.fromkeys(("runs", "teams"), idle),
+            **dict.fromkeys(("open_tab_Output", "restart", "end_input"), False),
         }
+
+    def _prompt(self) -> Prompt | None:
+        asked = self.team.prompt
+        return None if asked is None else Prompt(asked, "The team is waiting for input. Enter sends it")
 
     def set_team(self, team: TeamStatus) -> None:
         self.team = team
@@ -112,7 +125,15 @@ class DashboardView(Screen[None]):
         player, elapsed = self.player, self.frames.begin()
         if player.playing:
             player.advance(min(elapsed, 2 * frame_timer.STEADY))
-        playback = player.playback
+        self._draw_panes()
+        if (available := self._availability()) != self._available:
+            self._available = available
+            self.refresh_bindings()
+        if self._moving:
+            self.frames.request(frame_timer.STEADY)
+
+    def _draw_panes(self) -> None:
+        player, playback = self.player, self.player.playback
         if playback is not self._drawn:
             self._drawn, self.graph.selected = playback, None
             self.handoffs.reset()
@@ -135,12 +156,8 @@ class DashboardView(Screen[None]):
         self.results.show(player, self.team)
         if player.replaying:
             self._replay_bar.show(player)
-        self.question_box.show(bool(player.playbacks), self.pause_mode, bool(state.paused and playback.live))
-        if (available := self._availability()) != self._available:
-            self._available = available
-            self.refresh_bindings()
-        if self.live or player.playing:
-            self.frames.request(frame_timer.STEADY)
+        paused = bool(state.paused and playback.live)
+        self.question_box.show(bool(player.playbacks), self.pause_mode, paused, self._prompt())
 
     def refresh_bindings(self) -> None:
         """The footer is rebuilt for each change. That can wait until whatever was asked for is drawn."""

@@ -92,15 +92,16 @@ class PauseEditor(HandoffEditor):
     BINDINGS = [Binding("f8", "dismiss(None)", "Look around")]
     HEADING = "Paused before a handoff"
 
-    def __init__(self, paused: Paused, mode: PauseMode, earlier: "PauseEditor | None") -> None:
+    def __init__(self, paused: Paused, mode: PauseMode, earlier: "PauseEditor | None", stops: bool) -> None:
         super().__init__(paused.handoff, paused.targets)
-        self.mode = mode
+        self.mode, self._stops = mode, stops
         if earlier and earlier.handoff is self.handoff:
             self._make_fields(str(earlier._target.value), earlier._message.text, earlier._json.text)
 
     def _buttons(self) -> dict[str, str]:
         again = f"Pause again: {'no' if self.mode == 'never' else 'yes'}"
-        return {"go": "^g Go on", "decline": "esc Stop the run", "dismiss": "f8 Look around", "again": again}
+        stop = {"decline": "esc Stop the run"} if self._stops else {}
+        return {"go": "^g Go on", **stop, "dismiss": "f8 Look around", "again": again}
 
     def action_again(self) -> None:
         self.mode = "each" if self.mode == "never" else "never"

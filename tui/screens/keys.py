@@ -17,8 +17,8 @@ GROUPS = {
     "Asking": [
         _key("escape", "stop", "Stop", "Stop the run", show=True),
         _key("ctrl+n", "new_conversation", "New", "Start a new conversation", show=True),
-        _key("f6,ctrl+up", "change_run(-1)", "Earlier answer", "Show the conversation's previous run"),
-        _key("f7,ctrl+down", "change_run(1)", "Later answer", "Show its next run"),
+        _key("f6,ctrl+up", "change_run(-1)", "Earlier answer", "Show the previous run"),
+        _key("f7,ctrl+down", "change_run(1)", "Later answer", "Show the next run"),
     ],
     "Reading": [
         _key("f2", "open_tab('Answer')", "Answer", "Show the answer"),
@@ -46,6 +46,11 @@ GROUPS = {
         _key("ctrl+g", "fork", "Fork", "Fork: edit the selected handoff and run again from there", show=True),
         _key("ctrl+t", "retry", "Retry", "Retry from the last handoff before the trouble", show=True),
         _key("", "compare", "Compare with parent", "Show a fork beside the run that it came from"),
+    ],
+    "Watching a program": [
+        _key("f9", "open_tab('Output')", "Output", "Show what the program has printed", show=True),
+        _key("ctrl+t", "restart", "Run again", "Run the program again, once it has ended", show=True),
+        _key("ctrl+d", "end_input", "End input", "Tell the program that its input has ended"),
     ],
     "Replaying": [
         _key("", "replay", "Replay this run", "Play it from the start, with no model or network"),
@@ -80,6 +85,11 @@ WIDGET_KEYS = {
         ("↑ ↓", "Scroll, or select a handoff or a source"),
         ("← →", "Change tab, or select an agent in the graph"),
         ("pgup pgdn", "Scroll the answer, from the question box too"),
+    ],
+    "Watching a program": [
+        ("enter", "Send a line to the program"),
+        ("ctrl+c", "Interrupt the program"),
+        ("esc", "Follow the newest run again"),
     ],
     "Everywhere": [("ctrl+p", "Open the command palette")],
 }

@@ -73,6 +73,9 @@ class Answer(Document):
 
 
 def _welcome(team: TeamStatus) -> Iterator[Block]:
+    if team.watched:
+        yield styled(("The answer appears here once the program calls an agent.", "muted"))
+        return
     if team.problem:
         yield from (styled(("This team cannot run yet.", "bad")), *paragraphs(team.problem))
         return
@@ -98,11 +101,14 @@ def _progress(playback: Playback, team: TeamStatus) -> Iterator[Paragraph]:
         name = (f"{spinner(playback.now)} {wording.short_name(visit.agent)} ", "active")
         if retry := visit.retry:
             left = math.ceil(min(max(retry.time + retry.seconds - playback.now, 0), 9999))
-            yield styled(name, (f"{one_line(retry.cause)}. Trying again in {left} s; Esc stops.", "warn"))
+            stop = "; Esc stops" if playback.source.supports("cancel") else ""
+            yield styled(name, (f"{one_line(retry.cause)}. Trying again in {left} s{stop}.", "warn"))
         else:
             writing = visit.steps and visit.steps[-1] is state.drafting
             yield styled(name, ("is writing this" if writing else _doing(visit), "muted"))
-    if not state.running and not state.paused:
+    if state.awaits_program and not state.paused:
+        yield styled(("The program is still at work, and may call another agent.", "muted"))
+    elif not state.running and not state.paused:
         done = [source.progress for source in team.sources if source.progress is not None]
         doing = f"Indexing the built-in API reference, once: {done[0]:.0%}" if done else "Getting ready"
         yield styled((f"{spinner(playback.now)} ", "active"), (doing, "muted"))

@@ -109,7 +109,7 @@ class AgentGraph(ScrollView, can_focus=True):
                 lines.append(Text())
             lines[-1].append_text(entry).append("   ")
         if not counts:
-            note = "Any agent may hand off to any other." if state.shape.agents else "No team is loaded yet."
+            note = "Any agent may hand off to any other." if state.shape.agents else "No agents yet."
             lines = [Text(note, "muted")]
         if self.is_maximized:
             return lines

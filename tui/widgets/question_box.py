@@ -1,18 +1,28 @@
-"""The question box."""
+"""The question box. It also answers a program or a team that asks for input."""
 
 from dataclasses import dataclass
+from typing import NamedTuple
 
+from rich.text import Text
 from textual import events
 from textual.binding import Binding
+from textual.content import Content
 from textual.message import Message
 from textual.widgets import TextArea
 
 from research.config import limits
 from research.run.controls import PauseMode
-from research.run.text import printable
+from research.run.text import one_line, printable
 
 _FOLLOW_UP = "Ask a follow-up, or press ctrl+n to start afresh"
 _PAUSING = {"never": "", "next": "‖ pausing before the next handoff", "each": "‖ pausing before each handoff"}
+
+
+class Prompt(NamedTuple):
+    text: str
+    hint: str
+    hidden: bool = False
+    """It asks for a password."""
 
 
 class SafeTextArea(TextArea):
@@ -38,6 +48,7 @@ class QuestionBox(SafeTextArea):
     MAX_CHARACTERS = limits.QUESTION_CHARACTERS
     BINDINGS = [
         Binding("enter", "ask", "Ask", tooltip="Send the question"),
+        Binding("enter", "answer", "Send", tooltip="Send the line"),
         Binding("ctrl+j,shift+enter", "new_line", "New line", show=False),
         Binding("up", "recall(-1)", "Earlier question", show=False),
         Binding("down", "recall(1)", "Later question", show=False),
@@ -49,6 +60,10 @@ class QuestionBox(SafeTextArea):
     class Submitted(Message):
         question: str
 
+    @dataclass
+    class Answered(Message):
+        text: str
+
     def __init__(self) -> None:
         super().__init__(id="ask", highlight_cursor_line=False)
         self.border_title = "Ask"
@@ -58,12 +73,29 @@ class QuestionBox(SafeTextArea):
         """Oldest first."""
         self._back = 0
         self._unsent = ""
+        self._prompt: Prompt | None = None
 
-    def show(self, follows_up: bool, pause: PauseMode, paused: bool) -> None:
-        self.placeholder = _FOLLOW_UP if follows_up else "Type a question"
+    def show(self, follows_up: bool, pause: PauseMode, paused: bool, prompt: Prompt | None) -> None:
+        self.placeholder = prompt.hint if prompt else _FOLLOW_UP if follows_up else "Type a question"
+        if prompt != self._prompt:
+            if bool(prompt) != bool(self._prompt):
+                self.refresh_bindings()
+            self._prompt = prompt
+            self.border_title = Content(self._title(prompt) if prompt else "Ask")
+            self.set_class(bool(prompt and prompt.text), "-prompted")
+            self.notify_style_update()  # It forgets the lines that it has drawn.
         notice = "‖ paused: f8 edits the handoff and goes on" if paused else _PAUSING[pause]
         if notice != (self.border_subtitle or ""):
             self.border_subtitle = notice
+
+    def _title(self, prompt: Prompt) -> str:
+        """The end of a long line is the part that asks."""
+        line, room = one_line(prompt.text[-1000:], 1000), max(self.app.size.width - 10, 10)
+        return (f"…{line[-room:]}" if len(line) > room else line) or "Input"
+
+    def get_line(self, line_index: int) -> Text:
+        line = super().get_line(line_index)
+        return Text("•" * len(line), end="", no_wrap=True) if self._prompt and self._prompt.hidden else line
 
     def fill(self, question: str) -> None:
         self.text = printable(question)
@@ -93,7 +125,17 @@ class QuestionBox(SafeTextArea):
         if event.key == "enter":
             event.stop()
             event.prevent_default()
-            self.action_ask()
+            self.action_answer() if self._prompt else self.action_ask()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != ("ask" if self._prompt else "answer")
+
+    def action_answer(self) -> None:
+        text = self.text
+        self.load_text("")  # Unlike `clear`, it cannot be undone to show a password.
+        if text and self._prompt and not self._prompt.hidden:
+            self.remember(text)
+        self.post_message(self.Answered(text))
 
     def action_ask(self) -> None:
         if question := self.text.strip():

@@ -9,6 +9,7 @@ from research.teams.status import TeamStatus
 from tui.rendering.theme import status_mark
 from tui.widgets.activity import Activity
 from tui.widgets.answer import Answer
+from tui.widgets.document import Document
 from tui.widgets.source_browser import SourceBrowser
 from tui.widgets.tabbed_pane import TabbedPane, button
 from tui.widgets.timeline import Timeline
@@ -17,13 +18,14 @@ _COLOURS = {"good": "$text-success", "warn": "$text-warning", "bad": "$text-erro
 
 
 class ResultsPane(TabbedPane):
-    TABS = ("Answer", "Activity", "Sources", "Timeline")
+    TABS: tuple[str, ...] = ("Answer", "Activity", "Sources", "Timeline")
 
-    def __init__(self) -> None:
+    def __init__(self, *more: Document) -> None:
+        """`more` are the views of a subclass's further tabs, which it keeps up to date."""
         super().__init__(id="results")
         views = Answer(), Activity(), SourceBrowser(), Timeline()
         self.answer, self.activity, self.sources, self.timeline = views
-        self._views = dict(zip(self.TABS, views, strict=True))
+        self._views = dict(zip(self.TABS, (*views, *more), strict=True))
         self._show_tab()
 
     def compose(self) -> ComposeResult:
@@ -40,8 +42,8 @@ class ResultsPane(TabbedPane):
         return self.sources.list if self.tab == "Sources" else self._views[self.tab]
 
     def _show_tab(self) -> None:
-        documents = {"Activity": self.activity, "Sources": self.sources.passage}
-        self.document = documents.get(self.tab, self.answer)
+        shown = self.sources.passage if self.tab == "Sources" else self._views[self.tab]
+        self.document = shown if isinstance(shown, Document) else self.answer
         for tab, view in self._views.items():
             view.display = tab == self.tab
 
@@ -49,7 +51,7 @@ class ResultsPane(TabbedPane):
         playback, state = player.playback, player.playback.state
         labels = {tab: tab for tab in self.TABS}
         labels["Sources"] += f" ({len(state.sources)})" if state.sources else ""
-        self.set_titles(self.tab_title(labels), _subtitle(player, self.app.size.height < 32))
+        self.set_titles(self.tab_title(labels), _subtitle(player, team, self.app.size.height < 32))
         if not self._views[self.tab].display:
             focused = self.has_focus_within
             self._show_tab()
@@ -62,14 +64,14 @@ class ResultsPane(TabbedPane):
                 self.activity.show(state)
             case "Sources":
                 self.sources.show(state)
-            case _:
+            case "Timeline":
                 self.timeline.show(playback)
 
 
-def _subtitle(player: Player, cramped: bool) -> Content:
+def _subtitle(player: Player, team: TeamStatus, cramped: bool) -> Content:
     playback, runs = player.playback, len(player.playbacks)
     parts = [button("^o zoom", "screen.zoom")] if cramped and playback.question else []
-    if runs > 1:
+    if runs > 1 and not team.watched:  # A watched program's runs have a list.
         earlier, later = button("◄ ", "screen.change_run(-1)"), button(" ►", "screen.change_run(1)")
         parts.append(earlier + f"run {player.index + 1} of {runs}" + later)
     if playback.state.started and playback.state.started.parent:

@@ -17,6 +17,9 @@ _BAR_CELLS = 10
 
 
 class StatusBar(Bar):
+    def __init__(self) -> None:
+        super().__init__(id="header")
+
     def show(self, playback: Playback, team: TeamStatus, replaying: bool) -> None:
         state, roomy = playback.state, self.size.width >= 100
         left: list[StyledText] = [("research-tui  ", "name")] if roomy or not playback.question else []
@@ -25,16 +28,18 @@ class StatusBar(Bar):
             left += [(one_line(state.started.provider, 30), ""), _DOT]
             left.append((wording.day_and_time(state.started.time), "muted"))
         else:
-            models = "no model: quotations" if provider_info(team.provider).quotes_only else team.models
-            left += [(wording.team_name(team.name), "strong"), _DOT]
-            left.append(("not ready", "bad") if team.problem else (one_line(models or "starting…", 40), ""))
-            left += _sources(team)
+            left += [(wording.team_name(team.name), "strong"), _DOT, *self._describe(team)]
         right = ""
         if playback.question:
             right = f" {wording.clock(state.seconds(playback.now))}"
             if not state.started or not provider_info(state.started.provider).quotes_only:
                 right += f" · {wording.spent(state.usage)}"
         self.set_ends(Text.assemble(*left), Text(right))
+
+    def _describe(self, team: TeamStatus) -> Iterator[StyledText]:
+        models = "no model: quotations" if provider_info(team.provider).quotes_only else team.models
+        yield ("not ready", "bad") if team.problem else (one_line(models or "starting…", 40), "")
+        yield from _sources(team)
 
 
 def _sources(team: TeamStatus) -> Iterator[StyledText]:

@@ -4,7 +4,6 @@ import json
 import os
 import re
 from dataclasses import dataclass, field
-from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
 
@@ -145,9 +144,7 @@ def _local(name: str, entry: _ServerConfig, where: str) -> Server:
     env = {key: _expanded(v, f"{where}, key env.{key}") for key, v in entry.env.items() if v is not None}
     cwd = os.path.expanduser(_expanded(entry.cwd, f"{where}, key cwd").strip()) or None
     secrets.remember_named(env)
-    for before, value in pairwise(("", *args)):
-        is_flag = before.startswith("-") and "=" not in before and not value.startswith("-")
-        secrets.remember_named({("--header" if before == "-H" else before) if is_flag else "": value})
+    secrets.remember_arguments(args)
     return Server(name, "stdio", entry.disabled_tools, command=command, args=args, env=env, cwd=cwd)
 
 

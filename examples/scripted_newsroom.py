@@ -1,0 +1,74 @@
+"""An ordinary Strands program to try `watch` on. It needs no account, because its model is scripted.
+
+research-tui watch -- python examples/scripted_newsroom.py
+"""
+
+import asyncio
+import json
+from collections.abc import AsyncIterator, Callable
+from typing import Any
+
+from newsroom import share_prose
+from strands import Agent
+from strands.models import Model
+from strands.multiagent import Swarm
+
+FACTS = "Message queues hold work until a worker is free, and deliver it again if that worker fails."
+ARTICLE = (
+    "A queue is a waiting room for work. A sender leaves a message and carries on, and a worker takes it up "
+    "once it has the time. When orders arrive faster than they can be packed, the line grows and nothing "
+    "breaks. If a worker dies halfway through, the message comes back for another one to finish. The price "
+    "is that a message may arrive twice, so every worker must be able to repeat a job without doing harm."
+)
+
+
+class ScriptedModel(Model):
+    """No language model: it types out a fixed reply, and then hands off if it has someone to hand to."""
+
+    def __init__(self, reply: Callable[[str], str], target: str = "", message: str = "") -> None:
+        self.reply, self.handoff = reply, {"agent_name": target, "message": message}
+
+    def get_config(self) -> dict[str, str]:
+        return {"model_id": "scripted"}
+
+    def update_config(self, **config: Any) -> None:
+        raise NotImplementedError
+
+    def structured_output(self, *args: Any, **kwargs: Any) -> Any:
+        raise NotImplementedError
+
+    async def stream(self, messages: Any, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
+        first = len(messages) == 1
+        yield {"messageStart": {"role": "assistant"}}
+        for word in (self.reply(str(messages)) if first else "Done.").split():
+            await asyncio.sleep(0.03)
+            yield {"contentBlockDelta": {"delta": {"text": f"{word} "}}}
+        yield {"contentBlockStop": {}}
+        if hands_off := first and self.handoff["agent_name"]:
+            use = {"name": "handoff_to_agent", "toolUseId": "handoff"}
+            yield {"contentBlockStart": {"start": {"toolUse": use}}}
+            yield {"contentBlockDelta": {"delta": {"toolUse": {"input": json.dumps(self.handoff)}}}}
+            yield {"contentBlockStop": {}}
+        yield {"messageStop": {"stopReason": "tool_use" if hands_off else "end_turn"}}
+
+
+def edit(given: str) -> str:
+    return ARTICLE if ARTICLE in given else "I was asked to polish an article, but I was never given one."
+
+
+def newsroom() -> Swarm:
+    models = {
+        "researcher": ScriptedModel(lambda _: "I have the key facts.", "writer", FACTS),
+        "writer": ScriptedModel(lambda _: ARTICLE, "editor", "Please polish my article."),
+        "editor": ScriptedModel(edit),
+    }
+    return Swarm([Agent(name=name, model=model) for name, model in models.items()])
+
+
+if __name__ == "__main__":
+    print("This example's model is scripted: every reply is fixed text.")
+    newsroom()("Write about queues. (The model is scripted.)")
+    if input("\nThe editor never got the article. Share it and run again? [y/N] ").strip().lower() == "y":
+        swarm = newsroom()
+        swarm.add_hook(share_prose)
+        swarm("Write about queues, and share the draft. (The model is scripted.)")

@@ -1,0 +1,1 @@
+"""Runs another program with the probe inside it, and makes runs of what the probe reports."""

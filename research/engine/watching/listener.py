@@ -1,0 +1,148 @@
+"""Accepts the processes of a watched program, and sorts the facts of each into runs."""
+
+import glob
+import logging
+import os
+import select
+import socket
+import threading
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from dotenv import dotenv_values
+
+from research.config import limits, paths
+from research.engine.watching.launch import Launch
+from research.probe.channel import receive_facts, send_command
+from research.probe.scope import Fact
+from research.run import secrets
+
+if TYPE_CHECKING:
+    from research.engine.watching.watched_run import WatchedRun
+
+_log = logging.getLogger(__name__)
+
+
+class Listener:
+    """Each process has a thread, and the callbacks are called from those."""
+
+    def __init__(self, launch: Launch, store: bool, on_run: Callable[["WatchedRun"], None]) -> None:
+        self.launch, self.store, self.on_run = launch, store, on_run
+        self.on_terminal: Callable[[Fact, socket.socket], None] = lambda fact, connection: None
+        self.should_pause: Callable[[], bool] = lambda: False
+        self.missed = ""
+        """Why some of what the program did is in no run."""
+        self.quit_by_user = False
+        self._threads: dict[socket.socket, threading.Thread] = {}
+        self._closing, self._close_signal = socket.socketpair()
+        self._acceptor = threading.Thread(target=self._accept, daemon=True)
+        _remember_secrets(launch.command)
+
+    def start(self) -> None:
+        self._acceptor.start()
+
+    def close(self) -> None:
+        """Reads all that has been reported so far, and ends every run."""
+        self._close_signal.close()
+        if self._acceptor.ident is None:
+            self.start()
+        self._acceptor.join()
+        for connection, thread in list(self._threads.items()):
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+            thread.join()
+        self._closing.close()
+
+    def _accept(self) -> None:
+        server = self.launch.server
+        while server in select.select([server, self._closing], [], [])[0]:
+            connection, _ = server.accept()
+            thread = self._threads[connection] = threading.Thread(
+                target=self._serve, args=(connection,), daemon=True
+            )
+            thread.start()
+
+    def _serve(self, connection: socket.socket) -> None:
+        process = _Process(self, connection)
+        with connection:
+            for fact in receive_facts(connection):
+                process.take(fact)
+            process.end()
+        del self._threads[connection]
+
+
+class _Process:
+    def __init__(self, listener: Listener, connection: socket.socket) -> None:
+        self._listener, self._connection = listener, connection
+        self._runs: dict[int, WatchedRun] = {}
+        self._by_invocation: dict[int, WatchedRun] = {}
+
+    def take(self, fact: Fact) -> None:
+        match fact["fact"]:
+            case "environment":
+                secrets.remember_named(fact["variables"])
+            case "output" | "exited":
+                self._listener.on_terminal(fact, self._connection)
+            case "dropped":
+                self._listener.missed = "Some steps were dropped, because research-tui fell too far behind."
+                for run in list(self._runs.values()):
+                    self._end(run, run.end_short)
+            case "run_ended" if ended := self._runs.get(fact["run"]):
+                self._end(ended, partial(ended.end, fact["error"]))
+            case "held":
+                held = self._by_invocation.get(fact["id"])
+                release = partial(self._release, fact["id"])
+                held.hold(fact, release) if held and self._listener.should_pause() else release(None)
+            case _ if owner := self._run_of(fact):
+                self._guarded(owner, partial(owner.take, fact))
+            case "unobserved":
+                self._listener.missed = "An agent could not be observed ({type}: {text}).".format_map(
+                    fact["error"][0]
+                )
+
+    def end(self) -> None:
+        for run in list(self._runs.values()):
+            self._end(run, partial(run.end_with_process, self._listener.quit_by_user))
+
+    def _run_of(self, fact: Fact) -> "WatchedRun | None":
+        if fact["fact"] != "began":
+            return self._by_invocation.get(fact.get("id", 0))
+        if "run" in fact and fact["run"] not in self._runs:
+            # It takes a while to import, and many commands never get here.
+            from research.engine.watching.watched_run import WatchedRun
+
+            self._runs[fact["run"]] = WatchedRun(self._listener.launch.command, self._listener.store, fact)
+            self._listener.on_run(self._runs[fact["run"]])
+        if run := self._runs[fact["run"]] if "run" in fact else self._by_invocation.get(fact["parent"]):
+            self._by_invocation[fact["id"]] = run
+        return run
+
+    def _release(self, invocation: int, edit: Fact | None) -> None:
+        send_command(self._connection, {"id": invocation, "edit": edit})
+
+    def _end(self, run: "WatchedRun", ending: Callable[[], None]) -> None:
+        self._runs = {number: each for number, each in self._runs.items() if each is not run}
+        self._by_invocation = {key: each for key, each in self._by_invocation.items() if each is not run}
+        self._guarded(run, ending)
+
+    def _guarded(self, run: "WatchedRun", step: Callable[[], None]) -> None:
+        """A Strands that we have never seen may report anything. That costs only the run."""
+        try:
+            step()
+        except Exception:
+            _log.exception("A run could not be followed")
+            run.end_short(f"The rest of this run could not be followed. The error is in {paths.log_file()}.")
+
+
+def _remember_secrets(command: Sequence[str]) -> None:
+    """A program may read a .env file without changing its environment, or print from it before any agent."""
+    secrets.remember_environment()
+    secrets.remember_arguments(command)
+    for folder in {"", *(os.path.dirname(word) for word in command if os.path.isfile(word))}:
+        for file in filter(os.path.isfile, glob.glob(os.path.join(glob.escape(folder), ".env*"))):
+            with suppress(OSError, ValueError):
+                if os.path.getsize(file) <= limits.SETTINGS_FILE_BYTES:
+                    values = dotenv_values(file, encoding="utf-8-sig")
+                    secrets.remember_named({name: value for name, value in values.items() if value})

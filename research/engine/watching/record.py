@@ -1,0 +1,80 @@
+"""A program that runs in our place, with our streams and signals, while its runs are stored.
+
+It is started before anything slow is imported.
+"""
+
+import os
+import signal
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+
+from research.config.errors import UsageError
+from research.engine.watching.launch import Launch
+
+_FORWARDED = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
+_WITNESS_SECONDS = 0.05
+
+
+class RecordedProgram:
+    def __init__(self, command: Sequence[str]) -> None:
+        """Starts it. Raises UsageError."""
+        self.launch = launch = Launch(command)
+        # One that is ignored, as under nohup, stays so for both of us.
+        numbers = [signal.Signals[name] for name in _FORWARDED]
+        self._signals = {number for number in numbers if signal.getsignal(number) != signal.SIG_IGN}
+        self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, self._signals)
+        try:
+            restored = (signal.SIGPIPE, signal.SIGXFSZ)  # Python ignores them.
+            self._pid = os.posix_spawnp(
+                command[0], launch.command, launch.environment, setsigmask=self._mask, setsigdef=restored
+            )
+        except OSError as error:
+            launch.close()
+            raise UsageError(f"{command[0]} cannot be run: {error.strerror}. Check its #! line.") from error
+        self._witness = _Witness(self._mask)
+        self._running = True
+        for number in self._signals:
+            signal.signal(number, self._forward)
+        signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
+
+    def wait(self) -> int:
+        """Its exit code, or minus the signal that ended it."""
+        status = os.waitpid(self._pid, 0)[1]
+        self._running = False
+        self._witness.close()
+        return os.waitstatus_to_exitcode(status)
+
+    def _forward(self, number: int, _: object) -> None:
+        """Ctrl+C goes to the whole process group, and the program must not get it twice."""
+        if not self._running:
+            return
+        if self._witness.was_signalled():
+            self._witness = _Witness(self._mask)
+        else:
+            with suppress(ProcessLookupError):
+                os.kill(self._pid, number)
+
+
+class _Witness:
+    """An idle process in our group. If a signal ends it, that signal was sent to the group."""
+
+    def __init__(self, mask: set[int | signal.Signals]) -> None:
+        reading, self._writing = os.pipe()
+        streams = [(os.POSIX_SPAWN_DUP2, reading, 0), *((os.POSIX_SPAWN_DUP2, reading, n) for n in (1, 2))]
+        idle = ["sh", "-c", "ulimit -c 0; read line"]
+        self._pid = os.posix_spawn("/bin/sh", idle, {}, file_actions=streams, setsigmask=mask)
+        os.close(reading)
+
+    def was_signalled(self) -> bool:
+        time.sleep(_WITNESS_SECONDS)
+        with suppress(ChildProcessError):
+            if not os.waitpid(self._pid, os.WNOHANG)[0]:
+                return False
+        self.close()
+        return True
+
+    def close(self) -> None:
+        writing, self._writing = self._writing, -1
+        if writing >= 0:
+            os.close(writing)

@@ -1,0 +1,167 @@
+"""A program that runs under the dashboard."""
+
+import asyncio
+import socket
+import subprocess
+import sys
+import threading
+import time
+from collections.abc import Callable, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import TYPE_CHECKING
+
+import psutil
+
+import research
+from research.engine.live_run import LiveRun
+from research.engine.watching.launch import VARIABLE, Launch
+from research.engine.watching.listener import Listener
+from research.probe.channel import send_command
+from research.probe.scope import Fact
+from research.run import secrets
+from research.run.controls import PauseMode
+from research.run.event_source import EventSource
+from research.run.program import Program, ProgramOutput
+
+if TYPE_CHECKING:
+    from research.engine.watching.watched_run import WatchedRun
+
+# Isolated, so that it loads neither the probe nor a module of the user's that is named like ours.
+_TERMINAL = (
+    "import sys; sys.path.append(sys.argv[1]); "
+    "from research.engine.watching.terminal import main; main(*sys.argv[2:])"
+)
+_STOPPING_SECONDS = 3
+_ATTACHING_SECONDS = 10
+
+
+class WatchedProgram(Program):
+    def __init__(self, command: Sequence[str], store: bool) -> None:
+        """Starts it. What it reports waits until `follow` is called. Raises UsageError."""
+        super().__init__(tuple(command))
+        self._store = store
+        self._loop: asyncio.AbstractEventLoop | None = None
+        self._on_run: Callable[[EventSource], object] = lambda source: None
+        self._on_change: Callable[[], object] = lambda: None
+        self._changed = False
+        self._pause_mode: PauseMode = "never"
+        self._lock = threading.Lock()
+        self._start(Launch(command))
+
+    @property
+    def problem(self) -> str:
+        launch = self._listener.launch
+        overdue = not launch.is_attached and time.monotonic() > self._started + _ATTACHING_SECONDS
+        if (overdue or self.exit_code is not None) and (reason := launch.why_no_agents()):
+            return f"No agent has been seen. {reason}"
+        return self._listener.missed
+
+    def follow(self, on_run: Callable[[EventSource], object], on_change: Callable[[], object]) -> None:
+        self._loop, self._on_run, self._on_change = asyncio.get_running_loop(), on_run, on_change
+        self._listen()
+
+    def type(self, text: str) -> None:
+        if self.output.hidden:
+            secrets.remember(text.strip())
+        if self._terminal:
+            send_command(self._terminal, {"input": text})
+
+    def pause(self, mode: PauseMode) -> None:
+        self._pause_mode = mode
+        self._listener.launch.set_pausing(mode != "never")
+
+    def restart(self) -> None:
+        with self._lock:
+            launch = Launch(self.command)
+            self._stop()
+            self._start(launch)
+            self._listen()
+
+    def close(self) -> None:
+        """Stops the program and its children, and ends their runs."""
+        with self._lock:
+            self._stop()
+
+    def _listen(self) -> None:
+        self._listener.start()
+        if self._loop:  # By then `problem` may have something to say.
+            self._tell(self._loop.call_later, _ATTACHING_SECONDS, self._on_change)
+
+    def _stop(self) -> None:
+        self._listener.quit_by_user = True
+        family = _family(self._relay.pid, self._listener.launch.folder)
+        for stop in (psutil.Process.terminate, psutil.Process.kill):
+            for process in family:
+                with suppress(psutil.Error):
+                    stop(process)
+            deadline = time.monotonic() + _STOPPING_SECONDS
+            while (family := [each for each in family if _is_alive(each)]) and time.monotonic() < deadline:
+                time.sleep(0.02)
+            family += _family(self._relay.pid, self._listener.launch.folder)
+        self._listener.close()
+        self._listener.launch.close()
+        self._relay.kill()
+        self._relay.wait()
+
+    def _start(self, launch: Launch) -> None:
+        self.output, self.exit_code, self._started = ProgramOutput(), None, time.monotonic()
+        self._terminal: socket.socket | None = None
+        self._listener = Listener(launch, self._store, self._take_run)
+        self._listener.on_terminal, self._listener.should_pause = self._take_terminal, self._should_pause
+        self.pause(self._pause_mode)
+        root = str(Path(research.__file__).parents[1])
+        self._relay = subprocess.Popen(
+            [sys.executable, "-I", "-S", "-c", _TERMINAL, root, launch.folder, *launch.command],
+            env=launch.environment | {"TERM": "dumb"},
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.DEVNULL,
+            stderr=subprocess.DEVNULL,
+            start_new_session=True,
+        )
+
+    def _take_run(self, run: "WatchedRun") -> None:
+        if self._loop:
+            live = LiveRun(run.started.question, run.started.shape, run.pauses, self._loop)
+            run.deliver = live.deliver
+            self._tell(self._on_run, live)
+
+    def _take_terminal(self, fact: Fact, connection: socket.socket) -> None:
+        self._terminal = connection
+        if fact["fact"] == "exited":
+            self.exit_code = fact["code"]
+        else:
+            self.output.add(fact["text"], fact["hidden"])
+        if not self._changed:  # However fast the output comes, one call at most is waiting.
+            self._changed = True
+            self._tell(self._report_change)
+
+    def _report_change(self) -> None:
+        self._changed = False
+        self._on_change()
+
+    def _should_pause(self) -> bool:
+        if (mode := self._pause_mode) == "next":
+            self.pause("never")
+        return mode != "never"
+
+    def _tell(self, callback: Callable[..., object], *arguments: object) -> None:
+        with suppress(RuntimeError):  # The dashboard's loop has closed.
+            if self._loop:
+                self._loop.call_soon_threadsafe(callback, *arguments)
+
+
+def _family(relay: int, folder: str) -> list[psutil.Process]:
+    """The relay's descendants, and the orphans among them, which only their environment tells apart."""
+    found: set[psutil.Process] = set()
+    for process in psutil.process_iter():
+        with suppress(psutil.Error):
+            if process.pid == relay or process.environ().get(VARIABLE) == folder:
+                found |= {process, *process.children(recursive=True)}
+    return [process for process in found if process.pid != relay]
+
+
+def _is_alive(process: psutil.Process) -> bool:
+    with suppress(psutil.Error):
+        return process.is_running() and process.status() != psutil.STATUS_ZOMBIE
+    return False

@@ -1,0 +1,131 @@
+"""One run of a watched program: its facts go in, and its events are stored and delivered."""
+
+import asyncio
+import threading
+from collections.abc import Callable
+from datetime import date
+
+from research.checks.handoffs import HandoffChecks
+from research.config import limits
+from research.engine.outcome import Outcome, conclude, finish
+from research.engine.pausing import PauseControl
+from research.engine.stop_reasons import inner_shortfalls
+from research.engine.team_outcome import agent_outcome, team_outcome
+from research.models.prices import cost
+from research.probe.scope import Fact
+from research.run import events as ev
+from research.run.files import new_run_id
+from research.run.invocations import InvocationRecord
+from research.run.journal import Journal
+from research.run.program import command_label
+from research.run.shapes import shape_of
+from research.run.text import one_line
+from research.run.translator import Translator
+
+Deliver = Callable[[ev.Event | None], object]
+"""Takes each event. None means that the run was interrupted, and has no last one."""
+_DROPPED = "research-tui fell too far behind the program, so some steps of this run were dropped."
+
+
+class WatchedRun:
+    def __init__(self, command: tuple[str, ...], store: bool, began: Fact) -> None:
+        self.deliver: Deliver = lambda event: None
+        self.pauses = PauseControl()
+        self.journal = Journal(lambda event: self.deliver(event), store, HandoffChecks)
+        self.translator = Translator(self.journal, cost)
+        self._followed: set[int] = set()
+        self._time: float = began["time"]
+        self.started = ev.RunStarted(
+            ev.FORMAT,
+            new_run_id(self._time),
+            began["task"].strip()[: limits.QUESTION_CHARACTERS] or "(no text)",
+            command_label(command),
+            shape_of(self.translator.names.assign(began["subject"])),
+            "own",
+            date.today().isoformat(),
+            command=command,
+        )
+
+    def take(self, fact: Fact) -> None:
+        self._time = fact["time"]
+        with self.journal.at(self._time):
+            if not self.journal.state.started:
+                self.journal.open([self.started])
+            if not self.translator.invocations.keys() >= set(after := fact.get("after", ())):
+                self.journal.emit(ev.Notice(_DROPPED, warning=True))
+            self._followed.update(after)
+            self.translator(fact)
+
+    def hold(self, handoff: Fact, release: Callable[[Fact | None], None]) -> None:
+        """Pauses, on a thread of its own since the process's other runs go on."""
+
+        def wait() -> None:
+            edit = None
+            try:
+                edit = asyncio.run(self.pauses.edit_of(handoff, self.translator, self.journal))
+            finally:
+                release(edit)
+
+        self.pauses.mode = "next"
+        threading.Thread(target=wait, daemon=True).start()
+
+    def end(self, error: list[Fact] | None = None) -> None:
+        """The program has done with this run. `error` is what its script then died of."""
+        records = dict(self.translator.invocations)
+        calls = {key: record for key, record in records.items() if not record.parent}
+        last = [record for key, record in calls.items() if key not in self._followed]
+        with self.journal.at(self._time):
+            if (error and error[0]["type"] == "KeyboardInterrupt") or all(map(_was_stopped, last)):
+                finish(self.journal, "cancelled", "The program stopped this run before it had finished.")
+                return
+            # A call that the program resumed after an interrupt fell short of nothing.
+            outcomes = {
+                call: self._outcome(call) for call in calls.values() if call in last or not _asks(call)
+            }
+            shortfalls = [text for outcome in outcomes.values() for text in outcome.shortfalls]
+            shortfalls += inner_shortfalls(list(records.values()))
+            if error and not any(call.ended["error"] for call in last):
+                shortfalls.append(
+                    one_line("The program then failed with {type}: {text}".format_map(error[0]))
+                )
+            ends = [outcomes[call] for call in last]
+            written = "\n\n".join(filter(None, (outcome.written for outcome in ends)))
+            conclude(self.journal, Outcome(written, ends[-1].ended, shortfalls, ends[-1].broken))
+
+    def end_with_process(self, quit_by_user: bool) -> None:
+        """Its process has gone, and may not have had the time to say that the run was over."""
+        if all(record.ended for record in self.translator.invocations.values()):
+            self.end()
+        elif quit_by_user:
+            finish(self.journal, "cancelled", "You quit, which stopped the program.")
+        else:
+            tools = [
+                call for visit in self.journal.state.running for call in visit.tools if not call.finished
+            ]
+            where = f"inside the tool {tools[-1].started.tool}" if tools else "in the middle of this run"
+            self.journal.emit(ev.Notice(f"The program's process ended {where}.", warning=True))
+            self.journal.abandon()
+            self.deliver(None)
+        self.pauses.release(None)
+
+    def end_short(self, reason: str = _DROPPED) -> None:
+        """The rest of the run cannot be followed."""
+        with self.journal.at(self._time):
+            self.journal.emit(ev.Notice(reason, warning=True))
+            finish(self.journal, "partial", reason)
+        self.pauses.release(None)
+
+    def _outcome(self, call: InvocationRecord) -> Outcome:
+        if _was_stopped(call):
+            return Outcome(shortfalls=[f"The program stopped {call.last_name} before it had finished."])
+        if _asks(call):
+            return Outcome(call.prose or "…", shortfalls=[f"{call.last_name} stopped at an interrupt."])
+        return team_outcome(call, self.journal.state, 0) if call.is_team else agent_outcome(call)
+
+
+def _was_stopped(call: InvocationRecord) -> bool:
+    return bool(call.ended["outcome"] == "stopped")
+
+
+def _asks(call: InvocationRecord) -> bool:
+    return call.ended.get("stop_reason") == "interrupt" or call.ended.get("status") == "interrupted"

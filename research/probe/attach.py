@@ -1,0 +1,116 @@
+"""Runs the probe inside a watched program, and reports to the listener whose folder it is given."""
+
+import _thread
+import asyncio
+import atexit
+import builtins
+import os
+import re
+import sys
+from collections.abc import Callable
+from concurrent.futures import Future
+from contextlib import suppress
+from functools import wraps
+from importlib.metadata import version
+from time import CLOCK_REALTIME, clock_gettime, sleep
+from typing import Any
+
+from .callers import follow_callers
+from .channel import Channel
+from .exceptions import describe_error
+from .patches import AfterImport, install
+from .runs import Runs
+from .scope import Fact, Probe, current_scope, listen_for_good
+
+OLDEST_STRANDS = (1, 20)
+PAUSE = "pause"
+"""While the folder holds a file of this name, each handoff of a Swarm waits for the listener's word."""
+_POLL_SECONDS = 0.05
+
+
+def attach(folder: str, after_import: AfterImport, note: Callable[[str, str], None]) -> None:
+    found = version("strands-agents")
+    if tuple(map(int, re.findall(r"\d+", found)[:2])) < OLDEST_STRANDS:
+        note("old", found)
+        return
+    note("strands", found)
+    install(after_import)
+    follow_callers(after_import)
+    reporter = _Reporter(folder, note)
+    os.register_at_fork(after_in_child=reporter.start_afresh)
+    atexit.register(reporter.exit)
+    builtins.input = reporter.ending_turns(builtins.input)
+    with suppress(AttributeError):  # It may be closed, or some other kind of stream.
+        stdin: Any = sys.stdin
+        # A loop over its lines only calls the second, and only when it has to wait.
+        stdin.readline, stdin.buffer.read1 = map(reporter.ending_turns, (stdin.readline, stdin.buffer.read1))
+
+
+class _Reporter:
+    """It connects at the first fact, since a server may fork or close its descriptors before that."""
+
+    def __init__(self, folder: str, note: Callable[[str, str], None]) -> None:
+        self._folder, self._note = folder, note
+        self._channel: Channel | None = None
+        self._probe = Probe(None)
+        self.start_afresh()
+
+    def start_afresh(self) -> None:
+        """A forked child must not write into its parent's channel, or keep it open."""
+        if self._channel:
+            self._channel.close(forked=True)
+        self._channel = self._probe.sink = None
+        self._variables: object = None
+        self._held: dict[int, Future[Fact | None]] = {}
+        self._runs = Runs(self._send)
+        self._probe = Probe(self._runs)
+        self._probe.hold = self._hold
+        listen_for_good(self._probe)
+
+    def ending_turns(self, read: Any) -> Any:
+        @wraps(read)
+        def read_after_turn(*args: Any, **kwargs: Any) -> Any:
+            with suppress(Exception):
+                if not ((scope := current_scope()) and scope.invocation):
+                    self._runs.end_turn()
+            return read(*args, **kwargs)
+
+        return read_after_turn
+
+    def exit(self) -> None:
+        with suppress(Exception):
+            error = getattr(sys, "last_value", None)
+            self._runs.end_all(error and describe_error(error))
+        if self._channel:
+            self._channel.close()
+
+    def _send(self, fact: Fact) -> bool:
+        if self._channel is None:
+            self._note("agents", "")
+            self._channel = Channel(self._folder)
+            # Not one of `threading`'s, which the program could list or wait for.
+            _thread.start_new_thread(self._listen, (self._channel,))
+        # The program may load a .env file at any time, and its secrets must be known before they are used.
+        if (variables := getattr(os.environ, "_data", os.environ)) != self._variables:  # Not decoded.
+            sent = self._channel.send({"fact": "environment", "variables": dict(os.environ)})
+            self._variables = dict(variables) if sent else None
+        # Tests often freeze `time.time`.
+        return self._channel.send(fact | {"time": clock_gettime(CLOCK_REALTIME)})
+
+    def _listen(self, channel: Channel) -> None:
+        while channel.open:
+            sleep(_POLL_SECONDS)
+            with suppress(Exception):
+                for command in channel.commands():
+                    self._held.pop(command["id"]).set_result(command["edit"])
+                self._runs.end_deserted()
+        self._probe.sink = self._probe.hold = None
+        while self._held:
+            with suppress(Exception):
+                self._held.popitem()[1].set_result(None)
+
+    async def _hold(self, handoff: Fact) -> Fact | None:
+        if not os.path.exists(os.path.join(self._folder, PAUSE)):
+            return None
+        decision = self._held[handoff["id"]] = Future()
+        return await asyncio.wrap_future(decision) if self._send(handoff | {"fact": "held"}) else None

@@ -1,0 +1,144 @@
+"""Finds the function calls that led to an agent, across threads and tasks, and whether they have returned."""
+
+import asyncio
+import os
+import sys
+import threading
+import weakref
+from collections.abc import Iterator
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import suppress
+from functools import lru_cache
+from itertools import count
+from types import FrameType
+from typing import Any, Literal, NamedTuple
+
+from .carrying import Carried
+from .patches import AfterImport, wrap
+from .scope import current_scope
+
+Kind = Literal["program", "library", "unit"]
+"""Whose code a frame runs. A unit is a library's frame that serves one request or runs one test."""
+
+_STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
+# These only pass a call on, so they tell neither a script from a server nor one request from another.
+_PASSING_ON = {"asyncio", "concurrent", "threading", "contextlib", "runpy", "importlib", "_frozen_importlib"}
+_PASSING_ON |= {"strands", "strands_tools", "uvloop", "click", "typer"}
+_UNITS = (("_pytest.runner", "runtestprotocol"), ("http.server", "handle_one_request"))
+TICKS = count(1)
+"""Orders what happens in this process."""
+
+
+class Mark:
+    """Stands for one call of a function, and lives as long as its frame does.
+
+    Frames cannot be weakly referenced, and holding one would keep the program's variables alive. So the mark
+    hangs in the frame's `f_trace`, which only a debugger uses, and passes on whatever that one asks.
+    """
+
+    def __init__(self, frame: FrameType, kind: Kind, task: "asyncio.Task[Any] | None") -> None:
+        self.kind = kind
+        self.is_main = frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") == "__main__"
+        self.run: Any = None
+        """The last run that began or went on under this call."""
+        self.calls: list[Any] = []
+        """Those of that run's calls."""
+        self._task, self._thread = task and weakref.ref(task), threading.get_ident()
+        self._trace, frame.f_trace = frame.f_trace, self
+
+    def __call__(self, frame: FrameType, event: str, argument: Any) -> "Mark":
+        if self._trace:
+            self._trace = self._trace(frame, event, argument) or self._trace
+        return self
+
+    @property
+    def running(self) -> bool:
+        """A traceback can keep a frame long after it has returned."""
+        if self._task:
+            return bool((task := self._task()) and not task.done())
+        return any(frame.f_trace is self for frame in _outwards(sys._current_frames().get(self._thread)))
+
+
+class Caller(NamedTuple):
+    mark: "weakref.ref[Mark]"
+    line: tuple[str, int]
+    tick: int
+    """When it made the call, or started the thread or task that did."""
+
+
+def callers() -> list[Caller]:
+    """Innermost first, up to the request or test if there is one."""
+    task = None
+    if asyncio._get_running_loop() and not (task := asyncio.current_task()):
+        return []  # A callback of the event loop, such as a server's for a new connection.
+    found, tick, top = [], next(TICKS), getattr(task and task.get_coro(), "cr_frame", None)
+    for frame in _outwards(sys._getframe(1)):
+        if kind := _kind(frame):
+            mark = frame.f_trace if isinstance(frame.f_trace, Mark) else Mark(frame, kind, task)
+            found.append(Caller(weakref.ref(mark), (frame.f_code.co_filename, frame.f_lineno), tick))
+        if frame is top:
+            break
+    inherited = _TASKS.of(task) if task else _TASKS.of_job()
+    if inherited is None and not task:
+        inherited = _THREADS.of(threading.current_thread())
+    living = [(caller, each) for caller in (*found, *(inherited or ())) if (each := caller.mark())]
+    if units := [at for at, (_, each) in enumerate(living) if each.kind == "unit"]:
+        del living[units[-1] + 1 :]
+    return [caller for caller, _ in living]
+
+
+def _for_task() -> list[Caller] | None:
+    """What an agent starts is part of its invocation, so there is no need to look."""
+    with suppress(Exception):
+        if not ((scope := current_scope()) and scope.invocation):
+            return callers()
+    return None
+
+
+def _for_thread() -> list[Caller] | None:
+    """A thread that a library starts may go on to serve other requests, so it inherits none."""
+    found = _for_task()
+    return found if found and (mark := found[0].mark()) and mark.kind == "program" else []
+
+
+_TASKS, _THREADS = Carried(_for_task), Carried(_for_thread)
+
+
+def follow_callers(after_import: AfterImport) -> None:
+    def in_uvloop(uvloop: Any) -> None:
+        uvloop.Loop.create_task = _TASKS.to_task(uvloop.Loop.create_task)
+
+    wrap(threading.Thread, "start", _THREADS.to_thread)
+    wrap(ThreadPoolExecutor, "submit", _TASKS.to_pool)
+    wrap(asyncio.BaseEventLoop, "create_task", _TASKS.to_task)
+    after_import("uvloop", in_uvloop)
+
+
+def _outwards(frame: FrameType | None) -> Iterator[FrameType]:
+    while frame:
+        yield frame
+        frame = frame.f_back
+
+
+def _kind(frame: FrameType) -> Kind | None:
+    code, module = frame.f_code, str(frame.f_globals.get("__name__"))
+    if frame.f_globals.get("__package__") == __package__:
+        return None
+    if not _is_library(code.co_filename):
+        return "program"
+    if module.partition(".")[0] in _PASSING_ON:
+        return None
+    arguments = code.co_varnames[: code.co_argcount]
+    if arguments[-3:] == ("scope", "receive", "send"):  # ASGI, which also has a call for the server's life.
+        scope = frame.f_locals.get("scope")
+        is_unit = isinstance(scope, dict) and scope.get("type") in ("http", "websocket")
+    else:
+        is_unit = arguments[-2:] == ("environ", "start_response") or (module, code.co_name) in _UNITS
+    return "unit" if is_unit else "library"
+
+
+@lru_cache(maxsize=4096)
+def _is_library(file: str) -> bool:
+    return file.startswith((_STANDARD_LIBRARY, "<frozen")) or bool(
+        {"site-packages", "dist-packages"} & {*file.split(os.sep)}
+    )

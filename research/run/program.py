@@ -1,0 +1,93 @@
+"""All that the dashboard knows of a watched program: its runs, its output, and how to steer it."""
+
+import os
+import re
+import shlex
+import time
+from collections.abc import Callable
+
+from research.run import secrets
+from research.run.controls import PauseMode
+from research.run.event_source import EventSource
+
+OUTPUT_CHARACTERS = 400_000
+_ESCAPE_CODE = re.compile(
+    r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-Z\\^-~])|\x07"
+)
+_OVERWRITTEN = re.compile(r"^[^\n]*\r(?=[^\r\n])|\r", re.M)
+
+
+class ProgramOutput:
+    """The end of what it has printed, as plain text. One thread adds to it while another reads."""
+
+    def __init__(self) -> None:
+        self.hidden = False
+        """The terminal does not echo, so what is typed next is a password."""
+        self.changed = time.monotonic()
+        self._parts = "", ""
+        """The whole lines, cleaned, and the last one as it came."""
+
+    def add(self, text: str, hidden: bool = False) -> None:
+        lines, last = self._parts
+        ended, newline, last = (last + text).rpartition("\n")
+        lines += _plain(ended + newline)
+        if len(lines) + len(last) > OUTPUT_CHARACTERS:
+            # Half at a time, since the pane lays it all out again. Redacted first, or a secret might be cut.
+            kept = secrets.redact(lines + last)[-OUTPUT_CHARACTERS // 2 :]
+            ended, newline, last = f"[earlier output is not kept]\n{kept}".rpartition("\n")
+            lines = ended + newline
+        self._parts, self.hidden, self.changed = (lines, last), hidden, time.monotonic()
+
+    @property
+    def text(self) -> str:
+        lines, last = self._parts
+        # As with text that was shortened, the rest of a secret may be yet to come.
+        return secrets.redact(f"{lines}{_plain(last)}…").removesuffix("…")
+
+    @property
+    def prompt(self) -> str:
+        """Its last line, if that is unfinished or reads like a question."""
+        lines, last = self._parts
+        before = lines[lines.rfind("\n", 0, -1) + 1 :].rstrip()
+        asked = _plain(last).strip() or (before if before.endswith(tuple("?:>？：")) else "")
+        return secrets.redact(asked)
+
+
+class Program:
+    """The engine implements it. Use it from the screen's thread."""
+
+    def __init__(self, command: tuple[str, ...]) -> None:
+        self.command = command
+        self.output = ProgramOutput()
+        self.exit_code: int | None = None
+        """None while it runs. Minus the number of a signal that ended it."""
+
+    @property
+    def problem(self) -> str:
+        """Why agents or steps are missing, if they are."""
+        raise NotImplementedError
+
+    def follow(self, on_run: Callable[[EventSource], object], on_change: Callable[[], object]) -> None:
+        """Calls the first with each new run, and the second when the output or the exit code changes."""
+        raise NotImplementedError
+
+    def type(self, text: str) -> None:
+        """As if into its terminal."""
+        raise NotImplementedError
+
+    def pause(self, mode: PauseMode) -> None:
+        """For whichever run hands off next, even one that has not begun."""
+        raise NotImplementedError
+
+    def restart(self) -> None:
+        """It may take a few seconds, so call it on a thread. Raises UsageError."""
+        raise NotImplementedError
+
+
+def command_label(command: tuple[str, ...]) -> str:
+    """Without folders, so that it fits where a team's name does."""
+    return shlex.join(os.path.basename(word.rstrip("/")) or word for word in map(secrets.redact, command))
+
+
+def _plain(text: str) -> str:
+    return _OVERWRITTEN.sub("", _ESCAPE_CODE.sub("", text))

@@ -1,0 +1,70 @@
+"""What the two applications share: the theme, the palette and the list of stored runs."""
+
+from collections.abc import Iterable
+from contextlib import suppress
+from functools import partial
+from importlib.resources import files
+from typing import Any
+
+from textual import actions, events, work
+from textual.app import SystemCommand
+from textual.screen import Screen
+
+from research.config import paths
+from research.run.files import Run
+from tui.screens import keys
+from tui.screens.dashboard import DashboardScreen
+from tui.screens.dialogs import DialogApp
+
+_DEFAULT_THEME = "tokyo-night"
+
+
+class DashboardApp(DialogApp):
+    TITLE = "research-tui"
+    CSS_PATH = [str(files("styles") / name) for name in ("dashboard.tcss", "dialogs.tcss")]
+    dashboard: DashboardScreen
+
+    def __init__(self) -> None:
+        super().__init__()
+        self.animation_level = "none"
+        self.theme = _DEFAULT_THEME
+        with suppress(OSError, ValueError):
+            if (remembered := paths.theme_file().read_text("utf-8").strip()) in self.available_themes:
+                self.theme = remembered
+
+    def on_ready(self) -> None:
+        self.theme_changed_signal.subscribe(self, lambda _: self._remember_theme())
+
+    async def on_event(self, event: events.Event) -> None:
+        # Before the key is routed, so that the keys behind it cannot overtake it.
+        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded and not self.in_dialog:
+            self.dashboard.catch_typing(event)
+        await super().on_event(event)
+
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for binding in keys.ACTIONS:
+            if self.dashboard.check_action(*actions.parse(binding.action)[1:]):
+                key = f" ({keys.key_of(binding)})".replace("[", r"\[") if binding.key else ""
+                action = partial(self.run_action, binding.action, self.dashboard)
+                yield SystemCommand(binding.description, binding.tooltip + key, action)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "command_palette":
+            return not self.in_dialog
+        return self.dashboard.check_action(action, parameters)
+
+    @work
+    async def action_runs(self) -> None:
+        from tui.screens.runs import RunsScreen
+
+        if run := await self.dialog(RunsScreen()):
+            await self.open(run)
+
+    async def open(self, run: Run) -> None:
+        raise NotImplementedError
+
+    def _remember_theme(self) -> None:
+        self.dashboard.draw()
+        with suppress(OSError):
+            paths.theme_file().parent.mkdir(parents=True, exist_ok=True)
+            paths.theme_file().write_text(self.theme, "utf-8")

@@ -1,0 +1,91 @@
+"""The `record` command: it waits for the program, and says in one line what was stored."""
+
+import os
+import signal
+import sys
+import threading
+from collections import Counter
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+from research.engine.watching.listener import Listener
+from research.engine.watching.record import RecordedProgram
+from research.run import events as ev
+from research.run import secrets
+from research.run.files import NOT_RECORDED
+from research.run.logs import log_to_file
+from research.run.text import counted, one_line
+
+if TYPE_CHECKING:
+    from research.engine.watching.watched_run import WatchedRun
+
+
+class _Tally:
+    def __init__(self) -> None:
+        self._statuses: Counter[str] = Counter()
+        self._findings = 0
+        self._notable = self._trouble = ""
+        """The first run with a finding, or else the last."""
+        self._lock = threading.Lock()
+
+    def follow(self, run: "WatchedRun") -> None:
+        run_id = run.started.run_id
+
+        def count(event: ev.Event | None) -> None:
+            with self._lock:
+                if isinstance(event, ev.RunStarted | ev.Finding) and not self._findings:
+                    self._notable = run_id
+                self._findings += isinstance(event, ev.Finding)
+                if event is None or isinstance(event, ev.RunFinished):
+                    self._statuses[event.status if event else "interrupted"] += 1
+                elif isinstance(event, ev.Notice) and event.text.startswith(NOT_RECORDED):
+                    self._trouble = event.text.removeprefix(NOT_RECORDED).rpartition(". ")[0]
+
+        run.deliver = count
+
+    def line(self, listener: Listener) -> str:
+        if not self._statuses:
+            reason = listener.launch.why_no_agents() or listener.missed
+            return f"no agent was seen, so nothing was stored. {reason}"
+        runs, findings = counted(self._statuses.total(), "run"), counted(self._findings, "finding")
+        if short := [
+            f"{number} {status}" for status, number in self._statuses.items() if status != "completed"
+        ]:
+            runs += f" ({', '.join(short)})"
+        if self._trouble:
+            return f"saw {runs} with {findings}, but could not store everything: {self._trouble}."
+        missed = f" {listener.missed}" if listener.missed else ""
+        return f"stored {runs} with {findings}.{missed} See: research-tui replay {self._notable}"
+
+
+def record(program: RecordedProgram) -> int:
+    # A pipe's other end must see the program close it.
+    with open(os.devnull, "r+b") as nowhere:
+        for descriptor in (0, 1):
+            os.dup2(nowhere.fileno(), descriptor)
+    log_to_file()
+    tally = _Tally()
+    listener = Listener(program.launch, True, tally.follow)
+    listener.start()
+    code = program.wait()
+    listener.close()
+    with suppress(OSError):
+        print(
+            f"research-tui: {one_line(secrets.redact(tally.line(listener)), 1000)}",
+            file=sys.stderr,
+            flush=True,
+        )
+    program.launch.close()
+    if code < 0:
+        _die_of(-code)
+    return code if code >= 0 else 128 - code
+
+
+def _die_of(number: int) -> None:
+    """So that a shell sees what it would have seen without us, and stops its loop at Ctrl+C."""
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(OSError):  # SIGKILL has no handler to reset.
+        signal.signal(number, signal.SIG_DFL)
+    os.kill(os.getpid(), number)

@@ -1,0 +1,28 @@
+"""The application for `watch`."""
+
+import asyncio
+import signal
+
+from research.run.event_source import StoredRun
+from research.run.files import Run
+from research.run.program import Program
+from tui.dashboard_app import DashboardApp
+from tui.screens.watch import WatchScreen
+
+
+class WatchApp(DashboardApp):
+    def __init__(self, program: Program) -> None:
+        super().__init__()
+        self._program = program
+
+    def get_default_screen(self) -> WatchScreen:
+        self.dashboard = WatchScreen(self._program)
+        return self.dashboard
+
+    def on_load(self) -> None:
+        # The program has a terminal of its own, so it would not notice that ours has closed.
+        for number in (signal.SIGHUP, signal.SIGTERM):
+            asyncio.get_running_loop().add_signal_handler(number, self.exit)
+
+    async def open(self, run: Run) -> None:
+        self.dashboard.open([StoredRun(run)])
