@@ -17,6 +17,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks.dashboard.terminal import Terminal
+from benchmarks.targets import MISSED, report
 from tests.support.aws_team import QUESTION, AwsTeam
 from tests.support.bedrock import BedrockServer, Reply
 from tests.support.feeds import FeedServer
@@ -43,7 +44,6 @@ def send_{0}(queue, body):
 
 """
 DONE = "✓ completed"
-MISSED = []
 
 
 def answer_of(characters):
@@ -52,11 +52,6 @@ def answer_of(characters):
 
 def p95(values):
     return statistics.quantiles(values, n=20, method="inclusive")[-1]
-
-
-def report(what, figure, met=True):
-    print(f"{'ok  ' if met else 'MISS'} {what}: {figure}", flush=True)
-    MISSED.extend([what] * (not met))
 
 
 class Bench:

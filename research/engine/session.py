@@ -7,7 +7,6 @@ then never stall the screen, and a busy screen never counts against an agent's t
 import asyncio
 import importlib
 import logging
-import sys
 import threading
 import time
 from collections.abc import Callable, Coroutine
@@ -73,7 +72,9 @@ class Session:
 
     def take_over_stdin(self) -> None:
         """From now on, a team that reads it sets `status.prompt` and waits for `answer`."""
-        sys.stdin = self._input = TeamInput(lambda prompt: self._report(prompt=prompt))
+        self._input = self._input or TeamInput(
+            lambda prompt, hidden: self._report(prompt=prompt, wants_password=hidden)
+        )
 
     def answer(self, text: str) -> None:
         if self._input:
@@ -117,9 +118,8 @@ class Session:
 
     def close(self) -> None:
         was_open, self._open = self._open, False
-        self._stop_waiting()
-        if sys.stdin is self._input:
-            sys.stdin = sys.__stdin__
+        if was_open and self._input:
+            self._input.restore()
         if was_open and self._thread.is_alive():
             wait([asyncio.run_coroutine_threadsafe(self._close(), self._loop)], _CLOSING_SECONDS)
             self._loop.call_soon_threadsafe(self._loop.stop)

@@ -12,10 +12,10 @@ _ORDINARY_ENDS = (None, "end_turn", "stop_sequence", "tool_use")
 _INTERRUPT = "raised an interrupt, which research-tui cannot answer."
 
 
-def failure(error: list[Fact], record: InvocationRecord | None) -> str:
-    """`record` is the invocation in which the error arose, if that is known."""
+def failure(error: list[Fact], record: InvocationRecord | None, ours: bool = False) -> str:
+    """`record` is the invocation in which the error arose, if that is known. `ours`: we made its model."""
     if record and record.model:
-        return explain(error, record.last_name, record.model)
+        return explain(error, record.last_name, record.model, ours)
     return f"{f'{record.last_name} failed: ' if record else ''}{error[0]['type']}: {error[0]['text']}"
 
 
@@ -91,7 +91,8 @@ def _why_a_swarm_ended(swarm: InvocationRecord, inherited: int) -> str:
     ):
         if reached:
             return f"The swarm's {setting} of {value} stopped it before {name} ran."
-    return f"One of the swarm's hooks failed at {name}. The error is in {paths.log_file()}."
+    where = f"a watched program's own log, or else in {paths.log_file()}"
+    return f"One of the swarm's hooks failed at {name}. The error is in {where}."
 
 
 def _why_a_graph_ended(graph: InvocationRecord) -> str:

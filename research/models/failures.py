@@ -12,6 +12,8 @@ from research.run import secrets
 from research.run.text import one_line
 
 _QUOTED_CHARACTERS = 400
+_OUR_SETTING = re.compile(r"--(?:model|provider|offline)|under \[|research-tui")
+_THEIR_STEP = "Check how your code sets up this model."
 _Facts = Mapping[str, Any]
 
 
@@ -30,9 +32,9 @@ def brief(error: BaseException) -> str:
     return remedy.cause if remedy else chain[0]["type"]
 
 
-def explain(error: Sequence[_Facts], agent: str, model: _Facts) -> str:
+def explain(error: Sequence[_Facts], agent: str, model: _Facts, ours: bool = True) -> str:
     """One message that names the agent, the model, where it runs, the cause and the next step."""
-    return f"{one_line(agent)} failed on {model_and_location(model)}: {advise(error, model)}"
+    return f"{one_line(agent)} failed on {model_and_location(model)}: {advise(error, model, ours)}"
 
 
 def model_and_location(model: _Facts) -> str:
@@ -43,17 +45,21 @@ def model_and_location(model: _Facts) -> str:
     return _safe(model["id"] + place)
 
 
-def advise(error: Sequence[_Facts], model: _Facts) -> str:
-    """The cause, the next step, and the error's own words."""
+def advise(error: Sequence[_Facts], model: _Facts, ours: bool = True) -> str:
+    """The cause, the next step, and the error's own words. Our settings are named only for our own models."""
     quoted, remedy, provider = _quoted(error), _remedy(error), provider_of(model)
     if remedy is None:
-        return f"{quoted.rstrip('.')}. Retry; if it persists, see the log at {paths.log_file()}."
+        step = f"Retry; if it persists, see the log at {paths.log_file()}." if ours else _THEIR_STEP
+        return f"{quoted.rstrip('.')}. {step}"
     step = provider.advice.get(remedy.cause, remedy.step).format(
         model=_safe(model["id"]),
         key=provider.key_variable or "the API key",
         address=provider.address_hint or provider.address_variable or "the server's address",
         profile=profile_flag(model["profile"]),
     )
+    if not ours:
+        sentences = re.split(r"(?<=\.) (?=[A-Z])", step)
+        step = " ".join(each for each in sentences if not _OUR_SETTING.search(each)) or _THEIR_STEP
     return f"{remedy.cause}. {step} ({quoted})"
 
 

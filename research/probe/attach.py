@@ -3,17 +3,14 @@
 import _thread
 import asyncio
 import atexit
-import builtins
 import os
 import re
 import sys
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
-from functools import wraps
 from importlib.metadata import version
 from time import CLOCK_REALTIME, clock_gettime, sleep
-from typing import Any
 
 from .callers import follow_callers
 from .channel import Channel
@@ -21,6 +18,7 @@ from .exceptions import describe_error
 from .patches import AfterImport, install
 from .runs import Runs
 from .scope import Fact, Probe, current_scope, listen_for_good
+from .turns import follow_turns
 
 OLDEST_STRANDS = (1, 20)
 PAUSE = "pause"
@@ -39,11 +37,7 @@ def attach(folder: str, after_import: AfterImport, note: Callable[[str, str], No
     reporter = _Reporter(folder, note)
     os.register_at_fork(after_in_child=reporter.start_afresh)
     atexit.register(reporter.exit)
-    builtins.input = reporter.ending_turns(builtins.input)
-    with suppress(AttributeError):  # It may be closed, or some other kind of stream.
-        stdin: Any = sys.stdin
-        # A loop over its lines only calls the second, and only when it has to wait.
-        stdin.readline, stdin.buffer.read1 = map(reporter.ending_turns, (stdin.readline, stdin.buffer.read1))
+    follow_turns(reporter.end_turn, after_import)
 
 
 class _Reporter:
@@ -67,15 +61,10 @@ class _Reporter:
         self._probe.hold = self._hold
         listen_for_good(self._probe)
 
-    def ending_turns(self, read: Any) -> Any:
-        @wraps(read)
-        def read_after_turn(*args: Any, **kwargs: Any) -> Any:
-            with suppress(Exception):
-                if not ((scope := current_scope()) and scope.invocation):
-                    self._runs.end_turn()
-            return read(*args, **kwargs)
-
-        return read_after_turn
+    def end_turn(self) -> None:
+        with suppress(Exception):
+            if not ((scope := current_scope()) and scope.invocation):
+                self._runs.end_turn()
 
     def exit(self) -> None:
         with suppress(Exception):

@@ -8,7 +8,7 @@ import weakref
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import lru_cache
+from functools import lru_cache, wraps
 from itertools import count
 from types import FrameType
 from typing import Any, Literal, NamedTuple
@@ -24,7 +24,7 @@ _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 # These only pass a call on, so they tell neither a script from a server nor one request from another.
 _PASSING_ON = {"asyncio", "concurrent", "threading", "contextlib", "runpy", "importlib", "_frozen_importlib"}
 _PASSING_ON |= {"strands", "strands_tools", "uvloop", "click", "typer"}
-_UNITS = (("_pytest.runner", "runtestprotocol"), ("http.server", "handle_one_request"))
+_UNITS = ("_pytest.runner.runtestprotocol", "unittest.case.run", "http.server.handle_one_request")
 TICKS = count(1)
 """Orders what happens in this process."""
 
@@ -74,9 +74,10 @@ def callers() -> list[Caller]:
     found, tick, top = [], next(TICKS), getattr(task and task.get_coro(), "cr_frame", None)
     for frame in _outwards(sys._getframe(1)):
         if kind := _kind(frame):
-            mark = frame.f_trace if isinstance(frame.f_trace, Mark) else Mark(frame, kind, task)
+            mark = _mark_of(frame, kind, task)
             found.append(Caller(weakref.ref(mark), (frame.f_code.co_filename, frame.f_lineno), tick))
-        if frame is top:
+        # Beyond these lie an event loop or a pool's thread, which serve other callers too.
+        if frame is top or frame.f_code is Carried.run_job.__code__:
             break
     inherited = _TASKS.of(task) if task else _TASKS.of_job()
     if inherited is None and not task:
@@ -85,6 +86,16 @@ def callers() -> list[Caller]:
     if units := [at for at, (_, each) in enumerate(living) if each.kind == "unit"]:
         del living[units[-1] + 1 :]
     return [caller for caller, _ in living]
+
+
+def _mark_of(frame: FrameType, kind: Kind, task: "asyncio.Task[Any] | None") -> Mark:
+    if isinstance(frame.f_trace, Mark):
+        return frame.f_trace
+    if not (task and sys.gettrace()):
+        return Mark(frame, kind, task)
+    # Coverage takes `f_trace` back each time that a coroutine resumes, so its task has to keep the mark.
+    kept, key = _KEPT.setdefault(task, {}), (id(frame), frame.f_code)
+    return kept.get(key) or kept.setdefault(key, Mark(frame, kind, task))
 
 
 def _for_task() -> list[Caller] | None:
@@ -102,16 +113,27 @@ def _for_thread() -> list[Caller] | None:
 
 
 _TASKS, _THREADS = Carried(_for_task), Carried(_for_thread)
+_KEPT: weakref.WeakKeyDictionary[Any, dict[object, Mark]] = weakref.WeakKeyDictionary()
 
 
 def follow_callers(after_import: AfterImport) -> None:
     def in_uvloop(uvloop: Any) -> None:
         uvloop.Loop.create_task = _TASKS.to_task(uvloop.Loop.create_task)
 
+    def in_anyio(to_thread: Any) -> None:
+        run_sync = to_thread.run_sync
+
+        @wraps(run_sync)
+        async def run_carrying(func: Any, *args: Any, **kwargs: Any) -> Any:
+            return await run_sync(_TASKS.to_job(func), *args, **kwargs)
+
+        to_thread.run_sync = run_carrying
+
     wrap(threading.Thread, "start", _THREADS.to_thread)
     wrap(ThreadPoolExecutor, "submit", _TASKS.to_pool)
     wrap(asyncio.BaseEventLoop, "create_task", _TASKS.to_task)
     after_import("uvloop", in_uvloop)
+    after_import("anyio.to_thread", in_anyio)
 
 
 def _outwards(frame: FrameType | None) -> Iterator[FrameType]:
@@ -133,7 +155,7 @@ def _kind(frame: FrameType) -> Kind | None:
         scope = frame.f_locals.get("scope")
         is_unit = isinstance(scope, dict) and scope.get("type") in ("http", "websocket")
     else:
-        is_unit = arguments[-2:] == ("environ", "start_response") or (module, code.co_name) in _UNITS
+        is_unit = arguments[-2:] == ("environ", "start_response") or f"{module}.{code.co_name}" in _UNITS
     return "unit" if is_unit else "library"
 
 

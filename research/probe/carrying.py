@@ -2,6 +2,7 @@
 
 import threading
 from collections.abc import Callable
+from functools import partial
 from typing import Any, Generic, TypeVar
 from weakref import WeakKeyDictionary
 
@@ -41,16 +42,16 @@ class Carried(Generic[T]):
 
     def to_pool(self, submit: Any) -> Any:
         def submit_carrying(pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-            if (value := self._capture()) is None:
-                return submit(pool, function, *args, **kwargs)
-
-            def job() -> Any:
-                self._job.value = value
-                try:
-                    return function(*args, **kwargs)
-                finally:
-                    self._job.value = None
-
-            return submit(pool, job)
+            return submit(pool, self.to_job(function), *args, **kwargs)
 
         return submit_carrying
+
+    def to_job(self, function: Any) -> Any:
+        return function if (value := self._capture()) is None else partial(self.run_job, value, function)
+
+    def run_job(self, value: T, function: Any, /, *args: Any, **kwargs: Any) -> Any:
+        self._job.value = value
+        try:
+            return function(*args, **kwargs)
+        finally:
+            self._job.value = None

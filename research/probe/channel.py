@@ -12,7 +12,8 @@ import struct
 import tempfile
 import threading
 from collections.abc import Iterator
-from contextlib import suppress
+from contextlib import ExitStack, suppress
+from itertools import repeat
 from typing import Any
 
 SOCKET = "socket"
@@ -115,30 +116,38 @@ class Channel:
 
 def receive_facts(connection: socket.socket) -> Iterator[dict[str, Any]]:
     """The listener's end. It finishes when the writer has gone, and all that it wrote has been read."""
-    file, offset = -1, 0
-    parts: list[bytes] = []
-    try:
+    with ExitStack() as open_file:
+        lines: Iterator[bytes | None] = repeat(None)
         while True:
             try:
                 signals, files, *_ = socket.recv_fds(connection, 4096, 1)
             except ConnectionError:
                 signals, files = b"", []
-            while file >= 0 and (data := os.pread(file, _READ_BYTES, offset)):
-                offset += len(data)
-                *ends, rest = data.split(b"\n")
-                for end in ends:
-                    yield _parsed(b"".join([*parts, end]))
-                    parts = []
-                parts.append(rest)
+            yield from map(_parsed, iter(lines.__next__, None))
             if not signals:
                 return
             if files:
-                if file >= 0:
-                    os.close(file)
-                file, offset, parts = files[0], 0, []
-    finally:
-        if file >= 0:
-            os.close(file)
+                open_file.close()
+                open_file.callback(os.close, files[0])
+                # At once, since the signal for its first lines may have found the socket full.
+                lines = _lines_of(files[0])
+                yield from map(_parsed, iter(lines.__next__, None))
+
+
+def _lines_of(file: int) -> Iterator[bytes | None]:
+    """Gives None whenever it has reached the end for now."""
+    offset = 0
+    parts: list[bytes] = []
+    while True:
+        offset += len(data := os.pread(file, _READ_BYTES, offset))
+        *ends, rest = data.split(b"\n")
+        for end in ends:
+            yield b"".join([*parts, end])
+            parts = []
+        if data:
+            parts.append(rest)
+        else:
+            yield None
 
 
 def send_command(connection: socket.socket, command: dict[str, Any]) -> None:
@@ -146,7 +155,7 @@ def send_command(connection: socket.socket, command: dict[str, Any]) -> None:
         connection.sendall(_line(command))
 
 
-def _parsed(line: bytes) -> dict[str, Any]:
+def _parsed(line: Any) -> dict[str, Any]:
     with suppress(ValueError, RecursionError):
         if isinstance(fact := json.loads(line), dict) and "fact" in fact:
             return fact

@@ -165,7 +165,7 @@ class ProgramPlayer(Player):
     def add(self, source: EventSource) -> Playback:
         """The oldest runs that are over leave the list. They can still be opened from their files."""
         shown, self.added = self.playback, self.added + 1
-        over = [each for each in self.playbacks[:-RUNS_LISTED] if not each.live and each is not shown]
+        over = [each for each in self.playbacks[: 1 - RUNS_LISTED] if not each.live and each is not shown]
         self.playbacks = [*(each for each in self.playbacks if each not in over), Playback(source)]
         self.index = (
             self.playbacks.index(shown) if self.picked and self.added > 1 else len(self.playbacks) - 1

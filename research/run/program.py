@@ -41,16 +41,14 @@ class ProgramOutput:
     @property
     def text(self) -> str:
         lines, last = self._parts
-        # As with text that was shortened, the rest of a secret may be yet to come.
-        return secrets.redact(f"{lines}{_plain(last)}…").removesuffix("…")
+        return _redacted(lines + _plain(last))
 
     @property
     def prompt(self) -> str:
         """Its last line, if that is unfinished or reads like a question."""
         lines, last = self._parts
         before = lines[lines.rfind("\n", 0, -1) + 1 :].rstrip()
-        asked = _plain(last).strip() or (before if before.endswith(tuple("?:>？：")) else "")
-        return secrets.redact(asked)
+        return _redacted(_plain(last).strip() or (before if before.endswith(tuple("?:>？：")) else ""))
 
 
 class Program:
@@ -87,6 +85,11 @@ class Program:
 def command_label(command: tuple[str, ...]) -> str:
     """Without folders, so that it fits where a team's name does."""
     return shlex.join(os.path.basename(word.rstrip("/")) or word for word in map(secrets.redact, command))
+
+
+def _redacted(text: str) -> str:
+    """As with text that was shortened, the rest of a secret may be yet to come."""
+    return secrets.redact(f"{text}…").removesuffix("…")
 
 
 def _plain(text: str) -> str:

@@ -17,5 +17,6 @@ class TeamStatus:
     problem: str = ""
     prompt: str | None = None
     """While its code waits for input, the last line that it printed."""
+    wants_password: bool = False
     watched: bool = False
     """It is a watched program, which takes no questions from us."""

@@ -7,6 +7,7 @@ import threading
 from pathlib import Path
 
 import pytest
+from botocore.exceptions import ClientError
 from strands import Agent
 from strands.models import BedrockModel
 from strands.types.exceptions import EventLoopException
@@ -254,6 +255,19 @@ def test_any_other_exception_is_quoted_as_text_with_a_next_step():
         f"editor failed on {OPUS} in eu-west-1: ValueError: bad ␛[2J {{model}}. Retry; if"
     )
     assert (is_transient(error), brief(error)) == (False, "ValueError")
+
+
+@pytest.mark.parametrize(
+    "code", ["AccessDeniedException", "ThrottlingException", "ResourceNotFoundException"]
+)
+def test_a_model_of_the_users_own_making_gets_no_advice_about_our_settings(code):
+    model = describe_model(BedrockModel(model_id=OPUS, region_name="eu-west-1"))
+    error = describe_error(ClientError({"Error": {"Code": code, "Message": "No."}}, "ConverseStream"))
+
+    ours, theirs = (explain(error, "editor", model, ours) for ours in (True, False))
+
+    assert ["--model" in text or "[models]" in text for text in (ours, theirs)] == [True, False]
+    assert theirs.endswith(f". ({code}: No.)")
 
 
 def test_a_stream_with_no_end_may_be_retried():

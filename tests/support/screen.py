@@ -1,14 +1,16 @@
 """Drives the dashboard with Pilot, and reads it as a user would: by what is on the screen."""
 
 import asyncio
-from contextlib import asynccontextmanager
+from contextlib import asynccontextmanager, closing
 
 from rich.cells import cell_len
 from textual import events
 
+from research.engine.watching.watch import WatchedProgram
 from research.run import events as ev
 from research.run.event_source import EventSource
 from tui.app import ResearchApp
+from tui.watch_app import WatchApp
 
 PATIENCE_SECONDS = 60
 WIDE, USUAL, SMALL = (160, 48), (120, 36), (80, 24)
@@ -79,6 +81,11 @@ class User:
         await self.press("enter")
         await self.until(lambda: len(self.dashboard.player.playbacks) > before)
 
+    async def answer(self, prompt, line):
+        await self.sees(prompt, "#ask")
+        await self.paste(line)
+        await self.press("enter")
+
     async def ends(self, status):
         await self.until(lambda: self.playback.status)
         assert self.playback.status == status, self.playback.state.finished
@@ -104,3 +111,10 @@ async def dashboard(session, size=USUAL, run=None):
         user = User(pilot)
         await user.sees("Ask")
         yield user
+
+
+@asynccontextmanager
+async def watching(command, size=USUAL):
+    with closing(WatchedProgram(command, store=True)) as program:
+        async with WatchApp(program).run_test(size=size, notifications=True) as pilot:
+            yield User(pilot)

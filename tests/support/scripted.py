@@ -1,7 +1,6 @@
-"""A scripted Strands model, and the few lines that ask a team a question in process or by the command."""
+"""The few lines that ask a scripted team a question, in process or by the command."""
 
 import asyncio
-import copy
 import json
 import os
 import subprocess
@@ -11,89 +10,15 @@ from contextlib import contextmanager
 from pathlib import Path
 from types import ModuleType
 
-from strands import Agent, tool
-from strands.models import Model
-
 from research.config.settings import Settings
 from research.engine.session import Session
 from research.run.files import Run
-from tests.support.bedrock import Reply, Request
+from tests.support.model_server import Reply  # noqa: F401
+from tests.support.scripted_model import HANG, ScriptedModel, agent, calls, hands, lead  # noqa: F401
 
 ROOT = Path(__file__).parents[2]
 COMMAND = Path(sys.executable).with_name("research-tui")
 PATIENCE_SECONDS = 60
-HANG = object()
-"""A reply that never comes."""
-
-
-class ScriptedModel(Model):
-    """Gives its replies in turn, and fails when they run out.
-
-    A reply is a text, a `Reply`, an exception to raise, `HANG`, or a function of the request that gives one.
-    """
-
-    def __init__(self, *replies):
-        self.replies = replies
-        self.requests = []
-
-    def get_config(self):
-        return {"model_id": "scripted"}
-
-    def update_config(self, **config):
-        raise NotImplementedError
-
-    def structured_output(self, *_, **__):
-        raise NotImplementedError
-
-    async def stream(self, messages, tool_specs=None, system_prompt=None, system_prompt_content=None, **_):
-        messages = copy.deepcopy([{"role": each["role"], "content": each["content"]} for each in messages])
-        body = {"system": system_prompt_content, "messages": messages, "tools": copy.deepcopy(tool_specs)}
-        request = Request("scripted", body, messages, system_prompt, [t["name"] for t in tool_specs or ()])
-        self.requests.append(request)
-        assert len(self.requests) <= len(self.replies), "The script has run out"
-        reply = self.replies[len(self.requests) - 1]
-        reply = reply(request) if callable(reply) else reply
-        if reply is HANG:
-            await asyncio.Event().wait()
-        if isinstance(reply, Exception):
-            raise reply
-        for event in _events(Reply(reply) if isinstance(reply, str) else reply, len(self.requests)):
-            yield event
-            await asyncio.sleep(0)
-
-
-def _events(reply, call):
-    yield {"messageStart": {"role": "assistant"}}
-    if reply.text:
-        yield from ({"contentBlockDelta": {"delta": {"text": piece}}} for piece in reply.pieces)
-        yield {"contentBlockStop": {}}
-    for index, (name, arguments) in enumerate(reply.tools):
-        use = {"name": name, "toolUseId": f"use_{call}_{index}"}
-        yield {"contentBlockStart": {"start": {"toolUse": use}}}
-        yield {"contentBlockDelta": {"delta": {"toolUse": {"input": json.dumps(arguments)}}}}
-        yield {"contentBlockStop": {}}
-    yield {"messageStop": {"stopReason": reply.reason}}
-    usage = {"inputTokens": 100, "outputTokens": 10, "totalTokens": 110}
-    yield {"metadata": {"usage": usage, "metrics": {"latencyMs": 1}}}
-
-
-def agent(name, *replies, **options):
-    return Agent(name=name, model=ScriptedModel(*replies), **options)
-
-
-def lead(work, *replies):
-    """An agent whose one tool is this function."""
-    return agent(
-        "lead", *replies or (calls("work"), "All done."), tools=[tool(name="work", description="Work.")(work)]
-    )
-
-
-def calls(name, /, said="", **arguments):
-    return Reply(said, [(name, arguments)])
-
-
-def hands(target, message="Over to you.", context=None, said=""):
-    return calls("handoff_to_agent", said, agent_name=target, message=message, context=context or {})
 
 
 @contextmanager
@@ -171,7 +96,7 @@ def team_file(folder, source):
     """`--team` for a file that defines `team`, with this module's names and Strands' at hand."""
     path = folder / "app.py"
     imports = (
-        "from strands import tool\nfrom strands.multiagent import Swarm\n"
+        "from strands import Agent, tool\nfrom strands.multiagent import Swarm\n"
         "from tests.support.scripted import *\n"
     )
     path.write_text(imports + source, encoding="utf-8")

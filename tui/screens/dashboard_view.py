@@ -109,8 +109,9 @@ class DashboardView(Screen[None]):
         }
 
     def _prompt(self) -> Prompt | None:
-        asked = self.team.prompt
-        return None if asked is None else Prompt(asked, "The team is waiting for input. Enter sends it")
+        if self.team.prompt is None:
+            return None
+        return Prompt(self.team.prompt, "The team is waiting for input", self.team.wants_password)
 
     def set_team(self, team: TeamStatus) -> None:
         self.team = team

@@ -23,7 +23,8 @@ def _state(program: Program) -> StyledText:
     if (code := program.exit_code) is None:
         return "● running", "good"
     if code < 0:
-        return f"✗ ended by signal {-code} ({signal.strsignal(-code)})", "bad"
+        names = {each.value: each.name for each in signal.Signals}
+        return f"✗ ended by {names.get(-code, f'signal {-code}')}", "bad"
     return (f"✗ exit code {code}", "bad") if code else ("■ exit code 0", "")
 
 

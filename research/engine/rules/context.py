@@ -79,7 +79,9 @@ class RuleContext:
         records = reversed(list(self.observation.translator.invocations.values()))
         failed = (each for each in records if not each.is_team and each.ended.get("outcome") == "failed")
         record = next((each for each in failed if agent in (None, each.last_name)), None)
-        reason = str(error) if isinstance(error, UsageError) else failure(describe_error(error), record)
+        reason = (
+            str(error) if isinstance(error, UsageError) else failure(describe_error(error), record, ours=True)
+        )
         self.stops.append(Stop(reason, broken=True))
 
     def agent(self, name: str) -> Agent:

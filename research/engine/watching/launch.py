@@ -64,8 +64,8 @@ class Launch:
             return f"python {flag} keeps the probe from loading. Run it without that flag."
         if self._note("python") is not None:
             return (
-                "Python ran, but never imported Strands. If it starts the agents in another process, "
-                "let that process inherit the environment, PYTHONPATH above all."
+                "Python did not get as far as importing Strands. If it starts its agents in another process, "
+                "let that one inherit the environment."
             )
         return (
             "The command does not seem to run Python. If it does, it may use a container, python -I, -E or "

@@ -49,9 +49,10 @@ class RecordedProgram:
         """Ctrl+C goes to the whole process group, and the program must not get it twice."""
         if not self._running:
             return
-        if self._witness.was_signalled():
+        witness = self._witness  # The next signal may interrupt this handler, and replace it.
+        if (ending := witness.ended_by()) and witness is self._witness:
             self._witness = _Witness(self._mask)
-        else:
+        if ending != number:
             with suppress(ProcessLookupError):
                 os.kill(self._pid, number)
 
@@ -64,15 +65,17 @@ class _Witness:
         streams = [(os.POSIX_SPAWN_DUP2, reading, 0), *((os.POSIX_SPAWN_DUP2, reading, n) for n in (1, 2))]
         idle = ["sh", "-c", "ulimit -c 0; read line"]
         self._pid = os.posix_spawn("/bin/sh", idle, {}, file_actions=streams, setsigmask=mask)
+        self._ended_by = 0
         os.close(reading)
 
-    def was_signalled(self) -> bool:
+    def ended_by(self) -> int:
+        """The signal's number, or 0 if it lives."""
         time.sleep(_WITNESS_SECONDS)
         with suppress(ChildProcessError):
-            if not os.waitpid(self._pid, os.WNOHANG)[0]:
-                return False
-        self.close()
-        return True
+            if status := os.waitpid(self._pid, os.WNOHANG)[1]:
+                self._ended_by = os.WTERMSIG(status)
+                self.close()
+        return self._ended_by
 
     def close(self) -> None:
         writing, self._writing = self._writing, -1

@@ -1,6 +1,7 @@
 """A program that runs under the dashboard."""
 
 import asyncio
+import contextvars
 import socket
 import subprocess
 import sys
@@ -44,6 +45,7 @@ class WatchedProgram(Program):
         self._loop: asyncio.AbstractEventLoop | None = None
         self._on_run: Callable[[EventSource], object] = lambda source: None
         self._on_change: Callable[[], object] = lambda: None
+        self._context = contextvars.Context()
         self._changed = False
         self._pause_mode: PauseMode = "never"
         self._lock = threading.Lock()
@@ -59,6 +61,7 @@ class WatchedProgram(Program):
 
     def follow(self, on_run: Callable[[EventSource], object], on_change: Callable[[], object]) -> None:
         self._loop, self._on_run, self._on_change = asyncio.get_running_loop(), on_run, on_change
+        self._context = contextvars.copy_context()  # Textual's timers find their application there.
         self._listen()
 
     def type(self, text: str) -> None:
@@ -148,7 +151,7 @@ class WatchedProgram(Program):
     def _tell(self, callback: Callable[..., object], *arguments: object) -> None:
         with suppress(RuntimeError):  # The dashboard's loop has closed.
             if self._loop:
-                self._loop.call_soon_threadsafe(callback, *arguments)
+                self._loop.call_soon_threadsafe(callback, *arguments, context=self._context)
 
 
 def _family(relay: int, folder: str) -> list[psutil.Process]:

@@ -14,6 +14,7 @@ from research.engine.team_outcome import agent_outcome, team_outcome
 from research.models.prices import cost
 from research.probe.scope import Fact
 from research.run import events as ev
+from research.run import secrets
 from research.run.files import new_run_id
 from research.run.invocations import InvocationRecord
 from research.run.journal import Journal
@@ -38,7 +39,7 @@ class WatchedRun:
         self.started = ev.RunStarted(
             ev.FORMAT,
             new_run_id(self._time),
-            began["task"].strip()[: limits.QUESTION_CHARACTERS] or "(no text)",
+            secrets.redact(began["task"].strip())[: limits.QUESTION_CHARACTERS] or "(no text)",
             command_label(command),
             shape_of(self.translator.names.assign(began["subject"])),
             "own",
@@ -78,10 +79,9 @@ class WatchedRun:
             if (error and error[0]["type"] == "KeyboardInterrupt") or all(map(_was_stopped, last)):
                 finish(self.journal, "cancelled", "The program stopped this run before it had finished.")
                 return
-            # A call that the program resumed after an interrupt fell short of nothing.
-            outcomes = {
-                call: self._outcome(call) for call in calls.values() if call in last or not _asks(call)
-            }
+            # The program went on from an interrupt or an error that another call followed.
+            counted = (c for c in calls.values() if c in last or not (_asks(c) or c.ended["error"]))
+            outcomes = {call: self._outcome(call) for call in counted}
             shortfalls = [text for outcome in outcomes.values() for text in outcome.shortfalls]
             shortfalls += inner_shortfalls(list(records.values()))
             if error and not any(call.ended["error"] for call in last):

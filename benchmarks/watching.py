@@ -1,0 +1,146 @@
+"""Measures what `record` and `watch` cost the program. Its model is scripted.
+
+python -m benchmarks.watching [NAME ...]
+"""
+
+import compileall
+import os
+import statistics
+import sys
+import tempfile
+import time
+import urllib.request
+from contextlib import chdir, contextmanager
+from pathlib import Path
+
+import psutil
+
+from benchmarks.dashboard.terminal import Terminal
+from benchmarks.targets import MISSED, report
+from research.run import history
+from tests.support.programs import Project, until
+from tests.support.scripted import COMMAND, ROOT
+
+WAYS = ("alone", "record", "watch")
+FORGETFUL = """
+    from tests.support.model_server import Reply
+
+    class Forgetful(ScriptedModel):
+        async def stream(self, messages, *args, **kwargs):
+            self.requests = []
+            async for event in super().stream([]):
+                yield event
+
+    def answer(question):
+        earlier = [
+            {"role": ("user", "assistant")[n % 2], "content": [{"text": f"{question} {n} ".ljust(1000, "x")}]}
+            for n in range(50)
+        ]
+        model = Forgetful(Reply("A reply of fifty chunks. " * 10, chunk=5))
+        return Agent(model=model, messages=earlier, conversation_manager=Keep(), callback_handler=None)
+
+    from strands.agent.conversation_manager import NullConversationManager as Keep
+
+    def tell(result):
+        open("partial", "w").write(str(result))
+        os.rename("partial", "result")
+"""
+
+
+@contextmanager
+def running(way, command):
+    """Gives the terminal, and the number that the program has told."""
+    (result := Path("result")).unlink(missing_ok=True)
+    prefix = [] if way == "alone" else [COMMAND, way, "--"]
+    with Terminal([*prefix, *command], os.environ | {"TERM": "xterm-256color"}, ".") as terminal:
+        until(result.exists)
+        yield terminal, float(result.read_text())
+        if way == "watch":
+            terminal.shown("Output", terminal.launched)
+        else:
+            terminal.process.terminate()
+            terminal.process.wait()
+
+
+def medians(command, rounds, figure):
+    """Of what each way adds. The ways take turns, so that a busy spell falls on all of them."""
+    figures = {way: [] for way in WAYS}
+    for _ in range(rounds):
+        for way in WAYS:
+            with running(way, command) as (terminal, told):
+                figures[way].append(1000 * figure(terminal, told))
+    alone = statistics.median(figures["alone"])
+    return alone, {way: statistics.median(figures[way]) - alone for way in WAYS[1:]}
+
+
+def start_up(project):
+    command = project.script(FORGETFUL + "\n    answer('Ready?')\n    tell(time.time())")
+    alone, added = medians(command, 31, lambda terminal, ready: ready - terminal.launched)
+    for way, figure in added.items():
+        report(f"{way}: from the command to the first agent", f"{figure:+.0f} ms on {alone:.0f}", figure < 50)
+
+
+def model_call(project):
+    timing = """
+    async def timed(number):
+        agent = answer(number)
+        began = time.perf_counter()
+        await agent.invoke_async("And now?")
+        seconds = time.perf_counter() - began
+        await asyncio.sleep(0.03)  # No real model answers at once.
+        return seconds
+
+    async def main():
+        tell(sorted([await timed(number) for number in range(101)])[50])
+
+    asyncio.run(main())
+    """
+    alone, added = medians(project.script(FORGETFUL + timing), 5, lambda terminal, seconds: seconds)
+    for way, figure in added.items():
+        report(f"{way}: a model call with 50 KB of history", f"{figure:+.2f} ms on {alone:.2f}", figure < 2)
+
+
+def memory(project):
+    server = """
+    import socket, uvicorn
+    from starlette.responses import PlainTextResponse
+
+    async def app(scope, receive, send):
+        reply = await answer(scope["path"]).invoke_async(scope["path"])
+        await PlainTextResponse(f"{os.getpid()} {reply}")(scope, receive, send)
+
+    listening = socket.create_server(("127.0.0.1", 0))
+    tell(listening.getsockname()[1])
+    uvicorn.Server(uvicorn.Config(app, lifespan="off")).run([listening])
+    """
+    for way in WAYS[1:]:
+        with running(way, project.script(FORGETFUL + server)) as (terminal, port):
+            stored, sizes = len(history.stored_ids()), []
+            for numbers in (range(200), range(200, 1200)):
+                for number in numbers:
+                    with urllib.request.urlopen(f"http://127.0.0.1:{port:.0f}/{number}") as reply:
+                        program = int(reply.read().split()[0])
+                    time.sleep(0.02)
+                wanted = stored + numbers.stop
+                until(lambda wanted=wanted: len(history.stored_ids()) == wanted)
+                sizes.append(
+                    [psutil.Process(pid).memory_info().rss for pid in (program, terminal.process.pid)]
+                )
+        for name, (before, after) in zip(("the program", way), zip(*sizes, strict=True), strict=True):
+            figure = f"{before / 1e6:.1f} MB, then {after / 1e6:.1f} MB"
+            report(f"{way}: memory of {name} over 1,000 requests", figure, after < 1.05 * before)
+
+
+def main():
+    for package in ("research", "tui"):
+        compileall.compile_dir(ROOT / package, quiet=1)
+    for measure in (start_up, model_call, memory):
+        if measure.__name__ in sys.argv[1:] or not sys.argv[1:]:
+            with tempfile.TemporaryDirectory() as folder, chdir(folder):
+                os.environ["RESEARCH_TUI_HOME"] = folder
+                measure(Project(Path(folder)))
+    sys.exit(bool(MISSED))
+
+
+if __name__ == "__main__":
+    main()

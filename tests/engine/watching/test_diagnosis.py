@@ -1,0 +1,55 @@
+"""A command that cannot run, or shows no agent, gets the likely reason."""
+
+import sys
+
+import pytest
+
+from tests.support.scripted import command
+
+
+@pytest.mark.parametrize("name", ["watch", "record"])
+@pytest.mark.parametrize(
+    ("words", "advice"),
+    [
+        ([], "Give it after two dashes"),
+        (["--", "pyhton", "app.py"], "Check its spelling"),
+        (["--", "app.py"], "`-- python app.py`"),
+        (["--", "python app.py"], "no quotes"),
+        (["--", "DEBUG=1", "python"], "Set variables in front"),
+    ],
+)
+def test_a_command_that_cannot_run(project, name, words, advice):
+    done = command(name, *words)
+
+    assert (done.returncode, advice in done.stderr, "Traceback" in done.stderr) == (2, True, False)
+
+
+def test_watch_needs_a_terminal_and_starts_nothing_without_one(project):
+    done = command("watch", "--", "touch", "ran")
+
+    assert (done.returncode, "research-tui record" in done.stderr) == (2, True)
+    assert not (project.folder / "ran").exists()
+
+
+@pytest.mark.parametrize(
+    ("words", "reason"),
+    [
+        (["echo", "hello"], "does not seem to run Python"),
+        ([sys.executable, "-I", "-c", "pass"], "python -I keeps the probe from loading"),
+        ([sys.executable, "-uE", "-c", "pass"], "python -uE keeps the probe from loading"),
+        (["./docker", "run", "app"], "does not follow docker"),
+        ([sys.executable, "-c", "pass"], "did not get as far as importing Strands"),
+        ([sys.executable, "-c", "import strands"], "but called no agent"),
+        ([sys.executable, "old/app.py"], "Strands 1.9.1 is too old"),
+    ],
+)
+def test_no_agent_was_seen(project, words, reason):
+    (project.folder / project.write("docker", "#!/bin/sh\n", prelude="")).chmod(0o755)
+    project.write("old/app.py", "import strands", prelude="")
+    project.write("old/strands/__init__.py", "", prelude="")
+    project.write("old/strands_agents-1.9.1.dist-info/METADATA", "Version: 1.9.1", prelude="")
+
+    done = project.record(words)
+
+    [line] = done.stderr.splitlines()
+    assert (done.returncode, "no agent was seen" in line, reason in line) == (0, True, True), line

@@ -1,0 +1,111 @@
+"""A user's project folder with Strands programs in it, and the interpreters that run them."""
+
+import os
+import shutil
+import subprocess
+import sys
+import textwrap
+import time
+from pathlib import Path
+
+import psutil
+import pytest
+
+from research.run import history
+from tests.support.scripted import COMMAND, PATIENCE_SECONDS
+
+OLD_PYTHON = os.environ.get("OLD_STRANDS_PYTHON")
+PRELUDE = """\
+import asyncio, os, signal, subprocess, sys, threading, time
+from strands import Agent, tool
+from strands.multiagent import Swarm
+from tests.support.scripted_model import HANG, ScriptedModel, agent, calls, hands, lead
+
+def echo(name):
+    return agent(name, *[lambda request: f"{name} read {request.text[-30:]}"] * 99, callback_handler=None)
+
+def wait_for(file):
+    while not os.path.exists(file):
+        time.sleep(0.01)
+
+"""
+
+
+class Project:
+    """The current folder. Its programs can import the scripted model, and nothing of the product."""
+
+    def __init__(self, folder):
+        self.folder = folder
+        for name in ("__init__.py", "model_server.py", "scripted_model.py"):
+            self.write(f"tests/support/{name}", "", prelude="")
+            shutil.copy(Path(__file__).with_name(name), folder / "tests" / "support")
+
+    def write(self, name, source, prelude=PRELUDE):
+        (path := self.folder / name).parent.mkdir(parents=True, exist_ok=True)
+        path.write_text(prelude + textwrap.dedent(source), encoding="utf-8")
+        return name
+
+    def script(self, source, python=sys.executable):
+        return [python, self.write("app.py", source)]
+
+    def record(self, command, typed="", **options):
+        return subprocess.run(
+            [COMMAND, "record", "--", *command],
+            input=typed,
+            capture_output=True,
+            encoding="utf-8",
+            timeout=PATIENCE_SECONDS,
+            **options,
+        )
+
+    def runs_of(self, source, python=sys.executable, typed=""):
+        done = self.record(self.script(source, python), typed)
+        assert done.returncode == 0, done.stderr
+        return self.runs()
+
+    def runs(self):
+        """Oldest first."""
+        runs = [history.stored_run(name) for name in reversed(history.stored_ids())]
+        assert not [e for run in runs for e in run.events if "be observed" in getattr(e, "text", "")]
+        return runs
+
+    def touch(self, name):
+        (self.folder / name).touch()
+
+    def process_in(self, name):
+        """The process whose id the program writes to this file."""
+        until(lambda: (self.folder / name).exists() and (self.folder / name).read_text())
+        return psutil.Process(int((self.folder / name).read_text()))
+
+
+def until(condition):
+    deadline = time.monotonic() + PATIENCE_SECONDS
+    while not condition():
+        assert time.monotonic() < deadline, "Still waiting"
+        time.sleep(0.01)
+
+
+def has_ended(process):
+    try:
+        return process.status() == psutil.STATUS_ZOMBIE
+    except psutil.NoSuchProcess:
+        return True
+
+
+def outline(runs):
+    """Each run's question, with the agents that worked on it."""
+    return [(run.started.question, *(visit.agent for visit in run.state().visits)) for run in runs]
+
+
+@pytest.fixture
+def project(tmp_path, monkeypatch):
+    (folder := tmp_path / "project").mkdir()
+    monkeypatch.chdir(folder)
+    return Project(folder)
+
+
+@pytest.fixture(params=["our Strands", "Strands 1.20"])
+def python(request):
+    if request.param == "our Strands":
+        return sys.executable
+    return OLD_PYTHON or pytest.skip("OLD_STRANDS_PYTHON is not set")
