@@ -33,13 +33,11 @@ FORGETFUL = """
 
     def answer(question):
         earlier = [
-            {"role": ("user", "assistant")[n % 2], "content": [{"text": f"{question} {n} ".ljust(1000, "x")}]}
-            for n in range(50)
+            {"role": ("user", "assistant")[n % 2], "content": [{"text": f"{question} {n} ".ljust(1700, "x")}]}
+            for n in range(30)
         ]
         model = Forgetful(Reply("A reply of fifty chunks. " * 10, chunk=5))
-        return Agent(model=model, messages=earlier, conversation_manager=Keep(), callback_handler=None)
-
-    from strands.agent.conversation_manager import NullConversationManager as Keep
+        return Agent(model=model, messages=earlier, callback_handler=None)
 
     def tell(result):
         open("partial", "w").write(str(result))
@@ -116,7 +114,7 @@ def memory(project):
     for way in WAYS[1:]:
         with running(way, project.script(FORGETFUL + server)) as (terminal, port):
             stored, sizes = len(history.stored_ids()), []
-            for numbers in (range(200), range(200, 1200)):
+            for numbers in (range(500), range(500, 1500)):
                 for number in numbers:
                     with urllib.request.urlopen(f"http://127.0.0.1:{port:.0f}/{number}") as reply:
                         program = int(reply.read().split()[0])
@@ -128,7 +126,9 @@ def memory(project):
                 )
         for name, (before, after) in zip(("the program", way), zip(*sizes, strict=True), strict=True):
             figure = f"{before / 1e6:.1f} MB, then {after / 1e6:.1f} MB"
-            report(f"{way}: memory of {name} over 1,000 requests", figure, after < 1.05 * before)
+            report(
+                f"{way}: memory of {name} after 500 requests and 1,000 more", figure, after < 1.05 * before
+            )
 
 
 def main():

@@ -6,6 +6,7 @@ import atexit
 import os
 import re
 import sys
+import threading
 from collections.abc import Callable
 from concurrent.futures import Future
 from contextlib import suppress
@@ -56,6 +57,8 @@ class _Reporter:
         self._channel = self._probe.sink = None
         self._variables: object = None
         self._held: dict[int, Future[Fact | None]] = {}
+        self._chunks: dict[int, list[str]] = {}
+        self._sending = threading.RLock()
         self._runs = Runs(self._send)
         self._probe = Probe(self._runs)
         self._probe.hold = self._hold
@@ -74,6 +77,21 @@ class _Reporter:
             self._channel.close()
 
     def _send(self, fact: Fact) -> bool:
+        """Text waits for the next poll or other fact, as a write for each chunk would slow a fast model."""
+        with self._sending:
+            if fact["fact"] == "text":
+                self._chunks.setdefault(fact["id"], []).append(fact["text"])
+                return True
+            self._send_text()
+            return self._write(fact)
+
+    def _send_text(self) -> None:
+        with self._sending:
+            waiting, self._chunks = self._chunks, {}
+            for invocation, chunks in waiting.items():
+                self._write({"fact": "text", "id": invocation, "text": "".join(chunks)})
+
+    def _write(self, fact: Fact) -> bool:
         if self._channel is None:
             self._note("agents", "")
             self._channel = Channel(self._folder)
@@ -90,6 +108,7 @@ class _Reporter:
         while channel.open:
             sleep(_POLL_SECONDS)
             with suppress(Exception):
+                self._send_text()
                 for command in channel.commands():
                     self._held.pop(command["id"]).set_result(command["edit"])
                 self._runs.end_deserted()

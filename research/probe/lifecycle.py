@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import AsyncIterator
-from contextlib import aclosing, suppress
+from contextlib import aclosing
 from typing import Any
 
 from .exceptions import describe_error
@@ -59,8 +59,10 @@ async def observed(invocation: Invocation, task: Any, stream: Any) -> AsyncItera
                     return
                 finally:
                     inside = SCOPE.get()
-                    with suppress(ValueError):  # The garbage collector closes it in some other context.
+                    try:  # noqa: SIM105 (`suppress` is too slow for every chunk)
                         SCOPE.reset(token)
+                    except ValueError:  # The garbage collector closes it in some other context.
+                        pass
                 # The reader may never ask for more once it has the result.
                 if type(event.get("result")).__name__ in _RESULTS:
                     end(invocation, event["result"], None)

@@ -19,6 +19,10 @@ def plain_data(value: Any, each_text: Callable[[str], str] = encodable, depth: i
     """A copy of the value that JSON can hold and that is safe to recurse over."""
     if isinstance(value, str):
         return each_text(str.__str__(value))  # msgspec refuses subclasses, such as numpy's.
+    if depth < NESTING and isinstance(value, (list, tuple)):
+        return [plain_data(item, each_text, depth + 1) for item in value]
+    if depth < NESTING and isinstance(value, (dict, Mapping)):
+        return {each_text(str(key)): plain_data(item, each_text, depth + 1) for key, item in value.items()}
     if value is None or isinstance(value, bool):
         return value
     if isinstance(value, int):
@@ -27,10 +31,4 @@ def plain_data(value: Any, each_text: Callable[[str], str] = encodable, depth: i
         return float(value) if math.isfinite(value) else str(float(value))
     if isinstance(value, bytes):
         return f"[{len(value)} bytes]"
-    if depth >= NESTING:
-        return TOO_DEEP
-    if isinstance(value, (list, tuple)):
-        return [plain_data(item, each_text, depth + 1) for item in value]
-    if isinstance(value, (dict, Mapping)):
-        return {each_text(str(key)): plain_data(item, each_text, depth + 1) for key, item in value.items()}
-    return each_text(str(value))
+    return TOO_DEEP if depth >= NESTING else each_text(str(value))
