@@ -4,6 +4,7 @@ python -m benchmarks.watching [NAME ...]
 """
 
 import compileall
+import operator
 import os
 import statistics
 import sys
@@ -61,19 +62,19 @@ def running(way, command):
 
 
 def medians(command, rounds, figure):
-    """Of what each way adds. The ways take turns, so that a busy spell falls on all of them."""
+    """Of what each way adds within a round. They take turns, so that a busy spell falls on all of them."""
     figures = {way: [] for way in WAYS}
     for _ in range(rounds):
         for way in WAYS:
             with running(way, command) as (terminal, told):
                 figures[way].append(1000 * figure(terminal, told))
-    alone = statistics.median(figures["alone"])
-    return alone, {way: statistics.median(figures[way]) - alone for way in WAYS[1:]}
+    added = {way: statistics.median(map(operator.sub, figures[way], figures["alone"])) for way in WAYS[1:]}
+    return statistics.median(figures["alone"]), added
 
 
 def start_up(project):
     command = project.script(FORGETFUL + "\n    answer('Ready?')\n    tell(time.time())")
-    alone, added = medians(command, 31, lambda terminal, ready: ready - terminal.launched)
+    alone, added = medians(command, 75, lambda terminal, ready: ready - terminal.launched)
     for way, figure in added.items():
         report(f"{way}: from the command to the first agent", f"{figure:+.0f} ms on {alone:.0f}", figure < 50)
 
@@ -93,7 +94,7 @@ def model_call(project):
 
     asyncio.run(main())
     """
-    alone, added = medians(project.script(FORGETFUL + timing), 5, lambda terminal, seconds: seconds)
+    alone, added = medians(project.script(FORGETFUL + timing), 9, lambda terminal, seconds: seconds)
     for way, figure in added.items():
         report(f"{way}: a model call with 50 KB of history", f"{figure:+.2f} ms on {alone:.2f}", figure < 2)
 
@@ -114,7 +115,7 @@ def memory(project):
     for way in WAYS[1:]:
         with running(way, project.script(FORGETFUL + server)) as (terminal, port):
             stored, sizes = len(history.stored_ids()), []
-            for numbers in (range(500), range(500, 1500)):
+            for numbers in (range(200), range(200, 1200), range(1200, 2200)):
                 for number in numbers:
                     with urllib.request.urlopen(f"http://127.0.0.1:{port:.0f}/{number}") as reply:
                         program = int(reply.read().split()[0])
@@ -124,11 +125,9 @@ def memory(project):
                 sizes.append(
                     [psutil.Process(pid).memory_info().rss for pid in (program, terminal.process.pid)]
                 )
-        for name, (before, after) in zip(("the program", way), zip(*sizes, strict=True), strict=True):
-            figure = f"{before / 1e6:.1f} MB, then {after / 1e6:.1f} MB"
-            report(
-                f"{way}: memory of {name} after 500 requests and 1,000 more", figure, after < 1.05 * before
-            )
+        for name, bytes_ in zip(("the program", way), zip(*sizes, strict=True), strict=True):
+            figure, flat = ", ".join(f"{each / 1e6:.1f} MB" for each in bytes_), bytes_[2] < 1.02 * bytes_[1]
+            report(f"{way}: memory of {name} after 200, 1,200 and 2,200 requests", figure, flat)
 
 
 def main():

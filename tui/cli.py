@@ -17,6 +17,7 @@ from tui import process
 
 if TYPE_CHECKING:
     from research.engine.watching.record import RecordedProgram
+    from research.engine.watching.terminal import ProgramTerminal
     from tui.dashboard_app import DashboardApp
 
 _TAKES_A_COMMAND = {"allow_interspersed_args": False}
@@ -88,20 +89,21 @@ def ask(question: str, as_json: bool, **flags: Any) -> None:
 @click.argument("command", nargs=-1)
 @_RECORD
 @_CONFIG
-def watch(command: tuple[str, ...], **flags: Any) -> None:
+@click.pass_obj
+def watch(started: "ProgramTerminal | None", /, command: tuple[str, ...], **flags: Any) -> None:
     """Run any Strands program, unchanged, under the dashboard.
 
     For example: research-tui watch -- python app.py
     """
     from research.engine.watching.launch import check_command
-
-    store = settings_from(flags).record
-    check_command(command)
-    _need_terminal("record -- COMMAND")
+    from research.engine.watching.terminal import ProgramTerminal
     from research.engine.watching.watch import WatchedProgram
 
-    _prepare_dashboard()
-    with closing(WatchedProgram(command, store)) as program:
+    check_command(command)
+    _need_terminal("record -- COMMAND")
+    with closing(WatchedProgram(started or ProgramTerminal(command))) as program:
+        program.store = settings_from(flags).record
+        _prepare_dashboard()
         from tui.watch_app import WatchApp
 
         _run(WatchApp(program))
@@ -214,15 +216,15 @@ def _run(app: "DashboardApp") -> None:
     sys.exit(app.return_code or 0)
 
 
-def main(started: "RecordedProgram | None" = None) -> None:
-    """`started` is the program of `record`, if that is running already."""
+def main(started: object = None) -> None:
+    """`started` is the program of `watch` or `record`, if that is running already."""
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
     process.exit_now(_exit_code(started))
 
 
-def _exit_code(started: "RecordedProgram | None") -> int:
+def _exit_code(started: object) -> int:
     try:
         return cli(standalone_mode=False, obj=started) or 0
     except SystemExit as ending:

@@ -6,19 +6,28 @@ import sys
 
 def main() -> None:
     _import_our_packages()
-    started = None
-    if sys.argv[1:3] == ["record", "--"] and sys.argv[3:]:
-        # Importing the command line would delay the program by a tenth of a second.
-        from research.config.errors import UsageError
-        from research.engine.watching.record import RecordedProgram
-
-        try:
-            started = RecordedProgram(sys.argv[3:])
-        except (UsageError, OSError):
-            started = None  # The command line tries again, and words the error.
+    started = _start_program(sys.argv[1], sys.argv[3:]) if sys.argv[2:3] == ["--"] else None
     from tui import cli
 
     cli.main(started)
+
+
+def _start_program(name: str, command: list[str]) -> object:
+    """Importing the command line first would delay the program by a fifth of a second."""
+    from research.config.errors import UsageError
+
+    try:
+        if name == "record":
+            from research.engine.watching.record import RecordedProgram
+
+            return RecordedProgram(command)
+        if name == "watch" and os.isatty(0) and os.isatty(1):
+            from research.engine.watching.terminal import ProgramTerminal
+
+            return ProgramTerminal(command)
+    except (UsageError, OSError):
+        pass  # The command line tries again, and words the error.
+    return None
 
 
 def _import_our_packages() -> None:

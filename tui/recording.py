@@ -65,7 +65,7 @@ def record(program: RecordedProgram) -> int:
             os.dup2(nowhere.fileno(), descriptor)
     log_to_file()
     tally = _Tally()
-    listener = Listener(program.launch, True, tally.follow)
+    listener = Listener(program.launch, tally.follow)
     listener.start()
     code = program.wait()
     listener.close()

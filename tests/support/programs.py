@@ -4,6 +4,7 @@ import os
 import shutil
 import subprocess
 import sys
+import tempfile
 import textwrap
 import time
 from pathlib import Path
@@ -101,7 +102,10 @@ def outline(runs):
 def project(tmp_path, monkeypatch):
     (folder := tmp_path / "project").mkdir()
     monkeypatch.chdir(folder)
-    return Project(folder)
+    # A listener that is killed leaves its folder behind. A socket's path must be short.
+    with tempfile.TemporaryDirectory() as temporary:
+        monkeypatch.setenv("TMPDIR", temporary)
+        yield Project(folder)
 
 
 @pytest.fixture(params=["our Strands", "Strands 1.20"])

@@ -6,6 +6,7 @@ from contextlib import asynccontextmanager, closing
 from rich.cells import cell_len
 from textual import events
 
+from research.engine.watching.terminal import ProgramTerminal
 from research.engine.watching.watch import WatchedProgram
 from research.run import events as ev
 from research.run.event_source import EventSource
@@ -115,6 +116,6 @@ async def dashboard(session, size=USUAL, run=None):
 
 @asynccontextmanager
 async def watching(command, size=USUAL):
-    with closing(WatchedProgram(command, store=True)) as program:
+    with closing(WatchedProgram(ProgramTerminal(command))) as program:
         async with WatchApp(program).run_test(size=size, notifications=True) as pilot:
             yield User(pilot)

@@ -28,8 +28,9 @@ _log = logging.getLogger(__name__)
 class Listener:
     """Each process has a thread, and the callbacks are called from those."""
 
-    def __init__(self, launch: Launch, store: bool, on_run: Callable[["WatchedRun"], None]) -> None:
-        self.launch, self.store, self.on_run = launch, store, on_run
+    def __init__(self, launch: Launch, on_run: Callable[["WatchedRun"], None]) -> None:
+        self.launch, self.on_run = launch, on_run
+        self.store = True
         self.on_terminal: Callable[[Fact, socket.socket], None] = lambda fact, connection: None
         self.should_pause: Callable[[], bool] = lambda: False
         self.missed = ""

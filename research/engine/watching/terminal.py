@@ -1,68 +1,54 @@
-"""A small process that gives a watched program its terminal, and relays that to the dashboard.
+"""Starts a program in a terminal of its own. Like `record`, `watch` does that before any slow import."""
 
-Were the dashboard to hold the terminal itself, the program would block when the dashboard stalls, and be
-hung up on when it dies. This sends the facts `output` and `exited`, and takes the command `input`.
-"""
-
-import codecs
-import fcntl
 import os
-import select
 import signal
-import subprocess
-import termios
-from contextlib import suppress
+import sys
+import time
+from collections.abc import Sequence
 
-from research.probe.channel import Channel
+import research
+from research.engine.watching.launch import Launch
 
-_END_OF_INPUT = b"\x04"
-# A terminal cuts a longer line short, unless it is handed on in parts.
-_LINE_BYTES = 1000
-
-
-def main(folder: str, *command: str) -> None:
-    """Start it as the leader of a new session."""
-    channel, (ours, theirs) = Channel(folder), os.openpty()
-    fcntl.ioctl(theirs, termios.TIOCSCTTY, 0)
-    termios.tcsetwinsize(theirs, (24, 80))
-    os.set_blocking(ours, False)
-    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM):
-        signal.signal(number, lambda *_: None)
-    decode = codecs.getincrementaldecoder("utf-8")("replace").decode
-
-    def relay_output() -> bool:
-        with suppress(BlockingIOError):
-            text, modes = decode(os.read(ours, 65536)), termios.tcgetattr(theirs)[3]
-            hidden = modes & (termios.ICANON | termios.ECHO) == termios.ICANON
-            channel.send({"fact": "output", "text": text, "hidden": hidden})
-            return True
-        return False
-
-    channel.send({"fact": "output", "text": "", "hidden": False})
-    try:
-        program = subprocess.Popen(command, stdin=theirs, stdout=theirs, stderr=theirs)
-    except OSError as error:
-        channel.send({"fact": "output", "text": f"{command[0]}: {error.strerror}\n", "hidden": False})
-        channel.send({"fact": "exited", "code": 126})
-        return
-    typed = b""
-    while channel.open or program.returncode is None:
-        select.select([ours, channel.fileno()] if channel.open else [ours], [ours] * bool(typed), [], 0.1)
-        relay_output()
-        for each in channel.commands():
-            typed += _as_typed(each["input"], theirs)
-        with suppress(BlockingIOError):
-            typed = typed[os.write(ours, typed if channel.open else _END_OF_INPUT) :]
-        if program.returncode is None and program.poll() is not None:
-            # Its last words come first, but a child that it left may never stop writing.
-            all(relay_output() for _ in range(100))
-            channel.send({"fact": "exited", "code": program.returncode})
+# Isolated, so that it loads neither the probe nor a module of the user's that is named like ours.
+_RELAY = (
+    "import sys; root, folder, *numbers = sys.argv[1:]; sys.path.append(root); "
+    "from research.engine.watching.relay import main; main(folder, *map(int, numbers))"
+)
+_CANNOT_RUN = 126
 
 
-def _as_typed(text: str, terminal: int) -> bytes:
-    data = text.encode(errors="replace")
-    if not termios.tcgetattr(terminal)[3] & termios.ICANON:
-        return data
-    lines = data.splitlines(keepends=True)
-    parts = ([line[at : at + _LINE_BYTES] for at in range(0, len(line), _LINE_BYTES)] for line in lines)
-    return b"".join(map(_END_OF_INPUT.join, parts))
+class ProgramTerminal:
+    def __init__(self, command: Sequence[str]) -> None:
+        """Raises UsageError."""
+        self.launch = Launch(command)
+        self.started = time.monotonic()
+        self.relay = os.fork()
+        """The id of the process that holds the terminal, and is the program's parent."""
+        if not self.relay:
+            try:
+                self._become_relay()
+            finally:
+                os._exit(_CANNOT_RUN)
+
+    def _become_relay(self) -> None:
+        """The program starts first, so that it does not wait for the relay's interpreter."""
+        ours, theirs = os.openpty()
+        os.login_tty(theirs)
+        if not (program := os.fork()):
+            self._become_program()
+            return
+        os.set_inheritable(ours, True)
+        given = os.path.dirname(research.__path__[0]), self.launch.folder, str(ours), str(program)
+        os.execv(sys.executable, [sys.executable, "-I", "-S", "-c", _RELAY, *given])
+
+    def _become_program(self) -> None:
+        import termios
+
+        termios.tcsetwinsize(0, (24, 80))
+        for number in (signal.SIGPIPE, signal.SIGXFSZ, signal.SIGINT):  # Each may be ignored here.
+            signal.signal(number, signal.SIG_DFL)
+        command = self.launch.command
+        try:
+            os.execvpe(command[0], command, self.launch.environment | {"TERM": "dumb"})
+        except OSError as error:
+            os.write(2, os.fsencode(f"{command[0]} cannot be run: {error.strerror}. Check its #! line.\n"))

@@ -2,22 +2,21 @@
 
 import asyncio
 import contextvars
+import os
+import signal
 import socket
-import subprocess
-import sys
 import threading
 import time
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 import psutil
 
-import research
 from research.engine.live_run import LiveRun
-from research.engine.watching.launch import VARIABLE, Launch
+from research.engine.watching.launch import VARIABLE, check_command
 from research.engine.watching.listener import Listener
+from research.engine.watching.terminal import ProgramTerminal
 from research.probe.channel import send_command
 from research.probe.scope import Fact
 from research.run import secrets
@@ -28,20 +27,15 @@ from research.run.program import Program, ProgramOutput
 if TYPE_CHECKING:
     from research.engine.watching.watched_run import WatchedRun
 
-# Isolated, so that it loads neither the probe nor a module of the user's that is named like ours.
-_TERMINAL = (
-    "import sys; sys.path.append(sys.argv[1]); "
-    "from research.engine.watching.terminal import main; main(*sys.argv[2:])"
-)
 _STOPPING_SECONDS = 3
 _ATTACHING_SECONDS = 10
 
 
 class WatchedProgram(Program):
-    def __init__(self, command: Sequence[str], store: bool) -> None:
-        """Starts it. What it reports waits until `follow` is called. Raises UsageError."""
-        super().__init__(tuple(command))
-        self._store = store
+    def __init__(self, terminal: ProgramTerminal) -> None:
+        """What it reports waits until `follow` is called."""
+        super().__init__(terminal.launch.command)
+        self.store = True
         self._loop: asyncio.AbstractEventLoop | None = None
         self._on_run: Callable[[EventSource], object] = lambda source: None
         self._on_change: Callable[[], object] = lambda: None
@@ -49,12 +43,12 @@ class WatchedProgram(Program):
         self._changed = False
         self._pause_mode: PauseMode = "never"
         self._lock = threading.Lock()
-        self._start(Launch(command))
+        self._take_over(terminal)
 
     @property
     def problem(self) -> str:
-        launch = self._listener.launch
-        overdue = not launch.is_attached and time.monotonic() > self._started + _ATTACHING_SECONDS
+        launch = self._terminal.launch
+        overdue = not launch.is_attached and time.monotonic() > self._terminal.started + _ATTACHING_SECONDS
         if (overdue or self.exit_code is not None) and (reason := launch.why_no_agents()):
             return f"No agent has been seen. {reason}"
         return self._listener.missed
@@ -67,18 +61,18 @@ class WatchedProgram(Program):
     def type(self, text: str) -> None:
         if self.output.hidden:
             secrets.remember(text.strip())
-        if self._terminal:
-            send_command(self._terminal, {"input": text})
+        if self._keyboard:
+            send_command(self._keyboard, {"input": text})
 
     def pause(self, mode: PauseMode) -> None:
         self._pause_mode = mode
-        self._listener.launch.set_pausing(mode != "never")
+        self._terminal.launch.set_pausing(mode != "never")
 
     def restart(self) -> None:
         with self._lock:
-            launch = Launch(self.command)
+            check_command(self.command)
             self._stop()
-            self._start(launch)
+            self._take_over(ProgramTerminal(self.command))
             self._listen()
 
     def close(self) -> None:
@@ -87,13 +81,14 @@ class WatchedProgram(Program):
             self._stop()
 
     def _listen(self) -> None:
+        self._listener.store = self.store
         self._listener.start()
         if self._loop:  # By then `problem` may have something to say.
             self._tell(self._loop.call_later, _ATTACHING_SECONDS, self._on_change)
 
     def _stop(self) -> None:
         self._listener.quit_by_user = True
-        family = _family(self._relay.pid, self._listener.launch.folder)
+        family = _family(self._terminal)
         for stop in (psutil.Process.terminate, psutil.Process.kill):
             for process in family:
                 with suppress(psutil.Error):
@@ -101,27 +96,18 @@ class WatchedProgram(Program):
             deadline = time.monotonic() + _STOPPING_SECONDS
             while (family := [each for each in family if _is_alive(each)]) and time.monotonic() < deadline:
                 time.sleep(0.02)
-            family += _family(self._relay.pid, self._listener.launch.folder)
+            family += _family(self._terminal)
         self._listener.close()
-        self._listener.launch.close()
-        self._relay.kill()
-        self._relay.wait()
+        self._terminal.launch.close()
+        os.kill(self._terminal.relay, signal.SIGKILL)
+        os.waitpid(self._terminal.relay, 0)
 
-    def _start(self, launch: Launch) -> None:
-        self.output, self.exit_code, self._started = ProgramOutput(), None, time.monotonic()
-        self._terminal: socket.socket | None = None
-        self._listener = Listener(launch, self._store, self._take_run)
+    def _take_over(self, terminal: ProgramTerminal) -> None:
+        self.output, self.exit_code, self._terminal = ProgramOutput(), None, terminal
+        self._keyboard: socket.socket | None = None
+        self._listener = Listener(terminal.launch, self._take_run)
         self._listener.on_terminal, self._listener.should_pause = self._take_terminal, self._should_pause
         self.pause(self._pause_mode)
-        root = str(Path(research.__file__).parents[1])
-        self._relay = subprocess.Popen(
-            [sys.executable, "-I", "-S", "-c", _TERMINAL, root, launch.folder, *launch.command],
-            env=launch.environment | {"TERM": "dumb"},
-            stdin=subprocess.DEVNULL,
-            stdout=subprocess.DEVNULL,
-            stderr=subprocess.DEVNULL,
-            start_new_session=True,
-        )
 
     def _take_run(self, run: "WatchedRun") -> None:
         if self._loop:
@@ -130,7 +116,7 @@ class WatchedProgram(Program):
             self._tell(self._on_run, live)
 
     def _take_terminal(self, fact: Fact, connection: socket.socket) -> None:
-        self._terminal = connection
+        self._keyboard = connection
         if fact["fact"] == "exited":
             self.exit_code = fact["code"]
         else:
@@ -154,8 +140,9 @@ class WatchedProgram(Program):
                 self._loop.call_soon_threadsafe(callback, *arguments, context=self._context)
 
 
-def _family(relay: int, folder: str) -> list[psutil.Process]:
+def _family(terminal: ProgramTerminal) -> list[psutil.Process]:
     """The relay's descendants, and the orphans among them, which only their environment tells apart."""
+    relay, folder = terminal.relay, terminal.launch.folder
     found: set[psutil.Process] = set()
     for process in psutil.process_iter():
         with suppress(psutil.Error):

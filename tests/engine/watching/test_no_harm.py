@@ -1,12 +1,10 @@
 """A recorded program behaves as it does alone."""
 
 import os
-import shutil
 import signal
 import stat
 import subprocess
 import sys
-from pathlib import Path
 
 import pytest
 
@@ -109,12 +107,10 @@ WAITING = """
 def test_it_goes_on_when_the_listener_has_gone(project):
     with started("record", "--", *project.script(WAITING.replace("REPEATS", "1"))) as recording:
         until((project.folder / "working").exists)
-        channel = Path(project.process_in("pid").environ()["RESEARCH_TUI_CHANNEL"])
         recording.kill()
         project.touch("go")
         assert recording.stderr.read() == b""
     assert (project.folder / "finished").exists()
-    shutil.rmtree(channel)
 
 
 def test_a_listener_that_stands_still_never_blocks_it_and_the_run_says_what_was_dropped(project):
