@@ -124,6 +124,10 @@ class RunStarted(Event, frozen=True):
     parent: Parent | None = None
     command: tuple[str, ...] | UnsetType = UNSET
     """That of the watched program which made this run. `team` is then a short form of it."""
+    recording: str | UnsetType = UNSET
+    """Shared by all the runs that came from one start of a watched program."""
+    reuses: str | UnsetType = UNSET
+    """The id of the run whose replies answer this one's equal requests."""
 
 
 class TeamChanged(Event, frozen=True):
@@ -161,6 +165,8 @@ class ModelStarted(VisitEvent, frozen=True):
     messages: tuple[Packed, ...]
     pieces: tuple[str, ...]
     cycle: str | UnsetType | None = UNSET
+    settings: str | UnsetType = UNSET
+    """A digest of the model's settings, such as its temperature."""
 
 
 class Text(VisitEvent, frozen=True):
@@ -174,6 +180,7 @@ class ModelFinished(VisitEvent, frozen=True):
     usage: Usage = field(default_factory=Usage)
     reply: Packed = ()
     pieces: tuple[str, ...] = ()
+    reused: bool | UnsetType = UNSET
 
 
 class Retrying(VisitEvent, frozen=True):
@@ -198,6 +205,10 @@ class ToolFinished(VisitEvent, frozen=True):
     tool_use_id: str = ""
     ok: bool = True
     sources: tuple[int, ...] = ()
+    traceback: str | UnsetType = UNSET
+    content: Any = UNSET
+    """The blocks that the tool itself returned, before any hook, unless they were just `result` as text."""
+    reused: bool | UnsetType = UNSET
 
 
 class Evidence(Event, frozen=True):
@@ -259,6 +270,8 @@ class Finding(Event, frozen=True):
     handoff: int | None = None
     """The handoff that it points at, counted from 1."""
     evidence: tuple[str, ...] = ()
+    advice: str | UnsetType = UNSET
+    """How such a fault is usually mended."""
 
 
 class Notice(Event, frozen=True):

@@ -5,6 +5,7 @@ import os
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
+from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,9 +14,10 @@ import msgspec
 from research.config import paths
 from research.config.errors import UsageError
 from research.run.events import FORMAT, RunFinished, RunStarted
-from research.run.files import SUFFIX, Run, read_run, unfinished_status
+from research.run.files import SUFFIX, Run, new_run_id, read_run, unfinished_status
 
 _CONVERSATION_SHOWN = 50
+_RECORDING = "rec-"
 _UNREADABLE = (OSError, ValueError, RecursionError, msgspec.MsgspecError)
 
 
@@ -30,9 +32,10 @@ class Summary:
     seconds: float | None = None
     cost_usd: float | None = None
     parent: str | None = None
+    recording: str = ""
 
     def matches(self, search: str) -> bool:
-        text = f"{self.run_id} {self.status} {self.team} {self.question}".casefold()
+        text = f"{self.run_id} {self.recording} {self.status} {self.team} {self.question}".casefold()
         return all(word in text for word in search.casefold().split())
 
 
@@ -59,15 +62,15 @@ def _summary(run_id: str, file: BinaryIO) -> Summary:
     lines = codecs.iterdecode(file, "utf-8-sig")
     first = msgspec.json.decode(next((line for line in lines if line.strip()), ""), type=RunStarted)
     known = (first.question, first.team, first.time)
-    parent = first.parent.run_id if first.parent else None
+    parent, recording = first.parent.run_id if first.parent else None, first.recording or ""
     if first.format > FORMAT:
         return Summary(run_id, "unreadable", *known)
     try:
         last = msgspec.json.decode(_last_line(file), type=RunFinished)
     except _UNREADABLE:
-        return Summary(run_id, unfinished_status(file), *known, parent=parent)
+        return Summary(run_id, unfinished_status(file), *known, parent=parent, recording=recording)
     figures = last.score, last.time - first.time, last.usage.cost_usd
-    return Summary(run_id, last.status, *known, *figures, parent)
+    return Summary(run_id, last.status, *known, *figures, parent, recording)
 
 
 def _last_line(file: BinaryIO) -> bytes:
@@ -92,6 +95,39 @@ def find_run(name: str) -> Path:
         raise UsageError("No runs are stored yet. Ask a question first.")
     problem = f"matches {len(matches)} runs" if matches else "is neither a stored run nor a file"
     raise UsageError(f"{name!r} {problem}. `research-tui runs` lists the ids.")
+
+
+def find_runs(name: str) -> list[Path]:
+    """Like `find_run`, but `recording`, a recording's id and a folder mean all their runs, oldest first."""
+    if name == "recording" or name.startswith(_RECORDING):
+        return _recording(name)
+    if name != "last" and os.path.isdir(name):
+        if files := sorted(Path(name).glob(f"*{SUFFIX}")):
+            return files
+        raise UsageError(f"The folder {name} holds no {SUFFIX} run files. Name a run, or another folder.")
+    return [find_run(name)]
+
+
+def begin_recording(started: float) -> str:
+    """Returns its id. From now on `recording` means this one, even if it stores no run."""
+    recording = _RECORDING + new_run_id(started)
+    with suppress(OSError):
+        paths.last_recording_file().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+        paths.last_recording_file().write_text(recording, "utf-8")
+    return recording
+
+
+def _recording(name: str) -> list[Path]:
+    if name == "recording":
+        try:
+            name = paths.last_recording_file().read_text("utf-8", "replace").strip()
+        except OSError:
+            raise UsageError("Nothing has been recorded yet. Run `research-tui record -- COMMAND`.") from None
+    # A run's id begins with its time, and none is older than its recording.
+    since = takewhile(lambda run: run.run_id[:15] >= name.removeprefix(_RECORDING)[:15], summaries())
+    if ids := [run.run_id for run in since if run.recording == name]:
+        return [paths.runs_folder() / f"{run_id}{SUFFIX}" for run_id in reversed(ids)]
+    raise UsageError(f"The recording {name} has no stored runs. Record a command that calls an agent.")
 
 
 def stored_run(run_id: str | None) -> Run | None:

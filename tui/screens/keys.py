@@ -45,6 +45,9 @@ GROUPS = {
         _key("", "pause('never')", "Stop pausing", "Let handoffs run on"),
         _key("ctrl+g", "fork", "Fork", "Fork: edit the selected handoff and run again from there", show=True),
         _key("ctrl+t", "retry", "Retry", "Retry from the last handoff before the trouble", show=True),
+        _key(
+            "f12", "reload", "Reload", "Load your edits and ask again, reusing equal calls", show=True
+        ),
         _key("", "compare", "Compare with parent", "Show a fork beside the run that it came from"),
     ],
     "Watching a program": [
