@@ -30,7 +30,9 @@ class SenderText:
     label: str
     text: str
     lost: tuple[tuple[int, int], ...] = ()
-    """The spans of the text that the receiver did not get."""
+    """The spans of the text that the receiver did not get, and that count as a loss."""
+    passed_over: tuple[tuple[int, int], ...] = ()
+    """The spans that it did not get and that are no loss, such as a remark or an unused search hit."""
     lost_urls: tuple[str, ...] = ()
     sources: tuple[int, ...] = ()
     """Held as these numbered sources, which the reviewer and the writer get whoever comes next."""
