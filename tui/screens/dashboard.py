@@ -185,18 +185,6 @@ class DashboardScreen(DashboardView):
         return bool(await self.app.dialog(ConfirmScreen(question, "Load")))
 
     @work
-    async def action_compare(self) -> None:
-        from tui.screens.compare import CompareScreen
-
-        if (run := self.player.playback.source.run) and (link := run.started.parent):
-            runs = (playback.source.run for playback in self.player.playbacks)
-            here = {each.started.run_id: each for each in runs if each}
-            if parent := here.get(link.run_id) or history.stored_run(link.run_id):
-                await self.app.dialog(CompareScreen(parent, run))
-            else:
-                self.notify(f"Its parent, {link.run_id}, is not stored here.", severity="warning")
-
-    @work
     async def action_help(self) -> None:
         from tui.screens.help import HelpScreen
 

@@ -8,6 +8,7 @@ from textual.widget import Widget
 from textual.widgets import Input, TextArea
 
 from research.config.settings import is_web_url
+from research.run import history
 from research.run.export import markdown
 from research.run.text import printable
 from tui.rendering.blocks import SOURCE_LINK
@@ -112,6 +113,18 @@ class DashboardView(DashboardLayout):
             if self.focused is self.question_box:
                 self.player.leave_replay()
             self.action_deselect()
+
+    @work
+    async def action_compare(self) -> None:
+        from tui.screens.compare import CompareScreen
+
+        if (run := self.player.playback.source.run) and (link := run.started.parent):
+            runs = (playback.source.run for playback in self.player.playbacks)
+            here = {each.started.run_id: each for each in runs if each}
+            if parent := here.get(link.run_id) or history.stored_run(link.run_id):
+                await self.app.dialog(CompareScreen(parent, run))
+            else:
+                self.notify(f"Its parent, {link.run_id}, is not stored here.", severity="warning")
 
     def action_replay(self) -> None:
         self.set_focus(self.handoffs)
