@@ -1,6 +1,8 @@
 """An ordinary Strands program to try `watch` on. It needs no account, because its model is scripted.
 
 research-tui watch -- python examples/scripted_newsroom.py
+
+It loses its draft. docs/own-team.md shows how to find that, and how to mend it.
 """
 
 import asyncio
@@ -8,7 +10,7 @@ import json
 from collections.abc import AsyncIterator, Callable
 from typing import Any
 
-from newsroom import share_prose
+from newsroom import share_prose  # noqa: F401
 from strands import Agent
 from strands.models import Model
 from strands.multiagent import Swarm
@@ -62,13 +64,11 @@ def newsroom() -> Swarm:
         "writer": ScriptedModel(lambda _: ARTICLE, "editor", "Please polish my article."),
         "editor": ScriptedModel(edit),
     }
-    return Swarm([Agent(name=name, model=model) for name, model in models.items()])
+    swarm = Swarm([Agent(name=name, model=model) for name, model in models.items()])
+    # swarm.add_hook(share_prose)
+    return swarm  # noqa: RET504
 
 
 if __name__ == "__main__":
     print("This example's model is scripted: every reply is fixed text.")
     newsroom()("Write about queues. (The model is scripted.)")
-    if input("\nThe editor never got the article. Share it and run again? [y/N] ").strip().lower() == "y":
-        swarm = newsroom()
-        swarm.add_hook(share_prose)
-        swarm("Write about queues, and share the draft. (The model is scripted.)")

@@ -16,6 +16,7 @@ from research.run.text import printable
 from tui import process, run_commands
 
 if TYPE_CHECKING:
+    from research.engine.reuse import ReusePlan
     from research.engine.watching.record import RecordedProgram
     from research.engine.watching.terminal import ProgramTerminal
     from tui.dashboard_app import DashboardApp
@@ -23,6 +24,10 @@ if TYPE_CHECKING:
 _TAKES_A_COMMAND = {"allow_interspersed_args": False}
 _RECORD = click.option("--record/--no-record", default=None, help="Store each run (the default).")
 _CONFIG = click.option("--config", metavar="FILE", type=Path, help="A TOML config file.")
+_REUSE = click.option(
+    "--reuse", metavar="RUN", help="Answer model requests that are equal to one in RUN from it, at no cost."
+)
+_REUSE_TOOLS = click.option("--reuse-tools", is_flag=True, default=None, help="And equal tool calls too.")
 _OPTIONS = (
     click.option(
         "--provider",
@@ -51,16 +56,37 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
     return command
 
 
-def settings_from(flags: dict[str, Any]) -> Settings:
+def with_reuse(command: Callable[..., None]) -> Callable[..., None]:
+    return _REUSE(_REUSE_TOOLS(command))
+
+
+def _given(flags: dict[str, Any]) -> dict[str, Any]:
     """Options count before the command's name as well as after it."""
     layers = (click.get_current_context().find_root().params, flags)
-    given = {key: value for layer in layers for key, value in layer.items() if value not in (None, ())}
-    return load_settings(**given)
+    return {key: value for layer in layers for key, value in layer.items() if value not in (None, ())}
+
+
+def settings_from(flags: dict[str, Any]) -> Settings:
+    return load_settings(
+        **{key: value for key, value in _given(flags).items() if not key.startswith("reuse")}
+    )
+
+
+def plan_from(flags: dict[str, Any]) -> "ReusePlan | None":
+    given = _given(flags)
+    if "reuse" in given:
+        from research.engine.reuse import ReusePlan
+
+        return ReusePlan.named(given["reuse"], "reuse_tools" in given)
+    if "reuse_tools" in given:
+        raise UsageError("--reuse-tools needs a run to reuse. Add --reuse RUN.")
+    return None
 
 
 @click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
 @click.version_option(package_name="research-tui")
 @with_settings
+@with_reuse
 @click.pass_context
 def cli(context: click.Context, /, **flags: Any) -> None:
     """Ask an AWS question, watch a team of Strands agents hand off, and read a cited answer.
@@ -68,13 +94,14 @@ def cli(context: click.Context, /, **flags: Any) -> None:
     With no command, opens the dashboard.
     """
     if context.invoked_subcommand is None:
-        _dashboard(settings_from(flags))
+        _dashboard(flags)
 
 
 @cli.command()
 @click.argument("question")
 @click.option("--json", "as_json", is_flag=True, help="Print the run's events, one a line.")
 @with_settings
+@with_reuse
 def ask(question: str, as_json: bool, **flags: Any) -> None:
     """Answer QUESTION without the dashboard. `-` reads it from stdin.
 
@@ -82,13 +109,14 @@ def ask(question: str, as_json: bool, **flags: Any) -> None:
     """
     from tui import headless
 
-    sys.exit(headless.ask(settings_from(flags), question, as_json))
+    sys.exit(headless.ask(settings_from(flags), plan_from(flags), question, as_json))
 
 
 @cli.command(context_settings=_TAKES_A_COMMAND)
 @click.argument("command", nargs=-1)
 @_RECORD
 @_CONFIG
+@with_reuse
 @click.pass_obj
 def watch(started: "ProgramTerminal | None", /, command: tuple[str, ...], **flags: Any) -> None:
     """Run any Strands program, unchanged, under the dashboard.
@@ -101,7 +129,8 @@ def watch(started: "ProgramTerminal | None", /, command: tuple[str, ...], **flag
 
     check_command(command)
     _need_terminal("record -- COMMAND")
-    with closing(WatchedProgram(started or ProgramTerminal(command))) as program:
+    plan = plan_from(flags)
+    with closing(WatchedProgram(started or ProgramTerminal(command, plan is not None), plan)) as program:
         program.store = settings_from(flags).record
         _prepare_dashboard()
         from tui.watch_app import WatchApp
@@ -111,18 +140,20 @@ def watch(started: "ProgramTerminal | None", /, command: tuple[str, ...], **flag
 
 @cli.command(context_settings=_TAKES_A_COMMAND)
 @click.argument("command", nargs=-1)
+@with_reuse
 @click.pass_obj
-def record(started: "RecordedProgram | None", command: tuple[str, ...]) -> None:
+def record(started: "RecordedProgram | None", /, command: tuple[str, ...], **flags: Any) -> None:
     """Run any Strands program with no dashboard, and store its runs.
 
     The program keeps its input, output, signals and exit code. For example: research-tui record -- pytest
     """
     from research.engine.watching.record import RecordedProgram
 
-    program = started or RecordedProgram(command)
+    plan = plan_from(flags)
+    program = started or RecordedProgram(command, plan is not None)
     from tui import recording
 
-    sys.exit(recording.record(program))
+    sys.exit(recording.record(program, plan))
 
 
 @cli.command()
@@ -139,20 +170,20 @@ def doctor(**flags: Any) -> None:
 @with_settings
 def replay(run: str, **flags: Any) -> None:
     """Open RUN (an id, `last` or a file) in the dashboard."""
-    _dashboard(settings_from(flags), run)
+    _dashboard(flags, run)
 
 
 for _command in run_commands.COMMANDS:
     cli.add_command(_command)
 
 
-def _dashboard(settings: Settings, replayed: str | None = None) -> None:
+def _dashboard(flags: dict[str, Any], replayed: str | None = None) -> None:
     from research.engine.session import Session
     from research.run.files import read_run
     from research.run.history import find_run
 
     run = None if replayed is None else read_run(find_run(replayed))
-    session = Session(settings)
+    session = Session(settings_from(flags), plan_from(flags))
     _need_terminal("export RUN" if run else 'ask "QUESTION"')
     _prepare_dashboard()
     from tui.app import ResearchApp

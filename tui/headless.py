@@ -9,6 +9,7 @@ from typing import TextIO
 from research.config import limits
 from research.config.errors import UsageError
 from research.config.settings import Settings
+from research.engine.reuse import ReusePlan
 from research.engine.session import Session
 from research.run import events as ev
 from research.run import secrets
@@ -22,9 +23,9 @@ from tui.rendering import wording
 _EXIT_CODES = {"completed": 0, "failed": 1, "partial": 3, "cancelled": 130}
 
 
-def ask(settings: Settings, question: str, as_json: bool) -> int:
+def ask(settings: Settings, plan: ReusePlan | None, question: str, as_json: bool) -> int:
     question = _read(question)
-    with closing(Session(settings)) as session:
+    with closing(Session(settings, plan)) as session:
         log_to_file()
         code = asyncio.run(_follow(session, question, as_json, process.claim(1, others_to=2), sys.stderr))
     if code != _EXIT_CODES["cancelled"]:

@@ -1,17 +1,29 @@
 """The process's own settings, streams and exit."""
 
 import gc
+import io
 import logging
 import os
 import sys
 import threading
 from contextlib import suppress
-from typing import NoReturn, TextIO
+from typing import Any, NoReturn, TextIO
 
 
-def claim(descriptor: int, others_to: int) -> TextIO:
+class _Terminal(io.FileIO):
+    """Once the terminal has closed, an error would end Textual's writing thread and hang the application."""
+
+    def write(self, data: Any, /) -> int:
+        try:
+            return super().write(data)
+        except OSError:
+            return len(data)
+
+
+def claim(descriptor: int, others_to: int, kind: type[io.FileIO] = io.FileIO) -> TextIO:
     """Takes a standard stream for ourselves. Whatever else writes to it, a child too, goes elsewhere."""
-    ours = open(os.dup(descriptor), "w", encoding="utf-8", errors="replace")  # noqa: SIM115
+    raw = kind(os.dup(descriptor), "w")
+    ours = io.TextIOWrapper(io.BufferedWriter(raw), "utf-8", "replace", line_buffering=raw.isatty())
     os.dup2(others_to, descriptor)
     return ours
 
@@ -32,8 +44,8 @@ def prepare_for_dashboard() -> None:
     reading, writing = os.pipe()
     threading.Thread(target=log_strays, daemon=True).start()
     # Textual draws through these two names.
-    sys.stdout = sys.__stdout__ = claim(1, writing)  # type: ignore[misc, assignment]
-    sys.stderr = sys.__stderr__ = claim(2, writing)  # type: ignore[misc, assignment]
+    sys.stdout = sys.__stdout__ = claim(1, writing, _Terminal)  # type: ignore[misc, assignment]
+    sys.stderr = sys.__stderr__ = claim(2, writing, _Terminal)  # type: ignore[misc, assignment]
 
 
 def exit_now(code: int) -> NoReturn:

@@ -17,13 +17,14 @@ from research.run.logs import log_to_file
 from research.run.text import counted, one_line
 
 if TYPE_CHECKING:
+    from research.engine.reuse import ReusePlan
     from research.engine.watching.watched_run import WatchedRun
 
 
 class _Tally:
     def __init__(self) -> None:
         self._statuses: Counter[str] = Counter()
-        self._findings = 0
+        self._findings = self._calls = self._reused = 0
         self._notable = self._trouble = ""
         """The first run with a finding, or else the last."""
         self._lock = threading.Lock()
@@ -36,6 +37,8 @@ class _Tally:
                 if isinstance(event, ev.RunStarted | ev.Finding) and not self._findings:
                     self._notable = run_id
                 self._findings += isinstance(event, ev.Finding)
+                if isinstance(event, ev.ModelFinished):
+                    self._calls, self._reused = self._calls + 1, self._reused + bool(event.reused)
                 if event is None or isinstance(event, ev.RunFinished):
                     self._statuses[event.status if event else "interrupted"] += 1
                 elif isinstance(event, ev.Notice) and event.text.startswith(NOT_RECORDED):
@@ -54,18 +57,21 @@ class _Tally:
             runs += f" ({', '.join(short)})"
         if self._trouble:
             return f"saw {runs} with {findings}, but could not store everything: {self._trouble}."
-        missed = f" {listener.missed}" if listener.missed else ""
-        return f"stored {runs} with {findings}.{missed} See: research-tui replay {self._notable}"
+        parts = [f"stored {runs} with {findings}.", listener.missed]
+        if listener.plan:
+            tools = "and equal tool calls too" if listener.plan.tools else "and tools ran again"
+            parts.append(f"Reused {self._reused} of {counted(self._calls, 'model call')}, {tools}.")
+        return " ".join([*filter(None, parts), f"See: research-tui replay {self._notable}"])
 
 
-def record(program: RecordedProgram) -> int:
+def record(program: RecordedProgram, plan: "ReusePlan | None") -> int:
     # A pipe's other end must see the program close it.
     with open(os.devnull, "r+b") as nowhere:
         for descriptor in (0, 1):
             os.dup2(nowhere.fileno(), descriptor)
     log_to_file()
     tally = _Tally()
-    listener = Listener(program.launch, tally.follow)
+    listener = Listener(program.launch, tally.follow, plan)
     listener.start()
     code = program.wait()
     listener.close()

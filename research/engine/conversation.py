@@ -1,6 +1,6 @@
 """What a run takes over from the one before it: earlier turns and their sources."""
 
-from collections.abc import Callable, Iterable
+from collections.abc import Callable, Iterable, Sequence
 from typing import Any
 
 from msgspec import structs
@@ -13,13 +13,15 @@ TURNS_KEPT = 10
 SOURCES_KEPT = 40
 
 
-def follow_up(started: ev.RunStarted, previous: RunState | None, with_sources: bool = True) -> list[ev.Event]:
+def follow_up(
+    started: ev.RunStarted, previous: RunState | None, with_sources: bool = True
+) -> tuple[ev.RunStarted, list[ev.Evidence]]:
     """The run's opening events. Each run holds all that the next needs, so only the last is read.
 
     A source that is left behind gives up its number, so the earlier answers are rewritten to match.
     """
     if previous is None or previous.started is None:
-        return [started]
+        return started, []
     turns = list(previous.started.history)
     if previous.finished and previous.finished.written:
         turns.append(ev.Turn(previous.started.question, previous.finished.written))
@@ -35,9 +37,19 @@ def follow_up(started: ev.RunStarted, previous: RunState | None, with_sources: b
         turns = [ev.Turn(t.question, renumbered(t.answer, numbers).strip() or t.answer) for t in turns]
     sources = (previous.sources[old] for old in kept)
     evidence = (ev.Evidence(new, s.title, s.url, s.published, s.text) for new, s in enumerate(sources, 1))
-    return [structs.replace(started, history=tuple(turns), follows=previous.started.run_id), *evidence]
+    return structs.replace(started, history=tuple(turns), follows=previous.started.run_id), [*evidence]
 
 
 def as_messages(history: Iterable[ev.Turn], asked: Callable[[str], str] = str) -> list[Any]:
     turns = ({"user": asked(turn.question), "assistant": turn.answer} for turn in history)
     return [{"role": role, "content": [{"text": text}]} for turn in turns for role, text in turn.items()]
+
+
+def as_task(history: Sequence[ev.Turn], question: str) -> str:
+    """A Swarm or a Graph takes no messages, so the earlier turns go into its task."""
+    turns = [f"User: {turn.question}\n\nAssistant: {turn.answer}" for turn in history]
+    return (
+        "\n\n".join(["The conversation so far:", *turns, f"The user now asks: {question}"])
+        if turns
+        else question
+    )

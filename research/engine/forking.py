@@ -6,8 +6,10 @@ from msgspec import structs
 
 from research.config.errors import UsageError
 from research.run import events as ev
-from research.run.controls import Edit, can_fork
+from research.run.controls import Edit, fork_targets, why_no_fork
 from research.run.files import Run
+from research.run.records import Hop
+from research.run.state import RunState
 from research.run.text import counted
 
 
@@ -20,14 +22,8 @@ class Fork:
 
     @classmethod
     def of(cls, run: Run, number: int, edit: Edit | None = None) -> "Fork":
-        hops = run.state().hops
-        if not 1 <= number <= len(hops):
-            raise UsageError(f"There is no handoff {number}. This run has {counted(len(hops), 'handoff')}.")
-        handoff = hops[number - 1].handoff
-        if not can_fork(run.started.shape, handoff):
-            raise UsageError("Only a Swarm's handoffs, and an orchestrator's call and return, can be forked.")
-        if edit:
-            edit.check_target(run.started.shape.targets_for(handoff))
+        """For a handoff that can be resumed."""
+        handoff = forked_hop(run.state(), number, edit).handoff
         before = run.events[1 : next(i for i, event in enumerate(run.events) if event is handoff)]
         inherited = [event for event in before if not isinstance(event, ev.Paused | ev.Resumed | ev.Notice)]
         return cls(run.started, number, inherited, edit.applied_to(handoff) if edit else handoff)
@@ -43,3 +39,15 @@ class Fork:
         link = ev.Parent(parent.run_id, self.number, 1 + len(self.inherited))
         kept = {"today": parent.today, "history": parent.history, "follows": parent.follows}
         return [structs.replace(started, **kept, parent=link), *self.inherited]
+
+
+def forked_hop(state: RunState, number: int, edit: Edit | None) -> Hop:
+    """Raises UsageError if the run cannot be forked there, or not with this edit."""
+    if not 1 <= number <= len(state.hops):
+        raise UsageError(f"There is no handoff {number}. This run has {counted(len(state.hops), 'handoff')}.")
+    hop = state.hops[number - 1]
+    if reason := why_no_fork(state, hop):
+        raise UsageError(reason)
+    if edit:
+        edit.check_target(fork_targets(state, hop))
+    return hop

@@ -8,6 +8,7 @@ from contextlib import suppress
 from research.probe.scope import Fact
 from research.run.controls import Edit, PauseMode
 from research.run.events import Handoff, Paused, Resumed
+from research.run.invocations import InvocationRecord
 from research.run.journal import Journal
 from research.run.translator import Translator
 
@@ -34,12 +35,8 @@ class PauseControl:
     async def edit_of(self, fact: Fact, translator: Translator, journal: Journal) -> Fact | None:
         """Pauses at a handoff that the probe is holding. What it returns is for the probe."""
         swarm, asked = translator.invocations[fact["id"]], translator.asked_handoff(fact)
-        nodes = {swarm.name_of(node): node for node in swarm.subject["nodes"]}
-        sent = await self.pause_if_asked(asked, list(nodes), journal)
-        if sent is asked:
-            return None
-        edit = {"target": nodes[sent.target], "message": sent.message, "context": sent.context}
-        return edit | {"replaces": list(asked.context)}
+        targets = [*map(swarm.name_of, swarm.subject["nodes"])]
+        return edit_for_probe(swarm, asked, await self.pause_if_asked(asked, targets, journal))
 
     def release(self, edit: Edit | None) -> None:
         """Raises UsageError, and stays paused, if the edit names a target that was not offered."""
@@ -47,3 +44,10 @@ class PauseControl:
             edit.check_target(self._targets)
         with suppress(InvalidStateError):
             self._decision.set_result(edit)
+
+
+def edit_for_probe(swarm: InvocationRecord, asked: Handoff, sent: Handoff) -> Fact | None:
+    if sent is asked:
+        return None
+    node = next(node for node in swarm.subject["nodes"] if swarm.name_of(node) == sent.target)
+    return {"target": node, "message": sent.message, "context": sent.context, "replaces": list(asked.context)}

@@ -13,7 +13,8 @@ from strands.multiagent.graph import Graph
 from research.config import limits
 from research.config.errors import UsageError
 from research.engine import swarm_state
-from research.engine.conversation import as_messages
+from research.engine.conversation import as_messages, as_task
+from research.engine.interrupts import responses_to
 from research.engine.observation import Observation, stream
 from research.engine.outcome import Outcome
 from research.engine.prints import catching_prints
@@ -74,15 +75,20 @@ class PythonTeam:
         if (team is self._source or team is self._last) and not isinstance(team, Agent):
             kept = ("Swarm", "its shared context") if isinstance(team, Swarm) else ("Graph", "its messages")
             journal.emit(ev.Notice(_REUSED.format(*kept), warning=team is self._last))
+        task, is_new = started.question, team is not self._source and team is not self._last
         if isinstance(team, Agent) and team is self._source and started.follows != self._last_run:
             team.messages = copy.deepcopy(self._first_messages) + as_messages(started.history)
+        elif isinstance(team, Agent) and is_new and not _remembers(team, started):
+            team.messages = team.messages + as_messages(started.history)
+        elif is_new and not isinstance(team, Agent):
+            task = as_task(started.history, task)
         self._last, self._last_run = team, started.run_id
         before = [(name, agent, list(agent.messages)) for name, agent in _named_agents(team, subject)]
         try:
             with catching_prints(lambda text: journal.emit(ev.Printed(text))):
                 if fork and isinstance(team, Swarm):
                     return await self._fork(team, observation, fork)
-                return await self._invoke(team, observation, started.question, inherited=0)
+                return await self._invoke(team, observation, task, inherited=0)
         finally:
             agents = [each for each in list(translator.invocations.values()) if not each.is_team]
             outcomes = {each.last_name: each.ended.get("outcome") for each in agents}
@@ -109,11 +115,6 @@ class PythonTeam:
 
     async def _fork(self, swarm: Swarm, observation: Observation, handoff: ev.Handoff) -> Outcome:
         state = observation.journal.state
-        since = (hop.handoff for hop in state.hops if state.swarm and hop.handoff.seq > state.swarm.seq)
-        if any(each.kind != "swarm" or each.source not in swarm.nodes for each in (handoff, *since)):
-            raise UsageError(
-                "A swarm cannot be forked after it ran a team inside a tool. Fork an earlier handoff."
-            )
         budgets = swarm.max_handoffs, swarm.max_iterations
         observation.journal.emit(handoff)
         try:
@@ -126,12 +127,15 @@ class PythonTeam:
         translator, state, raised = observation.translator, observation.journal.state, None
         known = len(translator.invocations)
         try:
-            await stream(team, task)
+            result = await stream(team, task)
+            while responses := await responses_to(result.interrupts or ()):
+                result = await stream(team, responses)
         except Exception as error:
             raised = error
         records = list(translator.invocations.values())[known:]
         name = self.shape.names[0]
-        root = next((each for each in records if not each.parent and first_name(each.subject) == name), None)
+        roots = (each for each in reversed(records) if not each.parent and first_name(each.subject) == name)
+        root = next(roots, None)
         if raised and not (root and (root.ended.get("errors") or not root.is_team)):
             # It came from a hook or an edge's condition, so the line of their code is what helps.
             return Outcome(shortfalls=[describe(raised)], broken=True)
@@ -139,6 +143,11 @@ class PythonTeam:
         outcome = team_outcome(root, state, inherited) if root.is_team else agent_outcome(root)
         outcome.shortfalls += inner_shortfalls(records)
         return outcome
+
+
+def _remembers(agent: Agent, started: ev.RunStarted) -> bool:
+    """Its own session manager may have brought the conversation back."""
+    return any(turn.question in subjects.task_text(agent.messages) for turn in started.history[-1:])
 
 
 def _named_agents(team: Any, subject: Fact) -> Iterator[tuple[str, Agent]]:

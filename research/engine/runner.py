@@ -11,6 +11,7 @@ from research.engine.observation import Observation
 from research.engine.outcome import Outcome
 from research.engine.pausing import PauseControl
 from research.engine.python_team import PythonTeam
+from research.engine.reuse import ReusePlan
 from research.engine.rules.context import RuleContext, TeamResources
 from research.engine.rules.search_tools import stock_tool
 from research.engine.rules.team_run import run_team
@@ -24,6 +25,7 @@ from research.run.journal import Journal
 from research.sources.passages import Health
 from research.sources.pool import SourcePool
 from research.teams.definition import OWN_TOOLS, TeamDefinition
+from research.teams.importing import reloading
 from research.teams.loading import Team, sources_of
 
 
@@ -32,6 +34,7 @@ class TeamRunner:
         self.shape = ev.TeamShape()
         self.provider = ""
         self.label = ""
+        self.connects_early = True
         install()
         self._settings = settings
         self._on_health = on_health
@@ -43,10 +46,14 @@ class TeamRunner:
         self._connecting: asyncio.Task[None] | None = None
         self._flushing: asyncio.Task[None] | None = None
 
-    async def prepare(self, team: Team) -> None:
-        """Readies the team for its next question. Raises UsageError."""
+    async def prepare(self, team: Team, afresh: bool = False) -> None:
+        """Readies the team for its next question. Raises UsageError, and `afresh` then keeps the old one."""
         await asyncio.to_thread(start_telemetry)
-        if team != self._team:
+        if afresh and team == self._team and not team.definition:
+            with reloading(team.name):
+                await (reloaded := PythonTeam(team.name)).prepare()
+            self._loaded = reloaded
+        elif team != self._team:
             # Forgotten first, since a switch that fails may have closed its sources.
             self._team = None
             if team.definition:
@@ -59,9 +66,14 @@ class TeamRunner:
             await self._loaded.prepare()
             self.shape, self.provider, self.label = self._loaded.shape, "own", "its own models"
 
-    async def run(self, journal: Journal, pauses: PauseControl, fork: ev.Handoff | None) -> Outcome:
+    def has_loaded(self, team: Team) -> bool:
+        return team == self._team and isinstance(self._loaded, PythonTeam) and bool(self._loaded.shape.agents)
+
+    async def run(
+        self, journal: Journal, pauses: PauseControl, fork: ev.Handoff | None, plan: ReusePlan | None
+    ) -> Outcome:
         assert self._loaded
-        observation, outcome = Observation(journal, pauses), None
+        observation, outcome = Observation(journal, pauses, plan), None
         try:
             # A user's code may run an agent on any thread. Ours never does.
             with observation.probe.listening(everywhere=isinstance(self._loaded, PythonTeam)):
@@ -69,6 +81,7 @@ class TeamRunner:
                     outcome = await self._loaded.run(observation, fork)
                 else:
                     outcome = await run_team(RuleContext(self._loaded, observation), fork)
+            outcome.shortfalls += observation.reuse.shortfalls if observation.reuse else []
             return outcome
         finally:
             observation.probe.hang_up() if outcome and not outcome.broken else observation.probe.stop()
@@ -94,7 +107,8 @@ class TeamRunner:
             await self._close_pool()
             self._pool = SourcePool(self._settings, servers, feeds, self._on_health)
             self._pool_for = (servers, feeds)
-            self._connecting = asyncio.create_task(self._pool.connect())
+            if self.connects_early:
+                self._connecting = asyncio.create_task(self._pool.connect())
         models = self._models = self._models or await asyncio.to_thread(Models, self._settings)
         self.provider, self.label = models.provider, models.label
         if models.info.quotes_only and definition.needs_model:

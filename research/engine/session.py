@@ -11,7 +11,6 @@ import threading
 import time
 from collections.abc import Callable, Coroutine
 from concurrent.futures import ThreadPoolExecutor, wait
-from contextlib import suppress
 from dataclasses import replace
 from datetime import date
 from typing import TYPE_CHECKING, Any
@@ -23,14 +22,16 @@ from research.config import limits, paths
 from research.config.errors import UsageError
 from research.config.settings import Settings
 from research.engine.conversation import follow_up
-from research.engine.forking import Fork
+from research.engine.forking import Fork, forked_hop
 from research.engine.live_run import LiveRun
 from research.engine.outcome import conclude, finish
 from research.engine.pausing import PauseControl
+from research.engine.reuse import ReusePlan, latest_first
+from research.engine.run_order import RunOrder
 from research.engine.team_input import TeamInput
 from research.run import events as ev
 from research.run import secrets
-from research.run.controls import Edit, PauseMode
+from research.run.controls import Edit, PauseMode, can_resume
 from research.run.files import Run, new_run_id
 from research.run.journal import Journal
 from research.run.state import RunState
@@ -48,12 +49,14 @@ _THREADS = 100
 
 
 class Session:
-    def __init__(self, settings: Settings) -> None:
+    def __init__(self, settings: Settings, plan: ReusePlan | None = None) -> None:
         """Checks the team and MCP files, and raises UsageError. Nothing heavy happens yet."""
         secrets.remember_environment()
         for url in (*(settings.feeds or ()), settings.sources.knowledge_url):
             secrets.remember_inside(url)
         self.settings = settings
+        self._plan = plan
+        self._repeated: list[Run] = list(plan.runs) if plan else []
         self.pauses = PauseControl()
         self.status = TeamStatus("", ev.TeamShape())
         self.listener: Callable[[TeamStatus], object] = lambda _: None
@@ -80,13 +83,13 @@ class Session:
         if self._input:
             self._input.answer(text)
 
-    def warm_up(self) -> None:
+    def warm_up(self, afresh: bool = False) -> None:
         """Loads the team and opens its sources ahead of the first question."""
-        self._spawn(self._warm_up(self.team))
+        self._spawn(self._warm_up(self.team, afresh))
 
-    def switch_team(self, name: str) -> None:
+    def switch_team(self, name: str, afresh: bool = False) -> None:
         self._choose(name)
-        self.warm_up()
+        self.warm_up(afresh)
 
     def configure(self, team: str | None, pause_mode: PauseMode) -> None:
         """Sets up the next run. With no team, the current one stays."""
@@ -102,19 +105,30 @@ class Session:
             raise UsageError(f"The question is over the limit of {limit:,} characters. Shorten it.")
         if previous and previous.started and (events := self._unredacted.get(previous.started.run_id)):
             previous = RunState.of(events)
-        return self._begin(question.strip(), previous, None)
+        return self._begin(RunOrder(question.strip(), previous, plan=self._plan))
 
     def fork(self, fork: Fork) -> LiveRun:
         """Runs on the current team, which the caller has made the parent's."""
-        return self._begin(fork.parent.question, None, fork)
+        return self._begin(RunOrder(fork.parent.question, fork=fork))
 
     def rerun(self, run: Run, number: int | None, edit: Edit | None, pause_mode: PauseMode) -> LiveRun:
         """Loads the team that the run names, which the caller must trust."""
         self.configure(run.started.team, pause_mode)
-        run = replace(run, events=self._unredacted.get(run.started.run_id, run.events))
+        state = (run := self._whole(run)).state()
         if number is None:
-            return self.ask(run.started.question, run.state())
-        return self.fork(Fork.of(run, number, edit))
+            return self.ask(run.started.question, state)
+        if can_resume(state, forked_hop(state, number, edit)):
+            return self.fork(Fork.of(run, number, edit))
+        return self._begin(
+            RunOrder(run.started.question, plan=ReusePlan([run], False, number, edit), repeats=True)
+        )
+
+    def repeat(self, run: Run) -> LiveRun:
+        """Runs it again with reuse, on the current team loaded afresh. After an error, the old one stays."""
+        self._choose(self.team.name)
+        self._repeated = latest_first([self._whole(run)], self._repeated)
+        plan = ReusePlan(self._repeated, bool(self._plan and self._plan.tools))
+        return self._begin(RunOrder(run.started.question, plan=plan, repeats=True))
 
     def close(self) -> None:
         was_open, self._open = self._open, False
@@ -125,6 +139,9 @@ class Session:
             self._loop.call_soon_threadsafe(self._loop.stop)
         elif was_open:
             self._loop.close()
+
+    def _whole(self, run: Run) -> Run:
+        return replace(run, events=self._unredacted.get(run.started.run_id, run.events))
 
     def _choose(self, name: str) -> None:
         sources_of(team := load_team(name), self.settings)
@@ -159,9 +176,9 @@ class Session:
         self._loop.call_soon_threadsafe(start)
         return lambda: self._open and self._loop.call_soon_threadsafe(cancel)
 
-    def _begin(self, question: str, previous: RunState | None, fork: Fork | None) -> LiveRun:
-        run = LiveRun(question, self.status.shape, self.pauses, asyncio.get_running_loop(), self.rerun)
-        cancel = self._spawn(self._run(run, self.team, previous, fork))
+    def _begin(self, order: RunOrder) -> LiveRun:
+        run = LiveRun(order.question, self.status.shape, self.pauses, asyncio.get_running_loop(), self.rerun)
+        cancel = self._spawn(self._run(run, self.team, order))
 
         def stop() -> None:
             cancel()
@@ -179,26 +196,32 @@ class Session:
             self.status = replace(self.status, **changes)
         self.listener(self.status)
 
-    async def _warm_up(self, team: Team) -> None:
-        with suppress(UsageError):
-            await self._prepare(team)
+    async def _warm_up(self, team: Team, afresh: bool) -> None:
+        try:
+            await self._prepare(team, afresh)
+        except UsageError as error:
+            self._report(problem=str(error))
 
-    async def _prepare(self, team: Team) -> "TeamRunner":
+    async def _prepare(self, team: Team, afresh: bool) -> "TeamRunner":
         async with self._preparing:
             if self._runner is None:
                 module = await asyncio.to_thread(importlib.import_module, "research.engine.runner")
                 self._runner = module.TeamRunner(self.settings, lambda sources: self._report(sources=sources))
+                self._runner.connects_early = not (self._plan and self._plan.tools)
             try:
-                await self._runner.prepare(team)
+                await self._runner.prepare(team, afresh)
             except UsageError as error:
-                self._report(problem=secrets.redact(str(error)))
-                raise UsageError(self.status.problem) from None
+                problem = secrets.redact(str(error))
+                if afresh and self._runner.has_loaded(team):
+                    raise UsageError(f"{problem} The team stays as it was.") from None
+                self._report(problem=problem)
+                raise UsageError(problem) from None
             if team is self.team:
                 runner = self._runner
                 self._report(provider=runner.provider, models=runner.label, shape=runner.shape, problem="")
             return self._runner
 
-    async def _run(self, run: LiveRun, team: Team, previous: RunState | None, fork: Fork | None) -> None:
+    async def _run(self, run: LiveRun, team: Team, order: RunOrder) -> None:
         def deliver(event: ev.Event) -> None:
             # Kept for follow-ups and forks, whose models are given what this run's were.
             if journal.redactor.changed:
@@ -212,14 +235,15 @@ class Session:
 
         def end(status: ev.Status, reason: str) -> None:
             if journal.state.started is None:
-                journal.emit(follow_up(started, previous, searches)[0])
+                journal.emit(follow_up(started, order.previous, searches)[0])
             finish(journal, status, reason)
 
         try:
-            runner = await self._prepare(team)
+            runner = await self._prepare(team, order.repeats)
             started = structs.replace(started, shape=runner.shape, provider=runner.provider)
-            journal.open(fork.opening(started) if fork else follow_up(started, previous, searches))
-            conclude(journal, await runner.run(journal, self.pauses, fork.handoff if fork else None))
+            journal.open(order.opening(started, searches))
+            handoff = order.fork.handoff if order.fork else None
+            conclude(journal, await runner.run(journal, self.pauses, handoff, order.plan))
         except asyncio.CancelledError:
             end("cancelled", "You stopped the run.")
         except UsageError as error:

@@ -9,7 +9,7 @@ from research.run.invocations import InvocationRecord
 from research.run.text import one_line
 
 _ORDINARY_ENDS = (None, "end_turn", "stop_sequence", "tool_use")
-_INTERRUPT = "raised an interrupt, which research-tui cannot answer."
+_INTERRUPT = "raised an interrupt that was not answered. Use --team in a terminal to answer it."
 
 
 def failure(error: list[Fact], record: InvocationRecord | None, ours: bool = False) -> str:

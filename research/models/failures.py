@@ -58,7 +58,9 @@ def advise(error: Sequence[_Facts], model: _Facts, ours: bool = True) -> str:
         profile=profile_flag(model["profile"]),
     )
     if not ours:
-        sentences = re.split(r"(?<=\.) (?=[A-Z])", step)
+        sentences = re.split(
+            r"(?<=\.) (?=[A-Z])", step.replace("max_tokens under [models]", "its max_tokens")
+        )
         step = " ".join(each for each in sentences if not _OUR_SETTING.search(each)) or _THEIR_STEP
     return f"{remedy.cause}. {step} ({quoted})"
 

@@ -6,15 +6,15 @@ another program. Each fact is a dict of JSON data with a `fact`, the `id` of an 
 | `fact`      | Fields                                                                                |
 |-------------|---------------------------------------------------------------------------------------|
 | began       | parent, task; `node` for a team's member, else `subject` and the parent's `tool` use |
-| request     | model, system, messages, tools, cycle                                                 |
+| request     | model, system, messages, tools, cycle, settings                                       |
 | text        | text                                                                                  |
-| reply       | stop_reason, usage, content                                                           |
+| reply       | stop_reason, usage, content, reused                                                   |
 | retry       | error                                                                                 |
 | tool_call   | use, tool, input                                                                      |
-| tool_result | use, tool, ok, content                                                                |
+| tool_result | use, tool, ok, content, traceback, reused; what it `returned` before any hook         |
 | handoff     | source, target, message; `written`, to the shared context; `edit`, if one was made   |
 | edge        | source, target, text                                                                  |
-| ended       | outcome, text, stop_reason, error; for a team, its status, progress and limits       |
+| ended       | outcome, text, stop_reason, error, interrupts `asked`; a team's status and limits     |
 | unobserved  | error: the probe itself failed, and a fact is missing                                 |
 
 In a watched program each fact also has a `time`, and the `began` of a call that the program itself made
@@ -22,7 +22,7 @@ has its `run` and the calls that it came `after`. There are four more facts ther
 
 | `fact`      | Fields                                                                                |
 |-------------|---------------------------------------------------------------------------------------|
-| held        | those of a handoff, which waits for the command `{"id": …, "edit": …}`                |
+| held        | ticket; step, a fact that waits for the command `{"ticket": …, "answer": …}`          |
 | run_ended   | run; error, if the script died of one                                                 |
 | environment | variables, whenever they have changed                                                 |
 | dropped     | none: the listener fell too far behind, and facts are missing from here on            |

@@ -1,17 +1,21 @@
 """Reports an agent's model calls and tool calls."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Awaitable, Callable
 from dataclasses import dataclass, field
 from typing import Any
 
-from .models import describe_model
+from .exceptions import traceback_of
+from .models import describe_model, settings_digest
+from .plain import plain_data
+from .reuse import StoredTool, stored_stream
 from .scope import SCOPE, Fact, Invocation, Scope, guarded
 
 
 @dataclass
 class _Stream:
     flowing: bool = True
+    reused: bool = False
     stop_reason: str = "error"
     usage: Fact = field(default_factory=dict)
 
@@ -21,6 +25,8 @@ class AgentInvocation(Invocation):
         super().__init__(scope, subject)
         self.tools: dict[str, str] = {}
         """The names of the tools that are running, by tool use."""
+        self.errors: dict[str, BaseException] = {}
+        self._returned: dict[str, Fact] = {}
         self.awaits_model = False
         """At any other time a model is called for something else, such as a summary of the history."""
         self._cycle: str | None = None
@@ -33,9 +39,10 @@ class AgentInvocation(Invocation):
             self._replied(*((said.stop_reason, said.message["content"]) if said else ("error",)))
         elif name == "AfterToolCallEvent":
             SCOPE.set(Scope(self.probe, self))
+            self._returned[event.tool_use["toolUseId"]] = plain_data(event.result)
 
     @guarded
-    def after_hooks(self, name: str, event: Any) -> None:
+    def after_hooks(self, name: str, event: Any) -> Awaitable[None] | None:
         if name == "BeforeModelCallEvent":
             self.awaits_model = True
             self._cycle = str(getattr(event, "invocation_state", {}).get("event_loop_cycle_id") or "") or None
@@ -46,16 +53,19 @@ class AgentInvocation(Invocation):
             self.tools[use] = tool
             SCOPE.set(Scope(self.probe, self, use))
             self.report("tool_call", use=use, tool=tool, input=event.tool_use.get("input"))
+            return self._reuse_tool(event) if self.probe.reusing else None
         elif name == "AfterToolCallEvent":
-            use, tool, result = event.tool_use["toolUseId"], event.tool_use["name"], event.result
-            self.tools.pop(use, None)
-            ok = result.get("status") != "error"
-            self.report("tool_result", use=use, tool=tool, ok=ok, content=result.get("content", []))
+            self._tool_finished(event)
+            return self._edit_result(event) if self.probe.reusing else None
+        return None
 
     def closing(self, result: Any) -> Fact:
         if self._stream and result is not None:
             self._replied(self._stream.stop_reason)
-        return super().closing(result) | {"stop_reason": getattr(result, "stop_reason", None)}
+        asked = [
+            {"name": each.name, "reason": each.reason} for each in getattr(result, "interrupts", None) or ()
+        ]
+        return super().closing(result) | {"stop_reason": getattr(result, "stop_reason", None), "asked": asked}
 
     @guarded
     def request(self, model: Any, given: Fact) -> _Stream | None:
@@ -73,14 +83,17 @@ class AgentInvocation(Invocation):
             messages=[{"role": each["role"], "content": each["content"]} for each in given["messages"]],
             tools=given.get("tool_specs") or [],
             cycle=self._cycle,
+            settings=settings_digest(model, given.get("tool_choice")),
         )
         return stream
 
-    async def passing_on(self, chunks: Any, stream: _Stream) -> AsyncIterator[Any]:
+    async def passing_on(self, start: Callable[[], Any], stream: _Stream) -> AsyncIterator[Any]:
         try:
             if self.probe.stopped:
                 raise asyncio.CancelledError
-            async for chunk in chunks:
+            stored = await self.replacement("request")
+            stream.reused = stored is not None
+            async for chunk in stored_stream(stored) if stored else start():
                 self._read(chunk, stream)
                 yield chunk
         finally:
@@ -101,4 +114,32 @@ class AgentInvocation(Invocation):
         if stream:
             if stop_reason != "cancelled":
                 self.probe.streaming.pop(self.id, None)
-            self.report("reply", stop_reason=stop_reason, usage=stream.usage, content=content)
+            self.report(
+                "reply", stop_reason=stop_reason, usage=stream.usage, content=content, reused=stream.reused
+            )
+
+    def _tool_finished(self, event: Any) -> None:
+        use, result = event.tool_use["toolUseId"], event.result
+        self.tools.pop(use, None)
+        ok, error = result.get("status") != "error", self.errors.pop(use, None) or event.exception
+        self.report(
+            "tool_result",
+            use=use,
+            tool=event.tool_use["name"],
+            ok=ok,
+            content=result.get("content", []),
+            returned={key: value for key, value in self._returned.pop(use, {}).items() if key != "toolUseId"},
+            traceback=traceback_of(error) if error and error.__traceback__ and not ok else None,
+            reused=isinstance(event.selected_tool, StoredTool),
+        )
+
+    async def _reuse_tool(self, event: Any) -> None:
+        """The tool for a typed reply hands Strands an object, which no stored result holds."""
+        tool = event.selected_tool
+        runs = tool and not event.cancel_tool and getattr(tool, "tool_type", "") != "structured_output"
+        if runs and (result := await self.replacement("tool_call", use=event.tool_use["toolUseId"])):
+            event.selected_tool = StoredTool(tool, result)
+
+    async def _edit_result(self, event: Any) -> None:
+        if edit := await self.replacement("tool_result", use=event.tool_use["toolUseId"]):
+            event.result = event.result | {"content": [{"text": edit["message"]}]}

@@ -8,10 +8,11 @@ import re
 import sys
 import threading
 from collections.abc import Callable
-from concurrent.futures import Future
+from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from importlib.metadata import version
-from time import CLOCK_REALTIME, clock_gettime, sleep
+from itertools import count
+from time import CLOCK_REALTIME, clock_gettime
 
 from .callers import follow_callers
 from .channel import Channel
@@ -24,7 +25,10 @@ from .turns import follow_turns
 OLDEST_STRANDS = (1, 20)
 PAUSE = "pause"
 """While the folder holds a file of this name, each handoff of a Swarm waits for the listener's word."""
+REUSE = "reuse"
+"""If it holds this one, so does each call of a model or a tool."""
 _POLL_SECONDS = 0.05
+_TICKETS = count(1)
 
 
 def attach(folder: str, after_import: AfterImport, note: Callable[[str, str], None]) -> None:
@@ -61,7 +65,7 @@ class _Reporter:
         self._sending = threading.RLock()
         self._runs = Runs(self._send)
         self._probe = Probe(self._runs)
-        self._probe.hold = self._hold
+        self._probe.hold, self._probe.reusing = self._hold, self._is_set(REUSE)
         listen_for_good(self._probe)
 
     def end_turn(self) -> None:
@@ -106,19 +110,26 @@ class _Reporter:
 
     def _listen(self, channel: Channel) -> None:
         while channel.open:
-            sleep(_POLL_SECONDS)
+            channel.wait(_POLL_SECONDS)
             with suppress(Exception):
                 self._send_text()
                 for command in channel.commands():
-                    self._held.pop(command["id"]).set_result(command["edit"])
+                    with suppress(InvalidStateError):  # Its task was cancelled.
+                        self._held.pop(command["ticket"]).set_result(command["answer"])
                 self._runs.end_deserted()
         self._probe.sink = self._probe.hold = None
         while self._held:
             with suppress(Exception):
                 self._held.popitem()[1].set_result(None)
 
-    async def _hold(self, handoff: Fact) -> Fact | None:
-        if not os.path.exists(os.path.join(self._folder, PAUSE)):
+    def _is_set(self, name: str) -> bool:
+        return os.path.exists(os.path.join(self._folder, name))
+
+    async def _hold(self, step: Fact) -> Fact | None:
+        if not (self._probe.reusing or self._is_set(PAUSE)):
             return None
-        decision = self._held[handoff["id"]] = Future()
-        return await asyncio.wrap_future(decision) if self._send(handoff | {"fact": "held"}) else None
+        answer = self._held[ticket := next(_TICKETS)] = Future()
+        if self._send({"fact": "held", "id": step["id"], "ticket": ticket, "step": step}):
+            return await asyncio.wrap_future(answer)
+        self._held.pop(ticket, None)
+        return None

@@ -7,10 +7,12 @@ when there is more to read, and tells each side when the other has gone.
 
 import json
 import os
+import select
 import socket
 import struct
 import tempfile
 import threading
+import time
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
 from itertools import repeat
@@ -76,6 +78,13 @@ class Channel:
             except OSError:
                 self.close()
             return self.open and not self._dropping
+
+    def wait(self, seconds: float) -> None:
+        """For a command, or for so long."""
+        try:
+            select.select([self._socket], [], [], seconds)
+        except (OSError, ValueError):  # It is closed, or its number is too high for `select`.
+            time.sleep(seconds)
 
     def commands(self) -> list[dict[str, Any]]:
         """Those that have arrived. It never waits."""

@@ -1,11 +1,22 @@
 """Describes an exception and its causes, knowing classes by name so that no library is imported to ask."""
 
+import traceback
 from contextlib import suppress
 from typing import Any
+
+_CALLING = ("strands", "asyncio", "concurrent", "opentelemetry", __name__.partition(".")[0])
 
 
 def describe_error(error: BaseException) -> list[dict[str, Any]]:
     return [_described(link) for link in causes(error)]
+
+
+def traceback_of(error: BaseException) -> str:
+    """Without the frames of Strands and its threads that lead up to the program's own."""
+    first = error.__traceback__
+    while first and str(first.tb_frame.f_globals.get("__name__")).partition(".")[0] in _CALLING:
+        first = first.tb_next
+    return "".join(traceback.format_exception(type(error), error, first))
 
 
 def causes(error: BaseException) -> list[BaseException]:

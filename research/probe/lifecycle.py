@@ -1,11 +1,12 @@
 """Reports where an invocation begins and ends, and makes it the parent of whatever runs in between."""
 
 import asyncio
-from collections.abc import AsyncIterator
+from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
 from typing import Any
 
 from .exceptions import describe_error
+from .reuse import edited_task
 from .scope import SCOPE, Invocation, Scope, guarded
 from .subjects import describe, task_text
 
@@ -40,13 +41,15 @@ def is_cancelling() -> bool:
     return bool(getattr(asyncio.current_task(), "cancelling", int)())
 
 
-async def observed(invocation: Invocation, task: Any, stream: Any) -> AsyncIterator[Any]:
-    """The stream's own events, unchanged."""
+async def observed(invocation: Invocation, task: Any, start: Callable[[Any], Any]) -> AsyncIterator[Any]:
+    """The events, unchanged, of the stream that `start` makes for the task."""
     probe = invocation.probe
     inside: Scope | None = Scope(probe, invocation)
     begin(invocation, task)
     try:
-        async with aclosing(stream):
+        if edit := await invocation.replacement("began"):
+            task = edited_task(invocation.subject, task, edit)
+        async with aclosing(start(task)) as stream:
             while True:
                 # A Graph reads its nodes through wait_for, which on Python 3.11 can swallow a cancel.
                 if probe.stopped or (probe.shares_loop and invocation.loses_cancels and is_cancelling()):

@@ -1,8 +1,13 @@
 """Describes a Strands model, of any class: which one it calls, and where."""
 
+import json
 import os
+import re
+import zlib
 from collections.abc import Mapping
 from typing import Any
+
+from .plain import plain_data
 
 # Strands has no common name for the address, and no public one for a client that it was handed.
 _ENDPOINTS = (
@@ -26,6 +31,16 @@ def describe_model(model: object) -> dict[str, Any]:
         "region": _text_at(model, "client.meta.region_name"),
         "profile": _text_at(model, "profile") or os.environ.get("AWS_PROFILE"),
     }
+
+
+def settings_digest(model: Any, tool_choice: object) -> str:
+    """Changes with whatever else shapes a reply. It is short, since the settings may hold a key."""
+    try:
+        config = plain_data(model.get_config())
+    except Exception:
+        config = None
+    text = re.sub(r" at 0x\w+", "", json.dumps([config, plain_data(tool_choice)], sort_keys=True))
+    return f"{zlib.crc32(text.encode()):08x}"
 
 
 def _model_id(model: Any) -> str | None:

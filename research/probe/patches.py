@@ -1,6 +1,7 @@
 """Wraps Strands' classes, not instances, so that an agent is seen wherever it is made."""
 
 import inspect
+import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -28,6 +29,7 @@ def install(after_import: AfterImport = lambda name, patch: patch(import_module(
     wrap(agent, "stream_async", _OBSERVING_AGENT)
     wrap(agent, "structured_output_async", _observing_structured_output)
     wrap(import_module("strands.hooks").HookRegistry, "invoke_callbacks_async", _around_hooks)
+    wrap(import_module("strands.tools.decorator").DecoratedFunctionTool, "_wrap_tool_result", _noting_error)
     wrap(threading.Thread, "start", CARRIED_SCOPE.to_thread)
     wrap(ThreadPoolExecutor, "submit", CARRIED_SCOPE.to_pool)
     after_import("strands.multiagent.swarm", lambda it: wrap(it.Swarm, "stream_async", _OBSERVING_SWARM))
@@ -58,11 +60,27 @@ def _noting_origin(original: Any) -> Any:
     return __init__
 
 
+def _noting_error(original: Any) -> Any:
+    """An older Strands turns a tool's exception into text here, and tells no hook of it."""
+
+    def _wrap_tool_result(self: Any, *args: Any, **kwargs: Any) -> Any:
+        scope, error = SCOPE.get(), sys.exc_info()[1]
+        if error and scope and scope.tool and isinstance(scope.invocation, AgentInvocation):
+            scope.invocation.errors[scope.tool] = error
+        return original(self, *args, **kwargs)
+
+    return _wrap_tool_result
+
+
 def _observing(kind: type[Invocation], first: str, original: Any) -> Any:
     def stream_async(self: Any, *args: Any, **kwargs: Any) -> Any:
-        stream, scope = original(self, *args, **kwargs), current_scope()
-        task = args[0] if args else kwargs.get(first)
-        return observed(kind(scope, self), task, stream) if scope else stream
+        def start(task: Any) -> Any:
+            if args:
+                return original(self, task, *args[1:], **kwargs)
+            return original(self, **kwargs | ({first: task} if first in kwargs else {}))
+
+        task, scope = args[0] if args else kwargs.get(first), current_scope()
+        return observed(kind(scope, self), task, start) if scope else start(task)
 
     return stream_async
 
@@ -82,11 +100,11 @@ def _observing_structured_output(original: Any) -> Any:
         invocation.awaits_model = True
         _wrap_models(self)
 
-        async def call() -> AsyncIterator[dict[str, Any]]:
-            end(invocation, value := await original(self, output_model, prompt), None)
+        async def call(task: Any) -> AsyncIterator[dict[str, Any]]:
+            end(invocation, value := await original(self, output_model, task), None)
             yield {"value": value}
 
-        (event,) = [event async for event in observed(invocation, prompt, call())]
+        (event,) = [event async for event in observed(invocation, prompt, call)]
         return event["value"]
 
     return structured_output_async
@@ -129,7 +147,7 @@ def _observing_model(original: Any) -> Any:
         if isinstance(invocation, AgentInvocation):
             given = dict(zip(("messages", "tool_specs", "system_prompt"), args, strict=False)) | kwargs
             if reply := invocation.request(self, given):
-                return invocation.passing_on(original(self, *args, **kwargs), reply)
+                return invocation.passing_on(partial(original, self, *args, **kwargs), reply)
         return original(self, *args, **kwargs)
 
     return stream

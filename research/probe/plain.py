@@ -2,6 +2,7 @@
 
 import math
 import re
+import zlib
 from collections.abc import Callable, Mapping
 from typing import Any
 
@@ -30,5 +31,5 @@ def plain_data(value: Any, each_text: Callable[[str], str] = encodable, depth: i
     if isinstance(value, float):
         return float(value) if math.isfinite(value) else str(float(value))
     if isinstance(value, bytes):
-        return f"[{len(value)} bytes]"
+        return f"[{len(value)} bytes, CRC {zlib.crc32(value):08x}]"
     return TOO_DEEP if depth >= NESTING else each_text(str(value))

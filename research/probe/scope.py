@@ -25,6 +25,8 @@ class Probe:
         """The team runs on the listener's event loop, so it must heed a cancel and may not exit."""
         self.hold: Callable[[Fact], Awaitable[Fact | None]] | None = None
         """Awaited before each handoff of a Swarm. It may return an edit."""
+        self.reusing = False
+        """`hold` is then also awaited after a began, request, tool_call or tool_result, to replace it."""
         self.stopped = False
         self.streaming: dict[int, Any] = {}
         """The agents whose model has not finished its reply, by invocation."""
@@ -87,6 +89,11 @@ class Invocation:
     def report(self, kind: str, **fields: Any) -> None:
         if sink := self.probe.sink:
             sink(self.fact(kind, **fields))
+
+    async def replacement(self, kind: str, **fields: Any) -> Fact | None:
+        """For the fact of this kind that was just reported."""
+        hold = self.probe.hold
+        return await hold(self.fact(kind, **fields)) if hold and self.probe.reusing else None
 
     def admit(self, member: Any, task: Any) -> str | None:
         """The node that this member is, if it is one of this team's."""

@@ -47,14 +47,48 @@ def can_pause(shape: TeamShape) -> bool:
     return shape.kind != "graph" or shape.edges is None or shape.orchestrator is not None
 
 
-def can_fork(shape: TeamShape, handoff: Handoff) -> bool:
-    """Takes the shape that the run started with, since that is the team that a fork builds again."""
-    return handoff.kind != "edge" if shape.steered else shape.kind == "swarm" == handoff.kind
+def can_resume(state: RunState, hop: Hop) -> bool:
+    """Whether a fork can start at this handoff. To reach any other, it repeats the run with reuse."""
+    if not state.started or state.started.command:
+        return False
+    shape = state.started.shape  # That of the team which a fork builds again.
+    if shape.steered:
+        return hop.handoff.kind != "edge"
+    so_far = [each.handoff for each in state.hops[: hop.number]]
+    own = all(each.kind == "swarm" and each.source in shape.names for each in so_far)
+    interrupted = any(not call.finished and call.started.seq < hop.handoff.seq for call in state.tool_calls)
+    return shape.kind == "swarm" and own and not interrupted
+
+
+def why_no_fork(state: RunState, hop: Hop) -> str:
+    """Empty if the run can be forked there."""
+    handoff, after = hop.handoff, [each.handoff for each in state.hops[hop.number : hop.number + 1]]
+    if can_resume(state, hop):
+        return ""
+    if handoff.kind == "return" and [("return", handoff.tool_use_id)] == [
+        (h.kind, h.tool_use_id) for h in after
+    ]:
+        return f"The tool did not return what {handoff.source} said. Fork the tool's last return instead."
+    if handoff.kind == "edge" and hop.first_call and not hop.first_call.started:
+        return f"{handoff.target} is a custom node or a remote agent, whose input cannot be changed."
+    if handoff.kind == "call" and not handoff.message:
+        return f"{handoff.target} was not called with a text, so there is nothing to edit."
+    return ""
+
+
+def fork_targets(state: RunState, hop: Hop) -> list[str]:
+    shape = state.started.shape if state.started and can_resume(state, hop) else state.shape
+    return shape.targets_for(hop.handoff)
+
+
+def has_context(shape: TeamShape, handoff: Handoff) -> bool:
+    """Whether its receiver is given the context. In any other handoff, only the message can be edited."""
+    return handoff.kind == "swarm" or (shape.steered and handoff.kind != "edge")
 
 
 def retry_point(state: RunState) -> Hop | None:
     """The last handoff before things went wrong. None means that the question has to be asked again."""
-    usable = [hop for hop in state.hops if state.started and can_fork(state.started.shape, hop.handoff)]
+    usable = [hop for hop in state.hops if can_resume(state, hop)]
     if not usable:
         return None
     visits = (visit for visit in state.visits if visit.seq > usable[0].handoff.seq)

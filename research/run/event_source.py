@@ -26,6 +26,10 @@ class EventSource:
         """The whole run, once it is over."""
         return Run(self.events, self.status) if self.status else None
 
+    @property
+    def so_far(self) -> Run | None:
+        return self.run or (Run(self.events[:], "running") if self.events else None)
+
     async def __aiter__(self) -> AsyncIterator[ev.Event]:
         """Yields each event as it joins `events`. Raises UsageError if the run could not start."""
         while not self.status:

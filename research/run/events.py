@@ -72,7 +72,7 @@ class TeamShape(Struct, frozen=True):
 
     def targets_for(self, handoff: "Handoff") -> list[str]:
         """Whom the user may send this handoff to instead."""
-        if handoff.kind == "return" or self.kind == "graph":
+        if handoff.kind != "swarm" and not (handoff.kind == "call" and self.steered and self.kind != "graph"):
             return [handoff.target]
         return [name for name in self.names if name != self.orchestrator]
 
@@ -206,8 +206,8 @@ class ToolFinished(VisitEvent, frozen=True):
     ok: bool = True
     sources: tuple[int, ...] = ()
     traceback: str | UnsetType = UNSET
-    content: Any = UNSET
-    """The blocks that the tool itself returned, before any hook, unless they were just `result` as text."""
+    returned: Any = UNSET
+    """What the tool itself returned, before any hook, unless `ok` and `result` say all of that."""
     reused: bool | UnsetType = UNSET
 
 

@@ -108,12 +108,13 @@ def find_runs(name: str) -> list[Path]:
     return [find_run(name)]
 
 
-def begin_recording(started: float) -> str:
-    """Returns its id. From now on `recording` means this one, even if it stores no run."""
+def begin_recording(started: float, stored: bool) -> str:
+    """Returns its id. If it is `stored`, `recording` means it from now on, even if it sees no run."""
     recording = _RECORDING + new_run_id(started)
-    with suppress(OSError):
-        paths.last_recording_file().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-        paths.last_recording_file().write_text(recording, "utf-8")
+    if stored:
+        with suppress(OSError):
+            paths.last_recording_file().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
+            paths.last_recording_file().write_text(recording, "utf-8")
     return recording
 
 

@@ -1,13 +1,19 @@
 """What is known of each invocation that the probe reported, and of the visits that it made."""
 
 from dataclasses import dataclass, field
+from typing import Any
+
+from msgspec import UNSET
 
 from research.config import limits
 from research.probe.scope import Fact
 from research.run import secrets
+from research.run.events import HANDOFF_TOOL
 from research.run.records import Visit
 from research.run.shapes import first_name
 from research.run.text import as_json
+
+_NOT_RECORDED = "[{:,} more characters are not recorded]"
 
 
 @dataclass(eq=False)
@@ -67,4 +73,21 @@ def result_text(content: list[Fact]) -> str:
     if len(text) <= limits.TOOL_RESULT_CHARACTERS:
         return text
     kept, _ = secrets.split_unfinished(text[: limits.TOOL_RESULT_CHARACTERS])
-    return f"{kept}\n[{len(text) - len(kept):,} more characters are not recorded]"
+    return f"{kept}\n{_NOT_RECORDED.format(len(text) - len(kept))}"
+
+
+def plain_result(ok: bool, text: str) -> Fact:
+    return {"status": "success" if ok else "error", "content": [{"text": text}]}
+
+
+def returned_if_more(fact: Fact, result: str) -> Any:
+    """What a tool returned, if its result as text would not give that back."""
+    returned = fact["returned"]
+    if fact["tool"] == HANDOFF_TOOL or returned == plain_result(fact["ok"], result):
+        return UNSET
+    too_long = len(text := as_json(returned)) > limits.TOOL_RESULT_CHARACTERS
+    return plain_result(fact["ok"], _NOT_RECORDED.format(len(text))) if too_long else returned
+
+
+def interrupt_text(name: str, reason: Any) -> str:
+    return name if reason is None else f"{name}: {reason if isinstance(reason, str) else as_json(reason)}"

@@ -84,7 +84,7 @@ class Journal:
             if ready:
                 self.emit(ev.Text(visit.agent, ready), visit)
 
-    def model_started(self, visit: Visit, request: Request, cycle: str | None = None) -> None:
+    def model_started(self, visit: Visit, request: Request, cycle: str | None = None, **more: Any) -> None:
         with self.lock:
             self._held.pop(visit.id, None)  # From a call that was cut off.
             new: list[str] = []
@@ -94,15 +94,17 @@ class Journal:
             kept = [*same, False].index(False)
             given = self._packer.pack(request.system, new), self._packer.pack(request.tools, new)
             started = ev.ModelStarted(name, request.model, *given, kept, packed[kept:], tuple(new), cycle)
-            self.emit(started, visit)
+            self.emit(structs.replace(started, **more), visit)
 
-    def model_finished(self, visit: Visit, stop_reason: str, usage: ev.Usage, reply: Any = None) -> None:
+    def model_finished(
+        self, visit: Visit, stop_reason: str, usage: ev.Usage, reply: Any = None, **more: Any
+    ) -> None:
         with self.lock:
             if held := self._held.pop(visit.id, ""):
                 self.emit(ev.Text(visit.agent, held), visit)
             new: list[str] = []
-            packed = self._packer.pack(reply, new) if reply else ()
-            self.emit(ev.ModelFinished(visit.agent, stop_reason, usage, packed, tuple(new)), visit)
+            packed = () if reply is None else self._packer.pack(reply, new)
+            self.emit(ev.ModelFinished(visit.agent, stop_reason, usage, packed, tuple(new), **more), visit)
 
     def _append(self, event: ev.Event) -> list[ev.Finding]:
         if self.state.finished:

@@ -4,13 +4,16 @@ import os
 import re
 import shlex
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 
 from research.run import secrets
-from research.run.controls import PauseMode
+from research.run.controls import Edit, PauseMode
 from research.run.event_source import EventSource
+from research.run.files import Run
 
 OUTPUT_CHARACTERS = 400_000
+QUIET_SECONDS = 0.25
+"""Text that is still streaming is no prompt."""
 _ESCAPE_CODE = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-Z\\^-~])|\x07"
 )
@@ -42,6 +45,10 @@ class ProgramOutput:
     def text(self) -> str:
         lines, last = self._parts
         return _redacted(lines + _plain(last))
+
+    @property
+    def is_quiet(self) -> bool:
+        return time.monotonic() > self.changed + QUIET_SECONDS
 
     @property
     def prompt(self) -> str:
@@ -79,6 +86,10 @@ class Program:
 
     def restart(self) -> None:
         """It may take a few seconds, so call it on a thread. Raises UsageError."""
+        raise NotImplementedError
+
+    def repeat(self, runs: Sequence[Run], fork: int | None = None, edit: Edit | None = None) -> None:
+        """Like `restart`, but it reuses these runs and types what led up to the first, which it may fork."""
         raise NotImplementedError
 
 

@@ -3,13 +3,13 @@
 from collections import defaultdict
 from collections.abc import Callable
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from research.probe.scope import Fact
 from research.run import events as ev
-from research.run.invocations import InvocationRecord, result_text
+from research.run.invocations import InvocationRecord, interrupt_text, result_text, returned_if_more
 from research.run.journal import Journal
-from research.run.records import Request
+from research.run.records import Request, Visit
 from research.run.shapes import AgentNames, agents_in, first_name, in_sequence, joined, shape_of
 
 _PASSED_ON_CHARACTERS = 200
@@ -21,6 +21,8 @@ class Translator:
         self.invocations: dict[int, InvocationRecord] = {}
         self.tool_sources: dict[tuple[str, str], tuple[int, ...]] = {}
         """The sources that a tool use of an agent found, for its `tool_finished`."""
+        self.edit: Callable[[ev.Handoff], ev.Handoff] = lambda handoff: handoff
+        """Given each call, return and edge before it joins the run."""
         self._journal = journal
         self._state = journal.state
         self._emit = journal.emit
@@ -93,7 +95,7 @@ class Translator:
             callees = [each for each in self._callees[caller, use] if not _is_passed_on(each, task)]
             self._callees[caller, use] = [*callees, record]
             self._journal.end_visit(visit, "done")
-            self._emit(ev.Handoff(visit.agent, target, task, {}, "model", visit.cycle, use, "call"), visit)
+            self._pass(ev.Handoff(visit.agent, target, task, {}, "model", visit.cycle, use, "call"), visit)
 
     def _follow(self, earlier: list[InvocationRecord], record: InvocationRecord, task: str) -> None:
         """A watched program that calls one agent after another is a graph, whose edges are its own code."""
@@ -102,7 +104,10 @@ class Translator:
         if shape != self._state.shape:
             self._emit(ev.TeamChanged(shape))
         for each in earlier:
-            self._emit(ev.Handoff(each.last_name, target, task, {}, "rule", kind="edge"), each.last_visit)
+            self._pass(ev.Handoff(each.last_name, target, task, {}, "rule", kind="edge"), each.last_visit)
+
+    def _pass(self, handoff: ev.Handoff, sender: Visit | None) -> None:
+        self._emit(self.edit(handoff), sender)
 
     def _hands_off(self, team: InvocationRecord) -> bool:
         """A team file's rules read the handoffs, so those of a team inside a tool are left out."""
@@ -131,7 +136,7 @@ class Translator:
                 source = visit.agent if visit else team.name_of(fact["source"])
                 context = visit.review.context if visit and visit.review else {}
                 target = team.name_of(fact["target"])
-                self._emit(ev.Handoff(source, target, fact["text"], context, "rule", kind="edge"), visit)
+                self._pass(ev.Handoff(source, target, fact["text"], context, "rule", kind="edge"), visit)
             case "ended":
                 team.ended = fact
                 self._teams.remove(team)
@@ -144,11 +149,12 @@ class Translator:
             case "request":
                 record.model = fact["model"]
                 request = Request(fact["model"]["id"], fact["system"], fact["messages"], fact["tools"])
-                journal.model_started(visit, request, fact["cycle"])
+                journal.model_started(visit, request, fact["cycle"], settings=fact["settings"])
             case "text":
                 journal.text(visit, fact["text"])
             case "reply":
-                journal.model_finished(visit, fact["stop_reason"], self._usage(record, fact), fact["content"])
+                usage, reused = self._usage(record, fact), fact["reused"] or UNSET
+                journal.model_finished(visit, fact["stop_reason"], usage, fact["content"], reused=reused)
             case "retry" if not visit.retry:
                 self._emit(ev.Retrying(visit.agent, fact["error"] or "a hook asked for it"), visit)
             case "tool_call":
@@ -160,6 +166,8 @@ class Translator:
                 if record.subject["kind"] == "other" and fact["text"]:
                     journal.text(visit, fact["text"])
                     journal.model_finished(visit, "end_turn", ev.Usage())
+                for asked in fact.get("asked", ()):
+                    self._emit(ev.Notice(f"{visit.agent} raised the interrupt {interrupt_text(**asked)}"))
                 journal.end_visit(visit, fact["outcome"])
 
     def _tool_finished(self, record: InvocationRecord, fact: Fact) -> None:
@@ -167,16 +175,17 @@ class Translator:
         # The result of an accepted handoff only repeats its message.
         result = "" if ok and tool == ev.HANDOFF_TOOL else result_text(fact["content"])
         sources = self.tool_sources.pop((visit.agent, use), ())
-        self._emit(ev.ToolFinished(visit.agent, tool, result, use, ok, sources), visit)
+        more = fact["traceback"] or UNSET, returned_if_more(fact, result), fact["reused"] or UNSET
+        self._emit(ev.ToolFinished(visit.agent, tool, result, use, ok, sources, *more), visit)
         for callee in (callees := self._callees.pop((record, use), [])):
             said = result if callee is callees[-1] else callee.prose
             self._returns[len(self._state.hops) + 1] = record
             back = ev.Handoff(callee.last_name, visit.agent, said, {}, "rule", visit.cycle, use, "return")
-            self._emit(back, callee.last_visit)
+            self._pass(back, callee.last_visit)
 
     def _usage(self, record: InvocationRecord, reply: Fact) -> ev.Usage:
         model, reported = record.model or {}, reply["usage"]
-        if reply["stop_reason"] == "error":
+        if reply["stop_reason"] == "error" or reply["reused"]:
             return ev.Usage()
         given, written = reported.get("inputTokens") or 0, reported.get("outputTokens") or 0
         read, stored = reported.get("cacheReadInputTokens") or 0, reported.get("cacheWriteInputTokens") or 0

@@ -3,10 +3,13 @@
 import importlib
 import importlib.util
 import modulefinder
+import os
 import sys
 import sysconfig
 import traceback
-from contextlib import suppress
+from collections.abc import Iterable, Iterator
+from contextlib import contextmanager, suppress
+from functools import cache
 from pathlib import Path
 from types import ModuleType
 from typing import Any
@@ -27,6 +30,7 @@ def import_team(name: str) -> Any:
     file = Path(place) if place.endswith(".py") else None
     folder = file.parent if file else Path.cwd()
     _refuse_clashes(_imported_by(place, file, folder), place, folder)
+    _loaded_before_any_team()
     if str(folder) not in sys.path:
         sys.path.insert(0, str(folder))
     try:
@@ -39,6 +43,38 @@ def import_team(name: str) -> Any:
         ours = [key for key, value in vars(module).items() if _looks_like_a_team(value, module)]
         raise UsageError(f"{place} has no {attribute!r}. Valid choices: {', '.join(ours) or 'none'}.")
     return getattr(module, attribute)
+
+
+@contextmanager
+def reloading(name: str) -> Iterator[None]:
+    """In this block the team's own modules are read again. If it raises, the old ones come back."""
+    folders = Path.cwd(), Path(name.rpartition(":")[0]).parent.absolute()
+    own = {key: module for key, module in [*sys.modules.items()] if _is_own(key, module, folders)}
+    for key, module in own.items():
+        del sys.modules[key]
+        # Python would trust it after an edit that kept the file's size within the same second.
+        with suppress(OSError, TypeError):
+            os.unlink(vars(module).get("__cached__"))  # type: ignore[arg-type]
+    importlib.invalidate_caches()
+    try:
+        yield
+    except BaseException:
+        sys.modules.update(own)
+        raise
+
+
+def _is_own(name: str, module: ModuleType, folders: Iterable[Path]) -> bool:
+    if name.partition(".")[0] in _loaded_before_any_team():
+        return False
+    known = getattr(module, "__dict__", {})
+    place = Path(known.get("__file__") or next(iter(known.get("__path__", ())), "/"))
+    is_library = any(map(place.is_relative_to, _LIBRARIES)) or place.suffix not in (".py", "")
+    return any(map(place.is_relative_to, folders)) and place != place.parent and not is_library
+
+
+@cache
+def _loaded_before_any_team() -> frozenset[str]:
+    return frozenset([*sys.modules, *_OUR_PACKAGES])
 
 
 def describe(error: BaseException, folder: Path | None = None) -> str:
@@ -59,9 +95,10 @@ def describe(error: BaseException, folder: Path | None = None) -> str:
 def _run_file(file: Path) -> ModuleType:
     # Under a name of its own, so that a file called research.py or json.py replaces nothing.
     spec = importlib.util.spec_from_file_location(f"_team_{file.stem}", file)
-    assert spec and spec.loader
+    assert spec
     module = sys.modules[spec.name] = importlib.util.module_from_spec(spec)
-    spec.loader.exec_module(module)
+    # Not by its loader, whose cached bytecode could hide an edit.
+    exec(compile(file.read_bytes(), file, "exec", dont_inherit=True), vars(module))
     return module
 
 

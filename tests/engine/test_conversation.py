@@ -86,7 +86,7 @@ async def test_past_the_sources_kept_a_cited_page_is_still_cited_under_its_new_n
 
 def test_the_latest_answers_citations_are_kept_first_and_the_rest_are_dropped_from_the_text():
     older = ev.Turn("First?", "Old [1], and `a[1]`.")
-    started, *sources = follow_up(NEXT, finished(f"New [2-{SOURCES_KEPT + 1}].", SOURCES_KEPT + 5, [older]))
+    started, sources = follow_up(NEXT, finished(f"New [2-{SOURCES_KEPT + 1}].", SOURCES_KEPT + 5, [older]))
 
     assert [each.title for each in sources] == [f"Page {n}" for n in range(2, SOURCES_KEPT + 2)]
     assert started.history[0].answer == "Old , and `a[1]`."
@@ -94,13 +94,13 @@ def test_the_latest_answers_citations_are_kept_first_and_the_rest_are_dropped_fr
 
 
 def test_a_team_with_no_sources_gets_no_citations_that_a_later_source_could_inherit():
-    started, *sources = follow_up(NEXT, finished("Fast[1].", sources=1), with_sources=False)
+    started, sources = follow_up(NEXT, finished("Fast[1].", sources=1), with_sources=False)
 
     assert (sources, started.history[0].answer) == ([], "Fast.")
 
 
 def test_only_the_latest_turns_are_kept():
     history = [ev.Turn(f"{n}?", "Yes.") for n in range(TURNS_KEPT)]
-    (started,) = follow_up(NEXT, finished("No.", history=history))
+    started, _ = follow_up(NEXT, finished("No.", history=history))
 
     assert started.history == (*history[1:], ev.Turn("Last?", "No."))

@@ -8,7 +8,7 @@ import pytest
 from research.config.errors import UsageError
 from research.engine.forking import Fork
 from research.run import events as ev
-from research.run.controls import Edit, can_fork, retry_point
+from research.run.controls import Edit, can_resume, retry_point
 from research.run.files import read_run
 from tests.support.aws_team import AGENTS, ANSWER, NEWS, ORCHESTRATOR, PLAN, RETRIEVAL, REVIEW, AwsTeam
 from tests.support.bedrock import Reply
@@ -163,11 +163,9 @@ async def test_a_run_whose_process_died_is_retried_from_its_last_handoff(harness
     assert (stored.status, retry.end.status, len(retry.requests())) == ("interrupted", "completed", 2)
 
 
-async def test_a_graph_forks_at_its_call_and_return_only(harness):
+async def test_a_graph_is_resumed_at_its_call_and_return(harness):
     parent = await harness.run(team="aws-parallel")
-    assert [can_fork(parent.state.shape, each) for each in parent.handoffs] == [True, *[False] * 4, True]
-    with pytest.raises(UsageError, match="Only a Swarm's handoffs"):
-        Fork.of(parent.stored(), 2)
+    assert [can_resume(parent.state, hop) for hop in parent.state.hops] == [True, *[False] * 4, True]
 
     for number, calls in ((1, 7), (6, 1)):
         fork = await harness.fork(Fork.of(parent.stored(), number)).finish()

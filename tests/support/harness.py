@@ -88,7 +88,7 @@ class Harness:
         self.session = None
         self._stack = stack
 
-    def open(self, script=None, **settings):
+    def open(self, script=None, plan=None, **settings):
         """Settings are given as in the config file."""
         self.bedrock.script = script or AwsTeam()
         usual = {
@@ -98,7 +98,7 @@ class Harness:
         }
         for key, value in settings.items():
             usual[key] = usual.get(key, {}) | value if isinstance(value, dict) else value
-        self.session = Session(user_files.convert(usual, Settings, "The test"))
+        self.session = Session(user_files.convert(usual, Settings, "The test"), plan)
         self._stack.callback(self.session.close)
         return self.session
 

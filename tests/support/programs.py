@@ -49,9 +49,9 @@ class Project:
     def script(self, source, python=sys.executable):
         return [python, self.write("app.py", source)]
 
-    def record(self, command, typed="", **options):
+    def record(self, command, typed="", flags=(), **options):
         return subprocess.run(
-            [COMMAND, "record", "--", *command],
+            [COMMAND, "record", *flags, "--", *command],
             input=typed,
             capture_output=True,
             encoding="utf-8",

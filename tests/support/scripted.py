@@ -22,12 +22,13 @@ PATIENCE_SECONDS = 60
 
 
 @contextmanager
-def opened(team, **settings):
+def opened(team, plan=None, **settings):
     """A session on a team's name, or on a team or factory as if it stood in a module of the user's."""
     module = ModuleType(f"app_{uuid.uuid4().hex}")
     module.team = team
     sys.modules[module.__name__] = module
-    session = Session(Settings(team=team if isinstance(team, str) else f"{module.__name__}:team", **settings))
+    name = team if isinstance(team, str) else f"{module.__name__}:team"
+    session = Session(Settings(team=name, **settings), plan)
     try:
         yield session
     finally:

@@ -2,6 +2,8 @@
 
 import os
 import signal
+import subprocess
+import sys
 
 import pytest
 
@@ -48,3 +50,13 @@ def test_the_program_finishes_whatever_becomes_of_the_dashboard(project, mishap)
         until((project.folder / "finished").exists)
         terminal.process.send_signal(signal.SIGCONT)
     assert project.runs() == []
+
+
+def test_what_is_drawn_after_the_terminal_has_closed_is_dropped():
+    ours, theirs = os.openpty()
+    source = "from tui import process; process.prepare_for_dashboard(); input(); print('x' * 99999)"
+    with subprocess.Popen([sys.executable, "-c", source], stdin=subprocess.PIPE, stdout=theirs) as drawing:
+        os.close(theirs)
+        os.close(ours)
+        drawing.communicate(b"\n")
+    assert drawing.returncode == 0

@@ -4,19 +4,22 @@ Each dialog is imported as it opens, since the first frame needs none of them.
 """
 
 import asyncio
+import shlex
 from collections.abc import Callable
+from dataclasses import dataclass
 from functools import partial
 from itertools import islice
 from pathlib import Path
 from typing import TYPE_CHECKING
 
 from textual import work
+from textual.message import Message
 from textual.widgets import TextArea
 
 from research.config.errors import UsageError
 from research.run import events as ev
 from research.run import export, history
-from research.run.controls import PauseMode, retry_point
+from research.run.controls import Edit, PauseMode, fork_targets, has_context, retry_point, why_no_fork
 from research.run.event_source import EventSource
 from research.run.files import Run
 from research.run.playback import Playback, Player
@@ -37,6 +40,10 @@ _QUESTIONS_RECALLED = 100
 
 class DashboardScreen(DashboardView):
     BINDINGS = [binding for binding in keys.ACTIONS if binding.key]
+
+    @dataclass
+    class Reload(Message):
+        run: Run | None
 
     def __init__(
         self,
@@ -161,11 +168,34 @@ class DashboardScreen(DashboardView):
     async def action_fork(self) -> None:
         from tui.screens.editor import HandoffEditor
 
-        source, hop = self.player.playback.source, self.handoffs.selected
-        if (run := source.run) and isinstance(hop, Hop) and await self._may_load(run):
-            editor = HandoffEditor(hop.handoff, run.started.shape.targets_for(hop.handoff))
+        playback, hop = self.player.playback, self.handoffs.selected
+        run, state = playback.source.so_far, playback.state
+        if not (run and isinstance(hop, Hop)):
+            return
+        if reason := self._why_not_again(run) or why_no_fork(state, hop):
+            self.notify(reason, severity="warning")
+        elif await self._may_load(run):
+            editor = HandoffEditor(
+                hop.handoff, fork_targets(state, hop), has_context(state.shape, hop.handoff)
+            )
             if edit := await self.app.dialog(editor):
-                self.start(source.question, partial(source.fork, hop.number, edit, self.pause_mode))
+                self._fork(playback.source, hop.number, edit)
+
+    def _why_not_again(self, run: Run) -> str:
+        if run.started.command:
+            command = one_line(shlex.join(run.started.command), 200)
+            return f"Only its program can run this again. Open it under `research-tui watch -- {command}`."
+        return "A run is going. Stop it with Esc, or let it end." if self.live else ""
+
+    def _fork(self, source: EventSource, number: int, edit: Edit) -> None:
+        self.start(source.question, partial(source.fork, number, edit, self.pause_mode))
+
+    def action_reload(self) -> None:
+        run = self.player.playback.source.run
+        if reason := run and self._why_not_again(run):
+            self.notify(reason, severity="warning")
+        else:
+            self.post_message(self.Reload(run))
 
     @work
     async def action_retry(self) -> None:

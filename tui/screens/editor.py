@@ -21,7 +21,7 @@ class HandoffEditor(ModalScreen[Edit | None]):
     BINDINGS = [Binding("ctrl+g", "go", "Go on"), Binding("escape,ctrl+c", "decline", "Stop")]
     HEADING = "Fork from this handoff"
 
-    def __init__(self, handoff: Handoff, targets: Sequence[str]) -> None:
+    def __init__(self, handoff: Handoff, targets: Sequence[str], has_context: bool = True) -> None:
         super().__init__()
         self.handoff = handoff
         self.declined = False
@@ -29,6 +29,7 @@ class HandoffEditor(ModalScreen[Edit | None]):
         self._targets = [(Content(one_line(name)), name) for name in names]
         context = as_json(handoff.context, indent=2)
         self._make_fields(handoff.target, printable(handoff.message), printable(context))
+        self._json.display = has_context
         self._unedited = self._message.text, self._json.text
         self._problem = Label(id="problem", markup=False)
 

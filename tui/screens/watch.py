@@ -2,25 +2,26 @@
 
 import asyncio
 import time
+from collections.abc import Callable
+from functools import partial
 
 from textual import on, work
 from textual.widget import Widget
 
 from research.config.errors import UsageError
 from research.run import events as ev
-from research.run.controls import PauseMode
+from research.run import secrets
+from research.run.controls import Edit, PauseMode
 from research.run.event_source import EventSource
+from research.run.files import Run
 from research.run.playback import Playback, ProgramPlayer
-from research.run.program import Program, command_label
+from research.run.program import QUIET_SECONDS, Program, command_label
 from research.teams.status import TeamStatus
 from tui.screens import frame_timer
 from tui.screens.dashboard import DashboardScreen
 from tui.widgets.program import ProgramBar, ProgramPane, ProgramRuns
 from tui.widgets.question_box import Prompt, QuestionBox
 from tui.widgets.row_list import RowList
-
-_QUIET_SECONDS = 0.25
-"""Text that is still streaming is no prompt."""
 
 
 class WatchScreen(DashboardScreen):
@@ -46,7 +47,7 @@ class WatchScreen(DashboardScreen):
 
     @property
     def _moving(self) -> bool:
-        prompt_is_due = time.monotonic() < self._program.output.changed + 2 * _QUIET_SECONDS
+        prompt_is_due = time.monotonic() < self._program.output.changed + 2 * QUIET_SECONDS
         return prompt_is_due or self.player.playing or any(each.live for each in self.player.playbacks)
 
     def _availability(self) -> dict[str, bool]:
@@ -54,6 +55,7 @@ class WatchScreen(DashboardScreen):
         return super()._availability() | {
             "open_tab_Output": True,
             "restart": not running and not self._restarting,
+            "reload": not self._restarting,
             "end_input": running and not self.question_box.text,
             "pause_next": running and mode == "never" and not self.player.playback.state.paused,
             "pause_each": mode != "each",
@@ -66,8 +68,8 @@ class WatchScreen(DashboardScreen):
         output = self._program.output
         if not self._running_program:
             return Prompt("", "The program has ended. ctrl+t runs it again, and ctrl+q quits")
-        quiet = time.monotonic() > output.changed + _QUIET_SECONDS
-        return Prompt(output.prompt if quiet else "", "Enter sends a line to the program", output.hidden)
+        asks = output.is_quiet and not self.player.playback.state.paused
+        return Prompt(output.prompt if asks else "", "Enter sends a line to the program", output.hidden)
 
     def _draw_panes(self) -> None:
         super()._draw_panes()
@@ -80,7 +82,8 @@ class WatchScreen(DashboardScreen):
         if self.subject or self.player.playback.state.paused or self.player.replaying:
             self.player.picked = True
         self._follow(self.player.add(source))
-        if self._awaits_run and self.results.tab == "Output":
+        # The news of a crash may have overtaken that of the run.
+        if self._awaits_run and self.results.tab == "Output" and not self._program.exit_code:
             self.results.action_open_tab("Answer")
         self._awaits_run = False
         self.frames.request(frame_timer.STEADY)
@@ -145,13 +148,38 @@ class WatchScreen(DashboardScreen):
     def _interrupt_idle(self) -> None:
         self._program.type("\x03") if self._running_program else super()._interrupt_idle()
 
+    def _why_not_again(self, run: Run) -> str:
+        if run.started.command == tuple(map(secrets.redact, self._program.command)):
+            return ""
+        return "This run is not one of this program's. Press Esc to go back to those."
+
+    async def _may_load(self, run: Run) -> bool:
+        return True
+
+    def _fork(self, source: EventSource, number: int | None, edit: Edit | None) -> None:
+        """The other runs are reused too, since this one may build on them."""
+        runs = (each.so_far for each in (source, *(other.source for other in self.player.playbacks[::-1])))
+        self._start_again(partial(self._program.repeat, [*filter(None, runs)], number, edit))
+
+    def action_reload(self) -> None:
+        source = self.player.playback.source
+        if not (run := source.so_far):
+            self.action_restart()
+        elif reason := self._why_not_again(run):
+            self.notify(reason, severity="warning")
+        else:
+            self._fork(source, None, None)
+
+    def action_restart(self) -> None:
+        self._start_again(self._program.restart)
+
     @work
-    async def action_restart(self) -> None:
+    async def _start_again(self, start: Callable[[], None]) -> None:
         if self._restarting:
             return
         self._restarting = True
         try:
-            await asyncio.to_thread(self._program.restart)
+            await asyncio.to_thread(start)
         except UsageError as error:
             self.notify(str(error), severity="error")
         else:

@@ -1,5 +1,6 @@
 """What the dashboard adds for a watched program: its state, its output and the list of its runs."""
 
+import shlex
 import signal
 from collections.abc import Iterator
 from datetime import datetime
@@ -58,7 +59,8 @@ class ProgramPane(ResultsPane):
 
 
 def _output(program: Program, problem: str) -> Iterator[Block]:
-    yield styled(("$ ", "active"), (one_line(secrets.redact(" ".join(program.command)), 500), "strong"))
+    command = shlex.join(map(secrets.redact, program.command))
+    yield styled(("$ ", "active"), (one_line(command, 500), "strong"))
     yield from paragraphs(program.output.text)
     if program.exit_code is not None:
         yield from (GAP, styled(_state(program)))

@@ -16,6 +16,7 @@ from research.engine.rules.budget import Budget, LimitReached
 from research.engine.rules.retries import VisibleRetries, require_message_stop
 from research.engine.rules.review import ReviewLoop
 from research.engine.rules.search_tools import SearchTools, report, stock_tool
+from research.engine.rules.stored_sources import stored_mcp_tools
 from research.engine.stop_reasons import failure
 from research.models.providers import Models
 from research.probe.exceptions import causes, describe_error
@@ -64,11 +65,14 @@ class RuleContext:
         most_rounds = settings.limits.rounds
         self.rounds = ReviewLoop(team, threshold, most_rounds, self.journal) if team.reviewer else None
         self._resources = resources
+        plan = observation.reuse.plan if observation.reuse else None
+        self._stored_tools = stored_mcp_tools(plan.states, resources.pool) if plan and plan.tools else []
 
     async def connect(self) -> None:
         """Comes before any agent that searches is built, since the servers name its tools."""
-        await self._resources.pool.connect()
-        report(self._resources.pool.outages(), self.journal)
+        if not self._stored_tools:
+            await self._resources.pool.connect()
+            report(self._resources.pool.outages(), self.journal)
 
     def stop_for(self, error: BaseException, agent: str | None = None) -> None:
         error = causes(error)[0]
@@ -109,7 +113,7 @@ class RuleContext:
         agent.add_middleware(InvokeModelStage, require_message_stop)
         agent.add_middleware(InvokeModelStage, self.budget.heed_stops)
         on(hooks.BeforeModelCallEvent, partial(self._spend_call, name))
-        on(hooks.AfterToolCallEvent, partial(searches.keep_stock_result, stock))
+        on(hooks.AfterToolCallEvent, partial(searches.number_result, stock))
         if self.rounds and name == self.team.reviewer:
             self.rounds.join(agent)
         if not orchestrates and self.team.kind != "agent":
@@ -125,7 +129,7 @@ class RuleContext:
     def _source_tools(self, name: str) -> list[SourceTool]:
         wanted, pool = self.team.agents[name].tools, self._resources.pool
         feeds = [search_tool(pool.feeds)] if FEED_TOOL in wanted else []
-        return (pool.mcp_tools() if MCP_TOOLS in wanted else []) + feeds
+        return (self._stored_tools or pool.mcp_tools() if MCP_TOOLS in wanted else []) + feeds
 
     def _spend_call(self, name: str, event: hooks.BeforeModelCallEvent) -> None:
         visit = self.journal.state.latest[name]

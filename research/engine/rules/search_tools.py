@@ -12,7 +12,9 @@ from strands.types.tools import ToolResult, ToolUse
 from research.config.errors import UsageError
 from research.engine.observation import Observation
 from research.engine.rules.attachments import Attachments
+from research.engine.rules.stored_sources import found_in
 from research.probe.plain import plain_data
+from research.probe.reuse import StoredTool
 from research.run import events as ev
 from research.run.invocations import result_text
 from research.run.journal import Journal
@@ -38,11 +40,14 @@ class SearchTools:
         self._attachments = attachments
         self.strands_tools = [self._wrapped(tool) for tool in tools]
 
-    def keep_stock_result(self, stock_names: list[str], event: AfterToolCallEvent) -> None:
+    def number_result(self, stock_names: list[str], event: AfterToolCallEvent) -> None:
+        """That of a stock tool or a reused search. A search that runs numbers its own."""
         use, text = event.tool_use, result_text(plain_data(event.result.get("content", [])))
         if use["name"] in stock_names and event.result.get("status") != "error" and text.strip():
             title = f"strands_tools {use['name']} {one_line(as_json(use['input']))}"
             event.result = self._result(use["toolUseId"], Found((Passage(title, None, text),)))
+        elif isinstance(event.selected_tool, StoredTool) and use["name"] in (t.name for t in self._tools):
+            event.result = self._result(use["toolUseId"], found_in(text, event.result["status"] == "error"))
 
     async def search_by_rule(self) -> None:
         """For a searcher that only talked. Its first search tool gets the query as it stands."""

@@ -6,6 +6,7 @@
 import os
 import socket
 import sys
+import time
 from collections.abc import Sequence
 from contextlib import suppress
 
@@ -20,14 +21,16 @@ _CONTAINERS = {"docker", "docker-compose", "podman", "finch", "nerdctl", "kubect
 
 
 class Launch:
-    def __init__(self, command: Sequence[str]) -> None:
+    def __init__(self, command: Sequence[str], reusing: bool = False) -> None:
         """Raises UsageError if the command cannot be run."""
         check_command(command)
-        self.command = tuple(command)
+        self.command, self.time = tuple(command), time.time()
         parent = os.path.abspath(os.environ.get("TMPDIR") or "/tmp")
         usable = len(os.fsencode(parent)) <= _LONGEST_PARENT and os.access(parent, os.W_OK)
         self.folder = os.path.join(parent if usable else "/tmp", f"research-tui-{os.urandom(8).hex()}")
         os.mkdir(self.folder, 0o700)
+        if reusing:
+            os.close(os.open(self._path("reuse"), os.O_CREAT))
         self.server = socket.socket(socket.AF_UNIX)
         self.server.bind(self._path("socket"))
         os.chmod(self._path("socket"), 0o600)
@@ -42,6 +45,16 @@ class Launch:
     @property
     def is_attached(self) -> bool:
         return self._note("strands") is not None
+
+    def take_env_files(self) -> list[str]:
+        """Those that python-dotenv has read since this was last asked."""
+        files = []
+        with suppress(OSError):
+            for name in (name for name in os.listdir(self.folder) if name.startswith("env-")):
+                if file := self._note(name):  # Else it is still being written.
+                    files.append(file)
+                    os.unlink(self._path(name))
+        return files
 
     def why_no_agents(self) -> str:
         """The likely reason, from the notes that the probe left. Empty if an agent was seen."""

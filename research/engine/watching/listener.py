@@ -1,25 +1,23 @@
 """Accepts the processes of a watched program, and sorts the facts of each into runs."""
 
-import glob
 import logging
-import os
 import select
 import socket
 import threading
-from collections.abc import Callable, Sequence
+from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
 from typing import TYPE_CHECKING
 
-from dotenv import dotenv_values
-
-from research.config import limits, paths
+from research.config import paths
+from research.engine.watching.env_files import remember_env_files, usual_env_files
 from research.engine.watching.launch import Launch
 from research.probe.channel import receive_facts, send_command
 from research.probe.scope import Fact
-from research.run import secrets
+from research.run import history, secrets
 
 if TYPE_CHECKING:
+    from research.engine.reuse import ReusePlan
     from research.engine.watching.watched_run import WatchedRun
 
 _log = logging.getLogger(__name__)
@@ -28,8 +26,13 @@ _log = logging.getLogger(__name__)
 class Listener:
     """Each process has a thread, and the callbacks are called from those."""
 
-    def __init__(self, launch: Launch, on_run: Callable[["WatchedRun"], None]) -> None:
-        self.launch, self.on_run = launch, on_run
+    def __init__(
+        self, launch: Launch, on_run: Callable[["WatchedRun"], None], plan: "ReusePlan | None"
+    ) -> None:
+        self.launch, self.on_run, self.plan = launch, on_run, plan
+        self.recording = ""
+        self.begun = 0
+        self.open_runs: set[WatchedRun] = set()
         self.store = True
         self.on_terminal: Callable[[Fact, socket.socket], None] = lambda fact, connection: None
         self.should_pause: Callable[[], bool] = lambda: False
@@ -39,9 +42,12 @@ class Listener:
         self._threads: dict[socket.socket, threading.Thread] = {}
         self._closing, self._close_signal = socket.socketpair()
         self._acceptor = threading.Thread(target=self._accept, daemon=True)
-        _remember_secrets(launch.command)
+        self._learning = threading.Lock()
+        secrets.remember_environment()
+        secrets.remember_arguments(launch.command)
 
     def start(self) -> None:
+        self.recording = history.begin_recording(self.launch.time, self.store)
         self._acceptor.start()
 
     def close(self) -> None:
@@ -56,6 +62,16 @@ class Listener:
             thread.join()
         self._closing.close()
 
+    def begin_run(self, began: Fact) -> "WatchedRun":
+        # It takes a while to import, and many commands never get here.
+        from research.engine.watching.watched_run import WatchedRun
+
+        run = WatchedRun(self.launch.command, self.recording, self.store, began, self.plan)
+        self.open_runs.add(run)
+        self.begun += 1
+        self.on_run(run)
+        return run
+
     def _accept(self) -> None:
         server = self.launch.server
         while server in select.select([server, self._closing], [], [])[0]:
@@ -67,8 +83,11 @@ class Listener:
 
     def _serve(self, connection: socket.socket) -> None:
         process = _Process(self, connection)
+        remember_env_files(usual_env_files(self.launch.command))
         with connection:
             for fact in receive_facts(connection):
+                with self._learning:
+                    remember_env_files(self.launch.take_env_files())
                 process.take(fact)
             process.end()
         del self._threads[connection]
@@ -79,6 +98,7 @@ class _Process:
         self._listener, self._connection = listener, connection
         self._runs: dict[int, WatchedRun] = {}
         self._by_invocation: dict[int, WatchedRun] = {}
+        self._sending = threading.Lock()
 
     def take(self, fact: Fact) -> None:
         match fact["fact"]:
@@ -93,9 +113,8 @@ class _Process:
             case "run_ended" if ended := self._runs.get(fact["run"]):
                 self._end(ended, partial(ended.end, fact["error"]))
             case "held":
-                held = self._by_invocation.get(fact["id"])
-                release = partial(self._release, fact["id"])
-                held.hold(fact, release) if held and self._listener.should_pause() else release(None)
+                held, release = self._by_invocation.get(fact["id"]), partial(self._release, fact["ticket"])
+                held.hold(fact["step"], self._listener.should_pause, release) if held else release(None)
             case _ if owner := self._run_of(fact):
                 self._guarded(owner, partial(owner.take, fact))
             case "unobserved":
@@ -111,22 +130,20 @@ class _Process:
         if fact["fact"] != "began":
             return self._by_invocation.get(fact.get("id", 0))
         if "run" in fact and fact["run"] not in self._runs:
-            # It takes a while to import, and many commands never get here.
-            from research.engine.watching.watched_run import WatchedRun
-
-            self._runs[fact["run"]] = WatchedRun(self._listener.launch.command, self._listener.store, fact)
-            self._listener.on_run(self._runs[fact["run"]])
+            self._runs[fact["run"]] = self._listener.begin_run(fact)
         if run := self._runs[fact["run"]] if "run" in fact else self._by_invocation.get(fact["parent"]):
             self._by_invocation[fact["id"]] = run
         return run
 
-    def _release(self, invocation: int, edit: Fact | None) -> None:
-        send_command(self._connection, {"id": invocation, "edit": edit})
+    def _release(self, ticket: int, answer: Fact | None) -> None:
+        with self._sending:
+            send_command(self._connection, {"ticket": ticket, "answer": answer})
 
     def _end(self, run: "WatchedRun", ending: Callable[[], None]) -> None:
         self._runs = {number: each for number, each in self._runs.items() if each is not run}
         self._by_invocation = {key: each for key, each in self._by_invocation.items() if each is not run}
         self._guarded(run, ending)
+        self._listener.open_runs.discard(run)
 
     def _guarded(self, run: "WatchedRun", step: Callable[[], None]) -> None:
         """A Strands that we have never seen may report anything. That costs only the run."""
@@ -135,15 +152,3 @@ class _Process:
         except Exception:
             _log.exception("A run could not be followed")
             run.end_short(f"The rest of this run could not be followed. The error is in {paths.log_file()}.")
-
-
-def _remember_secrets(command: Sequence[str]) -> None:
-    """A program may read a .env file without changing its environment, or print from it before any agent."""
-    secrets.remember_environment()
-    secrets.remember_arguments(command)
-    for folder in {"", *(os.path.dirname(word) for word in command if os.path.isfile(word))}:
-        for file in filter(os.path.isfile, glob.glob(os.path.join(glob.escape(folder), ".env*"))):
-            with suppress(OSError, ValueError):
-                if os.path.getsize(file) <= limits.SETTINGS_FILE_BYTES:
-                    values = dotenv_values(file, encoding="utf-8-sig")
-                    secrets.remember_named({name: value for name, value in values.items() if value})

@@ -17,9 +17,9 @@ _WITNESS_SECONDS = 0.05
 
 
 class RecordedProgram:
-    def __init__(self, command: Sequence[str]) -> None:
+    def __init__(self, command: Sequence[str], reusing: bool = False) -> None:
         """Starts it. Raises UsageError."""
-        self.launch = launch = Launch(command)
+        self.launch = launch = Launch(command, reusing)
         # One that is ignored, as under nohup, stays so for both of us.
         numbers = [signal.Signals[name] for name in _FORWARDED]
         self._signals = {number for number in numbers if signal.getsignal(number) != signal.SIG_IGN}

@@ -3,7 +3,6 @@
 import os
 import signal
 import sys
-import time
 from collections.abc import Sequence
 
 import research
@@ -18,10 +17,9 @@ _CANNOT_RUN = 126
 
 
 class ProgramTerminal:
-    def __init__(self, command: Sequence[str]) -> None:
+    def __init__(self, command: Sequence[str], reusing: bool = False) -> None:
         """Raises UsageError."""
-        self.launch = Launch(command)
-        self.started = time.monotonic()
+        self.launch = Launch(command, reusing)
         self.relay = os.fork()
         """The id of the process that holds the terminal, and is the program's parent."""
         if not self.relay:

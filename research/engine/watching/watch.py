@@ -7,22 +7,27 @@ import signal
 import socket
 import threading
 import time
-from collections.abc import Callable
+from collections.abc import Callable, Sequence
 from contextlib import suppress
+from dataclasses import replace
 from typing import TYPE_CHECKING
 
 import psutil
 
+from research.engine.forking import forked_hop
 from research.engine.live_run import LiveRun
+from research.engine.reuse import ReusePlan, latest_first
 from research.engine.watching.launch import VARIABLE, check_command
 from research.engine.watching.listener import Listener
+from research.engine.watching.retyping import TypedLines
 from research.engine.watching.terminal import ProgramTerminal
 from research.probe.channel import send_command
 from research.probe.scope import Fact
 from research.run import secrets
-from research.run.controls import PauseMode
+from research.run.controls import Edit, PauseMode
 from research.run.event_source import EventSource
-from research.run.program import Program, ProgramOutput
+from research.run.files import Run
+from research.run.program import QUIET_SECONDS, Program, ProgramOutput
 
 if TYPE_CHECKING:
     from research.engine.watching.watched_run import WatchedRun
@@ -32,7 +37,7 @@ _ATTACHING_SECONDS = 10
 
 
 class WatchedProgram(Program):
-    def __init__(self, terminal: ProgramTerminal) -> None:
+    def __init__(self, terminal: ProgramTerminal, plan: ReusePlan | None = None) -> None:
         """What it reports waits until `follow` is called."""
         super().__init__(terminal.launch.command)
         self.store = True
@@ -43,12 +48,13 @@ class WatchedProgram(Program):
         self._changed = False
         self._pause_mode: PauseMode = "never"
         self._lock = threading.Lock()
-        self._take_over(terminal)
+        self._plan, self._lines = plan, TypedLines()
+        self._take_over(terminal, plan)
 
     @property
     def problem(self) -> str:
         launch = self._terminal.launch
-        overdue = not launch.is_attached and time.monotonic() > self._terminal.started + _ATTACHING_SECONDS
+        overdue = not launch.is_attached and time.time() > launch.time + _ATTACHING_SECONDS
         if (overdue or self.exit_code is not None) and (reason := launch.why_no_agents()):
             return f"No agent has been seen. {reason}"
         return self._listener.missed
@@ -59,26 +65,53 @@ class WatchedProgram(Program):
         self._listen()
 
     def type(self, text: str) -> None:
-        if self.output.hidden:
-            secrets.remember(text.strip())
-        if self._keyboard:
-            send_command(self._keyboard, {"input": text})
+        if not self._listener.open_runs:  # The user has taken over.
+            self._lines.waiting.clear()
+        self._type(text)
 
     def pause(self, mode: PauseMode) -> None:
         self._pause_mode = mode
         self._terminal.launch.set_pausing(mode != "never")
 
     def restart(self) -> None:
-        with self._lock:
-            check_command(self.command)
-            self._stop()
-            self._take_over(ProgramTerminal(self.command))
-            self._listen()
+        self._start_again(replace(self._plan) if self._plan else None)
+
+    def repeat(self, runs: Sequence[Run], fork: int | None = None, edit: Edit | None = None) -> None:
+        if fork:
+            forked_hop(runs[0].state(), fork, edit)
+        earlier, tools = (self._plan.runs, self._plan.tools) if self._plan else ((), False)
+        self._start_again(ReusePlan(latest_first(runs, earlier), tools, fork, edit))
+        self._lines.lead_up_to(runs[0].started)
+        self._tell(self._retype)
 
     def close(self) -> None:
         """Stops the program and its children, and ends their runs."""
         with self._lock:
             self._stop()
+
+    def _start_again(self, plan: ReusePlan | None) -> None:
+        with self._lock:
+            check_command(self.command)
+            self._lines.waiting.clear()
+            self._stop()
+            self._take_over(ProgramTerminal(self.command, plan is not None), plan)
+            self._listen()
+
+    def _type(self, text: str) -> None:
+        listener = self._listener
+        if self.output.hidden:
+            secrets.remember(text.strip())
+        elif text.endswith("\n") and not listener.open_runs:  # Consent is never given again unasked.
+            self._lines.note(listener.recording, text, self.output.prompt, listener.begun)
+        if self._keyboard:
+            send_command(self._keyboard, {"input": text})
+
+    def _retype(self) -> None:
+        ready = self._keyboard and self.output.is_quiet and not self._listener.open_runs
+        if ready and (line := self._lines.due(self.output.prompt, self._listener.begun)) is not None:
+            self._type(line)
+        if self._loop and self._lines.waiting and self.exit_code is None:
+            self._loop.call_later(QUIET_SECONDS, self._retype)
 
     def _listen(self) -> None:
         self._listener.store = self.store
@@ -102,10 +135,10 @@ class WatchedProgram(Program):
         os.kill(self._terminal.relay, signal.SIGKILL)
         os.waitpid(self._terminal.relay, 0)
 
-    def _take_over(self, terminal: ProgramTerminal) -> None:
+    def _take_over(self, terminal: ProgramTerminal, plan: ReusePlan | None) -> None:
         self.output, self.exit_code, self._terminal = ProgramOutput(), None, terminal
         self._keyboard: socket.socket | None = None
-        self._listener = Listener(terminal.launch, self._take_run)
+        self._listener = Listener(terminal.launch, self._take_run, plan)
         self._listener.on_terminal, self._listener.should_pause = self._take_terminal, self._should_pause
         self.pause(self._pause_mode)
 

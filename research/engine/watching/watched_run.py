@@ -1,6 +1,7 @@
 """One run of a watched program: its facts go in, and its events are stored and delivered."""
 
 import asyncio
+import logging
 import threading
 from collections.abc import Callable
 from datetime import date
@@ -9,6 +10,7 @@ from research.checks.handoffs import HandoffChecks
 from research.config import limits
 from research.engine.outcome import Outcome, conclude, finish
 from research.engine.pausing import PauseControl
+from research.engine.reuse import Reuse, ReusePlan
 from research.engine.stop_reasons import inner_shortfalls
 from research.engine.team_outcome import agent_outcome, team_outcome
 from research.models.prices import cost
@@ -23,17 +25,21 @@ from research.run.shapes import shape_of
 from research.run.text import one_line
 from research.run.translator import Translator
 
+_log = logging.getLogger(__name__)
 Deliver = Callable[[ev.Event | None], object]
 """Takes each event. None means that the run was interrupted, and has no last one."""
 _DROPPED = "research-tui fell too far behind the program, so some steps of this run were dropped."
 
 
 class WatchedRun:
-    def __init__(self, command: tuple[str, ...], store: bool, began: Fact) -> None:
+    def __init__(
+        self, command: tuple[str, ...], recording: str, store: bool, began: Fact, plan: ReusePlan | None
+    ) -> None:
         self.deliver: Deliver = lambda event: None
         self.pauses = PauseControl()
         self.journal = Journal(lambda event: self.deliver(event), store, HandoffChecks)
         self.translator = Translator(self.journal, cost)
+        self.reuse = Reuse(plan, self.journal, self.translator) if plan else None
         self._followed: set[int] = set()
         self._time: float = began["time"]
         self.started = ev.RunStarted(
@@ -45,29 +51,40 @@ class WatchedRun:
             "own",
             date.today().isoformat(),
             command=command,
+            recording=recording,
         )
+        self._opening: list[ev.Event] = plan.opening(self.started) if plan else [self.started]
 
     def take(self, fact: Fact) -> None:
         self._time = fact["time"]
         with self.journal.at(self._time):
             if not self.journal.state.started:
-                self.journal.open([self.started])
+                self.journal.open(self._opening)
             if not self.translator.invocations.keys() >= set(after := fact.get("after", ())):
                 self.journal.emit(ev.Notice(_DROPPED, warning=True))
             self._followed.update(after)
             self.translator(fact)
 
-    def hold(self, handoff: Fact, release: Callable[[Fact | None], None]) -> None:
-        """Pauses, on a thread of its own since the process's other runs go on."""
+    def hold(
+        self, step: Fact, should_pause: Callable[[], bool], release: Callable[[Fact | None], None]
+    ) -> None:
+        """Answers on a thread of its own, since the process's other agents go on."""
+
+        async def decide() -> Fact | None:
+            answer = await self.reuse.answer(step) if self.reuse else None
+            if answer or step["fact"] != "handoff" or not should_pause():
+                return answer
+            self.pauses.mode = "next"
+            return await self.pauses.edit_of(step, self.translator, self.journal)
 
         def wait() -> None:
-            edit = None
+            answer = None
             try:
-                edit = asyncio.run(self.pauses.edit_of(handoff, self.translator, self.journal))
-            finally:
-                release(edit)
+                answer = asyncio.run(decide())
+            except Exception:
+                _log.exception("A step that the program waits at could not be answered")
+            release(answer)
 
-        self.pauses.mode = "next"
         threading.Thread(target=wait, daemon=True).start()
 
     def end(self, error: list[Fact] | None = None) -> None:
@@ -84,6 +101,7 @@ class WatchedRun:
             outcomes = {call: self._outcome(call) for call in counted}
             shortfalls = [text for outcome in outcomes.values() for text in outcome.shortfalls]
             shortfalls += inner_shortfalls(list(records.values()))
+            shortfalls += self.reuse.shortfalls if self.reuse else []
             if error and not any(call.ended["error"] for call in last):
                 shortfalls.append(
                     one_line("The program then failed with {type}: {text}".format_map(error[0]))

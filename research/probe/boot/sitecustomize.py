@@ -75,6 +75,18 @@ def _attach(strands: Any) -> None:
     import_module(f"{_PACKAGE}.attach").attach(_FOLDER, _WATCHER.after_import, note)
 
 
+def _note_env_files(dotenv: Any) -> None:
+    """The listener reads them too, so that their secrets are known before the program can print one."""
+    original = dotenv.DotEnv.parse
+
+    def parse(self: Any) -> Any:
+        if isinstance(path := self.dotenv_path, (str, os.PathLike)):
+            note(f"env-{os.getpid()}-{hash(path)}", os.path.abspath(path))
+        return original(self)
+
+    dotenv.DotEnv.parse = parse
+
+
 def _execv_with_us_first(path: Any, arguments: Any, execv: Any = os.execv) -> Any:
     """A launcher such as opentelemetry-instrument puts its own sitecustomize in front, which hides ours."""
     folders = os.environ.get("PYTHONPATH", "").split(os.pathsep)
@@ -99,6 +111,7 @@ if __name__ == "sitecustomize":
     note("python")
     _WATCHER = _ImportWatcher()
     _WATCHER.after_import("strands", _attach)
+    _WATCHER.after_import("dotenv.main", _note_env_files)
     sys.meta_path.insert(0, _WATCHER)
     os.execv = _execv_with_us_first
     _run_their_sitecustomize()

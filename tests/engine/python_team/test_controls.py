@@ -7,7 +7,6 @@ import pytest
 from strands import Agent, tool
 from strands.multiagent import GraphBuilder, Swarm
 
-from research.config.errors import UsageError
 from research.engine.forking import Fork
 from research.run import events as ev
 from research.run.controls import Edit
@@ -160,19 +159,3 @@ async def test_an_edited_fork_runs_with_a_fresh_budget():
     assert (parent.status, fork.status) == ("partial", "completed")
     got = team.requests["editor"][0].text
     assert all(part in got for part in ("Be brief.", "{'draft': 'Tiny.'}", "['日本語', 1.5, None]"))
-
-
-async def test_a_fork_that_could_not_be_faithful_is_refused():
-    def build():
-        expert = agent("expert", "Use FIFO.").as_tool()
-        writer = agent("writer", calls("expert", input="Well?"), hands("editor"), "Sent.", tools=[expert])
-        return Swarm([writer, agent("editor", "The article.")])
-
-    with opened(build) as session:
-        parent = await follow(session.ask("Queues"))
-        fork = await follow(session.fork(Fork.of(parent, 3)))
-
-    assert (parent.status, fork.status) == ("completed", "failed")
-    assert "Fork an earlier handoff" in fork.events[-1].reason
-    with pytest.raises(UsageError, match="Only a Swarm's handoffs"):
-        Fork.of(parent, 1)

@@ -73,12 +73,9 @@ async def test_a_stored_run_is_forked_and_compared(harness):
             "ReviewAgent",
             "OrchestratorAgent",
         ]
-        await user.command("Compare with parent")
-        await user.sees("Strict! Looked for", "#fork")
-        for side in ("#parent", "#fork"):
-            assert all(
-                part in user.text(side) for part in ("Score  90", "Cost ", "4 Review →", "300 requests")
-            )
+        await user.command("Diff")
+        await user.sees("first part at ReviewAgent's input", "#diff")
+        assert "{+Strict!+}" in user.text("#diff")
     assert path.read_bytes() == before
 
 
@@ -173,13 +170,13 @@ async def test_only_the_controls_that_a_live_source_supports_are_offered(harness
         assert offered(user) == paused
 
 
-async def test_a_stored_run_with_no_way_to_run_again_offers_no_fork_or_retry(harness):
+async def test_a_stored_run_with_no_way_to_run_again_offers_no_retry(harness):
     run = Run((await harness.run()).events[:-1], "interrupted")
     async with dashboard(harness.open()) as user:
-        for rerun, expected in ((None, set()), (harness.session.rerun, {"Fork", "Retry"})):
+        for rerun, expected in ((None, set()), (harness.session.rerun, {"Retry"})):
             user.dashboard.open([StoredRun(run, rerun)])
             await user.press("ctrl+l")
-            assert offered(user) & {"Stop", "Fork", "Retry"} == expected
+            assert offered(user) & {"Stop", "Retry"} == expected
 
 
 async def test_an_agent_that_joined_in_mid_run_is_no_target_for_a_fork(harness):

@@ -3,8 +3,10 @@
 import getpass
 import sys
 
+import pytest
 from strands import tool
 from strands.hooks import BeforeModelCallEvent
+from strands.multiagent import GraphBuilder, Swarm
 from strands_tools.utils.user_input import get_user_input
 
 from tests.support.screen import dashboard
@@ -74,3 +76,28 @@ async def test_a_run_that_waits_for_input_in_a_hook_can_be_stopped():
             await user.ends("cancelled")
 
             assert "Go on?" not in user.text("#ask")
+
+
+@tool(context=True)
+def refund(tool_context) -> str:
+    """Refunds."""
+    return tool_context.interrupt("approval", reason={"amount": 64.9})
+
+
+def in_a_graph(node):
+    builder = GraphBuilder()
+    builder.add_node(node, "clerk")
+    return builder.set_max_node_executions(9).build()
+
+
+@pytest.mark.parametrize(
+    "team", [lambda it: it, lambda it: Swarm([it]), in_a_graph], ids=["agent", "swarm", "graph"]
+)
+async def test_an_interrupt_is_answered_in_the_box(team):
+    clerk = agent("clerk", calls("refund"), lambda request: f"Got {request.text.split()[-1]}", tools=[refund])
+    with opened(team(clerk)) as session:
+        async with dashboard(session) as user:
+            await user.ask("Go.")
+            await user.answer('approval: {"amount": 64.9}', "はい")
+            await user.ends("completed")
+            assert user.playback.state.finished.written == "Got はい"

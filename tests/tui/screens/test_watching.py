@@ -18,16 +18,27 @@ async def test_the_readmes_example(size):
     async with watching([sys.executable, str(ROOT / "examples" / "scripted_newsroom.py")], size) as user:
         await user.sees("⚠ not_forwarded", "#log")
         await user.sees("never given one", "#answer")
-        await user.answer("Share it and run again? [y/N]", "y")
         await user.sees("exit code 0", "#header")
-        await user.ends("completed")
-
-        assert (user.playback.state.findings, "Runs (2)" in user.text()) == ([], True)
         await user.press("f9")
         await user.sees("exit code 0", "#output")
         assert "model is scripted" in user.dashboard.results.plain
-        await user.press("f6", "ctrl+l")
+        await user.press("ctrl+l")
         await user.sees("Not forwarded to editor", "#inspector")
+
+
+async def test_a_secret_in_any_file_that_dotenv_reads_is_hidden_before_strands_is_imported(project):
+    project.write("config/prod", "\ufeffexport SHOP_TOKEN='first-9f8e7d6c'\r\n", prelude="")
+    source = """
+        from dotenv import dotenv_values
+        while True:
+            input(f"Using {dotenv_values('config/prod', encoding='utf-8-sig')['SHOP_TOKEN']}, go on? ")
+    """
+    async with watching([sys.executable, project.write("app.py", source, prelude="")]) as user:
+        await user.sees("Using [redacted]", "#ask")
+        project.write("config/prod", "SHOP_TOKEN=second-9f8e7d6c", prelude="")
+        await user.answer("go on?", "yes")
+        await user.until(lambda: user.dashboard.results.plain.count("Using") == 2)
+        assert "9f8e" not in user.text()
 
 
 async def test_text_shows_as_it_streams_and_the_graph_grows(project):
@@ -192,4 +203,4 @@ async def test_a_stored_run_of_a_program_can_be_replayed_beside_the_live_ones(pr
         await user.press("enter")
         await user.sees("first ⇒ second", "#log")
 
-        assert [user.dashboard.check_action(each, ()) for each in ("play", "fork", "retry")] == [1, 0, 0]
+        assert [user.dashboard.check_action(each, ()) for each in ("play", "retry")] == [1, 0]

@@ -1,0 +1,63 @@
+"""Gives Strands what the listener has put in place of a model's reply, a tool's result or a task."""
+
+import json
+from collections.abc import AsyncIterator
+from typing import Any
+
+from .scope import Fact
+
+_NO_USAGE = {"inputTokens": 0, "outputTokens": 0, "totalTokens": 0}
+
+
+async def stored_stream(reply: Fact) -> AsyncIterator[Fact]:
+    """The chunks from which Strands builds this reply again."""
+    yield {"messageStart": {"role": "assistant"}}
+    for block in reply["content"]:
+        use = dict(block.get("toolUse", {}))
+        deltas = [{"toolUse": {"input": json.dumps(use.pop("input"))}}] if use else _deltas(block)
+        yield {"contentBlockStart": {"start": {"toolUse": use} if use else {}}}
+        for delta in deltas:
+            yield {"contentBlockDelta": {"delta": delta}}
+        yield {"contentBlockStop": {}}
+    yield {"messageStop": {"stopReason": reply["stop_reason"]}}
+    yield {"metadata": {"usage": dict(_NO_USAGE), "metrics": {"latencyMs": 0}}}
+
+
+def _deltas(block: Fact) -> list[Fact]:
+    if reasoning := dict(block.get("reasoningContent", {})):
+        parts = reasoning.pop("reasoningText", {}) | reasoning
+        return [{"reasoningContent": {name: value}} for name, value in parts.items()]
+    if cited := block.get("citationsContent"):
+        return [*cited["content"], *({"citation": each} for each in cited["citations"])]
+    return [block]
+
+
+class StoredTool:
+    """Looks like the real tool, and returns a stored result."""
+
+    def __init__(self, tool: Any, result: Fact) -> None:
+        self._tool, self._result = tool, result
+
+    def __getattr__(self, name: str) -> Any:
+        return getattr(self._tool, name)
+
+    async def stream(self, tool_use: Fact, *args: Any, **kwargs: Any) -> AsyncIterator[Fact]:
+        yield {"toolUseId": tool_use["toolUseId"]} | self._result
+
+
+def edited_task(subject: Any, task: Any, edit: Fact) -> Any:
+    """With a `source`, only what that node of a Graph passed on is replaced."""
+    message = edit["message"]
+    if source := edit["source"]:
+        texts = [str(block.get("text", "")) for block in task]
+        start = end = texts.index(f"\nFrom {source}:") + 1
+        while end < len(texts) and texts[end].startswith("  - "):
+            end += 1
+        return [*task[:start], {"text": f"  - Agent: {message}\n"}, *task[end:]]
+    if task is None:  # Its question is already among its messages.
+        last = subject.messages[-1]
+        last["content"] = edited_task(subject, last["content"], edit)
+        return None
+    if isinstance(task, str) or any("role" in block for block in task):
+        return message
+    return [{"text": message}, *(block for block in task if "text" not in block)]
