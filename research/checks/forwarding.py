@@ -1,41 +1,35 @@
 """Compares what a sender had with what the receiver's model got."""
 
-import re
 from collections.abc import Iterator
 from dataclasses import dataclass
-from typing import Any
+from functools import cached_property
 
-from research.checks.citations import page_of
+from research.checks import losses, phrases, tool_results
+from research.checks.content import terms_of
+from research.checks.verbatim import Copies, Span, joined, letters, strings_in
 from research.run.events import REVIEW_TOOL
-from research.run.records import Hop, ModelCall, Visit
+from research.run.records import Hop, ModelCall, ToolCall, Visit
 from research.run.state import RunState
 
-# Text is compared by its letters and digits alone, in runs of this many.
-_PROBE = 12
-_FEW = 150
-# In UTF-8 bytes of letters and digits: about 45 English words or 70 Japanese characters.
-SUBSTANTIAL = 200
-PROSE = "Prose"
+__all__ = ["PROSE", "SenderText", "letters", "sender_had", "strings_in"]
 
-_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|x([0-9a-fA-F]{2})|([bfnrt])|([/'\"]))")
-_NOT_LETTERS = re.compile(r"[\W_]+")
-_SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？\n]|\\n|[\"'], ")
-_URL = re.compile(r"https?://[!#-&*-;=?-Z^_a-z~]+")
+PROSE = "Prose"
 
 
 @dataclass
 class SenderText:
-    """A piece of the sender's prose, or one of its tool results."""
+    """A piece of the sender's prose, one of its tool results, or a text that it was handed."""
 
     label: str
     text: str
-    lost: tuple[tuple[int, int], ...] = ()
+    lost: tuple[Span, ...] = ()
     """The spans of the text that the receiver did not get, and that count as a loss."""
-    passed_over: tuple[tuple[int, int], ...] = ()
+    passed_over: tuple[Span, ...] = ()
     """The spans that it did not get and that are no loss, such as a remark or an unused search hit."""
-    lost_urls: tuple[str, ...] = ()
     sources: tuple[int, ...] = ()
     """Held as these numbered sources, which the reviewer and the writer get whoever comes next."""
+    origin: ToolCall | Hop | None = None
+    """The call that returned it, or the handoff that brought it. None for prose."""
 
     @property
     def lost_texts(self) -> list[str]:
@@ -43,43 +37,140 @@ class SenderText:
 
 
 def sender_had(state: RunState, hop: Hop) -> list[SenderText]:
-    """Nothing counts as lost until the receiver's model has been called."""
-    had = list(_contents(hop.sender, hop.handoff.seq)) if hop.sender else []
-    request = state.request(hop.first_call)
-    if request is None or not had:
-        return had
-    received = _unescaped("\n".join(strings_in([request.system, request.messages])))
-    sentences = [list(_sentences(item.text)) for item in had]
-    wanted = {probe for each in sentences for _, _, probes in each for probe in probes}
-    stream = letters(received)
-    present = _found(wanted, stream)
-    pages = set(map(page_of, _urls(received)))
+    """Nothing counts as lost until the receiver's model has been called.
 
-    def arrived(probes: list[str]) -> bool:
-        if len(probes[0]) < _PROBE:
-            return probes[0] in stream
-        return sum(probe in present for probe in probes) >= 0.8 * len(probes)
-
-    for item, each in zip(had, sentences, strict=True):
-        item.lost = _joined([(start, end) for start, end, probes in each if not arrived(probes)])
-        urls = dict.fromkeys(_urls(_unescaped(item.text)))
-        item.lost_urls = tuple(url for url in urls if page_of(url) not in pages)
-    return had
+    What the sender was handed is listed only if it was lost here.
+    """
+    visits = _turn(state, hop)
+    had = [item for visit in visits for item in _contents(visit, hop.handoff.seq)]
+    # The rules of a team file pass on whatever was said earlier.
+    handed = _handed(visits[0], hop) if visits and not state.shape.steered else []
+    items = [item for item in (*handed, *had) if not item.sources]
+    if items and hop.first_call and hop.first_call.started and (received := _input(state, hop.first_call)):
+        _Comparison(state, hop, visits, items, received).mark()
+    return [*(item for item in handed if item.lost), *had]
 
 
-def letters(text: str) -> str:
-    return _NOT_LETTERS.sub("", _unescaped(text)).casefold()
+class _Comparison:
+    """Terms are worked out only when some text did not arrive word for word."""
+
+    def __init__(
+        self, state: RunState, hop: Hop, visits: list[Visit], items: list[SenderText], received: str
+    ) -> None:
+        self._state, self._handoff, self._visits = state, hop.handoff, visits
+        self._items, self._received = items, received
+        self._copies = Copies(received, (item.text for item in items))
+        self._passed = "\n".join([hop.handoff.message, *strings_in(list(hop.handoff.context.values()))])
+
+    def mark(self) -> None:
+        for item in self._items:
+            item.passed_over = joined(self._absent(item))
+            if item.passed_over and item.origin is None:
+                self._lose(item, self._lost_prose(item))
+            elif item.passed_over and isinstance(item.origin, Hop):
+                self._lose(item, self._lost_handed(item))
+        results = [(item, item.origin) for item in self._items if isinstance(item.origin, ToolCall)]
+        if any(item.passed_over for item, _ in results):
+            self._mark_results(results)
+
+    def _lost_prose(self, item: SenderText) -> list[losses.Sentence]:
+        handoff = self._handoff
+        lost = losses.lost_prose(self._sentences(item, self._given), handoff.message, handoff.target)
+        if not lost or losses.is_sign_off(item.text, lost, handoff.target, self._got - self._given):
+            return []
+        return lost if self._is_wanted(item.text) else []
+
+    def _lost_handed(self, item: SenderText) -> list[losses.Sentence]:
+        handoff, started = self._handoff, self._state.started
+        sentences = self._sentences(item, terms_of(started.question if started else ""))
+        if not (lost := losses.lost_on_the_way(sentences)):
+            return []
+        if handoff.kind == "call":
+            return lost if self._is_wanted("") and not tool_results.has_arrived(sentences) else []
+        # The message of an edge is the sender's reply, or a script's own wording.
+        message = self._passed if handoff.kind == "swarm" else ""
+        output = "\n".join([*(visit.prose for visit in self._visits), message])
+        calls = [(each.origin, each.text) for each in self._items if isinstance(each.origin, ToolCall)]
+        acted = any(tool_results.is_more_than_a_check(call.started.tool, text) for call, text in calls)
+        return [] if losses.replaces(output, sentences, self._given, handoff.source, acted) else lost
+
+    def _mark_results(self, items: list[tuple[SenderText, ToolCall]]) -> None:
+        results = []
+        for item, call in items:
+            asked = terms_of(" ".join(strings_in(list(call.arguments.values()))))
+            sentences = self._sentences(item, self._given, asked)
+            results.append(tool_results.Result(call.started.tool, asked, item.text, sentences))
+        for at in tool_results.lost_results(results, self._passed, self._given):
+            item, call = items[at]
+            if self._repeats_task or self._is_wanted(f"{call.started.tool} {call.started.input} {item.text}"):
+                self._lose(item, [each for each in results[at].sentences if each.missing])
+
+    def _is_wanted(self, about: str) -> bool:
+        """A caller keeps what it has, so a call lacks only what its message refers to."""
+        return self._handoff.kind != "call" or self._points_back or bool(terms_of(about) & self._topic)
+
+    def _lose(self, item: SenderText, sentences: list[losses.Sentence]) -> None:
+        if spans := [each.span for each in sentences]:
+            item.lost = joined(self._copies.without_copied_words(item.text, spans))
+            item.passed_over = joined(sorted(set(self._absent(item)).difference(spans)))
+
+    def _absent(self, item: SenderText) -> list[Span]:
+        return [span for span, copied in self._copies.sentences(item.text) if not copied]
+
+    def _sentences(self, item: SenderText, *known: set[str]) -> list[losses.Sentence]:
+        return losses.compared(item.text, self._copies.sentences(item.text), self._got, *known)
+
+    @cached_property
+    def _points_back(self) -> bool:
+        return any(each.search(self._passed) for each in (phrases.POINTS_BACK, phrases.NEEDS_THE_TEXT))
+
+    @cached_property
+    def _repeats_task(self) -> bool:
+        """Then the receiver needs whatever the sender looked up for that task."""
+        return len(self._topic & self._given) * 2 >= len(self._topic)
+
+    @cached_property
+    def _topic(self) -> set[str]:
+        return terms_of(self._passed)
+
+    @cached_property
+    def _got(self) -> set[str]:
+        return terms_of(self._received)
+
+    @cached_property
+    def _given(self) -> set[str]:
+        """What the sender started from. It is not the sender's work, and proves nothing by arriving."""
+        return terms_of(_input(self._state, next(iter(self._visits[0].calls), None)))
 
 
-def strings_in(value: Any) -> Iterator[str]:
-    """Every key and value, as text."""
-    if isinstance(value, dict):
-        value = [part for pair in value.items() for part in pair]
-    if isinstance(value, list):
-        for item in value:
-            yield from strings_in(item)
-    else:
-        yield str(value)
+def _input(state: RunState, call: ModelCall | None) -> str:
+    request = state.request(call)
+    return "\n".join(strings_in([request.system, request.messages])) if request else ""
+
+
+def _turn(state: RunState, hop: Hop) -> list[Visit]:
+    """The sender's visit, after those that it made before each agent that it called came back.
+
+    A call answers only for what is new since the last one.
+    """
+    visits = [hop.sender] if hop.sender else []
+    while visits and hop.handoff.kind != "call":
+        callees = (each.sender for each in visits[-1].arrivals if each.handoff.kind == "return")
+        caller = next((each.parent_id for each in callees if each and each.parent_id), 0)
+        if not 0 < caller < visits[-1].id:
+            break
+        visits.append(state.visits[caller - 1])
+    return visits[::-1]
+
+
+def _handed(visit: Visit, onward: Hop) -> list[SenderText]:
+    """A swarm's context is not among these, since Strands gives it to every later agent."""
+    # A caller does not expect its own request back.
+    hops = (hop for hop in visit.arrivals if (hop.handoff.kind, onward.handoff.kind) != ("call", "return"))
+    texts = {hop.handoff.message.strip(): hop for hop in hops}
+    return [
+        SenderText(f"Received from {hop.handoff.source}", text, origin=hop) for text, hop in texts.items()
+    ]
 
 
 def _contents(visit: Visit, until: int) -> Iterator[SenderText]:
@@ -91,51 +182,4 @@ def _contents(visit: Visit, until: int) -> Iterator[SenderText]:
             if visit.review and step.started.tool == REVIEW_TOOL:
                 continue  # Its result is only a receipt.
             result = step.finished
-            yield SenderText(f"Result of {result.tool}", result.result, sources=result.sources)
-
-
-def _sentences(text: str) -> Iterator[tuple[int, int, list[str]]]:
-    """Spans with their probes. A span too short to probe is joined to the next."""
-    start, cut, found = 0, 0, ""
-    for end in (*(match.end() for match in _SENTENCE_END.finditer(text)), len(text)):
-        found += letters(text[cut:end])
-        cut = end
-        if len(found) >= _PROBE or (found and end == len(text)):
-            offsets = (*range(0, len(found) - _PROBE, _PROBE), max(0, len(found) - _PROBE))
-            yield start, end, [found[offset : offset + _PROBE] for offset in offsets]
-            start, found = end, ""
-
-
-def _found(probes: set[str], stream: str) -> set[str]:
-    """A search for each probe is quickest when they are few, and would be quadratic when they are many."""
-    if len(probes) <= _FEW:
-        return {probe for probe in probes if probe in stream}
-    return probes.intersection(stream[start : start + _PROBE] for start in range(len(stream)))
-
-
-def _joined(spans: list[tuple[int, int]]) -> tuple[tuple[int, int], ...]:
-    joined: list[tuple[int, int]] = []
-    for start, end in spans:
-        if joined and joined[-1][1] == start:
-            start = joined.pop()[0]
-        joined.append((start, end))
-    return tuple(joined)
-
-
-def _urls(text: str) -> list[str]:
-    return [url.rstrip(".,;:!?*_") for url in _URL.findall(text)]
-
-
-def _unescaped(text: str) -> str:
-    """Undoes JSON and repr escaping, however many times it was applied."""
-
-    def character(match: re.Match[str]) -> str:
-        if code := match[1] or match[2] or match[3]:
-            return chr(min(int(code, 16), 0x10FFFF))
-        return match[5] or " "
-
-    if "\\" not in text:
-        return text
-    text = _ESCAPE.sub(character, re.sub(r"\\{2,}", r"\\", text))
-    # JSON writes a rare kanji as two surrogates.
-    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+            yield SenderText(f"Result of {result.tool}", result.result, sources=result.sources, origin=step)

@@ -3,13 +3,16 @@
 from collections.abc import Iterator
 from typing import Any
 
-from research.checks.forwarding import PROSE, SUBSTANTIAL, letters, sender_had, strings_in
+from research.checks import advice
+from research.checks.forwarding import sender_had
+from research.checks.verbatim import strings_in
 from research.run import events as ev
 from research.run.records import Hop, Visit
 from research.run.state import RunState
 from research.run.text import as_json, counted, one_line, terms
 
 _EVIDENCE_SHOWN = 5
+_LONG_TEXT = 200
 
 
 class HandoffChecks:
@@ -29,7 +32,7 @@ class HandoffChecks:
             case ev.SwarmStarted():
                 self._shared = {agent: dict(keys) for agent, keys in event.shared.items()}
             case ev.ModelStarted() if (visit := state.visit_of(event)) and len(visit.steps) == 1:
-                return [found for hop in visit.arrivals for found in _not_forwarded(state, hop)]
+                return list(_not_forwarded(state, visit))
             case ev.ToolFinished(tool=ev.HANDOFF_TOOL, ok=False) if visit := state.visit_of(event):
                 return list(_unknown_target(state, visit, event))
             case ev.Handoff() if state.shape.steered:
@@ -50,7 +53,9 @@ class HandoffChecks:
             if not _still_holds(new, old):
                 detail = f"{handoff.source} wrote the context key {key!r} again. Its earlier value is gone."
                 values = [f"was: {as_json(old)}", f"now: {as_json(new)}"]
-                yield _finding("overwritten_key", hop, detail, values)
+                yield _finding(
+                    "overwritten_key", hop, detail, values, advice.for_overwritten_key(handoff.source)
+                )
 
     def _no_progress(self, hop: Hop) -> Iterator[ev.Finding]:
         handoff, state = hop.handoff, self._state
@@ -66,7 +71,8 @@ class HandoffChecks:
             lap = state.hops[before:]
             route = " → ".join([handoff.target, *(each.handoff.target for each in lap)])
             detail = f"The cycle {route} added no new words, tool results or sources."
-            yield _finding("no_progress", hop, detail, [each.handoff.message for each in lap])
+            messages = [each.handoff.message for each in lap]
+            yield _finding("no_progress", hop, detail, messages, advice.for_no_progress(state, hop))
 
     def _adds_something(self, hop: Hop) -> bool:
         said = [hop.handoff.message, *strings_in(hop.handoff.context), hop.sender.prose if hop.sender else ""]
@@ -74,7 +80,7 @@ class HandoffChecks:
         results = [call.finished.result for call in tools if call.finished and not call.is_handoff]
         # A counter that goes up is not progress. A long text that was only cut or reordered is.
         marks: set[str | int] = {term for text in said for term in terms(text) if not term.isdigit()}
-        marks |= {hash(text) for text in (*results, *(text for text in said if len(text) > SUBSTANTIAL))}
+        marks |= {hash(text) for text in (*results, *(text for text in said if len(text) > _LONG_TEXT))}
         added = not marks <= self._seen
         self._seen |= marks
         return added
@@ -89,22 +95,22 @@ def _fruitless_round(state: RunState, hop: Hop) -> Iterator[ev.Finding]:
     review = hop.sender.review if hop.sender else None
     if review and not review.passed and state.sources and state.found_nothing_new(state.reviews):
         detail = f"Round {len(state.reviews)} found no new source text."
-        yield _finding("no_progress", hop, detail, list(review.gaps))
+        yield _finding("no_progress", hop, detail, list(review.gaps), advice.for_no_progress(state, hop))
 
 
-def _not_forwarded(state: RunState, hop: Hop) -> Iterator[ev.Finding]:
-    had = [item for item in sender_had(state, hop) if not item.sources]
-    # Remarks and a sign-off never add up to a loss. Small tool results do.
-    groups = [item.lost_texts for item in had if item.label == PROSE]
-    groups.append([text for item in had if item.label != PROSE for text in item.lost_texts])
-    lost = [text for each in groups if len(letters(" ".join(each)).encode()) >= SUBSTANTIAL for text in each]
-    urls = list(dict.fromkeys(url for item in had for url in item.lost_urls))
-    amounts = ((sum(map(len, lost)), "character"), (len(urls), "URL"))
-    if parts := [counted(number, noun) for number, noun in amounts if number]:
-        source, target = hop.handoff.source, hop.handoff.target
-        detail = f"Not forwarded to {target}: {' and '.join(parts)} that {source} had."
-        longest = sorted(lost, key=len, reverse=True)
-        yield _finding("not_forwarded", hop, detail, longest[:2] + urls)
+def _not_forwarded(state: RunState, receiver: Visit) -> Iterator[ev.Finding]:
+    # Branches that meet here may each have dropped the same text.
+    reported: set[str] = set()
+    for hop in receiver.arrivals:
+        items = [item for item in sender_had(state, hop) if not reported.issuperset(item.lost_texts)]
+        if lost := [text for item in items for text in item.lost_texts]:
+            reported.update(lost)
+            source, target = hop.handoff.source, hop.handoff.target
+            largest = max(items, key=lambda item: sum(map(len, item.lost_texts)))
+            amount = counted(sum(map(len, lost)), "character")
+            detail = f"Not forwarded to {target}: {amount} that {source} had."
+            longest = sorted(dict.fromkeys(lost), key=len, reverse=True)[:3]
+            yield _finding("not_forwarded", hop, detail, longest, advice.for_loss(state, hop, largest))
 
 
 def _superseded(hop: Hop) -> Iterator[ev.Finding]:
@@ -113,7 +119,11 @@ def _superseded(hop: Hop) -> Iterator[ev.Finding]:
         if call.is_handoff and call.succeeded and call.started.tool_use_id != handoff.tool_use_id:
             dropped = call.arguments.get("agent_name")
             detail = f"{handoff.source} also handed off to {dropped} in this turn. That handoff never ran."
-            yield _finding("superseded_handoff", hop, detail, [str(call.arguments.get("message", ""))])
+            message, mend = (
+                str(call.arguments.get("message", "")),
+                advice.for_superseded_handoff(handoff.source),
+            )
+            yield _finding("superseded_handoff", hop, detail, [message], mend)
 
 
 def _unknown_target(state: RunState, visit: Visit, event: ev.ToolFinished) -> Iterator[ev.Finding]:
@@ -125,7 +135,8 @@ def _unknown_target(state: RunState, visit: Visit, event: ev.ToolFinished) -> It
         agents = ", ".join(each for each in state.shape.names if each != name)
         detail = f"{event.agent} tried to hand off to {one_line(str(name), 80)!r}. The agents are: {agents}."
         evidence = one_line(str(given.get("message", ""))), one_line(event.result)
-        yield ev.Finding("unknown_target", detail, event.agent, evidence=evidence)
+        mend = advice.for_unknown_target(state, event.agent)
+        yield ev.Finding("unknown_target", detail, event.agent, evidence=evidence, advice=mend)
 
 
 def _still_holds(new: Any, old: Any) -> bool:
@@ -138,6 +149,6 @@ def _still_holds(new: Any, old: Any) -> bool:
     return bool(new == old)
 
 
-def _finding(kind: str, hop: Hop, detail: str, evidence: list[str]) -> ev.Finding:
+def _finding(kind: str, hop: Hop, detail: str, evidence: list[str], mend: str) -> ev.Finding:
     shown = tuple(one_line(text) for text in evidence[:_EVIDENCE_SHOWN])
-    return ev.Finding(kind, detail, hop.handoff.source, hop.number, shown)
+    return ev.Finding(kind, detail, hop.handoff.source, hop.number, shown, mend)

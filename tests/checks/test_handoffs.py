@@ -19,6 +19,7 @@ URL = "https://docs.aws.amazon.com/sqs/quotas.html?lang=ja&v=2"
 async def findings(*writer, editor=("Done.",), tools=()):
     run = await ask(Swarm([agent("writer", *writer, tools=list(tools)), agent("editor", *editor)]))
     assert run.status == "completed", run.events[-1].reason
+    assert all(each.advice for each in of_type(run, ev.Finding))
     return of_type(run, ev.Finding)
 
 
@@ -58,7 +59,7 @@ async def test_remarks_never_add_up_to_a_loss_but_small_results_do(result, kinds
     assert [each.kind for each in found] == kinds
 
 
-@pytest.mark.parametrize(("message", "lost"), [("Found it.", (URL,)), (f"See ({URL}#fifo).", None)])
+@pytest.mark.parametrize(("message", "lost"), [("Found it.", True), (f"See ({URL}#fifo).", False)])
 async def test_a_url_from_a_tool_must_arrive(message, lost):
     @tool
     def search() -> dict:
@@ -67,7 +68,7 @@ async def test_a_url_from_a_tool_must_arrive(message, lost):
 
     found = await findings(calls("search"), hands("editor", message), "Sent.", tools=[search])
 
-    assert [each.evidence for each in found] == ([lost] if lost else [])
+    assert [URL in each.evidence[0] for each in found] == [True] * lost
 
 
 @pytest.mark.parametrize(
@@ -105,6 +106,7 @@ async def test_of_two_handoffs_in_one_turn_the_one_that_never_ran_is_named():
     [loser] = {"editor", "legal"} - {winner}
     assert (found.kind, found.evidence) == ("superseded_handoff", (f"For {loser}.",))
     assert run.state().visits[-1].agent == winner
+    assert "tell writer to hand off once" in found.advice
 
 
 @pytest.mark.parametrize("name", ["Editor", "校正者"])

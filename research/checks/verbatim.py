@@ -1,0 +1,127 @@
+"""Finds which parts of a text occur in another, whatever their case, punctuation and escaping."""
+
+import re
+from collections.abc import Iterable, Iterator
+from itertools import accumulate
+from typing import Any
+
+Span = tuple[int, int]
+
+# Text is compared by its letters and digits alone, in runs of this many.
+_PROBE = 12
+_FEW = 150
+
+_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|x([0-9a-fA-F]{2})|([bfnrt])|([/'\"]))")
+_NOT_LETTERS = re.compile(r"[\W_]+")
+_SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？\n]|\\n|[\"'], |, (?=[\"'{])")
+_WORD = re.compile(r"(?:[a-zA-Z0-9]+|\w)\W*|\W+")
+
+
+class Copies:
+    """What a receiver was given, ready to be searched for the sentences of these texts."""
+
+    def __init__(self, received: str, texts: Iterable[str]) -> None:
+        self._stream = letters(received)
+        self._sentences = {text: list(_sentences(text)) for text in texts}
+        wanted = {probe for each in self._sentences.values() for _, probes in each for probe in probes}
+        self._present = _found(wanted, self._stream)
+
+    def sentences(self, text: str) -> list[tuple[Span, bool]]:
+        """Each with whether it arrived."""
+        return [(span, self._arrived(probes)) for span, probes in self._sentences[text]]
+
+    def without_copied_words(self, text: str, spans: list[Span]) -> list[Span]:
+        """Narrows sentences that arrived in part, as when a text is cut at a length, to the rest."""
+        touched = {span for span, probes in self._sentences[text] if not self._present.isdisjoint(probes)}
+        runs = {span: list(_runs(text, span)) for span in spans if span in touched}
+        copied = _found({probe for each in runs.values() for _, probe in each}, self._stream)
+        left = []
+        for at, end in spans:
+            for start, stop in joined(run for run, probe in runs.get((at, end), ()) if probe in copied):
+                # A short match later in a sentence is a shared phrase, not a copy.
+                if not letters(text[at:start]) or len(letters(text[start:stop]).encode()) >= 2 * _PROBE:
+                    left.append((at, start))
+                    at = stop
+            left.append((at, end))
+        return [(start, end) for start, end in left if letters(text[start:end])]
+
+    def _arrived(self, probes: list[str]) -> bool:
+        if len(probes[0]) < _PROBE:
+            return probes[0] in self._stream
+        return sum(probe in self._present for probe in probes) >= 0.8 * len(probes)
+
+
+def letters(text: str) -> str:
+    return _NOT_LETTERS.sub("", unescaped(text)).casefold()
+
+
+def strings_in(value: Any) -> Iterator[str]:
+    """Every key and value, as text."""
+    if isinstance(value, dict):
+        value = [part for pair in value.items() for part in pair]
+    if isinstance(value, list):
+        for item in value:
+            yield from strings_in(item)
+    else:
+        yield str(value)
+
+
+def sentences_of(text: str) -> list[str]:
+    return [text[start:end] for (start, end), _ in _sentences(text)]
+
+
+def joined(spans: Iterable[Span]) -> tuple[Span, ...]:
+    """Takes spans in order, and merges those that touch."""
+    merged: list[Span] = []
+    for start, end in spans:
+        if merged and merged[-1][1] >= start:
+            start = merged.pop()[0]
+        merged.append((start, end))
+    return tuple(merged)
+
+
+def unescaped(text: str) -> str:
+    """Undoes JSON and repr escaping, however many times it was applied."""
+
+    def character(match: re.Match[str]) -> str:
+        if code := match[1] or match[2] or match[3]:
+            return chr(min(int(code, 16), 0x10FFFF))
+        return match[5] or " "
+
+    if "\\" not in text:
+        return text
+    text = _ESCAPE.sub(character, re.sub(r"\\{2,}", r"\\", text))
+    # JSON writes a rare kanji as two surrogates.
+    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
+
+
+def _sentences(text: str) -> Iterator[tuple[Span, list[str]]]:
+    """Spans with their probes. A span too short to probe is joined to the next."""
+    start, cut, found = 0, 0, ""
+    for end in (*(match.end() for match in _SENTENCE_END.finditer(text)), len(text)):
+        found += letters(text[cut:end])
+        cut = end
+        if len(found) >= _PROBE or (found and end == len(text)):
+            offsets = (*range(0, len(found) - _PROBE, _PROBE), max(0, len(found) - _PROBE))
+            yield (start, end), [found[offset : offset + _PROBE] for offset in offsets]
+            start, found = end, ""
+
+
+def _runs(text: str, span: Span) -> Iterator[tuple[Span, str]]:
+    """The probe that begins at each word, with the span of the words that it covers."""
+    words = list(_WORD.finditer(text, *span))
+    spelled = [letters(word[0]) for word in words]
+    stream, offsets = "".join(spelled), [0, *accumulate(map(len, spelled))]
+    last = 0
+    for first, word in enumerate(words):
+        while last < len(words) and offsets[last] < offsets[first] + _PROBE:
+            last += 1
+        if len(probe := stream[offsets[first] : offsets[first] + _PROBE]) == _PROBE:
+            yield (word.start(), words[last - 1].end()), probe
+
+
+def _found(probes: set[str], stream: str) -> set[str]:
+    """A search for each probe is quickest when they are few, and would be quadratic when they are many."""
+    if len(probes) <= _FEW:
+        return {probe for probe in probes if probe in stream}
+    return probes.intersection(stream[start : start + _PROBE] for start in range(len(stream)))
