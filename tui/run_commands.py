@@ -1,8 +1,30 @@
 """The commands that only read stored runs. Each imports the rest as it runs, so that `--help` is instant."""
 
+import os
+import sys
+from collections.abc import Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
 import click
 
+from research.run import secrets
 from research.run.text import printable
+
+if TYPE_CHECKING:
+    from research.run.files import Run
+    from tui.rendering.blocks import Paragraph
+
+_STYLES: dict[str, dict[str, Any]] = {
+    "strong": {"bold": True},
+    "muted": {"dim": True},
+    "name": {"fg": "blue", "bold": True},
+    "active": {"fg": "magenta", "bold": True},
+    "found": {"bold": True, "underline": True},
+    "warn": {"fg": "yellow"},
+    **{role: {"fg": "green"} for role in ("good", "added")},
+    **{role: {"fg": "red"} for role in ("bad", "removed")},
+}
 
 
 @click.command()
@@ -29,17 +51,106 @@ def runs(search: tuple[str, ...], doomed: tuple[str, ...]) -> None:
 @click.option(
     "--format",
     "form",
-    type=click.Choice(["md", "jsonl", "trace", "mermaid"], case_sensitive=False),
+    type=click.Choice(["md", "report", "jsonl", "trace", "mermaid"], case_sensitive=False),
     default="md",
     show_default=True,
 )
 def export(run: str, form: str) -> None:
-    """Print RUN (an id, `last` or a file) as an answer, its events, its handoffs or a diagram."""
+    """Print RUN as an answer, a bug report or another format.
+
+    RUN is an id, `last` or a file. jsonl gives its events, trace its handoffs and mermaid a diagram.
+    """
     from research.run.export import FORMATS
+
+    click.echo(FORMATS[form][1](_read(run)).encode(), nl=False)
+
+
+@click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+@click.argument("run")
+@click.argument("text")
+def follow(run: str, text: str) -> None:
+    """Show where TEXT first appeared in RUN, and where it stopped.
+
+    Case, spacing, escaping and Unicode forms do not matter. Exits 1 if it appears nowhere.
+    """
+    from research.checks import following
+    from tui.rendering.trail import about_trail
+
+    state = _read(run).state()
+    trail = following.follow(state, _decoded(text))
+    _print(about_trail(state, trail))
+    sys.exit(0 if trail.sightings else 1)
+
+
+@click.command()
+@click.argument("old", metavar="RUN")
+@click.argument("new", metavar="RUN")
+def diff(old: str, new: str) -> None:
+    """Show where two runs first part, and all that differs.
+
+    Words that only the first has are marked [-so-], and those that only the second has {+so+}.
+    """
+    from research.checks.differences import compare
+    from tui.rendering.difference import about_difference
+
+    _print(about_difference(compare(_read(old), _read(new))))
+
+
+@click.command()
+@click.argument("names", metavar="RUN...", nargs=-1, required=True)
+@click.option(
+    "--receives",
+    metavar="AGENT=TEXT",
+    multiple=True,
+    help="AGENT's model must be given TEXT in each run whose team has that agent. Repeatable.",
+)
+@click.option(
+    "--allow",
+    metavar="KIND[:AGENT]",
+    multiple=True,
+    help="Accept this kind of finding, from any sender or only from AGENT. Repeatable.",
+)
+def check(names: tuple[str, ...], receives: tuple[str, ...], allow: tuple[str, ...]) -> None:
+    """Fail if a run has a finding or did not complete.
+
+    RUN is an id, `last`, a file, a folder, a recording's id, or `recording` for all the runs of the last
+    `record`. Exits 0 if every run passes, and 3 if not.
+    """
+    from research.checks.verdicts import Allowance, Expectation, judge
+    from research.run.files import read_run
+    from research.run.history import find_runs
+    from tui.rendering.verdict import about_verdicts
+
+    expectations = [Expectation.parse(_decoded(each)) for each in receives]
+    allowances = [Allowance.parse(_decoded(each)) for each in allow]
+    paths = dict.fromkeys(path.absolute() for name in names for path in find_runs(name))
+    verdicts = judge(map(read_run, paths), expectations, allowances)
+    _print(about_verdicts(verdicts, expectations, allowances))
+    sys.exit(0 if all(verdict.passed for verdict in verdicts) else 3)
+
+
+COMMANDS = (runs, export, follow, diff, check)
+
+
+def _read(name: str) -> "Run":
     from research.run.files import read_run
     from research.run.history import find_run
 
-    click.echo(FORMATS[form][1](read_run(find_run(run))).encode(), nl=False)
+    return read_run(find_run(name))
 
 
-COMMANDS = (runs, export)
+def _decoded(argument: str) -> str:
+    """Under LC_ALL=C, Python keeps the bytes of a Japanese argument as surrogates."""
+    secrets.remember_environment()
+    # Runs hold secrets only as [redacted], and a CI log must not repeat one.
+    return secrets.redact(argument.encode(errors="surrogateescape").decode(errors="replace"))
+
+
+def _print(paragraphs: Iterable["Paragraph"]) -> None:
+    """Click leaves the colours out unless this goes to a terminal. The exit code outlives a `| head`."""
+    styles = {} if os.environ.get("NO_COLOR") else _STYLES
+    with suppress(BrokenPipeError):
+        for paragraph in paragraphs:
+            parts = ((printable(text), styles.get(role)) for text, role in paragraph.parts)
+            line = "".join(click.style(text, **style) if style and text else text for text, style in parts)
+            click.echo(" " * paragraph.indent + line)

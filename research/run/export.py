@@ -10,6 +10,7 @@ from research.config.errors import UsageError
 from research.run.answers import as_markdown, escaped
 from research.run.files import Run, private
 from research.run.jsonl import to_line
+from research.run.report import report
 from research.run.text import as_json, counted, one_line, printable
 
 
@@ -39,8 +40,10 @@ def trace(run: Run) -> str:
             f"  tool use: {one_line(handoff.tool_use_id or 'none')}",
             f"  message ({counted(len(handoff.message), 'character')}): {_indented(handoff.message)}",
             f"  context ({counted(hop.context_size, 'character')}): {_indented(context)}",
-            *(f"  finding, {one_line(each.kind)}: {_indented(each.detail)}" for each in hop.findings),
         ]
+        for finding in hop.findings:
+            lines.append(f"  finding, {one_line(finding.kind)}: {_indented(finding.detail)}")
+            lines += [f"  advice: {_indented(finding.advice)}"] if finding.advice else []
     reason = f": {_indented(state.finished.reason)}" if state.finished else ""
     return printable("\n".join([*lines, "", f"{run.status}{reason}", ""]))
 
@@ -60,6 +63,7 @@ def mermaid(run: Run) -> str:
 
 FORMATS: dict[str, tuple[str, Callable[[Run], str]]] = {
     "md": (".md", markdown),
+    "report": (".report.md", report),
     "jsonl": (".jsonl", jsonl),
     "trace": (".trace.txt", trace),
     "mermaid": (".mmd", mermaid),

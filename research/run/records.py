@@ -54,6 +54,7 @@ class Visit:
     usage: ev.Usage = field(default_factory=ev.Usage)
     review: ev.Review | None = None
     new_sources: int = 0
+    reused: int = 0
     arrivals: list["Hop"] = field(default_factory=list, compare=False, repr=False)
     """The handoffs that led to it."""
     last_call: ModelCall | None = None

@@ -2,6 +2,7 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from typing import Any
 
 from msgspec import UNSET
 
@@ -37,6 +38,8 @@ class RunState:
     findings: list[ev.Finding] = field(default_factory=list)
     swarm: ev.SwarmStarted | None = None
     usage: ev.Usage = field(default_factory=ev.Usage)
+    reused: int = 0
+    """How many model calls and tool calls were answered from a stored run."""
     pieces: list[str] = field(default_factory=list)
     last_call: dict[str, ModelCall] = field(default_factory=dict)
     """Each agent's, whatever its visit. A request is stored as a change to it."""
@@ -99,12 +102,24 @@ class RunState:
     def is_inherited(self, seq: int) -> bool:
         return bool(self.started and self.started.parent and seq <= self.started.parent.inherited)
 
-    def request(self, call: ModelCall | None) -> Request | None:
+    def hop_of(self, finding: ev.Finding) -> Hop | None:
+        return (
+            self.hops[finding.handoff - 1]
+            if finding.handoff and 0 < finding.handoff <= len(self.hops)
+            else None
+        )
+
+    def reply(self, call: ModelCall) -> Any:
+        """Its blocks, or None if they were not recorded."""
+        return unpack(call.finished.reply, self.pieces) if call.finished else None
+
+    def request(self, call: ModelCall | None, skip: int = 0) -> Request | None:
+        """Without its first `skip` messages."""
         if call is None or call.started is None:
             return None
-        if not fits([number for message in call.messages for number in message], self.pieces):
+        if not fits([number for message in call.messages[skip:] for number in message], self.pieces):
             return None
-        packed = (call.started.system, call.started.tools, *call.messages)
+        packed = (call.started.system, call.started.tools, *call.messages[skip:])
         system, tools, *messages = (unpack(each, self.pieces) for each in packed)
         return Request(call.started.model, system, messages, tools if isinstance(tools, list) else [])
 
@@ -171,6 +186,9 @@ class RunState:
 
     def _apply_step(self, event: ev.Event, visit: Visit) -> None:
         call, previous = visit.last_call, self.last_call.get(visit.agent)
+        if getattr(event, "reused", False) and not self.is_inherited(event.seq):
+            visit.reused += 1
+            self.reused += 1
         match event:
             case ev.AgentFinished():
                 self._end_visit(visit, event.outcome)
@@ -227,8 +245,8 @@ class RunState:
 
     def _apply_finding(self, event: ev.Finding) -> None:
         self.findings.append(event)
-        if event.handoff is not None and 1 <= event.handoff <= len(self.hops):
-            self.hops[event.handoff - 1].findings.append(event)
+        if hop := self.hop_of(event):
+            hop.findings.append(event)
         elif event.kind == "unknown_target":
             self.log.append(event)
 

@@ -1,16 +1,18 @@
-"""The four exports, and saving them."""
+"""The exports, and saving them."""
 
 import re
 
 import pytest
 from hypothesis import given
+from markdown_it import MarkdownIt
 
 from research.config.errors import UsageError
 from research.run import events as ev
 from research.run.export import jsonl, markdown, mermaid, save, trace
 from research.run.files import Run, read_run
+from research.run.report import report
 from tests.support.knowledge import PAGES
-from tests.support.prose import hostile_text
+from tests.support.prose import acts_on_a_terminal, hostile_text
 from tests.support.recorded import begin
 from tests.support.scripted import ROOT
 
@@ -76,6 +78,41 @@ def test_no_name_or_message_becomes_syntax(name, message):
         rf"sequenceDiagram\n(    participant a\d as {label}\n)+    a1->>a\d: {label}\n", mermaid(run)
     )
     assert re.findall(r"^Handoff \d", trace(run), re.M) == ["Handoff 1"]
+
+
+def troubled(text):
+    """A run with this text wherever a run can hold one."""
+    journal, events = begin(question=text)
+    for event in (
+        ev.AgentStarted(text, 1),
+        ev.ToolStarted(text, text, {text: text}),
+        ev.ToolFinished(text, text, text, ok=False, traceback=f"Traceback: {text}"),
+        ev.Handoff(text, text, text, {text: text}),
+        ev.Finding(text, text, text, 1, (text,), advice=f"Mend {text}"),
+        ev.RunFinished("failed", text, text),
+    ):
+        journal.emit(event)
+    return Run(events, "failed")
+
+
+def test_a_report_holds_the_handoffs_findings_advice_and_tracebacks():
+    text = report(troubled("x"))
+
+    for part in ("### `x` at handoff 1, `x` → `x`", "**Advice:** Mend x", "Traceback: x", "### 1, `x` → `x`"):
+        assert part in text
+    assert "advice: Mend x" in trace(troubled("x"))
+    assert "### 7, `ReviewAgent` → `OrchestratorAgent`" in report(read_run(STORED))
+
+
+@given(hostile_text)
+def test_nothing_in_a_report_becomes_markdown(text):
+    def outline(text):
+        blocks = MarkdownIt().parse(written := report(troubled(text)))
+        assert not acts_on_a_terminal(written)
+        inline = {child.type for block in blocks for child in block.children or ()}
+        return [block.type for block in blocks], inline
+
+    assert outline(f"`{text}\n```\n# <b>[a](http://b)</b>") == outline("x")
 
 
 @pytest.mark.parametrize(

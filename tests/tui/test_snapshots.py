@@ -54,6 +54,7 @@ SCREENS = {
     "idle": [],
     "running": STORY,
     "inspecting": STORY,
+    "following": STORY,
     "partial": [*STORY, ev.AgentFinished(PLAN, 2), ev.RunFinished("partial", "", PARTIAL)],
     "failed": [
         *STORY,
@@ -85,6 +86,10 @@ def test_screen(snap_compare, monkeypatch, name, size):
         app.dashboard.draw()
         if name == "inspecting":
             await pilot.press("ctrl+l", "up", "up")
+        if name == "following":
+            await pilot.press("f10", *"quota", "enter")
+            while app.dashboard.trail is None:
+                await pilot.pause()
         while not all(document.settled for document in app.screen.query("Document") if document.size):
             await pilot.pause()
         app.dashboard.bindings_updated_signal.publish(app.dashboard)

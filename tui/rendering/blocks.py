@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from dataclasses import dataclass
+from dataclasses import dataclass, replace
 from typing import Protocol
 
 from rich.segment import Segment
@@ -13,7 +13,7 @@ from textual.strip import Strip
 from research.run.text import one_line, printable
 from tui.rendering.theme import RichTheme
 
-SOURCE_LINK = "source:"
+SOURCE_LINK, HANDOFF_LINK = "source:", "handoff:"
 CHUNK = re.compile(r".{1,2000}(?:\n|\Z)|.{1,2000}\s|.{1,2000}", re.S)
 
 StyledText = tuple[str, str]
@@ -32,12 +32,19 @@ class Paragraph:
     parts: tuple[StyledText, ...] = ()
     indent: int = 0
     link: str | None = None
+    hanging: bool = False
+    """The first part is a label, and the rest wraps beside it."""
 
     @property
     def plain(self) -> str:
         return "".join(text for text, _ in self.parts)
 
     def lines(self, theme: RichTheme, width: int) -> list[Strip]:
+        if self.hanging:
+            (label, role), rest = self.parts[0], self.parts[1:]
+            first, *more = Paragraph(rest, self.indent + len(label)).lines(theme, width)
+            start = theme.line(Text.assemble(" " * self.indent, (label, role)), self.indent + len(label))
+            return [Strip.join([start, first.crop(start.cell_length)]), *more]
         text = Text.assemble(*((printable(text), role) for text, role in self.parts), overflow="fold")
         if self.link:
             text.stylize(Style(meta={"link": self.link}))
@@ -51,6 +58,10 @@ GAP = Paragraph()
 def styled(*parts: StyledText | str, indent: int = 0, link: str | None = None) -> Paragraph:
     """For a line or two. Text of any length goes through `paragraphs`."""
     return Paragraph(tuple((part, "") if isinstance(part, str) else part for part in parts), indent, link)
+
+
+def labelled(label: StyledText, *parts: StyledText | str, indent: int = 0) -> Paragraph:
+    return replace(styled(label, *parts, indent=indent), hanging=True)
 
 
 def heading(title: str, detail: str = "") -> Paragraph:
@@ -67,17 +78,17 @@ def progress_bar(done: int, cells: int) -> tuple[StyledText, StyledText]:
 
 
 def paragraphs(
-    text: str, role: str = "", indent: int = 0, marked: Iterable[tuple[int, int]] = ()
+    text: str, role: str = "", indent: int = 0, marked: Iterable[tuple[int, int, str]] = ()
 ) -> Iterator[Paragraph]:
-    """The `marked` spans, which must be in order, are drawn as lost."""
-    spans = list(marked)[::-1]
+    """Each `marked` span is a start, an end and the role that it is drawn in."""
+    spans = sorted(marked, reverse=True)
     for chunk in CHUNK.finditer(text):
         at, end = chunk.start(), chunk.end() - chunk[0].endswith("\n")
         parts: list[StyledText] = []
         while spans and spans[-1][0] < end:
             start, stop = max(spans[-1][0], at), min(spans[-1][1], end)
             if start < stop:
-                parts += [(text[at:start], role), (text[start:stop], "lost")]
+                parts += [(text[at:start], role), (text[start:stop], spans[-1][2])]
                 at = stop
             if spans[-1][1] > end:
                 break

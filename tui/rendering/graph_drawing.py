@@ -1,6 +1,7 @@
 """Draws a laid-out team in its present state. State shows by glyph and line weight as well as by colour."""
 
 from collections import defaultdict
+from dataclasses import dataclass, field
 from itertools import groupby, pairwise
 from operator import itemgetter
 
@@ -11,6 +12,7 @@ from research.run.state import RunState
 from tui.rendering.blocks import StyledText
 from tui.rendering.graph_layout import Cell, Edge, Layout, Node, under
 from tui.rendering.theme import spinner, status_mark
+from tui.rendering.trail import HAS, LACKS
 
 _SIDES = {(0, -1): "n", (1, 0): "e", (0, 1): "s", (-1, 0): "w"}
 _JOINTS = ("ew", "ns", "es", "sw", "en", "nw", "ens", "nsw", "esw", "enw", "ensw")
@@ -23,20 +25,33 @@ _HEADS = {"n": "▲", "e": "►", "s": "▼", "w": "◄"}
 Canvas = dict[Cell, StyledText]
 
 
-def draw(layout: Layout, state: RunState, now: float, lit: set[Edge], chosen: str | None) -> list[Text]:
+@dataclass(frozen=True)
+class Emphasis:
+    lit: set[Edge]
+    chosen: str | None = None
+    cut: set[Edge] = field(default_factory=set)
+    """The edges at which a followed fact was left behind."""
+    holders: set[str] | None = None
+    """The agents that had that fact. None unless one is being followed."""
+
+
+def draw(layout: Layout, state: RunState, now: float, emphasis: Emphasis) -> list[Text]:
     canvas: Canvas = {}
+    lit = emphasis.lit | emphasis.cut
     paths, height = dict(layout.paths), layout.height
     if not layout.drawn and height == 3 and all(node.boxed for node in layout.nodes.values()):
         # One row of boxes leaves room for the current hop beneath it.
         height += 1
-    for source, target in lit - paths.keys() if height > layout.height else ():
+    for source, target in sorted(lit - paths.keys()) if height > layout.height else ():
         if source in layout.nodes and target in layout.nodes:
             paths[source, target] = under(layout, layout.nodes[source], layout.nodes[target], 3) or []
     ends = {name for edge in lit - paths.keys() for name in edge}
     for node in layout.nodes.values():
-        _draw_node(canvas, node, state, now, node.name == chosen, node.name in ends)
-    _draw_edges(canvas, {edge: path for edge, path in paths.items() if edge not in lit}, layout, False)
-    _draw_edges(canvas, {edge: path for edge, path in paths.items() if edge in lit}, layout, True)
+        _draw_node(canvas, node, state, now, emphasis, node.name in ends)
+    for role, edges in (("muted", paths.keys() - lit), ("bad", emphasis.cut), ("active", emphasis.lit)):
+        _draw_edges(canvas, {edge: path for edge, path in paths.items() if edge in edges}, layout, role)
+    for path in filter(None, map(paths.get, emphasis.cut)):
+        canvas[path[-1]] = ("✗", "bad")
     return [_row(canvas, y, layout.width) for y in range(height)]
 
 
@@ -45,14 +60,20 @@ def _row(canvas: Canvas, y: int, width: int) -> Text:
     return Text.assemble(*(("".join(text for text, _ in run), role) for role, run in runs))
 
 
-def _draw_node(canvas: Canvas, node: Node, state: RunState, now: float, chosen: bool, lit: bool) -> None:
+def _draw_node(
+    canvas: Canvas, node: Node, state: RunState, now: float, emphasis: Emphasis, lit: bool
+) -> None:
     visit = state.latest.get(node.name)
     active = any(each.agent == node.name for each in state.running)
     glyph, role = status_mark(visit.outcome) if visit else ("·", "muted")
     if active:
         glyph = "↻" if node.name in state.retries else spinner(now)
     frame = "active" if active or lit else "bad" if role == "bad" else "" if visit else "muted"
-    label = "match" if chosen else "active" if active else "strong" if visit else ""
+    label = "active" if active else "strong" if visit else ""
+    if emphasis.holders is not None:
+        glyph, role = (HAS, "active") if node.name in emphasis.holders else (LACKS, "muted")
+        frame = label = role
+    label = "match" if node.name == emphasis.chosen else label
     parts = [(glyph, role), (" ", ""), (node.label, label)]
     if node.scores and state.reviews:
         review = state.reviews[-1]
@@ -82,8 +103,7 @@ def _write(canvas: Canvas, x: int, y: int, parts: list[StyledText]) -> None:
         x += width
 
 
-def _draw_edges(canvas: Canvas, paths: dict[Edge, list[Cell]], layout: Layout, lit: bool) -> None:
-    role = "active" if lit else "muted"
+def _draw_edges(canvas: Canvas, paths: dict[Edge, list[Cell]], layout: Layout, role: str) -> None:
     sides: dict[Cell, set[str]] = defaultdict(set)
     dashed: set[Cell] = set()
     heads: dict[Cell, str] = {}
@@ -102,5 +122,5 @@ def _draw_edges(canvas: Canvas, paths: dict[Edge, list[Cell]], layout: Layout, l
         if side:
             heads[path[-1]] = "↕" if heads.get(path[-1], _HEADS[side]) != _HEADS[side] else _HEADS[side]
     for cell, open_sides in sides.items():
-        lines = _THICK if lit else _DASHED if cell in dashed else _THIN
+        lines = _THICK if role == "active" else _DASHED if cell in dashed else _THIN
         canvas[cell] = (heads.get(cell) or lines["".join(sorted(open_sides))], role)

@@ -1,7 +1,6 @@
 """What the inspector says about a handoff, a finding or an agent."""
 
 from collections.abc import Iterator
-from typing import Any
 
 from research.checks.forwarding import sender_had
 from research.run.events import Finding, Member
@@ -10,14 +9,15 @@ from research.run.state import RunState
 from research.run.text import as_json, counted, one_line
 from tui.rendering import wording
 from tui.rendering.blocks import GAP, Paragraph, heading, paragraphs, styled
+from tui.rendering.calls import about_calls
 from tui.rendering.theme import status_mark
 from tui.rendering.totals import columns, totals_of
 
 _MAKERS = {"model": "the model", "rule": "a rule", "user": "the user"}
-_VISITS_LISTED = 200
+_VISITS_LISTED, _VISITS_OPENED = 200, 20
 
 
-def passed(hop: Hop, with_context: bool) -> Iterator[Paragraph]:
+def sent(hop: Hop, with_context: bool) -> Iterator[Paragraph]:
     """The context is left to the tree, except when it is to be searched or copied."""
     handoff = hop.handoff
     for finding in hop.findings:
@@ -39,26 +39,21 @@ def about_finding(finding: Finding) -> Iterator[Paragraph]:
     yield styled((f"⚠ {one_line(finding.kind)} ", "warn"), (one_line(finding.detail, 2000), "strong"))
     for line in finding.evidence[:3]:
         yield styled((one_line(line, 110), "warn"), indent=2)
+    if finding.advice:
+        yield styled((wording.advice(finding), "good"), indent=2)
     yield GAP
 
 
 def received(state: RunState, hop: Hop) -> Iterator[Paragraph]:
-    target, request = one_line(hop.handoff.target), state.request(hop.first_call)
-    if request is None:
-        yield styled((f"{target}'s model has not been called with this handoff.", "muted"))
-        return
-    yield styled((f"The first call of {target}'s visit, to {one_line(request.model)}.", "muted"))
-    yield from (GAP, heading("System prompt"), *_content(request.system))
-    for number, message in enumerate(request.messages, 1):
-        role = message.get("role") if isinstance(message, dict) else None
-        yield from (GAP, heading(f"Message {number}", one_line(str(role))))
-        yield from _content(message.get("content") if isinstance(message, dict) else message)
-    yield from (GAP, heading("Tools", "" if request.tools else "none"))
-    for tool in request.tools:
-        yield from paragraphs(as_json(tool, indent=2))
+    if hop.receiver and hop.receiver.calls:
+        yield from about_calls(state, hop.receiver)
+    else:
+        yield styled(
+            (f"{one_line(hop.handoff.target)}'s model has not been called with this handoff.", "muted")
+        )
 
 
-def compared(state: RunState, hop: Hop) -> Iterator[Paragraph]:
+def left_behind(state: RunState, hop: Hop) -> Iterator[Paragraph]:
     source, target = one_line(hop.handoff.source), one_line(hop.handoff.target)
     items = sender_had(state, hop)
     if not items:
@@ -69,12 +64,15 @@ def compared(state: RunState, hop: Hop) -> Iterator[Paragraph]:
         yield styled(("Marked text", "lost"), (f" never reached {target}.", "muted"))
     else:
         yield styled((f"Nothing that {source} had was lost.", "good"))
+    if any(item.passed_over and not item.sources for item in items):
+        yield styled(("Dim text was not passed on either, but does not count as a loss.", "muted"))
     for item in items:
         detail = counted(len(item.text), "character")
         if item.sources:
             detail += f", kept as source {', '.join(map(str, item.sources))}"
         yield from (GAP, heading(one_line(item.label), detail))
-        yield from paragraphs(item.text, marked=() if item.sources else item.lost)
+        marked = [*((*span, "lost") for span in item.lost), *((*span, "muted") for span in item.passed_over)]
+        yield from paragraphs(item.text, marked=() if item.sources else marked)
 
 
 def about_agent(state: RunState, name: str, now: float) -> Iterator[Paragraph]:
@@ -84,15 +82,23 @@ def about_agent(state: RunState, name: str, now: float) -> Iterator[Paragraph]:
     if member:
         yield styled(("Model  ", "muted"), one_line(member.model))
         yield styled(("Tools  ", "muted"), one_line(", ".join(_tools_of(state, member)), 2000) or "none")
-    figures = [counted(total.visits, "visit"), wording.duration(total.seconds), wording.spent(total.usage)]
+    figures = [
+        counted(total.visits, "visit"),
+        wording.duration(total.seconds),
+        wording.spent(total.usage, total.reused),
+    ]
     yield styled(("Total  ", "muted"), " · ".join(figures))
     usage = total.usage
     if usage.tokens:
         cached = f" ({usage.cache_read_tokens:,} from cache)" if usage.cache_read_tokens else ""
         yield styled(("Tokens ", "muted"), f"{usage.input_tokens:,} in{cached}, {usage.output_tokens:,} out")
-    for visit in [visit for visit in state.visits if visit.agent == name][-_VISITS_LISTED:]:
-        row = f" visit {visit.number}{columns(visit.seconds(now), visit.usage)}"
+    visits = [visit for visit in state.visits if visit.agent == name]
+    for visit in visits[-_VISITS_LISTED:]:
+        row = f" visit {visit.number}{columns(visit.seconds(now), visit.usage, visit.reused)}"
         yield styled(status_mark(visit.outcome), row, (f"  {counted(len(visit.calls), 'call')}", "muted"))
+    for visit in visits[-_VISITS_OPENED:]:
+        yield from (GAP, heading(f"Visit {visit.number}")) if len(visits) > 1 else ()
+        yield from about_calls(state, visit)
 
 
 def _tools_of(state: RunState, member: Member) -> list[str]:
@@ -101,18 +107,3 @@ def _tools_of(state: RunState, member: Member) -> list[str]:
     if request is None:
         return list(member.tools)
     return [str(tool.get("name")) for tool in request.tools if isinstance(tool, dict)]
-
-
-def _content(content: Any) -> Iterator[Paragraph]:
-    if not content:
-        yield styled(("none", "muted"))
-        return
-    for block in content if isinstance(content, list) else [content]:
-        match block:
-            case str(text) | {"text": str(text)}:
-                yield from paragraphs(text)
-            case {"toolResult": {"content": inside, **rest}}:
-                yield styled((f"toolResult {wording.arguments(rest)}", "muted"))
-                yield from _content(inside)
-            case _:
-                yield from paragraphs(as_json(block, indent=2), "muted")

@@ -78,6 +78,9 @@ def _build_theme(variables: dict[str, str], dark: bool) -> RichTheme:
         "citation": accent,
         # Underlined or reversed as well as coloured, so that they show without colour.
         "lost": warning + Style(underline=True),
+        "found": accent + strong + Style(underline=True),
+        "removed": coloured("text-error"),
+        "added": coloured("text-success"),
         "match": accent + Style(reverse=True),
         "surface": coloured("surface"),
         "markdown.h1": primary + strong + Style(underline=True),

@@ -15,16 +15,17 @@ class Total:
     visits: int = 0
     seconds: float = 0.0
     usage: Usage = field(default_factory=Usage)
+    reused: int = 0
     running: bool = False
 
     @property
     def columns(self) -> str:
-        return columns(self.seconds, self.usage) if self.visits else f"{'–':>8}" * 3
+        return columns(self.seconds, self.usage, self.reused) if self.visits else f"{'–':>8}" * 3
 
 
-def columns(seconds: float, usage: Usage) -> str:
-    """Time, tokens and cost, eight cells each."""
-    cost = wording.dollars(usage.cost_usd).removeprefix("cost ")
+def columns(seconds: float, usage: Usage, reused: int) -> str:
+    """Time, tokens and cost, eight cells each. Where nothing was paid for, reuse stands in for the cost."""
+    cost = "reused" if reused and not usage.tokens else wording.dollars(usage.cost_usd).removeprefix("cost ")
     return f"{wording.duration(seconds):>8}{wording.amount(usage.tokens):>8}{cost:>8}"
 
 
@@ -35,5 +36,6 @@ def totals_of(state: RunState, now: float) -> dict[str, Total]:
         total.visits += 1
         total.seconds += visit.seconds(now)
         total.usage += visit.usage
+        total.reused += visit.reused
         total.running |= visit.ended is None
     return totals

@@ -8,6 +8,8 @@ from rich.cells import set_cell_size
 
 from research.run import events as ev
 from research.run.history import Summary
+from research.run.records import Hop
+from research.run.state import RunState
 from research.run.text import as_json, counted, one_line
 
 
@@ -18,6 +20,24 @@ def short_name(agent: str) -> str:
 
 def route(handoff: ev.Handoff, name: Callable[[str], str] = one_line) -> str:
     return f"{name(handoff.source)} → {name(handoff.target)}"
+
+
+def handoff_name(hop: Hop) -> str:
+    return f"handoff {hop.number}, {route(hop.handoff)}"
+
+
+def finding_name(state: RunState, finding: ev.Finding) -> str:
+    if hop := state.hop_of(finding):
+        return f"{one_line(finding.kind)} at {handoff_name(hop)}"
+    return one_line(finding.kind) + (f" in {one_line(finding.agent)}" if finding.agent else "")
+
+
+def advice(finding: ev.Finding) -> str:
+    return f"Advice: {one_line(finding.advice, 2000)}" if finding.advice else ""
+
+
+def quoted(text: str, limit: int = 80) -> str:
+    return f"“{one_line(text, limit)}”"
 
 
 def team_name(team: str) -> str:
@@ -46,8 +66,9 @@ def dollars(cost: float | None) -> str:
     return f"${cost:.2f}" if cost >= 0.1 or cost == 0 else f"${cost:.3f}"
 
 
-def spent(usage: ev.Usage) -> str:
-    return f"{amount(usage.tokens)} tokens · {dollars(usage.cost_usd)}"
+def spent(usage: ev.Usage, reused: int = 0) -> str:
+    figures = f"{amount(usage.tokens)} tokens · {dollars(usage.cost_usd)}"
+    return f"{reused:,} reused · {figures}" if reused else figures
 
 
 def arguments(given: Any, limit: int = 200) -> str:
@@ -64,12 +85,17 @@ def progress(event: ev.Event) -> str | None:
             return f"{route(event)}{made}: {one_line(event.message, 100)}"
         case ev.ToolStarted() if event.tool != ev.HANDOFF_TOOL:
             return f"  {one_line(event.tool)} {arguments(event.input, 100)}"
+        case ev.ModelFinished(reused=True):
+            return f"  {one_line(event.agent)}: reply reused"
+        case ev.ToolFinished(reused=True):
+            return f"    result of {one_line(event.tool)} reused"
         case ev.ToolFinished() if not event.ok or event.sources:
             return f"    {counted(len(event.sources), 'source') if event.ok else one_line(event.result)}"
         case ev.Retrying():
             return f"  {one_line(event.agent)}: {event.cause}; trying again in {event.seconds:g} s"
         case ev.Finding():
-            return "\n".join([f"! {event.kind}: {event.detail}", *(f"    {line}" for line in event.evidence)])
+            lines = filter(None, (*event.evidence, advice(event)))
+            return "\n    ".join([f"! {event.kind}: {event.detail}", *lines])
         case ev.Notice() | ev.Printed():
             return f"  {event.text}"
         case ev.RunFinished():

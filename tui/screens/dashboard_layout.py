@@ -7,7 +7,8 @@ from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Footer
 
-from research.run.controls import PauseMode, can_fork, can_pause
+from research.checks.following import Trail
+from research.run.controls import PauseMode, can_pause
 from research.run.playback import Playback, Player
 from research.run.records import Hop
 from research.teams.status import TeamStatus
@@ -43,6 +44,8 @@ class DashboardLayout(Screen[None]):
         self._body, self._footer = Container(id="body"), Footer()
         self.frames = frame_timer.FrameTimer(self, self.draw)
         self._footer_frames = frame_timer.FrameTimer(self, super().refresh_bindings)
+        self.trail: Trail | None = None
+        """That of the fact being followed."""
         self._drawn: Playback | None = None
         self._available: dict[str, bool] = {}
 
@@ -67,7 +70,7 @@ class DashboardLayout(Screen[None]):
     @property
     def subject(self) -> Subject:
         """What the user has selected for the inspector."""
-        return self.graph.selected or self.handoffs.selected
+        return self.graph.selected or self.handoffs.selected or self.trail
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         available = self._availability()
@@ -85,9 +88,11 @@ class DashboardLayout(Screen[None]):
             "pause_next": pauses and not state.paused and self.pause_mode == "never",
             "pause_each": (idle or supports("pause")) and self.pause_mode != "each",
             "pause_never": self.pause_mode != "never",
-            "fork": bool(forks and run and isinstance(hop, Hop) and can_fork(run.started.shape, hop.handoff)),
+            "fork": isinstance(hop, Hop),
+            "reload": idle,
             "retry": forks and player.playback.status not in ("completed", "running"),
-            "compare": bool(run and run.started.parent),
+            "compare": bool(run and (run.started.parent or run.started.reuses)),
+            "follow": player.playback.state.started is not None,
             "save": bool(run),
             "copy": bool(run or self.subject),
             "replay": idle and bool(run),
@@ -95,7 +100,7 @@ class DashboardLayout(Screen[None]):
             "new_conversation": idle and bool(player.playbacks),
             **dict.fromkeys(("play", "step", "speed"), player.replaying),
             **dict.fromkeys(("runs", "teams"), idle),
-            **dict.fromkeys(("open_tab_Output", "restart", "end_input", "reload"), False),
+            **dict.fromkeys(("open_tab_Output", "restart", "end_input"), False),
         }
 
     def _prompt(self) -> Prompt | None:
@@ -126,7 +131,7 @@ class DashboardLayout(Screen[None]):
     def _draw_panes(self) -> None:
         player, playback = self.player, self.player.playback
         if playback is not self._drawn:
-            self._drawn, self.graph.selected = playback, None
+            self._drawn, self.graph.selected, self.trail = playback, None, None
             self.handoffs.reset()
         state, flagged, subject = playback.state, playback.first_flagged, self.subject
         width, height = self.app.size
@@ -141,7 +146,8 @@ class DashboardLayout(Screen[None]):
         self._body.set_class(stacked and subject is None and reading, "-reading")
 
         self._status_bar.show(playback, self.team, player.replaying)
-        self.graph.show(playback, subject if isinstance(subject, Hop) else None, width - 4, height < _TALL)
+        lit = self.trail or (subject if isinstance(subject, Hop) else None)
+        self.graph.show(playback, lit, width - 4, height < _TALL)
         self.handoffs.show(state, flagged)
         self.inspector.show(playback, subject or flagged or next(reversed(state.hops), None), stacked)
         self.results.show(player, self.team)

@@ -8,11 +8,11 @@ from textual.widget import Widget
 from textual.widgets import Input, TextArea
 
 from research.config.settings import is_web_url
-from research.run import history
 from research.run.export import markdown
+from research.run.records import Hop
 from research.run.text import printable
-from tui.rendering.blocks import SOURCE_LINK
-from tui.screens.dashboard_layout import DashboardLayout
+from tui.rendering.blocks import HANDOFF_LINK, SOURCE_LINK
+from tui.screens.dashboard_analysis import DashboardAnalysis
 from tui.widgets.answer import ASK_LINK
 from tui.widgets.document import Document
 from tui.widgets.graph import AgentGraph
@@ -21,7 +21,7 @@ from tui.widgets.row_list import RowList
 from tui.widgets.tabbed_pane import TabbedPane
 
 
-class DashboardView(DashboardLayout):
+class DashboardView(DashboardAnalysis):
     def set_focus(self, widget: Widget | None, *args: Any, **kwargs: Any) -> None:
         if widget and self.maximized and self.maximized not in widget.ancestors_with_self:
             self.minimize()
@@ -55,12 +55,20 @@ class DashboardView(DashboardLayout):
         if link.startswith(SOURCE_LINK) and number.isdecimal():
             self.action_open_tab("Sources")
             self.results.sources.select(int(number))
+        elif link.startswith(HANDOFF_LINK) and self.subject is self.trail is not None:
+            self._inspect(int(link.removeprefix(HANDOFF_LINK)))
         elif link.startswith(ASK_LINK) and not self.player.playbacks:
             self.post_message(QuestionBox.Submitted(link.removeprefix(ASK_LINK)))
         elif is_web_url(link):
             self._open_in_browser(link)
         else:
             self.notify("Only http and https links are opened.", severity="warning")
+
+    def _inspect(self, number: int) -> None:
+        for row, item in enumerate(self.handoffs.items):
+            if isinstance(item, Hop) and item.number == number:
+                self.handoffs.select(row)
+                self._inspect_handoff()
 
     @work(thread=True)
     def _open_in_browser(self, url: str) -> None:
@@ -76,7 +84,7 @@ class DashboardView(DashboardLayout):
             self.set_focus(self.results.focus_target)
 
     def action_deselect(self) -> None:
-        self.graph.selected = None
+        self.graph.selected = self.trail = None
         self.handoffs.reset()
         self.set_focus(self.question_box)
         self.draw()
@@ -102,7 +110,10 @@ class DashboardView(DashboardLayout):
             pane.close_finder()
         elif self.maximized:
             self.action_zoom()
-        elif self._body.has_class("-inspecting"):
+        elif self.trail and self.subject is not self.trail:
+            self.handoffs.reset()
+            self._inspect_handoff()
+        elif self.trail or self._body.has_class("-inspecting"):
             self.action_deselect()
         else:
             return False
@@ -113,18 +124,6 @@ class DashboardView(DashboardLayout):
             if self.focused is self.question_box:
                 self.player.leave_replay()
             self.action_deselect()
-
-    @work
-    async def action_compare(self) -> None:
-        from tui.screens.compare import CompareScreen
-
-        if (run := self.player.playback.source.run) and (link := run.started.parent):
-            runs = (playback.source.run for playback in self.player.playbacks)
-            here = {each.started.run_id: each for each in runs if each}
-            if parent := here.get(link.run_id) or history.stored_run(link.run_id):
-                await self.app.dialog(CompareScreen(parent, run))
-            else:
-                self.notify(f"Its parent, {link.run_id}, is not stored here.", severity="warning")
 
     def action_replay(self) -> None:
         self.set_focus(self.handoffs)

@@ -27,16 +27,20 @@ GROUPS = {
         _key("f5", "open_tab('Timeline')", "Timeline", "Show each visit's time, tokens and cost"),
         _key("ctrl+l", "handoffs", "Handoffs", "Move to the handoff log"),
         _key("ctrl+f", "find", "Find", "Search the pane in focus"),
+        _key("f10", "follow", "Follow", "Follow the selected or sought text from agent to agent", show=True),
         _key("ctrl+o", "zoom", "Zoom", "Fill the screen with the pane in focus, or put it back"),
         _key("escape", "back", "Back", "Close what is open and return to the question box"),
     ],
     "Keeping": [
-        _key("ctrl+y", "copy", "Copy", "Copy the answer, or the view being inspected", show=True),
+        _key("ctrl+y", "copy", "Copy", "Copy the answer, or the view being inspected"),
         _key("ctrl+s", "save('md')", "Save", "Save the answer as a Markdown file", show=True),
+        _key(
+            "", "save('report')", "Export report", "Save handoffs, findings and tracebacks for a bug report"
+        ),
         _key("", "save('jsonl')", "Export events", "Save a JSON Lines file that a colleague can replay"),
         _key("", "save('trace')", "Export trace", "Save each handoff, with its message and context"),
         _key("", "save('mermaid')", "Export diagram", "Save the route as a Mermaid sequence diagram"),
-        _key("ctrl+r", "app.runs", "Runs", "List, search, open and delete the stored runs", show=True),
+        _key("ctrl+r", "app.runs", "Runs", "Search, open, compare and delete the stored runs", show=True),
     ],
     "Stepping in": [
         _key("f8", "pause('next')", "Pause", "Pause before the next handoff, to edit it", show=True),
@@ -45,10 +49,8 @@ GROUPS = {
         _key("", "pause('never')", "Stop pausing", "Let handoffs run on"),
         _key("ctrl+g", "fork", "Fork", "Fork: edit the selected handoff and run again from there", show=True),
         _key("ctrl+t", "retry", "Retry", "Retry from the last handoff before the trouble", show=True),
-        _key(
-            "f12", "reload", "Reload", "Load your edits and ask again, reusing equal calls", show=True
-        ),
-        _key("", "compare", "Compare with parent", "Show a fork beside the run that it came from"),
+        _key("f12", "reload", "Reload", "Load your edits and ask again, reusing equal calls", show=True),
+        _key("", "compare", "Diff", "Compare this run with the one that it was forked from or reuses"),
     ],
     "Watching a program": [
         _key("f9", "open_tab('Output')", "Output", "Show what the program has printed", show=True),

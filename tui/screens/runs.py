@@ -8,6 +8,7 @@ from textual import on, work
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Vertical
+from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Footer, Input
 
@@ -20,6 +21,7 @@ from research.run.text import counted, one_line, printable
 from tui.rendering import wording
 from tui.rendering.theme import status_mark
 from tui.screens.confirm import ConfirmScreen
+from tui.screens.diff import DiffScreen
 from tui.widgets.bar import Bar
 from tui.widgets.row_list import RowList
 
@@ -35,19 +37,24 @@ def _row(question: Text, status: Text, when: str, figures: str, width: int) -> T
 
 class RunList(RowList[Summary], can_focus=False):
     EMPTY = "No runs."
+    marked: Summary | None = None
+    """The first of two runs to compare."""
 
     def row(self, item: Summary, width: int) -> Text:
         glyph, role = status_mark(item.status)
         status = Text.assemble((f"{glyph} {one_line(item.status, 11):11}", role))
         question = Text(wording.run_question(item) or one_line(item.run_id))
+        if item is self.marked:
+            question = Text.assemble(("± ", "active"), question)
         return _row(question, status, wording.day_and_time(item.started), wording.run_figures(item), width)
 
 
 class RunsScreen(ModalScreen[Run | None]):
     BINDINGS = [
         Binding("enter", "open", "Open"),
+        Binding("ctrl+t", "compare", "Diff two runs"),
         Binding("ctrl+d", "delete", "Delete", priority=True),
-        Binding("escape,ctrl+r", "dismiss(None)", "Back"),
+        Binding("escape,ctrl+r", "back", "Back"),
         Binding("up", "move(-1)", "Previous run", show=False),
         Binding("down", "move(1)", "Next run", show=False),
         Binding("pageup", "move(-10)", "Ten up", show=False),
@@ -103,12 +110,38 @@ class RunsScreen(ModalScreen[Run | None]):
     @on(Input.Submitted)
     @work(exclusive=True, group="open")
     async def action_open(self) -> None:
-        if summary := self.list.selected:
-            path = paths.runs_folder() / f"{summary.run_id}{SUFFIX}"
-            try:
-                self.dismiss(await asyncio.to_thread(read_run, path))
-            except UsageError as error:
-                self.notify(str(error), severity="error")
+        if self.list.marked:
+            self.action_compare()
+        elif self.list.selected and (run := await self._read(self.list.selected)):
+            self.dismiss(run)
+
+    def action_back(self) -> None:
+        self._mark(None) if self.list.marked else self.dismiss(None)
+
+    def action_compare(self) -> None:
+        """The first press marks a run, and the second compares it with the one that is then selected."""
+        marked, selected = self.list.marked, self.list.selected
+        self._mark(None if marked else selected)
+        if marked and selected and marked is not selected:
+            self._show_diff(*sorted((marked, selected), key=lambda summary: summary.started))
+
+    def _mark(self, summary: Summary | None) -> None:
+        self.list.marked = summary
+        self.list.refresh()
+        hint = "± Choose the run to compare it with, and press enter" if summary else ""
+        self._frame.border_subtitle = Content(hint)
+
+    @work(exclusive=True, group="diff")
+    async def _show_diff(self, older: Summary, newer: Summary) -> None:
+        if (old := await self._read(older)) and (new := await self._read(newer)) and self.app.screen is self:
+            self.app.push_screen(DiffScreen(old, new))
+
+    async def _read(self, summary: Summary) -> Run | None:
+        try:
+            return await asyncio.to_thread(read_run, paths.runs_folder() / f"{summary.run_id}{SUFFIX}")
+        except UsageError as error:
+            self.notify(str(error), severity="error")
+            return None
 
     @work
     async def action_delete(self) -> None:

@@ -10,11 +10,13 @@ from research.run.state import Aside, RunState
 from research.run.text import as_json, counted, one_line
 from tui.rendering import wording
 from tui.rendering.blocks import GAP, Paragraph, paragraphs, source_row, styled
+from tui.rendering.calls import traceback
 from tui.rendering.inspection import about_finding
 from tui.rendering.theme import status_mark
 from tui.widgets.document import Document
 
 _TOOL_LINK = "tool:"
+_TRACEBACK_LINES = 8
 
 
 class Activity(Document):
@@ -61,6 +63,7 @@ class Activity(Document):
         if visit.ended is not None:
             detail += f" · {wording.duration(visit.seconds(visit.ended))}"
             detail += f" · {wording.spent(visit.usage)}" if visit.usage.tokens else ""
+        detail += f" · {visit.reused} reused" if visit.reused else ""
         yield from (GAP, styled((f"{glyph} ", role), (one_line(visit.agent), "name"), (detail, "muted")))
         for step in visit.steps:
             if isinstance(step, ModelCall):
@@ -72,6 +75,7 @@ class Activity(Document):
         started, finished = call.started, call.finished
         link, unfolded = f"{_TOOL_LINK}{started.seq}", (started.seq in self._unfolded) != self._all_unfolded
         took = wording.duration(max(finished.time - started.time, 0)) if finished else "…"
+        took = "reused" if finished and finished.reused else took
         name = (f"{'▼' if unfolded else '▶'} {one_line(started.tool)} ", "citation")
         yield styled(name, wording.arguments(started.input), (f"  {took}", "muted"), indent=2, link=link)
         role = "muted" if call.succeeded else "bad"
@@ -83,13 +87,15 @@ class Activity(Document):
                 yield source_row(source.id, source.title, "muted", indent=4)
         elif finished:
             yield styled((one_line(finished.result, 160), role), indent=4, link=link)
+        if finished:
+            yield from traceback(finished, 4, None if unfolded else _TRACEBACK_LINES)
 
 
 def _version(entry: Visit | Aside) -> object:
     if not isinstance(entry, Visit):
         return None
     steps = [len(step.chunks) if isinstance(step, ModelCall) else not step.finished for step in entry.steps]
-    return entry.ended, steps
+    return entry.ended, entry.reused, steps
 
 
 def _aside(event: Aside) -> Iterator[Paragraph]:

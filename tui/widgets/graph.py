@@ -7,20 +7,23 @@ from rich.cells import set_cell_size
 from rich.text import Text
 from textual import events
 from textual.binding import Binding
+from textual.content import Content
 from textual.geometry import Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
+from research.checks.following import Trail
 from research.run.events import TeamShape
 from research.run.playback import Playback
 from research.run.records import Hop
 from research.run.state import RunState
 from tui.rendering import wording
-from tui.rendering.graph_drawing import draw
+from tui.rendering.graph_drawing import Emphasis, draw
 from tui.rendering.graph_layout import Edge, Layout, lay_out
 from tui.rendering.theme import rich_theme
 from tui.rendering.totals import HEADINGS, totals_of
+from tui.rendering.trail import HAS, LACKS
 
 _TOTALS_CELLS = 36
 _EDGE_ROWS = 2
@@ -45,14 +48,17 @@ class AgentGraph(ScrollView, can_focus=True):
         self._laid_out_for: tuple[TeamShape, int, bool] | None = None
         self._lines: list[Text] = []
 
-    def show(self, playback: Playback, hop: Hop | None, width: int, compact: bool) -> None:
-        """`hop` is the handoff being inspected, whose edge is lit in place of the latest."""
+    def show(self, playback: Playback, shown: Hop | Trail | None, width: int, compact: bool) -> None:
+        """`shown` is the handoff being inspected or the fact being followed, lit in place of the latest."""
         state = playback.state
         if self._laid_out_for != (state.shape, width, compact):
             self._laid_out_for = (state.shape, width, compact)
             self._laid_out = lay_out(state.shape, width, compact)
-        lit = _lit_edges(state, hop, playback.over)
-        lines = draw(self._laid_out, state, playback.now, lit, self.selected)
+        emphasis = self._emphasis(playback, shown)
+        lines = draw(self._laid_out, state, playback.now, emphasis)
+        legend = Content(_legend(shown) if isinstance(shown, Trail) else "")
+        if (self.border_subtitle or "") != legend.markup:
+            self.border_subtitle = legend
         room = width - self._laid_out.width - 3
         if room >= _TOTALS_CELLS and 0 < len(self._laid_out.nodes) < max(len(lines), 6) and not compact:
             table = self._totals(playback, min(room, _TOTALS_CELLS + 4))
@@ -61,7 +67,7 @@ class AgentGraph(ScrollView, can_focus=True):
                 line.truncate(width - row.cell_len, pad=True)
                 line.append_text(row)
         if not self._laid_out.drawn:
-            lines += self._edge_list(state, lit, width, 1 if compact else _EDGE_ROWS)
+            lines += self._edge_list(state, emphasis, width, 1 if compact else _EDGE_ROWS)
         if len(lines) != len(self._lines):
             self.virtual_size = Size(0, len(lines))
             self.refresh()
@@ -87,6 +93,15 @@ class AgentGraph(ScrollView, can_focus=True):
             at = names.index(self.selected) + step if self.selected in names else min(step, 0)
             self.post_message(self.Selected(names[at % len(names)]))
 
+    def _emphasis(self, playback: Playback, shown: Hop | Trail | None) -> Emphasis:
+        if isinstance(shown, Trail):
+            lit = _edges(shown.crossed)
+            return Emphasis(lit, self.selected, _edges(shown.dropped) - lit, shown.holders)
+        hops, state = [shown] if shown else [], playback.state
+        if not shown and not playback.over:
+            hops = [hop for visit in state.running for hop in visit.arrivals] or state.hops[-1:]
+        return Emphasis(_edges(hops), self.selected)
+
     def _totals(self, playback: Playback, width: int) -> list[Text]:
         totals, name_cells = totals_of(playback.state, playback.now), width - 24
         rows = [Text(" " * name_cells + HEADINGS, "muted")]
@@ -96,15 +111,17 @@ class AgentGraph(ScrollView, can_focus=True):
             rows.append(Text(set_cell_size(node.label, name_cells) + total.columns, role))
         return rows
 
-    def _edge_list(self, state: RunState, lit: set[Edge], width: int, rows: int) -> list[Text]:
+    def _edge_list(self, state: RunState, emphasis: Emphasis, width: int, rows: int) -> list[Text]:
         """The lit edge comes first, so that it shows however many there are."""
         counts = Counter(dict.fromkeys(state.shape.edges or (), 0))
         counts.update((hop.handoff.source, hop.handoff.target) for hop in state.hops)
-        lines = [Text()]
+        lines, lit = [Text()], emphasis.lit | emphasis.cut
         for edge in sorted(counts, key=lambda edge: (edge not in lit, -counts[edge])):
             route = "→".join(map(wording.short_name, edge))
             role = "active" if edge in lit else "" if counts[edge] else "muted"
-            entry = Text(f"{route} ×{counts[edge]}", role)
+            entry = (
+                Text(f"{route} ✗", "bad") if edge in emphasis.cut else Text(f"{route} ×{counts[edge]}", role)
+            )
             if lines[-1] and lines[-1].cell_len + entry.cell_len > width:
                 lines.append(Text())
             lines[-1].append_text(entry).append("   ")
@@ -118,8 +135,9 @@ class AgentGraph(ScrollView, can_focus=True):
         return (lines + [Text() for _ in range(rows)])[:rows]
 
 
-def _lit_edges(state: RunState, inspected: Hop | None, over: bool) -> set[Edge]:
-    hops = [inspected] if inspected else []
-    if not inspected and not over:
-        hops = [hop for visit in state.running for hop in visit.arrivals] or state.hops[-1:]
+def _edges(hops: list[Hop]) -> set[Edge]:
     return {(hop.handoff.source, hop.handoff.target) for hop in hops}
+
+
+def _legend(trail: Trail) -> str:
+    return f"{HAS} had {wording.quoted(trail.text, 16)} · {LACKS} did not · ✗ left behind · esc clears"

@@ -1,4 +1,4 @@
-"""Shows the selected handoff in three views, or the selected agent."""
+"""Shows the selected handoff in three views, the selected agent, or the trail of a fact."""
 
 import asyncio
 from collections.abc import Iterable
@@ -8,25 +8,27 @@ from textual import work
 from textual.app import ComposeResult
 from textual.content import Content
 
+from research.checks.following import Trail
 from research.run.events import Finding
 from research.run.playback import Playback
 from research.run.records import Hop
 from research.run.state import RunState
 from tui.rendering import inspection
 from tui.rendering.blocks import Paragraph, styled
+from tui.rendering.trail import about_trail
 from tui.widgets.context_tree import ContextTree
 from tui.widgets.document import Document
 from tui.widgets.tabbed_pane import TabbedPane, button
 
-Subject = Hop | Finding | str | None
+Subject = Hop | Finding | Trail | str | None
 _HINT = (
-    "Click a handoff to see what was passed, what the receiver got, and what the sender had. "
-    "Click an agent for its model, tools and cost."
+    "Click a handoff to see what was sent, what was received and what was left behind. "
+    "Click an agent for its cost and its model calls."
 )
 
 
 class Inspector(TabbedPane):
-    TABS = ("Passed", "Received", "Sender had")
+    TABS = ("Sent", "Received", "Left behind")
 
     def __init__(self) -> None:
         super().__init__(id="inspector")
@@ -42,29 +44,36 @@ class Inspector(TabbedPane):
 
     @property
     def plain(self) -> str:
-        if isinstance(self._subject, Hop) and self.tab == "Passed":
-            return "\n".join(block.plain for block in inspection.passed(self._subject, with_context=True))
+        if isinstance(self._subject, Hop) and self.tab == "Sent":
+            return "\n".join(block.plain for block in inspection.sent(self._subject, with_context=True))
         return self.document.plain
 
     def show(self, playback: Playback, subject: Subject, closable: bool) -> None:
         hop = subject if isinstance(subject, Hop) else None
-        title = Content("Agent" if isinstance(subject, str) else "Inspector")
+        title = Content({str: "Agent", Trail: "Follow"}.get(type(subject), "Inspector"))
         if hop:
             title = Content(f"Handoff {hop.number} ") + self.tab_title({tab: tab for tab in self.TABS})
         self.set_titles(title, button("✕ close", "screen.deselect") if closable else Content())
 
         view = (self.tab, self.finder is None)
-        version: object = playback.now if isinstance(subject, str) else None
-        if hop:
-            version = len(hop.findings), hop.first_call is None
-        same = subject is self._subject and view == self._view
+        version = self._version_of(playback, subject)
+        same = _identity(subject) is _identity(self._subject) and view == self._view
         if not same:
-            self._show_tree(hop.handoff.context if hop and view == ("Passed", True) else {})
+            self._show_tree(hop.handoff.context if hop and view == ("Sent", True) else {})
         if not same or version != self._version:
             self.workers.cancel_node(self)
             blocks = list(self._blocks(playback, subject))
             self.document.update(blocks) if same else self.document.start(blocks)
         self._subject, self._view, self._version = subject, view, version
+
+    def _version_of(self, playback: Playback, subject: Subject) -> object:
+        """It changes when the text must be made again."""
+        if isinstance(subject, Hop):
+            steps = subject.receiver.steps if subject.receiver and self.tab == "Received" else ()
+            return len(subject.findings), subject.first_call is None, [not step.finished for step in steps]
+        if isinstance(subject, str):
+            return int(playback.now) if playback.live else playback.position
+        return subject
 
     def _show_tree(self, context: dict[str, Any]) -> None:
         if context:
@@ -77,12 +86,12 @@ class Inspector(TabbedPane):
     @work
     async def _compare(self, state: RunState, hop: Hop) -> None:
         """On a thread, since a megabyte on each side takes half a second."""
-        self.document.update(await asyncio.to_thread(list, inspection.compared(state, hop)))
+        self.document.update(await asyncio.to_thread(list, inspection.left_behind(state, hop)))
 
     def _blocks(self, playback: Playback, subject: Subject) -> Iterable[Paragraph]:
         match subject, self.tab:
-            case Hop() as hop, "Passed":
-                return inspection.passed(hop, with_context=self.finder is not None)
+            case Hop() as hop, "Sent":
+                return inspection.sent(hop, with_context=self.finder is not None)
             case Hop() as hop, "Received":
                 return inspection.received(playback.state, hop)
             case Hop() as hop, _:
@@ -90,6 +99,13 @@ class Inspector(TabbedPane):
                 return [styled(("Comparing…", "muted"))]
             case Finding() as finding, _:
                 return inspection.about_finding(finding)
+            case Trail() as trail, _:
+                return about_trail(playback.state, trail)
             case str(name), _:
                 return inspection.about_agent(playback.state, name, playback.now)
         return [styled((_HINT, "muted"))]
+
+
+def _identity(subject: Subject) -> object:
+    """A trail is made anew as its run goes on, and the reader is to keep their place in it."""
+    return subject.text if isinstance(subject, Trail) else subject

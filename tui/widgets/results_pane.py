@@ -76,6 +76,8 @@ def _subtitle(player: Player, team: TeamStatus, cramped: bool) -> Content:
         parts.append(earlier + f"run {player.index + 1} of {runs}" + later)
     if playback.state.started and playback.state.started.parent:
         parts.append(button(f"⑂ fork at {playback.state.started.parent.handoff}", "screen.compare"))
+    elif playback.over and playback.state.started and playback.state.started.reuses:
+        parts.append(button("± diff", "screen.compare"))
     if playback.over:
         glyph, role = status_mark(playback.status)
         score = "" if playback.state.score is None else f", review {playback.state.score}"

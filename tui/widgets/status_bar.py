@@ -33,7 +33,9 @@ class StatusBar(Bar):
         if playback.question:
             right = f" {wording.clock(state.seconds(playback.now))}"
             if not state.started or not provider_info(state.started.provider).quotes_only:
-                right += f" · {wording.spent(state.usage)}"
+                right += f" · {wording.spent(state.usage, state.reused)}"
+            elif state.reused:
+                right += f" · {state.reused:,} reused"
         self.set_ends(Text.assemble(*left), Text(right))
 
     def _describe(self, team: TeamStatus) -> Iterator[StyledText]:

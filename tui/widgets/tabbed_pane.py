@@ -58,7 +58,9 @@ class TabbedPane(Vertical):
 
     async def open_finder(self) -> None:
         if self.finder is None:
-            self.finder = Input(placeholder="Find. Enter: next, Esc: close", classes="finder", max_length=200)
+            self.finder = Input(
+                placeholder="Find. Enter: next, f10: follow, Esc: close", classes="finder", max_length=200
+            )
             await self.mount(self.finder)
             self.post_message(self.Changed())
         self.screen.set_focus(self.finder)
@@ -67,7 +69,7 @@ class TabbedPane(Vertical):
         if self.finder:
             self.document.find("")
             if self.finder.has_focus:
-                self.document.focus()
+                self.screen.set_focus(self.document)
             self.finder.remove()
             self.finder = None
             self.post_message(self.Changed())

@@ -29,7 +29,8 @@ class Timeline(RowList[TimelineRow]):
         self._start = visits[0].started if visits else 0.0
         self._slowest = max((total.seconds for total in totals.values()), default=0.0)
         self._name_cells = min(max([8, *(cell_len(short_name(name)) for name in totals)]), 20) + 1
-        entries: list[TimelineRow] = ["Visits", *visits, "", "Agents", *totals.items()]
+        title = "Visits (□ with reuse)" if state.reused else "Visits"
+        entries: list[TimelineRow] = [title, *visits, "", "Agents", *totals.items()]
         self.set_items(entries if visits else [], follow=playback.live)
 
     def row(self, item: TimelineRow, width: int) -> Text:
@@ -37,15 +38,16 @@ class Timeline(RowList[TimelineRow]):
         if isinstance(item, str):
             title = item.ljust(self._name_cells + cells)
             return Text.assemble((title, "name"), (HEADINGS if item else "", "muted"))
+        glyph = "□" if (item if isinstance(item, Visit) else item[1]).reused else "■"
         if isinstance(item, Visit):
             name, seconds, role = item.agent, item.seconds(self._now), status_mark(item.outcome)[1]
             whole, offset = self._now - self._start, item.started - self._start
-            figures = columns(seconds, item.usage)
+            figures = columns(seconds, item.usage, item.reused)
         else:
             name, total = item
             seconds, role, whole, offset, figures = total.seconds, "name", self._slowest, 0.0, total.columns
         scale = cells / whole if whole > 0 else 0
         start = int(max(0, min(offset * scale, cells - 1)))
         length = round(max(1, min(seconds * scale, cells - start)))
-        bar = ("·" * start, "muted"), ("■" * length, role), ("·" * (cells - start - length), "muted")
+        bar = ("·" * start, "muted"), (glyph * length, role), ("·" * (cells - start - length), "muted")
         return Text.assemble(set_cell_size(short_name(name), self._name_cells), *bar, figures)

@@ -9,7 +9,7 @@ from rich.cells import cell_len
 from research.run import events as ev
 from research.run.state import RunState
 from research.teams.loading import load_team, named_teams
-from tui.rendering.graph_drawing import draw
+from tui.rendering.graph_drawing import Emphasis, draw
 from tui.rendering.graph_layout import lay_out
 
 
@@ -40,10 +40,10 @@ def places(lines):
 @given(shapes(), st.sampled_from([36, 76, 156]), st.booleans(), st.data())
 def test_every_agent_shows_within_the_width_and_stays_put(shape, width, compact, data):
     layout, state = lay_out(shape, width, compact), RunState(shape)
-    idle = draw(layout, state, 0, set(), None)
+    idle = draw(layout, state, 0, Emphasis(set()))
     hop = data.draw(st.tuples(st.sampled_from(shape.names), st.sampled_from(shape.names)))
     state.apply(ev.AgentStarted(hop[1], data.draw(st.sampled_from([1, 2, 2000]))))
-    busy = draw(layout, state, 0, {hop}, None)
+    busy = draw(layout, state, 0, Emphasis({hop}))
     assert len(places(idle)) == len(shape.agents)
     assert places(busy) == places(idle)
     assert {line.cell_len for line in busy} == {layout.width} and layout.width <= width

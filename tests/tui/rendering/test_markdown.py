@@ -80,7 +80,9 @@ def test_citations_and_links_carry_their_targets():
 def test_a_passage_marks_exactly_its_spans(unit, repeats, cuts):
     text, cuts = unit * repeats, sorted(cuts)
     spans = list(zip(cuts[::2], cuts[1::2], strict=False))
-    parts = [part for block in paragraphs(text, marked=spans) for part in block.parts]
+    parts = [
+        part for block in paragraphs(text, marked=[(*span, "lost") for span in spans]) for part in block.parts
+    ]
 
     def joined(pieces):
         return "".join(pieces).replace("\n", "")

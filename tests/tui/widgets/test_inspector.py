@@ -43,11 +43,11 @@ async def test_the_three_views_can_be_searched_and_copied():
             await user.ask("Write")
             await user.ends("completed")
             await user.press("ctrl+l")
-            await user.sees("tool use use_1_0", "#inspector")
+            await user.sees("Please edit.", "#inspector")
             await user.click("long: ", "#context")
             await user.sees("finale", "#context")
             await user.press("ctrl+y")
-            assert '"limit": 300' in user.app.clipboard
+            assert '"limit": 300' in user.app.clipboard and "tool use use_1_0" in user.app.clipboard
 
             await user.click("Received", "#inspector")
             await user.sees("You edit articles.", "#inspector")
@@ -76,6 +76,62 @@ async def test_a_node_shows_its_agent():
                 assert figure in user.text("#inspector")
             await user.press("right")
             await user.until(lambda: user.lines("#inspected")[0].startswith("editor"))
+
+
+async def test_every_call_of_a_visit_is_shown_with_its_reply_and_a_failed_tools_traceback():
+    @tool
+    def price() -> str:
+        """Looks up the price."""
+        raise KeyError("[/bold] no such item")
+
+    def team():
+        buyer = agent("buyer", calls("price", said="Let me look."), "There is no price.", tools=[price])
+        return Swarm([agent("clerk", hands("buyer"), "Sent on."), buyer])
+
+    with opened(team) as session:
+        async with dashboard(session, WIDE) as user:
+            await user.ask("Buy")
+            await user.ends("completed")
+            await user.press("f3")
+            await user.sees('raise KeyError("[/bold] no such item")', "#activity")
+
+            await user.press("ctrl+l", "right")
+            await user.sees("Call 1 of 2", "#inspector")
+            await user.press("ctrl+y")
+            story = ["Let me look.", "price failed", "Traceback", "Call 2 of 2", "There is no price."]
+            assert sorted(story, key=user.app.clipboard.index) == story
+            assert user.app.clipboard.count("User Request: Buy") == 1
+
+            await user.click("clerk", "#graph")
+            await user.sees("Model  scripted", "#inspector")
+            await user.press("ctrl+y")
+            assert "Call 2 of 2" in user.app.clipboard and "Sent on." in user.app.clipboard
+
+
+async def test_a_loss_comes_with_advice_and_a_remark_is_only_dimmed():
+    def team():
+        writer = agent("writer", hands("editor", "Please edit.", said=DRAFT), "I have handed it over.")
+        return Swarm([writer, agent("editor", "Edit what?")])
+
+    with opened(team) as session:
+        async with dashboard(session, WIDE) as user:
+            await user.ask("Write")
+            await user.ends("completed")
+            await user.sees("Advice: ", "#inspector")
+            await user.press("f3")
+            await user.sees("Advice: ", "#activity")
+            await user.click("Left behind", "#inspector")
+            await user.sees("I have handed", "#inspector")
+            lost, remark, plain = (
+                user.app.screen.get_style_at(*user.find(text, pane))
+                for text, pane in (
+                    ("Sentence a", "#inspected"),
+                    ("I have", "#inspected"),
+                    ("I have", "#activity"),
+                )
+            )
+            assert lost.underline and not remark.underline
+            assert remark.dim or remark.color != plain.color
 
 
 async def test_a_refused_handoff_has_a_row_and_prints_go_to_activity():

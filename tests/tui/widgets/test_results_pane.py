@@ -106,7 +106,7 @@ async def test_the_stream_is_followed_until_the_reader_scrolls_up(harness):
 async def test_every_action_is_in_help_and_those_that_apply_are_in_the_palette(answered):
     offered = {command.title for command in answered.app.get_system_commands(answered.dashboard)}
     assert {"Copy", "Save", "Replay this run", "Switch team", "Pause before each handoff", "Theme"} <= offered
-    assert not {"Stop", "Retry", "Play", "Compare with parent"} & offered
+    assert not {"Stop", "Retry", "Play", "Diff"} & offered
     await answered.press("f1")
     await answered.sees("Send the question")
     listed = answered.app.screen.query_one("#help").plain

@@ -1,0 +1,146 @@
+"""What `diff` says. Changes are marked as `git diff --word-diff` marks them, so they need no colour."""
+
+from collections.abc import Iterator
+
+from research.checks.changed_words import Span
+from research.checks.differences import SECTIONS, SETTINGS, Change, Difference, Part
+from research.run.state import RunState
+from research.run.text import counted, one_line
+from tui.rendering import wording
+from tui.rendering.blocks import GAP, Paragraph, StyledText, heading, labelled, styled
+
+_AROUND, _LONGEST_CHANGE, _SPANS_SHOWN, _REPEATS_NAMED = 60, 600, 40, 3
+
+
+def about_difference(difference: Difference) -> Iterator[Paragraph]:
+    for sign, role, state in (("[-old-]", "removed", difference.old), ("{+new+}", "added", difference.new)):
+        if started := state.started:
+            question = one_line(started.question, 40)
+            yield labelled((f"{sign} ", role), f"{one_line(started.run_id)}  ", (question, "muted"))
+    yield GAP
+    first = next(iter(difference.changes), None)
+    if first is None:
+        yield styled(
+            ("The runs do not part: their routes, prompts, tools, inputs and replies are the same.", "good")
+        )
+    else:
+        yield styled(("The runs first part at ", "name"), (_name(first.part), "active"), _cause(first))
+        yield from _words(first, 2)
+        yield from (GAP, styled((_tally(difference), "muted")))
+    for section in SECTIONS:
+        if changes := [change for change in difference.changes if change.part.section == section]:
+            yield from (GAP, heading(section))
+        for change in changes:
+            yield styled((_name(change.part), "strong"), _cause(change), _repeats(change), indent=2)
+            yield from [styled(("shown above", "muted"), indent=4)] if change is first else _words(change, 4)
+    yield from (GAP, *_findings(difference), GAP, *_cost(difference.old, difference.new))
+
+
+def _tally(difference: Difference) -> str:
+    """The findings come last, where a small screen does not show them at once."""
+    changed = {change.part.section for change in difference.changes}
+    same = ", ".join(section.lower() for section in SECTIONS if section not in changed)
+    findings = f"Findings: {len(difference.went)} gone, {len(difference.came)} new."
+    return f"{findings} Unchanged: {same}." if same else findings
+
+
+def _name(part: Part) -> str:
+    if not part.agent:
+        return f"the {part.what}"
+    when = [f"{noun} {number}" for noun, number in (("visit", part.visit), ("call", part.call)) if number > 1]
+    return f"{one_line(part.agent)}'s {part.what}" + (f" ({', '.join(when)})" if when else "")
+
+
+def _cause(change: Change) -> StyledText:
+    arrived = change.handoffs and change.part.what == "input" and change.part.call == 1
+    return f"  after handoff {', '.join(map(str, change.handoffs))}" if arrived else "", "muted"
+
+
+def _repeats(change: Change) -> StyledText:
+    """A prompt is sent again with each call, and that is no news."""
+    named = {(part.agent, part.what): part for part in reversed([change.part, *change.repeats])}
+    others = [_name(part) for part in reversed(named.values()) if part != change.part]
+    more = f" and {len(others) - _REPEATS_NAMED} more" if len(others) > _REPEATS_NAMED else ""
+    return f"  also {', '.join(others[:_REPEATS_NAMED])}{more}" if others else "", "muted"
+
+
+def _words(change: Change, indent: int) -> Iterator[Paragraph]:
+    """One paragraph for each group of changes that lie close together."""
+    if change.part.what == SETTINGS:
+        yield styled(
+            "A setting such as the temperature differs. A run keeps only a digest of them.", indent=indent
+        )
+        return
+    spans, parts = change.spans[:_SPANS_SHOWN], list[StyledText]()
+    for index, span in enumerate(spans):
+        text, is_last = span.new, index == len(spans) - 1
+        if span.changed:
+            parts += _marked(span)
+        elif len(text) <= _AROUND * (1 if index == 0 or is_last else 2):
+            parts.append((_flat(text), ""))
+        else:
+            if index:
+                yield styled(*parts, (_flat(_cut(text)), ""), ("…", "muted"), indent=indent)
+            parts = [] if is_last else [("…", "muted"), (_flat(_cut(text[::-1])[::-1]), "")]
+    if parts:
+        yield styled(*parts, indent=indent)
+    if more := sum(span.changed for span in change.spans[_SPANS_SHOWN:]):
+        yield styled((f"… and {counted(more, 'more change')}", "muted"), indent=indent)
+
+
+def _marked(span: Span) -> Iterator[StyledText]:
+    old, new = span
+    if old.strip() != new.strip() and all(text[:1] in " " for text in span):
+        yield " ", ""
+        old, new = old.removeprefix(" "), new.removeprefix(" ")
+    for text, (opening, closing), role in ((old, ("[-", "-]"), "removed"), (new, ("{+", "+}"), "added")):
+        if len(text) > _LONGEST_CHANGE:
+            half = _LONGEST_CHANGE // 2
+            text = f"{text[:half]} … {counted(len(text) - 2 * half, 'more character')} … {text[-half:]}"
+        if text:
+            yield opening + _flat(text) + closing, role
+
+
+def _cut(text: str) -> str:
+    return text[:_AROUND].rsplit(" ", 1)[0] if " " in text[_AROUND // 2 : _AROUND] else text[:_AROUND]
+
+
+def _flat(text: str) -> str:
+    return text.replace("\n", "↵").replace("\t", "⇥")
+
+
+def _findings(difference: Difference) -> Iterator[Paragraph]:
+    old, new = difference.old, difference.new
+    yield heading("Findings", "" if old.findings or new.findings else "none in either run")
+    for word, role, state, findings in (
+        ("✓ gone ", "good", old, difference.went),
+        ("⚠ new  ", "bad", new, difference.came),
+        ("⚠ still", "warn", new, difference.stayed),
+    ):
+        for finding in findings:
+            yield labelled((f"{word} ", role), (wording.finding_name(state, finding), "strong"), indent=2)
+            yield styled((one_line(finding.detail, 2000), "muted"), indent=10)
+            if finding.advice and state is new:
+                yield styled(wording.advice(finding), indent=10)
+
+
+def _cost(*states: RunState) -> Iterator[Paragraph]:
+    yield styled((f"{'Cost':14}", "name"), (f"{'old':>10}{'new':>10}", "muted"))
+    old, new = map(_figures, states)
+    for name in (name for name in old if old[name] or new[name]):
+        yield styled((f"{name:12}", "muted"), f"{old[name] or '–':>10}{new[name] or '–':>10}", indent=2)
+
+
+def _figures(state: RunState) -> dict[str, str]:
+    ended = (call.finished for visit in state.visits for call in visit.calls if call.finished)
+    calls = [call for call in ended if not state.is_inherited(call.seq)]
+    replies = sum(bool(call.reused) for call in calls)
+    return {
+        "calls made": str(len(calls) - replies),
+        "calls reused": str(replies or ""),
+        "tools reused": str(state.reused - replies or ""),
+        "tokens": wording.amount(state.usage.tokens),
+        "dollars": wording.dollars(state.usage.cost_usd).removeprefix("cost "),
+        "time": wording.duration(state.seconds(state.now)),
+        "review score": "" if state.score is None else str(state.score),
+    }

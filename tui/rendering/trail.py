@@ -1,0 +1,89 @@
+"""What `follow` says, on the command line and in the inspector."""
+
+from collections.abc import Iterator
+
+from research.checks.following import Sighting, Trail
+from research.checks.text_search import Excerpt
+from research.run.records import Hop
+from research.run.state import RunState
+from research.run.text import one_line
+from tui.rendering import wording
+from tui.rendering.blocks import GAP, HANDOFF_LINK, Paragraph, StyledText, labelled, styled
+
+HAS, LACKS = "◆", "◇"
+_STEPS_LISTED = 300
+_PLACES = {
+    "question": "the question",
+    "system": "{agent}'s system prompt",
+    "tools": "the description of {agent}'s tools",
+    "input": "{agent}'s input",
+    "reply": "{agent}'s reply",
+    "tool_input": "{agent}'s call to {tool}",
+    "tool_result": "the result of {agent}'s tool {tool}",
+    "answer": "the answer",
+}
+
+
+def about_trail(state: RunState, trail: Trail) -> Iterator[Paragraph]:
+    if not trail.sightings:
+        yield styled((wording.quoted(trail.text), "strong"), " appears nowhere in this run.")
+        return
+    yield from _summary(state, trail)
+    yield GAP
+    steps: list[Sighting | Hop] = [*trail.sightings, *trail.dropped]
+    steps.sort(key=lambda step: step.handoff.seq if isinstance(step, Hop) else step.seq)
+    sent, quoted = {each.hop.number for each in trail.sightings if each.hop}, None
+    for step in steps[:_STEPS_LISTED]:
+        if isinstance(step, Hop):
+            yield from _dropped(step, step.number in sent)
+            continue
+        yield _sighting(step)
+        if quoted != (quoted := _excerpt(step.excerpt)):
+            yield quoted
+    if len(steps) > _STEPS_LISTED:
+        yield styled((f"… and {len(steps) - _STEPS_LISTED:,} more", "muted"))
+
+
+def place_of(sighting: Sighting) -> str:
+    if sighting.hop:
+        return wording.handoff_name(sighting.hop)
+    agent = one_line(sighting.visit.agent) if sighting.visit else ""
+    return _PLACES[sighting.place].format(agent=agent, tool=one_line(sighting.tool))
+
+
+def _summary(state: RunState, trail: Trail) -> Iterator[Paragraph]:
+    stop, holders = trail.stop, trail.holders
+    without = ", ".join(name for name in state.latest if name not in holders)
+    answered = "has it" if trail.sightings[-1].place == "answer" else "lacks it"
+    rows: dict[str, StyledText] = {
+        "Text": (
+            wording.quoted(trail.text) + (", only inside longer words" if trail.in_words else ""),
+            "strong",
+        ),
+        "First in": (place_of(trail.sightings[0]), ""),
+        "Given to": (one_line(", ".join(trail.given), 1000) or "no model", ""),
+        "Stopped at": (wording.handoff_name(stop), "bad") if stop else ("no handoff", "good"),
+        "Never had it": (one_line(without, 1000), ""),
+        "The answer": (answered if state.finished and state.finished.answer else "", ""),
+    }
+    yield from (labelled((f"{name:14}", "muted"), value) for name, value in rows.items() if value[0])
+
+
+def _sighting(sighting: Sighting) -> Paragraph:
+    visit, hop = sighting.visit, sighting.hop
+    again = f"  visit {visit.number}" if visit and visit.number > 1 and not hop else ""
+    link = f"{HANDOFF_LINK}{hop.number}" if hop else None
+    return styled((f"{HAS} ", "active"), f"In {place_of(sighting)}", (again, "muted"), link=link)
+
+
+def _dropped(hop: Hop, was_sent: bool) -> Iterator[Paragraph]:
+    source, target = one_line(hop.handoff.source), one_line(hop.handoff.target)
+    yield styled((f"✗ Left behind at {wording.handoff_name(hop)}", "bad"), link=f"{HANDOFF_LINK}{hop.number}")
+    had = "The handoff held it" if was_sent else f"{source} had it"
+    yield styled((f"{had}, but {target} was not given it.", "muted"), indent=2)
+
+
+def _excerpt(excerpt: Excerpt) -> Paragraph:
+    before, after = (" ".join(f"|{text}|".split())[1:-1] for text in (excerpt.before, excerpt.after))
+    found = one_line(excerpt.found, 120)
+    return styled((before.lstrip(), "muted"), (found, "found"), (after.rstrip(), "muted"), indent=2)

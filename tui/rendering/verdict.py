@@ -1,0 +1,74 @@
+"""What `check` says."""
+
+from collections.abc import Iterator
+
+from research.checks.following import Trail
+from research.checks.verdicts import Allowance, Expectation, Verdict
+from research.run.state import RunState
+from research.run.text import counted, one_line
+from tui.rendering import wording
+from tui.rendering.blocks import GAP, Paragraph, styled
+from tui.rendering.trail import place_of
+
+
+def about_verdicts(
+    verdicts: list[Verdict], expectations: list[Expectation], allowances: list[Allowance]
+) -> Iterator[Paragraph]:
+    for verdict in verdicts:
+        yield from _about_run(verdict)
+    yield GAP
+    for each in expectations:
+        met = sum(each in verdict.met for verdict in verdicts)
+        unmet = sum(each in dict(verdict.unmet) for verdict in verdicts)
+        others = len(verdicts) - met - unmet
+        said = f"{one_line(each.agent)} was given {wording.quoted(each.phrase.text)}"
+        skipped = f" It is not in the other {counted(others, 'run')}." if others else ""
+        yield styled(f"{said} in {met} of {counted(met + unmet, 'run')}.{skipped}")
+    for allowance in allowances:
+        if not any(allowance.covers(finding) for verdict in verdicts for finding in verdict.allowed):
+            written = ":".join(filter(None, (allowance.kind, allowance.agent)))
+            yield styled((f"--allow {one_line(written)} was not needed.", "muted"))
+    failed, runs = sum(not verdict.passed for verdict in verdicts), counted(len(verdicts), "run")
+    yield styled((f"{failed} of {runs} failed.", "bad") if failed else (f"{runs} passed.", "good"))
+
+
+def _about_run(verdict: Verdict) -> Iterator[Paragraph]:
+    state = verdict.state
+    assert state.started
+    mark = ("✓ ", "good") if verdict.passed else ("✗ ", "bad")
+    yield styled(
+        mark, (one_line(state.started.run_id), "strong"), f"  {one_line(state.started.question, 80)}"
+    )
+    if verdict.status != "completed":
+        yield styled((f"Did not complete ({verdict.status}){_where_it_ended(state)}", "bad"), indent=2)
+        if state.finished:
+            yield styled(one_line(state.finished.reason, 2000), indent=4)
+    for finding in verdict.findings:
+        yield styled((wording.finding_name(state, finding), "warn"), indent=2)
+        yield styled(one_line(finding.detail, 2000), indent=4)
+        yield from (styled((f"> {one_line(line)}", "muted"), indent=4) for line in finding.evidence[:3])
+        if finding.advice:
+            yield styled(wording.advice(finding), indent=4)
+    for expectation, trail in verdict.unmet:
+        said = f"{one_line(expectation.agent)} was not given {wording.quoted(trail.text)}"
+        yield from (styled((said, "bad"), indent=2), styled(_why(state, expectation.agent, trail), indent=4))
+    for finding in verdict.allowed:
+        yield styled((f"Allowed: {wording.finding_name(state, finding)}", "muted"), indent=2)
+
+
+def _where_it_ended(state: RunState) -> str:
+    visit = next((visit for visit in reversed(state.visits) if visit.outcome != "done"), None)
+    if visit is None:
+        return ""
+    arrival = f", after {wording.handoff_name(visit.arrivals[-1])}" if visit.arrivals else ""
+    return f": {one_line(visit.agent)} {visit.outcome}{arrival}"
+
+
+def _why(state: RunState, agent: str, trail: Trail) -> str:
+    if agent not in state.last_call:
+        return f"{one_line(agent)}'s model was never called."
+    if not trail.sightings:
+        return "The text appears nowhere in this run."
+    stop = next((hop for hop in trail.dropped if hop.handoff.target == agent), trail.stop)
+    ending = f", and stopped at {wording.handoff_name(stop)}" if stop else ""
+    return f"It first appeared in {place_of(trail.sightings[0])}{ending}."
