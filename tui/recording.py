@@ -37,8 +37,8 @@ class _Tally:
                 if isinstance(event, ev.RunStarted | ev.Finding) and not self._findings:
                     self._notable = run_id
                 self._findings += isinstance(event, ev.Finding)
-                if isinstance(event, ev.ModelFinished):
-                    self._calls, self._reused = self._calls + 1, self._reused + bool(event.reused)
+                self._calls += isinstance(event, ev.ModelStarted)
+                self._reused += isinstance(event, ev.ModelFinished) and bool(event.reused)
                 if event is None or isinstance(event, ev.RunFinished):
                     self._statuses[event.status if event else "interrupted"] += 1
                 elif isinstance(event, ev.Notice) and event.text.startswith(NOT_RECORDED):

@@ -4,39 +4,27 @@ from research.checks.forwarding import SenderText
 from research.run.records import Hop, ToolCall
 from research.run.state import RunState
 
-_HANDED, _RESULT, _PROSE = range(3)
-_NOT_FORWARDED = {
-    (
-        "swarm",
-        _PROSE,
-    ): "A Swarm passes on only the handoff's message and context, so tell {source} to put its "
-    "text in the context, or add it to swarm.shared_context in an AfterNodeCallEvent hook.",
-    ("swarm", _RESULT): "A Swarm does not pass on tool results, so tell {source} to put the values in the "
-    "handoff's context, or add them to swarm.shared_context in an AfterNodeCallEvent hook.",
-    ("swarm", _HANDED): "A Swarm's message reaches only the next agent, so tell {author} to put the text in "
-    "the handoff's context, which every later agent is given.",
-    (
-        "graph",
-        _PROSE,
-    ): "A Graph passes on only a node's last reply, so tell {source} to end with its whole text.",
-    (
-        "graph",
-        _RESULT,
-    ): "A Graph passes on only a node's last reply, so tell {source} to state the results in it.",
-    (
-        "graph",
-        _HANDED,
-    ): "A Graph node gets only the replies of the nodes with an edge to it, so have {source} "
-    "repeat the text, or add an edge from {author} to {target} with a condition that waits for {source}.",
-    ("script", _PROSE): "An agent gets only what your code gives it, so put the whole of {source}'s reply, "
+_PROSE = {
+    "swarm": "A Swarm passes on only the handoff's message and context, so tell {source} to put its text in "
+    "the context, or add it to swarm.shared_context in an AfterNodeCallEvent hook.",
+    "graph": "A Graph passes on only a node's last reply, so tell {source} to end with its whole text.",
+    "script": "An agent gets only what your code gives it, so put the whole of {source}'s reply, "
     "str(result), in the prompt for {target}.",
-    (
-        "script",
-        _RESULT,
-    ): "str(result) holds only the last reply, so tell {source} to state the results in it, "
-    "or take them from its messages, and put that in the prompt for {target}.",
-    ("script", _HANDED): "An agent gets only what your code gives it, so put the text from {author} in the "
-    "prompt for {target}, beside the reply of {source}.",
+}
+_RESULT = {
+    "swarm": "A Swarm does not pass on tool results, so tell {source} to put the values in the handoff's "
+    "context, or add them to swarm.shared_context in an AfterNodeCallEvent hook.",
+    "graph": "A Graph passes on only a node's last reply, so tell {source} to state the results in it.",
+    "script": "str(result) holds only the last reply, so tell {source} to state the results in it, or take "
+    "them from its messages, and put that in the prompt for {target}.",
+}
+_HANDED = {
+    "swarm": "A Swarm's message reaches only the next agent, so tell {author} to put the text in the "
+    "handoff's context, which every later agent is given.",
+    "graph": "A Graph node gets only the replies of the nodes with an edge to it, so have {source} repeat "
+    "the text, or add an edge from {author} to {target} with a condition that waits for {source}.",
+    "script": "An agent gets only what your code gives it, so put the text from {author} in the prompt for "
+    "{target}, beside the reply of {source}.",
 }
 _CALL = (
     "An agent that is called as a tool sees none of its caller's conversation, so tell {source} to put the "
@@ -59,7 +47,7 @@ def for_loss(state: RunState, hop: Hop, item: SenderText) -> str:
     elif handoff.kind in ("call", "return"):
         advice = _CALL if handoff.kind == "call" else _RETURN
     else:
-        advice = _NOT_FORWARDED[_carrier(state, hop), what]
+        advice = what[_carrier(state, hop)]
     author = origin.handoff.source if isinstance(origin, Hop) else ""
     return advice.format(source=handoff.source, target=handoff.target, author=author)
 

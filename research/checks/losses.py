@@ -12,7 +12,7 @@ from research.checks.verbatim import Span, sentences_of
 from research.run.text import name_words
 
 # In weight, which counts a word as one and a value as three.
-_WORK, _RECORD, _FEW_WORDS, _VERDICT = 10, 6, 3, 15
+_WORK, _SHORT_WORK, _RECORD, _FEW_WORDS, _VERDICT = 10, 7, 6, 3, 15
 _LARGE_PART = 0.3
 _READ = 200_000
 """Beyond this many characters only copies are looked for, since the run waits for the check."""
@@ -81,7 +81,7 @@ def lost_prose(sentences: list[Sentence], message: str, target: str) -> list[Sen
     if reliance is _STANDS_ALONE and _weight_of(work) < 0.6 * _weight_of(final):
         return []
     lost = _lost_part(work, reliance)
-    return lost if _lost_weight(lost) >= _WORK else []
+    return lost if _lost_weight(lost) >= (_WORK if reliance is _STANDS_ALONE else _SHORT_WORK) else []
 
 
 def is_sign_off(text: str, lost: list[Sentence], target: str, passed: set[str]) -> bool:

@@ -16,7 +16,7 @@ ROUTING = _any_of(
     pass(?:ed|ing)? (?:it|this|that|them|along)|rout(?:e|ed|ing) (?:it|this|to)|delegating|escalating
     transferr?(?:ing)? (?:you|this|it|to)|best (?:placed|suited|handled)|belongs? (?:to|with)
     falls (?:under|outside)|bring(?:ing)? (?:\w+ )?in|starting with the|(?:right|best) (?:person|team)
-    connect you
+    connect you|(?:route|intent|category|next agent)(?=:)
     """,
     "引き継ぎま|引き継ぐ|(?:に|へ)お?(?:渡し|回し|任せ|委ね|つなぎ|取り次ぎ)(?:し|いたし)?ま|振り分け|に代わりま|適任|管轄",
 )
@@ -32,7 +32,7 @@ NARRATION = _any_of(
     I(?:'ve| have)? (?:\w+ )?(?:drafted|prepared|created|completed|finished|compiled|gathered|loaded|saved)
     I(?:'ve| have)? (?:\w+ )?(?:analy[sz]ed|compared|identified|included|added|covered|kept|asked|shared)
     the (?:user|customer|caller)(?:'s \w+| is asking| asks| wants| mentions| says| needs| reports)
-    (?:the|this) (?:request|question|task|query|ticket)|here(?:'s| is| are) (?:the|a|an|my|your)
+    (?:the|this) (?:request|question|task|query|ticket|message)|here(?:'s| is| are) (?:the|a|an|my|your)
     certainly|of course|hope this helps|feel free|happy to help
     """,
     r"""
@@ -64,10 +64,11 @@ APPROVAL = _any_of(
 CRITIQUE = _any_of(
     r"""
     (?:the|this|your) (?:draft|text|copy|wording|tone|opening|ending|intro|piece)
-    paragraphs?|sentences?|typos?
+    paragraphs?|sentences?|typos?|(?:rest|everything else)(?: \w+){0,4} (?:unchanged|same|stands)
     too (?:long|short|vague|formal|wordy)|reword\w*|rewrite|revise|rejected|needs (?:work|changes|revision)
     """,
-    "段落|文目|行目|冒頭|表現|言い回し|誤字|文体|書き直|差し戻|不合格|要修正|修正(?:して|が必要)|直して",
+    "段落|文目|行目|冒頭|表現|言い回し|誤字|文体|書き直|差し戻|不合格|要修正|修正(?:して|が必要)|直して"
+    "|[前中後]略|以下同|原文のまま|(?:他|それ以外)は.{0,6}(?:まま|変更な)",
 )
 
 REQUEST = _any_of(
@@ -87,7 +88,8 @@ CONCLUSION = _any_of(
 
 NOTHING_FOUND = _any_of(
     r"""
-    nothing (?:\w+ )?(?:relevant|useful|on|about|matche[sd])|found nothing|none of|irrelevant|unrelated
+    nothing (?:\w+ )?(?:relevant|useful|on|about|matche[sd])|found nothing|none of
+    neither|^nothing|irrelevant|unrelated
     no (?:\w+ )?(?:relevant|match\w*|results?|hits?|articles?|information)|(?:not|n't) (?:find|cover|relevant)
     (?:couldn|didn|doesn|don)'t (?:find|cover|answer)
     """,

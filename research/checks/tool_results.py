@@ -25,7 +25,7 @@ _START = 2000
 """A result's size is plain from this many characters."""
 
 _FIELD = re.compile(r"""(?<!status)["']: ?\[?["']?([^\s"',{\[][^"',]{0,40})""")
-_ERROR = re.compile(r"\W*(?:error|not found|no results|エラー)", re.I)
+_ERROR = re.compile(r"\W*(?:error|not found|no (?:\w+ )?(?:results?|match|found)|エラー|該当)", re.I)
 _ALL_WELL = re.compile(r"\b(?:ok|healthy|valid|authenticated|up)\b", re.I)
 
 
@@ -55,7 +55,8 @@ def has_arrived(sentences: list[Sentence], is_search: bool = False) -> bool:
     new, arrived = terms_in(sentences)
     values = values_in(arrived)
     # To name a record is not to pass it on, but to name a hit is to choose it.
-    if len(values) == 1 and min(values)[0] == IDENTIFIER and not is_search and len(values_in(new)) > 3:
+    only_named = len(values) == 1 and min(values)[0] == IDENTIFIER and len(arrived) <= 3
+    if only_named and not is_search and len(values_in(new)) > 3:
         values = set()
     # The label of a row of figures is not the row.
     prose = (each for each in sentences if len(values_in(each.new)) < 2)

@@ -218,7 +218,7 @@ class DashboardScreen(DashboardView):
     async def action_help(self) -> None:
         from tui.screens.help import HelpScreen
 
-        await self.app.dialog(HelpScreen())
+        await self.app.dialog(HelpScreen(self.team.watched))
 
     def action_save(self, form: str) -> None:
         if run := self.player.playback.source.run:

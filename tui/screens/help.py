@@ -18,8 +18,12 @@ from tui.widgets.document import Document
 class HelpScreen(ModalScreen[None]):
     BINDINGS = [Binding("escape,f1,q", "dismiss", "Close")]
 
+    def __init__(self, watching: bool) -> None:
+        super().__init__()
+        self._watching = watching
+
     def compose(self) -> ComposeResult:
-        document = Document("help", list(_entries()))
+        document = Document("help", list(_entries(self._watching)))
         document.border_title, document.border_subtitle = "Help", "↑ ↓ scroll · esc close"
         yield document
 
@@ -39,8 +43,9 @@ class _KeyRow:
         return theme.lines(grid, width)
 
 
-def _entries() -> Iterator[Block]:
-    for group, bindings in keys.GROUPS.items():
+def _entries(watching: bool) -> Iterator[Block]:
+    first: dict[str, list[Binding]] = {keys.WATCHING: []} if watching else {}
+    for group, bindings in (first | keys.GROUPS).items():
         yield from (GAP, heading(group))
         yield from (_KeyRow(key, does) for key, does in keys.WIDGET_KEYS.get(group, ()))
         for binding in bindings:

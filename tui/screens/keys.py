@@ -13,6 +13,7 @@ def _key(keys: str, action: str, name: str, tooltip: str, show: bool = False) ->
     )
 
 
+WATCHING = "Watching a program"
 GROUPS = {
     "Asking": [
         _key("escape", "stop", "Stop", "Stop the run", show=True),
@@ -52,7 +53,7 @@ GROUPS = {
         _key("f12", "reload", "Reload", "Load your edits and ask again, reusing equal calls", show=True),
         _key("", "compare", "Diff", "Compare this run with the one that it was forked from or reuses"),
     ],
-    "Watching a program": [
+    WATCHING: [
         _key("f9", "open_tab('Output')", "Output", "Show what the program has printed", show=True),
         _key("ctrl+t", "restart", "Run again", "Run the program again, once it has ended", show=True),
         _key("ctrl+d", "end_input", "End input", "Tell the program that its input has ended"),
@@ -91,7 +92,7 @@ WIDGET_KEYS = {
         ("← →", "Change tab, or select an agent in the graph"),
         ("pgup pgdn", "Scroll the answer, from the question box too"),
     ],
-    "Watching a program": [
+    WATCHING: [
         ("enter", "Send a line to the program"),
         ("ctrl+c", "Interrupt the program"),
         ("esc", "Follow the newest run again"),

@@ -186,5 +186,5 @@ class WatchScreen(DashboardScreen):
             self._awaits_run, self._has_ended = True, False
             self.player.follow_newest()
             self.action_open_tab("Output")
-            self.set_focus(self.question_box)
+            self.action_deselect()
         self._restarting = False

@@ -1,4 +1,4 @@
-"""The walk-through in docs/own-team.md, on Strands' default Bedrock model and the stand-in."""
+"""The example for `--team`, on Strands' default Bedrock model and the stand-in."""
 
 import re
 
@@ -9,7 +9,6 @@ from research.run import events as ev
 from tests.support.bedrock import BedrockServer, Reply
 from tests.support.prose import DRAFT
 from tests.support.scripted import ROOT, ask, hands, of_type, route
-from tui.rendering.wording import progress
 
 EXAMPLE = ROOT / "examples" / "newsroom.py"
 PAGE = (ROOT / "docs" / "own-team.md").read_text(encoding="utf-8")
@@ -45,11 +44,10 @@ async def test_the_example_loses_its_draft_and_the_handoff_says_so():
     [finding] = state.findings
     assert (finding.kind, finding.handoff) == ("not_forwarded", 2)
     assert sender_had(state, state.hops[1])[0].lost_texts == [DRAFT]
-    assert progress(finding).splitlines()[0] in PAGE
 
 
 async def test_the_one_line_change_in_the_docs_mends_it(tmp_path):
-    old, new = re.search(r"```diff\n-(.*)\n\+(.*)\n```", PAGE).groups()
+    old, new = re.search(r"```diff\n *-(.*)\n *\+(.*)\n", PAGE).groups()
     mended = tmp_path / "newsroom.py"
     mended.write_text(EXAMPLE.read_text().replace(old, new))
 

@@ -94,9 +94,9 @@ async def test_a_handoff_shows_what_was_passed_and_what_the_sender_had():
     handoff = hop.handoff
     assert (handoff.message, handoff.context) == ("Edit this.", {"draft": DRAFT})
     assert (handoff.made_by, handoff.tool_use_id, len(handoff.cycle)) == ("model", "use_2_0", 36)
-    assert [(item.label, item.lost_texts) for item in sender_had(state, hop)] == [
-        ("Result of look_up", ["Notes on queues."]),
-        ("Prose", ["Sent."]),
+    assert [(item.label, item.lost, item.passed_over) for item in sender_had(state, hop)] == [
+        ("Result of look_up", (), ((0, len("Notes on queues.")),)),
+        ("Prose", (), ((0, len("Sent.")),)),
     ]
     assert state.shape.agents[0] == ev.Member("writer", "scripted", ("look_up", "handoff_to_agent"))
 
