@@ -53,7 +53,7 @@ def test_the_ci_recipe_passes_until_a_test_loses_work(project):
     _install, *lines = re.search(r"## In CI\n\n```sh\n(.*?)\n```", PAGE, re.S)[1].splitlines()
     environment = os.environ | {
         "PATH": f"{COMMAND.parent}{os.pathsep}{os.environ['PATH']}",
-        "PYTHONPATH": ".",
+        "PYTHONPATH": f".{os.pathsep}{os.environ['PYTHONPATH']}",
     }
     for context, code in (("{'draft': DRAFT}", 0), ("{}", 3)):
         source = f"""

@@ -55,7 +55,7 @@ GROUPS = {
     ],
     WATCHING: [
         _key("f9", "open_tab('Output')", "Output", "Show what the program has printed", show=True),
-        _key("ctrl+t", "restart", "Run again", "Run the program again, once it has ended", show=True),
+        _key("ctrl+t", "restart", "Run again", "Run the program again, once it has ended"),
         _key("ctrl+d", "end_input", "End input", "Tell the program that its input has ended"),
     ],
     "Replaying": [

@@ -35,7 +35,8 @@ class ProgramBar(StatusBar):
         self._program = program
 
     def _describe(self, team: TeamStatus) -> Iterator[StyledText]:
-        yield _state(self._program)
+        """The state comes first, since a long command is cut."""
+        yield from (_state(self._program), (" · ", "muted"), (one_line(team.name, 60), "strong"))
 
 
 class ProgramPane(ResultsPane):

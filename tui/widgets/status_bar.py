@@ -28,7 +28,7 @@ class StatusBar(Bar):
             left += [(one_line(state.started.provider, 30), ""), _DOT]
             left.append((wording.day_and_time(state.started.time), "muted"))
         else:
-            left += [(wording.team_name(team.name), "strong"), _DOT, *self._describe(team)]
+            left += self._describe(team)
         right = ""
         if playback.question:
             right = f" {wording.clock(state.seconds(playback.now))}"
@@ -39,6 +39,7 @@ class StatusBar(Bar):
         self.set_ends(Text.assemble(*left), Text(right))
 
     def _describe(self, team: TeamStatus) -> Iterator[StyledText]:
+        yield from ((wording.team_name(team.name), "strong"), _DOT)
         models = "no model: quotations" if provider_info(team.provider).quotes_only else team.models
         yield ("not ready", "bad") if team.problem else (one_line(models or "starting…", 40), "")
         yield from _sources(team)
