@@ -6,12 +6,10 @@ from functools import cached_property
 
 from research.checks import losses, phrases, tool_results
 from research.checks.content import terms_of
-from research.checks.verbatim import Copies, Span, joined, letters, strings_in
+from research.checks.verbatim import Copies, Span, joined, strings_in
 from research.run.events import REVIEW_TOOL
 from research.run.records import Hop, ModelCall, ToolCall, Visit
 from research.run.state import RunState
-
-__all__ = ["PROSE", "SenderText", "letters", "sender_had", "strings_in"]
 
 PROSE = "Prose"
 

@@ -7,7 +7,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from research.checks.content import among, terms_of, values_in
-from research.checks.forwarding import letters, sender_had
+from research.checks.forwarding import sender_had
+from research.checks.verbatim import letters
 from research.run import events as ev
 from tests.support.prose import DRAFT, JAPANESE_DRAFT, hostile_text
 from tests.support.recorded import begin, visit

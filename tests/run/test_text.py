@@ -31,7 +31,7 @@ def test_any_value_can_be_recorded():
 
     assert (
         msgspec.json.encode(plain_data(value)).decode()
-        == '{"1":["a",0.5,1,"[3 bytes]","inf","{7}","\ufffd"]}'
+        == '{"1":["a",0.5,1,"[3 bytes, CRC 83180390]","inf","{7}","\ufffd"]}'
     )
 
 
