@@ -51,25 +51,20 @@ class ResearchApp(DashboardApp):
 
     def _ask(self, question: str) -> EventSource:
         last = self.dashboard.player.latest.source.run
-        self._go_on_from(last)
-        return self._session.ask(question, last.state() if last else None)
-
-    def _go_on_from(self, run: Run | None) -> None:
-        """A stored conversation goes on with its own team, unless that means loading a file it names."""
-        team = run.started.team if run and run.started.team in named_teams() else None
+        # A stored conversation goes on with its own team, unless that would load a file that the run names.
+        team = last.started.team if last and last.started.team in named_teams() else None
         self._session.configure(team, self.dashboard.pause_mode)
+        return self._session.ask(question, last.state() if last else None)
 
     @on(DashboardScreen.Reload)
     def _reload(self, event: DashboardScreen.Reload) -> None:
         self.clear_notifications()
         if run := event.run:
-            self.dashboard.start(run.started.question, partial(self._repeat, run))
-        else:
+            self.dashboard.start(
+                run.started.question, partial(self._session.repeat, run, self.dashboard.pause_mode)
+            )
+        elif not self.dashboard.live:
             self._switch_team(self.dashboard.team.name, afresh=True)
-
-    def _repeat(self, run: Run) -> EventSource:
-        self._go_on_from(run)
-        return self._session.repeat(run)
 
     def action_teams(self) -> None:
         if not self.in_dialog:

@@ -16,7 +16,7 @@ from research.run.text import printable
 from tui import process, run_commands
 
 if TYPE_CHECKING:
-    from research.engine.reuse import ReusePlan
+    from research.engine.reuse_plan import ReusePlan
     from research.engine.watching.record import RecordedProgram
     from research.engine.watching.terminal import ProgramTerminal
     from tui.dashboard_app import DashboardApp
@@ -75,7 +75,7 @@ def settings_from(flags: dict[str, Any]) -> Settings:
 def plan_from(flags: dict[str, Any]) -> "ReusePlan | None":
     given = _given(flags)
     if "reuse" in given:
-        from research.engine.reuse import ReusePlan
+        from research.engine.reuse_plan import ReusePlan
 
         return ReusePlan.named(given["reuse"], "reuse_tools" in given)
     if "reuse_tools" in given:

@@ -9,7 +9,7 @@ from typing import TextIO
 from research.config import limits
 from research.config.errors import UsageError
 from research.config.settings import Settings
-from research.engine.reuse import ReusePlan
+from research.engine.reuse_plan import ReusePlan
 from research.engine.session import Session
 from research.run import events as ev
 from research.run import secrets

@@ -17,7 +17,7 @@ from research.run.logs import log_to_file
 from research.run.text import counted, one_line
 
 if TYPE_CHECKING:
-    from research.engine.reuse import ReusePlan
+    from research.engine.reuse_plan import ReusePlan
     from research.engine.watching.watched_run import WatchedRun
 
 

@@ -40,7 +40,10 @@ def sender_had(state: RunState, hop: Hop) -> list[SenderText]:
     What the sender was handed is listed only if it was lost here.
     """
     visits = _turn(state, hop)
-    had = [item for visit in visits for item in _contents(visit, hop.handoff.seq)]
+    # A call's input was written before any result that came after the model was last asked.
+    call = hop.sender.last_call if hop.sender and hop.handoff.kind == "call" else None
+    until = (call.started if call and call.started else hop.handoff).seq
+    had = [item for visit in visits for item in _contents(visit, until)]
     # The rules of a team file pass on whatever was said earlier.
     handed = _handed(visits[0], hop) if visits and not state.shape.steered else []
     items = [item for item in (*handed, *had) if not item.sources]

@@ -3,7 +3,8 @@
 from typing import Any
 
 from research.engine.pausing import PauseControl
-from research.engine.reuse import Reuse, ReusePlan
+from research.engine.reuse import Reuse
+from research.engine.reuse_plan import ReusePlan
 from research.models.prices import cost
 from research.probe.scope import Fact, Probe
 from research.run.journal import Journal

@@ -4,7 +4,7 @@ import asyncio
 import copy
 import inspect
 from collections.abc import Iterator
-from typing import Any
+from typing import Any, NamedTuple
 
 from strands import Agent
 from strands.multiagent import Swarm
@@ -34,9 +34,18 @@ _REUSED = (
 )
 
 
+class _Memory(NamedTuple):
+    messages: dict[str, list[Any]]
+    shared: dict[str, Any]
+
+
 class PythonTeam:
-    def __init__(self, name: str) -> None:
+    def __init__(self, name: str, memories: dict[str, "_Memory"] | None = None) -> None:
         self.shape = ev.TeamShape()
+        self.memories = memories or {}
+        """What an object carried into each run, so that a reloaded one can repeat that run."""
+        self.awaits_answer = False
+        """Its object was left at an interrupt, and Strands would refuse it any other question."""
         self._name = name
         self._source: Any = None
         self._ready: Runnable | None = None
@@ -82,6 +91,7 @@ class PythonTeam:
             team.messages = team.messages + as_messages(started.history)
         elif is_new and not isinstance(team, Agent):
             task = as_task(started.history, task)
+        self._carry_over(team, dict(_named_agents(team, subject)), started)
         self._last, self._last_run = team, started.run_id
         before = [(name, agent, list(agent.messages)) for name, agent in _named_agents(team, subject)]
         try:
@@ -96,6 +106,17 @@ class PythonTeam:
                 if outcomes.get(name, "done") != "done":
                     # An unanswered question would leave two user turns in a row, which models refuse.
                     agent.messages = messages
+
+    def _carry_over(self, team: Runnable, agents: dict[str, Agent], started: ev.RunStarted) -> None:
+        shared = team.shared_context.context if isinstance(team, Swarm) else {}
+        memory = self.memories.get(started.reuses or "") if self._last is None else None
+        if memory:
+            shared.update(copy.deepcopy(memory.shared))
+            for name in agents.keys() & memory.messages.keys():
+                agents[name].messages = list(memory.messages[name])
+        if memory or team is self._last:
+            messages = {name: list(agent.messages) for name, agent in agents.items()}
+            self.memories[started.run_id] = _Memory(messages, copy.deepcopy(shared))
 
     async def _build(self) -> Runnable:
         team = self._source
@@ -128,8 +149,12 @@ class PythonTeam:
         known = len(translator.invocations)
         try:
             result = await stream(team, task)
-            while responses := await responses_to(result.interrupts or ()):
+            while result.interrupts:
+                self.awaits_answer = team is self._source
+                if not (responses := await responses_to(result.interrupts)):
+                    break
                 result = await stream(team, responses)
+                self.awaits_answer = False
         except Exception as error:
             raised = error
         records = list(translator.invocations.values())[known:]

@@ -2,78 +2,23 @@
 
 import asyncio
 import time
-from collections import Counter
-from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import replace
 from functools import cached_property
 
-from msgspec import structs
-
 from research.engine.pausing import edit_for_probe
+from research.engine.reuse_plan import ReusePlan
 from research.probe.scope import Fact
 from research.run import events as ev
+from research.run import secrets
 from research.run.controls import Edit
-from research.run.files import Run, read_run
-from research.run.history import find_runs
 from research.run.invocations import InvocationRecord
 from research.run.journal import Journal
 from research.run.records import Hop, ModelCall, ToolCall, Visit
 from research.run.shapes import first_name
-from research.run.state import RunState
-from research.run.stored_answers import Lookup, StoredAnswers
+from research.run.stored_answers import Lookup
 from research.run.translator import Translator
 
-_RUNS_REUSED = 100
 _TICK, _ORDER_SECONDS = 0.005, 2.0
-
-
-@dataclass(frozen=True)
-class ReusePlan:
-    runs: Sequence[Run]
-    """The first is the one that is repeated or forked."""
-    tools: bool = False
-    fork: int | None = None
-    """The number of a handoff of the first run."""
-    edit: Edit | None = None
-    _asked: Counter[str] = field(default_factory=Counter, init=False)
-
-    @classmethod
-    def named(cls, name: str, tools: bool) -> "ReusePlan":
-        """Raises UsageError."""
-        return cls([read_run(path) for path in find_runs(name)], tools)
-
-    @cached_property
-    def states(self) -> list[RunState]:
-        return [run.state() for run in self.runs]
-
-    @cached_property
-    def answers(self) -> StoredAnswers:
-        return StoredAnswers(self.states, self.tools or bool(self.fork))
-
-    def opening(self, started: ev.RunStarted) -> list[ev.Event]:
-        """Call it once for each new run. The same question keeps its date, which is part of our requests."""
-        earlier = self._counterpart(started.question)
-        name = (earlier or self.runs[0].started).run_id
-        parent = ev.Parent(name, self.fork, 0) if self.fork and earlier is self.runs[0].started else None
-        tools = "So are equal tool calls." if self.tools else "Tools run again."
-        if self.fork:
-            tools = "So are equal tool calls, up to the fork."
-        told = f"Model requests equal to those of run {name} are answered from it. {tools}"
-        if self.answers.changed:
-            told += f" Not reused, as redaction or a size limit changed them: {self.answers.changed}."
-        today = (earlier or started).today
-        return [structs.replace(started, today=today, reuses=name, parent=parent), ev.Notice(told)]
-
-    def _counterpart(self, question: str) -> ev.RunStarted | None:
-        """A program may be asked one question twice, and its second run then repeats the second."""
-        same = [run.started for run in self.runs if run.started.question == question]
-        if same and same[0].recording:
-            same = sorted(
-                (each for each in same if each.recording == same[0].recording), key=lambda s: s.run_id
-            )
-            self._asked[question] += 1
-            return same[self._asked[question] - 1] if self._asked[question] <= len(same) else None
-        return next(iter(same), None)
 
 
 class Reuse:
@@ -87,16 +32,18 @@ class Reuse:
         self._in_order = True
         """So far it has gone as the stored run did."""
         self._forked_at: int | None = None
-        self._unsent: ev.Handoff | None = None
-        """An edited handoff that is in the run, but that the probe has yet to hear of."""
+        self._made: set[int] = set()
+        self._unsent: dict[int, ev.Handoff] = {}
+        """Edited handoffs that are in the run, by number, but that the probe has yet to hear of."""
         translator.edit = self._edit_when_reported
 
     @property
     def shortfalls(self) -> list[str]:
-        if self._forked_at or not (hop := self._wanted):
-            return []
-        route = f"{hop.handoff.source} → {hop.handoff.target}"
-        return [f"This run never reached the handoff {route}, so the fork changed nothing."]
+        missed = (hop.handoff for hop, _ in self._edits if hop.number not in self._made)
+        return [
+            f"This run never reached the handoff {h.source} → {h.target}, so it was not edited."
+            for h in missed
+        ]
 
     async def answer(self, step: Fact) -> Fact | None:
         with self._journal.lock:
@@ -130,50 +77,72 @@ class Reuse:
             await asyncio.sleep(_TICK)
 
     @cached_property
-    def _wanted(self) -> Hop | None:
-        parent = self._state.started and self._state.started.parent
-        return self.plan.states[0].hops[parent.handoff - 1] if parent and self.plan.fork else None
+    def _edits(self) -> list[tuple[Hop, Edit | None]]:
+        """The fork's own, after those that the user had already made on the way to it."""
+        if not (self.plan.fork and self._state.started and self._state.started.parent):
+            return []
+        *before, last = self.plan.states[0].hops[: self.plan.fork]
+        edited = [hop for hop in before if hop.handoff.made_by == "user"]
+        return [*((hop, _as_edit(hop)) for hop in edited), (last, self.plan.edit or _as_edit(last))]
 
     def _edited(self, handoff: ev.Handoff, swarm: InvocationRecord | None = None) -> ev.Handoff:
-        """The fork's handoff is the one that takes the same route for the same time."""
-        wanted = self._wanted
-        if self._forked_at or not wanted or _route(handoff) != _route(wanted.handoff):
+        hop, edit = next(
+            ((hop, edit) for hop, edit in self._edits if self._is_now(hop, handoff)), (None, None)
+        )
+        if not hop:
             return handoff
-        before = self.plan.states[0].hops[: wanted.number - 1], self._state.hops
-        then, now = (sum(_route(hop.handoff) == _route(handoff) for hop in hops) for hops in before)
-        if now < then:
-            return handoff
-        self._forked_at, edit = len(self._state.hops) + 1, self.plan.edit
+        self._made.add(hop.number)
+        if hop.number == self.plan.fork:
+            self._forked_at = len(self._state.hops) + 1
         if edit and swarm and edit.target not in map(swarm.name_of, swarm.subject["nodes"]):
             self._journal.emit(ev.Notice(f"{edit.target} is not in this swarm, so the target stays.", True))
-            edit = Edit(handoff.target, edit.message, edit.context)
+            edit = replace(edit, target=handoff.target)
         return edit.applied_to(handoff) if edit else handoff
+
+    def _is_now(self, stored: Hop, handoff: ev.Handoff) -> bool:
+        """Whether the run has come to that handoff: one like it, for the same time."""
+        if stored.number in self._made or not _is_like(handoff, stored.handoff):
+            return False
+        before = self.plan.states[0].hops[: stored.number - 1], self._state.hops
+        then, now = (sum(_is_like(hop.handoff, stored.handoff) for hop in hops) for hops in before)
+        return now >= then
 
     def _edit_when_reported(self, handoff: ev.Handoff) -> ev.Handoff:
         if (edited := self._edited(handoff)) is not handoff:
-            self._unsent = edited
+            self._unsent[len(self._state.hops) + 1] = edited
         return edited
 
     def _take_unsent(self, step: Fact, record: InvocationRecord) -> Fact | None:
-        if not (handoff := self._unsent):
-            return None
-        if handoff.kind == "return":
-            is_for_it = step.get("use") == handoff.tool_use_id
-        else:
-            is_for_it = step["fact"] == "began" and first_name(record.subject) == handoff.target
-        if not is_for_it:
-            return None
-        self._unsent = None
-        nodes = record.parent.nodes.items() if handoff.kind == "edge" and record.parent else ()
-        source = next((node for node, each in nodes if each.last_name == handoff.source), None)
-        return {"message": handoff.message, "source": source}
+        due = [number for number, handoff in self._unsent.items() if _is_for(number, handoff, step, record)]
+        nodes = record.parent.nodes if record.parent and record.node is not None else {}
+        sources = {each.last_name: node for node, each in nodes.items()}
+        edits = [(sources.get(each.source), each.message) for each in map(self._unsent.pop, due)]
+        return {"edits": edits} if edits else None
 
 
-def latest_first(latest: Sequence[Run], earlier: Sequence[Run]) -> list[Run]:
-    """Earlier runs count too, since the latest may have broken off early."""
-    runs = {run.started.run_id: run for run in (*latest, *earlier)}
-    return [*runs.values()][:_RUNS_REUSED]
+def _as_edit(hop: Hop) -> Edit | None:
+    handoff = hop.handoff
+    return Edit(handoff.target, handoff.message, handoff.context) if handoff.made_by == "user" else None
 
 
-def _route(handoff: ev.Handoff) -> tuple[str, str, str]:
-    return handoff.kind, handoff.source, handoff.target
+def _is_like(handoff: ev.Handoff, stored: ev.Handoff) -> bool:
+    """Calls that run side by side come in any order. An edit hides what was asked, but not the tool use."""
+    if (handoff.kind, handoff.source) != (stored.kind, stored.source):
+        return False
+    same_use, same_target = handoff.tool_use_id == stored.tool_use_id, handoff.target == stored.target
+    if stored.made_by == "user":
+        return same_use and (same_target or stored.kind == "swarm")
+    same_text = stored.message in (handoff.message, secrets.redact(handoff.message))
+    return same_target and {"call": same_text, "return": same_text or same_use}.get(stored.kind, True)
+
+
+def _is_for(number: int, handoff: ev.Handoff, step: Fact, record: InvocationRecord) -> bool:
+    if step["fact"] == "tool_result" or handoff.kind == "return":
+        return (handoff.kind, handoff.target, handoff.tool_use_id) == (
+            "return",
+            record.last_name,
+            step.get("use"),
+        )
+    if record.is_team:
+        return (first_name(record.subject), record.tool) == (handoff.target, handoff.tool_use_id)
+    return any(hop.number == number for hop in record.visits[0].arrivals)

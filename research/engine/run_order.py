@@ -6,7 +6,7 @@ from msgspec import structs
 
 from research.engine.conversation import follow_up
 from research.engine.forking import Fork
-from research.engine.reuse import ReusePlan
+from research.engine.reuse_plan import ReusePlan
 from research.run import events as ev
 from research.run.state import RunState
 

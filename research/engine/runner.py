@@ -11,7 +11,7 @@ from research.engine.observation import Observation
 from research.engine.outcome import Outcome
 from research.engine.pausing import PauseControl
 from research.engine.python_team import PythonTeam
-from research.engine.reuse import ReusePlan
+from research.engine.reuse_plan import ReusePlan
 from research.engine.rules.context import RuleContext, TeamResources
 from research.engine.rules.search_tools import stock_tool
 from research.engine.rules.team_run import run_team
@@ -49,9 +49,10 @@ class TeamRunner:
     async def prepare(self, team: Team, afresh: bool = False) -> None:
         """Readies the team for its next question. Raises UsageError, and `afresh` then keeps the old one."""
         await asyncio.to_thread(start_telemetry)
-        if afresh and team == self._team and not team.definition:
+        old = self._loaded if team == self._team and isinstance(self._loaded, PythonTeam) else None
+        if old and (afresh or old.awaits_answer):
             with reloading(team.name):
-                await (reloaded := PythonTeam(team.name)).prepare()
+                await (reloaded := PythonTeam(team.name, old.memories)).prepare()
             self._loaded = reloaded
         elif team != self._team:
             # Forgotten first, since a switch that fails may have closed its sources.

@@ -26,7 +26,7 @@ from research.engine.forking import Fork, forked_hop
 from research.engine.live_run import LiveRun
 from research.engine.outcome import conclude, finish
 from research.engine.pausing import PauseControl
-from research.engine.reuse import ReusePlan, latest_first
+from research.engine.reuse_plan import ReusePlan, latest_first
 from research.engine.run_order import RunOrder
 from research.engine.team_input import TeamInput
 from research.run import events as ev
@@ -123,9 +123,10 @@ class Session:
             RunOrder(run.started.question, plan=ReusePlan([run], False, number, edit), repeats=True)
         )
 
-    def repeat(self, run: Run) -> LiveRun:
-        """Runs it again with reuse, on the current team loaded afresh. After an error, the old one stays."""
-        self._choose(self.team.name)
+    def repeat(self, run: Run, pause_mode: PauseMode = "never") -> LiveRun:
+        """Like `rerun`, but with reuse, on the team loaded afresh. After an error, the old one stays."""
+        self._choose(run.started.team)
+        self.pauses.mode = pause_mode
         self._repeated = latest_first([self._whole(run)], self._repeated)
         plan = ReusePlan(self._repeated, bool(self._plan and self._plan.tools))
         return self._begin(RunOrder(run.started.question, plan=plan, repeats=True))

@@ -141,5 +141,6 @@ class AgentInvocation(Invocation):
             event.selected_tool = StoredTool(tool, result)
 
     async def _edit_result(self, event: Any) -> None:
-        if edit := await self.replacement("tool_result", use=event.tool_use["toolUseId"]):
-            event.result = event.result | {"content": [{"text": edit["message"]}]}
+        answer = await self.replacement("tool_result", use=event.tool_use["toolUseId"])
+        for _, message in (answer or {}).get("edits", ()):
+            event.result = event.result | {"content": [{"text": message}]}

@@ -47,8 +47,8 @@ async def observed(invocation: Invocation, task: Any, start: Callable[[Any], Any
     inside: Scope | None = Scope(probe, invocation)
     begin(invocation, task)
     try:
-        if edit := await invocation.replacement("began"):
-            task = edited_task(invocation.subject, task, edit)
+        for source, message in (await invocation.replacement("began") or {}).get("edits", ()):
+            task = edited_task(invocation.subject, task, source, message)
         async with aclosing(start(task)) as stream:
             while True:
                 # A Graph reads its nodes through wait_for, which on Python 3.11 can swallow a cancel.

@@ -45,10 +45,9 @@ class StoredTool:
         yield {"toolUseId": tool_use["toolUseId"]} | self._result
 
 
-def edited_task(subject: Any, task: Any, edit: Fact) -> Any:
+def edited_task(subject: Any, task: Any, source: str | None, message: str) -> Any:
     """With a `source`, only what that node of a Graph passed on is replaced."""
-    message = edit["message"]
-    if source := edit["source"]:
+    if source:
         texts = [str(block.get("text", "")) for block in task]
         start = end = texts.index(f"\nFrom {source}:") + 1
         while end < len(texts) and texts[end].startswith("  - "):
@@ -56,7 +55,7 @@ def edited_task(subject: Any, task: Any, edit: Fact) -> Any:
         return [*task[:start], {"text": f"  - Agent: {message}\n"}, *task[end:]]
     if task is None:  # Its question is already among its messages.
         last = subject.messages[-1]
-        last["content"] = edited_task(subject, last["content"], edit)
+        last["content"] = edited_task(subject, last["content"], source, message)
         return None
     if isinstance(task, str) or any("role" in block for block in task):
         return message

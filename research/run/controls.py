@@ -22,6 +22,8 @@ class Edit:
     target: str
     message: str
     context: dict[str, Any]
+    reuses_tools: bool = False
+    """For a fork that repeats the run up to its handoff."""
 
     def check_target(self, targets: Sequence[str]) -> None:
         if self.target not in targets:
@@ -79,11 +81,6 @@ def why_no_fork(state: RunState, hop: Hop) -> str:
 def fork_targets(state: RunState, hop: Hop) -> list[str]:
     shape = state.started.shape if state.started and can_resume(state, hop) else state.shape
     return shape.targets_for(hop.handoff)
-
-
-def has_context(shape: TeamShape, handoff: Handoff) -> bool:
-    """Whether its receiver is given the context. In any other handoff, only the message can be edited."""
-    return handoff.kind == "swarm" or (shape.steered and handoff.kind != "edge")
 
 
 def retry_point(state: RunState) -> Hop | None:

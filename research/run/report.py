@@ -5,7 +5,7 @@ import textwrap
 from collections.abc import Iterator
 
 from research.run.answers import quoted_reason
-from research.run.events import Finding
+from research.run.events import Finding, Notice
 from research.run.files import Run
 from research.run.records import Hop, ToolCall
 from research.run.state import RunState
@@ -23,6 +23,7 @@ def report(run: Run) -> str:
     sections = {
         "Findings": [part for finding in state.findings for part in _finding(state, finding)],
         "Failed tools": [part for call in state.tool_calls for part in _failure(call)],
+        "Notices": [_fenced(event.text) for event in state.activity if isinstance(event, Notice)],
         "Handoffs": [part for hop in state.hops for part in _handoff(hop)],
         "Answer": [_fenced(answer)] if (answer := state.finished and state.finished.answer) else [],
     }
@@ -41,6 +42,8 @@ def _facts(run: Run, state: RunState) -> Iterator[str]:
     yield "- Agents: " + ", ".join(
         f"{_code(each.name)} on {_code(each.model)}" for each in state.shape.agents
     )
+    if started.parent:
+        yield f"- Fork of {_code(started.parent.run_id)} at handoff {started.parent.handoff}"
     reused = f", {state.reused:,} reused" if state.reused else ""
     counts = counted(calls, "model call"), counted(len(state.tool_calls), "tool call")
     spent = f"{state.usage.tokens:,} tokens, {state.seconds(state.now):.1f} s"

@@ -90,7 +90,7 @@ def _replies(state: RunState) -> Iterator[tuple[int, bytes, Fact]]:
 
 def _results(state: RunState) -> Iterator[tuple[int, bytes, Fact]]:
     """Not those of a tool that ran an agent or handed off, since its result is not all that it did."""
-    ran_agents = {(hop.handoff.source, hop.handoff.tool_use_id) for hop in state.hops}
+    ran_agents = {(h.handoff.source, h.handoff.tool_use_id) for h in state.hops if h.handoff.kind == "call"}
     # Strands makes up the id of a call such as `agent.tool.handoff_to_agent(…)`.
     direct = f"tooluse_{ev.HANDOFF_TOOL}_"
     for calls in (visit.tools for visit in state.visits):

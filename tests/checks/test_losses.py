@@ -6,6 +6,7 @@ import pytest
 from strands import tool
 from strands.hooks import AfterNodeCallEvent
 from strands.multiagent import GraphBuilder, Swarm
+from strands.tools.executors import SequentialToolExecutor
 
 from benchmarks import findings as benchmark
 from research.checks import advice
@@ -14,7 +15,7 @@ from research.run import events as ev
 from research.run.records import Hop
 from research.run.state import RunState
 from tests.support.prose import DRAFT, JAPANESE_DRAFT
-from tests.support.scripted import agent, ask, calls, hands
+from tests.support.scripted import Reply, agent, ask, calls, hands
 
 pytestmark = pytest.mark.filterwarnings("ignore:graph has no max_node_executions")
 
@@ -295,3 +296,10 @@ def test_the_development_half_meets_the_targets(capsys):
 
     printed = capsys.readouterr().out
     assert printed.count("ok  ") == 6, printed
+
+
+async def test_a_call_cannot_lack_a_result_that_came_after_its_input_was_written():
+    both = Reply(tools=[("look_up", {}), ("consult", {"text": "Check this order."})])
+    tools = [returning(ORDER), calling(agent("clerk", "Done."))]
+    state = await state_of(agent("lead", both, "Done.", tools=tools, tool_executor=SequentialToolExecutor()))
+    assert state.findings == []

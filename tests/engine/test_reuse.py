@@ -11,7 +11,7 @@ from strands.hooks import AfterToolCallEvent
 from strands.models import BedrockModel
 
 from research.config import limits
-from research.engine.reuse import ReusePlan
+from research.engine.reuse_plan import ReusePlan
 from research.run import events as ev
 from research.run.controls import Edit
 from tests.support.aws_team import RETRIEVAL, REVIEW, AwsTeam, agent_of, has_results
@@ -68,7 +68,9 @@ async def test_a_search_that_the_run_did_not_make_still_reaches_the_server(harne
 async def test_a_team_files_graph_forks_at_an_edge(harness):
     parent = await harness.run(team="aws-parallel")
     hop = next(hop for hop in parent.state.hops if hop.handoff.target == RETRIEVAL)
-    live = harness.session.rerun(parent.stored(), hop.number, Edit(RETRIEVAL, "Look again.", {}), "never")
+    live = harness.session.rerun(
+        parent.stored(), hop.number, Edit(RETRIEVAL, "Look again.", {}, True), "never"
+    )
     fork = await Watched(live, harness.bedrock).finish()
 
     first = fork.requests()[0]

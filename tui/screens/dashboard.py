@@ -19,7 +19,7 @@ from textual.widgets import TextArea
 from research.config.errors import UsageError
 from research.run import events as ev
 from research.run import export, history
-from research.run.controls import Edit, PauseMode, fork_targets, has_context, retry_point, why_no_fork
+from research.run.controls import Edit, PauseMode, can_resume, fork_targets, retry_point, why_no_fork
 from research.run.event_source import EventSource
 from research.run.files import Run
 from research.run.playback import Playback, Player
@@ -166,7 +166,7 @@ class DashboardScreen(DashboardView):
 
     @work
     async def action_fork(self) -> None:
-        from tui.screens.editor import HandoffEditor
+        from tui.screens.editor import HandoffEditor, RepeatEditor
 
         playback, hop = self.player.playback, self.handoffs.selected
         run, state = playback.source.so_far, playback.state
@@ -175,9 +175,10 @@ class DashboardScreen(DashboardView):
         if reason := self._why_not_again(run) or why_no_fork(state, hop):
             self.notify(reason, severity="warning")
         elif await self._may_load(run):
-            editor = HandoffEditor(
-                hop.handoff, fork_targets(state, hop), has_context(state.shape, hop.handoff)
-            )
+            targets = fork_targets(state, hop)
+            editor = HandoffEditor(hop.handoff, targets)
+            if not can_resume(state, hop):  # A team file's searches have no side effects to miss.
+                editor = RepeatEditor(hop.handoff, targets, reuses_tools=state.shape.steered)
             if edit := await self.app.dialog(editor):
                 self._fork(playback.source, hop.number, edit)
 
@@ -190,12 +191,16 @@ class DashboardScreen(DashboardView):
     def _fork(self, source: EventSource, number: int, edit: Edit) -> None:
         self.start(source.question, partial(source.fork, number, edit, self.pause_mode))
 
-    def action_reload(self) -> None:
-        run = self.player.playback.source.run
-        if reason := run and self._why_not_again(run):
+    @work
+    async def action_reload(self) -> None:
+        source = self.player.playback.source
+        if reason := (run := source.so_far) and self._why_not_again(run):
             self.notify(reason, severity="warning")
-        else:
-            self.post_message(self.Reload(run))
+        elif run is None or await self._may_load(run):
+            self._reload(source)
+
+    def _reload(self, source: EventSource) -> None:
+        self.post_message(self.Reload(source.run))
 
     @work
     async def action_retry(self) -> None:

@@ -21,15 +21,14 @@ class HandoffEditor(ModalScreen[Edit | None]):
     BINDINGS = [Binding("ctrl+g", "go", "Go on"), Binding("escape,ctrl+c", "decline", "Stop")]
     HEADING = "Fork from this handoff"
 
-    def __init__(self, handoff: Handoff, targets: Sequence[str], has_context: bool = True) -> None:
+    def __init__(self, handoff: Handoff, targets: Sequence[str]) -> None:
         super().__init__()
         self.handoff = handoff
-        self.declined = False
+        self.declined = self._reuses_tools = False
         names = dict.fromkeys([*targets, handoff.target])
         self._targets = [(Content(one_line(name)), name) for name in names]
         context = as_json(handoff.context, indent=2)
         self._make_fields(handoff.target, printable(handoff.message), printable(context))
-        self._json.display = has_context
         self._unedited = self._message.text, self._json.text
         self._problem = Label(id="problem", markup=False)
 
@@ -77,7 +76,7 @@ class HandoffEditor(ModalScreen[Edit | None]):
             self._refuse("The context is nested too deeply, or holds a number that is too long.")
         else:
             if isinstance(context, dict) and all(key.strip() for key in context):
-                self.dismiss(Edit(str(self._target.value), message, context))
+                self.dismiss(Edit(str(self._target.value), message, context, self._reuses_tools))
             else:
                 self._refuse('The context must be a JSON object with named keys, like {"key": "value"}.')
 
@@ -85,6 +84,24 @@ class HandoffEditor(ModalScreen[Edit | None]):
         self._problem.update(problem)
         self._problem.display = True
         self._json.focus()
+
+
+class RepeatEditor(HandoffEditor):
+    """For a fork that has to repeat the run up to its handoff, so the user decides about the tools."""
+
+    def __init__(self, handoff: Handoff, targets: Sequence[str], reuses_tools: bool) -> None:
+        super().__init__(handoff, targets)
+        self._reuses_tools = reuses_tools
+        self._json.display = handoff.kind == "swarm"
+
+    def _buttons(self) -> dict[str, str]:
+        tools = "reused, with no side effects" if self._reuses_tools else "run again"
+        return super()._buttons() | {"tools": f"Earlier tools: {tools}"}
+
+    def action_tools(self) -> None:
+        self._reuses_tools = not self._reuses_tools
+        (button := self.query_one("#tools", Button)).label = self._buttons()["tools"]
+        button.refresh(layout=True)
 
 
 class PauseEditor(HandoffEditor):

@@ -161,14 +161,8 @@ class WatchScreen(DashboardScreen):
         runs = (each.so_far for each in (source, *(other.source for other in self.player.playbacks[::-1])))
         self._start_again(partial(self._program.repeat, [*filter(None, runs)], number, edit))
 
-    def action_reload(self) -> None:
-        source = self.player.playback.source
-        if not (run := source.so_far):
-            self.action_restart()
-        elif reason := self._why_not_again(run):
-            self.notify(reason, severity="warning")
-        else:
-            self._fork(source, None, None)
+    def _reload(self, source: EventSource) -> None:
+        self._fork(source, None, None) if source.so_far else self.action_restart()
 
     def action_restart(self) -> None:
         self._start_again(self._program.restart)

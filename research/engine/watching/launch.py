@@ -65,9 +65,8 @@ class Launch:
         if version := self._note("old"):
             return f"Strands {version} is too old. Upgrade the program's strands-agents to 1.20 or later."
         if version := self._note("strands"):
-            return (
-                f"The program imported Strands {version} but called no agent. Give it a request or an input."
-            )
+            step = "Unless it failed first, give it a request or an input."
+            return f"The program imported Strands {version} but called no agent. {step}"
         if tool := next((name for name in map(os.path.basename, self.command) if name in _CONTAINERS), None):
             return (
                 f"The probe does not follow {tool} into a container, another machine or another user. "

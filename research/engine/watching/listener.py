@@ -17,7 +17,7 @@ from research.probe.scope import Fact
 from research.run import history, secrets
 
 if TYPE_CHECKING:
-    from research.engine.reuse import ReusePlan
+    from research.engine.reuse_plan import ReusePlan
     from research.engine.watching.watched_run import WatchedRun
 
 _log = logging.getLogger(__name__)

@@ -16,7 +16,7 @@ import psutil
 
 from research.engine.forking import forked_hop
 from research.engine.live_run import LiveRun
-from research.engine.reuse import ReusePlan, latest_first
+from research.engine.reuse_plan import ReusePlan, latest_first
 from research.engine.watching.launch import VARIABLE, check_command
 from research.engine.watching.listener import Listener
 from research.engine.watching.retyping import TypedLines

@@ -10,7 +10,8 @@ from research.checks.handoffs import HandoffChecks
 from research.config import limits
 from research.engine.outcome import Outcome, conclude, finish
 from research.engine.pausing import PauseControl
-from research.engine.reuse import Reuse, ReusePlan
+from research.engine.reuse import Reuse
+from research.engine.reuse_plan import ReusePlan
 from research.engine.stop_reasons import inner_shortfalls
 from research.engine.team_outcome import agent_outcome, team_outcome
 from research.models.prices import cost

@@ -91,3 +91,88 @@ async def test_a_team_that_a_function_builds_is_given_the_conversation(project, 
     given = str(second.request(second.visits[0].calls[0]).messages)
     assert given.index("Hanako") < given.index(first.events[-1].written) < given.index("Who am I?")
     assert [event.task for event in of_type(first, ev.SwarmStarted)] in ([], ["My name is Hanako."])
+
+
+async def test_a_fork_of_a_fork_keeps_the_first_edit_and_a_reload_says_that_it_does_not(project):
+    with opened(team_in(project, "lambda: calling(graph())")) as session:
+        run = await follow(session.ask("Go."))
+        for number, edit in ((1, Edit("a", "ONE", {})), (2, Edit("b", "TWO", {})), (3, None)):
+            calls_paid_for()
+            run = await follow(session.rerun(run, number, edit, "never"))
+        assert (run.events[-1].answer, calls_paid_for()) == ("lead(c(b(TWO)))", ["c"])
+        assert [hop.handoff.message for hop in run.state().hops[:2]] == ["ONE", "TWO"]
+
+        assert "not made again" in of_type(await follow(session.repeat(run)), ev.Notice)[0].text
+
+
+SIDE_BY_SIDE = """
+    @tool
+    async def ask(city: str) -> str:
+        'Ask.'
+        await asyncio.sleep(0.3 * ((city == "paris") == os.path.exists("flip")))
+        return str(await paid("inner").invoke_async(city)).strip()
+
+    from tests.support.model_server import Reply
+    both = Reply(tools=[("ask", {"city": city}) for city in ("quito", "paris")])
+    team = lambda: paid("lead", then(both), tools=[ask])
+"""
+
+
+async def test_a_fork_edits_its_own_call_whichever_comes_first(project):
+    with opened(f"{project.folder / project.write('app.py', HELPERS + SIDE_BY_SIDE)}:team") as session:
+        parent = await follow(session.ask("Go."))
+        project.touch("flip")
+        [paris] = [hop.number for hop in parent.state().hops if hop.handoff.message == "paris"]
+        fork = await follow(session.rerun(parent, paris, Edit("inner", "lyon", {}), "never"))
+    assert {event.result for event in of_type(fork, ev.ToolFinished)} == {"inner(lyon)", "inner(quito)"}
+
+
+@pytest.mark.parametrize("reuses", [False, True])
+async def test_the_tools_before_a_fork_run_again_unless_they_are_to_be_reused(project, reuses):
+    noting = "tool(name='note', description='Note.')(lambda: str(open('paid', 'a').write('tool ')))"
+    with opened(
+        team_in(project, f"lambda: calling(paid('inner', then(calls('note')), tools=[{noting}]))")
+    ) as session:
+        parent = await follow(session.ask("Go."))
+        calls_paid_for()
+        await follow(session.rerun(parent, 2, Edit("lead", "EDIT", {}, reuses), "never"))
+    assert calls_paid_for() == ["tool"] * (not reuses) + ["lead"]
+
+
+@pytest.mark.parametrize(
+    "team",
+    [
+        "graph()",
+        "calling(paid('inner'))",
+        "Swarm([paid('a', then(hands('b', context={'k': 1}))), paid('b')])",
+    ],
+)
+async def test_a_reloaded_object_repeats_a_follow_up_with_what_it_carried(project, team):
+    with opened(team_in(project, team)) as session:
+        run = await follow(session.ask("More.", (await follow(session.ask("Go."))).state()))
+        calls_paid_for()
+        for _ in range(2):
+            run = await follow(session.repeat(run))
+            assert (run.status, calls_paid_for()) == ("completed", [])
+
+
+async def test_a_stored_run_is_repeated_on_its_own_team(project):
+    with opened(team_in(project, "graph")) as session:
+        run = await follow(session.ask("Go."))
+    with opened("chat", offline=True) as session:
+        again = await follow(session.repeat(run))
+    assert (again.started.team, again.events[-1].answer) == (run.started.team, "c(b(a(Go.)))")
+
+
+async def test_an_object_that_was_left_at_an_interrupt_takes_the_next_question(project):
+    source = """
+    @tool(context=True)
+    def approve(tool_context) -> str:
+        'Ask.'
+        return tool_context.interrupt("approval")
+
+    team = paid("a", lambda it: calls("approve") if "Delete" in it.text else "Hello.", tools=[approve])
+    """
+    with opened(f"{project.folder / project.write('app.py', HELPERS + source)}:team") as session:
+        statuses = [(await follow(session.ask(question))).status for question in ("Delete it.", "Hi.")]
+    assert statuses == ["failed", "completed"]

@@ -90,6 +90,8 @@ async def test_a_watched_program_is_forked(project, python, script, number, paid
         await user.press("ctrl+g")
         await user.sees("Fork from this handoff")
         user.app.screen.query_one("#message").text = "EDIT"
+        await user.click("Earlier tools: run again")
+        await user.sees("Earlier tools: reused, with no side effects")
         fork = await next_run(user, "ctrl+g")
 
         assert (fork.finished.answer, calls_paid_for()) == (answer, paid.split())

@@ -1,0 +1,74 @@
+"""Which stored runs are reused, and for a fork that cannot be resumed, which handoff is edited."""
+
+from collections import Counter
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from functools import cached_property
+
+from msgspec import structs
+
+from research.run import events as ev
+from research.run.controls import Edit
+from research.run.files import Run, read_run
+from research.run.history import find_runs
+from research.run.state import RunState
+from research.run.stored_answers import StoredAnswers
+
+_RUNS_REUSED = 100
+
+
+@dataclass(frozen=True)
+class ReusePlan:
+    runs: Sequence[Run]
+    """The first is the one that is repeated or forked."""
+    tools: bool = False
+    fork: int | None = None
+    """The number of a handoff of the first run."""
+    edit: Edit | None = None
+    _asked: Counter[str] = field(default_factory=Counter, init=False)
+
+    @classmethod
+    def named(cls, name: str, tools: bool) -> "ReusePlan":
+        """Raises UsageError."""
+        return cls([read_run(path) for path in find_runs(name)], tools)
+
+    @cached_property
+    def states(self) -> list[RunState]:
+        return [run.state() for run in self.runs]
+
+    @cached_property
+    def answers(self) -> StoredAnswers:
+        return StoredAnswers(self.states, self.tools or bool(self.edit and self.edit.reuses_tools))
+
+    def opening(self, started: ev.RunStarted) -> list[ev.Event]:
+        """Call it once for each new run. The same question keeps its date, which is part of our requests."""
+        earlier = self._counterpart(started.question)
+        name = (earlier or self.runs[0].started).run_id
+        parent = ev.Parent(name, self.fork, 0) if self.fork and earlier is self.runs[0].started else None
+        tools = "So are equal tool calls." if self.tools else "Tools run again."
+        if self.edit and self.edit.reuses_tools and not self.tools:
+            tools = "So are equal tool calls, up to the fork."
+        told = f"Model requests equal to those of run {name} are answered from it. {tools}"
+        if self.answers.changed:
+            told += f" Not reused, as redaction or a size limit changed them: {self.answers.changed}."
+        if not self.fork and any(hop.handoff.made_by == "user" for hop in self.states[0].hops):
+            told += " Your edits to its handoffs are not made again."
+        today = (earlier or started).today
+        return [structs.replace(started, today=today, reuses=name, parent=parent), ev.Notice(told)]
+
+    def _counterpart(self, question: str) -> ev.RunStarted | None:
+        """A program may be asked one question twice, and its second run then repeats the second."""
+        same = [run.started for run in self.runs if run.started.question == question]
+        if same and same[0].recording:
+            same = sorted(
+                (each for each in same if each.recording == same[0].recording), key=lambda s: s.run_id
+            )
+            self._asked[question] += 1
+            return same[self._asked[question] - 1] if self._asked[question] <= len(same) else None
+        return next(iter(same), None)
+
+
+def latest_first(latest: Sequence[Run], earlier: Sequence[Run]) -> list[Run]:
+    """Earlier runs count too, since the latest may have broken off early."""
+    runs = {run.started.run_id: run for run in (*latest, *earlier)}
+    return [*runs.values()][:_RUNS_REUSED]
