@@ -55,7 +55,7 @@ def running(way, command):
         until(result.exists)
         yield terminal, float(result.read_text())
         if way == "watch":
-            terminal.shown("Output", terminal.launched)
+            terminal.shown("Output", terminal.launched, patience=3600)
         else:
             terminal.process.terminate()
             terminal.process.wait()

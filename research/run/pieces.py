@@ -4,7 +4,6 @@ A value is written as JSON and cut into pieces. A run numbers its pieces from 0 
 """
 
 import json
-import re
 from collections.abc import Callable, Iterator, Sequence
 from itertools import count
 from typing import Any
@@ -15,9 +14,9 @@ from research.run.events import Packed
 from research.run.text import as_json
 
 _LONGEST = 1000
-_AFTER_PARAGRAPH = re.compile(r"(?<=\\n\\n)")
+_PARAGRAPH_END = r"\n\n"
 # A Swarm gives each agent's context as one line, the repr of a dict.
-_AFTER_LINE_OR_ITEM = re.compile(r"(?<=\\n)|(?<=, ')")
+_LINE_OR_ITEM_ENDS = r"\n", ", '"
 
 
 class Packer:
@@ -62,6 +61,15 @@ def fits(packed: Sequence[int], pieces: Sequence[str]) -> bool:
 
 def _cut(text: str) -> Iterator[str]:
     """Cuts where the text itself suggests, so that a passage gives the same pieces wherever it stands."""
-    for paragraph in _AFTER_PARAGRAPH.split(text):
-        for part in _AFTER_LINE_OR_ITEM.split(paragraph) if len(paragraph) > _LONGEST else [paragraph]:
+    for paragraph in _split_after(text, _PARAGRAPH_END):
+        for part in (
+            _split_after(paragraph, *_LINE_OR_ITEM_ENDS) if len(paragraph) > _LONGEST else [paragraph]
+        ):
             yield from (part[start : start + _LONGEST] for start in range(0, len(part), _LONGEST))
+
+
+def _split_after(text: str, *ends: str) -> list[str]:
+    """JSON holds no NUL. A pattern that looks behind would take many times as long."""
+    for end in ends:
+        text = text.replace(end, f"{end}\0")
+    return text.split("\0")
