@@ -72,6 +72,7 @@ def _output(program: Program, problem: str) -> Iterator[Block]:
 class ProgramRuns(RowList[Playback]):
     def __init__(self) -> None:
         super().__init__(id="program-runs")
+        self._shown: object = None
 
     def show(self, player: ProgramPlayer) -> None:
         self.set_class(len(player.playbacks) > 1, "-several")
@@ -80,7 +81,9 @@ class ProgramRuns(RowList[Playback]):
             self.border_title = f"Runs ({player.added}" + (f", {going} going)" if going else ")")
             self.border_subtitle = "esc follows the newest" if player.picked else ""
             self.set_items(list(player.playbacks))
-            if self.cursor != player.index:
+            # Only on a change, or a frame could undo a click before the screen has heard of it.
+            if self._shown != (shown := (player.index, player.playback)):
+                self._shown = shown
                 self.select(player.index)
 
     def row(self, item: Playback, width: int) -> Text:

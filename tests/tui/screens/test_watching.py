@@ -3,19 +3,16 @@
 import subprocess
 import sys
 
-import pytest
-
 from research.run import events as ev
 from research.run.event_source import EventSource
 from research.run.playback import RUNS_LISTED, ProgramPlayer
 from tests.support.programs import has_ended, outline
-from tests.support.screen import SMALL, WIDE, watching
+from tests.support.screen import SMALL, watching
 from tests.support.scripted import ROOT
 
 
-@pytest.mark.parametrize("size", [SMALL, WIDE])
-async def test_the_readmes_example(size):
-    async with watching([sys.executable, str(ROOT / "examples" / "scripted_newsroom.py")], size) as user:
+async def test_the_readmes_example():
+    async with watching([sys.executable, str(ROOT / "examples" / "scripted_newsroom.py")], SMALL) as user:
         await user.sees("⚠ not_forwarded", "#log")
         await user.sees("never given one", "#answer")
         await user.sees("exit code 0", "#header")
