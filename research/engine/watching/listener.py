@@ -1,5 +1,6 @@
 """Accepts the processes of a watched program, and sorts the facts of each into runs."""
 
+import gc
 import logging
 import select
 import socket
@@ -21,6 +22,7 @@ if TYPE_CHECKING:
     from research.engine.watching.watched_run import WatchedRun
 
 _log = logging.getLogger(__name__)
+_RUNS_BETWEEN_COLLECTIONS = 200
 
 
 class Listener:
@@ -69,6 +71,8 @@ class Listener:
         run = WatchedRun(self.launch.command, self.recording, self.store, began, self.plan)
         self.open_runs.add(run)
         self.begun += 1
+        if not self.begun % _RUNS_BETWEEN_COLLECTIONS:  # Python is slow to free an ended run's cycles.
+            gc.collect()
         self.on_run(run)
         return run
 
