@@ -157,5 +157,7 @@ class DashboardLayout(Screen[None]):
 
     def refresh_bindings(self) -> None:
         """The footer is rebuilt for each change. That can wait until whatever was asked for is drawn."""
+        # Its removed keys stay bound to `compact`, and in memory, until that is said to have changed.
+        self._footer.mutate_reactive(Footer.compact)
         self._footer_frames.begin()
         self._footer_frames.request(frame_timer.STEADY)
