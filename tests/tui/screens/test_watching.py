@@ -152,7 +152,7 @@ async def test_after_a_crash_the_traceback_is_shown_and_one_key_runs_it_again(pr
     async with watching(project.script("echo('a')('First try.')\n{}['missing']"), SMALL) as user:
         await user.sees("KeyError: 'missing'", "#output")
         await user.sees("exit code 1", "#header")
-        assert "Traceback" in user.text("#output")
+        await user.sees("Traceback", "#output")
 
         project.script("echo('a')('Second try.')")
         await user.press("ctrl+t", "ctrl+t")
