@@ -149,10 +149,7 @@ class RunState:
             case ev.Evidence() | ev.EvidenceExtended():
                 self._apply_evidence(event)
             case ev.Handoff():
-                hop = Hop(len(self.hops) + 1, event, self.visit_of(event))
-                self.hops.append(hop)
-                self.log.append(hop)
-                self.undelivered.append(hop)
+                self._add_hop(Hop(len(self.hops) + 1, event, self.visit_of(event)))
             case ev.Review():
                 self.reviews.append(event)
             case ev.Finding():
@@ -185,6 +182,17 @@ class RunState:
                 hop.receiver = visit
                 visit.arrivals.append(hop)
         self.undelivered = [hop for hop in self.undelivered if hop.receiver is None]
+
+    def _add_hop(self, hop: Hop) -> None:
+        self.hops.append(hop)
+        self.log.append(hop)
+        writer = self.latest.get(hop.handoff.target)
+        # A team file's writer may have begun while the reviewer scored.
+        if self.shape.steered and hop.handoff.kind == "return" and writer and writer.ended is None:
+            hop.receiver = writer
+            writer.arrivals.append(hop)
+        else:
+            self.undelivered.append(hop)
 
     def _end_visit(self, visit: Visit, outcome: str) -> None:
         if self._running.pop(visit.id, None):
