@@ -44,4 +44,6 @@ class SourceTool:
     description: str
     schema: dict[str, Any]
     call: Callable[[dict[str, Any]], Awaitable[Found]]
-    """Reports every failure in its result. Only cancellation is raised."""
+    """Reports every failure in its result. Only cancellation is raised. Calls may be made at once."""
+    server: str = ""
+    """The name of the MCP server that offers it, if one does."""

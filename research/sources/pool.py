@@ -71,6 +71,7 @@ class SourcePool:
                 plain_data(tool.description or "").strip() or f"{tool.name}, from {connection.server.name}.",
                 {"type": "object", "properties": {}} | plain_data(tool.input_schema),
                 partial(self._call, connection, tool.name),
+                connection.server.name,
             )
             for name, (connection, tool) in zip(names, offered, strict=True)
         ]

@@ -78,14 +78,27 @@ class KnowledgeServer(WebServer):
     `faults` maps a JSON-RPC method, or "*", to what befalls its requests: "hang", "drop", "login",
     "error" (an error dressed as success) or an HTTP status such as 429. A list is used up one request
     at a time; a single fault lasts. `results` maps a tool to the text or JSON value that it answers with.
+    `delays` maps a method, or "*", to the seconds that each of its requests takes, or to a function that
+    blocks for as long. That is given the message, and may return a fault.
     """
 
-    def __init__(self, pages=PAGES, *, tools=TOOLS, faults=None, results=None, skill_hit=False, session=None):
+    def __init__(
+        self,
+        pages=PAGES,
+        *,
+        tools=TOOLS,
+        faults=None,
+        results=None,
+        delays=None,
+        skill_hit=False,
+        session=None,
+    ):
         super().__init__()
         self.pages = list(pages)
         self.tools = list(tools)
         self.faults = dict(faults or {})
         self.results = dict(results or {})
+        self.delays = dict(delays or {})
         self.skill_hit = skill_hit
         """Whether a hit with no URL comes first in each search."""
         self.session = session
@@ -110,6 +123,11 @@ class KnowledgeServer(WebServer):
         fault = self.faults.get(method, self.faults.get("*"))
         if isinstance(fault, list):
             fault = fault.pop(0) if fault else None
+        delay = self.delays.get(method, self.delays.get("*", 0))
+        if callable(delay):
+            fault = delay(message) or fault
+        else:
+            self._stopped.wait(delay)
 
         def answer(status=200, **body):
             headers = {"Mcp-Session-Id": self.session} if self.session else {}

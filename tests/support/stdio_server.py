@@ -10,6 +10,7 @@ import signal
 import subprocess
 import sys
 import threading
+import time
 from pathlib import Path
 
 PAGE = {
@@ -22,6 +23,8 @@ TOOLS = {"search_documentation": "search_phrase", "read_documentation": "url", "
 
 class StdioServer:
     """`set_fault(method, fault)` takes "hang" (deaf to SIGTERM too), "exit" or None, at any time.
+
+    It answers one request at a time. With the fault "held", each answer waits for a call of `release()`.
 
     With `launcher`, the server is a grandchild, as under npx and uvx. With `worker`, it starts a process that
     outlives it.
@@ -41,6 +44,9 @@ class StdioServer:
 
     def set_fault(self, method, fault):
         (self.folder / "fault").write_text(json.dumps({method: fault}))
+
+    def release(self):
+        _record(self.folder / "released", True)
 
     @property
     def requests(self):
@@ -108,6 +114,7 @@ def _result(method, params):
 def _serve(folder):
     print("A banner that is not JSON", flush=True)
     print("Starting with", os.environ.get("API_TOKEN", "no token"), file=sys.stderr, flush=True)
+    held = 0
     for line in sys.stdin:
         message = json.loads(line)
         faults = json.loads((folder / "fault").read_text()) if (folder / "fault").exists() else {}
@@ -117,6 +124,10 @@ def _serve(folder):
         _record(folder / "requests", message)
         if fault == "hang":
             threading.Event().wait()
+        if fault == "held":
+            held += 1
+            while len(StdioServer(folder)._lines("released")) < held:
+                time.sleep(0.005)
         if fault == "exit":
             sys.exit("Out of luck")
         if "id" in message:

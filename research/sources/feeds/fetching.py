@@ -36,10 +36,14 @@ class Feed:
         self._entries: list[FeedEntry] = []
         self._fetched_at: float | None = None
         self._fetching = asyncio.Lock()
+        self._failures = 0
 
     async def read(self, fresh: bool = False) -> list[FeedEntry] | Health:
-        """Its entries, newest first. A failure is not cached."""
+        """Its entries, newest first. A failure is not cached, but those who waited for it share it."""
+        failures = self._failures
         async with self._fetching:
+            if self._failures > failures and self.health and self.health.state == "down":
+                return self.health
             if not fresh and self._fetched_at and time.time() - self._fetched_at < CACHE_SECONDS:
                 return self._entries
             try:
@@ -47,6 +51,7 @@ class Feed:
             except Exception as error:
                 log.warning("Feed %s is down. %s", self.name, detail := explain(error))
                 self._fetched_at = None
+                self._failures += 1
                 return self._report("down", detail)
             # The wall clock, because the monotonic one stands still while a laptop sleeps.
             self._fetched_at = time.time()

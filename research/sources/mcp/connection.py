@@ -13,11 +13,12 @@ from mcp import ClientSession, MCPError, types
 from research.config.settings import SourceSettings
 from research.probe.plain import plain_data
 from research.run.text import counted, one_line
-from research.sources.mcp.http import SESSION_EXPIRED, remote_server
+from research.sources.mcp.http import OUT_OF_TURN, SESSION_EXPIRED, remote_server
 from research.sources.mcp.results import McpCall, read_result
 from research.sources.mcp.servers import Server
 from research.sources.mcp.stdio import child_process
 from research.sources.mcp.tool_filter import is_read_only
+from research.sources.mcp.turns import Turns
 from research.sources.outages import explain
 from research.sources.passages import Found, Health, HealthState
 
@@ -54,6 +55,8 @@ class Connection:
         self._scope: anyio.CancelScope | None = None
         self._session: ClientSession | None = None
         self._calls: set[asyncio.Task[Any]] = set()
+        self._turns = Turns(server.url)
+        self._answered_at = -math.inf
         self._settled = asyncio.Event()
         self._leaving = asyncio.Event()
         self._closed = False
@@ -120,8 +123,10 @@ class Connection:
             self._scope = self._session = None
 
     async def _hold_session(self, scope: anyio.CancelScope) -> None:
-        is_local = self.server.transport == "stdio"
-        transport = child_process(self.server) if is_local else remote_server(self.server, self._settings)
+        if self.server.transport == "stdio":
+            transport = child_process(self.server)
+        else:
+            transport = remote_server(self.server, self._settings, self._turns)
         async with transport as streams, ClientSession(*streams) as session:
             await _handshake(session)
             tools = await _list_tools(session)
@@ -144,7 +149,12 @@ class Connection:
     async def _call(self, tool: str, arguments: dict[str, Any]) -> Found:
         arguments = plain_data(arguments)
         seconds = self._settings.call_seconds
-        result = await self._request(lambda session: session.call_tool(tool, arguments), seconds)
+        # Twice at most: a call that was throttled among others is alone the second time.
+        for _ in range(2):
+            async with self._turns.take():
+                result = await self._request(lambda session: session.call_tool(tool, arguments), seconds)
+            if not (isinstance(result, MCPError) and result.message == OUT_OF_TURN):
+                break
         if isinstance(result, types.CallToolResult):
             return read_result(result, McpCall(self.server.name, tool, arguments))
         if result is not None:
@@ -166,7 +176,11 @@ class Connection:
         self._calls.add(call)
         call.add_done_callback(self._forget)
         try:
-            await asyncio.wait([call, owner], timeout=seconds, return_when=asyncio.FIRST_COMPLETED)
+            left = seconds
+            while left > 0 and not (call.done() or owner.done()):
+                await asyncio.wait([call, owner], timeout=left, return_when=asyncio.FIRST_COMPLETED)
+                # A server may answer one request at a time, so each answer starts the deadline again.
+                left = self._answered_at + seconds - anyio.current_time()
         finally:
             call.cancel()
         if not call.done() or call.cancelled():
@@ -183,8 +197,10 @@ class Connection:
 
     def _forget(self, call: asyncio.Task[Any]) -> None:
         self._calls.discard(call)
-        if not call.cancelled() and call.exception():
-            log.info("A call to %s failed: %s", self.server.name, call.exception())
+        if not call.cancelled():
+            self._answered_at = call.get_loop().time()
+            if call.exception():
+                log.info("A call to %s failed: %s", self.server.name, call.exception())
 
     def _fail(self, detail: str) -> None:
         """The first reason stands: what goes wrong while leaving only follows from it."""

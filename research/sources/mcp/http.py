@@ -13,10 +13,12 @@ from typing import Any
 import httpx2
 from mcp.client.sse import sse_client
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
+from mcp.types import INTERNAL_ERROR
 
 from research.config.settings import SourceSettings
 from research.sources.addresses import proxy_exemption
 from research.sources.mcp.servers import Server
+from research.sources.mcp.turns import Turns
 from research.sources.outages import MESSAGE_BYTES, TOO_LARGE, SourceError, refusal
 
 _FIRST_WAIT_SECONDS = 0.5
@@ -26,12 +28,15 @@ _RETRIED = (429, 503)
 _NOT_ABOUT_THE_REQUEST = (401, 403, 407, 502, 504, *_RETRIED)
 # The server did not look at the request, so it is safe to send again in a new session.
 SESSION_EXPIRED = "It has forgotten the session. Ask again."
+OUT_OF_TURN = "It is limiting requests, so this call must wait until it is the only one."
 
 
 @asynccontextmanager
-async def remote_server(server: Server, settings: SourceSettings) -> AsyncIterator[tuple[Any, Any]]:
+async def remote_server(
+    server: Server, settings: SourceSettings, turns: Turns
+) -> AsyncIterator[tuple[Any, Any]]:
     """The streams of a session. A throttled request is retried until shortly before its deadline."""
-    client = _RetryingClient(server, settings)
+    client = _RetryingClient(server, settings, turns)
     if server.transport == "sse":
         async with sse_client(server.url, httpx_client_factory=lambda *_, **__: client) as streams:
             yield streams
@@ -42,16 +47,21 @@ async def remote_server(server: Server, settings: SourceSettings) -> AsyncIterat
 
 
 class _RetryingClient(httpx2.AsyncClient):
-    def __init__(self, server: Server, settings: SourceSettings) -> None:
+    def __init__(self, server: Server, settings: SourceSettings, turns: Turns) -> None:
         # The connection keeps the deadlines; a stream of server events may stay quiet for hours.
         super().__init__(headers=server.headers, timeout=None, mounts=proxy_exemption(server.url))
         self._settings = settings
+        self._turns = turns
+        self._is_sse = server.transport == "sse"
+        self._cancelled: set[int | str] = set()
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         message = json.loads(request.content) if request.method == "POST" else {}
-        is_call = message.get("method") == "tools/call"
-        seconds = self._settings.call_seconds if is_call else self._settings.connect_seconds
-        response = await self._send_with_retries(request, options, seconds * _RETRY_SHARE)
+        if message.get("method") == "notifications/cancelled":
+            self._cancelled.add(message["params"]["requestId"])
+            # Never retried, because the SDK holds back every later message until this one is sent.
+            return await super().send(request, **options)
+        response = await self._send_with_retries(request, options, message)
         is_json = response.headers.get("content-type", "").lower().startswith("application/json")
         if "id" in message and "method" in message:
             if error := _failure(request, response, is_json):
@@ -62,13 +72,17 @@ class _RetryingClient(httpx2.AsyncClient):
         return response
 
     async def _send_with_retries(
-        self, request: httpx2.Request, options: dict[str, Any], seconds: float
+        self, request: httpx2.Request, options: dict[str, Any], message: dict[str, Any]
     ) -> httpx2.Response:
+        is_call = message.get("method") == "tools/call"
+        seconds = self._settings.call_seconds if is_call else self._settings.connect_seconds
         clock = asyncio.get_running_loop().time
-        give_up = clock() + seconds
+        give_up = clock() + seconds * _RETRY_SHARE
         backoff = _FIRST_WAIT_SECONDS
         while True:
             response = await super().send(request, **options)
+            if is_throttled := response.status_code == 429:
+                self._turns.slow_down()
             retry_after = response.headers.get("retry-after", "")
             asked, left = float(retry_after) if retry_after.isdecimal() else 0, give_up - clock()
             if response.status_code not in _RETRIED or asked >= left:
@@ -76,6 +90,16 @@ class _RetryingClient(httpx2.AsyncClient):
             await response.aclose()
             await asyncio.sleep(max(asked, min(backoff, left)))
             backoff *= 2
+            must_queue = is_throttled and self._turns.taken > 1
+            # Over SSE, the SDK posts one message at a time anyway, and reads no reply from a POST.
+            if is_call and not self._is_sse and (must_queue or message["id"] in self._cancelled):
+                return _handed_back(request, message["id"])
+
+
+def _handed_back(request: httpx2.Request, call_id: int | str) -> httpx2.Response:
+    """Fails this one call, where an exception would end the session."""
+    error = {"code": INTERNAL_ERROR, "message": OUT_OF_TURN}
+    return httpx2.Response(400, json={"jsonrpc": "2.0", "id": call_id, "error": error}, request=request)
 
 
 def _failure(request: httpx2.Request, response: httpx2.Response, is_json: bool) -> SourceError | None:

@@ -18,6 +18,7 @@ from research.sources.feeds.tool import search_tool
 from research.sources.outages import SourceError
 from research.sources.passages import Passage
 from tests.support.feeds import ANNOUNCEMENTS, FeedServer, rss
+from tests.support.source_pool import until
 from tests.support.web import unused_url
 
 SQS, LAMBDA, S3, EBS = (each["title"] for each in ANNOUNCEMENTS)
@@ -136,6 +137,23 @@ async def test_with_no_feeds_it_says_so():
     found = await tool().call({"query": "SQS"})
     assert (found.passages, found.outages, found.failed) == ((), (), False)
     assert "No feed is configured" in found.remark
+
+
+@pytest.mark.parametrize("fault", [None, 500])
+async def test_searches_at_once_share_one_fetch_even_if_it_fails(server, fault):
+    server.fault, search = fault, tool(server.url)
+    found = await asyncio.gather(*(search.call({"query": query}) for query in ("SQS", "Lambda", "EBS")))
+    assert [each.failed for each in found] == [bool(fault)] * 3
+    assert len(server.requests) == 1
+
+
+async def test_a_search_fetches_for_itself_if_the_one_before_it_is_cancelled(server):
+    server.fault, search = "hang", tool(server.url)
+    first, second = (asyncio.create_task(search.call({"query": "SQS"})) for _ in range(2))
+    await until(server.hanging.is_set)
+    server.fault = None
+    first.cancel()
+    assert (await second).passages
 
 
 async def test_a_feed_is_fetched_once_until_its_cache_expires(server, monkeypatch):
