@@ -6,7 +6,7 @@ another program. Each fact is a dict of JSON data with a `fact`, the `id` of an 
 | `fact`      | Fields                                                                                |
 |-------------|---------------------------------------------------------------------------------------|
 | began       | parent, task; `node` for a team's member, else `subject` and the parent's `tool` use |
-| request     | model, system, messages, tools, cycle, settings                                       |
+| request     | model, cycle, settings; its parts, as `repeats` and `new`                             |
 | text        | text                                                                                  |
 | reply       | stop_reason, usage, content, reused                                                   |
 | retry       | error                                                                                 |
@@ -16,6 +16,9 @@ another program. Each fact is a dict of JSON data with a `fact`, the `id` of an 
 | edge        | source, target, text                                                                  |
 | ended       | outcome, text, stop_reason, error, interrupts `asked`; a team's status and limits     |
 | unobserved  | error: the probe itself failed, and a fact is missing                                 |
+
+A request's parts are its messages, its system prompt and its tools, in that order. For each, `repeats` has
+its place in the invocation's previous request, or None if it is the next of `new`.
 
 In a watched program each fact also has a `time`, and the `began` of a call that the program itself made
 has its `run` and the calls that it came `after`. There are four more facts there:

@@ -8,6 +8,7 @@ from typing import Any
 from .exceptions import traceback_of
 from .models import describe_model, settings_digest
 from .plain import plain_data
+from .repeats import compare
 from .reuse import StoredTool, stored_stream
 from .scope import SCOPE, Fact, Invocation, Scope, guarded
 
@@ -31,6 +32,8 @@ class AgentInvocation(Invocation):
         """At any other time a model is called for something else, such as a summary of the history."""
         self._cycle: str | None = None
         self._stream: _Stream | None = None
+        self._parts: dict[bytes, int] = {}
+        """Those of its last request."""
 
     @guarded
     def before_hooks(self, name: str, event: Any) -> None:
@@ -60,6 +63,7 @@ class AgentInvocation(Invocation):
         return None
 
     def closing(self, result: Any) -> Fact:
+        self._parts = {}  # A thread or task that it started may keep the invocation alive.
         if self._stream and result is not None:
             self._replied(self._stream.stop_reason)
         asked = [
@@ -76,15 +80,16 @@ class AgentInvocation(Invocation):
             self._replied(self._stream.stop_reason)
         stream = self._stream = _Stream()
         self.probe.streaming[self.id] = self.subject
-        self.report(
-            "request",
-            model=describe_model(model),
-            system=given.get("system_prompt_content") or given.get("system_prompt"),
-            messages=[{"role": each["role"], "content": each["content"]} for each in given["messages"]],
-            tools=given.get("tool_specs") or [],
-            cycle=self._cycle,
-            settings=settings_digest(model, given.get("tool_choice")),
-        )
+        if sink := self.probe.sink:
+            # Should this report fail, the listener may not have it, so the next must not refer to it.
+            earlier, self._parts = self._parts, {}
+            messages = [{"role": each["role"], "content": each["content"]} for each in given["messages"]]
+            system = given.get("system_prompt_content") or given.get("system_prompt")
+            repeats, new, parts = compare([*messages, system, given.get("tool_specs") or []], earlier)
+            settings = settings_digest(model, given.get("tool_choice"))
+            fact = self.fact("request", model=describe_model(model), cycle=self._cycle, settings=settings)
+            sink(fact | {"repeats": repeats, "new": new})
+            self._parts = parts
         return stream
 
     async def passing_on(self, start: Callable[[], Any], stream: _Stream) -> AsyncIterator[Any]:

@@ -8,7 +8,7 @@ from msgspec import UNSET
 from research.config import limits
 from research.probe.scope import Fact
 from research.run import secrets
-from research.run.events import HANDOFF_TOOL
+from research.run.events import HANDOFF_TOOL, Packed
 from research.run.records import Visit
 from research.run.shapes import first_name
 from research.run.text import as_json
@@ -31,6 +31,8 @@ class InvocationRecord:
     visits: list[Visit] = field(default_factory=list)
     """Its own, or those of its members."""
     model: Fact | None = None
+    request: list[Packed] = field(default_factory=list)
+    """The parts of its last one, which the next may repeat."""
     ended: Fact = field(default_factory=dict)
 
     @property

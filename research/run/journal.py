@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from operator import eq
 from typing import Any
 
 from msgspec import structs
@@ -84,17 +85,23 @@ class Journal:
             if ready:
                 self.emit(ev.Text(visit.agent, ready), visit)
 
-    def model_started(self, visit: Visit, request: Request, cycle: str | None = None, **more: Any) -> None:
+    def model_started(
+        self, visit: Visit, request: Request, cycle: str | None = None, **more: Any
+    ) -> list[ev.Packed]:
+        """Returns the messages, system prompt and tools as packed. A later request may hold them that way."""
         with self.lock:
             self._held.pop(visit.id, None)  # From a call that was cut off.
             new: list[str] = []
-            packed = tuple(self._packer.pack(message, new) for message in request.messages)
+            parts = [
+                part if isinstance(part, tuple) else self._packer.pack(part, new)  # Plain data has no tuples.
+                for part in (*request.messages, request.system, request.tools)
+            ]
+            *packed, system, tools = parts
             previous = self.state.last_call.get(name := visit.agent)
-            same = [a == b for a, b in zip(packed, previous.messages if previous else (), strict=False)]
-            kept = [*same, False].index(False)
-            given = self._packer.pack(request.system, new), self._packer.pack(request.tools, new)
-            started = ev.ModelStarted(name, request.model, *given, kept, packed[kept:], tuple(new), cycle)
-            self.emit(structs.replace(started, **more), visit)
+            kept = [*map(eq, packed, previous.messages if previous else ()), False].index(False)
+            given = system, tools, kept, tuple(packed[kept:]), tuple(new)
+            self.emit(ev.ModelStarted(name, request.model, *given, cycle, **more), visit)
+            return parts
 
     def model_finished(
         self, visit: Visit, stop_reason: str, usage: ev.Usage, reply: Any = None, **more: Any

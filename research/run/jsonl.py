@@ -16,10 +16,16 @@ _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 # `postgres`, would spoil the file or part an agent from its events.
 _AGENT_NAMES = ("agent", "name", "source", "target", "targets", "edges", "orchestrator")
 _NAMES = {"status", "outcome", "run_id", *_AGENT_NAMES}
+_TEXTLESS = {int, bool, type(None), msgspec.UnsetType}
+# Fields that hold only the numbers of pieces, and may hold thousands.
+_PACKED = {"system", "messages", "reply"}
 
 
 def to_line(event: Event) -> str:
-    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", msgspec.json.encode(event).decode())
+    line = msgspec.json.encode(event).decode()
+    if line.isascii() and "\x7f" not in line:  # Far quicker than the pattern.
+        return line
+    return _UNSAFE.sub(lambda match: f"\\u{ord(match[0]):04x}", line)
 
 
 def from_line(line: bytes) -> Event | None:
@@ -34,9 +40,13 @@ def from_line(line: bytes) -> Event | None:
 
 def scrubbed(value: Any, each_text: Callable[[str], str] = encodable) -> Any:
     """A copy of an event that holds plain data only, with `each_text` applied to its strings."""
-    if isinstance(value, msgspec.Struct):
-        fields = msgspec.structs.asdict(value).items()
-        return type(value)(**{k: scrubbed(v, encodable if k in _NAMES else each_text) for k, v in fields})
+    if type(value) in _TEXTLESS:
+        return value
     if isinstance(value, tuple):
-        return tuple(scrubbed(item, each_text) for item in value)
-    return value if value is msgspec.UNSET else plain_data(value, each_text)
+        return tuple([scrubbed(item, each_text) for item in value])
+    if not isinstance(value, msgspec.Struct):
+        return plain_data(value, each_text)
+    fields = msgspec.structs.asdict(value)
+    for name in fields.keys() - _PACKED:
+        fields[name] = scrubbed(fields[name], encodable if name in _NAMES else each_text)
+    return type(value)(**fields)

@@ -34,13 +34,17 @@ class Packer:
 
     def pack(self, value: Any, new: list[str]) -> Packed:
         """Takes plain data. Pieces not seen before are added to `new`, which the same event must carry."""
-        pieces = list(_cut(as_json(plain_data(value, self._each_text) if self._each_text else value)))
+        text = as_json(plain_data(value, self._each_text) if self._each_text else value)
+        return self.number(list(_cut(text)), new)
+
+    def number(self, pieces: list[str], new: list[str]) -> Packed:
+        """Like `pack`, for a value that is already cut."""
         unseen = [
             self._shared.setdefault(each, each) for each in dict.fromkeys(pieces) if each not in self._numbers
         ]
         self.learn(unseen)
         new += unseen
-        return tuple(self._numbers[piece] for piece in pieces)
+        return tuple(map(self._numbers.__getitem__, pieces))
 
 
 def unpack(packed: Packed, pieces: Sequence[str]) -> Any:

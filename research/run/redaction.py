@@ -8,7 +8,7 @@ from research.run import events as ev
 from research.run import secrets
 from research.run.jsonl import scrubbed
 from research.run.personal import keys_in
-from research.run.pieces import Packer, unpack
+from research.run.pieces import Packer, fits, unpack
 
 
 class Redactor:
@@ -43,7 +43,11 @@ class Redactor:
         return structs.replace(event, pieces=tuple(new))
 
     def _repacked(self, packed: ev.Packed) -> ev.Packed:
-        return self._packer.pack(unpack(packed, self._pieces), self._new) if packed else ()
+        if fits(packed, self._pieces):
+            pieces = [self._pieces[number] for number in packed]
+            if not secrets.may_be_in_json("".join(pieces)):
+                return self._packer.number(pieces, self._new)
+        return self._packer.pack(unpack(packed, self._pieces), self._new)
 
     def _redact(self, text: str) -> str:
         redacted = secrets.redact(text)

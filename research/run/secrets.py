@@ -9,7 +9,7 @@ from functools import lru_cache
 from itertools import cycle, pairwise
 from urllib.parse import quote, unquote
 
-from research.run.text import name_words
+from research.run.text import as_json, name_words
 
 REDACTED = "[redacted]"
 # Shorter values are placeholders, and would match ordinary words.
@@ -99,6 +99,17 @@ def redact(text: str) -> str:
         cut = [part[:at] + REDACTED if len(part) - at >= _SHORTEST_START else part for part, at in starts]
         text = "…".join([*cut, last])
     return text
+
+
+def may_be_in_json(text: str) -> bool:
+    """If not, `redact` would leave each string of this JSON as it is."""
+    # `as_json` has one way to write each character, but a file from elsewhere may have used another.
+    return bool(_known) and any(mark in text for mark in ("…", "\\u", "\\/", *_in_json(_known)))
+
+
+@lru_cache(maxsize=1)
+def _in_json(known: tuple[str, ...]) -> list[str]:
+    return [as_json(secret)[1:-1] for secret in known]
 
 
 def restore(edited: str, original: str) -> str:

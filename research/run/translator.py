@@ -2,6 +2,7 @@
 
 from collections import defaultdict
 from collections.abc import Callable
+from typing import Any
 
 from msgspec import UNSET, structs
 
@@ -147,9 +148,12 @@ class Translator:
         journal, visit = self._journal, record.visits[-1]
         match fact["fact"]:
             case "request":
-                record.model = fact["model"]
-                request = Request(fact["model"]["id"], fact["system"], fact["messages"], fact["tools"])
-                journal.model_started(visit, request, fact["cycle"], settings=fact["settings"])
+                record.model, new = fact["model"], iter(fact["new"])
+                parts: list[Any] = [next(new) if at is None else record.request[at] for at in fact["repeats"]]
+                request = Request(fact["model"]["id"], parts[-2], parts[:-2], parts[-1])
+                record.request = journal.model_started(
+                    visit, request, fact["cycle"], settings=fact["settings"]
+                )
             case "text":
                 journal.text(visit, fact["text"])
             case "reply":

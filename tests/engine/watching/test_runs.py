@@ -1,5 +1,6 @@
 """A recorded program's runs are those that a person would count."""
 
+import json
 import sys
 
 from tests.support.programs import outline
@@ -337,3 +338,27 @@ def test_a_run_says_how_its_program_fell_short(project, python):
     assert (partial.status, "KeyError: 'afterwards'" in partial.reason) == ("partial", True)
     assert done.returncode == 1
     assert "stored 3 runs (1 failed, 1 partial)" in done.stderr
+
+
+def test_each_request_is_stored_as_it_was_given_although_a_hook_edits_the_history(project, python):
+    source = """
+    import json
+    from strands.hooks import BeforeModelCallEvent
+
+    def edit(event):
+        messages, turn = event.agent.messages, len(event.agent.model.requests)
+        if turn:
+            messages[1]["content"][0]["toolUse"]["input"] = {"n": [1, 1, 1.0, True, True, 1][turn - 1]}
+        if turn == 5:
+            del messages[3:5]
+
+    solo = lead(lambda: "A result.", *[calls("work")] * 6, "Done.")
+    solo.hooks.add_callback(BeforeModelCallEvent, edit)
+    solo("Go.")
+    open("given", "w").write(json.dumps([request.messages for request in solo.model.requests]))
+    """
+    [run] = project.runs_of(source, python)
+
+    state = run.state()
+    stored = [state.request(call).messages for call in state.visits[0].calls]
+    assert json.dumps(stored) == (project.folder / "given").read_text()
