@@ -1,5 +1,6 @@
 """Stemming and BM25, both by SQLite's FTS5."""
 
+import json
 import re
 import sqlite3
 import threading
@@ -15,6 +16,8 @@ _TITLE_WEIGHT = 3
 _HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
 _VERSIONED = re.compile(r"\b[a-z]{2,}(?=\d)")
 _STEMMING = threading.Lock()
+_MOST_STEMS = 50_000
+_stems: dict[str, str] = {}
 
 
 def bm25(documents: Sequence[tuple[str, str]], words: Iterable[str]) -> list[dict[str, float]]:
@@ -66,21 +69,28 @@ def unversioned(text: str) -> str:
     return " ".join(_VERSIONED.findall(text))
 
 
-@lru_cache(maxsize=50_000)
 def stem(word: str) -> str:
-    """Asks SQLite, so that Python and the index can never disagree."""
-    if not (word.isascii() and word.isalpha()):
-        return word
+    return _stems.get(word) or stem_all([word])[word]
+
+
+def stem_all(words: Iterable[str]) -> dict[str, str]:
+    """Asks SQLite, so that Python and the index can never disagree. Asking once for many is far quicker."""
     with _STEMMING:
-        stemmer = _stemmer()
-        stemmer.execute("INSERT INTO docs (text) VALUES (?)", (word,))
-        (found,) = stemmer.execute("SELECT term FROM stem").fetchone()
-        stemmer.rollback()
-    return str(found)
+        found = {word: _stems.get(word, word) for word in words}
+        if new := [word for word in found if word.isascii() and word.isalpha() and word not in _stems]:
+            stemmer = _stemmer()
+            stemmer.execute("INSERT INTO docs (text) VALUES (?)", (" ".join(new),))
+            (places,) = stemmer.execute("SELECT json_group_object('' || offset, term) FROM stem").fetchone()
+            stemmer.rollback()
+            found |= {new[int(place)]: term for place, term in json.loads(places).items()}
+        if len(_stems) > _MOST_STEMS:
+            _stems.clear()
+        _stems.update(found)
+    return found
 
 
 @cache
 def _stemmer() -> sqlite3.Connection:
     connection = sqlite3.connect(":memory:", check_same_thread=False)
-    connection.executescript(f"{_FTS5}; CREATE VIRTUAL TABLE stem USING fts5vocab(docs, row);")
+    connection.executescript(f"{_FTS5}; CREATE VIRTUAL TABLE stem USING fts5vocab(docs, instance);")
     return connection

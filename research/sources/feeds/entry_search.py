@@ -9,7 +9,7 @@ from typing import Literal
 
 from research.run.text import terms
 from research.sources.feeds.parsing import FeedEntry
-from research.sources.full_text import bm25, stem, stems
+from research.sources.full_text import bm25, stem, stem_all, stems
 
 Match = Literal["query", "service", "latest"]
 
@@ -37,7 +37,7 @@ _FILLER = """
 _DATE_WORD = re.compile(
     r"20\d\d|january|february|march|april|may|june|july|august|september|october|november|december"
 )
-_FILLER_STEMS = frozenset(map(stem, _FILLER.split()))
+_FILLER_STEMS = frozenset(stem_all(_FILLER.split()).values())
 
 
 def rank(query: str, entries: Sequence[FeedEntry]) -> tuple[list[FeedEntry], Match]:

@@ -12,7 +12,8 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
-from research.sources.full_text import stems
+from research.run.text import terms
+from research.sources.full_text import split_name, stem_all, stems
 from research.sources.reference.finding import SYNONYM, Held, words_of
 from research.sources.reference.query import Query
 
@@ -29,12 +30,18 @@ class Entry:
 
 @cache
 def entries() -> list[Entry]:
-    return [
-        Entry(service, name, f" {' '.join(words_of(name) + words_of(words))} ")
+    rows = [
+        (service, name, words)
         for file in sorted(files(__package__).joinpath("glossaries").iterdir(), key=str)
         for service, table in tomllib.loads(file.read_text(encoding="utf-8")).items()
         for key, words in table.items()
         for name in key.split()
+    ]
+    text = " ".join({word for _, name, words in rows for word in (name, *words.split())})
+    stem_all(terms(f"{text} {split_name(text)}"))
+    return [
+        Entry(service, name, f" {' '.join(words_of(name) + words_of(words))} ")
+        for service, name, words in rows
     ]
 
 

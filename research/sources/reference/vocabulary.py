@@ -6,7 +6,7 @@ from importlib.resources import files
 from typing import Any
 
 from research.run.text import terms
-from research.sources.full_text import stems
+from research.sources.full_text import stem_all, stems
 
 Phrase = tuple[str, ...]
 Services = tuple[str, ...]
@@ -29,6 +29,7 @@ class Vocabulary:
         self.spellings = {key.split()[0]: _listed(written) for key, written in services["names"].items()}
         self.common = {name for named in (*self.products.values(), *hints.values()) for name in named}
         self.superseded = set(_listed(services["superseded"]))
+        stem_all(terms(" ".join([phrases["filler_phrases"], *phrases["measures"], *phrases["synonyms"]])))
         self.filler = set(phrases["filler"].split())
         self.filler_phrases = set(map(stems, _listed(phrases["filler_phrases"])))
         self.measures = _by_phrase(phrases["measures"])
