@@ -125,7 +125,7 @@ async def _check_sources(settings: Settings, team: Team) -> list[Check]:
         servers, feeds = sources_of(team, settings)
     except UsageError as error:
         return [Check("sources", False, str(error))]
-    pool = SourcePool(settings, servers, feeds, lambda health: None)
+    pool = await asyncio.to_thread(SourcePool, settings, servers, feeds, lambda health: None)
     try:
         return [Check(s.name, s.state == "up", s.detail or s.state) for s in await pool.check()]
     finally:

@@ -121,7 +121,7 @@ class TeamRunner:
         servers, feeds = sources_of(team, self._settings)
         if self._pool is None or self._pool_for != (servers, feeds):
             await self._close_pool()
-            self._pool = SourcePool(self._settings, servers, feeds, self._on_health)
+            self._pool = await asyncio.to_thread(SourcePool, self._settings, servers, feeds, self._on_health)
             self._pool_for = (servers, feeds)
             if self.connects_early:
                 self._connecting = asyncio.create_task(self._pool.connect())

@@ -3,8 +3,6 @@
 from collections.abc import Mapping
 from typing import Any
 
-from genai_prices import Usage, calc_price
-
 from research.models.catalog import endpoint_of, provider_of
 from research.run import events as ev
 
@@ -14,6 +12,8 @@ def cost(model: Mapping[str, Any], used: ev.Usage) -> float | None:
     provider = provider_of(model)
     if provider.free:
         return 0.0
+    from genai_prices import Usage, calc_price
+
     try:
         usage = Usage(**{name: getattr(used, name) for name in used.__struct_fields__ if name != "cost_usd"})
         if provider.seller:

@@ -1,14 +1,19 @@
-"""Says why a source could not be used, and what to do about it."""
+"""Says why a source could not be used, and what to do about it.
+
+Here and in `feeds/`, libraries are imported where they are used, since an offline run needs none of them.
+"""
 
 import socket
 import ssl
-
-import httpx2
+from typing import TYPE_CHECKING
 
 from research.config import limits
 from research.probe.exceptions import causes
 from research.run import secrets
 from research.run.text import one_line
+
+if TYPE_CHECKING:
+    import httpx2
 
 # A character may take six bytes as JSON, and a result may come twice: as text and as structured content.
 MESSAGE_BYTES = limits.TOOL_RESULT_CHARACTERS * 12
@@ -24,7 +29,9 @@ class SourceError(Exception):
     """The message is whole sentences: what went wrong, then the next step."""
 
 
-def refusal(response: httpx2.Response) -> SourceError:
+def refusal(response: "httpx2.Response") -> SourceError:
+    import httpx2
+
     status = response.status_code
     step = _STEPS.get(status, "Try again later." if status >= 500 else "Check the address.")
     answer = f"{status} {httpx2.codes.get_reason_phrase(status)}".strip()
@@ -37,6 +44,8 @@ def explain(error: BaseException) -> str:
 
 
 def _sentences(chain: list[BaseException]) -> str:
+    import httpx2
+
     for cause in chain:
         match cause:
             case SourceError():

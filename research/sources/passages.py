@@ -37,6 +37,12 @@ class Found:
     """For the model, and never a source: the dates a feed covers, how to page on, why a call failed."""
     failed: bool = False
 
+    @classmethod
+    def unavailable(cls, server: str, outage: Health | None) -> "Found":
+        outage = outage or Health(server, "docs", "down", "It is not connected. Ask again to reconnect.")
+        remark = f"{server} is unavailable, so do not call it again for this question. {outage.detail}"
+        return cls(outages=(outage,), remark=remark, failed=True)
+
 
 @dataclass(frozen=True)
 class SourceTool:

@@ -1,24 +1,26 @@
 """All of the app's sources: its MCP sessions, the fallback to the built-in reference, and its feeds."""
 
 import asyncio
-import os
-import sys
 from collections.abc import Callable
 from contextlib import suppress
 from dataclasses import replace
 from functools import partial
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from research.config.settings import Settings
 from research.probe.plain import plain_data
 from research.sources.addresses import is_loopback
 from research.sources.feeds.fetching import Feed
-from research.sources.mcp.connection import Connection
 from research.sources.mcp.result_formats import requested_urls
 from research.sources.mcp.servers import Server
 from research.sources.mcp.tool_filter import distinct_names
-from research.sources.outages import SourceError
 from research.sources.passages import Found, Health, SourceTool
+from research.sources.reference.local import LocalReference
+
+if TYPE_CHECKING:
+    from research.sources.mcp.connection import Connection
+
+    Source = Connection | LocalReference
 
 KNOWLEDGE = "AWS Knowledge"
 REFERENCE = "Built-in API reference"
@@ -29,7 +31,10 @@ _RECONNECT_SECONDS = 1.0
 
 
 class SourcePool:
-    """Use it from one event loop. `servers=None` means the Knowledge server, with its fallback."""
+    """Use it from one event loop. `servers=None` means the Knowledge server, with its fallback.
+
+    Building one may import the MCP client, which is slow, so do that in a worker thread.
+    """
 
     def __init__(
         self,
@@ -43,11 +48,16 @@ class SourcePool:
         self.feeds = [Feed(u, settings.sources.feed_seconds, self._changed) for u in dict.fromkeys(feeds)]
         remote = [server for server in servers or () if server.transport != "stdio"]
         self._skipped = [each for each in remote if not is_loopback(each.url)] if settings.offline else []
-        connection = partial(Connection, settings=settings.sources, on_change=self._changed)
+
+        def connection(server: Server) -> "Source":
+            from research.sources.mcp.connection import Connection
+
+            return Connection(server, settings.sources, self._changed)
+
         self._connections = [connection(server) for server in servers or () if server not in self._skipped]
-        self._fallback: Connection | None = None
+        self._fallback: LocalReference | None = None
         if servers is None:
-            reference = connection(_reference_server(), prepare=_build_index)
+            reference = LocalReference(REFERENCE, self._changed)
             if settings.offline:
                 self._connections = [reference]
             else:
@@ -63,15 +73,15 @@ class SourcePool:
 
     def mcp_tools(self) -> list[SourceTool]:
         offered = [(each, tool) for each in self._in_use() if each.is_up for tool in each.tools]
-        names = distinct_names([(connection.server.name, tool.name) for connection, tool in offered])
+        names = distinct_names([(connection.name, tool.name) for connection, tool in offered])
         return [
             SourceTool(
                 name,
                 # Bedrock refuses a tool with no description.
-                plain_data(tool.description or "").strip() or f"{tool.name}, from {connection.server.name}.",
+                plain_data(tool.description or "").strip() or f"{tool.name}, from {connection.name}.",
                 {"type": "object", "properties": {}} | plain_data(tool.input_schema),
                 partial(self._call, connection, tool.name),
-                connection.server.name,
+                connection.name,
             )
             for name, (connection, tool) in zip(names, offered, strict=True)
         ]
@@ -87,7 +97,7 @@ class SourcePool:
     async def close(self) -> None:
         await asyncio.gather(*(each.close() for each in (*self._connections, self._fallback) if each))
 
-    async def _open(self, connection: Connection) -> None:
+    async def _open(self, connection: "Source") -> None:
         if self._fallback:
             can_do_without = connection.outage is not None
         else:
@@ -96,18 +106,20 @@ class SourcePool:
             async with asyncio.timeout(_RECONNECT_SECONDS if can_do_without else None):
                 await connection.open()
 
-    def _in_use(self) -> list[Connection]:
+    def _in_use(self) -> list["Source"]:
         if self._fallback and self._connections[0].outage:
             return [*self._connections, self._fallback]
         return self._connections
 
-    async def _call(self, connection: Connection, tool: str, arguments: dict[str, Any]) -> Found:
+    async def _call(self, connection: "Source", tool: str, arguments: dict[str, Any]) -> Found:
         found = await connection.call(tool, arguments)
         if found.outages and self._fallback and connection is not self._fallback:
             return await self._fall_back(self._fallback, tool, arguments) or found
         return found
 
-    async def _fall_back(self, reference: Connection, tool: str, arguments: dict[str, Any]) -> Found | None:
+    async def _fall_back(
+        self, reference: LocalReference, tool: str, arguments: dict[str, Any]
+    ) -> Found | None:
         """Answers in the Knowledge server's place, so that the question during which it dies has sources."""
         if tool.endswith("search_documentation"):
             calls = [("search_documentation", {"search_phrase": arguments.get("search_phrase", "")})]
@@ -134,18 +146,3 @@ class SourcePool:
         if (health := self._health()) != self._reported:
             self._reported = health
             self._on_change(health)
-
-
-def _reference_server() -> Server:
-    # -P keeps a `research` package in the user's current folder from standing in for ours.
-    arguments = ("-P", "-m", "research.sources.reference")
-    return Server(REFERENCE, "stdio", command=sys.executable, args=arguments, env=dict(os.environ))
-
-
-async def _build_index(on_progress: Callable[[float], None]) -> None:
-    from research.sources.reference.index_cache import ensure_index
-
-    try:
-        await ensure_index(on_progress)
-    except OSError as error:
-        raise SourceError(f"Its index could not be built: {error}") from error

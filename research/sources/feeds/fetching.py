@@ -5,8 +5,6 @@ import logging
 import time
 from collections.abc import Callable
 
-import httpx2
-
 from research.config import limits
 from research.run import secrets
 from research.run.text import counted
@@ -60,6 +58,8 @@ class Feed:
 
     async def _download(self) -> tuple[bytes, str, str]:
         """The body, the address that it came from after redirects, and its content type."""
+        import httpx2
+
         try:
             async with (
                 asyncio.timeout(self._seconds),

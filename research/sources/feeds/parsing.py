@@ -7,9 +7,6 @@ from datetime import date
 from typing import Any
 from urllib.parse import urljoin
 
-import feedparser
-from html2text import HTML2Text
-
 from research.probe.plain import encodable
 from research.run.text import one_line
 from research.sources.mcp.result_formats import web_url
@@ -27,6 +24,8 @@ class FeedEntry:
 
 def parse_feed(body: bytes, url: str, content_type: str = "") -> list[FeedEntry]:
     """The feed's entries, newest first. Blocks, so call it in a thread."""
+    import feedparser
+
     # Given bytes, feedparser would first try them as a file name.
     parsed = feedparser.parse(
         io.BytesIO(body),
@@ -47,6 +46,8 @@ def parse_feed(body: bytes, url: str, content_type: str = "") -> list[FeedEntry]
 
 
 def _plain_text(markup: str) -> str:
+    from html2text import HTML2Text
+
     # A new converter each time: a tag that one entry leaves open would swallow the next ones.
     converter = HTML2Text(bodywidth=0)
     # A link inside a passage is not a retrieved source, so a model should not be led to cite it.

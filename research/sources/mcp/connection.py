@@ -3,8 +3,7 @@
 import asyncio
 import logging
 import math
-from collections.abc import Awaitable, Callable, Coroutine
-from functools import partial
+from collections.abc import Callable, Coroutine
 from typing import Any, TypeVar
 
 import anyio
@@ -25,24 +24,17 @@ from research.sources.passages import Found, Health, HealthState
 log = logging.getLogger(__name__)
 
 T = TypeVar("T")
-Preparation = Callable[[Callable[[float], None]], Awaitable[object]]
 _DISCONNECT_SECONDS = 0.2
 _CLOSE_SECONDS = 0.6
 _PING_SECONDS = 2.0
-_NOT_CONNECTED = "It is not connected. Ask again to reconnect."
 
 
 class Connection:
     """One task owns the session, because the SDK's contexts must be left by the task that entered them."""
 
-    def __init__(
-        self,
-        server: Server,
-        settings: SourceSettings,
-        on_change: Callable[[], None],
-        prepare: Preparation | None = None,
-    ) -> None:
+    def __init__(self, server: Server, settings: SourceSettings, on_change: Callable[[], None]) -> None:
         self.server = server
+        self.name = server.name
         self.tools: list[types.Tool] = []
         self.health: Health | None = None
         """None until it is first opened. While it is reopened, it stays down."""
@@ -50,7 +42,6 @@ class Connection:
         """Whether the last attempt to open it ran into the deadline."""
         self._settings = settings
         self._on_change = on_change
-        self._prepare = prepare
         self._owner: asyncio.Task[None] | None = None
         self._scope: anyio.CancelScope | None = None
         self._session: ClientSession | None = None
@@ -79,7 +70,7 @@ class Connection:
             await asyncio.wait([self._owner])
         if not self._closed and (self._owner is None or self._owner.done()):
             self._settled, self._leaving = asyncio.Event(), asyncio.Event()
-            self._owner = asyncio.create_task(self._own(), name=f"MCP server {self.server.name}")
+            self._owner = asyncio.create_task(self._own(), name=f"MCP server {self.name}")
             settled = self._settled
             self._owner.add_done_callback(lambda _: settled.set())
             if self.health is None:
@@ -109,15 +100,13 @@ class Connection:
     async def _own(self) -> None:
         seconds = self._settings.connect_seconds
         try:
-            if self._prepare:
-                await self._prepare(partial(self._report, "connecting", "Building its index."))
             with anyio.move_on_after(seconds) as self._scope:
                 await self._hold_session(self._scope)
             self.is_silent = not self._leaving.is_set()
             self._fail(f"It did not answer within {seconds:g} s. Check it, or raise sources.connect_seconds.")
         except Exception as error:
             self.is_silent = False
-            log.debug("MCP server %s failed", self.server.name, exc_info=True)
+            log.debug("MCP server %s failed", self.name, exc_info=True)
             self._fail(explain(error))
         finally:
             self._scope = self._session = None
@@ -156,13 +145,11 @@ class Connection:
             if not (isinstance(result, MCPError) and result.message == OUT_OF_TURN):
                 break
         if isinstance(result, types.CallToolResult):
-            return read_result(result, McpCall(self.server.name, tool, arguments))
+            return read_result(result, McpCall(self.name, tool, arguments))
         if result is not None:
             reason = one_line(str(result) or type(result).__name__, 1000)
             return Found(remark=f"The call failed: {reason}", failed=True)
-        outage = self.outage or Health(self.server.name, "docs", "down", _NOT_CONNECTED)
-        remark = f"{outage.name} is unavailable, so do not call it again for this question. {outage.detail}"
-        return Found(outages=(outage,), remark=remark, failed=True)
+        return Found.unavailable(self.name, self.outage)
 
     async def _request(
         self, send: Callable[[ClientSession], Coroutine[Any, Any, T]], seconds: float
@@ -200,12 +187,12 @@ class Connection:
         if not call.cancelled():
             self._answered_at = call.get_loop().time()
             if call.exception():
-                log.info("A call to %s failed: %s", self.server.name, call.exception())
+                log.info("A call to %s failed: %s", self.name, call.exception())
 
     def _fail(self, detail: str) -> None:
         """The first reason stands: what goes wrong while leaving only follows from it."""
         if not self._leaving.is_set():
-            log.warning("MCP server %s is down. %s", self.server.name, detail)
+            log.warning("MCP server %s is down. %s", self.name, detail)
             self._leave()
             self._report("down", detail)
 
@@ -215,8 +202,8 @@ class Connection:
             self._scope.deadline = anyio.current_time() + (_DISCONNECT_SECONDS if self.is_up else 0)
         self._session = None
 
-    def _report(self, state: HealthState, detail: str = "", progress: float | None = None) -> None:
-        self.health = Health(self.server.name, "docs", state, detail, progress)
+    def _report(self, state: HealthState, detail: str = "") -> None:
+        self.health = Health(self.name, "docs", state, detail)
         self._on_change()
 
 

@@ -3,10 +3,8 @@
 import re
 import zlib
 from dataclasses import dataclass, field
-from typing import Any
+from typing import TYPE_CHECKING, Any
 from urllib.parse import urlsplit
-
-from mcp import types
 
 from research.config import limits
 from research.probe.plain import NESTING, encodable, plain_data
@@ -14,6 +12,9 @@ from research.run.text import as_json, one_line
 from research.sources.mcp import result_formats
 from research.sources.outages import TOO_LARGE
 from research.sources.passages import Found, Passage
+
+if TYPE_CHECKING:
+    from mcp import types
 
 _NOTHING = "Nothing was found."
 _CONFIDENCE = "The search puts the chance that its first passages hold the answer at "
@@ -48,13 +49,22 @@ class McpCall:
         return urls[0] if len(urls) == 1 else None
 
 
-def read_result(result: types.CallToolResult, call: McpCall) -> Found:
+def read_result(result: "types.CallToolResult", call: McpCall) -> Found:
     texts = [text for block in result.content if (text := _text_of(block))]
     structured = "" if result.structured_content is None else _json(result.structured_content)
+    has_media = any(block.type != "text" and not _text_of(block) for block in result.content)
+    return _read(texts, structured, call, result.is_error, has_media)
+
+
+def read_text(text: str, call: McpCall, is_error: bool = False) -> Found:
+    return _read([text], "", call, is_error, False)
+
+
+def _read(texts: list[str], structured: str, call: McpCall, is_error: bool, has_media: bool) -> Found:
     if max(sum(map(len, texts)), len(structured)) > limits.TOOL_RESULT_CHARACTERS:
         return Found(remark=TOO_LARGE, failed=True)
     parser = _ResultParser(call)
-    if result.is_error:
+    if is_error:
         parser.fail(" ".join(texts) or structured or "The server gave no reason.")
         return parser.found()
     try:
@@ -62,7 +72,7 @@ def read_result(result: types.CallToolResult, call: McpCall) -> Found:
         parser.read_all(values, result_formats.unwrapped(structured))
     except RecursionError:
         return Found(remark=f"The result is nested deeper than the limit of {NESTING} levels.", failed=True)
-    if any(block.type != "text" and not _text_of(block) for block in result.content):
+    if has_media:
         parser.remarks.append("Images, audio and files in the result were left out.")
     return parser.found()
 
@@ -169,7 +179,9 @@ class _ResultParser:
         self.passages.append(passage)
 
 
-def _text_of(block: types.ContentBlock) -> str:
+def _text_of(block: "types.ContentBlock") -> str:
+    from mcp import types
+
     match block:
         case types.TextContent():
             return block.text

@@ -1,11 +1,13 @@
 """Decides which of a server's tools agents are offered, and under which names."""
 
 import re
-
-from mcp.types import Tool
+from typing import TYPE_CHECKING
 
 from research.run import events as ev
 from research.run.text import name_words
+
+if TYPE_CHECKING:
+    from mcp.types import Tool
 
 _READING = """
     search read get list find fetch look lookup retrieve query describe recommend show view browse resolve
@@ -26,7 +28,7 @@ _PROGRAMS = {"sql", "statement", "command", "cmd", "script"}
 _LONGEST_NAME = 64
 
 
-def is_read_only(tool: Tool) -> bool:
+def is_read_only(tool: "Tool") -> bool:
     """The server's own word, if it gives one. Else the name must say that it reads, and not that it acts."""
     if hints := tool.annotations:
         if hints.read_only_hint is not None:
