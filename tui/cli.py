@@ -1,5 +1,6 @@
 """The command line. It imports the rest only when a command runs, so that `--help` is instant."""
 
+import gc
 import io
 import sys
 from collections.abc import Callable
@@ -107,6 +108,8 @@ def ask(question: str, as_json: bool, **flags: Any) -> None:
 
     Exits 0 for a completed answer, 3 for a partial one, 1 on failure and 130 when stopped.
     """
+    # Nearly all that imports make is kept, and by default the collector would search it again and again.
+    gc.set_threshold(100_000)
     from tui import headless
 
     sys.exit(headless.ask(settings_from(flags), plan_from(flags), question, as_json))
