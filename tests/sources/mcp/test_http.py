@@ -36,8 +36,9 @@ async def test_throttling_is_retried_on_the_handshake_and_on_a_call(pool, knowle
     ],
 )
 async def test_a_failing_server_is_an_outage_and_is_back_for_the_next_question(
-    pool, knowledge, method, fault, message
+    pool, knowledge, method, fault, message, monkeypatch
 ):
+    monkeypatch.setattr(http, "_RETRY_SHARE", 0.01)
     seconds = 1 if "did not answer" in message else 20
     sources = pool({"aws": {"url": knowledge.url}}, connect_seconds=seconds, call_seconds=seconds)
     knowledge.faults = {method: fault}
