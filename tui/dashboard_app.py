@@ -3,25 +3,28 @@
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
-from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from textual import actions, events
 from textual.app import SystemCommand
 from textual.screen import Screen
 
+import styles
 from research.config import paths
 from research.run.files import Run
+from tui import process
 from tui.screens import keys
 from tui.screens.dashboard import DashboardScreen
 from tui.screens.dialogs import DialogApp
 
 _DEFAULT_THEME = "tokyo-night"
+_STYLES = Path(styles.__file__).parent
 
 
 class DashboardApp(DialogApp):
     TITLE = "research-tui"
-    CSS_PATH = [str(files("styles") / name) for name in ("dashboard.tcss", "dialogs.tcss")]
+    CSS_PATH = _STYLES / "dashboard.tcss"
     dashboard: DashboardScreen
 
     def __init__(self) -> None:
@@ -31,8 +34,23 @@ class DashboardApp(DialogApp):
         with suppress(OSError, ValueError):
             if (remembered := paths.theme_file().read_text("utf-8").strip()) in self.available_themes:
                 self.theme = remembered
+        self._coloured = self.get_css_variables()
+        self.stylesheet.set_variables(self._coloured)
+
+    def refresh_css(self, animate: bool = True) -> None:
+        """For the theme that it starts with, Textual would parse every stylesheet twice more."""
+        if (variables := self.get_css_variables()) != self._coloured:
+            self._coloured = variables
+            super().refresh_css(animate)
+
+    def push_screen(self, screen: Any, *args: Any, **kwargs: Any) -> Any:
+        """The first frame does not wait for the dialogs' stylesheet."""
+        if not self.stylesheet.has_source(path := str(_STYLES / "dialogs.tcss")):
+            self.stylesheet.add_source(Path(path).read_text("utf-8"), (path, ""))
+        return super().push_screen(screen, *args, **kwargs)
 
     def on_ready(self) -> None:
+        process.start_collecting()
         self.theme_changed_signal.subscribe(self, lambda _: self._remember_theme())
 
     async def on_event(self, event: events.Event) -> None:

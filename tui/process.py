@@ -31,8 +31,11 @@ def claim(descriptor: int, others_to: int, kind: type[io.FileIO] = io.FileIO) ->
 def prepare_for_dashboard() -> None:
     # Some terminals drop IME text under the Kitty keyboard protocol. Textual reads this as it is imported.
     os.environ.setdefault("TEXTUAL_DISABLE_KITTY_KEY", "1")
+    # After a paint, Textual skips up to two of its frames, which a key would wait for. FrameTimer paces ours.
+    os.environ.setdefault("TEXTUAL_FPS", "240")
     # Full collections walk all of Strands and botocore, and were most of the longest stalls.
     gc.set_threshold(20_000, 10, 100)
+    gc.disable()  # Until the first frame, since nearly all that is made on the way to it stays.
     # The screen's thread waits this long for the engine's each time that it wants to run.
     sys.setswitchinterval(0.001)
 
@@ -46,6 +49,12 @@ def prepare_for_dashboard() -> None:
     # Textual draws through these two names.
     sys.stdout = sys.__stdout__ = claim(1, writing, _Terminal)  # type: ignore[misc, assignment]
     sys.stderr = sys.__stderr__ = claim(2, writing, _Terminal)  # type: ignore[misc, assignment]
+
+
+def start_collecting() -> None:
+    if not gc.isenabled():
+        gc.freeze()
+        gc.enable()
 
 
 def exit_now(code: int) -> NoReturn:

@@ -1,8 +1,12 @@
 """How each kind of handoff finding is usually mended, in one sentence."""
 
-from research.checks.forwarding import SenderText
+from typing import TYPE_CHECKING
+
 from research.run.records import Hop, ToolCall
 from research.run.state import RunState
+
+if TYPE_CHECKING:
+    from research.checks.forwarding import SenderText
 
 _PROSE = {
     "swarm": "A Swarm passes on only the handoff's message and context, so tell {source} to put its text in "
@@ -39,7 +43,7 @@ _TEAM_FILE = (
 )
 
 
-def for_loss(state: RunState, hop: Hop, item: SenderText) -> str:
+def for_loss(state: RunState, hop: Hop, item: "SenderText") -> str:
     handoff, origin = hop.handoff, item.origin
     what = _HANDED if isinstance(origin, Hop) else _RESULT if isinstance(origin, ToolCall) else _PROSE
     if state.shape.steered:

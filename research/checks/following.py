@@ -3,15 +3,17 @@
 from collections.abc import Iterator
 from dataclasses import dataclass, field
 from functools import cache
-from typing import Any, Literal
+from typing import TYPE_CHECKING, Any, Literal
 
 from research.checks.messages import answered_use, blocks_of, role_of, text_of
-from research.checks.text_search import Excerpt, Phrase
 from research.run.events import Packed
 from research.run.pieces import unpack
 from research.run.records import Hop, ModelCall, ToolCall, Visit
 from research.run.state import RunState
 from research.run.text import as_json
+
+if TYPE_CHECKING:
+    from research.checks.text_search import Excerpt, Phrase
 
 Place = Literal[
     "question", "system", "tools", "input", "reply", "tool_input", "tool_result", "handoff", "answer"
@@ -23,7 +25,7 @@ _GIVEN = ("system", "tools", "input")
 class Sighting:
     seq: int
     place: Place
-    excerpt: Excerpt
+    excerpt: "Excerpt"
     visit: Visit | None = None
     hop: Hop | None = None
     tool: str = ""
@@ -61,6 +63,8 @@ class Trail:
 
 def follow(state: RunState, text: str) -> Trail:
     """Whole words come first. A search or a selection may well end inside a word, so that is tried next."""
+    from research.checks.text_search import Phrase
+
     whole, part = Phrase(text), Phrase(text, in_words=True)
     trail = trail_of(state, whole)
     if not trail.sightings and part.pattern != whole.pattern:
@@ -69,7 +73,7 @@ def follow(state: RunState, text: str) -> Trail:
     return trail
 
 
-def trail_of(state: RunState, phrase: Phrase) -> Trail:
+def trail_of(state: RunState, phrase: "Phrase") -> Trail:
     search = _Search(state, phrase)
     first: dict[object, Sighting] = {}
     for each in sorted(search.sightings(), key=lambda each: each.seq):
@@ -99,7 +103,7 @@ def trail_of(state: RunState, phrase: Phrase) -> Trail:
 class _Search:
     """Requests repeat their messages, so each is searched once."""
 
-    def __init__(self, state: RunState, phrase: Phrase) -> None:
+    def __init__(self, state: RunState, phrase: "Phrase") -> None:
         self._state, self._find = state, phrase.find
         self._in_message, self._in_value = cache(self._search_message), cache(self._search_value)
         self._as_hops = {
@@ -163,13 +167,13 @@ class _Search:
             if found := self._find("\n".join([finished.result, *passages])):
                 yield Sighting(finished.seq, "tool_result", found, visit, tool=started.tool)
 
-    def _search_message(self, packed: Packed) -> list[tuple[str, str | None, Excerpt]]:
+    def _search_message(self, packed: Packed) -> list[tuple[str, str | None, "Excerpt"]]:
         """The role, the tool use that it answers and the excerpt, for each block that holds the phrase."""
         message = unpack(packed, self._state.pieces)
         hits = ((block, self._find(text_of(block))) for block in blocks_of(message))
         return [(role_of(message), answered_use(block), found) for block, found in hits if found]
 
-    def _search_value(self, packed: Packed) -> Excerpt | None:
+    def _search_value(self, packed: Packed) -> "Excerpt | None":
         value = unpack(packed, self._state.pieces)
         return self._find(text_of([_wording(each) for each in value] if isinstance(value, list) else value))
 

@@ -4,7 +4,6 @@ from collections.abc import Iterator
 from typing import Any
 
 from research.checks import advice
-from research.checks.forwarding import sender_had
 from research.checks.verbatim import strings_in
 from research.run import events as ev
 from research.run.records import Hop, Visit
@@ -102,6 +101,9 @@ def _not_forwarded(state: RunState, receiver: Visit) -> Iterator[ev.Finding]:
     # Branches that meet here may each have dropped the same text.
     reported: set[str] = set()
     for hop in receiver.arrivals:
+        # Its patterns are slow to compile, and no command should wait for them to start.
+        from research.checks.forwarding import sender_had
+
         items = [item for item in sender_had(state, hop) if not reported.issuperset(item.lost_texts)]
         if lost := [text for item in items for text in item.lost_texts]:
             reported.update(lost)

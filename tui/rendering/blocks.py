@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import Protocol
+from typing import NamedTuple, Protocol
 
 from rich.cells import cell_len
 from rich.segment import Segment
@@ -20,6 +20,14 @@ CHUNK = re.compile(r".{1,2000}(?:\n|\Z)|.{1,2000}\s|.{1,2000}", re.S)
 
 StyledText = tuple[str, str]
 """Some text and its role in tui.rendering.theme."""
+
+
+class Citation(NamedTuple):
+    link: str
+    """Tells it from the others in its section."""
+    number: int
+    claim: str
+    """Empty in the list of sources."""
 
 
 class Block(Protocol):

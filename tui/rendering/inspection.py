@@ -2,7 +2,6 @@
 
 from collections.abc import Iterator
 
-from research.checks.forwarding import sender_had
 from research.run.events import Finding, Member
 from research.run.records import Hop
 from research.run.state import RunState
@@ -52,6 +51,8 @@ def received(state: RunState, hop: Hop) -> Iterator[Paragraph]:
 
 
 def left_behind(state: RunState, hop: Hop) -> Iterator[Paragraph]:
+    from research.checks.forwarding import sender_had
+
     source, target = one_line(hop.handoff.source), one_line(hop.handoff.target)
     items = sender_had(state, hop)
     if not items:

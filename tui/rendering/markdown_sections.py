@@ -1,19 +1,23 @@
-"""Cuts Markdown into sections that can be laid out one by one. As text grows, only its end is cut again."""
+"""Cuts Markdown into sections that can be laid out one by one. As text grows, only its end is cut again.
+
+The parser is imported for the first text, and Pygments for the first layout. The first frame needs neither.
+"""
 
 from collections.abc import Iterator
 from dataclasses import dataclass, replace
-from typing import Any
+from functools import cache
+from typing import TYPE_CHECKING, Any
 
-from markdown_it.token import Token
 from textual.strip import Strip
 
 from research.run.text import printable
-from tui.rendering.blocks import CHUNK
-from tui.rendering.markdown_dialect import Dialect
-from tui.rendering.markdown_tokens import Citation, citations, parse
+from tui.rendering.blocks import CHUNK, Citation
 from tui.rendering.theme import RichTheme
 
-_PARSER = Dialect().disable("inline")
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.token import Token
+
 _LONG_LINES = 30
 _LONG_CHARACTERS = 6000
 
@@ -30,13 +34,16 @@ class Section:
 
     @property
     def citations(self) -> list[Citation]:
+        from tui.rendering.markdown_tokens import citations
+
         return list(citations(self._tokens())) if self.sources and "[" in self.plain else []
 
-    def _tokens(self) -> list[Token]:
+    def _tokens(self) -> list["Token"]:
+        from tui.rendering.markdown_tokens import parse
+
         return parse(self.plain, dict(self.references), self.sources)
 
     def lines(self, theme: RichTheme, width: int) -> list[Strip]:
-        # Pygments comes with it, and the first frame has no need of either.
         from tui.rendering.markdown import draw
 
         lines = draw(self._tokens(), theme, width)
@@ -60,7 +67,7 @@ class SectionSplitter:
         raw = text[len(self._settled) :].split("\n")
         lines = printable("\n".join(raw)).split("\n")
         found: dict[str, Any] = {}
-        tokens = _PARSER.parse("\n".join(lines), found)
+        tokens = _parser().parse("\n".join(lines), found) if text else []
         self._references |= {name: link["href"] for name, link in found.get("references", {}).items()}
         blocks = _blocks(tokens)
         # One more character can still join the last block to the one before it.
@@ -75,12 +82,19 @@ class SectionSplitter:
         return sections
 
 
-def _span(token: Token) -> tuple[int, int]:
+@cache
+def _parser() -> "MarkdownIt":
+    from tui.rendering.markdown_dialect import Dialect
+
+    return Dialect().disable("inline")
+
+
+def _span(token: "Token") -> tuple[int, int]:
     assert token.map
     return token.map[0], token.map[1]
 
 
-def _blocks(tokens: list[Token]) -> list[tuple[Token, list[int]]]:
+def _blocks(tokens: list["Token"]) -> list[tuple["Token", list[int]]]:
     """Each top-level block, with the lines at which its list items start."""
     blocks: list[tuple[Token, list[int]]] = []
     for token in tokens:
@@ -91,7 +105,7 @@ def _blocks(tokens: list[Token]) -> list[tuple[Token, list[int]]]:
     return blocks
 
 
-def _parts(block: Token, items: list[int], lines: list[str], sources: int) -> list[Section]:
+def _parts(block: "Token", items: list[int], lines: list[str], sources: int) -> list[Section]:
     texts = list(_texts(block, items, lines))
     if block.type != "fence":
         cut = (CHUNK.findall(text) if len(text) > _LONG_CHARACTERS else [text] for text in texts)
@@ -99,7 +113,7 @@ def _parts(block: Token, items: list[int], lines: list[str], sources: int) -> li
     return [Section(text.rstrip(), index > 0, sources=sources) for index, text in enumerate(texts)]
 
 
-def _texts(block: Token, items: list[int], lines: list[str]) -> Iterator[str]:
+def _texts(block: "Token", items: list[int], lines: list[str]) -> Iterator[str]:
     start, end = _span(block)
     if block.type == "fence":
         for code in CHUNK.findall(block.content) or [""]:

@@ -3,14 +3,13 @@
 import re
 from collections.abc import Iterator
 from itertools import count
-from typing import NamedTuple
 
 from markdown_it.token import Token
 
 from research.checks.supporting import claim_around
 from research.run.citing import CITATION, MARK, citations_in, cited_numbers
 from research.run.text import printable
-from tui.rendering.blocks import CITATION_LINK
+from tui.rendering.blocks import CITATION_LINK, Citation
 from tui.rendering.markdown_dialect import Dialect
 
 WARNING_LINK = "warning:"
@@ -19,14 +18,6 @@ _LEADS = {"[ ]": "☐", "[x]": "☑", "[X]": "☑"} | {
     f"[!{kind.upper()}]": f"{kind}:" for kind in ("Note", "Tip", "Important", "Warning", "Caution")
 }
 _LEAD = re.compile(rf"^(?:{'|'.join(map(re.escape, _LEADS))})(?!\S)")
-
-
-class Citation(NamedTuple):
-    link: str
-    """Tells it from the others in its section."""
-    number: int
-    claim: str
-    """Empty in the list of sources."""
 
 
 def parse(markdown: str, references: dict[str, str], sources: int) -> list[Token]:

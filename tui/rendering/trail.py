@@ -1,14 +1,17 @@
 """What `follow` says, on the command line and in the inspector."""
 
 from collections.abc import Iterator
+from typing import TYPE_CHECKING
 
 from research.checks.following import Sighting, Trail
-from research.checks.text_search import Excerpt
 from research.run.records import Hop
 from research.run.state import RunState
 from research.run.text import one_line
 from tui.rendering import wording
 from tui.rendering.blocks import GAP, HANDOFF_LINK, Paragraph, StyledText, labelled, styled
+
+if TYPE_CHECKING:
+    from research.checks.text_search import Excerpt
 
 HAS, LACKS = "◆", "◇"
 _STEPS_LISTED = 300
@@ -83,7 +86,7 @@ def _dropped(hop: Hop, was_sent: bool) -> Iterator[Paragraph]:
     yield styled((f"{had}, but {target} was not given it.", "muted"), indent=2)
 
 
-def _excerpt(excerpt: Excerpt) -> Paragraph:
+def _excerpt(excerpt: "Excerpt") -> Paragraph:
     before, after = (" ".join(f"|{text}|".split())[1:-1] for text in (excerpt.before, excerpt.after))
     found = one_line(excerpt.found, 120)
     return styled((before.lstrip(), "muted"), (found, "found"), (after.rstrip(), "muted"), indent=2)

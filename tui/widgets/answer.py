@@ -12,9 +12,18 @@ from research.run.text import counted, one_line
 from research.teams.status import TeamStatus
 from tui.rendering import wording
 from tui.rendering.answer_text import AnswerText
-from tui.rendering.blocks import CITATION_LINK, GAP, Block, Clipped, Paragraph, paragraphs, source_row, styled
+from tui.rendering.blocks import (
+    CITATION_LINK,
+    GAP,
+    Block,
+    Citation,
+    Clipped,
+    Paragraph,
+    paragraphs,
+    source_row,
+    styled,
+)
 from tui.rendering.markdown_sections import Section
-from tui.rendering.markdown_tokens import Citation
 from tui.rendering.theme import spinner
 from tui.widgets.document import Document
 

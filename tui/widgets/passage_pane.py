@@ -8,12 +8,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
 
-from research.checks.supporting import supporting_span
 from research.config.settings import is_web_url
 from research.run.records import Source
 from research.run.text import one_line
-from tui.rendering.blocks import GAP, Barred, Block, paragraphs, styled
-from tui.rendering.markdown_tokens import Citation
+from tui.rendering.blocks import GAP, Barred, Block, Citation, paragraphs, styled
 from tui.widgets.document import Document
 from tui.widgets.tabbed_pane import TabbedPane, button
 
@@ -70,6 +68,7 @@ def _title(number: int, source: Source, width: int) -> Content:
 
 
 def _passage(claim: str, source: Source) -> list[Block]:
+    from research.checks.supporting import supporting_span
     from research.run.plain_text import plain_text
 
     text = source.text
