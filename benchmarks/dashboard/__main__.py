@@ -105,7 +105,7 @@ def launch(bench):
             with start() as terminal:
                 times[name].append(terminal.shown("ype a question", terminal.launched))
     ours, bare = (statistics.median(each) for each in times.values())
-    report("first frame", f"{ours:.2f} s, bare {bare:.2f} s, {ours / bare:.2f}×", ours <= 1.5 * bare)
+    report("first frame", f"{ours:.2f} s, bare {bare:.2f} s, {ours / bare:.2f}×", ours <= 1.15 * bare)
     profiled = bench.env | {"PYTHONPROFILEIMPORTTIME": "1"}
     imports = subprocess.run([COMMAND, "--help"], env=profiled, capture_output=True, text=True).stderr
     heavy = [name for name in ("textual", "strands") if f" {name}" in imports]
@@ -137,7 +137,7 @@ def echo(bench):
         terminal.shown("Part0", terminal.send("\x07"))
         stock = p95(echoes(terminal, 9.5))
     figure = f"p95 {ours * 1000:.0f} ms, stock Markdown {stock * 1000:.0f} ms"
-    report("key echo while 20 KB streams", figure, ours < 0.15 and ours <= stock / 2)
+    report("key echo while 20 KB streams", figure, ours < 0.05 and ours <= stock / 2)
 
 
 def context(bench):

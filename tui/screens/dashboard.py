@@ -28,7 +28,7 @@ from research.run.records import Hop
 from research.run.text import one_line
 from research.teams.loading import named_teams
 from research.teams.status import TeamStatus
-from tui.screens import frame_timer, keys
+from tui.screens import keys
 from tui.screens.dashboard_view import DashboardView
 from tui.widgets.results_pane import ResultsPane
 from tui.widgets.status_bar import StatusBar
@@ -108,7 +108,7 @@ class DashboardScreen(DashboardView):
 
     def _react_to(self, event: ev.Event) -> None:
         if isinstance(event, ev.AgentStarted):
-            self.frames.request(frame_timer.URGENT)
+            self.frames.hurry()
         elif isinstance(event, ev.Paused):
             self._end_single_pause()
             # The editor would catch the rest of a question that is being typed.

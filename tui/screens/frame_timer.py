@@ -1,6 +1,8 @@
 """Paces drawing: however fast events come, there is at most one frame every so often, and none when idle."""
 
+import math
 import time
+from collections import deque
 from collections.abc import Callable
 
 from textual.message_pump import MessagePump
@@ -10,6 +12,8 @@ URGENT = 0.02
 """Seconds between frames when an agent takes over."""
 STEADY = 0.1
 """Seconds between frames while text streams or a spinner turns."""
+_BURST = 5
+"""So many agents in a row may each get an urgent frame."""
 
 
 class FrameTimer:
@@ -18,6 +22,7 @@ class FrameTimer:
         self._draw = draw
         self._timer: Timer | None = None
         self._due = self._last = 0.0
+        self._hurried = deque([-math.inf] * _BURST, maxlen=_BURST)
 
     def begin(self) -> float:
         """Call as a frame is drawn. Returns the seconds since the one before."""
@@ -31,6 +36,12 @@ class FrameTimer:
             self._cancel()
             self._due = due
             self._timer = self._owner.set_timer(max(due - time.monotonic(), 0.001), self._draw)
+
+    def hurry(self) -> None:
+        """A flood of handoffs gets the steady pace: no one can follow it, and drawing it slows the agents."""
+        flood = time.monotonic() - self._hurried[0] < _BURST * STEADY
+        self._hurried.append(time.monotonic())
+        self.request(STEADY if flood else URGENT)
 
     def _cancel(self) -> None:
         if self._timer:

@@ -9,20 +9,20 @@ from rich.cells import cell_len
 from rich.segment import Segment
 from rich.style import Style
 from textual import events
-from textual.geometry import Region, Size
+from textual.geometry import Region
 from textual.message import Message
-from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 
 from tui.rendering.block_layout import BlockLayout, Place
 from tui.rendering.blocks import Block
 from tui.rendering.theme import rich_theme
+from tui.widgets.line_view import LineView
 
 _END = Place(sys.maxsize, sys.maxsize)
 
 
-class Document(ScrollView, can_focus=True):
+class Document(LineView, can_focus=True):
     @dataclass
     class LinkClicked(Message):
         link: str
@@ -43,6 +43,9 @@ class Document(ScrollView, can_focus=True):
         self._sought: re.Pattern[str] | None = None
         self._match = -1
         self._base = Style()
+        self._look: object = None
+        self._in_view: dict[int, tuple[Strip | None, Strip]] = {}
+        """By its row in the text, each line as it was laid out and as it was drawn."""
 
     @property
     def plain(self) -> str:
@@ -149,15 +152,31 @@ class Document(ScrollView, can_focus=True):
 
     def render_lines(self, crop: Region) -> list[Strip]:
         self._base = self.rich_style  # It walks all the ancestors, which is too slow for every line.
-        return super().render_lines(crop)
+        if self.styles.gutter.totals != (0, 0):
+            return super().render_lines(crop)
+        # Textual keeps lines by their row on the screen, so it would draw them all again at each scroll.
+        filters, top, background = self.get_line_filters(), self.scroll_offset.y, self.background_colors[1]
+        look = self._base, crop.column_span, filters, self.selected, self._sought, self.text_selection
+        before = self._in_view if look == self._look else {}
+        self._look, self._in_view = look, {}
+        for y in crop.line_range:
+            _, row, lines = self._block_at(top + y)
+            laid, drawn = lines[row] if row < len(lines) else None, before.get(top + y)
+            if drawn is None or drawn[0] is not laid:
+                line = self.render_line(y).crop(*crop.column_span)
+                for each in filters:
+                    line = line.apply_filter(each, background)
+                drawn = laid, line
+            self._in_view[top + y] = drawn
+        return [line for _, line in self._in_view.values()]
 
     def render_line(self, y: int) -> Strip:
         y, base = y + self.scroll_offset.y, self._base
-        index, row, *_ = self._laid.place_at(y) if self._laid else Place(0)
-        lines = self._laid.lines(index) if self._laid and self.blocks else []
+        index, row, lines = self._block_at(y)
         if row >= len(lines):
             return Strip.blank(self.size.width, base)
-        line = lines[row].apply_style(base)
+        # A strip holds on to whatever is made from it, and those that were laid out stay for good.
+        line = Strip(Segment.apply_style(lines[row], base))
         if self.selected and self.selected[0] == index:
             chosen, link = rich_theme(self.app).style("selected"), self.selected[1]
             line = Strip(_restyled(part, chosen) if _leads_to(part, link) else part for part in line)
@@ -179,6 +198,13 @@ class Document(ScrollView, can_focus=True):
             self._laid = BlockLayout(theme, width)
             self._laid.set_blocks(self.blocks)
         return self._laid
+
+    def _block_at(self, y: int) -> tuple[int, int, list[Strip]]:
+        """Its index, the row within it, and its lines."""
+        if not (self._laid and self.blocks):
+            return 0, 0, []
+        index, row, *_ = self._laid.place_at(y)
+        return index, row, self._laid.lines(index)
 
     def _found(self, text: str) -> list[tuple[int, int]]:
         return [match.span() for match in self._sought.finditer(text)] if self._sought else []
@@ -202,7 +228,7 @@ class Document(ScrollView, can_focus=True):
             if not y <= row < y + height or (y and place.width != layout.width):
                 y = row - min(self._held_row, max(height - 2, 0))
         self._moving = True
-        self.virtual_size = Size(layout.width, layout.tops[-1])
+        self.set_extent(layout.width, layout.tops[-1])
         self.scroll_target_y = self.scroll_y = y = max(0, min(y, layout.tops[-1] - height))
         self._moving = False
         if self.following:
