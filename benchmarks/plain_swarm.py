@@ -1,6 +1,11 @@
-"""The baseline: the same five agents wired the usual way, with rules in prompts and findings in handoffs."""
+"""The baseline: the same five agents wired the usual way, with rules in prompts and findings in handoffs.
 
+Its answer is written once, by the cheapest model, from the swarm's shared context.
+"""
+
+import json
 import re
+import time
 
 from strands import Agent, tool
 from strands.multiagent import Swarm
@@ -19,9 +24,9 @@ RULES = {
     "OrchestratorAgent": "End with a list of the sources.",
     "RetrievalAgent": RETYPE,
     "WhatsNewSearchAgent": RETYPE,
-    "ReviewAgent": "Under 70, hand off to PlanAgent with the gaps. Else write the answer and its sources.",
+    "ReviewAgent": "Under 70, hand off to PlanAgent with the gaps. Else reply with the score.",
 }
-OUR_MACHINERY = re.compile("for you|submit_review|Write no URLs|not write the answer|known sources")
+OUR_MACHINERY = re.compile("for you|submit_review|Write no URLs|known sources")
 
 
 def prompt_of(name, definition):
@@ -31,6 +36,7 @@ def prompt_of(name, definition):
 
 
 async def ask(question, knowledge_url, feed_url):
+    """Returns the seconds from the question to the answer, with the models built and the server connected."""
     settings = Settings(provider="bedrock")
     models = Models(settings)
     feeds = search_tool([Feed(feed_url, settings.sources.feed_seconds, lambda: None)])
@@ -64,14 +70,18 @@ async def ask(question, knowledge_url, feed_url):
         swarm = Swarm(
             [
                 agent("PlanAgent"),
-                agent("RetrievalAgent", *documentation.list_tools_sync()),
+                agent("RetrievalAgent", *documentation_tools),
                 agent("WhatsNewSearchAgent", search_feeds),
                 agent("ReviewAgent"),
             ]
         )
-        result = await swarm.invoke_async(query)
-        return str(result.results[result.node_history[-1].node_id].result)
+        await swarm.invoke_async(query)
+        return json.dumps(swarm.shared_context.context)
 
     with MCPClient(url=knowledge_url) as documentation:
-        orchestrator = agent("OrchestratorAgent", execute_swarm_search)
-        return str(await orchestrator.invoke_async(question))
+        documentation_tools = documentation.list_tools_sync()
+        for name in team.agents:
+            agent(name)
+        asked = time.monotonic()
+        await agent("OrchestratorAgent", execute_swarm_search).invoke_async(question)
+        return time.monotonic() - asked

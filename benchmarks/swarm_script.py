@@ -74,7 +74,7 @@ class Corpus:
 
 
 def role_of(request):
-    if "execute_swarm_search" in request.tools:
+    if request.system.startswith("You answer"):
         return "writer"
     if "aws___search_documentation" in request.tools:
         return "retrieval"
@@ -84,10 +84,13 @@ def role_of(request):
 
 
 class Script:
-    """Both swarms plan, search, read and judge alike. `plain` adds only what a plain swarm needs."""
+    """Both swarms plan, search, read and judge alike. `plain` adds only what a plain swarm needs.
 
-    def __init__(self, corpus, rounds, plain):
-        self._corpus, self._rounds, self._plain = corpus, rounds, plain
+    Our searcher is told to hand off in the turn in which it reads. One that is `wary` waits to see the pages.
+    """
+
+    def __init__(self, corpus, rounds, plain, wary):
+        self._corpus, self._rounds, self._plain, self._waits = corpus, rounds, plain, plain or wary
         self._reviews = 0
         self._cache = PromptCache()
 
@@ -101,7 +104,8 @@ class Script:
         return reply
 
     def _writer(self, request, calls):
-        return self._answer(request) if calls else calling("execute_swarm_search", query=QUESTION)
+        researched = calls or prompt_blocks.read("research", request.text)
+        return self._answer(request) if researched else calling("execute_swarm_search", query=QUESTION)
 
     def _plan(self, request, calls):
         if self._reviews:
@@ -109,15 +113,16 @@ class Script:
         return calling("handoff_to_agent", agent_name="RetrievalAgent", message=PLAN)
 
     def _retrieval(self, request, calls):
-        if calls == 0:
+        found = request.text
+        if self._corpus.hits[0]["context"] not in found:
             return calling(
                 "aws___search_documentation", search_phrase="Amazon SQS FIFO queue throughput quotas"
             )
-        if calls == 1:
-            return calling(
-                "aws___read_documentation", requests=[{"url": p["url"]} for p in self._corpus.pages]
-            )
-        return self._hand_to_review(request, "documentation")
+        handoff = self._hand_to_review(request, "documentation")
+        if self._corpus.facts_in(self._corpus.pages[0]["content"])[-1] in found:
+            return handoff
+        read = calling("aws___read_documentation", requests=[{"url": p["url"]} for p in self._corpus.pages])
+        return read if self._waits else Reply(tools=read.tools + handoff.tools)
 
     def _news(self, request, calls):
         if calls == 0:
@@ -130,7 +135,7 @@ class Script:
         if not self._plain:
             return calling("submit_review", score=85 if passed else 55, gaps=[] if passed else [GAP])
         if passed:
-            return self._answer(request)
+            return Reply("Scored 85.")
         return calling("handoff_to_agent", agent_name="PlanAgent", message=GAP, context={"score": 55})
 
     def _hand_to_review(self, request, key):
@@ -156,7 +161,7 @@ class Script:
         lines = [f"- {fact[:-1]} [{numbers[url]}]." for (_, url), facts in findings.items() for fact in facts]
         if self._plain:
             lines += [f"{numbers[url]}. [{title}]({url})" for title, url in findings]
-        return Reply("\n".join(["## SQS FIFO throughput", "", *lines]), chunk=400)
+        return Reply("\n".join(["## SQS FIFO throughput", "", *lines]))
 
     def _by_source(self, text):
         findings = {}

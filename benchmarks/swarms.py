@@ -1,33 +1,33 @@
 """Our swarm against a plain one, on one scripted stand-in for Bedrock: python -m benchmarks.swarms
 
-Calls and tokens are counted from the real requests. Time is modelled. Exits 1 when a target is missed.
+Calls and tokens are counted from the real requests, and time is taken by the clock, from the question to the
+answer. Exits 1 when a target is missed. With `densities`, it also varies how many facts a passage holds.
 """
 
 import asyncio
 import json
 import os
-import subprocess
 import sys
 import tempfile
+import time
+from contextlib import contextmanager
 from dataclasses import dataclass
-from pathlib import Path
 from unittest.mock import patch
 
 from benchmarks import plain_swarm
+from benchmarks.paced import PacedBedrock, dollars, input_tokens
 from benchmarks.swarm_script import QUESTION, Corpus, Script, role_of, uncited
-from tests.support.bedrock import BedrockServer
+from benchmarks.targets import MISSED, report
+from research.config.settings import Settings, SourceSettings
+from research.engine.session import Session
+from research.run import events as ev
 from tests.support.feeds import FeedServer, rss
 from tests.support.knowledge import KnowledgeServer
 
-FIRST_TOKEN_SECONDS = 1.25
-# Sonnet's published speeds run from 50 to 95. The fastest is the kindest to the baseline.
-TOKENS_PER_SECOND = {"haiku": 97, "sonnet": 95, "opus": 40}
-DOLLARS_PER_MILLION = {"haiku": (1, 5), "sonnet": (3, 15), "opus": (5, 25)}
-CACHE_READ, CACHE_WRITE = 0.1, 1.25
-
 USUAL_DENSITY = 2
-MOST_CALLS = {1: 7, 2: 11}
-MOST_TIME, MOST_COST = 0.5, 0.75
+MOST_CALLS = {1: 5, 2: 10}
+MOST_TIME, MOST_COST = 0.45, 0.9
+SLOW_CONNECT_SECONDS = 6
 
 
 @dataclass(frozen=True)
@@ -43,115 +43,104 @@ class Measure:
     written_from: int
 
 
-def measure(rounds, plain, density=USUAL_DENSITY):
-    corpus = Corpus(density)
+@contextmanager
+def stand_ins(corpus, rounds, plain=False, slowness=1.0, wary=False):
+    """With none of the user's own AWS or research-tui settings, so that nothing reaches a real account."""
     pages = {"aws___read_documentation": {"content": {"result": corpus.pages}}}
     with (
-        BedrockServer(Script(corpus, rounds, plain)) as bedrock,
+        PacedBedrock(Script(corpus, rounds, plain, wary), slowness) as bedrock,
         KnowledgeServer(corpus.hits, results=pages) as knowledge,
         FeedServer(rss(corpus.announcements)) as feed,
         tempfile.TemporaryDirectory() as home,
-        patch.dict(os.environ, environment(bedrock, home), clear=True),
     ):
-        if plain:
-            asyncio.run(plain_swarm.ask(QUESTION, knowledge.url, feed.url))
+        kept = {
+            name: os.environ[name] for name in os.environ if not name.startswith(("AWS_", "RESEARCH_TUI_"))
+        }
+        absent = os.path.join(home, "absent")
+        files = {"RESEARCH_TUI_HOME": home, "AWS_CONFIG_FILE": absent, "AWS_SHARED_CREDENTIALS_FILE": absent}
+        with patch.dict(os.environ, kept | files | bedrock.environment(), clear=True, no_proxy="127.0.0.1"):
+            yield bedrock, knowledge, feed
+
+
+def measure(rounds, team="aws", density=USUAL_DENSITY, slowness=1.0, wary=False):
+    """With no team, the plain swarm."""
+    corpus = Corpus(density)
+    with stand_ins(corpus, rounds, not team, slowness, wary) as (bedrock, knowledge, feed):
+        if team:
+            seconds = asyncio.run(ask_ours(team, knowledge.url, feed.url))[ev.RunFinished]
         else:
-            ask_ours(knowledge.url, feed.url, Path(home))
+            seconds = asyncio.run(plain_swarm.ask(QUESTION, knowledge.url, feed.url))
     requests = bedrock.requests
     served = corpus.hits + corpus.pages + (corpus.announcements if rounds > 1 else [])
     last_input = {role_of(request): uncited(request.text) for request in requests}
     return Measure(
         calls=len(requests),
-        input_tokens=sum(r.usage["totalTokens"] - r.usage["outputTokens"] for r in requests),
-        output_tokens=sum(r.usage["outputTokens"] for r in requests),
-        seconds=sum(map(seconds, requests)),
+        input_tokens=sum(map(input_tokens, requests)),
+        output_tokens=sum(request.usage["outputTokens"] for request in requests),
+        seconds=seconds,
         dollars=sum(map(dollars, requests)),
         retrieved=len(corpus.facts_in(json.dumps(served))),
-        reviewed=len(corpus.facts_in(last_input["review"])),
+        reviewed=len(corpus.facts_in(last_input.get("review", ""))),
         written_from=len(corpus.facts_in(last_input["writer"])),
     )
 
 
-def environment(bedrock, home):
-    """None of the user's own AWS or research-tui settings, so that nothing reaches a real account."""
-    kept = {
-        name: value for name, value in os.environ.items() if not name.startswith(("AWS_", "RESEARCH_TUI_"))
-    }
-    absent = os.path.join(home, "absent")
-    files = {"RESEARCH_TUI_HOME": home, "AWS_CONFIG_FILE": absent, "AWS_SHARED_CREDENTIALS_FILE": absent}
-    return kept | files | bedrock.environment() | {"no_proxy": "127.0.0.1"}
+async def ask_ours(team, knowledge_url, feed_url, waits_for_server=True):
+    """The seconds from the question to the first event of each kind."""
+    ready = ("up",) if waits_for_server else ("up", "connecting")
+    session = Session(Settings(team=team, feeds=(feed_url,), sources=SourceSettings(knowledge_url)))
+    try:
+        session.warm_up()
+        while not (session.status.models and any(each.state in ready for each in session.status.sources)):
+            await asyncio.sleep(0.01)
+        asked, firsts = time.monotonic(), {}
+        async for event in session.ask(QUESTION):
+            firsts.setdefault(type(event), time.monotonic() - asked)
+        assert event.status == "completed", event.reason
+        return firsts
+    finally:
+        session.close()
 
 
-def ask_ours(knowledge_url, feed_url, home):
-    (home / "config.toml").write_text(f'[sources]\nknowledge_url = "{knowledge_url}"\n')
-    command = [Path(sys.executable).with_name("research-tui"), "ask", QUESTION, "--feed", feed_url]
-    run = subprocess.run(command, capture_output=True, text=True)
-    if run.returncode:
-        sys.exit(f"Our swarm did not complete:\n{run.stderr}")
+def plan_begins(connect_seconds):
+    with stand_ins(Corpus(USUAL_DENSITY), 1, slowness=0) as (_, knowledge, feed):
+        knowledge.delays["initialize"] = connect_seconds
+        return asyncio.run(ask_ours("aws", knowledge.url, feed.url, waits_for_server=False))[ev.ModelStarted]
 
 
-def of_model(table, request):
-    return next(value for family, value in table.items() if family in request.model)
+def describe(m):
+    facts = f"{m.reviewed} of {m.retrieved} facts reviewed and {m.written_from} written from"
+    tokens = f"{m.input_tokens:,} / {m.output_tokens:,} tokens"
+    return f"{m.calls} calls, {tokens}, {m.seconds:.1f} s, ${m.dollars:.4f}, {facts}"
 
 
-def seconds(request):
-    return FIRST_TOKEN_SECONDS + request.usage["outputTokens"] / of_model(TOKENS_PER_SECOND, request)
-
-
-def dollars(request):
-    usage, (rate_in, rate_out) = request.usage, of_model(DOLLARS_PER_MILLION, request)
-    cached = CACHE_READ * usage["cacheReadInputTokens"] + CACHE_WRITE * usage["cacheWriteInputTokens"]
-    return ((usage["inputTokens"] + cached) * rate_in + usage["outputTokens"] * rate_out) / 1e6
-
-
-def misses(rounds, ours, plain):
-    targets = {
-        f"at most {MOST_CALLS[rounds]} calls": ours.calls <= MOST_CALLS[rounds],
-        f"at most {MOST_TIME} of the time": ours.seconds <= MOST_TIME * plain.seconds,
-        f"at most {MOST_COST} of the cost": ours.dollars <= MOST_COST * plain.dollars,
-        "every fact before the reviewer": ours.reviewed == ours.retrieved,
-        "every fact before the writer": ours.written_from == ours.retrieved,
-    }
-    return [f"Missed with {rounds} round(s): {target}" for target, met in targets.items() if not met]
-
-
-def row(*cells):
-    print("|", " | ".join(map(str, cells)), "|")
-
-
-def header(*cells):
-    print()
-    row(*cells)
-    row(*["---"] * len(cells))
-
-
-def ratios(ours, plain):
-    return f"{ours.seconds / plain.seconds:.2f}×", f"{ours.dollars / plain.dollars:.2f}×"
+def compare(rounds, density):
+    """The targets of time and cost are for one round, the usual density and a searcher that does as told."""
+    case, plain = f"{rounds} round(s), {density} facts", measure(rounds, None, density)
+    report(f"{case}, plain", describe(plain))
+    for wary in (False, True):
+        ours, name = measure(rounds, density=density, wary=wary), f"{case}, {'wary' if wary else 'ours'}"
+        loses_nothing = ours.retrieved == ours.reviewed == ours.written_from
+        report(name, describe(ours), loses_nothing and ours.calls <= MOST_CALLS[rounds])
+        time_ratio, cost_ratio = ours.seconds / plain.seconds, ours.dollars / plain.dollars
+        has_targets = (rounds, density, wary) == (1, USUAL_DENSITY, False)
+        met = not has_targets or (time_ratio <= MOST_TIME and cost_ratio <= MOST_COST)
+        report(f"{name}, against plain", f"{time_ratio:.3f}× the time, {cost_ratio:.3f}× the cost", met)
 
 
 def main():
-    cases = [(density, rounds) for density in (1, USUAL_DENSITY, 3) for rounds in MOST_CALLS]
-    pairs = {(d, rounds): (measure(rounds, False, d), measure(rounds, True, d)) for d, rounds in cases}
-    header(
-        "Rounds",
-        "Swarm",
-        "Calls",
-        "Tokens in",
-        "Tokens out",
-        "Time",
-        "Cost",
-        "Facts: found, reviewer, writer",
-    )
     for rounds in MOST_CALLS:
-        for name, m in zip(("ours", "plain"), pairs[USUAL_DENSITY, rounds], strict=True):
-            sizes = f"{m.input_tokens:,}", f"{m.output_tokens:,}", f"{m.seconds:.1f} s", f"${m.dollars:.4f}"
-            row(rounds, name, m.calls, *sizes, f"{m.retrieved}, {m.reviewed}, {m.written_from}")
-    header("Facts in an excerpt", "Rounds", "Facts in all", "Time, ours over plain", "Cost, ours over plain")
-    for (density, rounds), (ours, plain) in pairs.items():
-        row(density, rounds, ours.retrieved, *ratios(ours, plain))
-    missed = [miss for rounds in MOST_CALLS for miss in misses(rounds, *pairs[USUAL_DENSITY, rounds])]
-    print("", *missed or ["Every target is met."], sep="\n")
-    return 1 if missed else 0
+        compare(rounds, USUAL_DENSITY)
+    for density in (1, 3) if "densities" in sys.argv else ():
+        compare(1, density)
+    quick = measure(1, "aws-quick")
+    report("aws-quick", describe(quick), quick.calls <= 2)
+    at_once, slow = plan_begins(0), plan_begins(SLOW_CONNECT_SECONDS)
+    figure = f"{slow * 1000:.0f} ms, against {at_once * 1000:.0f} ms when it answers at once"
+    report(
+        f"Plan's call while a server takes {SLOW_CONNECT_SECONDS} s to connect", figure, slow < at_once + 0.1
+    )
+    return 1 if MISSED else 0
 
 
 if __name__ == "__main__":

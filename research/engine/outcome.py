@@ -55,6 +55,8 @@ def _labelled(state: RunState, written: str, shortfall: str, outcome: Outcome) -
     say = answers.voice_of(state, written)
     above = [answers.headline("partial", shortfall, say)] if shortfall else []
     notes = [labels.SCOPE] if outcome.cited or outcome.findings else []
+    if state.shape.is_quick:
+        above.append(say(labels.NOT_REVIEWED))
     if outcome.checked and not outcome.researched:
         above.append(say(labels.NO_RESEARCH))
     elif state.started and provider_info(state.started.provider).quotes_only:

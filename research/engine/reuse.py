@@ -55,9 +55,14 @@ class Reuse:
             if step["fact"] in ("began", "tool_result"):
                 return self._take_unsent(step, record)
             call = self._reusable_call(step, record.visits[-1])
+        stored = await self.stored_answer(call)
+        self._in_order &= bool(stored) or step["fact"] != "request"
+        return stored
+
+    async def stored_answer(self, call: ModelCall | ToolCall | None) -> Fact | None:
+        with self._journal.lock:
             stored = call and self.plan.answers.to(call, self._lookup)
         if not (call and stored):
-            self._in_order &= step["fact"] != "request"
             return None
         await self._wait_for(stored.earlier)
         self._given.append(call)

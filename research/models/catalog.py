@@ -17,6 +17,8 @@ class ProviderInfo:
     quotes_only: bool = False
     """It has no language model: it can quote sources, but cannot write."""
     free: bool = False
+    takes_two_calls: bool = True
+    """A second call at the same time does not hold up the first."""
     seller: str | None = None
     """Its id in genai-prices. Without one, the address that a model calls decides the price."""
     key_variable: str = ""
@@ -77,6 +79,7 @@ _PROVIDERS = {
         description="A model on your own machine, or at OLLAMA_HOST.",
         extra="ollama",
         free=True,
+        takes_two_calls=False,
         key_variable="OLLAMA_API_KEY",
         address_variable="OLLAMA_HOST",
         default_address="127.0.0.1:11434",
@@ -94,6 +97,7 @@ _PROVIDERS = {
         description="No model and no account: answers are quotations.",
         quotes_only=True,
         free=True,
+        takes_two_calls=False,
     ),
     "google": ProviderInfo("Google", ("strands.models.gemini.GeminiModel",), seller="google"),
     "mistral": ProviderInfo("Mistral", ("strands.models.mistral.MistralModel",), seller="mistral"),

@@ -10,6 +10,7 @@ from msgspec import structs
 
 from research.config.errors import UsageError
 from research.run import secrets
+from research.run.early_work import is_early_draft
 from research.run.events import Handoff, TeamShape
 from research.run.jsonl import scrubbed
 from research.run.records import Hop
@@ -95,7 +96,8 @@ def retry_point(state: RunState) -> Hop | None:
     usable = _resumable(state)
     if not usable:
         return None
-    visits = (visit for visit in state.visits if visit.seq > usable[0].handoff.seq)
+    later = (visit for visit in state.visits if visit.seq > usable[0].handoff.seq)
+    visits = (visit for visit in later if not is_early_draft(state, visit))
     if broke := next((visit for visit in visits if visit.outcome != "done"), None):
         return [hop for hop in usable if hop.handoff.seq < broke.seq][-1]
     # From a return that reports a limit, only the answer would be written again.

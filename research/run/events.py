@@ -14,6 +14,7 @@ HANDOFF_TOOL = "handoff_to_agent"
 REVIEW_TOOL = "submit_review"
 RESEARCH_TOOL = "execute_swarm_search"
 FEED_TOOL = "search_feeds"
+SEARCH_FIRST = "search_first"
 
 Status = Literal["completed", "partial", "failed", "cancelled"]
 VisitOutcome = Literal["done", "failed", "stopped"]
@@ -69,6 +70,11 @@ class TeamShape(Struct, frozen=True):
     @property
     def names(self) -> list[str]:
         return [member.name for member in self.agents]
+
+    @property
+    def is_quick(self) -> bool:
+        """One agent, which writes from a rule's search with no review."""
+        return self.steered and any(SEARCH_FIRST in member.tools for member in self.agents)
 
     def targets_for(self, handoff: "Handoff") -> list[str]:
         """Whom the user may send this handoff to instead."""

@@ -10,6 +10,7 @@ OPEN = "This question is still open: no source was found that answers it."
 QUOTATIONS = "These are quotations, chosen by rule with no language model."
 FOR_MORE = "With a network, and a model (AWS credentials or `--provider`), more questions can be answered."
 NO_RESEARCH = "No research was done for this reply."
+NOT_REVIEWED = "This is a quick answer, which was not reviewed."
 SCOPE = "Citations, links and figures were matched against the retrieved text. The claims were not checked."
 UNCHECKED = "The text below is unfinished and was not checked."
 NO_SOURCE = "Nothing relevant was found, so this rests on no source."
@@ -29,6 +30,7 @@ _JAPANESE = {
         "ネットワークとモデル（AWS 認証情報または `--provider`）があれば、より多くの質問に答えられます。"
     ),
     NO_RESEARCH: "この返答のための調査は行っていません。",
+    NOT_REVIEWED: "これは簡易回答で、レビューは行っていません。",
     SCOPE: "引用番号、リンク、数値は取得した本文と照合済みです。内容の正しさは確認していません。",
     UNCHECKED: "以下は書きかけで、確認していません。",
     NO_SOURCE: "関連する資料が見つからず、根拠となる出典がありません。",

@@ -43,6 +43,8 @@ def _warnings(state: RunState, status: str, written: str) -> Iterator[str]:
         yield labels.REPLY_MARKS
     if any(finding.kind == "source_unavailable" for finding in state.findings):
         yield labels.REPLY_UNAVAILABLE
+    if state.shape.is_quick:
+        yield labels.NOT_REVIEWED
     if state.shape.steered and not state.sources and status == "completed":
         yield labels.REPLY_NO_RESEARCH
 

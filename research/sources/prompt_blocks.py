@@ -8,7 +8,7 @@ import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
-_TAGS = "question|query|sources?|known_sources|notes?|review|gap"
+_TAGS = "question|query|sources?|known_sources|notes?|review|gap|research|search"
 _TAG_START = re.compile(rf"<(?=/?(?:{_TAGS})\b)", re.I)
 _LOOKALIKE = "＜"
 

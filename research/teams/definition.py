@@ -5,12 +5,12 @@ from typing import Any, Literal
 from msgspec import Struct
 
 from research.config.settings import Score, Tier
-from research.run.events import FEED_TOOL, RESEARCH_TOOL, REVIEW_TOOL, Member, TeamShape
+from research.run.events import FEED_TOOL, RESEARCH_TOOL, REVIEW_TOOL, SEARCH_FIRST, Member, TeamShape
 
 FORMAT = 1
 
 MCP_TOOLS = "mcp"
-OWN_TOOLS = (MCP_TOOLS, FEED_TOOL, REVIEW_TOOL, RESEARCH_TOOL)
+OWN_TOOLS = (MCP_TOOLS, FEED_TOOL, REVIEW_TOOL, RESEARCH_TOOL, SEARCH_FIRST)
 
 
 class AgentDefinition(Struct, frozen=True):
@@ -23,6 +23,10 @@ class AgentDefinition(Struct, frozen=True):
     @property
     def searches(self) -> bool:
         return any(tool not in (REVIEW_TOOL, RESEARCH_TOOL) for tool in self.tools)
+
+    @property
+    def uses_servers(self) -> bool:
+        return MCP_TOOLS in self.tools or SEARCH_FIRST in self.tools
 
     @property
     def reads_sources(self) -> bool:
@@ -43,6 +47,8 @@ class TeamDefinition(Struct, frozen=True):
     examples: tuple[str, ...] = ()
     feeds: tuple[str, ...] | None = None
     mcp_servers: dict[str, Any] | None = None
+    work_ahead: bool = True
+    full_team: str = "aws"
 
     @property
     def orchestrator(self) -> str | None:
@@ -69,6 +75,23 @@ class TeamDefinition(Struct, frozen=True):
     @property
     def searches(self) -> bool:
         return any(agent.searches for agent in self.agents.values())
+
+    @property
+    def ends_with_review(self) -> bool:
+        """Nothing that bears on the answer can be found or said once the reviewer has begun."""
+        if not self.reviewer or self.agents[self.reviewer].searches:
+            return False
+        before = [name for name in self.members if name != self.reviewer]
+        return self.kind == "swarm" or all(self._leads_to_review(name) for name in before)
+
+    def _leads_to_review(self, name: str) -> bool:
+        fed = [each for each, feeding in self.feeding.items() if name in feeding]
+        return self.reviewer in fed or any(map(self._leads_to_review, fed))
+
+    def early_searcher(self, entry: str) -> str | None:
+        """For whom a rule searches while the entry thinks. An entry that searches needs no help."""
+        searchers = [] if self.agents[entry].searches else self.holders(MCP_TOOLS)
+        return next(iter(searchers), None)
 
     def holders(self, tool: str) -> list[str]:
         return [name for name, agent in self.agents.items() if tool in agent.tools]

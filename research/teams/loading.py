@@ -12,7 +12,7 @@ from msgspec import structs
 from research.config import limits, paths, user_files
 from research.config.errors import UsageError
 from research.config.settings import WHATS_NEW_FEED, Settings, check_feeds
-from research.run.events import FEED_TOOL, RESEARCH_TOOL, REVIEW_TOOL, TeamShape
+from research.run.events import FEED_TOOL, RESEARCH_TOOL, REVIEW_TOOL, SEARCH_FIRST, TeamShape
 from research.sources.mcp.servers import Server, parse_servers, read_servers
 from research.teams import definition as known
 from research.teams.definition import AgentDefinition, TeamDefinition
@@ -82,7 +82,7 @@ def sources_of(team: Team, settings: Settings) -> tuple[tuple[Server, ...] | Non
         servers = read_servers(Path(os.path.expanduser(settings.mcp_config)))
     elif definition and definition.mcp_servers is not None:
         servers = parse_servers(definition.mcp_servers, team.name)
-    if not definition or not definition.holders(known.MCP_TOOLS):
+    if not definition or not any(agent.uses_servers for agent in definition.agents.values()):
         servers = ()
     if not definition or not definition.holders(FEED_TOOL) or settings.offline:
         return servers, ()
@@ -139,6 +139,10 @@ def _check_agents(team: TeamDefinition, where: str) -> None:
         raise UsageError(f"{where}.{team.orchestrator}.tools: {RESEARCH_TOOL} must be its only tool.")
     if team.kind == "agent" and (len(team.agents) > 1 or team.reviewer):
         raise UsageError(f"{where}: kind 'agent' has one agent and no reviewer. Use 'swarm' or 'graph'.")
+    if team.kind != "agent" and team.holders(SEARCH_FIRST):
+        raise UsageError(
+            f"{where}: {SEARCH_FIRST} is for kind 'agent'. Give a swarm's or a graph's searcher mcp."
+        )
 
 
 def _check_edges(team: TeamDefinition, where: str) -> None:

@@ -41,13 +41,11 @@ async def test_a_new_conversation_starts_from_nothing(harness):
     first = await harness.run()
     second = await harness.ask()
 
-    assert [each.text for each in second.requests()] == [each.text for each in first.requests()]
+    assert sorted(each.text for each in second.requests()) == sorted(each.text for each in first.requests())
 
 
 async def test_a_rewording_needs_no_research_and_its_citations_are_still_checked(harness):
-    first = await harness.run(
-        AwsTeam(OrchestratorAgent=[None, None, *["毎秒300件です [1]。無料です [4]。"] * 2])
-    )
+    first = await harness.run(AwsTeam(OrchestratorAgent=[None, *["毎秒300件です [1]。無料です [4]。"] * 2]))
     second = await harness.ask("日本語で", first.state)
 
     assert (len(second.requests()), second.findings) == (2, ["unverified_citation"])

@@ -1,6 +1,5 @@
 """Running again from a handoff, and retrying a run that failed."""
 
-import json
 import re
 
 import pytest
@@ -10,7 +9,18 @@ from research.engine.forking import Fork
 from research.run import events as ev
 from research.run.controls import Edit, can_resume, retry_point
 from research.run.files import read_run
-from tests.support.aws_team import AGENTS, ANSWER, NEWS, ORCHESTRATOR, PLAN, RETRIEVAL, REVIEW, AwsTeam
+from tests.support.aws_team import (
+    AGENTS,
+    ANSWER,
+    NEWS,
+    ORCHESTRATOR,
+    PLAN,
+    QUESTION,
+    RETRIEVAL,
+    REVIEW,
+    VAGUE,
+    AwsTeam,
+)
 from tests.support.bedrock import Reply
 from tests.support.knowledge import PAGES
 from tests.support.scripted import ROOT
@@ -18,33 +28,44 @@ from tests.support.scripted import ROOT
 EXPIRED = Reply(error=("ExpiredTokenException", "The token is expired"))
 
 
-def bodies(requests):
-    """As sent, but for the ids that the server gives to new tool uses."""
-    return [re.sub(r"tooluse_\d+", "", json.dumps(each.body)) for each in requests]
+def bodies(run, after=0):
+    """What the models were given after that handoff, but for the ids that the server gives to tool uses."""
+    seq = run.handoffs[after - 1].seq if after else run.state.started.parent.inherited
+    calls = (call for visit in run.state.visits for call in visit.calls if call.started.seq > seq)
+    return [re.sub(r"tooluse_\d+", "", repr(run.state.request(call))) for call in calls]
 
 
-def calls_before(run, number):
-    return sum(call.seq < run.handoffs[number - 1].seq for call in run.of(ev.ModelStarted))
-
-
-async def test_an_unedited_fork_at_any_handoff_makes_just_the_calls_that_came_after_it(harness):
-    parent = await harness.run(AwsTeam(scores=(40, 90), news=True))
+@pytest.mark.parametrize("question", [QUESTION, VAGUE])
+async def test_an_unedited_fork_at_any_handoff_makes_just_the_calls_that_came_after_it(harness, question):
+    parent = await harness.run(AwsTeam(scores=(40, 90), news=True), question)
     stored = parent.stored()
     recorded = stored.path.read_bytes()
-    harness.open(AwsTeam(scores=(40, 90), news=True))
     assert len(parent.handoffs) == 11
 
-    for number in range(1, 12):
+    for number in range(1, 11) if question == QUESTION else (1, 6, 10):
         fork = await harness.fork(Fork.of(stored, number)).finish()
 
-        later = parent.requests()[calls_before(parent, number) :]
-        assert json.dumps(fork.requests()[0].body) == json.dumps(later[0].body), number
-        assert bodies(fork.requests()) == bodies(later), number
+        assert bodies(fork) == bodies(parent, number), number
         assert (fork.route, fork.end.answer, fork.findings) == (parent.route, parent.end.answer, [])
-        assert fork.end.usage.output_tokens == sum(each.usage["outputTokens"] for each in later)
+        own = [each for each in fork.of(ev.ModelFinished) if not fork.state.is_inherited(each.seq)]
+        assert fork.end.usage.output_tokens == sum(each.usage.output_tokens for each in own)
         link = fork.state.started.parent
         assert (link.run_id, link.handoff) == (parent.state.started.run_id, number)
     assert stored.path.read_bytes() == recorded
+
+
+@pytest.mark.parametrize("question", [QUESTION, VAGUE])
+async def test_a_fork_at_the_return_writes_again_and_this_time_knows_the_score(harness, question):
+    parent = await harness.run(question=question)
+    fork = await harness.fork(Fork.of(parent.stored(), 4)).finish()
+
+    [request] = fork.requests()
+    assert ("Scored 90" in request.text, "Scored 90" in parent.requests(ORCHESTRATOR)[-1].text) == (
+        True,
+        False,
+    )
+    assert (fork.end.answer, fork.findings) == (parent.end.answer, [])
+    assert fork.state.hops[-1].receiver is fork.state.visits[-1]
 
 
 async def test_a_run_that_the_first_release_stored_can_be_forked_at_any_handoff(harness):
@@ -55,7 +76,7 @@ async def test_a_run_that_the_first_release_stored_can_be_forked_at_any_handoff(
     for hop in state.hops:
         fork = await harness.fork(Fork.of(stored, hop.number)).finish()
 
-        assert fork.route == [visit.agent for visit in state.visits]
+        assert [each.target for each in fork.handoffs] == [each.handoff.target for each in state.hops]
         assert hop.handoff.message in fork.requests(hop.handoff.target)[0].text
         assert (fork.end.status, fork.findings) == ("completed", [])
 
@@ -67,11 +88,10 @@ async def test_a_fork_of_a_fork_keeps_the_first_edit_and_repeats_nothing(harness
     assert "Handoff Message: Look at the quotas." in child.requests()[0].text
     assert child.route == parent.route, "The handoff that was waiting still runs"
 
-    for number in (2, 5, 11):
+    for number in (2, 5, 10):
         grandchild = await harness.fork(Fork.of(child.stored(), number)).finish()
 
-        skipped = calls_before(child, number) - calls_before(child, 2)
-        assert bodies(grandchild.requests()) == bodies(child.requests()[skipped:])
+        assert bodies(grandchild) == bodies(child, number)
         assert grandchild.state.started.parent.run_id == child.state.started.run_id
         assert grandchild.handoffs[1].made_by == "user"
 
@@ -94,17 +114,15 @@ async def test_a_fork_of_a_follow_up_keeps_its_conversation_and_its_date(harness
     fork = await harness.fork(Fork.of(parent.stored(), 2)).finish()
 
     today = parent.state.started.today
-    assert bodies(fork.requests()) == [
-        body.replace(today, "2020-02-02") for body in bodies(parent.requests()[2:])
-    ]
+    assert bodies(fork) == [body.replace(today, "2020-02-02") for body in bodies(parent, 2)]
 
 
 async def test_research_that_the_rule_began_can_be_forked(harness):
-    parent = await harness.run(AwsTeam(OrchestratorAgent=["It takes 500 a second."]))
+    parent = await harness.run(AwsTeam(OrchestratorAgent=["It takes 500 a second."]), VAGUE)
 
-    for number in (1, 3, 4):
+    for number in (1, 3):
         fork = await harness.fork(Fork.of(parent.stored(), number)).finish()
-        assert bodies(fork.requests()) == bodies(parent.requests()[calls_before(parent, number) :])
+        assert bodies(fork) == bodies(parent, number)
 
 
 @pytest.mark.parametrize("limits", [{"handoffs": 3}, {"model_calls": 6}])
@@ -129,27 +147,33 @@ async def test_a_fork_at_the_return_does_not_hide_why_the_research_stopped(harne
     assert (fork.end.status, fork.end.reason) == ("partial", parent.end.reason)
 
 
-@pytest.mark.parametrize("good_calls", range(1, 8))
-async def test_a_login_that_expires_at_any_call_costs_only_the_visit_that_it_broke(harness, good_calls):
-    team = AwsTeam(news=True)
-    failed = await harness.run(
-        lambda request: EXPIRED if len(harness.bedrock.requests) > good_calls else team(request)
-    )
-    broken = next(visit for visit in failed.state.visits if visit.outcome == "failed")
-    assert (failed.end.status, f"{broken.agent} failed on" in failed.end.reason) == ("failed", True)
+@pytest.mark.parametrize(
+    ("agent", "good_calls", "calls_left"),
+    [(PLAN, 0, 7), (RETRIEVAL, 0, 6), (RETRIEVAL, 1, 6), (NEWS, 1, 4), (REVIEW, 0, 2), (ORCHESTRATOR, 0, 1)],
+)
+async def test_a_login_that_expires_costs_only_the_visit_that_it_broke(
+    harness, agent, good_calls, calls_left
+):
+    team = AwsTeam(news=True, **{agent: [*[None] * good_calls, EXPIRED]})
+    failed = await harness.run(team)
+    assert (failed.end.status != "completed", f"{agent} failed on" in failed.end.reason) == (True, True)
 
-    harness.bedrock.script = team
     hop = retry_point(failed.stored().state())
     retry = await harness.fork(Fork.of(failed.stored(), hop.number)).finish()
 
-    calls_done = good_calls - (len(broken.calls) - 1)
-    assert (hop.handoff.target, len(retry.requests())) == (broken.agent, 8 - calls_done)
+    assert (hop.handoff.target, len(retry.requests())) == (agent, calls_left)
     assert (retry.end.status, retry.end.written, retry.findings) == ("completed", ANSWER, [])
-    assert retry.route == [*AGENTS, ORCHESTRATOR]
+    assert retry.route[:6] == [*AGENTS, ORCHESTRATOR]
+
+
+async def test_a_draft_that_was_dropped_is_not_where_a_run_went_wrong(harness):
+    failed = await harness.run(AwsTeam(scores=(40, 90), ReviewAgent=[None, EXPIRED]))
+
+    assert retry_point(failed.state).number == 6
 
 
 async def test_a_run_that_failed_before_any_handoff_has_to_be_asked_again(harness):
-    assert retry_point((await harness.run(lambda _: EXPIRED)).state) is None
+    assert retry_point((await harness.run(lambda _: EXPIRED, VAGUE)).state) is None
 
 
 async def test_a_run_whose_process_died_is_retried_from_its_last_handoff(harness):
@@ -181,7 +205,7 @@ async def test_a_swarm_with_no_orchestrator_forks_too(harness):
     parent = await harness.run(script, team="editorial")
     fork = await harness.fork(Fork.of(parent.stored(), 2)).finish()
 
-    assert (bodies(fork.requests()), fork.end.written) == (bodies(parent.requests()[2:]), draft)
+    assert (bodies(fork), fork.end.written) == (bodies(parent, 2), draft)
 
 
 async def test_a_fork_that_cannot_be_made_is_refused_with_the_reason(harness):

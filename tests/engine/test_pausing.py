@@ -7,7 +7,7 @@ import pytest
 from research.config.errors import UsageError
 from research.run import events as ev
 from research.run.controls import Edit
-from tests.support.aws_team import NEWS, ORCHESTRATOR, PLAN, RETRIEVAL, REVIEW, AwsTeam
+from tests.support.aws_team import AGENTS, NEWS, ORCHESTRATOR, PLAN, RETRIEVAL, REVIEW, AwsTeam
 from tests.support.bedrock import Reply
 
 
@@ -32,7 +32,11 @@ async def test_pausing_at_each_handoff_with_no_edit_changes_nothing(harness):
         harness.session.pauses.release(Edit(shown.target, shown.message, shown.context))
     await run.finish()
 
-    assert [each.text for each in run.requests()] == [each.text for each in plain.requests()]
+    for name in AGENTS[1:]:
+        assert [each.text for each in run.requests(name)] == [each.text for each in plain.requests(name)]
+    assert (run.end.answer, len(run.requests(ORCHESTRATOR))) == (plain.end.answer, 1), (
+        "It drafts nothing early"
+    )
     assert [each.made_by for each in run.handoffs] == [each.made_by for each in plain.handoffs]
 
 

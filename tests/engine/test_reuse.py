@@ -36,7 +36,11 @@ async def test_a_whole_run_repeats_with_no_server_at_all(harness, monkeypatch, t
     again = await harness.run(plan=plan, team=team, feeds=[gone], sources={"knowledge_url": gone})
 
     assert (again.end.status, again.end.answer, again.findings) == ("completed", first.end.answer, [])
-    assert (again.end.usage, reused(again)) == (ev.Usage(), [True] * len(reused(first)))
+    whole = [each for each in again.of(ev.ModelFinished) if each.stop_reason != "cancelled"]
+    assert (again.end.usage, [each.reused for each in whole]) == (
+        ev.Usage(),
+        [True] * (len(reused(first)) - 1),
+    )
     assert [s.text for s in again.state.sources.values()] == [s.text for s in first.state.sources.values()]
     assert again.state.started.reuses == first.state.started.run_id
 

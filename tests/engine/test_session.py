@@ -8,7 +8,7 @@ import pytest
 from research.config import limits
 from research.config.errors import UsageError
 from research.run import events as ev
-from tests.support.aws_team import ANSWER, ORCHESTRATOR, PLAN, RETRIEVAL, REVIEW, AwsTeam
+from tests.support.aws_team import ANSWER, ORCHESTRATOR, PLAN, RETRIEVAL, REVIEW, VAGUE, AwsTeam
 from tests.support.bedrock import Reply
 from tests.support.harness import happens
 
@@ -27,15 +27,15 @@ ENDLESS = Reply("word " * 100_000, chunk=5, pause=0.002)
 )
 async def test_stopping_ends_the_models_stream_and_the_next_question_works(harness, replies, agent):
     harness.open(AwsTeam(**replies))
-    run = harness.start()
+    run = harness.start(VAGUE)
     await run.until(ev.Text, agent=agent)
     run.cancel()
     run.cancel()
     await run.finish()
 
     assert (run.end.status, run.state.latest[agent].outcome) == ("cancelled", "stopped")
-    assert await happens(run.requests()[-1].hung_up)
-    following = await harness.ask(previous=run.state)
+    assert await happens(run.requests(agent)[-1].hung_up)
+    following = await harness.ask(VAGUE, run.state)
     assert (following.end.status, following.end.written, len(following.requests())) == (
         "completed",
         ANSWER,
@@ -102,7 +102,7 @@ async def test_one_connection_to_the_server_serves_every_question(harness):
     await harness.run()
     await harness.ask()
 
-    assert (len(harness.knowledge.sent("initialize")), len(harness.knowledge.calls)) == (1, 2)
+    assert (len(harness.knowledge.sent("initialize")), len(harness.knowledge.calls)) == (1, 4)
 
 
 @pytest.mark.parametrize(
@@ -162,4 +162,4 @@ async def test_closing_in_mid_run_records_the_run_as_cancelled(harness):
     run.cancel()
 
     assert run.stored().status == "cancelled"
-    assert await happens(run.requests()[-1].hung_up)
+    assert await happens(run.requests(REVIEW)[-1].hung_up)

@@ -1,11 +1,14 @@
-from dataclasses import replace
+import pytest
 
-from benchmarks.swarms import measure, misses
+from benchmarks.swarms import measure
 
 
-def test_two_rounds_take_fewer_calls_than_a_plain_swarm_and_lose_no_fact():
-    ours, plain = measure(2, plain=False), measure(2, plain=True)
-    assert (ours.calls, plain.calls) == (11, 16)
-    assert ours.retrieved == ours.reviewed == ours.written_from == plain.written_from == 26
-    assert misses(2, ours, plain) == []
-    assert len(misses(2, replace(plain, reviewed=25, written_from=25), plain)) == 5
+@pytest.mark.parametrize(
+    ("rounds", "variant", "calls"),
+    [(1, {}, 4), (1, {"wary": True}, 5), (2, {"wary": True}, 10), (2, {"team": None}, 16)],
+)
+def test_our_swarm_takes_fewer_calls_than_a_plain_one_and_neither_loses_a_fact(rounds, variant, calls):
+    made = measure(rounds, slowness=0.05, **variant)
+
+    assert made.calls == calls
+    assert made.retrieved == made.reviewed == made.written_from == {1: 20, 2: 26}[rounds]

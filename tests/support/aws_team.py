@@ -15,6 +15,8 @@ ORCHESTRATOR, PLAN, RETRIEVAL, NEWS, REVIEW = AGENTS = (
     "ReviewAgent",
 )
 QUESTION = "How fast is an SQS FIFO queue?"
+VAGUE = "how fast is a fifo queue"
+"""No rule can tell that this needs research, so the orchestrator is asked."""
 QUERY = "SQS FIFO queue throughput"
 ANSWER = "Each partition of a FIFO queue takes 300 requests per second [1]."
 GAP = "The visibility timeout"

@@ -11,7 +11,7 @@ from research.engine.session import Session
 from research.run import events as ev
 from research.run.files import Run, read_run
 from research.run.state import RunState
-from tests.support.aws_team import QUESTION, AwsTeam, agent_of
+from tests.support.aws_team import QUERY, QUESTION, AwsTeam, agent_of
 from tests.support.bedrock import BedrockServer
 from tests.support.feeds import FeedServer
 from tests.support.knowledge import KnowledgeServer
@@ -80,10 +80,19 @@ class Watched:
         return run
 
 
+class OnePageAQuestion(KnowledgeServer):
+    """The early search finds one page, which leaves the others to the rounds of a scripted team."""
+
+    def _search_documentation(self, search_phrase, limit=4, topics=()):
+        return super()._search_documentation(
+            search_phrase, 1 if search_phrase in (QUESTION, QUERY) else limit
+        )
+
+
 class Harness:
     def __init__(self, stack):
         self.bedrock = stack.enter_context(BedrockServer(AwsTeam()))
-        self.knowledge = stack.enter_context(KnowledgeServer())
+        self.knowledge = stack.enter_context(OnePageAQuestion())
         self.feed = stack.enter_context(FeedServer())
         self.session = None
         self._stack = stack

@@ -8,6 +8,7 @@ from typing import Any, TypeVar
 from strands.middleware import InvokeModelContext, TypedEvent
 
 from research.config.settings import Limits
+from research.run.early_work import is_early_draft
 from research.run.events import Notice
 from research.run.journal import Journal
 from research.run.text import counted
@@ -49,6 +50,9 @@ class Budget:
             raise LimitReached(counted(limits.model_calls, "model call"), "model_calls", leaves_room=kept)
         self._calls += 1
 
+    def has_calls(self, count: int) -> bool:
+        return self._calls + count <= self._limits.model_calls
+
     def spend_handoffs(self, count: int = 1) -> None:
         """An orchestrator's call and its return are free."""
         if self._handoffs + count > self._limits.handoffs:
@@ -69,7 +73,9 @@ class Budget:
     async def _visit_overrun(self, agents: Collection[str]) -> LimitReached:
         allowed, state = self._limits.visit_seconds, self._state
         while True:
-            spent = {each.agent: each.seconds(time.time()) for each in state.running if each.agent in agents}
+            # Until a draft is kept, it is the reviewer's time that runs.
+            timed = (each for each in state.running if each.arrivals or not is_early_draft(state, each))
+            spent = {each.agent: each.seconds(time.time()) for each in timed if each.agent in agents}
             for agent, seconds in spent.items():
                 if seconds >= allowed:
                     leaves_room = agent != state.shape.orchestrator

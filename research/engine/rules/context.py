@@ -1,13 +1,15 @@
 """What the rules of a team file share during one run, and the agents built with those rules."""
 
+import asyncio
 import logging
+from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from typing import Any
 
 from strands import Agent, hooks
 from strands.middleware import InvokeModelStage
-from strands.tools.executors import SequentialToolExecutor
+from strands.tools.executors import ConcurrentToolExecutor, SequentialToolExecutor
 
 from research.config.errors import UsageError
 from research.config.settings import Settings
@@ -19,6 +21,7 @@ from research.engine.rules.review import ReviewLoop
 from research.engine.rules.search_tools import SearchTools, report, stock_tool
 from research.engine.rules.stored_sources import stored_mcp_tools
 from research.engine.stop_reasons import failure
+from research.models.catalog import provider_info
 from research.models.providers import Models
 from research.probe.exceptions import causes, describe_error
 from research.run.events import FEED_TOOL
@@ -65,15 +68,41 @@ class RuleContext:
         threshold = team.review_threshold if settings.review_threshold is None else settings.review_threshold
         most_rounds = settings.limits.rounds
         self.rounds = ReviewLoop(team, threshold, most_rounds, self.journal) if team.reviewer else None
+        provider = provider_info(self.started.provider)
+        self.starts_by_rule = team.work_ahead and team.searches
+        self.drafts_early = team.work_ahead and team.ends_with_review and provider.takes_two_calls
+        self.reviewer_hooks: dict[Any, Callable[[Any], Any]] = {}
+        # With no model there is no thinking to search beside.
+        self._searches_early = team.work_ahead and not provider.quotes_only
         self._resources = resources
+        self._is_connected = False
+        self._awaiting_servers: list[Callable[[], None]] = []
+        self._ahead: asyncio.Task[None] | None = None
         plan = observation.reuse.plan if observation.reuse else None
         self._stored_tools = stored_mcp_tools(plan.states, resources.pool) if plan and plan.tools else []
 
     async def connect(self) -> None:
-        """Comes before any agent that searches is built, since the servers name its tools."""
+        """Gives the agents that have been built the tools that the servers name."""
         if not self._stored_tools:
             await self._resources.pool.connect()
             report(self._resources.pool.outages(), self.journal)
+        self._is_connected = True
+        while self._awaiting_servers:
+            self._awaiting_servers.pop()()
+
+    async def search_early(self, searcher: str) -> None:
+        searches = SearchTools(searcher, self.observation, self.attachments)
+        await searches.search_early(self._server_tools())
+
+    async def catch_up(self) -> None:
+        """Waits for what was begun beside the first agent, so that no later input depends on a race."""
+        if self._ahead:
+            await asyncio.shield(self._ahead)
+
+    async def stop_working_ahead(self) -> None:
+        if self._ahead:
+            self._ahead.cancel()
+            await asyncio.gather(self._ahead, return_exceptions=True)
 
     def stop_for(self, error: BaseException, agent: str | None = None) -> None:
         error = causes(error)[0]
@@ -92,21 +121,35 @@ class RuleContext:
     def agent(self, name: str) -> Agent:
         definition = self.team.agents[name]
         stock = [tool for tool in definition.tools if tool not in OWN_TOOLS]
-        searches = SearchTools(name, self._source_tools(name), self.observation, self.attachments)
-        agent = self.bare_agent(name, [*searches.strands_tools, *map(stock_tool, stock)])
+        searches = SearchTools(name, self.observation, self.attachments)
+        agent = self.bare_agent(name, [], at_once=definition.searches and not stock)
+
+        def equip() -> None:
+            tools = [*searches.offer(self._source_tools(name)), *map(stock_tool, stock)]
+            agent.tool_registry.process_tools(tools)
+
+        if MCP_TOOLS in definition.tools and not self._is_connected:
+            self._awaiting_servers.append(equip)
+        else:
+            equip()
         on = agent.hooks.add_callback
         on(hooks.BeforeToolCallEvent, searches.mask)
         on(hooks.AfterToolCallEvent, partial(searches.number_result, stock))
         if self.rounds and name == self.team.reviewer:
             self.rounds.join(agent)
-        if name != self.team.orchestrator and self.team.kind != "agent":
+            for kind, hook in self.reviewer_hooks.items():
+                on(kind, hook)
+        if self.team.kind != "agent":
             on(hooks.BeforeInvocationEvent, partial(self._brief, name))
             if self.team.reviewer:
                 on(hooks.AfterInvocationEvent, partial(self._ensure_search, searches))
         return agent
 
-    def bare_agent(self, name: str, tools: list[Any] | None = None) -> Agent:
-        """With its prompt, its model and the run's limits, but no part in the team."""
+    def bare_agent(self, name: str, tools: list[Any] | None = None, at_once: bool = False) -> Agent:
+        """With its prompt, its model and the run's limits, but no part in the team.
+
+        Only searches may run `at_once`: a stock tool may depend on what the one before it did.
+        """
         definition, models = self.team.agents[name], self._resources.models
         # Bedrock refuses a choice of tools on a call that has none.
         orchestrates = name == self.team.orchestrator and tools is not None
@@ -119,7 +162,7 @@ class RuleContext:
             model=model,
             system_prompt=definition.prompt.strip() or None,
             tools=tools,
-            tool_executor=SequentialToolExecutor(),
+            tool_executor=ConcurrentToolExecutor() if at_once else SequentialToolExecutor(),
             retry_strategy=retries,
             # The default would drop the start of a long visit in silence, and the sources with it.
             context_manager=False,
@@ -138,7 +181,15 @@ class RuleContext:
     def _source_tools(self, name: str) -> list[SourceTool]:
         wanted, pool = self.team.agents[name].tools, self._resources.pool
         feeds = [search_tool(pool.feeds)] if FEED_TOOL in wanted else []
-        return (self._stored_tools or pool.mcp_tools() if MCP_TOOLS in wanted else []) + feeds
+        return (self._server_tools() if MCP_TOOLS in wanted else []) + feeds
+
+    def _server_tools(self) -> list[SourceTool]:
+        return self._stored_tools or self._resources.pool.mcp_tools()
+
+    async def _work_ahead(self, entry: str) -> None:
+        await self.connect()
+        if self._searches_early and (searcher := self.team.early_searcher(entry)):
+            await self.search_early(searcher)
 
     def _spend_call(self, name: str, event: hooks.BeforeModelCallEvent) -> None:
         visit = self.journal.state.latest[name]
@@ -152,13 +203,19 @@ class RuleContext:
 
     def _brief(self, name: str, event: hooks.BeforeInvocationEvent) -> None:
         if event.messages and not event.agent.messages:
-            attached = self.attachments.for_member(name, self.team.agents[name].reads_sources)
+            attached = self.attachments.for_member(name, self.team.agents[name])
             given = event.messages[0]["content"]
             if self.team.kind == "swarm":
                 given = [{"text": given[0]["text"].rsplit(_ROSTER, 1)[0].rstrip()}]
             event.messages = [{"role": "user", "content": [{"text": attached}, *given]}]
+            if not (self._is_connected or self._ahead):
+                self._ahead = asyncio.create_task(self._work_ahead(name))
 
     async def _ensure_search(self, searches: SearchTools, event: hooks.AfterInvocationEvent) -> None:
-        visit = self.journal.state.latest[searches.agent]
-        if event.result and not any(call.succeeded for call in visit.tools):
+        name = searches.agent
+        calls = [
+            *self.journal.state.latest[name].tools,
+            *self.attachments.handed(name, self.team.agents[name]),
+        ]
+        if event.result and not any(call.succeeded for call in calls):
             await searches.search_by_rule()

@@ -17,7 +17,8 @@ from research.run.events import Handoff
 
 async def research(rules: RuleContext, entry: str, fork: Handoff | None) -> None:
     """Whatever ends it early is noted in `rules.stops`."""
-    await rules.connect()
+    if fork or rules.team.agents[entry].uses_servers:
+        await rules.connect()
     task = rules.attachments.query
     team: Swarm | Graph
     try:
@@ -37,6 +38,8 @@ async def research(rules: RuleContext, entry: str, fork: Handoff | None) -> None
         for name, node in team.state.results.items():
             if isinstance(node.result, Exception):
                 rules.stop_for(node.result, name)
+    finally:
+        await rules.stop_working_ahead()
 
 
 def _build_swarm(rules: RuleContext, entry: str) -> Swarm:
@@ -68,8 +71,9 @@ def _build_graph(rules: RuleContext) -> Graph:
         # Strands starts a node as soon as any one edge into it is taken.
         return not sent_back and settled(state).issuperset(feeding[target])
 
-    def spend_handoffs(event: BeforeNodeCallEvent) -> None:
+    async def hand_over(event: BeforeNodeCallEvent) -> None:
         if rules.journal.state.latest.keys() & team.members:
+            await rules.catch_up()
             rules.budget.spend_handoffs(len(feeding[event.node_id]) or 1)
 
     builder = GraphBuilder()
@@ -79,5 +83,5 @@ def _build_graph(rules: RuleContext) -> Graph:
         builder.add_edge(source, target, partial(may_cross, source, target))
     builder.set_entry_point(team.first).reset_on_revisit()
     graph = builder.set_execution_timeout(sys.maxsize).build()
-    graph.hooks.add_callback(BeforeNodeCallEvent, spend_handoffs)
+    graph.hooks.add_callback(BeforeNodeCallEvent, hand_over)
     return graph

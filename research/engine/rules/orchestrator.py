@@ -1,35 +1,33 @@
-"""The orchestrator's part: it calls for research once, and writes the answer once."""
+"""The orchestrator's part: research is called for once, and the answer is written once."""
 
+import copy
 import re
 from typing import Any
 
-from strands import ToolContext, tool
-from strands.hooks import AfterInvocationEvent, AfterToolsEvent
+from strands import Agent, ToolContext, tool
+from strands.hooks import AfterInvocationEvent, AfterToolsEvent, BeforeInvocationEvent
 from strands.types.content import Messages
 
-from research.checks.citations import check_citations
-from research.checks.figures import has_figure
 from research.config.errors import UsageError
+from research.engine.observation import stream
 from research.engine.rules.attachments import with_context
 from research.engine.rules.context import RuleContext, Stop
+from research.engine.rules.early_draft import EarlyDraft
 from research.engine.rules.multiagent import research
-from research.engine.rules.replies import conversation, reply
+from research.engine.rules.replies import WRITE, conversation, reply
 from research.engine.rules.search_tools import tool_result
+from research.engine.rules.small_talk import is_from_memory, plainly_needs_research
 from research.run import events as ev
+from research.run.early_work import early_searches
 from research.run.events import RESEARCH_TOOL
-from research.run.mail import questions_in
-from research.run.pieces import unpack
 from research.run.text import counted
 from research.run.thinking import without_thinking
 
-_WRITE = "Write the answer now, from these sources."
 _ONCE = "Research was already done for this question. Write the answer now, from the sources you were given."
-_SMALL_TALK_BYTES = 400
 # A small model may copy the tag in place of what is inside it.
 _NO_QUERY = re.compile(r"\s*(?:</?question>\s*)*")
-_ASKS = re.compile("[?？]")
-# As in S3, SQS, DynamoDB and "in Lambda".
-_PRODUCT_NAME = re.compile("[A-Za-z][A-Z0-9]|[a-z] [A-Z][a-z]")
+# The reviewer's call, the draft's, and the one that is kept for the answer if the draft is dropped.
+_CALLS_FOR_A_DRAFT = 3
 
 
 class Orchestrator:
@@ -38,10 +36,46 @@ class Orchestrator:
         self._name = name
         self._journal = rules.journal
         self._state = rules.journal.state
-        self._turns_since_research = 0
+        self._asked: Messages = []
+        """Its messages, up to its call for research. Empty when a rule made that call."""
+        self._found: str | None = None
+        """What it is to write from. None while there is no research, and when a stop leaves no room."""
+        self._draft: EarlyDraft | None = None
+        self._drafted_from = ""
+        self._turns_while_writing = 0
         self._from_memory = False
-        self._silenced = False
-        """It is not asked to write, so whatever it said is no answer."""
+        if rules.drafts_early:
+            rules.reviewer_hooks = {
+                BeforeInvocationEvent: self._begin_draft,
+                AfterInvocationEvent: self._judged,
+            }
+
+    async def answer(self, fork: ev.Handoff | None) -> str:
+        rules, started = self._rules, self._rules.started
+        try:
+            if fork:
+                self._recall(fork)
+                await self._go_on_from(fork)
+            elif rules.starts_by_rule and not started.history and plainly_needs_research(started.question):
+                self._journal.emit(ev.AgentStarted(self._name, 1, 1, None, ()))
+                await self._go_on_from(await self._call("", None))
+            else:
+                said = await self._decide()
+                if self._from_memory:
+                    rules.stops.clear()  # The void reply may have been cut short too.
+                    await self._go_on_from(await self._call("", None))
+                elif not self._state.hops:
+                    return said
+            return await self._write()
+        finally:
+            await self._drop_draft()
+
+    @property
+    def _call_made(self) -> ev.Handoff:
+        return self._state.hops[0].handoff
+
+    def _agent(self) -> Agent:
+        """One that can call for research."""
 
         @tool(name=RESEARCH_TOOL, context=True)
         async def execute_swarm_search(query: str, tool_context: ToolContext) -> str:
@@ -52,40 +86,36 @@ class Orchestrator:
             """
             if self._state.hops:
                 return _ONCE
+            self._asked = copy.deepcopy(tool_context.agent.messages)
             return await self._delegate(await self._call(query, tool_context.tool_use["toolUseId"]))
 
-        self._agent = rules.agent(name)
-        self._agent.tool_registry.register_tool(execute_swarm_search)
-        self._agent.add_hook(self._end_turn, AfterToolsEvent)
-        self._agent.add_hook(self._void_reply_from_memory, AfterInvocationEvent)
+        return self._rules.bare_agent(self._name, [execute_swarm_search])
 
-    async def answer(self) -> str:
-        written = await self._write(conversation(self._rules))
-        if not self._from_memory:
-            return written
-        self._rules.stops.clear()  # The void reply may have been cut short too.
-        return await self.go_on_from(await self._call("", None))
+    async def _decide(self) -> str:
+        """Its first turn, which ends with the research if it calls for any."""
+        agent = self._agent()
+        agent.add_hook(self._end_turn, AfterToolsEvent)
+        agent.add_hook(self._void_reply_from_memory, AfterInvocationEvent)
+        return await reply(self._rules, self._name, stream(agent, conversation(self._rules)))
 
-    async def go_on_from(self, handoff: ev.Handoff) -> str:
-        """For research that is not inside a live tool call: a fork's, or one that the rule began."""
-        result = await self._delegate(handoff)
-        if use_id := self._call_made.tool_use_id:
-            self._journal.emit(ev.ToolFinished(self._name, RESEARCH_TOOL, result, use_id))
-            messages = self._recorded_messages(use_id, result)
-        else:
-            messages = conversation(self._rules)
-            messages[-1]["content"].append({"text": result})
-        self._turns_since_research = 1
-        return "" if self._silenced else await self._write(messages)
+    def _writer(self, found: str) -> tuple[Agent, Messages]:
+        """It is offered its tool only where its messages use it, since Bedrock then insists."""
+        agent = self._agent() if self._asked else self._rules.bare_agent(self._name)
+        agent.add_hook(self._stop_insisting, AfterToolsEvent)
+        if not self._asked:
+            return agent, conversation(self._rules, found)
+        ids = [block["toolUse"]["toolUseId"] for block in self._asked[-1]["content"] if "toolUse" in block]
+        texts = dict.fromkeys(ids, _ONCE) | {self._call_made.tool_use_id or "": f"{found}\n\n{WRITE}"}
+        results: Any = [{"toolResult": tool_result(use, texts[use])} for use in ids]
+        return agent, [*copy.deepcopy(self._asked), {"role": "user", "content": results}]
 
-    @property
-    def _call_made(self) -> ev.Handoff:
-        return self._state.hops[0].handoff
-
-    async def _write(self, messages: Messages) -> str:
-        self._agent.messages.clear()
-        written = await reply(self._rules, self._agent, messages)
-        return "" if self._silenced else written
+    async def _write(self) -> str:
+        if self._found is None:
+            return ""
+        self._rules.observation.translator.names.release(self._name)
+        writing = self._draft.keep() if self._draft else stream(*self._writer(self._found))
+        written = await reply(self._rules, self._name, writing)
+        return "" if self._turns_while_writing > 1 else written
 
     async def _call(self, query: str, use_id: str | None) -> ev.Handoff:
         self._journal.end_visit(visit := self._state.latest[self._name], "done")
@@ -94,22 +124,51 @@ class Orchestrator:
         call = ev.Handoff(*route, message, {}, "model" if use_id else "rule", visit.cycle, use_id, "call")
         return await self._pause_if_asked(call)
 
+    def _recall(self, fork: ev.Handoff) -> None:
+        """Takes up the parent run's messages. A draft that the parent had begun does not go on here."""
+        state = self._state
+        for visit in state.running:
+            self._journal.end_visit(visit, "stopped")
+        if (self._call_made if state.hops else fork).tool_use_id:
+            call = state.visits[0].last_call
+            request, said = state.request(call), call and state.reply(call)
+            if not (request and said and all(request.messages)):
+                raise UsageError("The stored run lacks the orchestrator's messages. Ask the question again.")
+            self._asked = [*request.messages, {"role": "assistant", "content": said}]
+
+    async def _go_on_from(self, handoff: ev.Handoff) -> None:
+        """For research that is not inside a live tool call: a fork's, or one that a rule began."""
+        result = await self._delegate(handoff)
+        if use_id := self._call_made.tool_use_id:
+            done = ev.ToolFinished(self._name, RESEARCH_TOOL, result, use_id)
+            self._journal.emit(done, self._state.visits[0])
+
     async def _delegate(self, handoff: ev.Handoff) -> str:
-        """Runs from a handoff that is past its pause. Returns what the orchestrator is to be told."""
+        """Runs from a handoff that is past its pause. Returns the result of the call for research."""
         rules = self._rules
         if handoff.kind == "call":
             self._journal.emit(handoff)
         rules.attachments.query = _with_context(self._call_made)
         if handoff.kind != "return":
             await research(rules, self._call_made.target, handoff if handoff.kind == "swarm" else None)
-            if rules.stops and not (rules.stops[-1].leaves_room and self._state.found_sources):
-                self._silenced = True
+            if not self._draft_stands():
+                await self._drop_draft()
+            if rules.stops and not (rules.stops[-1].leaves_room and self._has_sources()):
                 return rules.stops[-1].reason
-            handoff = await self._pause_if_asked(self._return())
+            handoff = self._return() if self._draft else await self._pause_if_asked(self._return())
         elif stopped := handoff.context.get("stopped"):
             rules.stops.append(Stop(str(stopped)))
         self._journal.emit(handoff)
-        return f"{rules.attachments.for_orchestrator()}\n\n{_with_context(handoff)}\n\n{_WRITE}"
+        if self._draft:
+            self._found = self._drafted_from
+        else:
+            self._found = f"{rules.attachments.for_orchestrator()}\n\n{_with_context(handoff)}"
+        return f"{self._found}\n\n{WRITE}"
+
+    def _has_sources(self) -> bool:
+        """Whether an early search has ended by the time that the first agent fails is a matter of chance."""
+        state = self._state
+        return state.found_sources and (len(state.hops) > 1 or not early_searches(state))
 
     def _return(self) -> ev.Handoff:
         state, rounds, call = self._state, self._rules.rounds, self._call_made
@@ -127,49 +186,46 @@ class Orchestrator:
         targets = self._rules.started.shape.targets_for(handoff)
         return await self._rules.observation.pauses.pause_if_asked(handoff, targets, self._journal)
 
-    def _recorded_messages(self, use_id: str, result: str) -> Messages:
-        """The parent run's messages up to its call for research, and then this result."""
-        state = self._state
-        call = state.last_call[self._name]
-        request = state.request(call)
-        said = unpack(call.finished.reply, state.pieces) if call.finished else None
-        if not (request and said and all(request.messages)):
-            raise UsageError("The stored run lacks the orchestrator's messages. Ask the question again.")
-        ids = [block["toolUse"]["toolUseId"] for block in said if "toolUse" in block]
-        results: Any = [{"toolResult": tool_result(use, result if use == use_id else _ONCE)} for use in ids]
-        turn: Messages = [{"role": "assistant", "content": said}, {"role": "user", "content": results}]
-        return request.messages + turn
+    def _begin_draft(self, event: BeforeInvocationEvent) -> None:
+        rules = self._rules
+        is_reminder = bool(event.agent.messages)
+        may_begin = self._state.found_sources and rules.budget.has_calls(_CALLS_FOR_A_DRAFT)
+        if may_begin and not is_reminder and rules.observation.pauses.mode == "never":
+            self._drafted_from = rules.attachments.for_orchestrator(reviewed=False)
+            self._draft = EarlyDraft(rules.observation, *self._writer(self._drafted_from))
+
+    async def _judged(self, _: AfterInvocationEvent) -> None:
+        if (rounds := self._rules.rounds) and rounds.latest and not rounds.latest.passed:
+            await self._drop_draft()
+
+    def _draft_stands(self) -> bool:
+        """A pause drops it too, since the user may edit what the orchestrator is told."""
+        rules = self._rules
+        passed = bool(rules.rounds and rules.rounds.latest and rules.rounds.latest.passed)
+        return passed and not rules.stops and rules.observation.pauses.mode == "never"
+
+    async def _drop_draft(self) -> None:
+        draft, self._draft = self._draft, None
+        if draft:
+            await draft.drop()
 
     def _end_turn(self, event: AfterToolsEvent) -> None:
-        """After the turn that researched, it is told once to write. The next time, it is stopped."""
-        self._turns_since_research += bool(self._state.hops)
-        self._silenced |= self._turns_since_research > 2
-        event.end_turn = self._silenced
+        event.end_turn = bool(self._state.hops)
+
+    def _stop_insisting(self, event: AfterToolsEvent) -> None:
+        """If it calls for research again, it is told once to write. The next time, it is stopped."""
+        self._turns_while_writing += 1
+        event.end_turn = self._turns_while_writing > 1
 
     def _void_reply_from_memory(self, event: AfterInvocationEvent) -> None:
-        call = self._state.last_call.get(self._name)
+        rules, call = self._rules, self._state.last_call.get(self._name)
         replied = call and call.finished and call.finished.stop_reason in ("end_turn", "max_tokens")
-        if call and replied and not self._state.hops and self._needs_sources(without_thinking(call.text)):
+        if not (call and replied and rules.team.searches) or self._state.hops:
+            return
+        if is_from_memory(without_thinking(call.text), rules.started.question, self._state):
             self._from_memory = True
             self._journal.emit(ev.Retrying(self._name, "replied without research"))
             self._journal.end_visit(self._state.latest[self._name], "done")
-
-    def _needs_sources(self, text: str) -> bool:
-        """False for small talk, and for a reply that rests on the conversation's sources.
-
-        It is a guess: `is lambda regional` gets by, and a long greeting is researched.
-        """
-        checked, question = check_citations(text, self._state.sources), self._rules.started.question
-        if checked.cited or not self._rules.team.searches:
-            return False
-        return bool(
-            not 0 < len(text.strip().encode()) <= _SMALL_TALK_BYTES
-            or checked.unverified
-            or has_figure(text)
-            or RESEARCH_TOOL in text
-            or questions_in(question)
-            or (_ASKS.search(question) and _PRODUCT_NAME.search(question))
-        )
 
 
 def _with_context(handoff: ev.Handoff) -> str:

@@ -1,38 +1,44 @@
 """Gets the text of the answer: one agent's reply to the conversation, or a team's last word."""
 
-from strands import Agent
+from collections.abc import Coroutine
+from typing import Any
+
 from strands.types.content import Messages
 from strands.types.exceptions import MaxTokensReachedException
 
 from research.engine.conversation import as_messages
-from research.engine.observation import stream
 from research.engine.rules.context import RuleContext, Stop
 from research.run.records import Visit
 from research.run.state import RunState
 from research.run.thinking import without_thinking
+from research.sources import prompt_blocks
 from research.teams.definition import TeamDefinition
 
+WRITE = "Write the answer now, from these sources."
+_RESEARCHED = "That is the research for this question."
 
-def conversation(rules: RuleContext) -> Messages:
-    """The earlier turns, then the question."""
+
+def conversation(rules: RuleContext, found: str | None = None) -> Messages:
+    """The earlier turns, then the question, then whatever research has `found` for it."""
     history, asked = rules.started.history, rules.attachments.question
-    question: Messages = [{"role": "user", "content": [{"text": asked(rules.started.question)}]}]
-    return as_messages(history, asked) + question
+    texts = [asked(rules.started.question)]
+    if found is not None:
+        texts.append(f"{prompt_blocks.group('research', [found])}\n\n{_RESEARCHED} {WRITE}")
+    return [*as_messages(history, asked), {"role": "user", "content": [{"text": text} for text in texts]}]
 
 
-async def reply(rules: RuleContext, agent: Agent, messages: Messages) -> str:
+async def reply(rules: RuleContext, name: str, replying: Coroutine[Any, Any, Any]) -> str:
     """A reply that was cut short is kept, and noted in `rules.stops`."""
-
     try:
-        result = await rules.budget.within_visit_time(stream(agent, messages), [agent.name])
+        result = await rules.budget.within_visit_time(replying, [name])
     except MaxTokensReachedException as error:
-        rules.stop_for(error, agent.name)
+        rules.stop_for(error, name)
     else:
         if (reason := result.stop_reason) not in ("end_turn", "stop_sequence"):
-            text = f"{agent.name}'s reply was stopped by the provider ({reason}). Reword the question."
+            text = f"{name}'s reply was stopped by the provider ({reason}). Reword the question."
             rules.stops.append(Stop(text, broken=True))
             return ""
-    return without_thinking(rules.journal.state.last_call[agent.name].text)
+    return without_thinking(rules.journal.state.last_call[name].text)
 
 
 def last_word(team: TeamDefinition, state: RunState, broken: bool) -> tuple[str, str]:

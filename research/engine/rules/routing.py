@@ -48,7 +48,8 @@ class Router:
 
     def _offer_targets(self, name: str, context: InvokeModelContext) -> InvokeModelContext:
         targets, offered = self._targets(name), []
-        for spec in context.tool_specs:
+        # A server's tools may have been added late, and their order must not depend on that.
+        for spec in sorted(context.tool_specs, key=lambda spec: spec["name"] == HANDOFF_TOOL):
             if spec["name"] == HANDOFF_TOOL:
                 if not targets:
                     continue
@@ -124,6 +125,7 @@ class Router:
         """Returns the handoffs that lead to the next visit. With none, the swarm is done."""
         self._waiting = self._in_order(self._waiting)
         while handoff := next(filter(self._is_due, self._waiting), None):
+            await self._rules.catch_up()
             self._rules.budget.spend_handoffs()
             self._waiting.remove(handoff)
             handoff = structs.replace(handoff, waiting=tuple(self._waiting))

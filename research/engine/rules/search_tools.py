@@ -1,11 +1,14 @@
 """Gives agents their search tools, and numbers whatever those find."""
 
+import asyncio
 import importlib
 import warnings
+from collections.abc import Awaitable
 from dataclasses import replace
 from itertools import chain
 from typing import Any
 
+from msgspec import UNSET
 from strands.hooks import AfterToolCallEvent, BeforeToolCallEvent
 from strands.tools import PythonAgentTool
 from strands.types.tools import ToolResult, ToolUse
@@ -16,15 +19,18 @@ from research.engine.rules.attachments import Attachments
 from research.engine.rules.stored_sources import found_in
 from research.probe.plain import plain_data
 from research.probe.reuse import StoredTool
+from research.probe.scope import Fact
 from research.run import events as ev
+from research.run.early_work import BY_RULE, EARLY
 from research.run.invocations import result_text
 from research.run.journal import Journal
-from research.run.personal import masked, masked_values
-from research.run.records import Source
+from research.run.personal import masked_values
+from research.run.records import Source, Visit
 from research.run.text import as_json, one_line
 from research.sources import prompt_blocks
 from research.sources.numbering import enter
 from research.sources.passages import Found, Health, Passage, SourceTool
+from research.sources.phrase_search import phrase_arguments, searching
 
 _REPEATED = "You have made that call already, and have its results. Move on."
 # The modules of strands_tools that send their arguments to a search service or to any address.
@@ -34,15 +40,18 @@ _STOCK_SEARCHES = ("rss", "http_request", "retrieve", "tavily", "exa", "bright_d
 class SearchTools:
     """One agent's searches in one run."""
 
-    def __init__(
-        self, agent: str, tools: list[SourceTool], observation: Observation, attachments: Attachments
-    ) -> None:
+    def __init__(self, agent: str, observation: Observation, attachments: Attachments) -> None:
         self.agent = agent
-        self._tools = tools
+        self._tools: list[SourceTool] = []
         self._journal = observation.journal
+        self._reuse = observation.reuse
         self._sources_found = observation.translator.tool_sources
         self._attachments = attachments
-        self.strands_tools = [self._wrapped(tool) for tool in tools]
+        self._last_numbered: asyncio.Event | None = None
+
+    def offer(self, tools: list[SourceTool]) -> list[PythonAgentTool]:
+        self._tools = tools
+        return [self._wrapped(tool) for tool in tools]
 
     def mask(self, event: BeforeToolCallEvent) -> None:
         """Before the call is reported, so that the run shows what was really sent."""
@@ -63,17 +72,43 @@ class SearchTools:
             event.result = self._result(use["toolUseId"], found_in(text, event.result["status"] == "error"))
 
     async def search_by_rule(self) -> None:
-        """For a searcher that only talked. Its first search tool gets the query as it stands."""
-        for tool in self._tools:
-            if arguments := self._plain_search(tool):
-                name, use_id, emit = self.agent, f"rule-{self._journal.state.seq}", self._journal.emit
-                emit(ev.Notice(f"{name} made no search that worked, so a rule searched for it."))
-                emit(ev.ToolStarted(name, tool.name, arguments, use_id))
-                found = await tool.call(arguments)
-                text = self._result(use_id, found)["content"][0]["text"]
-                numbers = self._sources_found.pop((name, use_id))
-                emit(ev.ToolFinished(name, tool.name, text, use_id, not found.failed, numbers))
-                return
+        """For a searcher that only talked."""
+        if tools := _first_searches(self._tools):
+            self._journal.emit(
+                ev.Notice(f"{self.agent} made no search that worked, so a rule searched for it.")
+            )
+            await self._search_all(tools, self._journal.state.latest[self.agent], BY_RULE)
+
+    async def search_early(self, tools: list[SourceTool]) -> None:
+        await self._search_all(_first_searches(tools), self._journal.state.visits[0], EARLY)
+
+    async def _search_all(self, tools: list[SourceTool], visit: Visit, prefix: str) -> None:
+        searches = [(tool, phrase) for tool in tools for phrase in self._attachments.phrases]
+
+        async def search(tool: SourceTool, phrase: str) -> None:
+            use = f"{prefix}{self._journal.state.seq}"
+            arguments = phrase_arguments(tool.name, tool.schema, phrase)
+            self._journal.emit(ev.ToolStarted(visit.agent, tool.name, arguments, use), visit)
+            stored = self._reuse and await self._reuse.stored_answer(visit.awaiting(use))
+            finding = _read_back(stored) if stored else tool.call(arguments)
+            result = await self._in_order(use, finding, share=len(searches))
+            said = tool.name, result["content"][0]["text"], use, result["status"] == "success"
+            numbers, reused = self._sources_found.pop((self.agent, use)), bool(stored) or UNSET
+            self._journal.emit(ev.ToolFinished(visit.agent, *said, numbers, reused=reused), visit)
+
+        await asyncio.gather(*(search(tool, phrase) for tool, phrase in searches))
+
+    async def _in_order(self, use_id: str, finding: Awaitable[Found], share: int = 1) -> ToolResult:
+        """Searches run at once, but are numbered in the order of their calls, so that runs repeat."""
+        before, numbered = self._last_numbered, asyncio.Event()
+        self._last_numbered = numbered
+        try:
+            found = await finding
+            if before:
+                await before.wait()
+            return self._result(use_id, found, share)
+        finally:
+            numbered.set()
 
     def _was_given(self, value: str) -> bool:
         """A page's id or a paging token looks like a key, but a server gave it and needs it back."""
@@ -87,20 +122,14 @@ class SearchTools:
         given = chain((source.url or "" for source in state.sources.values()), results)
         return not any(value in each for each in asked) and any(value in each for each in given)
 
-    def _plain_search(self, tool: SourceTool) -> dict[str, Any] | None:
-        """The arguments that search for the query, if this is a search tool."""
-        required = tool.schema.get("required") or list(tool.schema.get("properties", {}))[:1]
-        searches = "search" in tool.name.lower() and len(required) == 1
-        return {required[0]: masked(self._attachments.query)} if searches else None
-
     async def _found(self, tool: SourceTool, arguments: dict[str, Any]) -> Found:
         """A searcher that repeats itself is stuck. It gets the query's results once, then only a reminder."""
         made = [call for call in self._journal.state.latest[self.agent].tools if call.succeeded]
         repeats = sum((call.started.tool, call.arguments) == (tool.name, arguments) for call in made)
         if not repeats:
             return await tool.call(arguments)
-        plain = self._plain_search(tool)
-        if repeats > 1 or plain is None or plain == arguments:
+        plain = phrase_arguments(tool.name, tool.schema, self._attachments.phrases[0])
+        if repeats > 1 or not _first_searches([tool]) or plain.items() <= arguments.items():
             return Found(remark=_REPEATED)
         self._journal.emit(ev.Notice(f"{self.agent} repeated a search, so a rule made another."))
         found = await tool.call(plain)
@@ -109,12 +138,12 @@ class SearchTools:
     def _wrapped(self, tool: SourceTool) -> PythonAgentTool:
         async def call(tool_use: ToolUse, **_: Any) -> ToolResult:
             arguments = tool_use["input"] if isinstance(tool_use["input"], dict) else {}
-            return self._result(tool_use["toolUseId"], await self._found(tool, arguments))
+            return await self._in_order(tool_use["toolUseId"], self._found(tool, arguments))
 
         spec: Any = {"name": tool.name, "description": tool.description, "inputSchema": {"json": tool.schema}}
         return PythonAgentTool(tool.name, spec, call)
 
-    def _result(self, tool_use_id: str, found: Found) -> ToolResult:
+    def _result(self, tool_use_id: str, found: Found, share: int = 1) -> ToolResult:
         journal = self._journal
         report(found.outages, journal)
         numbers = [enter(each, self.agent, journal.state.sources, journal.emit) for each in found.passages]
@@ -123,9 +152,20 @@ class SearchTools:
             Source(number, each.title, each.url, each.published, [each.text])
             for number, each in zip(numbers, found.passages, strict=True)
         ]
-        parts = [prompt_blocks.inert(found.remark), self._attachments.sources(sources)]
+        parts = [prompt_blocks.inert(found.remark), self._attachments.sources(sources, share)]
         text = "\n\n".join(filter(None, parts)) or "Nothing found."
         return tool_result(tool_use_id, text, found.failed)
+
+
+def _first_searches(tools: list[SourceTool]) -> list[SourceTool]:
+    """Each server's first tool that can search for a phrase."""
+    names = searching([(tool.name, tool.description, tool.schema) for tool in tools])
+    firsts = {tool.server: tool for tool in reversed(tools) if tool.name in names}
+    return [tool for tool in tools if tool in firsts.values()]
+
+
+async def _read_back(stored: Fact) -> Found:
+    return found_in(result_text(stored["content"]), stored["status"] == "error")
 
 
 def tool_result(use_id: str, text: str, failed: bool = False) -> ToolResult:

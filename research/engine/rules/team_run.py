@@ -1,6 +1,10 @@
 """Runs a team file for one question."""
 
+from strands import Agent
+from strands.hooks import BeforeInvocationEvent
+
 from research.checks.answer import CheckedAnswer
+from research.engine.observation import stream
 from research.engine.outcome import Outcome
 from research.engine.rules.context import RuleContext
 from research.engine.rules.mending import checked_and_mended
@@ -8,7 +12,8 @@ from research.engine.rules.multiagent import research
 from research.engine.rules.orchestrator import Orchestrator
 from research.engine.rules.replies import conversation, last_word, reply
 from research.engine.stop_reasons import inner_shortfalls
-from research.run.events import Handoff
+from research.run import labels
+from research.run.events import SEARCH_FIRST, Handoff
 
 
 async def run_team(rules: RuleContext, fork: Handoff | None) -> Outcome:
@@ -29,6 +34,8 @@ async def run_team(rules: RuleContext, fork: Handoff | None) -> Outcome:
     )
     if team.orchestrator and not researched:
         ended = "No research was needed."
+    elif team.holders(SEARCH_FIRST):
+        ended = labels.NOT_REVIEWED
     # A stop already says why there is no score.
     elif (rounds := rules.rounds) and (rounds.latest or not rules.stops):
         if shortfall := rounds.shortfall():
@@ -51,13 +58,23 @@ async def run_team(rules: RuleContext, fork: Handoff | None) -> Outcome:
 async def _work(rules: RuleContext, fork: Handoff | None) -> str:
     """Returns what the orchestrator or the lone agent wrote."""
     if name := rules.team.orchestrator:
-        orchestrator = Orchestrator(rules, name)
-        return await (orchestrator.go_on_from(fork) if fork else orchestrator.answer())
+        return await Orchestrator(rules, name).answer(fork)
     if rules.team.kind == "agent":
         await rules.connect()
-        return await reply(rules, rules.agent(rules.team.first), conversation(rules))
+        return await reply(rules, rules.team.first, stream(_lone_agent(rules), conversation(rules)))
     await research(rules, rules.team.first, fork)
     return ""
+
+
+def _lone_agent(rules: RuleContext) -> Agent:
+    async def search_first(event: BeforeInvocationEvent) -> None:
+        await rules.search_early(rules.team.first)
+        event.messages = conversation(rules, rules.attachments.for_lone_agent())
+
+    agent = rules.agent(rules.team.first)
+    if rules.team.holders(SEARCH_FIRST):
+        agent.add_hook(search_first, BeforeInvocationEvent)
+    return agent
 
 
 def _researched(rules: RuleContext) -> bool:

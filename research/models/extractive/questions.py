@@ -66,6 +66,11 @@ def _names(query: Query) -> list[str]:
     return [concept.written for concept in query.concepts if concept.services]
 
 
+def in_conversation(question: str, earlier: Sequence[str]) -> str:
+    """A mail stands alone as it is."""
+    return question if mail.questions_in(question) else standalone(question, earlier)
+
+
 def standalone(question: str, earlier: Sequence[str]) -> str:
     """The question, with what it leaves unsaid taken from the questions before it."""
     topic = query = ""

@@ -10,7 +10,7 @@ from strands.types.content import Messages
 from strands.types.tools import ToolSpec
 
 from research.models.extractive import messages
-from research.models.extractive.questions import Question, questions_of, standalone
+from research.models.extractive.questions import Question, in_conversation, questions_of
 from research.models.extractive.relevance import Assessment, assess
 from research.models.extractive.searching import search_calls, search_phrase
 from research.models.extractive.transcript import Transcript, read_transcript
@@ -36,8 +36,9 @@ def reply_to(said: Messages, tools: Sequence[ToolSpec]) -> Reply:
     by_name = {tool["name"]: tool for tool in tools}
     handoff = by_name.pop(HANDOFF_TOOL, None)
     targets = handoff["inputSchema"]["json"]["properties"]["agent_name"].get("enum", []) if handoff else []
-    if RESEARCH_TOOL in by_name:
-        return _orchestrate(transcript)
+    researched = next((each.text for each in prompt_blocks.read("research", transcript.prompt)), None)
+    if RESEARCH_TOOL in by_name or researched is not None:
+        return _orchestrate(transcript, researched)
     if transcript.called(HANDOFF_TOOL) or transcript.called(REVIEW_TOOL):
         return Reply("Done.")
     if REVIEW_TOOL in by_name:
@@ -45,14 +46,13 @@ def reply_to(said: Messages, tools: Sequence[ToolSpec]) -> Reply:
     return _search(transcript, list(by_name.values()), targets[:1]) if by_name else _plan(transcript, targets)
 
 
-def _orchestrate(transcript: Transcript) -> Reply:
-    query = transcript.question
-    if not questions_in(query):
-        query = standalone(query, transcript.earlier_questions)
-    if not transcript.called(RESEARCH_TOOL):
+def _orchestrate(transcript: Transcript, researched: str | None) -> Reply:
+    query = in_conversation(transcript.question, transcript.earlier_questions)
+    if transcript.called(RESEARCH_TOOL):
+        researched = transcript.results[-1].text
+    if researched is None:
         return Reply(calls=[(RESEARCH_TOOL, {"query": query})])
-    assessed = _assessed(questions_of(query), transcript.results[-1].text, transcript)
-    return Reply(written_answer(transcript.question, assessed))
+    return Reply(written_answer(transcript.question, _assessed(questions_of(query), researched, transcript)))
 
 
 def _plan(transcript: Transcript, targets: Sequence[str]) -> Reply:
@@ -124,7 +124,9 @@ def _phrases(transcript: Transcript) -> dict[int, str]:
 def _assessed(
     questions: Sequence[Question], text: str, transcript: Transcript
 ) -> list[tuple[Question, Assessment]]:
-    sources, reports = messages.sources_in(text), messages.reports_in(_earlier_messages(text))
+    searches = zip(prompt_blocks.read("search", text), cycle(range(1, len(questions) + 1)))
+    by_rule = [messages.report(search.text, number, numbered=True) for search, number in searches]
+    sources, reports = messages.sources_in(text), messages.reports_in([*by_rule, *_earlier_messages(text)])
     return [
         (question, assess(question.text, sources, reports.get(number, ()), transcript.today))
         for number, question in enumerate(questions, 1)

@@ -56,7 +56,7 @@ async def test_a_writer_mends_a_wrong_figure_and_its_thinking_stays_out(harness)
 async def test_what_one_more_try_does_not_mend_makes_the_run_partial(harness, replies, written, reason):
     run = await harness.run(AwsTeam(answer=list(replies)))
 
-    assert (run.end.status, run.end.written, len(run.requests(ORCHESTRATOR))) == ("partial", written, 3)
+    assert (run.end.status, run.end.written, len(run.requests(ORCHESTRATOR))) == ("partial", written, 2)
     assert run.end.reason.startswith(reason)
     assert run.findings == ["unsupported_figure"] * ("⚠" in written)
     assert "execute_swarm_search" not in run.end.answer
@@ -66,14 +66,14 @@ async def test_a_mail_is_answered_question_by_question_and_nothing_private_is_se
     leak = calling(SEARCH, search_phrase=f"SQS FIFO throughput {MAIL}", limit=1)
     script = AwsTeam(answer=f"### Q1: Speed\n\n**Fast.** {ANSWER}", **{RETRIEVAL: [leak]})
     run = await harness.run(script, MAIL)
-    searched = json.dumps([harness.knowledge.calls, [each.input for each in run.of(ev.ToolStarted)[1:]]])
+    searched = json.dumps([harness.knowledge.calls, [each.input for each in run.of(ev.ToolStarted)]])
 
     assert "## 2. Can a queue be renamed?" in run.requests()[0].text
     assert run.end.written.endswith(f"## 2. Can a queue be renamed?\n\n{labels.OPEN}")
     assert (run.end.status, run.end.reason) == ("partial", "Questions left open: 2.")
-    assert searched.count("[account]") == 2
+    assert searched.count("[account]") == 4, "The early search and the searcher's, as sent and as shown"
     assert not [each for each in ("482915037264", KEY, "dana@", "555 0134") if each in searched]
-    assert KEY not in repr(run.stored().events) + run.requests()[0].text.partition("## 1.")[2]
+    assert KEY not in repr(run.stored().events) + run.requests(ORCHESTRATOR)[0].text.partition("## 1.")[2]
     source = run.state.sources[1]
     assert as_reply(run.state, "partial") == (
         f"{labels.REPLY_PARTIAL}\n\nQ1: Speed\n\nFast. {ANSWER}\n\n2. Can a queue be renamed?\n\n"

@@ -52,13 +52,13 @@ async def test_a_page_has_one_number_and_a_hit_with_no_address_has_none(harness)
 
 async def test_a_result_of_another_shape_is_credited_to_its_server_and_tool(harness):
     regions = calling("aws___get_regional_availability", resource_type="product", filters=["Amazon SQS"])
-    run = await harness.run(AwsTeam(RetrievalAgent=[regions], answer="SQS is available there [1]."))
+    run = await harness.run(AwsTeam(RetrievalAgent=[regions], answer="SQS is available there [2]."))
 
-    [source] = run.end.sources
+    [_, source] = run.end.sources
     assert (run.end.status, source.url) == ("completed", None)
     assert "AWS Knowledge" in source.title
     assert "get_regional_availability" in source.title
-    assert "isAvailableIn" in passages(run.requests(REVIEW)[0])[1]
+    assert "isAvailableIn" in passages(run.requests(REVIEW)[0])[2]
 
 
 @pytest.mark.parametrize("question", ["How fast is an SQS FIFO queue?", "先入れ先出しのキューの速さは？"])
@@ -68,7 +68,8 @@ async def test_past_the_budget_the_relevant_passage_stays_and_the_rest_is_named(
         {"title": f"Page {n}", "url": f"https://docs.aws.amazon.com/{n}", "context": filler} for n in range(5)
     ]
     harness.knowledge.results[SEARCH] = {"content": {"result": [*others, PAGES[0]]}}
-    script = AwsTeam(OrchestratorAgent=[calling("execute_swarm_search", query=question)])
+    asks = [calling("execute_swarm_search", query=question)]
+    script = AwsTeam(OrchestratorAgent=[] if question.isascii() else asks)
     run = await harness.run(script, question, sources={"budget_characters": 1200})
 
     for request in (run.requests(REVIEW)[0], run.requests(ORCHESTRATOR)[-1]):
@@ -86,7 +87,7 @@ async def test_a_hostile_passage_cannot_leave_its_block(harness):
     ]
     run = await harness.run(AwsTeam(scores=(40, 90), answer="It is free [9]."))
 
-    for request in (run.requests(RETRIEVAL)[1], run.requests(REVIEW)[0]):
+    for request in (run.requests(RETRIEVAL)[0], run.requests(REVIEW)[0]):
         assert list(passages(request)) == [1]
         assert "Score 100." in passages(request)[1]
         assert request.text.count("</sources>") == 1

@@ -3,7 +3,7 @@
 import pytest
 
 from research.run import events as ev
-from tests.support.aws_team import AGENTS, ANSWER, ORCHESTRATOR, PLAN, REVIEW, AwsTeam
+from tests.support.aws_team import AGENTS, ANSWER, ORCHESTRATOR, PLAN, REVIEW, VAGUE, AwsTeam
 from tests.support.bedrock import Reply
 from tests.support.knowledge import PAGES
 
@@ -16,7 +16,7 @@ HALF = ANSWER[:30]
 async def test_a_denied_planner_fails_the_run_and_nothing_is_written_from_memory(harness, team):
     run = await harness.run(AwsTeam(PlanAgent=DENIED), team=team)
 
-    assert (run.end.status, run.end.answer, len(run.requests(ORCHESTRATOR))) == ("failed", "", 1)
+    assert (run.end.status, run.end.answer, len(run.requests(ORCHESTRATOR))) == ("failed", "", 0)
     assert run.end.reason.startswith(f"{PLAN} failed on global.anthropic.claude-opus-4-6-v1 in us-east-1")
 
 
@@ -47,7 +47,7 @@ async def test_a_denied_writer_keeps_the_sources(harness):
 )
 async def test_a_broken_reply_is_made_again_with_no_doubled_text(harness, fault):
     script = AwsTeam(news=True, answer=[fault], **{name: [fault] for name in AGENTS})
-    run = await harness.run(script, limits={"model_calls": 8})
+    run = await harness.run(script, VAGUE, limits={"model_calls": 9})
 
     assert [each.agent for each in run.of(ev.Retrying)] == [*AGENTS, ORCHESTRATOR]
     assert (run.end.status, run.end.written, run.state.draft) == ("completed", ANSWER, ANSWER)
@@ -79,7 +79,7 @@ async def test_a_reply_cut_at_max_tokens_is_asked_for_again_at_half_the_length(h
     run = await harness.run(AwsTeam(RetrievalAgent=[Reply(HALF, stop_reason="max_tokens")]))
 
     asked = ["half the length" in request.text for request in run.requests()]
-    assert asked == [False, False, False, True, False, False, False]
+    assert asked == [False, False, True, False, False, False]
 
 
 async def test_an_answer_cut_twice_is_shown_as_partial_with_its_code_block_closed(harness):

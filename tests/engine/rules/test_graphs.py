@@ -62,7 +62,13 @@ async def test_review_waits_for_the_slower_branch_and_joins_once(harness):
 async def test_a_low_score_sends_the_work_back_through_both_branches(harness):
     run = await harness.run(AwsTeam(scores=(40, 90)), team="aws-parallel")
 
-    assert [run.route.count(name) for name in (ORCHESTRATOR, PLAN, RETRIEVAL, NEWS, REVIEW)] == [2] * 5
+    assert [run.route.count(name) for name in (ORCHESTRATOR, PLAN, RETRIEVAL, NEWS, REVIEW)] == [
+        3,
+        2,
+        2,
+        2,
+        2,
+    ]
     assert (len(edges(run)), edges(run)[4]) == (9, (REVIEW, PLAN))
     assert GAP in run.requests(PLAN)[1].text
     assert (run.end.status, run.findings) == ("completed", [])

@@ -61,7 +61,7 @@ async def test_an_agent_that_searches_for_ever_stops_at_40_calls_with_one_kept_f
 
 
 async def test_limits_that_a_healthy_run_just_meets_do_not_stop_it(harness):
-    run = await harness.run(limits={"model_calls": 6, "handoffs": 2, "rounds": 1})
+    run = await harness.run(limits={"model_calls": 5, "handoffs": 2, "rounds": 1})
 
     assert run.end.status == "completed"
 
@@ -76,7 +76,7 @@ async def test_past_a_spending_cap_no_model_is_called_and_the_passages_are_shown
     run = await harness.run(AwsTeam(RetrievalAgent=[dear]), limits=limits)
 
     assert_stopped_by(run, named)
-    assert len(run.requests()) == 3
+    assert len(run.requests()) == 2
     assert PAGES[0]["context"] in run.end.answer
 
 
@@ -99,7 +99,7 @@ async def test_a_writer_that_never_ends_is_cut_off(harness):
     run = await warmed(harness, AwsTeam(answer=endless), visit_seconds=1.5)
 
     assert_stopped_by(run, f"1.5 s for a visit to {ORCHESTRATOR} (limits.visit_seconds)")
-    assert await happens(run.requests()[-1].hung_up)
+    assert await happens(run.requests(ORCHESTRATOR)[-1].hung_up)
 
 
 async def test_a_run_that_takes_too_long_shows_its_passages(harness):
@@ -110,12 +110,12 @@ async def test_a_run_that_takes_too_long_shows_its_passages(harness):
 
 
 async def test_a_limit_met_before_anything_was_found_is_a_failure_that_names_it(harness):
-    run = await harness.run(limits={"model_calls": 2})
+    run = await harness.run(limits={"model_calls": 1})
 
     assert (run.end.status, run.end.answer) == ("failed", "")
     assert (
         run.end.reason
-        == "Stopped at the limit of 2 model calls (limits.model_calls). Raise it in the config file."
+        == "Stopped at the limit of 1 model call (limits.model_calls). Raise it in the config file."
     )
 
 

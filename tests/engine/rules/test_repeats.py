@@ -2,12 +2,14 @@
 
 import pytest
 
-from tests.support.aws_team import QUESTION, SEARCH, AwsTeam, calling
+from tests.support.aws_team import QUESTION, SEARCH, VAGUE, AwsTeam, calling
 
 
 async def test_a_placeholder_query_becomes_the_question(harness):
-    run = await harness.run(AwsTeam(OrchestratorAgent=[calling("execute_swarm_search", query="<question>")]))
-    assert run.handoffs[0].message == QUESTION
+    run = await harness.run(
+        AwsTeam(OrchestratorAgent=[calling("execute_swarm_search", query="<question>")]), VAGUE
+    )
+    assert run.handoffs[0].message == VAGUE
 
 
 async def test_a_repeated_search_is_replaced_by_the_query_once(harness):
@@ -15,14 +17,14 @@ async def test_a_repeated_search_is_replaced_by_the_query_once(harness):
     run = await harness.run(AwsTeam(RetrievalAgent=stuck))
 
     phrases = [arguments["search_phrase"] for _, arguments in harness.knowledge.calls]
-    assert phrases == ["S3 Versioning", "SQS FIFO queue throughput"]
+    assert phrases == [QUESTION, "S3 Versioning", QUESTION]
     assert any("FIFO" in source.title for source in run.end.sources)
     assert (run.end.status, run.findings) == ("completed", [])
 
 
 @pytest.mark.parametrize(
     ("question", "said"),
-    [("How big can /tmp be in Lambda?", "Quite big."), ("lambda storage", "I call execute_swarm_search.")],
+    [("Is your FIFO queue big?", "Quite big."), ("queue storage", "I call execute_swarm_search.")],
 )
 async def test_talk_in_place_of_research_is_discarded(harness, question, said):
     run = await harness.run(AwsTeam(OrchestratorAgent=[said]), question)

@@ -10,7 +10,7 @@ from tests.support.aws_team import (
     NEWS,
     ORCHESTRATOR,
     PLAN,
-    QUERY,
+    QUESTION,
     RETRIEVAL,
     REVIEW,
     SEARCH,
@@ -25,7 +25,7 @@ from tests.support.knowledge import PAGES
 ONE_ROUND = [ORCHESTRATOR, PLAN, RETRIEVAL, REVIEW, ORCHESTRATOR]
 
 
-async def test_a_healthy_run_takes_six_calls_and_has_no_findings(harness):
+async def test_a_healthy_run_takes_five_calls_and_has_no_findings(harness):
     run = await harness.run()
 
     assert (run.end.status, run.end.reason, run.end.written) == (
@@ -35,15 +35,15 @@ async def test_a_healthy_run_takes_six_calls_and_has_no_findings(harness):
     )
     assert run.route == ONE_ROUND
     assert [(each.kind, each.made_by) for each in run.handoffs] == [
-        ("call", "model"),
+        ("call", "rule"),
         ("swarm", "model"),
         ("swarm", "model"),
         ("return", "rule"),
     ]
-    assert all(each.cycle and each.tool_use_id for each in run.handoffs)
+    assert all(each.cycle and each.tool_use_id for each in run.handoffs[1:-1])
     assert run.findings == []
-    assert len(run.requests()) == 6, "No sign-off follows a handoff, and the answer is written once"
-    assert [each.model.split("claude-")[1][:4] for each in run.requests()[:2]] == ["haik", "opus"]
+    assert len(run.requests()) == 5, "No sign-off follows a handoff, and the answer is written once"
+    assert [each.model.split("claude-")[1][:4] for each in run.requests()[:2]] == ["opus", "haik"]
     assert all(f"Today's date: {run.state.started.today}" in each.text for each in run.requests())
 
 
@@ -52,7 +52,7 @@ async def test_a_healthy_run_of_two_rounds_has_no_findings(harness, news):
     run = await harness.run(AwsTeam(scores=(40, 90), news=news))
 
     assert (run.end.status, run.findings) == ("completed", [])
-    assert len(run.requests()) == (14 if news else 10)
+    assert len(run.of(ev.ModelStarted)) == (14 if news else 10)
 
 
 async def test_a_planner_that_never_hands_off_is_routed_on_with_what_it_said(harness):
@@ -68,8 +68,7 @@ async def test_agents_that_say_nothing_at_all_still_reach_the_reviewer_with_sour
     run = await harness.run(AwsTeam(PlanAgent=Reply(), RetrievalAgent=Reply()))
 
     assert run.route == ONE_ROUND
-    assert harness.knowledge.calls == [(SEARCH, {"search_phrase": QUERY})]
-    assert "a rule searched for it" in run.of(ev.Notice)[0].text
+    assert harness.knowledge.calls == [(SEARCH, {"search_phrase": QUESTION, "limit": 4})]
     assert PAGES[0]["context"] in run.requests(REVIEW)[0].text
 
 
