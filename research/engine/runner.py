@@ -136,7 +136,7 @@ def _check_can_run(team: Team, models: Models) -> None:
     if models.info.quotes_only and team.definition and team.definition.needs_model:
         raise UsageError(
             f"The team {team.name} needs a language model, and there is none. Set up AWS credentials for "
-            "Bedrock or choose a --provider. The teams aws and aws-parallel run without one."
+            "Bedrock or choose a --provider. The teams aws, aws-parallel and aws-quick run without one."
         )
 
 

@@ -158,6 +158,14 @@ class Session:
         plan = ReusePlan(self._repeated, bool(self._plan and self._plan.tools))
         return self._begin(RunOrder(run.started.question, plan=plan, repeats=True))
 
+    def ask_full_team(self, run: Run, pause_mode: PauseMode = "never") -> LiveRun:
+        """Asks a quick run's question again, with its sources but not its answer. The current team stays."""
+        quick = load_team(run.started.team).definition
+        sources_of(team := load_team(quick.full_team if quick else self.team.name), self.settings)
+        self.pauses.mode = pause_mode
+        previous = replace(self._whole(run).state(), finished=None)
+        return self._begin(RunOrder(run.started.question, previous, plan=self._plan), team)
+
     def close(self) -> None:
         if self._engine.open:
             if self._input:
@@ -172,9 +180,10 @@ class Session:
         self.team, examples = team, team.definition.examples if team.definition else ()
         self._report(name=team.name, shape=team.shape, examples=examples, problem="")
 
-    def _begin(self, order: RunOrder) -> LiveRun:
-        run = LiveRun(order.question, self.status.shape, self.pauses, asyncio.get_running_loop(), self.rerun)
-        cancel = self._engine.spawn(self._run(run, self.team, order))
+    def _begin(self, order: RunOrder, team: Team | None = None) -> LiveRun:
+        shape = team.shape if team else self.status.shape
+        run = LiveRun(order.question, shape, self.pauses, asyncio.get_running_loop(), self.rerun)
+        cancel = self._engine.spawn(self._run(run, team or self.team, order))
 
         def stop() -> None:
             cancel()
@@ -215,7 +224,8 @@ class Session:
                 problem = secrets.redact(str(error))
                 if afresh and runner.has_loaded(team):
                     raise UsageError(f"{problem} The team stays as it was.") from None
-                self._report(problem=problem)
+                if team is self.team:
+                    self._report(problem=problem)
                 raise UsageError(problem) from None
             if team is self.team:
                 self._report(provider=runner.provider, models=runner.label, shape=runner.shape, problem="")

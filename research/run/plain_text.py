@@ -49,7 +49,7 @@ def _table(table: SyntaxTreeNode) -> str:
     for first, *cells in body:
         named = zip(names[1:], cells, strict=True)
         lines += [
-            f"- {first}",
+            f"- {names[0]}: {first}" if names[0] and first else f"- {first}",
             *(f"    {name}: {cell}" if name else f"    {cell}" for name, cell in named if cell),
         ]
     return "\n".join(lines)

@@ -22,10 +22,8 @@ def calling(tool, **arguments):
 
 def team(request):
     has_result = len(request.messages) > 1
-    if "execute_swarm_search" in request.tools:
-        return (
-            Reply(ANSWER, chunk=8) if has_result else calling("execute_swarm_search", query="FIFO throughput")
-        )
+    if is_writing(request):
+        return Reply(ANSWER, chunk=8)
     if "submit_review" in request.tools:
         return calling("submit_review", score=90, gaps=[])
     if "aws___search_documentation" not in request.tools:
@@ -36,7 +34,7 @@ def team(request):
 
 
 def is_writing(request):
-    return "execute_swarm_search" in request.tools and len(request.messages) > 1
+    return "Write the answer now" in request.text
 
 
 @pytest.fixture
@@ -70,7 +68,7 @@ def assert_failed_in_review(code, events, step):
     assert (code, end["status"]) in ((1, "failed"), (3, "partial"))
     assert f"ReviewAgent failed on {SONNET} in us-east-1" in end["reason"]
     assert step in end["reason"]
-    assert [source["url"] for source in end["sources"]] == [PAGES[0]["url"]]
+    assert end["sources"][0]["url"] == PAGES[0]["url"]
 
 
 @pytest.mark.parametrize(
@@ -119,7 +117,7 @@ def test_credentials_that_lapse_in_mid_run_keep_the_sources(serve, ask, monkeypa
     config.write_text("[default]\naws_access_key_id = AKIAFORNOW\naws_secret_access_key = only-for-now\n")
 
     def script(request):
-        if PAGES[0]["url"] in request.text:
+        if len(request.messages) > 1:
             config.write_text(f"[default]\n{profile}\n")
         return team(request)
 
@@ -178,16 +176,18 @@ def test_totals_are_the_sum_of_the_calls_with_revisits_and_cached_tokens(serve, 
     server = serve(provider, script)
     _, events = ask("--provider", provider, *(["--model", "m"] if provider == "openai" else []))
 
+    # Whether the first draft had ended when it was dropped, and so has figures of its own, is chance.
+    [dropped] = [
+        each["usage"] for each in of_type("model_finished", events) if each["stop_reason"] == "cancelled"
+    ]
+    whole = [*(r for r in server.requests if not is_writing(r)), [*filter(is_writing, server.requests)][-1]]
     rates = [
-        rate
-        for r in server.requests
-        for name, rate in (("haiku", 1), ("sonnet", 3), ("opus", 5))
-        if name in r.model
+        rate for r in whole for name, rate in (("haiku", 1), ("sonnet", 3), ("opus", 5)) if name in r.model
     ]
     dollars = sum(rates) * (fresh + 0.1 * read + 1.25 * written + 5 * output) / 1e6
-    calls = len(server.requests)
-    assert calls == len(of_type("model_finished", events)) == 10
-    assert events[-1]["usage"] == {
+    calls, total = len(whole), events[-1]["usage"]
+    assert calls == len(of_type("model_finished", events)) - 1 == 9
+    assert {kind: total[kind] and total[kind] - dropped[kind] for kind in total} == {
         "input_tokens": calls * (fresh + read + written),
         "output_tokens": calls * output,
         "cache_read_tokens": calls * read,

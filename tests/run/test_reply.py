@@ -34,6 +34,10 @@ def test_a_stored_run_whose_figure_is_not_marked_still_warns_of_it():
     assert "Not confirmed:\n- It is 8." in as_reply(state, "completed")
 
 
+def test_a_table_keeps_its_first_heading_and_any_mark_in_it():
+    assert plain_text("| Size ⚠ [1] | Cost |\n|-|-|\n| 8 | 2 |") == "- Size ⚠ [1]: 8\n    Cost: 2"
+
+
 def test_markdown_becomes_text_that_a_mail_shows_well():
     markdown = (
         "## Title\n\n**「期間」**は*可能* `a*b`, s3:Get\\* and 17*23*2, [page](https://a.io/b)\n\n"

@@ -26,6 +26,7 @@ PHRASES = ("SQS FIFO throughput", "SQS visibility timeout", "S3 multipart upload
 
 _PROMPTS = {
     "You answer questions about AWS": ORCHESTRATOR,
+    "You answer simple questions": ORCHESTRATOR,  # The one agent of aws-quick writes as that does.
     "You plan the research": PLAN,
     "You find AWS documentation": RETRIEVAL,
     "You find AWS announcements": NEWS,

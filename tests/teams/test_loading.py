@@ -38,7 +38,13 @@ def test_a_file_of_format_1_keeps_its_meaning():
 def test_the_built_in_teams_load():
     kinds = {name: load_team(name).definition.kind for name in named_teams()}
 
-    assert kinds == {"aws": "swarm", "aws-parallel": "graph", "chat": "agent", "editorial": "swarm"}
+    assert kinds == {
+        "aws": "swarm",
+        "aws-parallel": "graph",
+        "aws-quick": "agent",
+        "chat": "agent",
+        "editorial": "swarm",
+    }
     assert load_team("AWS").shape.edges[0] == ("OrchestratorAgent", "PlanAgent")
 
 
@@ -53,7 +59,7 @@ def test_the_users_folder_adds_teams_but_replaces_none(home):
     for name in ("調査.toml", "Loud.TOML", "aws.toml", "notes.txt"):
         (home / "teams" / name).write_text(TEXT)
 
-    assert list(named_teams())[4:] == ["Loud", "調査"]
+    assert list(named_teams())[5:] == ["Loud", "調査"]
     assert (load_team("調査").definition.first, load_team("aws").definition.first) == ("scout", "PlanAgent")
 
 
@@ -147,7 +153,7 @@ def test_a_file_in_another_encoding_says_so(load):
 @pytest.mark.parametrize(
     ("name", "message"),
     [
-        ("nope", "Valid choices: aws, aws-parallel, chat, editorial. Or give FILE.toml"),
+        ("nope", "Valid choices: aws, aws-parallel, aws-quick, chat, editorial. Or give FILE.toml"),
         ("absent.toml", "Cannot read .*absent.toml"),
         ("app.py", "as in --team app.py:swarm"),
         ("absent.py:swarm", "There is no file"),

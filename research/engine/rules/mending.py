@@ -8,7 +8,7 @@ from strands.types.content import Messages
 from research.checks.answer import CheckedAnswer, check_answer
 from research.engine.observation import stream
 from research.engine.rules.context import RuleContext
-from research.engine.rules.replies import conversation
+from research.engine.rules.replies import conversation, in_one_call
 from research.models.catalog import provider_info
 from research.run.events import Notice
 from research.run.text import counted
@@ -16,8 +16,10 @@ from research.run.thinking import without_thinking
 from research.sources import prompt_blocks
 
 _log = logging.getLogger(__name__)
+# Words about the correction. "Sorry, the sources give no price" is about the answer, and stays.
 _APOLOGY = re.compile(
-    r"(?i)\A\s*(?:(?=[^\n]*(?:apolog|sorry|you(?:'re| are) right|(?:corrected|revised) (?:answer|version)"
+    r"(?i)\A\s*(?:(?![^\n]*(?:\b(?:no|not|none|cannot|unable)\b|n't|(?<!申し訳あり)(?<!申し訳ござい)ません))"
+    r"(?=[^\n]*(?:apolog|sorry|you(?:'re| are) right|(?:corrected|revised) (?:answer|version)"
     r"|申し訳|失礼しました|(?:修正|訂正)(?:しました|した回答|版)))[^\n\[#]{1,300}\n+)+(?:---\n+)?"
 )
 _MEND = (
@@ -44,7 +46,9 @@ async def checked_and_mended(
     messages.append({"role": "user", "content": [{"text": f"{_MEND}\n\n{faults}"}]})
     rules.observation.translator.names.release(writer)
     try:
-        again = rules.budget.within_visit_time(stream(rules.bare_agent(writer), messages), [writer])
+        again = rules.budget.within_visit_time(
+            stream(in_one_call(rules.bare_agent(writer)), messages), [writer]
+        )
         result = await rules.budget.within_run_time(again)
     except Exception:
         _log.exception("The answer could not be mended")

@@ -3,6 +3,8 @@
 from collections.abc import Coroutine
 from typing import Any
 
+from strands import Agent
+from strands.hooks import AfterToolsEvent
 from strands.types.content import Messages
 from strands.types.exceptions import MaxTokensReachedException
 
@@ -39,6 +41,16 @@ async def reply(rules: RuleContext, name: str, replying: Coroutine[Any, Any, Any
             rules.stops.append(Stop(text, broken=True))
             return ""
     return without_thinking(rules.journal.state.last_call[name].text)
+
+
+def in_one_call(agent: Agent) -> Agent:
+    """For a writer with no tools. A small model may call one all the same, again and again."""
+
+    def end_turn(event: AfterToolsEvent) -> None:
+        event.end_turn = not agent.tool_names
+
+    agent.add_hook(end_turn, AfterToolsEvent)
+    return agent
 
 
 def last_word(team: TeamDefinition, state: RunState, broken: bool) -> tuple[str, str]:

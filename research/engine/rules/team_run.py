@@ -10,7 +10,7 @@ from research.engine.rules.context import RuleContext
 from research.engine.rules.mending import checked_and_mended
 from research.engine.rules.multiagent import research
 from research.engine.rules.orchestrator import Orchestrator
-from research.engine.rules.replies import conversation, last_word, reply
+from research.engine.rules.replies import conversation, in_one_call, last_word, reply
 from research.engine.stop_reasons import inner_shortfalls
 from research.run import labels
 from research.run.events import SEARCH_FIRST, Handoff
@@ -71,7 +71,7 @@ def _lone_agent(rules: RuleContext) -> Agent:
         await rules.search_early(rules.team.first)
         event.messages = conversation(rules, rules.attachments.for_lone_agent())
 
-    agent = rules.agent(rules.team.first)
+    agent = in_one_call(rules.agent(rules.team.first))
     if rules.team.holders(SEARCH_FIRST):
         agent.add_hook(search_first, BeforeInvocationEvent)
     return agent

@@ -45,6 +45,15 @@ async def test_a_writer_mends_a_wrong_figure_and_its_thinking_stays_out(harness)
 
 
 @pytest.mark.parametrize(
+    "caveat", ["Sorry, the sources give no price.", "申し訳ありませんが、料金は見つかりません。"]
+)
+async def test_a_mended_answer_keeps_an_apology_that_says_what_is_missing(harness, caveat):
+    run = await harness.run(AwsTeam(answer=[WRONG, f"{caveat}\n\n{ANSWER}"]))
+
+    assert run.end.written == f"{caveat}\n\n{ANSWER}"
+
+
+@pytest.mark.parametrize(
     ("replies", "written", "reason"),
     [
         ([WRONG, "It is fast."], ANSWER.replace("300", "800 ⚠ (not in the source)"), "1 figure could not"),

@@ -1,13 +1,21 @@
 """What the rules do ahead of its turn: the start, the first search and the answer."""
 
+import asyncio
 import threading
 from dataclasses import replace
 
 import pytest
+from strands.middleware import InvokeModelStage
 
+from research.checks.handoffs import HandoffChecks
+from research.engine.observation import Observation
+from research.engine.pausing import PauseControl
 from research.engine.reuse_plan import ReusePlan
+from research.engine.rules.early_draft import EarlyDraft
 from research.engine.rules.small_talk import plainly_needs_research
+from research.probe.patches import install
 from research.run import events as ev
+from research.run.journal import Journal
 from tests.support.aws_team import (
     ANSWER,
     ORCHESTRATOR,
@@ -25,7 +33,7 @@ from tests.support.aws_team import (
 from tests.support.bedrock import Reply
 from tests.support.harness import PATIENCE_SECONDS, happens
 from tests.support.knowledge import PAGES
-from tests.support.scripted import ROOT
+from tests.support.scripted import ROOT, agent
 
 TEAMS = ["aws", "aws-parallel"]
 UNREVIEWED = "Words that no reviewer has passed. "
@@ -240,3 +248,29 @@ async def test_a_team_with_no_orchestrator_gains_the_early_search(harness, tmp_p
 
     assert [call.text for call in run.state.visits[0].calls] == [plan.text]
     assert (run.end.status, run.end.written, run.findings) == ("completed", ANSWER, [])
+
+
+@pytest.mark.parametrize(("reply", "tokens"), [(UNREVIEWED, (100, 10)), (OSError("Refused."), (0, 0))])
+async def test_a_draft_that_had_ended_when_it_was_dropped_is_counted_exactly(reply, tokens):
+    journal, ended = Journal(lambda _: None, False, HandoffChecks), asyncio.Event()
+
+    async def notice_the_end(context, proceed):
+        try:
+            async for event in proceed(context):
+                if "metadata" in event.get("event", ()):
+                    ended.set()
+                yield event
+        finally:
+            ended.set()
+
+    install()
+    writer = agent("writer", reply, callback_handler=None)
+    draft = EarlyDraft(
+        Observation(journal, PauseControl()), writer, [{"role": "user", "content": [{"text": "Go"}]}]
+    )
+    writer.add_middleware(InvokeModelStage, notice_the_end)
+    await ended.wait()
+    await draft.drop()
+
+    assert (journal.state.usage.input_tokens, journal.state.usage.output_tokens) == tokens
+    assert (journal.state.visits[0].prose, journal.state.activity[-1].text.endswith("dropped.")) == ("", True)
