@@ -33,7 +33,8 @@ def test_parsers_and_checks_are_not_imported_for_the_first_frame():
     imported = subprocess.check_output([sys.executable, "-c", source], text=True).split()
 
     checks = {f"research.checks.{name}" for name in ("content", "phrases", "supporting", "text_search")}
-    assert not {"strands", "pygments.lexers", "tui.rendering.markdown_dialect", *checks} & {*imported}
+    ours = {"tui.rendering.markdown_dialect", "tui.widgets.context_tree", *checks}
+    assert not {"strands", "pygments.lexers", *ours} & {*imported}
 
 
 async def test_stylesheets_are_parsed_again_only_for_another_theme(harness, monkeypatch):

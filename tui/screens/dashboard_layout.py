@@ -135,6 +135,10 @@ class DashboardLayout(Screen[None]):
         self.player.set_team(team.shape)
         self.frames.request(frame_timer.STEADY)
 
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        # The first time, every widget has only just been styled.
+        event.refresh_styles &= self.stack_updates > 0
+
     @on(TabbedPane.Changed)
     @on(events.Resize)
     @on(events.ScreenResume)

@@ -2,7 +2,7 @@
 
 import asyncio
 from collections.abc import Iterable
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from textual import work
 from textual.app import ComposeResult
@@ -16,9 +16,11 @@ from research.run.state import RunState
 from tui.rendering import inspection
 from tui.rendering.blocks import Paragraph, styled
 from tui.rendering.trail import about_trail
-from tui.widgets.context_tree import ContextTree
 from tui.widgets.document import Document
 from tui.widgets.tabbed_pane import TabbedPane, button
+
+if TYPE_CHECKING:
+    from tui.widgets.context_tree import ContextTree
 
 Subject = Hop | Finding | Trail | str | None
 _HINT = (
@@ -33,14 +35,14 @@ class Inspector(TabbedPane):
     def __init__(self) -> None:
         super().__init__(id="inspector")
         self.document = Document(id="inspected")
-        self._tree = ContextTree()
-        self._tree.display = False
+        self._tree: ContextTree | None = None
+        """Made for the first context, since it is the dearest of the widgets that start out hidden."""
         self._subject: Subject = None
         self._view: object = None
         self._version: object = None
 
     def compose(self) -> ComposeResult:
-        yield from (self.document, self._tree)
+        yield self.document
 
     @property
     def plain(self) -> str:
@@ -77,6 +79,13 @@ class Inspector(TabbedPane):
         return subject
 
     def _show_tree(self, context: dict[str, Any]) -> None:
+        if self._tree is None:
+            if not context:
+                return
+            from tui.widgets.context_tree import ContextTree
+
+            self._tree = ContextTree()
+            self.mount(self._tree, after=self.document)
         if context:
             self._tree.show(context, self.size.width or self.app.size.width - 4)
         elif self._tree.has_focus:
