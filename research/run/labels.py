@@ -11,6 +11,8 @@ QUOTATIONS = "These are quotations, chosen by rule with no language model."
 FOR_MORE = "With a network, and a model (AWS credentials or `--provider`), more questions can be answered."
 NO_RESEARCH = "No research was done for this reply."
 NOT_REVIEWED = "This is a quick answer, which was not reviewed."
+UNANSWERED = "No passage was found that clearly answers this."
+NOT_SETTLED = "One search did not settle it."
 SCOPE = "Citations, links and figures were matched against the retrieved text. The claims were not checked."
 UNCHECKED = "The text below is unfinished and was not checked."
 NO_SOURCE = "Nothing relevant was found, so this rests on no source."
@@ -31,6 +33,8 @@ _JAPANESE = {
     ),
     NO_RESEARCH: "この返答のための調査は行っていません。",
     NOT_REVIEWED: "これは簡易回答で、レビューは行っていません。",
+    UNANSWERED: "明確な回答となる記述は見つかりませんでした。",
+    NOT_SETTLED: "一度の検索では確認できませんでした。",
     SCOPE: "引用番号、リンク、数値は取得した本文と照合済みです。内容の正しさは確認していません。",
     UNCHECKED: "以下は書きかけで、確認していません。",
     NO_SOURCE: "関連する資料が見つからず、根拠となる出典がありません。",

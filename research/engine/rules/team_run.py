@@ -12,8 +12,11 @@ from research.engine.rules.multiagent import research
 from research.engine.rules.orchestrator import Orchestrator
 from research.engine.rules.replies import conversation, in_one_call, last_word, reply
 from research.engine.stop_reasons import inner_shortfalls
+from research.models.extractive import wording
 from research.run import labels
-from research.run.events import SEARCH_FIRST, Handoff
+from research.run.events import Handoff
+
+_ADMISSIONS = (labels.UNANSWERED, labels.voice(japanese=True)(labels.UNANSWERED), *wording.CLOSEST)
 
 
 async def run_team(rules: RuleContext, fork: Handoff | None) -> Outcome:
@@ -29,12 +32,16 @@ async def run_team(rules: RuleContext, fork: Handoff | None) -> Outcome:
     writer = team.orchestrator or team.first
     if team.kind != "agent" and not team.orchestrator:
         writer, written = last_word(team, state, broken)
+    # With no reviewer, the writer's own word is all that tells a weak answer from a good one.
+    unsure = [each for each in _ADMISSIONS if each in written] if state.shape.is_quick else []
+    shortfalls += [labels.NOT_SETTLED] * bool(unsure)
+    must_cite = researched and not written.lstrip().startswith(tuple(unsure))
     answer = (
-        await checked_and_mended(rules, writer, written, researched) if written.strip() else CheckedAnswer("")
+        await checked_and_mended(rules, writer, written, must_cite) if written.strip() else CheckedAnswer("")
     )
     if team.orchestrator and not researched:
         ended = "No research was needed."
-    elif team.holders(SEARCH_FIRST):
+    elif state.shape.is_quick:
         ended = labels.NOT_REVIEWED
     # A stop already says why there is no score.
     elif (rounds := rules.rounds) and (rounds.latest or not rules.stops):
@@ -72,7 +79,7 @@ def _lone_agent(rules: RuleContext) -> Agent:
         event.messages = conversation(rules, rules.attachments.for_lone_agent())
 
     agent = in_one_call(rules.agent(rules.team.first))
-    if rules.team.holders(SEARCH_FIRST):
+    if rules.started.shape.is_quick:
         agent.add_hook(search_first, BeforeInvocationEvent)
     return agent
 

@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from research.models.extractive.kinds import Kind
+from research.run.labels import UNANSWERED, voice
 
 
 class Sentence(NamedTuple):
@@ -17,10 +18,7 @@ class Sentence(NamedTuple):
 NOTHING_RELEVANT = Sentence(
     "Nothing relevant was found in the documentation.", "ドキュメントには該当する記述が見つかりませんでした。"
 )
-UNSURE = Sentence(
-    "No passage was found that clearly answers this. The closest is:",
-    "明確な回答となる記述は見つかりませんでした。最も近い記述は次のとおりです。",
-)
+UNSURE = Sentence(f"{UNANSWERED} The closest is:", f"{voice(True)(UNANSWERED)}最も近い記述は次のとおりです。")
 CLOSEST = Sentence("This may be of some help:", "参考までに、関連する記述を挙げます。")
 RELATED = Sentence("Related passages:", "関連する記述：")
 IN_ENGLISH = "ドキュメントには次の記述があります（英語の原文）。"

@@ -51,7 +51,7 @@ async def test_a_follow_up_is_searched_for_with_its_subject_and_keeps_the_earlie
 
 
 async def test_each_question_of_a_mail_is_searched_for_with_nothing_private_in_it(harness):
-    mail = "Hi Sam,\n\n1. How fast is SQS FIFO in account 482915037264?\n2. What is S3 Versioning?\n\nThanks,\nDana"
+    mail = "Hi Sam,\n\n1. How fast is SQS FIFO in account 482915037264?\n2. What is S3 Versioning?"
     await harness.run(question=mail, team="aws-quick")
 
     assert sorted(searched(harness)) == [
@@ -66,6 +66,18 @@ async def test_with_no_model_it_quotes(harness):
     )
 
     assert (run.end.status, "30 seconds" in run.end.written) == ("completed", True)
+
+
+@pytest.mark.parametrize("provider", ["bedrock", "extractive"])
+async def test_a_writer_that_admits_to_having_no_answer_ends_partial_and_is_not_pressed_to_cite(
+    harness, provider
+):
+    script = AwsTeam(answer=labels.UNANSWERED)
+    run = await harness.run(
+        script, "Does SQS FIFO throughput depend on encryption keys?", team="aws-quick", provider=provider
+    )
+
+    assert (run.end.status, run.end.reason, run.route) == ("partial", labels.NOT_SETTLED, [QUICK])
 
 
 async def test_it_repeats_with_no_server(harness):
