@@ -14,8 +14,10 @@ from research.engine.rules.replies import conversation, in_one_call, last_word, 
 from research.engine.stop_reasons import inner_shortfalls
 from research.models.extractive import wording
 from research.run import labels
-from research.run.events import Handoff
+from research.run.early_work import early_searches
+from research.run.events import Handoff, Notice
 
+_CANNOT_SEARCH = "No server has a tool that searches for a phrase alone. Choose a team whose agents have mcp."
 _ADMISSIONS = (labels.UNANSWERED, labels.voice(japanese=True)(labels.UNANSWERED), *wording.CLOSEST)
 
 
@@ -76,6 +78,8 @@ async def _work(rules: RuleContext, fork: Handoff | None) -> str:
 def _lone_agent(rules: RuleContext) -> Agent:
     async def search_first(event: BeforeInvocationEvent) -> None:
         await rules.search_early(rules.team.first)
+        if not early_searches(rules.journal.state) and not rules.journal.state.findings:
+            rules.journal.emit(Notice(_CANNOT_SEARCH, warning=True))
         event.messages = conversation(rules, rules.attachments.for_lone_agent())
 
     agent = in_one_call(rules.agent(rules.team.first))

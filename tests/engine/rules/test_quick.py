@@ -4,6 +4,7 @@ import pytest
 
 from research.config.errors import UsageError
 from research.engine.reuse_plan import ReusePlan
+from research.run import events as ev
 from research.run import labels
 from research.run.reply import as_reply
 from tests.support.aws_team import ANSWER, ORCHESTRATOR, PLAN, QUESTION, RETRIEVAL, REVIEW, AwsTeam, calling
@@ -78,6 +79,15 @@ async def test_a_writer_that_admits_to_having_no_answer_ends_partial_and_is_not_
     )
 
     assert (run.end.status, run.end.reason, run.route) == ("partial", labels.NOT_SETTLED, [QUICK])
+
+
+async def test_a_server_with_nothing_to_search_with_is_no_silent_miss(harness):
+    harness.knowledge.tools = [tool for tool in harness.knowledge.tools if "search" not in tool["name"]]
+    run = await harness.run(AwsTeam(answer=labels.UNANSWERED), team="aws-quick")
+
+    assert [(each.warning, "No server has a tool" in each.text) for each in run.of(ev.Notice)] == [
+        (True, True)
+    ]
 
 
 async def test_it_repeats_with_no_server(harness):
