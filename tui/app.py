@@ -61,11 +61,17 @@ class ResearchApp(DashboardApp):
             self.dashboard.start(event.question, partial(self._ask, event.question))
 
     def _ask(self, question: str) -> EventSource:
-        last = self.dashboard.player.latest.source.run
+        runs = [each.source.run for each in self.dashboard.player.playbacks] or [None]
+        first, last = runs[0], runs[-1]
         # A stored conversation goes on with its own team, unless that would load a file that the run names.
-        team = last.started.team if last and last.started.team in named_teams() else None
+        team = first.started.team if first and first.started.team in named_teams() else None
         self._session.configure(team, self.dashboard.pause_mode)
         return self._session.ask(question, last.state() if last else None)
+
+    @on(DashboardScreen.AskFullTeam)
+    def _ask_full_team(self, event: DashboardScreen.AskFullTeam) -> None:
+        begin = partial(self._session.ask_full_team, event.run, self.dashboard.pause_mode)
+        self.dashboard.start(event.run.started.question, begin)
 
     @on(DashboardScreen.Reload)
     def _reload(self, event: DashboardScreen.Reload) -> None:

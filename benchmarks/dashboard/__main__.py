@@ -17,6 +17,7 @@ from contextlib import ExitStack
 from pathlib import Path
 
 from benchmarks.dashboard.terminal import Terminal
+from benchmarks.paced import FIRST_TOKEN_SECONDS
 from benchmarks.targets import MISSED, report
 from tests.support.aws_team import QUESTION, AwsTeam
 from tests.support.bedrock import BedrockServer, Reply
@@ -44,6 +45,7 @@ def send_{0}(queue, body):
 
 """
 DONE = "✓ completed"
+SEARCH_SECONDS = 1
 F2 = "\x1bOQ"
 
 
@@ -59,8 +61,8 @@ class Bench:
     def __init__(self, stack):
         self.home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         self.bedrock = stack.enter_context(BedrockServer(AwsTeam()))
-        knowledge, feed = stack.enter_context(KnowledgeServer()), stack.enter_context(FeedServer())
-        config = f'feeds = ["{feed.url}"]\n[sources]\nknowledge_url = "{knowledge.url}"\n'
+        self.knowledge, feed = stack.enter_context(KnowledgeServer()), stack.enter_context(FeedServer())
+        config = f'feeds = ["{feed.url}"]\n[sources]\nknowledge_url = "{self.knowledge.url}"\n'
         (self.home / "config.toml").write_text(config)
         self.env = {key: value for key, value in os.environ.items() if not key.startswith("AWS_")}
         self.env |= self.bedrock.environment() | {
@@ -123,6 +125,17 @@ def highlight(bench):
                     delays.append(terminal.shown(f"┃ [⠀-⣿] {short_name(event['target'])}", event["time"]))
     figure = f"p95 {p95(delays) * 1000:.0f} ms over {len(delays)} handoffs"
     report("handoff to highlighted node", figure, p95(delays) < 0.1)
+
+
+def first_passage(bench):
+    team, seconds = AwsTeam(), []
+    bench.bedrock.script = lambda request: time.sleep(FIRST_TOKEN_SECONDS) or team(request)
+    bench.knowledge.delays["tools/call"] = SEARCH_SECONDS
+    for _ in range(5):
+        with bench.ours() as terminal:
+            seconds.append(terminal.shown(r"sources? so far", terminal.send(f"{QUESTION}\r")))
+    figure = f"slowest of 5 launches {max(seconds):.2f} s, of which the search takes {SEARCH_SECONDS} s"
+    report("question to first passage", figure, max(seconds) <= 1.5)
 
 
 def echo(bench):
@@ -238,6 +251,7 @@ def main():
     for measure in (
         launch,
         highlight,
+        first_passage,
         echo,
         context,
         idle,

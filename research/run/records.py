@@ -66,6 +66,12 @@ class Visit:
         return (self.last_call and self.last_call.started and self.last_call.started.cycle) or None
 
     @property
+    def step(self) -> ModelCall | ToolCall | None:
+        """The one that it is at. A rule's search may have been recorded while its model replies."""
+        call = self.last_call
+        return call if call and call.started and not call.finished else next(reversed(self.steps), None)
+
+    @property
     def handoff_requests(self) -> list[ev.Handoff]:
         """Those that Strands accepted. It runs only the last."""
         made = []

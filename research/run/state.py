@@ -11,7 +11,7 @@ from research.run.pieces import fits, unpack
 from research.run.records import Hop, ModelCall, Request, Source, ToolCall, Visit
 from research.run.thinking import without_thinking
 
-Aside = ev.Notice | ev.Printed | ev.Retrying | ev.Finding | ev.Review
+Aside = ev.Notice | ev.Printed | ev.Retrying | ev.Finding
 """What Activity shows between the visits."""
 
 
@@ -211,7 +211,7 @@ class RunState:
                 self._add_call(visit, ModelCall(event, kept + event.messages))
                 visit.retry = None
             case ev.Text():
-                if call is None or visit.steps[-1] is not call:
+                if call is None or visit.step is not call:
                     call = self._add_call(visit, ModelCall(None, previous.messages if previous else ()))
                 call.chunks.append(event.text)
                 answers = visit.parent_id is None and self.shape.orchestrator in (None, visit.agent)

@@ -11,7 +11,7 @@ from research.engine.session import Session
 from research.run import events as ev
 from research.run.files import Run, read_run
 from research.run.state import RunState
-from tests.support.aws_team import QUERY, QUESTION, AwsTeam, agent_of
+from tests.support.aws_team import ORCHESTRATOR, QUERY, QUESTION, AwsTeam, agent_of
 from tests.support.bedrock import BedrockServer
 from tests.support.feeds import FeedServer
 from tests.support.knowledge import KnowledgeServer
@@ -110,6 +110,9 @@ class Harness:
         self.session = Session(user_files.convert(usual, Settings, "The test"), plan)
         self._stack.callback(self.session.close)
         return self.session
+
+    def last_request(self, agent=ORCHESTRATOR):
+        return next(each for each in reversed(self.bedrock.requests) if agent_of(each) == agent)
 
     def start(self, question=QUESTION, previous=None):
         return Watched(self.session.ask(question, previous), self.bedrock)

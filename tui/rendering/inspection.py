@@ -14,6 +14,7 @@ from tui.rendering.totals import columns, totals_of
 
 _MAKERS = {"model": "the model", "rule": "a rule", "user": "the user"}
 _VISITS_LISTED, _VISITS_OPENED = 200, 20
+_BEGAN_EARLY = "began to write during the review, so it was given the sources but not this handoff."
 
 
 def sent(hop: Hop, with_context: bool, with_ids: bool = True) -> Iterator[Paragraph]:
@@ -43,6 +44,8 @@ def about_finding(finding: Finding) -> Iterator[Paragraph]:
 
 def received(state: RunState, hop: Hop) -> Iterator[Paragraph]:
     if hop.receiver and hop.receiver.calls:
+        if hop.receiver.seq < hop.handoff.seq:
+            yield styled((f"{one_line(hop.handoff.target)} {_BEGAN_EARLY}", "muted"))
         yield from about_calls(state, hop.receiver)
     else:
         yield styled(

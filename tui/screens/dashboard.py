@@ -51,6 +51,10 @@ class DashboardScreen(DashboardView):
     class Reload(Message):
         run: Run | None
 
+    @dataclass
+    class AskFullTeam(Message):
+        run: Run
+
     def __init__(
         self,
         team: TeamStatus,
@@ -219,6 +223,11 @@ class DashboardScreen(DashboardView):
         if (run := source.run) and await self._may_load(run):
             number = hop.number if (hop := retry_point(run.state())) else None
             self.start(source.question, partial(source.fork, number, None, self.pause_mode))
+
+    @work
+    async def action_full_team(self) -> None:
+        if (run := self.player.playback.source.run) and await self._may_load(run):
+            self.post_message(self.AskFullTeam(run))
 
     async def _may_load(self, run: Run) -> bool:
         """A run file may come from anyone, and a team that it names may run code or start a server."""

@@ -112,6 +112,7 @@ class DashboardLayout(Screen[None]):
             "pause_each": (idle or supports("pause")) and self.pause_mode != "each",
             "pause_never": self.pause_mode != "never",
             "fork": isinstance(hop, Hop),
+            "full_team": idle and shown.over and shown.state.shape.is_quick and not self.team.watched,
             "retry": forks and player.playback.status not in ("completed", "running"),
             "compare": bool(run and (run.started.parent or run.started.reuses)),
             "follow": player.playback.state.started is not None,

@@ -18,6 +18,9 @@ GROUPS = {
     "Asking": [
         _key("escape", "stop", "Stop", "Stop the run", show=True),
         _key("ctrl+n", "new_conversation", "New", "Start a new conversation", show=True),
+        _key(
+            "ctrl+g", "full_team", "Full team", "Send a quick answer's question to the full team", show=True
+        ),
         _key("f6,ctrl+up", "change_run(-1)", "Earlier answer", "Show the previous run"),
         _key("f7,ctrl+down", "change_run(1)", "Later answer", "Show the next run"),
     ],

@@ -5,6 +5,7 @@ from collections.abc import Iterator
 from textual.binding import Binding
 
 from research.run import events as ev
+from research.run.early_work import BY_RULE
 from research.run.records import ModelCall, ToolCall, Visit
 from research.run.state import Aside, RunState
 from research.run.text import as_json, counted, one_line
@@ -70,12 +71,15 @@ class Activity(Document):
                 yield from paragraphs(step.text.strip(), indent=2)
             elif not step.is_handoff or (step.finished and not step.finished.ok):
                 yield from self._tool(step)
+        if visit.review:
+            yield from _review(visit.review)
 
     def _tool(self, call: ToolCall) -> Iterator[Paragraph]:
         started, finished = call.started, call.finished
         link, unfolded = f"{_TOOL_LINK}{started.seq}", (started.seq in self._unfolded) != self._all_unfolded
         took = wording.duration(max(finished.time - started.time, 0)) if finished else "…"
         took = "reused" if finished and finished.reused else took
+        took += " · by rule" * started.tool_use_id.startswith(BY_RULE)
         name = (f"{'▼' if unfolded else '▶'} {one_line(started.tool)} ", "citation")
         yield styled(name, wording.arguments(started.input), (f"  {took}", "muted"), indent=2, link=link)
         role = "muted" if call.succeeded else "bad"
@@ -95,18 +99,20 @@ def _version(entry: Visit | Aside) -> object:
     if not isinstance(entry, Visit):
         return None
     steps = [len(step.chunks) if isinstance(step, ModelCall) else not step.finished for step in entry.steps]
-    return entry.ended, entry.reused, steps
+    return entry.ended, entry.reused, entry.review, steps
+
+
+def _review(review: ev.Review) -> Iterator[Paragraph]:
+    gaps = f", {counted(len(review.gaps), 'gap')}" if review.gaps else ""
+    short, role = ("", "good") if review.passed else (f", under {review.threshold}", "warn")
+    yield styled((f"Scored {review.score} of 100{short}{gaps}", role), indent=2)
+    yield from (styled((f"• {one_line(gap, 500)}", "muted"), indent=4) for gap in review.gaps)
 
 
 def _aside(event: Aside) -> Iterator[Paragraph]:
     match event:
         case ev.Finding():
             yield from (GAP, *list(about_finding(event))[:-1])
-        case ev.Review():
-            gaps = f", {counted(len(event.gaps), 'gap')}" if event.gaps else ""
-            short, role = ("", "good") if event.passed else (f", under {event.threshold}", "warn")
-            yield styled((f"Scored {event.score} of 100{short}{gaps}", role), indent=2)
-            yield from (styled((f"• {one_line(gap, 500)}", "muted"), indent=4) for gap in event.gaps)
         case ev.Retrying():
             who = wording.short_name(event.agent)
             said = f"↻ {who}: {one_line(event.cause)}; again after {event.seconds:g} s"

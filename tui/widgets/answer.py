@@ -6,8 +6,10 @@ from collections.abc import Iterator
 from textual.message import Message
 
 from research.models.catalog import provider_info
+from research.run.early_work import early_searches, is_early_draft
 from research.run.playback import Playback
 from research.run.records import ModelCall, Visit
+from research.run.state import RunState
 from research.run.text import counted, one_line
 from research.teams.status import TeamStatus
 from tui.rendering import wording
@@ -32,6 +34,9 @@ _QUESTION_FOLDED, _QUESTION_UNFOLDED = 600, 6000
 _NO_MODEL = (
     "**No language model is in use, so answers are quotations.** For written answers, set up AWS credentials "
     "for Bedrock or start with `--provider`."
+)
+_FULL_TEAM = styled(
+    ("ctrl+g", "active"), (" sends the question and these sources to the full team.", "muted")
 )
 
 
@@ -59,6 +64,8 @@ class Answer(Document):
             blocks = [self._question(playback.question), *self.text.sections]
             if not playback.over:
                 blocks += _progress(playback, team, streaming)
+            elif playback.state.shape.is_quick and not team.watched:
+                blocks += (GAP, _FULL_TEAM)
         if fresh:
             self.citation = None
             self.start(blocks, following=streaming)
@@ -159,13 +166,10 @@ def _progress(playback: Playback, team: TeamStatus, streaming: bool) -> Iterator
             stop = "; Esc stops" if playback.source.supports("cancel") else ""
             yield styled(name, (f"{one_line(retry.cause)}. Trying again in {left} s{stop}.", "warn"))
         else:
-            writing = visit.steps and visit.steps[-1] is state.drafting
-            yield styled(name, ("is writing this" if writing else _doing(visit), "muted"))
+            yield styled(name, (_doing(state, visit), "muted"))
     if state.awaits_program and not state.paused:
         yield styled(("The program is still at work, and may call another agent.", "muted"))
-    elif not state.running and not state.paused:
-        done = [source.progress for source in team.sources if source.progress is not None]
-        doing = f"Indexing the built-in API reference, once: {done[0]:.0%}" if done else "Getting ready"
+    elif not state.paused and (doing := _preparing(playback, team)):
         yield styled((f"{spinner(playback.now)} ", "active"), (doing, "muted"))
     if streaming:
         return
@@ -174,8 +178,24 @@ def _progress(playback: Playback, team: TeamStatus, streaming: bool) -> Iterator
     yield from (source_row(source) for source in list(state.sources.values())[-6:])
 
 
-def _doing(visit: Visit) -> str:
-    step = visit.steps[-1] if visit.steps else None
+def _preparing(playback: Playback, team: TeamStatus) -> str:
+    """Sources are made ready while the first agent works."""
+    state, sources = playback.state, team.sources if playback.live else ()
+    if done := [source.progress for source in sources if source.progress is not None]:
+        return f"Indexing the built-in API reference, once: {done[0]:.0%}"
+    if waiting := [one_line(source.name) for source in sources if source.state == "connecting"]:
+        return f"Connecting to {', '.join(waiting)}"
+    if any(not call.finished for call in early_searches(state)):
+        return "Searching the sources for the question"
+    return "" if state.running else "Getting ready"
+
+
+def _doing(state: RunState, visit: Visit) -> str:
+    step = visit.step
+    if step and step is state.drafting:
+        return "is writing this"
+    if not visit.arrivals and is_early_draft(state, visit):
+        return "is writing ahead, to be shown if the review passes"
     if step is None or isinstance(step, ModelCall):
         said = step and "".join(step.chunks[-40:])[-120:]
         return f"…{one_line(said)}" if said else "is thinking"

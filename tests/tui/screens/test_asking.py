@@ -44,7 +44,7 @@ async def test_a_question_is_answered_and_followed_up(harness, size):
 
         await user.ask("And with batching?")
         await user.ends("completed")
-        assert QUESTION in harness.bedrock.requests[-1].text
+        assert QUESTION in harness.last_request().text
         await user.press("f6")
         await user.sees(f"❯ {QUESTION}", "#results")
         assert "run 1 of 2" in user.text("#results")
@@ -53,7 +53,7 @@ async def test_a_question_is_answered_and_followed_up(harness, size):
         await user.sees("Ask a question below")
         await user.ask("Something else")
         await user.ends("completed")
-        assert QUESTION not in harness.bedrock.requests[-1].text
+        assert QUESTION not in harness.last_request().text
 
 
 async def test_with_no_account_an_example_is_answered_in_quotations(home, tmp_path_factory):
@@ -150,7 +150,7 @@ async def test_esc_ends_the_stream_and_the_next_question_works(harness):
         await user.sees("Slowly", "#results")
         await user.press("escape")
         await user.ends("cancelled")
-        assert await happens(harness.bedrock.requests[-1].hung_up)
+        assert await happens(harness.last_request().hung_up)
         await user.sees("was not checked", "#results")
         await user.ask("Again")
         await user.ends("completed")
@@ -195,7 +195,7 @@ async def test_resizing_in_mid_run_down_to_a_tiny_terminal(harness):
         await user.ask(QUESTION)
         for size in (SMALL, (10, 3), (40, 12)):
             await user.pilot.resize_terminal(*size)
-        await user.sees("Orchestrator → Plan", "#log")
+        await user.sees("Orchestrator ⇒ Plan", "#log")
         plan.hold.set()
         await user.ends("completed")
         await user.press("ctrl+o")

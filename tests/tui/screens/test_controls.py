@@ -42,11 +42,11 @@ async def test_a_paused_handoff_is_edited_and_bad_json_is_kept(harness):
         await user.sees("PlanAgent → WhatsNewSearchAgent")
         await user.press("ctrl+g")
         await user.ends("completed")
-        given = harness.bedrock.requests[2]
+        given = harness.bedrock.requests[1]
         assert agent_of(given) == "WhatsNewSearchAgent"
         assert "Now Search for" in given.text
         assert "'hint': 'quotas'" in given.text
-        assert [hop.handoff.made_by for hop in user.playback.state.hops[:2]] == ["model", "user"]
+        assert [hop.handoff.made_by for hop in user.playback.state.hops[:2]] == ["rule", "user"]
 
 
 async def test_esc_stops_a_paused_run(harness):
@@ -70,10 +70,8 @@ async def test_a_stored_run_is_forked_and_compared(harness):
         await user.press(*"Strict! ", "ctrl+g")
         await user.sees("fork at 3", "#results")
         await user.ends("completed")
-        assert [agent_of(each) for each in harness.bedrock.requests[6:]] == [
-            "ReviewAgent",
-            "OrchestratorAgent",
-        ]
+        asked = harness.bedrock.requests[len(parent.requests()) :]
+        assert sorted(map(agent_of, asked)) == ["OrchestratorAgent", "ReviewAgent"]
         await user.command("Diff")
         await user.sees("first part at ReviewAgent's input", "#diff")
         assert "{+Strict!+}" in user.text("#diff")
@@ -111,7 +109,7 @@ async def test_a_pause_does_not_take_over_a_question_being_typed(harness):
     hold = threading.Event()
     async with dashboard(harness.open(AwsTeam(PlanAgent=lambda _: hold.wait() and None))) as user:
         await user.ask(QUESTION)
-        await user.sees("Orchestrator → Plan")
+        await user.sees("Orchestrator ⇒ Plan")
         await user.press("f8", "w")
         hold.set()
         await user.sees("‖ paused: f8")
@@ -198,7 +196,7 @@ async def test_an_agent_that_joined_in_mid_run_is_no_target_for_a_fork(harness):
 async def test_a_single_pause_does_not_outlast_its_run(harness):
     async with dashboard(harness.open(AwsTeam(PlanAgent=[Reply(hold=threading.Event())]))) as user:
         await user.ask(QUESTION)
-        await user.sees("Orchestrator → Plan")
+        await user.until(lambda: harness.bedrock.requests)
         await user.press("f8")
         await user.sees("pausing before the next handoff")
         await user.press("escape")

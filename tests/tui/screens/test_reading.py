@@ -40,7 +40,8 @@ def selected(user):
 
 async def test_the_answer_to_a_long_mail_takes_the_room_and_the_panes_stay_near(harness):
     hold = threading.Event()
-    script = AwsTeam(scores=(40,), answer=[None, Reply("It is fast [1].", hold=hold)])
+    held = Reply("It is fast [1].", hold=hold)
+    script = AwsTeam(scores=(40,), answer=lambda request: held if QUESTION in request.text else None)
     async with dashboard(harness.open(script), SMALL) as user:
         await user.ask(MAIL)
         await user.ends("partial")

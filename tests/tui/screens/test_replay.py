@@ -54,7 +54,7 @@ async def test_a_stored_conversation_is_found_continued_and_deleted(harness):
         await user.sees("run 2 of 2", "#results")
         await user.ask("Third")
         await user.ends("completed")
-        assert "First about queues" in harness.bedrock.requests[-1].text
+        assert "First about queues" in harness.last_request().text
 
         await user.press("ctrl+r")
         await user.sees("4 runs")
