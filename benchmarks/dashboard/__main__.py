@@ -22,7 +22,7 @@ from benchmarks.targets import MISSED, report
 from tests.support.aws_team import QUESTION, AwsTeam
 from tests.support.bedrock import BedrockServer, Reply
 from tests.support.feeds import FeedServer
-from tests.support.knowledge import KnowledgeServer
+from tests.support.harness import OnePageAQuestion
 from tests.support.scripted import COMMAND, ROOT
 from tui.rendering.wording import short_name
 
@@ -61,7 +61,7 @@ class Bench:
     def __init__(self, stack):
         self.home = Path(stack.enter_context(tempfile.TemporaryDirectory()))
         self.bedrock = stack.enter_context(BedrockServer(AwsTeam()))
-        self.knowledge, feed = stack.enter_context(KnowledgeServer()), stack.enter_context(FeedServer())
+        self.knowledge, feed = stack.enter_context(OnePageAQuestion()), stack.enter_context(FeedServer())
         config = f'feeds = ["{feed.url}"]\n[sources]\nknowledge_url = "{self.knowledge.url}"\n'
         (self.home / "config.toml").write_text(config)
         self.env = {key: value for key, value in os.environ.items() if not key.startswith("AWS_")}
@@ -121,7 +121,8 @@ def highlight(bench):
         for _ in range(5):
             terminal.shown(DONE, terminal.send(f"\x0e{QUESTION}\r"))
             for event in map(json.loads, bench.last_run().read_text().splitlines()):
-                if event["type"] == "handoff":
+                # The writer is lit before the return reaches it.
+                if event["type"] == "handoff" and event["kind"] != "return":
                     delays.append(terminal.shown(f"┃ [⠀-⣿] {short_name(event['target'])}", event["time"]))
     figure = f"p95 {p95(delays) * 1000:.0f} ms over {len(delays)} handoffs"
     report("handoff to highlighted node", figure, p95(delays) < 0.1)
