@@ -39,7 +39,7 @@ _OPTIONS = (
     click.option(
         "--team",
         metavar="TEAM",
-        help="aws (default), aws-parallel, editorial, chat, FILE.toml, FILE.py:ATTR or MODULE:ATTR.",
+        help="aws (default), aws-quick, aws-parallel, editorial, chat, FILE.toml, FILE.py:ATTR or MODULE:ATTR.",
     ),
     click.option(
         "--mcp-config", metavar="FILE", help="An mcpServers JSON file, in place of the AWS documentation."

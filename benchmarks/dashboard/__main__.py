@@ -102,7 +102,7 @@ def echoes(terminal, seconds):
 
 def launch(bench):
     times = {"ours": [], "bare": []}
-    for _ in range(9):
+    for _ in range(21):
         for name, start in (("ours", lambda: bench.ours(ready="ype a")), ("bare", bench.bare)):
             with start() as terminal:
                 times[name].append(terminal.shown("ype a question", terminal.launched))

@@ -3,14 +3,23 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
-from functools import lru_cache
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
 
-from markdown_it import MarkdownIt
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
 
 _BACKTICKS = re.compile(r"(\\*)(`+)|\\+")
 _MAY_BE_CODE = re.compile(r"[`\t]|~~~| {4}")
 _CELL = re.compile(r"(?:\\\||[^|])+")
-_BLOCKS = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "reference"])
+
+
+@cache
+def _blocks() -> "MarkdownIt":
+    """The dashboard's first frame does not wait for it."""
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "reference"])
 
 
 @lru_cache(maxsize=4)
@@ -19,7 +28,7 @@ def without_code(markdown: str) -> str:
     if not _MAY_BE_CODE.search(markdown):
         return markdown
     lines = markdown.split("\n")
-    for token in _BLOCKS.parse(markdown):
+    for token in _blocks().parse(markdown):
         start, end = token.map or (0, 0)
         if token.type in ("fence", "code_block"):
             lines[start:end] = [" " * len(line) for line in lines[start:end]]

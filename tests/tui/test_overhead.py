@@ -34,7 +34,7 @@ def test_parsers_and_checks_are_not_imported_for_the_first_frame():
 
     checks = {f"research.checks.{name}" for name in ("content", "phrases", "supporting", "text_search")}
     ours = {"tui.rendering.markdown_dialect", "tui.widgets.context_tree", *checks}
-    assert not {"strands", "pygments.lexers", *ours} & {*imported}
+    assert not {"strands", "markdown_it", "pygments.lexers", *ours} & {*imported}
 
 
 async def test_stylesheets_are_parsed_again_only_for_another_theme(harness, monkeypatch):
