@@ -28,6 +28,11 @@ class Server:
     args: tuple[str, ...] = field(default=(), repr=False)
     env: dict[str, str] = field(default_factory=dict, repr=False)
     cwd: str | None = None
+    connect_seconds: float | None = None
+    call_seconds: float | None = None
+    """These two are the entry's own, in place of those under [sources]."""
+    problem: str = ""
+    """Why the entry cannot be used, and the next step. Such a server is reported as down, and never opened."""
 
 
 class _ServerConfig(msgspec.Struct, rename="camel"):
