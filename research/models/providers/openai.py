@@ -34,11 +34,12 @@ class OpenAIProvider(ModelProvider):
             "max_retries": 0,
             "timeout": self._settings.timeout_seconds,
         }
+        host = urlsplit(self._client_args["base_url"]).hostname or ""
+        self.is_local: bool = not host.endswith((".openai.com", ".azure.com"))
 
     def build(self, spec: ModelSpec) -> Model:
         # OpenAI's reasoning models refuse the older name, and many compatible servers ignore the newer.
-        host = urlsplit(self._client_args["base_url"]).hostname or ""
-        limit = "max_completion_tokens" if host.endswith((".openai.com", ".azure.com")) else "max_tokens"
+        limit = "max_tokens" if self.is_local else "max_completion_tokens"
         params = {limit: self._settings.max_tokens}
         return _StrictOpenAIModel(client_args=self._client_args, model_id=spec.id, params=params)
 
