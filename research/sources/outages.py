@@ -8,6 +8,7 @@ import ssl
 from typing import TYPE_CHECKING
 
 from research.config import limits
+from research.config.errors import UsageError
 from research.probe.exceptions import causes
 from research.run import secrets
 from research.run.text import one_line
@@ -48,7 +49,7 @@ def _sentences(chain: list[BaseException]) -> str:
 
     for cause in chain:
         match cause:
-            case SourceError():
+            case SourceError() | UsageError():
                 return str(cause)
             case httpx2.HTTPStatusError():
                 return str(refusal(cause.response))

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from research.config import limits
 from research.run import secrets
 from research.run.text import counted
-from research.sources.addresses import proxy_exemption, shown
+from research.sources.addresses import shown
 from research.sources.feeds.parsing import FeedEntry, parse_feed
 from research.sources.outages import SourceError, explain, refusal
 from research.sources.passages import Health, HealthState
@@ -60,11 +60,13 @@ class Feed:
         """The body, the address that it came from after redirects, and its content type."""
         import httpx2
 
+        from research.sources.transport import ProxyTransport
+
         try:
             async with (
                 asyncio.timeout(self._seconds),
                 httpx2.AsyncClient(
-                    headers=_HEADERS, timeout=None, follow_redirects=True, mounts=proxy_exemption(self._url)
+                    headers=_HEADERS, timeout=None, follow_redirects=True, transport=ProxyTransport()
                 ) as client,
                 client.stream("GET", self._url) as response,
             ):

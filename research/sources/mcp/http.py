@@ -16,10 +16,10 @@ from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from mcp.types import INTERNAL_ERROR
 
 from research.config.settings import SourceSettings
-from research.sources.addresses import proxy_exemption
 from research.sources.mcp.servers import Server
 from research.sources.mcp.turns import Turns
 from research.sources.outages import MESSAGE_BYTES, TOO_LARGE, SourceError, refusal
+from research.sources.transport import ProxyTransport
 
 _FIRST_WAIT_SECONDS = 0.5
 # Leaves time to report throttling as such, before the deadline reports it as silence.
@@ -49,7 +49,7 @@ async def remote_server(
 class _RetryingClient(httpx2.AsyncClient):
     def __init__(self, server: Server, settings: SourceSettings, turns: Turns) -> None:
         # The connection keeps the deadlines; a stream of server events may stay quiet for hours.
-        super().__init__(headers=server.headers, timeout=None, mounts=proxy_exemption(server.url))
+        super().__init__(headers=server.headers, timeout=None, transport=ProxyTransport())
         self._settings = settings
         self._turns = turns
         self._is_sse = server.transport == "sse"
