@@ -1,0 +1,108 @@
+"""What OpenAI-compatible servers refuse, known by their words, and what to ask for in its place."""
+
+import re
+from collections.abc import Callable
+from typing import NamedTuple
+
+from research.models.providers.openai_chat import Json, is_reasoning
+
+_UNKNOWN = "unsupported|not supported|unrecognized|unknown|not permitted|not allowed"
+_OVERFLOW = (
+    r"context.(size|length|window)|max_model_len|maximum (model|prompt) length|\bn_ctx\b"
+    r"|(prompt|input) (is )?too long|input token count|model token limit|input tokens exceed"
+    r"|prompt token count|range of input length|reduce the length of the messages|`inputs` (tokens|must have)"
+)
+_LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
+
+
+class Adaptation(NamedTuple):
+    words: tuple[str, ...]
+    """Patterns that the refusal must all hold."""
+    change: Callable[[Json], Json]
+    """Returns a new request, which equals the old one if that lacks the part."""
+
+    def answers(self, refusal: str) -> bool:
+        return all(re.search(pattern, refusal, re.I) for pattern in self.words)
+
+
+def is_overflow(refusal: str) -> bool:
+    """Strands knows only some of these words."""
+    return bool(re.search(_OVERFLOW, refusal, re.I))
+
+
+def needs_responses(refusal: str) -> bool:
+    words = "/responses|responses api|not a chat model|chatCompletion operation|unsupported_api_for_model"
+    return bool(re.search(words, refusal, re.I))
+
+
+def _without(*names: str) -> Callable[[Json], Json]:
+    return lambda request: {name: value for name, value in request.items() if name not in names}
+
+
+def _other_limit(request: Json) -> Json:
+    other = {"max_tokens": "max_completion_tokens", "max_completion_tokens": "max_tokens"}
+    return {other.get(name, name): value for name, value in request.items()}
+
+
+def _required_for_named(request: Json) -> Json:
+    """With only the named tool on offer, it means the same."""
+    if not isinstance(choice := request.get("tool_choice"), dict):
+        return request
+    name = choice.get("function", choice)["name"]
+    tools = [tool for tool in request["tools"] if tool.get("function", tool)["name"] == name]
+    return request | {"tool_choice": "required", "tools": tools}
+
+
+def _each_reply(change: Callable[[Json], Json]) -> Callable[[Json], Json]:
+    def changed(request: Json) -> Json:
+        if "messages" not in request:
+            return request
+        messages = [change(each) if each["role"] == "assistant" else each for each in request["messages"]]
+        return request | {"messages": messages}
+
+    return changed
+
+
+def _with_reasoning(reply: Json) -> Json:
+    return {"reasoning_content": " "} | reply
+
+
+def _without_reasoning(reply: Json) -> Json:
+    return {name: value for name, value in reply.items() if not is_reasoning(name)}
+
+
+def _with_signature(reply: Json) -> Json:
+    """Google's stand-in for the signature of a call that another model made."""
+    if not (calls := reply.get("tool_calls")):
+        return reply
+    unsigned = {"extra_content": {"google": {"thought_signature": "skip_thought_signature_validator"}}}
+    return reply | {"tool_calls": [unsigned | calls[0], *calls[1:]]}
+
+
+NO_LIMIT = Adaptation(
+    (_OVERFLOW, r"max_\w*tokens|in the (completion|output)|output tokens"), _without(*_LIMITS)
+)
+"""vLLM wants room for the whole limit. Given none, it lets the reply have what the prompt leaves."""
+_ANY_TOOL = Adaptation(("tool.?choice",), _required_for_named)
+_NO_TOOL_CHOICE = Adaptation(("tool.?choice",), _without("tool_choice"))
+
+ADAPTATIONS = (
+    NO_LIMIT,
+    Adaptation(("max_(completion_)?tokens", _UNKNOWN), _other_limit),
+    Adaptation(("stream_options",), _without("stream_options")),
+    _ANY_TOOL,
+    _NO_TOOL_CHOICE,
+    # A conversation's earlier answers, and another model's turns, have no such fields to send back.
+    Adaptation(("reasoning_content", "missing|passed back"), _each_reply(_with_reasoning)),
+    Adaptation(("thought.signature", "missing"), _each_reply(_with_signature)),
+    Adaptation(("reasoning", _UNKNOWN), _each_reply(_without_reasoning)),
+)
+"""Of those that answer a refusal, the first that changes the request is tried."""
+
+
+def adapted(request: Json, adaptations: set[Adaptation]) -> Json:
+    # With no choice at all, the other tools are on offer again.
+    chosen = adaptations - {_ANY_TOOL} if _NO_TOOL_CHOICE in adaptations else adaptations
+    for adaptation in filter(chosen.__contains__, ADAPTATIONS):
+        request = adaptation.change(request)
+    return request
