@@ -49,7 +49,9 @@ def claim_around(text: str, at: int) -> str:
     start, end = next((span for span in groups if span[0] <= at < span[1]), (at, at))
     since = max((stop for _, stop in groups if stop <= start), default=0)
     before = text[since:start]
-    sentence = next((before[a:] for a, b in _sentences(before)[::-1] if len(_terms(before[a:])) > 1), before)
+    sentence = next(
+        (before[a:] for a, b in sentences(before)[::-1] if len(content_terms(before[a:])) > 1), before
+    )
     if quotation := _QUOTATION.search(before[-2000:]):
         sentence = max(sentence, quotation[0], key=len)
     after = _SENTENCE_END.split(text[end:], 1)[0]
@@ -61,16 +63,16 @@ def claim_around(text: str, at: int) -> str:
 def supporting_span(claim: str, passage: str) -> Span | None:
     """Figures and rare words count most. A claim that quotes several sentences gets all of them."""
     claim = MARK.sub(" ", CITATION.sub(" ", claim))
-    spans = _sentences(passage)
-    held = [_terms(passage[start:end]) for start, end in spans]
+    spans = sentences(passage)
+    held = [content_terms(passage[start:end]) for start, end in spans]
     counts = Counter(term for each in held for term in each)
-    wanted = _terms(claim)
+    wanted = content_terms(claim)
     if all(map(str.isascii, counts)):  # Japanese words say nothing about an English passage.
         wanted = set(filter(str.isascii, wanted))
     rarity = {term: math.log(1 + len(spans) / (counts[term] or 1)) for term in wanted}
 
     def weight(found: set[str]) -> float:
-        return math.fsum(rarity[term] * (_FIGURE_WEIGHT if _is_figure(term) else 1) for term in found)
+        return math.fsum(rarity[term] * (_FIGURE_WEIGHT if is_figure(term) else 1) for term in found)
 
     def score(index: int) -> tuple[float, int]:
         """A sentence such as "Default: 30" leaves its subject to those before it in its paragraph."""
@@ -99,16 +101,16 @@ def supporting_span(claim: str, passage: str) -> Span | None:
 
 def _is_enough(found: set[str], rarity: dict[str, float]) -> bool:
     if len(found) < 2:  # Alone, only a long figure or a long name tells anything.
-        return any(len(term) > 2 if _is_figure(term) else len(term) > 11 or len(rarity) < 2 for term in found)
+        return any(len(term) > 2 if is_figure(term) else len(term) > 11 or len(rarity) < 2 for term in found)
     share = math.fsum(rarity[term] for term in found) / math.fsum(rarity.values())
-    return any(map(_is_figure, found)) or share >= _ENOUGH
+    return any(map(is_figure, found)) or share >= _ENOUGH
 
 
-def _is_figure(term: str) -> bool:
+def is_figure(term: str) -> bool:
     return term[0].isdigit()
 
 
-def _sentences(text: str) -> list[Span]:
+def sentences(text: str) -> list[Span]:
     return [piece.span() for start, end in _cuts(text) for piece in _PIECE.finditer(text, start, end)]
 
 
@@ -119,7 +121,7 @@ def _cuts(text: str) -> Iterator[Span]:
         start = end
 
 
-def _terms(text: str) -> set[str]:
+def content_terms(text: str) -> set[str]:
     text = unicodedata.normalize("NFKC", text)
     figures = {
         f"{float(whole.replace(',', '') + fraction) * {'万': 1e4, '億': 1e8}.get(unit, 1):.15g}"

@@ -26,6 +26,8 @@ class ModelSettings(Struct, frozen=True):
     balanced: str | None = None
     deep: str | None = None
     max_tokens: Annotated[int, Meta(ge=1, le=16_384)] = 8192
+    context_tokens: Annotated[int, Meta(ge=1024)] | None = None
+    """For Ollama."""
     base_url: str | None = None
     """For the anthropic, openai and ollama providers, in place of their usual variables."""
     attempts: Count = 5

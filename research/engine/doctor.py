@@ -13,6 +13,7 @@ from strands.types.tools import ToolSpec
 from research.config import paths
 from research.config.errors import UsageError
 from research.config.settings import Settings
+from research.models.calibration import calibrate
 from research.models.failures import StreamCutError, advise, model_and_location
 from research.models.providers import Models
 from research.probe.exceptions import describe_error
@@ -77,10 +78,14 @@ async def _check_models(settings: Settings, team: Team | None) -> AsyncIterator[
         yield Check("region", True, f"{models.factory.region}, from {models.factory.region_origin}")
     if not credentials.ok:
         return
+    definition = team.definition if team else None
+    reviewer = definition.agents[definition.reviewer] if definition and definition.reviewer else None
     for model_id in dict.fromkeys(models.ids.values()):
         tiers = [tier for tier in models.ids if models.ids[tier] == model_id]
         model = models.model(tiers[0], one_tool_at_a_time=True)
-        yield await _check_model(f"model ({', '.join(tiers)})", model)
+        yield (check := await _check_model(f"model ({', '.join(tiers)})", model))
+        if check.ok and models.factory.is_local and reviewer and reviewer.tier in tiers:
+            yield await _check_reviewer(model)
 
 
 def _without_a_model(settings: Settings, team: Team | None) -> Check:
@@ -106,6 +111,14 @@ async def _check_model(name: str, model: Model) -> Check:
     except Exception as error:
         return Check(name, False, f"{model_and_location(facts)}: {advise(describe_error(error), facts)}")
     return Check(name, True, f"{model_and_location(facts)} answered in {time.monotonic() - started:.1f} s")
+
+
+async def _check_reviewer(model: Model) -> Check:
+    try:
+        result = await calibrate(model)
+    except Exception as error:
+        return Check("reviewer", False, advise(describe_error(error), describe_model(model)))
+    return Check("reviewer", result.passed, f"{result}{'' if result.passed else ' A larger model may pass.'}")
 
 
 async def _wait_for_first_token(model: Model) -> None:

@@ -71,6 +71,11 @@ _PROVIDERS = {
         address_variable="OPENAI_BASE_URL",
         default_address="https://api.openai.com/v1",
         address_hint="OPENAI_BASE_URL (most servers want /v1 at its end)",
+        advice={
+            "the input is too long for the model": "On your own server, raise --ctx-size (llama.cpp), "
+            "--max-model-len (vLLM) or the context length (LM Studio). Or lower budget_characters under "
+            "[sources], or start a new conversation.",
+        },
     ),
     "ollama": ProviderInfo(
         "Ollama",
@@ -86,6 +91,8 @@ _PROVIDERS = {
         advice={
             "the model was not found": "Run `ollama pull {model}`, or choose one from `ollama list` with "
             "--model.",
+            "the input is too long for the model": "Raise the context size, which is context_tokens under "
+            "[models], if the model takes more. Or start a new conversation.",
             "service error": "Retry. If it persists, read the Ollama server's log.",
             "nothing is listening there": "Start it with `ollama serve`, or correct OLLAMA_HOST.",
         },

@@ -26,6 +26,11 @@ def is_transient(error: BaseException) -> bool:
     return remedy is not None and remedy.transient
 
 
+def refuses_model(error: BaseException) -> bool:
+    remedy = _remedy(describe_error(error))
+    return remedy is not None and remedy.refuses_model
+
+
 def brief(error: BaseException) -> str:
     chain = describe_error(error)
     remedy = _remedy(chain)
@@ -46,11 +51,18 @@ def model_and_location(model: _Facts) -> str:
 
 
 def advise(error: Sequence[_Facts], model: _Facts, ours: bool = True) -> str:
-    """The cause, the next step, and the error's own words. Our settings are named only for our own models."""
-    quoted, remedy, provider = _quoted(error), _remedy(error), provider_of(model)
-    if remedy is None:
-        step = f"Retry; if it persists, see the log at {paths.log_file()}." if ours else _THEIR_STEP
-        return f"{quoted.rstrip('.')}. {step}"
+    """The cause, the next step, and the error's own words."""
+    if said := next_step(error, model, ours):
+        return f"{said} ({_quoted(error)})"
+    step = f"Retry; if it persists, see the log at {paths.log_file()}." if ours else _THEIR_STEP
+    return f"{_quoted(error).rstrip('.')}. {step}"
+
+
+def next_step(error: Sequence[_Facts], model: _Facts, ours: bool = True) -> str:
+    """After the cause, or empty if that is unknown. Our settings are named only for our own models."""
+    if (remedy := _remedy(error)) is None:
+        return ""
+    provider = provider_of(model)
     step = provider.advice.get(remedy.cause, remedy.step).format(
         model=_safe(model["id"]),
         key=provider.key_variable or "the API key",
@@ -62,7 +74,7 @@ def advise(error: Sequence[_Facts], model: _Facts, ours: bool = True) -> str:
             r"(?<=\.) (?=[A-Z])", step.replace("max_tokens under [models]", "its max_tokens")
         )
         step = " ".join(each for each in sentences if not _OUR_SETTING.search(each)) or _THEIR_STEP
-    return f"{remedy.cause}. {step} ({quoted})"
+    return f"{remedy.cause}. {step}"
 
 
 def _remedy(chain: Sequence[_Facts]) -> Remedy | None:

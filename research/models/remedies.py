@@ -3,6 +3,8 @@
 from dataclasses import dataclass
 
 _DOCTOR = "`research-tui doctor`"
+_REFUSALS = "AccessDeniedException ResourceNotFoundException ValidationException 403 404"
+"""Bedrock gives the same refusal under different codes."""
 _NO_MODEL = "To go on without a model, use --provider extractive."
 
 
@@ -17,6 +19,8 @@ class Remedy:
     words: str = ""
     """A pattern that the error's text must also hold."""
     transient: bool = False
+    refuses_model: bool = False
+    """The account may be allowed another."""
 
 
 def profile_flag(profile: str | None) -> str:
@@ -80,21 +84,53 @@ REMEDIES = (
     # Access
     Remedy(
         "Anthropic's use-case form has not been sent",
-        "ResourceNotFoundException",
+        _REFUSALS,
         "Send it from the model catalog in the Bedrock console, and retry in 15 minutes.",
-        words="use.case",
+        words="use.case (details|form)|FTUFormNotFilled",
+        refuses_model=True,
+    ),
+    Remedy(
+        "your organisation's policy forbids the model or its region",
+        _REFUSALS,
+        "If it blocks regions, set inference_profile under [bedrock] to your geography. Otherwise ask its "
+        "administrator to allow the model in the policy.",
+        words="(service|resource) control policy",
+        refuses_model=True,
+    ),
+    Remedy(
+        "your organisation's Private Marketplace lacks the model",
+        _REFUSALS,
+        "Ask its administrator to approve the model there.",
+        words="private marketplace",
+        refuses_model=True,
     ),
     Remedy(
         "the account cannot pay for the model",
-        "AccessDeniedException",
+        _REFUSALS,
         "Add a valid payment method in the AWS Billing console, then retry.",
         words="payment",
+        refuses_model=True,
+    ),
+    Remedy(
+        "the subscription to the model is still being made",
+        _REFUSALS,
+        "Retry in 15 minutes.",
+        words="subscription .{0,40}being processed|MPAgreementBeingCreated",
+        refuses_model=True,
     ),
     Remedy(
         "the account is not subscribed to the model",
-        "AccessDeniedException",
+        _REFUSALS,
         "Have an identity with aws-marketplace:Subscribe and aws-marketplace:ViewSubscriptions call it once.",
         words="marketplace",
+        refuses_model=True,
+    ),
+    Remedy(
+        "the model is not offered to this account or in its country",
+        _REFUSALS,
+        "No permission changes that: ask the provider's support, or choose another model with --model.",
+        words="not (allowed|available) (from unsupported|for this account)|operation not allowed",
+        refuses_model=True,
     ),
     Remedy(
         "the account is out of credit",
@@ -106,6 +142,7 @@ REMEDIES = (
         "access was denied",
         "AccessDeniedException 403",
         "Check that {key} may use this model, or choose another with --model.",
+        refuses_model=True,
     ),
     # The request
     Remedy(
@@ -120,11 +157,13 @@ REMEDIES = (
         "Check the id in --model or under [models], and that its prefix (inference_profile under [bedrock]) "
         "covers this region. The global. prefix works from every region.",
         words="model identifier is invalid",
+        refuses_model=True,
     ),
     Remedy(
         "the model was not found",
         "ResourceNotFoundException 404",
         "Check the id in --model or under [models], and {address}.",
+        refuses_model=True,
     ),
     Remedy(
         "the input is too long for the model",

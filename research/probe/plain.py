@@ -3,17 +3,30 @@
 import math
 import re
 import zlib
+from base64 import b64decode, b64encode
 from collections.abc import Callable, Mapping
 from typing import Any
 
 NESTING = 64
 TOO_DEEP = f"[nested deeper than {NESTING} levels]"
+SEALED = "redactedContent"
+"""Encrypted reasoning, which a model must get back unchanged. No other bytes are kept."""
 _SURROGATE = re.compile("[\ud800-\udfff]")
 
 
 def encodable(text: str) -> str:
     """The text without lone surrogates, which UTF-8 cannot hold."""
     return text if text.isascii() else _SURROGATE.sub("\ufffd", text)
+
+
+def sealed_bytes(stored: object) -> bytes | None:
+    """None if only a note of them was kept."""
+    found = re.fullmatch(
+        r"\[\d+ bytes, base64 ((?:[A-Za-z\d+/]{4})*(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?)\]",
+        str(stored),
+        re.ASCII,
+    )
+    return b64decode(found[1]) if found else None
 
 
 def plain_data(value: Any, each_text: Callable[[str], str] = encodable, depth: int = 0) -> Any:
@@ -23,6 +36,8 @@ def plain_data(value: Any, each_text: Callable[[str], str] = encodable, depth: i
     if depth < NESTING and isinstance(value, (list, tuple)):
         return [plain_data(item, each_text, depth + 1) for item in value]
     if depth < NESTING and isinstance(value, (dict, Mapping)):
+        if isinstance(sealed := value.get(SEALED), bytes):
+            value = {**value, SEALED: f"[{len(sealed)} bytes, base64 {b64encode(sealed).decode()}]"}
         return {each_text(str(key)): plain_data(item, each_text, depth + 1) for key, item in value.items()}
     if value is None or isinstance(value, bool):
         return value

@@ -5,7 +5,7 @@ Everything inside a block is data. `inert` keeps a passage from closing its bloc
 
 import html
 import re
-from collections.abc import Iterable
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 _TAGS = "question|query|sources?|known_sources|notes?|review|gap|research|search"
@@ -33,14 +33,27 @@ def group(tag: str, blocks: Iterable[str], **attributes: object) -> str:
 
 def read(tag: str, text: str) -> list[PromptBlock]:
     """Every block with this tag, in order."""
-    found = re.findall(rf'<{tag}((?: \w+="[^"]*")*)>\n(.*?)\n</{tag}>', text, re.S)
+    found = _pattern(tag).findall(text)
     pairs = ((re.findall(r'(\w+)="([^"]*)"', written), body) for written, body in found)
     return [PromptBlock({name: html.unescape(value) for name, value in each}, body) for each, body in pairs]
+
+
+def rewritten(tag: str, text: str, bodies: Iterator[str | None]) -> str:
+    """Each block with this tag takes the next of the bodies, and None removes it."""
+
+    def replaced(match: re.Match[str]) -> str:
+        return "" if (body := next(bodies)) is None else f"<{tag}{match[1]}>\n{body}\n</{tag}>"
+
+    return _pattern(tag).sub(replaced, text)
 
 
 def inert(text: str) -> str:
     """The text, unable to pass for one of our blocks."""
     return _TAG_START.sub(_LOOKALIKE, text)
+
+
+def _pattern(tag: str) -> re.Pattern[str]:
+    return re.compile(rf'<{tag}((?: \w+="[^"]*")*)>\n(.*?)\n</{tag}>', re.S)
 
 
 def _attribute(value: str) -> str:

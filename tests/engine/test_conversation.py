@@ -54,7 +54,7 @@ async def test_a_rewording_needs_no_research_and_its_citations_are_still_checked
 
 
 async def test_a_question_that_failed_leaves_the_conversation_as_it_was(harness):
-    script = AwsTeam(PlanAgent=[None, Reply(error=("AccessDeniedException", "No"))])
+    script = AwsTeam(PlanAgent=[None, Reply(error=("ExpiredTokenException", "No"))])
     first = await harness.run(script)
     failed = await harness.ask("A question that fails", first.state)
     third = await harness.ask("And with batching?", failed.state)

@@ -8,6 +8,7 @@ from pathlib import Path
 
 import pytest
 
+from tests.support.aws_team import REVIEW, TESTED, AwsTeam, agent_of
 from tests.support.bedrock import Reply
 from tests.support.knowledge import PAGES, KnowledgeServer
 from tests.support.providers import SERVERS
@@ -22,6 +23,8 @@ def calling(tool, **arguments):
 
 def team(request):
     has_result = len(request.messages) > 1
+    if agent_of(request) == TESTED:
+        return AwsTeam()(request)
     if is_writing(request):
         return Reply(ANSWER, chunk=8)
     if "submit_review" in request.tools:
@@ -95,10 +98,12 @@ def assert_failed_in_review(code, events, step):
         (Reply("Half", stop_reason="max_tokens"), 2, "raise max_tokens"),
     ],
 )
-def test_a_failure_that_lasts_is_explained_and_keeps_the_sources(serve, ask, reply, calls, step):
-    server = serve("bedrock", lambda request: reply if request.model == SONNET else team(request))
-    assert_failed_in_review(*ask(models="attempts = 2"), step)
-    assert sum(request.model == SONNET for request in server.requests) == calls
+async def test_a_failure_that_lasts_is_explained_and_keeps_the_sources(harness, reply, calls, step):
+    run = await harness.run(AwsTeam(ReviewAgent=reply), models={"attempts": 2, "balanced": SONNET})
+
+    assert (run.end.status, len(run.requests(REVIEW))) == ("partial", calls)
+    assert f"{REVIEW} failed on {SONNET} in us-east-1" in run.end.reason and step in run.end.reason
+    assert run.end.sources[0].url == PAGES[0]["url"]
 
 
 @pytest.mark.parametrize(
@@ -152,7 +157,8 @@ def test_each_provider_completes_a_run_through_passing_faults_with_no_doubled_te
     assert [retry["cause"] for retry in retries[:5]] == [*faults, "connection cut"]
     assert [retry["seconds"] for retry in retries] == pytest.approx([0.01, 0.02, 0.04, 0.08, 0.16, 0])
     assert "".join(text["text"] for text in of_type("text", events[retries[-1]["seq"] - 1 :])) == ANSWER
-    assert end["usage"]["output_tokens"] == sum(r.usage["outputTokens"] for r in server.requests if r.usage)
+    billed = [each.usage for each in server.requests if each.usage and agent_of(each) != TESTED]
+    assert end["usage"]["output_tokens"] == sum(usage["outputTokens"] for usage in billed)
     assert end["usage"]["cost_usd"] == (0.0 if provider == "ollama" else None)
 
 
@@ -163,7 +169,7 @@ def test_totals_are_the_sum_of_the_calls_with_revisits_and_cached_tokens(serve, 
 
     def script(request):
         reply = team(request)
-        if "submit_review" in request.tools:
+        if agent_of(request) == REVIEW:
             reply = calling("submit_review", score=scores.pop(0), gaps=["Batching"])
         reply.usage = {
             "inputTokens": fresh,
@@ -180,7 +186,10 @@ def test_totals_are_the_sum_of_the_calls_with_revisits_and_cached_tokens(serve, 
     [dropped] = [
         each["usage"] for each in of_type("model_finished", events) if each["stop_reason"] == "cancelled"
     ]
-    whole = [*(r for r in server.requests if not is_writing(r)), [*filter(is_writing, server.requests)][-1]]
+    whole = [
+        *(r for r in server.requests if not is_writing(r) and agent_of(r) != TESTED),
+        [*filter(is_writing, server.requests)][-1],
+    ]
     rates = [
         rate for r in whole for name, rate in (("haiku", 1), ("sonnet", 3), ("opus", 5)) if name in r.model
     ]

@@ -14,6 +14,7 @@ ORCHESTRATOR, PLAN, RETRIEVAL, NEWS, REVIEW = AGENTS = (
     "WhatsNewSearchAgent",
     "ReviewAgent",
 )
+TESTED = "a local reviewer under test"
 QUESTION = "How fast is an SQS FIFO queue?"
 VAGUE = "how fast is a fifo queue"
 """No rule can tell that this needs research, so the orchestrator is asked."""
@@ -31,6 +32,7 @@ _PROMPTS = {
     "You find AWS documentation": RETRIEVAL,
     "You find AWS announcements": NEWS,
     "You judge whether": REVIEW,
+    "Score from 0 to 100 how completely": TESTED,
 }
 
 
@@ -93,6 +95,8 @@ class AwsTeam:
             if has_results(request) or "Write the answer now" in request.text:
                 return _next_reply(self.answer, request) or _written(request)
             return calling("execute_swarm_search", query=QUERY)
+        if name == TESTED:
+            return scoring(90 if "900 seconds" in request.text else 10)
         if name == REVIEW:
             score = self.scores[min(number, len(self.scores) - 1)]
             return scoring(score, *[GAP] * (score < 70))

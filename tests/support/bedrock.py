@@ -1,5 +1,6 @@
 """A loopback stand-in for Bedrock's ConverseStream. It speaks the binary event stream, and is as strict."""
 
+import base64
 import itertools
 import json
 import re
@@ -56,6 +57,10 @@ class BedrockServer(ModelServer):
 
     def events(self, request, reply):
         yield event("messageStart", role="assistant")
+        if reply.sealed:
+            reasoning = {"redactedContent": base64.b64encode(reply.sealed).decode()}
+            yield event("contentBlockDelta", contentBlockIndex=0, delta={"reasoningContent": reasoning})
+            yield event("contentBlockStop", contentBlockIndex=0)
         for piece in reply.pieces:
             yield event("contentBlockDelta", contentBlockIndex=0, delta={"text": piece})
             yield None

@@ -49,6 +49,8 @@ class Reply:
     """This and the next two take effect after the text."""
     cut: bool = False
     no_stop: bool = False
+    sealed: bytes = b""
+    """Encrypted reasoning, on Bedrock."""
 
     @property
     def reason(self):
@@ -140,6 +142,9 @@ class Exchange(BaseHTTPRequestHandler):
         if request is None:
             self.send_error(404)
             return
+        if not isinstance(request, Request):
+            self.send_json(200, {}, request)
+            return
         request.headers = {name.lower(): value for name, value in self.headers.items()}
         server.requests.append(request)
         try:
@@ -159,10 +164,7 @@ class Exchange(BaseHTTPRequestHandler):
         while reply.hold and not reply.hold.is_set():
             self.linger(POLL_SECONDS)
         if reply.error:
-            status, headers, payload = server.error(*reply.error)
-            data = json.dumps(payload).encode()
-            self.begin(status, {"Content-Type": "application/json", "Content-Length": len(data), **headers})
-            self.wfile.write(data)
+            self.send_json(*server.error(*reply.error))
             return
         self.begin(200, {"Content-Type": server.content_type, "Transfer-Encoding": "chunked"})
         for data in server.events(request, reply):
@@ -174,6 +176,11 @@ class Exchange(BaseHTTPRequestHandler):
             self.close_connection = True
         else:
             self.wfile.write(b"0\r\n\r\n")
+
+    def send_json(self, status, headers, payload):
+        data = json.dumps(payload).encode()
+        self.begin(status, {"Content-Type": "application/json", "Content-Length": len(data), **headers})
+        self.wfile.write(data)
 
     def begin(self, status, headers):
         self.send_response(status)

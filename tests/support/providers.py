@@ -5,6 +5,7 @@ A reply's `error` is an HTTP status and a message here. Its `usage` keeps Bedroc
 
 import json
 from contextlib import ExitStack
+from dataclasses import replace
 
 import pytest
 
@@ -139,12 +140,17 @@ class OpenAIServer(ModelServer):
 
 
 class OllamaServer(ModelServer):
+    """A reply's one tool call comes as bare JSON when the request has a `format`."""
+
     content_type = "application/x-ndjson"
+    shown = {"model_info": {"general.architecture": "llama", "llama.context_length": 131_072}}
 
     def environment(self):
         return {"OLLAMA_HOST": self.url.removeprefix("http://")}
 
     def parse(self, path, body):
+        if path == "/api/show":
+            return self.shown
         return chat_request(body) if path == "/api/chat" else None
 
     def error(self, status, message):
@@ -158,6 +164,10 @@ class OllamaServer(ModelServer):
                 + b"\n"
             )
 
+        if (schema := request.body.get("format")) and len(reply.tools) == 1:
+            name, arguments = reply.tools[0]
+            said = {"name": name, "arguments": arguments} if "anyOf" in schema else arguments
+            reply = replace(reply, text=json.dumps(said), tools=[], chunk=7)
         for piece in reply.pieces:
             yield line({"content": piece})
             yield None

@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from research.engine.swarm_state import shared_context
-from research.models.extractive.questions import in_conversation, questions_of
+from research.models.extractive.questions import Question, in_conversation, questions_of
 from research.run.early_work import early_searches
 from research.run.events import FEED_TOOL, HANDOFF_TOOL, RESEARCH_TOOL, REVIEW_TOOL, Notice
 from research.run.journal import Journal
@@ -59,12 +59,17 @@ class Attachments:
         return "\n\n".join(parts)
 
     @property
-    def phrases(self) -> list[str]:
-        """What a rule searches for: each question of a mail, or else the query."""
+    def questions(self) -> list[Question]:
+        """Each question of a mail, or else the query."""
         query = self.query
         if query == self._first_query:
             query = in_conversation(self._started.question, [turn.question for turn in self._started.history])
-        return [as_phrase(question.text) for question in questions_of(query)[:_MOST_PHRASES]]
+        return questions_of(query)
+
+    @property
+    def phrases(self) -> list[str]:
+        """What a rule searches for."""
+        return [as_phrase(question.text) for question in self.questions[:_MOST_PHRASES]]
 
     def handed(self, name: str, agent: AgentDefinition) -> list[ToolCall]:
         """The early searches, for the first visit of an agent that could have made them."""
@@ -101,7 +106,7 @@ class Attachments:
         wanted = list(self._state.sources.values()) if found is None else found
         if not wanted:
             return ""
-        fitting, left_out = within_budget(wanted, self._topic(), self._budget // share)
+        fitting, left_out = within_budget(wanted, self.topic(), self._budget // share)
         if left_out and found is None:
             self._journal.emit(Notice(left_out))
         blocks = [
@@ -116,7 +121,7 @@ class Attachments:
             return ""
         return prompt_blocks.block("note", self._started.history[-1].answer, about="the previous answer")
 
-    def _topic(self) -> str:
+    def topic(self) -> str:
         """The searches count too: they are in the passages' language when the question is not."""
         calls = (call for call in self._state.tool_calls if not call.is_handoff)
         asked = [value for call in calls for value in call.arguments.values() if isinstance(value, str)]

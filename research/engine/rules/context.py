@@ -16,7 +16,10 @@ from research.config.settings import Settings
 from research.engine.observation import Observation
 from research.engine.rules.attachments import Attachments
 from research.engine.rules.budget import Budget, LimitReached
-from research.engine.rules.retries import VisibleRetries, require_message_stop
+from research.engine.rules.fallbacks import Fallbacks
+from research.engine.rules.fitting import Fitting
+from research.engine.rules.local_models import LocalModels
+from research.engine.rules.retries import VisibleRetries, end_fruitless_turns, require_message_stop
 from research.engine.rules.review import ReviewLoop
 from research.engine.rules.search_tools import SearchTools, report, stock_tool
 from research.engine.rules.stored_sources import stored_mcp_tools
@@ -74,6 +77,9 @@ class RuleContext:
         self.reviewer_hooks: dict[Any, Callable[[Any], Any]] = {}
         # With no model there is no thinking to search beside.
         self._searches_early = team.work_ahead and not provider.quotes_only
+        self.local = LocalModels(team, resources.models, self.journal, self.attachments)
+        self._fallbacks = Fallbacks(resources.models, self.journal)
+        self._fitting = Fitting(self.journal, self.attachments.topic)
         self._resources = resources
         self._is_connected = False
         self._awaiting_servers: list[Callable[[], None]] = []
@@ -116,7 +122,7 @@ class RuleContext:
         reason = (
             str(error) if isinstance(error, UsageError) else failure(describe_error(error), record, ours=True)
         )
-        self.stops.append(Stop(reason, broken=True))
+        self.stops.append(Stop(reason + self._fallbacks.besides(reason), broken=True))
 
     def agent(self, name: str) -> Agent:
         definition = self.team.agents[name]
@@ -135,6 +141,8 @@ class RuleContext:
         on = agent.hooks.add_callback
         on(hooks.BeforeToolCallEvent, searches.mask)
         on(hooks.AfterToolCallEvent, partial(searches.number_result, stock))
+        self.local.join(agent)
+        end_fruitless_turns(agent, most=2 if name == self.team.reviewer else 3)
         if self.rounds and name == self.team.reviewer:
             self.rounds.join(agent)
             for kind, hook in self.reviewer_hooks.items():
@@ -155,11 +163,11 @@ class RuleContext:
         orchestrates = name == self.team.orchestrator and tools is not None
         retries = VisibleRetries(name, self._resources.settings.models, self.journal)
         resends = definition.searches or self.team.kind == "agent"
-        model = models.model(definition.tier, one_tool_at_a_time=orchestrates, cache_conversation=resends)
+        model_of = partial(models.model, one_tool_at_a_time=orchestrates, cache_conversation=resends)
         agent = Agent(
             name=name,
             description=definition.description,
-            model=model,
+            model=model_of(definition.tier),
             system_prompt=definition.prompt.strip() or None,
             tools=tools,
             tool_executor=ConcurrentToolExecutor() if at_once else SequentialToolExecutor(),
@@ -169,6 +177,8 @@ class RuleContext:
             callback_handler=None,
         )
         retries.join(agent)
+        self._fallbacks.join(agent, definition.tier, model_of)
+        self._fitting.join(agent)
         agent.add_middleware(InvokeModelStage, require_message_stop)
         agent.add_middleware(InvokeModelStage, self.budget.heed_stops)
         agent.hooks.add_callback(hooks.BeforeModelCallEvent, partial(self._spend_call, name))

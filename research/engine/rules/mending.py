@@ -6,11 +6,13 @@ import re
 from strands.types.content import Messages
 
 from research.checks.answer import CheckedAnswer, check_answer
+from research.checks.attribution import attributed
 from research.engine.observation import stream
 from research.engine.rules.context import RuleContext
 from research.engine.rules.replies import conversation, in_one_call
 from research.models.catalog import provider_info
 from research.run.events import Notice
+from research.run.state import RunState
 from research.run.text import counted
 from research.run.thinking import without_thinking
 from research.sources import prompt_blocks
@@ -33,6 +35,8 @@ async def checked_and_mended(
 ) -> CheckedAnswer:
     """The second try if it has fewer faults. Whatever goes wrong with it, the first stands."""
     journal, state = rules.journal, rules.journal.state
+    if researched and rules.local.distrusts(writer):
+        return _held_to_its_sources(written, state)
     first = check_answer(written, state, rules.team.searches, researched)
     if not first.faults or rules.stops or provider_info(rules.started.provider).quotes_only:
         return first
@@ -60,3 +64,15 @@ async def checked_and_mended(
         second.text.strip() and (second.cited or not first.cited) and len(second.faults) < len(first.faults)
     )
     return second if is_better else first
+
+
+def _held_to_its_sources(written: str, state: RunState) -> CheckedAnswer:
+    """A model that cannot judge a passage mends nothing, and may misstate one with the right figures."""
+    assert state.started
+    text, strays = attributed(written, state.sources, state.started.question)
+    answer = check_answer(text, state, has_sources=True, researched=True)
+    if strays and answer.text:
+        answer.shortfalls.append(
+            f"A small model put {counted(strays, 'sentence')} in its own words; compare the sources."
+        )
+    return answer

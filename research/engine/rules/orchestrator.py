@@ -17,6 +17,7 @@ from research.engine.rules.multiagent import research
 from research.engine.rules.replies import WRITE, conversation, reply
 from research.engine.rules.search_tools import tool_result
 from research.engine.rules.small_talk import is_from_memory, plainly_needs_research
+from research.probe.plain import SEALED, sealed_bytes
 from research.run import events as ev
 from research.run.early_work import early_searches
 from research.run.events import RESEARCH_TOOL
@@ -134,7 +135,7 @@ class Orchestrator:
             request, said = state.request(call), call and state.reply(call)
             if not (request and said and all(request.messages)):
                 raise UsageError("The stored run lacks the orchestrator's messages. Ask the question again.")
-            self._asked = [*request.messages, {"role": "assistant", "content": said}]
+            self._asked = [*request.messages, {"role": "assistant", "content": _as_sent(said)}]
 
     async def _go_on_from(self, handoff: ev.Handoff) -> None:
         """For research that is not inside a live tool call: a fork's, or one that a rule began."""
@@ -162,7 +163,8 @@ class Orchestrator:
         if self._draft:
             self._found = self._drafted_from
         else:
-            self._found = f"{rules.attachments.for_orchestrator()}\n\n{_with_context(handoff)}"
+            best = rules.local.distrusts(self._name) and rules.local.best_passages()
+            self._found = best or f"{rules.attachments.for_orchestrator()}\n\n{_with_context(handoff)}"
         return f"{self._found}\n\n{WRITE}"
 
     def _has_sources(self) -> bool:
@@ -190,6 +192,7 @@ class Orchestrator:
         rules = self._rules
         is_reminder = bool(event.agent.messages)
         may_begin = self._state.found_sources and rules.budget.has_calls(_CALLS_FOR_A_DRAFT)
+        may_begin = may_begin and not rules.local.distrusts(self._name)
         if may_begin and not is_reminder and rules.observation.pauses.mode == "never":
             self._drafted_from = rules.attachments.for_orchestrator(reviewed=False)
             self._draft = EarlyDraft(rules.observation, *self._writer(self._drafted_from))
@@ -226,6 +229,17 @@ class Orchestrator:
             self._from_memory = True
             self._journal.emit(ev.Retrying(self._name, "replied without research"))
             self._journal.end_visit(self._state.latest[self._name], "done")
+
+
+def _as_sent(stored: list[Any]) -> list[Any]:
+    """An older run kept only a note of encrypted reasoning, which the provider would refuse."""
+    blocks = []
+    for block in stored:
+        if SEALED not in block.get("reasoningContent", ()):
+            blocks.append(block)
+        elif sealed := sealed_bytes(block["reasoningContent"][SEALED]):
+            blocks.append({"reasoningContent": {SEALED: sealed}})
+    return blocks
 
 
 def _with_context(handoff: ev.Handoff) -> str:

@@ -4,7 +4,7 @@ from collections.abc import AsyncGenerator
 from typing import Any
 
 from strands import Agent
-from strands.hooks import AfterModelCallEvent
+from strands.hooks import AfterModelCallEvent, AfterToolsEvent
 from strands.middleware import InvokeModelContext, InvokeModelStage, ModelStopReason, TypedEvent
 from strands.retry import ExponentialBackoff, ModelRetryStrategy, RetryDecision
 
@@ -12,6 +12,7 @@ from research.config.settings import ModelSettings
 from research.models.failures import StreamCutError, brief, is_transient
 from research.run.events import Retrying
 from research.run.journal import Journal
+from research.run.text import as_json
 
 _BE_BRIEF = (
     "Your last reply was cut off at the output limit and was discarded. Reply again in half the length."
@@ -53,6 +54,24 @@ class VisibleRetries(ModelRetryStrategy):
         if self._too_long:
             context.messages[-1]["content"].append({"text": _BE_BRIEF})
         return context
+
+
+def end_fruitless_turns(agent: Agent, most: int) -> None:
+    """Ends a visit after so many turns in a row whose tool calls all failed, or had all been made before."""
+
+    def end_if_stuck(event: AfterToolsEvent) -> None:
+        blocks = [block for message in (*agent.messages, event.message) for block in message["content"]]
+        results = (block["toolResult"] for block in blocks if "toolResult" in block)
+        worked = {result["toolUseId"] for result in results if result["status"] == "success"}
+        made, fruitless = set[str](), 0
+        for message in agent.messages:
+            if uses := [block["toolUse"] for block in message["content"] if "toolUse" in block]:
+                calls = {as_json([use["name"], use["input"]]) for use in uses if use["toolUseId"] in worked}
+                fruitless = 0 if calls - made else fruitless + 1
+                made |= calls
+        event.end_turn = event.end_turn or fruitless >= most
+
+    agent.add_hook(end_if_stuck, AfterToolsEvent)
 
 
 async def require_message_stop(context: InvokeModelContext, proceed: Any) -> AsyncGenerator[TypedEvent, None]:

@@ -7,9 +7,11 @@ from typing import Any
 from strands import Agent, tool
 from strands.hooks import AfterInvocationEvent, AfterToolsEvent, BeforeToolCallEvent
 
+from research.checks.scores import read_score, score_in_prose
 from research.run.events import REVIEW_TOOL, Notice, Review
 from research.run.journal import Journal
 from research.run.text import as_json, counted
+from research.run.thinking import without_thinking
 from research.teams.definition import TeamDefinition
 
 _REMINDER = f"You gave no score. Call {REVIEW_TOOL} now, with a score from 0 to 100 and the gaps."
@@ -34,15 +36,11 @@ class ReviewLoop:
                 score: How completely the sources answer the question, from 0 to 100.
                 gaps: The facts that are still missing, one per item.
             """
-            if not 0 <= score <= 100:
-                raise ValueError("score must be from 0 to 100")
-            if self.latest is None:
-                passed = score >= self._threshold
-                self._journal.emit(Review(score, tuple(gaps or ()), self._reviewer, self._threshold, passed))
+            self._record(score, gaps or [])
             return "Recorded."
 
         agent.tool_registry.register_tool(submit_review)
-        agent.add_hook(_repair_gaps, BeforeToolCallEvent)
+        agent.add_hook(_repair, BeforeToolCallEvent)
         agent.add_hook(self._end_turn, AfterToolsEvent)
         agent.add_hook(self._remind, AfterInvocationEvent)
 
@@ -86,10 +84,23 @@ class ReviewLoop:
     def _end_turn(self, event: AfterToolsEvent) -> None:
         if self.latest:
             event.end_turn = self.verdict()
+        elif self._reminded_in == self._state.latest[self._reviewer].seq:
+            event.end_turn = True
+
+    def _record(self, score: int, gaps: list[str]) -> None:
+        if self.latest is None:
+            self._journal.emit(
+                Review(score, tuple(gaps), self._reviewer, self._threshold, score >= self._threshold)
+            )
 
     def _remind(self, event: AfterInvocationEvent) -> None:
+        """A score that it wrote out will do. It gets one more try in all, after a bad call or after none."""
         visit = self._state.latest[self._reviewer]
-        if event.result and not visit.review and self._reminded_in != visit.seq:
+        if not event.result or visit.review:
+            return
+        if (score := score_in_prose(without_thinking(visit.calls[-1].text))) is not None:
+            self._record(score, [])
+        elif self._reminded_in != visit.seq and all(call.succeeded for call in visit.tools):
             self._reminded_in = visit.seq
             self._journal.emit(Notice(f"{self._reviewer} gave no score and was reminded."))
             event.resume = _REMINDER
@@ -102,11 +113,14 @@ def decoded(argument: Any) -> Any:
     return argument
 
 
-def _repair_gaps(event: BeforeToolCallEvent) -> None:
+def _repair(event: BeforeToolCallEvent) -> None:
     given = event.tool_use["input"]
     if event.tool_use["name"] != REVIEW_TOOL or not isinstance(given, dict):
+        return
+    if (score := read_score(given)) is None:
+        event.cancel_tool = "The score must be a number from 0 to 100."
         return
     gaps = decoded(given.get("gaps")) or []
     listed = gaps if isinstance(gaps, list) else [gaps]
     texts = [gap if isinstance(gap, str) else as_json(gap) for gap in listed]
-    event.tool_use = {**event.tool_use, "input": {**given, "gaps": [text for text in texts if text.strip()]}}
+    event.tool_use = {**event.tool_use, "input": {"score": score, "gaps": [t for t in texts if t.strip()]}}

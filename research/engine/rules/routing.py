@@ -17,8 +17,6 @@ from research.engine.rules.review import decoded
 from research.probe.teams import is_going
 from research.run.events import HANDOFF_TOOL, REVIEW_TOOL, Handoff
 
-_REFUSALS_A_VISIT = 3
-
 
 class Router:
     def __init__(self, rules: RuleContext, swarm: Swarm) -> None:
@@ -86,9 +84,7 @@ class Router:
         return f"Refused: {problem}. {f'Hand off to {allowed}.' if allowed else 'Give your reply instead.'}"
 
     def _end_turn(self, name: str, event: AfterToolsEvent) -> None:
-        visit = self._state.latest[name]
-        refused = sum(call.is_handoff and not call.succeeded for call in visit.tools)
-        if visit.handoff_requests or refused >= _REFUSALS_A_VISIT:
+        if self._state.latest[name].handoff_requests:
             event.end_turn = True
 
     async def _after_node(self, event: AfterNodeCallEvent) -> None:

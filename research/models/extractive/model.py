@@ -4,7 +4,7 @@ import asyncio
 import json
 import re
 import uuid
-from collections.abc import AsyncGenerator, AsyncIterator, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
 from typing import Any, NoReturn, get_args
 
 from strands.models.model import Model
@@ -27,7 +27,8 @@ class ExtractiveProvider(ModelProvider):
 
 
 class ExtractiveModel(Model):
-    def __init__(self) -> None:
+    def __init__(self, rule: Callable[[Messages, list[ToolSpec]], Reply] = reply_to) -> None:
+        self._rule = rule
         self._config: dict[str, Any] = {"model_id": "extractive"}
 
     def get_config(self) -> dict[str, Any]:
@@ -43,7 +44,7 @@ class ExtractiveModel(Model):
         self, messages: Messages, tool_specs: list[ToolSpec] | None = None, *_: Any, **__: Any
     ) -> AsyncIterator[StreamEvent]:
         # Judging long pages takes long enough to be felt in a dashboard that shares this loop.
-        reply = await asyncio.to_thread(reply_to, messages, tool_specs or [])
+        reply = await asyncio.to_thread(self._rule, messages, tool_specs or [])
         for event in _events(reply):
             yield event
             await asyncio.sleep(0)

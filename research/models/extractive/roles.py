@@ -42,7 +42,9 @@ def reply_to(said: Messages, tools: Sequence[ToolSpec]) -> Reply:
     if transcript.called(HANDOFF_TOOL) or transcript.called(REVIEW_TOOL):
         return Reply("Done.")
     if REVIEW_TOOL in by_name:
-        return _review(transcript)
+        return review_of(
+            transcript.question, _assessed(_questions(transcript), transcript.prompt, transcript)
+        )
     return _search(transcript, list(by_name.values()), targets[:1]) if by_name else _plan(transcript, targets)
 
 
@@ -92,12 +94,11 @@ def _search(transcript: Transcript, tools: Sequence[ToolSpec], targets: Sequence
     return _hand_off(targets, message, context)
 
 
-def _review(transcript: Transcript) -> Reply:
+def review_of(question: str, assessed: list[tuple[Question, Assessment]]) -> Reply:
     """The weakest answer sets the score, so a mail passes only when all its questions do."""
-    assessed = _assessed(_questions(transcript), transcript.prompt, transcript)
     scores = [assessment.score for _, assessment in assessed]
     text = f"The chance that the best passages answer it: {', '.join(f'{score}%' for score in scores)}."
-    return Reply(text, [(REVIEW_TOOL, {"score": min(scores), "gaps": gaps(transcript.question, assessed)})])
+    return Reply(text, [(REVIEW_TOOL, {"score": min(scores), "gaps": gaps(question, assessed)})])
 
 
 def _hand_off(targets: Sequence[str], message: str, context: dict[str, list[str]]) -> Reply:

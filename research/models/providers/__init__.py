@@ -1,9 +1,10 @@
 """Chooses the provider, and keeps its models for the life of the app.
 
-No provider sets sampling parameters or forces a tool, since newer models refuse both. Their clients do not
-retry, because the engine does so where the user can see it.
+No provider sets sampling parameters, and only a local one is forced to call a tool, since newer models refuse
+both. Their clients do not retry, because the engine does so where the user can see it.
 """
 
+from collections.abc import Container
 from importlib.util import find_spec
 from itertools import product
 from pkgutil import resolve_name
@@ -42,6 +43,7 @@ class Models:
         self.tier_ids = {tier: own[tier] or self.factory.defaults.get(tier, "") for tier in TIERS}
         """What each tier has unless one model is chosen for all. Empty where there is none."""
         self.ids = {tier: self._model_id(tier, settings) for tier in TIERS}
+        self._chosen = {tier for tier in TIERS if own[tier] or (settings.model or "").strip()}
         specs = {self._spec(*choice) for choice in product(TIERS, (False, True), (False, True))}
         self._models: dict[ModelSpec, Model] = {spec: self.factory.build(spec) for spec in specs}
 
@@ -60,6 +62,11 @@ class Models:
         on to send it again, since a write to the cache costs a quarter more than plain input.
         """
         return self._models[self._spec(tier, one_tool_at_a_time, cache_conversation)]
+
+    def nearest(self, tier: Tier, refused: Container[str]) -> Tier | None:
+        """Whose model can stand in for a default one: of two that are as near, the cheaper."""
+        others = [] if tier in self._chosen else [each for each in TIERS if self.ids[each] not in refused]
+        return min(others, key=lambda each: abs(TIERS.index(each) - TIERS.index(tier)), default=None)
 
     def _spec(self, tier: Tier, one_tool_at_a_time: bool, cache_conversation: bool) -> ModelSpec:
         is_claude = "claude" in self.ids[tier].lower()  # Other models refuse the field.

@@ -1,5 +1,6 @@
 """Models on Anthropic's API. Needs the anthropic extra."""
 
+import httpx2
 from anthropic import AnthropicError, AsyncAnthropic
 from strands.models import CacheConfig, Model
 from strands.models.anthropic import AnthropicModel
@@ -8,6 +9,7 @@ from research.config.errors import UsageError
 from research.config.settings import Settings
 from research.models.catalog import ProviderInfo
 from research.models.providers.base import ModelProvider, ModelSpec, checked_key
+from research.sources.addresses import proxy_for
 
 
 class AnthropicProvider(ModelProvider):
@@ -16,8 +18,12 @@ class AnthropicProvider(ModelProvider):
     def __init__(self, settings: Settings, info: ProviderInfo) -> None:
         super().__init__(settings, info)
         url = self._web_address()
+        transport = httpx2.AsyncHTTPTransport(proxy=proxy_for(url or "https://api.anthropic.com"))
+        http = httpx2.AsyncClient(transport=transport, follow_redirects=True)
         try:
-            self._client = AsyncAnthropic(base_url=url, max_retries=0, timeout=self._settings.timeout_seconds)
+            self._client = AsyncAnthropic(
+                base_url=url, max_retries=0, timeout=self._settings.timeout_seconds, http_client=http
+            )
         except AnthropicError as error:
             raise UsageError(
                 f"Anthropic's credentials could not be read: {error} Set ANTHROPIC_API_KEY."

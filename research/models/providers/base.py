@@ -22,6 +22,8 @@ class ModelSpec(NamedTuple):
 class ModelProvider(ABC):
     defaults: Mapping[Tier, str] = {}
     """The model of each tier that the settings leave open."""
+    is_local = False
+    """Its models may be small ones, which follow prompts badly, and it can force them to call a tool."""
     region = ""
     region_origin = ""
 

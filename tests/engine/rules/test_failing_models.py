@@ -14,10 +14,10 @@ HALF = ANSWER[:30]
 
 @pytest.mark.parametrize("team", ["aws", "aws-parallel"])
 async def test_a_denied_planner_fails_the_run_and_nothing_is_written_from_memory(harness, team):
-    run = await harness.run(AwsTeam(PlanAgent=DENIED), team=team)
+    run = await harness.run(AwsTeam(PlanAgent=DENIED), team=team, models={"deep": "planner"})
 
     assert (run.end.status, run.end.answer, len(run.requests(ORCHESTRATOR))) == ("failed", "", 0)
-    assert run.end.reason.startswith(f"{PLAN} failed on global.anthropic.claude-opus-4-6-v1 in us-east-1")
+    assert run.end.reason.startswith(f"{PLAN} failed on planner in us-east-1")
 
 
 @pytest.mark.parametrize("team", ["aws", "aws-parallel"])

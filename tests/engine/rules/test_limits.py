@@ -52,7 +52,8 @@ async def test_agents_that_pass_the_work_back_and_forth_stop_at_20_handoffs(harn
 
 
 async def test_an_agent_that_searches_for_ever_stops_at_40_calls_with_one_kept_for_the_answer(harness):
-    run = await harness.run(AwsTeam(RetrievalAgent=calling(SEARCH, search_phrase="SQS FIFO throughput")))
+    searches = [calling(SEARCH, search_phrase=f"SQS FIFO throughput {number}") for number in range(40)]
+    run = await harness.run(AwsTeam(RetrievalAgent=searches))
 
     assert_stopped_by(run, "40 model calls (limits.model_calls)")
     assert (len(run.requests()), run.end.written) == (40, ANSWER)

@@ -1,0 +1,45 @@
+"""For a writer that cannot be trusted to restate a source: cites for it, and counts what it made up."""
+
+import re
+from collections.abc import Mapping
+
+from research.checks.supporting import content_terms, is_figure, sentences, supporting_span
+from research.run.citing import CITATION
+from research.run.code_spans import without_code
+from research.run.records import Source
+
+_CLOSE = 0.8
+"""The share of a sentence's words that must be those of one place in a source."""
+_NEGATION = re.compile(r"\b(?:no|not|never|cannot|without)\b|n['’]t\b|ません|ない", re.I)
+_ENDING = re.compile(r"[.!?。！？]*\Z")
+
+
+def attributed(written: str, sources: Mapping[int, Source], question: str) -> tuple[str, int]:
+    """The text with a citation on each sentence that matches a source, and how many stray from them all."""
+    asked, prose = {term for term in content_terms(question) if not is_figure(term)}, without_code(written)
+    pieces, done, strays = [], 0, 0
+    for start, end in sentences(written):
+        sentence = written[start:end]
+        claim = CITATION.sub(" ", sentence)
+        if sentence.startswith("#") or not content_terms(claim):
+            continue
+        share, number = max(
+            ((_share(claim, each.text, asked), -n) for n, each in sources.items()), default=(0, 0)
+        )
+        strays += share < _CLOSE
+        ending = _ENDING.search(sentence)
+        if share and ending and claim == sentence and prose[start:end].strip() and "|" not in sentence:
+            pieces += [written[done : start + ending.start()], f" [{-number}]"]
+            done = start + ending.start()
+    return "".join(pieces) + written[done:], strays
+
+
+def _share(claim: str, passage: str, asked: set[str]) -> float:
+    """Halved if it adds a figure or a word that is not the question's, or adds or drops a negation."""
+    if not (span := supporting_span(claim, passage)):
+        return 0
+    support = passage[slice(*span)]
+    said = content_terms(claim)
+    added = said - content_terms(support)
+    departs = not added <= asked or bool(_NEGATION.search(claim)) != bool(_NEGATION.search(support))
+    return (1 - len(added) / len(said)) / (2 if departs else 1)
