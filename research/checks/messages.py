@@ -33,6 +33,8 @@ def text_of(content: Any) -> str:
             return "\n".join(filter(None, map(text_of, content)))
         case str(text) | {"text": str(text)} | {"reasoningContent": {"reasoningText": {"text": str(text)}}}:
             return text
+        case {"reasoningContent": _}:
+            return ""
         case {"toolUse": {"name": name, "input": given}}:
             return f"{name}({as_json(given)})"
         case {"toolResult": {"content": inside, **rest}}:

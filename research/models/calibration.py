@@ -30,7 +30,7 @@ _ANSWERS = (
 _DOES_NOT = "Lambda sends a function's logs to CloudWatch. A function's name can have 64 characters at most."
 _SCHEMA = {"type": "object", "properties": {"score": {"type": "integer"}}, "required": ["score"]}
 _TOOL: ToolSpec = {"name": REVIEW_TOOL, "description": "Give your score.", "inputSchema": {"json": _SCHEMA}}
-_FORCED: Any = {"tool": {"name": REVIEW_TOOL}}
+_FORCED: Any = {"any": {}}
 _PASSING, _FAILING = 70, 50
 
 

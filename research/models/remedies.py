@@ -176,6 +176,12 @@ REMEDIES = (
         "Ask a narrower question, or raise max_tokens under [models].",
     ),
     Remedy(
+        "the server has tool calls turned off",
+        "400 500",
+        "Start vLLM with --enable-auto-tool-choice and --tool-call-parser, or llama.cpp with --jinja.",
+        words="--enable-auto-tool-choice|--tool-call-parser|--jinja",
+    ),
+    Remedy(
         "the model cannot call tools",
         "400",
         "Choose one that can with --model.",

@@ -26,6 +26,7 @@ from research.sources.prompt_blocks import PromptBlock
 from research.teams.definition import TeamDefinition
 
 _log = logging.getLogger(__name__)
+_ANY_TOOL: Any = {"any": {}}
 _TURNS_TO_SEARCH = 3
 _QUOTES_A_QUESTION = 2
 _KEEP_CLOSE = "Answer each question in one or two sentences, in the source's own words, and add nothing."
@@ -81,8 +82,9 @@ class LocalModels:
         # A model that cannot judge results has no use for a second look at them.
         most = int(not self._attachments.handed(name, agent)) if self.distrusts(name) else _TURNS_TO_SEARCH
         may_search = agent.searches and turns < most
-        choice: Any = {"any": {}} if may_search else {"tool": {"name": ending}}
-        return context.replace(tool_choice=choice)
+        # Some servers refuse a choice that names a tool, and llama.cpp ignores it.
+        offered = [spec for spec in context.tool_specs if may_search or spec["name"] == ending]
+        return context.replace(tool_specs=offered, tool_choice=_ANY_TOOL)
 
     async def _choose_reviewer(self, event: BeforeInvocationEvent) -> None:
         tier = self._team.agents[event.agent.name].tier

@@ -93,10 +93,9 @@ class _OllamaModel(OllamaModel):
             model.config = {**self.config, "options": {"num_ctx": context}, "additional_args": more}
             return OllamaModel.stream(model, messages, tool_specs, system_prompt, **kwargs)
 
-        only = (tool_choice or {}).get("tool", {}).get("name")
-        if forced := [spec for spec in tool_specs or () if tool_choice and only in (None, spec["name"])]:
+        if tool_specs and tool_choice == {"any": {}}:
             try:
-                async for event in as_tool_call(asking(format=schema_for(forced)), forced):
+                async for event in as_tool_call(asking(format=schema_for(tool_specs)), tool_specs):
                     yield event
                 return
             except ResponseError as error:

@@ -44,15 +44,6 @@ def _other_limit(request: Json) -> Json:
     return {other.get(name, name): value for name, value in request.items()}
 
 
-def _required_for_named(request: Json) -> Json:
-    """With only the named tool on offer, it means the same."""
-    if not isinstance(choice := request.get("tool_choice"), dict):
-        return request
-    name = choice.get("function", choice)["name"]
-    tools = [tool for tool in request["tools"] if tool.get("function", tool)["name"] == name]
-    return request | {"tool_choice": "required", "tools": tools}
-
-
 def _each_reply(change: Callable[[Json], Json]) -> Callable[[Json], Json]:
     def changed(request: Json) -> Json:
         if "messages" not in request:
@@ -83,15 +74,12 @@ NO_LIMIT = Adaptation(
     (_OVERFLOW, r"max_\w*tokens|in the (completion|output)|output tokens"), _without(*_LIMITS)
 )
 """vLLM wants room for the whole limit. Given none, it lets the reply have what the prompt leaves."""
-_ANY_TOOL = Adaptation(("tool.?choice",), _required_for_named)
-_NO_TOOL_CHOICE = Adaptation(("tool.?choice",), _without("tool_choice"))
 
 ADAPTATIONS = (
     NO_LIMIT,
     Adaptation(("max_(completion_)?tokens", _UNKNOWN), _other_limit),
     Adaptation(("stream_options",), _without("stream_options")),
-    _ANY_TOOL,
-    _NO_TOOL_CHOICE,
+    Adaptation(("tool.?choice",), _without("tool_choice")),
     # A conversation's earlier answers, and another model's turns, have no such fields to send back.
     Adaptation(("reasoning_content", "missing|passed back"), _each_reply(_with_reasoning)),
     Adaptation(("thought.signature", "missing"), _each_reply(_with_signature)),
@@ -101,8 +89,6 @@ ADAPTATIONS = (
 
 
 def adapted(request: Json, adaptations: set[Adaptation]) -> Json:
-    # With no choice at all, the other tools are on offer again.
-    chosen = adaptations - {_ANY_TOOL} if _NO_TOOL_CHOICE in adaptations else adaptations
-    for adaptation in filter(chosen.__contains__, ADAPTATIONS):
+    for adaptation in filter(adaptations.__contains__, ADAPTATIONS):
         request = adaptation.change(request)
     return request

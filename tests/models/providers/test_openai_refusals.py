@@ -14,7 +14,6 @@ from tests.support.providers import KEY, OpenAIServer, sent
 
 compatible = servers.compatible
 TOOLS = [look_up.tool_spec, look_up.tool_spec | {"name": "other"}]
-NAMED = {"type": "function", "function": {"name": "look_up"}}
 
 
 def models(**settings):
@@ -35,30 +34,18 @@ def test_only_openais_and_azures_servers_are_not_local(monkeypatch, url, local):
     assert models().factory.is_local is local
 
 
-@pytest.mark.parametrize(
-    ("accepted", "sent_choices", "offered"),
-    [
-        (NAMED, [NAMED, NAMED], ["look_up", "other"]),
-        ("required", [NAMED, "required", "required"], ["look_up"]),
-        (None, [NAMED, "required", None, None], ["look_up", "other"]),
-    ],
-)
 @pytest.mark.parametrize("where", ["error", "stream_error"])
-async def test_a_refused_tool_choice_is_weakened_and_stays_so(
-    compatible, accepted, sent_choices, offered, where
-):
-    refusal = Reply(**{where: (400, "Invalid tool_choice type")})
+async def test_a_refused_tool_choice_is_left_out_from_then_on(compatible, where):
+    refusal = Reply(**{where: (400, "This model does not support tool_choice")})
     server = compatible(
-        OpenAIServer,
-        lambda request: greet(request) if request.body.get("tool_choice") == accepted else refusal,
+        OpenAIServer, lambda request: refusal if "tool_choice" in request.body else greet(request)
     )
     built = models()
     for cached in (False, True):
         model = built.model("fast", cache_conversation=cached)
-        events = await ask(model, tool_specs=TOOLS, tool_choice={"tool": {"name": "look_up"}})
+        events = await ask(model, tool_specs=TOOLS, tool_choice={"any": {}})
         assert sum("messageStart" in event for event in events) == 1
-    assert [request.body.get("tool_choice") for request in server.requests] == sent_choices
-    assert server.requests[-1].tools == offered
+    assert [request.body.get("tool_choice") for request in server.requests] == ["required", None, None]
 
 
 async def test_a_form_that_did_not_help_is_not_remembered(compatible):
