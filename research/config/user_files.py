@@ -17,12 +17,20 @@ from research.config.errors import UsageError
 T = TypeVar("T")
 
 
-def read(path: Path, loads: Callable[[str], Any] = tomllib.loads, language: str = "TOML") -> Any:
+def read(
+    path: Path,
+    loads: Callable[[str], Any] = tomllib.loads,
+    language: str = "TOML",
+    limit: int = limits.SETTINGS_FILE_BYTES,
+) -> Any:
     try:
         with path.open("rb") as file:
-            data = file.read(limits.SETTINGS_FILE_BYTES + 1)
-        if len(data) > limits.SETTINGS_FILE_BYTES:
-            raise UsageError(f"{path} is larger than the limit of 1 MB. Check that it is the right file.")
+            data = file.read(limit + 1)
+        if len(data) > limit:
+            size = limit // limits.MEGABYTE
+            raise UsageError(
+                f"{path} is larger than the limit of {size} MB. Check that it is the right file."
+            )
         return loads(io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read())
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error

@@ -6,6 +6,7 @@ import pkgutil
 from dataclasses import dataclass
 from graphlib import CycleError, TopologicalSorter
 from pathlib import Path
+from typing import TYPE_CHECKING
 
 from msgspec import structs
 
@@ -13,9 +14,11 @@ from research.config import limits, paths, user_files
 from research.config.errors import UsageError
 from research.config.settings import WHATS_NEW_FEED, Settings, check_feeds
 from research.run.events import FEED_TOOL, RESEARCH_TOOL, REVIEW_TOOL, SEARCH_FIRST, TeamShape
-from research.sources.mcp.servers import Server, parse_servers, read_servers
 from research.teams import definition as known
 from research.teams.definition import AgentDefinition, TeamDefinition
+
+if TYPE_CHECKING:
+    from research.sources.mcp.servers import Server
 
 _BUILT_IN = Path(__file__).parent
 
@@ -74,13 +77,18 @@ def describe_team(name: str) -> str:
     return definition.description.strip() or f"Its agents are {', '.join(definition.agents)}."
 
 
-def sources_of(team: Team, settings: Settings) -> tuple[tuple[Server, ...] | None, tuple[str, ...]]:
+def sources_of(team: Team, settings: Settings) -> tuple[tuple["Server", ...] | None, tuple[str, ...]]:
     """The MCP servers (None for the default ones) and the feeds that the team's agents will use."""
     definition = team.definition
     servers: tuple[Server, ...] | None = None
     if settings.mcp_config:
+        # Not at the top, since this runs before the first frame and most people have no such file.
+        from research.sources.mcp.servers import read_servers
+
         servers = read_servers(Path(os.path.expanduser(settings.mcp_config)))
     elif definition and definition.mcp_servers is not None:
+        from research.sources.mcp.servers import parse_servers
+
         servers = parse_servers(definition.mcp_servers, team.name)
     if not definition or not any(agent.uses_servers for agent in definition.agents.values()):
         servers = ()

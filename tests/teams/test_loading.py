@@ -181,5 +181,6 @@ def test_options_win_over_the_files_sources_and_the_file_over_the_defaults(tmp_p
 
 
 def test_a_mistake_in_a_server_names_the_team_file(load):
-    with pytest.raises(UsageError, match=r"mine\.toml.*docs.*not a web address"):
-        sources_of(load(TEXT.replace("https://docs.example.com", "docs")), Settings())
+    (server,), _ = sources_of(load(TEXT.replace("https://docs.example.com", "docs")), Settings())
+
+    assert "mine.toml, server 'docs', key url: this is not a web address" in server.problem

@@ -1,9 +1,11 @@
-"""Reads `mcpServers` entries as other clients write them. Runs before the first frame, so imports little."""
+"""Reads `mcpServers` entries as other clients write them. It may run before the first frame."""
 
-import json
+import io
 import os
 import re
-from dataclasses import dataclass, field
+from contextlib import suppress
+from dataclasses import dataclass, field, replace
+from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
 
@@ -13,6 +15,8 @@ from research.config import user_files
 from research.config.errors import UsageError
 from research.run import secrets
 from research.sources.addresses import is_well_formed
+from research.sources.mcp.server_files import EXAMPLE, Origin, folded, read_entries
+from research.sources.mcp.server_variables import Variables
 
 Transport = Literal["stdio", "http", "sse"]
 
@@ -32,7 +36,12 @@ class Server:
     call_seconds: float | None = None
     """These two are the entry's own, in place of those under [sources]."""
     problem: str = ""
-    """Why the entry cannot be used, and the next step. Such a server is reported as down, and never opened."""
+    """Why the entry cannot be used, and the next step. It is reported as down, and never opened."""
+
+
+class _Switches(msgspec.Struct):
+    disabled: bool = False
+    enabled: bool = True
 
 
 class _ServerConfig(msgspec.Struct, rename="camel"):
@@ -43,9 +52,12 @@ class _ServerConfig(msgspec.Struct, rename="camel"):
     args: list[str | int | float | bool] = []
     env: dict[str, str | int | float | bool | None] = {}
     cwd: str = ""
-    disabled: bool = False
-    enabled: bool = True
+    env_file: str = ""
     disabled_tools: tuple[str, ...] = ()
+    sandbox_enabled: bool = False
+    timeout: Any = None
+    headers_helper: Any = None
+    oauth: Any = None
 
 
 _KEYS = {key.casefold(): key for key in _ServerConfig.__struct_encode_fields__} | {
@@ -53,6 +65,7 @@ _KEYS = {key.casefold(): key for key in _ServerConfig.__struct_encode_fields__} 
     "httpurl": "url",
     "transport": "type",
     "transporttype": "type",
+    "auth": "oauth",
 }
 _TRANSPORTS: dict[str, Transport] = {
     "stdio": "stdio",
@@ -62,132 +75,145 @@ _TRANSPORTS: dict[str, Transport] = {
     "streamable_http": "http",
     "streamableHttp": "http",
 }
-_EXAMPLE = '{"mcpServers": {"docs": {"url": "https://…"}}}'
-_STRING = r'("(?:[^"\\\n]|\\.)*+"?)'
-_COMMENT = re.compile(rf"{_STRING}|//[^\n]*|/\*(?s:.*?)(?:\*/|\Z)")
-_LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*+[}}\]])")
-_VARIABLE = re.compile(r"\$\{(?:env:)?([^{}:]++(?::(?!-)[^{}:]*+)*+)(?::-([^{}]*))?\}")
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
 # Redacting `application/json` or `us-east-1` would damage passages that merely mention them.
 _PUBLIC_HEADER = re.compile(r"accept(?:-\w+)?|content-type|user-agent|.*[-_](?:region|version)", re.I)
+_UNSUPPORTED = re.compile(r"(?:wss?|websocket|sdk)$|(?:wss?|unix|pipe)://", re.I)
+_BEFORE_SCRIPT = re.compile(r"-[eil]*c")
+_LONGEST_SECONDS = 7 * 24 * 3600
 
 
 def read_servers(path: Path) -> tuple[Server, ...]:
-    document = _read_json(path)
-    # VS Code's settings.json keeps its `servers` under `mcp`.
-    for table in (document, _member(document, "mcp")):
-        for key in ("mcpservers", "servers"):
-            if (entries := _member(table, key)) is not None:
-                return parse_servers(entries, str(path))
-    raise UsageError(f'{path} has no "mcpServers" key. Write it as {_EXAMPLE}.')
+    return _servers(*read_entries(path))
 
 
 def parse_servers(entries: dict[str, Any], origin: str) -> tuple[Server, ...]:
-    """The servers that are not disabled. Their credentials are redacted from now on."""
+    return _servers(entries, Origin(origin))
+
+
+def _servers(entries: Any, origin: Origin) -> tuple[Server, ...]:
+    """Those that are not disabled. Their credentials are redacted from now on."""
     if not isinstance(entries, dict):
-        raise UsageError(f"{origin}: the servers must be listed by name. Write them as {_EXAMPLE}.")
+        raise UsageError(f"{origin.name}: the servers must be listed by name. Write them as {EXAMPLE}.")
     servers = []
     for name, written in entries.items():
-        where = f"{origin}, server {name!r}"
-        entry = _entry(written, where)
-        if entry.enabled and not entry.disabled:
-            servers.append(_server(name, entry, where))
+        where = f"{origin.name}, server {name!r}"
+        try:
+            if entry := _entry(written, where):
+                servers.append(_server(name, entry, origin, where))
+        except UsageError as error:
+            servers.append(Server(name, "stdio", problem=secrets.redact(str(error))))
     return tuple(servers)
 
 
-def _read_json(path: Path) -> Any:
-    def unique(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-        table: dict[str, Any] = {}
-        for key, value in pairs:
-            if table.setdefault(key, value) != value:
-                raise UsageError(f"{path}: the key {key!r} is given twice. Rename or remove one.")
-        return table
-
-    def loads(text: str) -> Any:
-        # VS Code allows comments and trailing commas. Blanking them keeps an error's line and column right.
-        for extra in (_COMMENT, _LAST_COMMA):
-            text = extra.sub(lambda match: match[1] or re.sub(".", " ", match[0]), text)
-        return json.loads(text, object_pairs_hook=unique)
-
-    return user_files.read(path, loads, "JSON")
-
-
-def _member(table: Any, key: str) -> Any:
-    members = table.items() if isinstance(table, dict) else ()
-    return next((value for name, value in members if _folded(name) == key), None)
-
-
-def _folded(key: str) -> str:
-    return re.sub(r"[\s_-]", "", key).casefold()
-
-
-def _entry(written: Any, where: str) -> _ServerConfig:
+def _entry(written: Any, where: str) -> _ServerConfig | None:
+    """None if it is disabled, whatever else is wrong with it."""
+    if isinstance(written, UsageError):
+        raise UsageError(f"{where}: {written}.")
     if not isinstance(written, dict):
         raise UsageError(f'{where} is not an object. Give it a "command" or a "url".')
-    folded = {_folded(key): value for key, value in written.items() if value is not None}
-    known = {_KEYS[key]: value for key, value in folded.items() if key in _KEYS}
-    return user_files.convert(known, _ServerConfig, where)
+    given = {folded(key): value for key, value in written.items() if value is not None}
+    switches = user_files.convert(
+        {key: given[key] for key in given.keys() & {"disabled", "enabled"}}, _Switches, where
+    )
+    if switches.disabled or not switches.enabled:
+        return None
+    return user_files.convert({_KEYS[key]: given[key] for key in given if key in _KEYS}, _ServerConfig, where)
 
 
-def _server(name: str, entry: _ServerConfig, where: str) -> Server:
+def _server(name: str, entry: _ServerConfig, origin: Origin, where: str) -> Server:
+    if unsupported := _UNSUPPORTED.match(entry.type) or _UNSUPPORTED.match(entry.url):
+        raise UsageError(f'{where}: {unsupported[0]} is not supported. Give its HTTP "url" or a "command".')
     if not entry.type and bool(entry.command) == bool(entry.url):
         raise UsageError(f'{where} needs either a "command" to start or a "url" to reach. Give one of them.')
     if entry.type:
         transport = _TRANSPORTS[user_files.choose(entry.type, _TRANSPORTS, f"{where}, key type")]
-    elif entry.command:
-        transport = "stdio"
     else:
-        transport = "sse" if entry.url.partition("?")[0].rstrip("/ ").endswith("/sse") else "http"
-    return _local(name, entry, where) if transport == "stdio" else _remote(name, transport, entry, where)
+        transport = "stdio" if entry.command else "http"
+    connect, call = _deadlines(entry, origin)
+    server = Server(name, transport, entry.disabled_tools, connect_seconds=connect, call_seconds=call)
+    return (_local if transport == "stdio" else _remote)(server, entry, origin, where)
 
 
-def _local(name: str, entry: _ServerConfig, where: str) -> Server:
-    command = os.path.expanduser(_expanded(entry.command, f"{where}, key command").strip())
+def _deadlines(entry: _ServerConfig, origin: Origin) -> tuple[float | None, float | None]:
+    """Cline and Roo count in seconds. Claude Code counts milliseconds, and ignores fewer than 1000."""
+
+    def seconds(written: Any, each_second: int) -> float | None:
+        with suppress(TypeError, ValueError, OverflowError):
+            if written is not True and (value := float(written) / each_second) >= 1:
+                return min(value, _LONGEST_SECONDS)
+        return None
+
+    if origin.client == "Claude Code":
+        call = seconds(entry.timeout, 1000) or seconds(os.getenv("MCP_TOOL_TIMEOUT"), 1000)
+        return seconds(os.getenv("MCP_TIMEOUT"), 1000), call
+    return None, seconds(entry.timeout, 1 if origin.client == "Cline" else 1000) or seconds(entry.timeout, 1)
+
+
+def _local(server: Server, entry: _ServerConfig, origin: Origin, where: str) -> Server:
+    if entry.sandbox_enabled:
+        raise UsageError(f'{where}: only VS Code has its sandbox. Remove "sandboxEnabled" to run it without.')
+    variables = Variables(origin, where)
+
+    def path(written: str, key: str) -> str:
+        given = os.path.expanduser(variables.fill(written, key).strip())
+        return str(origin.project / given) if origin.project else given
+
+    if entry.env_file:
+        variables.own = _read_env_file(Path(path(entry.env_file, "envFile")), f"{where}, key envFile")
+    env = variables.take_env(entry.env)
+    command = os.path.expanduser(variables.fill(entry.command, "command").strip())
     if not command:
         raise UsageError(f'{where} is of type stdio but has no "command". Name the program to start.')
-    args = tuple(_expanded(arg, f"{where}, key args") for arg in entry.args)
-    env = {key: _expanded(v, f"{where}, key env.{key}") for key, v in entry.env.items() if v is not None}
-    cwd = os.path.expanduser(_expanded(entry.cwd, f"{where}, key cwd").strip()) or None
+    args = tuple(
+        variables.fill(each, "args", is_script=bool(_BEFORE_SCRIPT.fullmatch(str(before))))
+        for before, each in pairwise(["", *entry.args])
+    )
+    if origin.client == "VS Code":
+        args = tuple(os.path.expanduser(each) if each.partition("/")[0] == "~" else each for each in args)
+        if entry.env.get("PATH"):
+            env["PATH"] = os.pathsep.join([*os.get_exec_path(), env["PATH"]])
+    elif origin.client == "Claude Code":
+        env.setdefault("CLAUDE_PROJECT_DIR", variables.fill("${CLAUDE_PROJECT_DIR}", "env"))
+        if origin.plugin and os.path.isdir(origin.plugin / ".claude-plugin"):
+            env.setdefault("CLAUDE_PLUGIN_ROOT", str(origin.plugin))
     secrets.remember_named(env)
     secrets.remember_arguments(args)
-    return Server(name, "stdio", entry.disabled_tools, command=command, args=args, env=env, cwd=cwd)
+    return replace(server, command=command, args=args, env=env, cwd=path(entry.cwd, "cwd") or None)
 
 
-def _remote(name: str, transport: Transport, entry: _ServerConfig, where: str) -> Server:
-    url = _expanded(entry.url, f"{where}, key url").strip()
+def _read_env_file(file: Path, where: str) -> dict[str, str]:
+    from dotenv import dotenv_values
+
+    try:
+        values = user_files.read(
+            file, lambda text: dotenv_values(stream=io.StringIO(text), interpolate=False)
+        )
+    except UsageError as error:
+        raise UsageError(f"{where}: {error}") from error
+    return {name: value for name, value in values.items() if value is not None}
+
+
+def _remote(server: Server, entry: _ServerConfig, origin: Origin, where: str) -> Server:
+    if (entry.oauth or entry.headers_helper) and not entry.headers:
+        means = "OAuth" if entry.oauth else "headersHelper"
+        raise UsageError(f'{where}: {means} is not supported. Put a token in "headers", as ${{NAME}}.')
+    variables = Variables(origin, where)
+    # A remote server is given no `env`, so only a variable that is used has to be set.
+    with suppress(UsageError):
+        variables.take_env(entry.env)
+    url = variables.fill(entry.url, "url").strip()
     if not is_well_formed(url):
         raise UsageError(f"{where}, key url: this is not a web address. Give one that starts with https://.")
     secrets.remember_inside(url)
     headers = {}
     for header, written in entry.headers.items():
-        key = f"{where}, key headers.{header}"
-        headers[header] = value = _expanded(written, key).strip()
+        headers[header] = value = variables.fill(written, key := f"headers.{header}").strip()
         if not (_HEADER_NAME.fullmatch(header) and value.isascii() and value.isprintable()):
-            raise UsageError(f"{key}: HTTP allows only printable ASCII here. Type the name and value again.")
+            raise UsageError(
+                f"{where}, key {key}: HTTP allows only printable ASCII here. Type the name and value again."
+            )
         if not _PUBLIC_HEADER.fullmatch(header):
             secrets.remember(value)
-    return Server(name, transport, entry.disabled_tools, url, headers)
-
-
-def _expanded(written: str | float, where: str) -> str:
-    """The value as text, with `${NAME}`, `${NAME:-default}` and `${env:NAME}` filled in."""
-
-    def value_of(match: re.Match[str]) -> str:
-        name, default = match[1], match[2]
-        if name.startswith("input:"):
-            raise UsageError(
-                f"{where}: only VS Code can ask for {match[0]}. Use a variable, as in ${{NAME}}."
-            )
-        if name == "workspaceFolder":
-            return os.getcwd()
-        value = os.path.expanduser("~") if name == "userHome" else os.environ.get(name)
-        if not value and default is not None:
-            return default
-        if value is None:
-            raise UsageError(
-                f"{where}: the variable {name} is not set. Set it, or write ${{{name}:-default}}."
-            )
-        secrets.remember_named({name: value})
-        return value
-
-    return _VARIABLE.sub(value_of, written) if isinstance(written, str) else json.dumps(written)
+    is_sse = not entry.type and url.partition("?")[0].rstrip("/").endswith("/sse")
+    return replace(server, transport="sse" if is_sse else server.transport, url=url, headers=headers)

@@ -7,6 +7,7 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from research.config import limits
 from research.config.errors import UsageError
 from research.run import secrets
 from research.sources.mcp.servers import Server, parse_servers, read_servers
@@ -42,11 +43,16 @@ def one(entry):
     [
         {"mcpServers": {"docs": DOCS}, "globalShortcut": ""},
         {"mcpServers": {"docs": DOCS | {"type": "stdio", "cwd": None}}},
-        {"mcpServers": {"docs": DOCS | {"disabled": False, "autoApprove": [], "timeout": 60_000}}},
+        {"mcpServers": {"docs": DOCS | {"disabled": False, "autoApprove": [], "timeout": "1m"}}},
         {"servers": {"docs": DOCS}, "inputs": []},
         {"mcp": {"servers": {"docs": DOCS}}},
+        {"mcp.servers": {"docs": DOCS}, "editor.tabSize": 2},
+        {"settings": {"mcp": {"servers": {"docs": DOCS}}}},
+        {"customizations": {"vscode": {"mcp": {"servers": {"docs": DOCS}}}}},
+        {"docs": DOCS, "$schema": URL},
+        {"mcpServers": {"docs": DOCS, "off": DOCS}, "disabledMcpjsonServers": ["off"]},
         {"MCPServers": {"docs": {key.title(): value for key, value in DOCS.items()}}},
-        {"mcpServers": {"docs": DOCS, "off": {"url": "${UNSET}", "disabled": True}}},
+        {"mcpServers": {"docs": DOCS, "off": {"url": "${UNSET}", "args": 1, "disabled": True}}},
     ],
 )
 def test_a_file_from_another_client_reads_the_same(read, document):
@@ -126,15 +132,31 @@ def test_ordinary_values_are_not_redacted():
         ({"url": "http://localhost:port/"}, "key url: this is not a web address"),
         ({"command": "x", "args": "-y docs"}, "key args: Expected `array`, got `str`"),
         ({"url": URL, "headers": {"Key": "${UNSET}"}}, "key headers.Key: the variable UNSET is not set"),
-        ({"url": URL, "headers": {"Key": "${input:key}"}}, "only VS Code can ask"),
+        ({"url": URL, "headers": {"Key": "${input:key}"}}, "Set RESEARCH_TUI_INPUT_KEY"),
+        ({"command": "x", "args": ["${config:a.b}"]}, "only an editor can fill in ${config:a.b}"),
+        ({"command": "x", "args": ["${fileDirname}"]}, "only an editor can fill in"),
+        ({"command": "x", "envFile": "absent.env"}, "key envFile: Cannot read absent.env"),
+        ({"command": "x", "sandboxEnabled": True}, 'Remove "sandboxEnabled"'),
+        ({"type": "ws", "url": "wss://example.com"}, "ws is not supported"),
+        ({"url": "unix:///tmp/server.sock"}, "unix:// is not supported"),
+        ({"url": URL, "headersHelper": "./token"}, "headersHelper is not supported. Put a token"),
+        ({"url": URL, "auth": {"CLIENT_ID": "a"}}, "OAuth is not supported. Put a token"),
         ({"url": URL, "headers": {"Key": "a\nb"}}, "key headers.Key: HTTP allows only printable ASCII"),
     ],
 )
-def test_a_bad_entry_names_the_file_the_server_and_the_key(read, entry, message):
-    with pytest.raises(UsageError) as raised:
-        read({"mcpServers": {"docs": entry}})
-    assert "mcp.json, server 'docs'" in str(raised.value)
-    assert message in str(raised.value)
+def test_a_bad_entry_costs_only_itself_and_names_the_file_and_the_key(read, entry, message):
+    bad, good = read({"mcpServers": {"bad": entry, "docs": DOCS}})
+
+    assert good == DOCS_SERVER
+    assert "mcp.json, server 'bad'" in bad.problem and message in bad.problem
+
+
+def test_of_two_servers_with_one_name_the_last_is_used_and_the_first_reported(read):
+    used, lost = read(
+        f'{{"a": 1, "a": 2, "servers": {{"docs": {{"url": "{URL}"}}, "docs": {json.dumps(DOCS)}}}}}'
+    )
+
+    assert used == DOCS_SERVER and "a later server has the same name. Rename one." in lost.problem
 
 
 @pytest.mark.parametrize(
@@ -144,9 +166,7 @@ def test_a_bad_entry_names_the_file_the_server_and_the_key(read, entry, message)
         ("", "not valid JSON"),
         ("[]", 'no "mcpServers" key'),
         ('{"mcpServers": []}', "listed by name"),
-        ('{"mcpServers": {"a": {"command": "x"}, "a": {"command": "y"}}}', "'a' is given twice"),
         pytest.param("[" * 100_000, "nested too deeply", id="deep"),
-        pytest.param(" " * 2_000_000, "larger than the limit", id="large"),
         ("{}".encode("utf-16"), "not UTF-8"),
     ],
 )
@@ -155,6 +175,15 @@ def test_a_bad_file_names_the_cause(read, content, message):
         read(content)
 
 
+def test_a_file_over_the_limit_is_refused(tmp_path):
+    with open(tmp_path / "mcp.json", "wb") as file:
+        file.truncate(limits.SERVER_FILE_BYTES + 1)
+
+    with pytest.raises(UsageError, match="larger than the limit of 50 MB"):
+        read_servers(tmp_path / "mcp.json")
+
+
+KEYS = st.sampled_from(["type", "url", "command", "args", "env", "headers", "cwd", "envFile", "timeout"])
 VALUES = st.recursive(
     st.none() | st.booleans() | st.integers() | st.text() | st.sampled_from([URL, "http", "${", "http://["]),
     lambda inner: st.lists(inner, max_size=3) | st.dictionaries(st.text(max_size=4), inner, max_size=3),
@@ -162,12 +191,10 @@ VALUES = st.recursive(
 )
 
 
-@given(st.dictionaries(st.sampled_from(["type", "url", "command", "args", "env", "headers", "cwd"]), VALUES))
-def test_any_entry_gives_a_usable_server_or_a_usage_error(entry):
-    try:
-        server = one(entry)
-    except UsageError as error:
-        assert str(error).startswith("team.toml, server 'docs'")
+@given(st.dictionaries(KEYS, VALUES))
+def test_any_entry_gives_a_usable_server_or_a_problem(entry):
+    if (server := one(entry)).problem:
+        assert server.problem.startswith("team.toml, server 'docs'")
     else:
         assert server.command if server.transport == "stdio" else server.url
 
