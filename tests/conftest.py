@@ -1,6 +1,7 @@
 """Every test runs with its own home folder, no real credentials and no network but loopback."""
 
 import os
+import signal
 from pathlib import Path
 
 import pytest
@@ -15,6 +16,12 @@ settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)
 )
 settings.load_profile("seeded")
+
+# A background job or nohup ignores these, and so would every process that a test starts. A handler that does
+# nothing keeps them from the tests and is not inherited.
+for number in signal.Signals:
+    if number.name in ("SIGINT", "SIGQUIT", "SIGHUP") and signal.getsignal(number) == signal.SIG_IGN:
+        signal.signal(number, lambda *_: None)
 
 FOREIGN = ("AWS_", "RESEARCH_TUI_", "ANTHROPIC_", "OPENAI_", "OLLAMA_", "OTEL_", "TEXTUAL_THEME", "NO_COLOR")
 

@@ -14,7 +14,7 @@ from research.config.errors import UsageError
 from research.config.settings import PROVIDERS, Settings, load_settings
 from research.run import secrets
 from research.run.text import printable
-from tui import process, run_commands
+from tui import process, run_commands, signals
 
 if TYPE_CHECKING:
     from research.engine.reuse_plan import ReusePlan
@@ -39,7 +39,8 @@ _OPTIONS = (
     click.option(
         "--team",
         metavar="TEAM",
-        help="aws (default), aws-quick, aws-parallel, editorial, chat, FILE.toml, FILE.py:ATTR or MODULE:ATTR.",
+        help="aws (default), aws-quick, aws-parallel, editorial, chat, "
+        "FILE.toml, FILE.py:ATTR or MODULE:ATTR.",
     ),
     click.option(
         "--mcp-config", metavar="FILE", help="An mcpServers JSON file, in place of the AWS documentation."
@@ -133,12 +134,13 @@ def watch(started: "ProgramTerminal | None", /, command: tuple[str, ...], **flag
     check_command(command)
     _need_terminal("record -- COMMAND")
     plan = plan_from(flags)
+    signals.hold()
     with closing(WatchedProgram(started or ProgramTerminal(command, plan is not None), plan)) as program:
         program.store = settings_from(flags).record
         _prepare_dashboard()
         from tui.watch_app import WatchApp
 
-        _run(WatchApp(program))
+        _run(WatchApp(program), stopped=0)
 
 
 @cli.command(context_settings=_TAKES_A_COMMAND)
@@ -192,7 +194,7 @@ def _dashboard(flags: dict[str, Any], replayed: str | None = None) -> None:
     from tui.app import ResearchApp
 
     with closing(session):
-        _run(ResearchApp(session, run))
+        _run(ResearchApp(session, run), stopped=130)
 
 
 def _need_terminal(instead: str) -> None:
@@ -210,10 +212,14 @@ def _prepare_dashboard() -> None:
     process.prepare_for_dashboard()
 
 
-def _run(app: "DashboardApp") -> None:
+def _run(app: "DashboardApp", stopped: int) -> None:
+    """`stopped` is the exit code after a signal."""
     import asyncio
 
-    app.run(loop=asyncio.new_event_loop())
+    loop = asyncio.new_event_loop()
+    signals.on_stop(lambda: loop.call_soon_threadsafe(app.exit, None, stopped))
+    signals.hang_up_with_terminal()
+    app.run(loop=loop)
     sys.exit(app.return_code or 0)
 
 

@@ -23,7 +23,9 @@ def _start_program(name: str, command: list[str]) -> object:
             return RecordedProgram(command)
         if name == "watch" and os.isatty(0) and os.isatty(1):
             from research.engine.watching.terminal import ProgramTerminal
+            from tui import signals
 
+            signals.hold()
             return ProgramTerminal(command)
     except (UsageError, OSError):
         pass  # The command line tries again, and words the error.

@@ -1,9 +1,12 @@
 """The commands that run the engine with no dashboard: `ask` and `doctor`."""
 
 import asyncio
-import signal
+import errno
+import os
 import sys
-from contextlib import closing, suppress
+import threading
+import time
+from contextlib import closing
 from typing import TextIO
 
 from research.config import limits
@@ -11,16 +14,18 @@ from research.config.errors import UsageError
 from research.config.settings import Settings
 from research.engine.reuse_plan import ReusePlan
 from research.engine.session import Session
+from research.engine.telemetry import flush_telemetry, start_telemetry
 from research.run import events as ev
 from research.run import secrets
 from research.run.jsonl import to_line
 from research.run.logs import log_to_file
 from research.run.text import printable
 from research.teams.status import TeamStatus
-from tui import process
+from tui import process, signals
 from tui.rendering import wording
 
 _EXIT_CODES = {"completed": 0, "failed": 1, "partial": 3, "cancelled": 130}
+_STOPPING_SECONDS = 2
 
 
 def ask(settings: Settings, plan: ReusePlan | None, question: str, as_json: bool) -> int:
@@ -29,8 +34,6 @@ def ask(settings: Settings, plan: ReusePlan | None, question: str, as_json: bool
         log_to_file()
         code = asyncio.run(_follow(session, question, as_json, process.claim(1, others_to=2), sys.stderr))
     if code != _EXIT_CODES["cancelled"]:
-        from research.engine.telemetry import flush_telemetry
-
         flush_telemetry()
     return code
 
@@ -50,19 +53,22 @@ async def _follow(session: Session, question: str, as_json: bool, out: TextIO, e
     def write(text: str, stream: TextIO) -> None:
         try:
             print(text, file=stream, flush=True)
-        except BrokenPipeError:
-            if stream is out:
-                run.cancel()  # Nobody is reading any more, as after `| head`.
-        except OSError:
-            if stream is out:
+        except OSError as error:
+            if stream is not out:
+                return
+            if error.errno != errno.EPIPE and not (to_terminal and error.errno == errno.EIO):
                 raise
+            run.cancel()  # Nobody is reading any more, as after `| head` or when the terminal has closed.
 
-    def stop(number: signal.Signals) -> None:
+    def stop() -> None:
+        """On a thread of its own, since a team may block the engine's loop, and a stalled reader ours."""
         run.cancel()
-        # A team's code that blocks the engine's loop never sees the first signal.
-        loop.add_signal_handler(number, process.exit_now, _EXIT_CODES["cancelled"])
+        time.sleep(_STOPPING_SECONDS)
+        session.close()
+        time.sleep(_STOPPING_SECONDS)
+        os._exit(_EXIT_CODES["cancelled"])
 
-    loop = asyncio.get_running_loop()
+    to_terminal = out.isatty()
     told = False
 
     def tell_of_indexing(team: TeamStatus) -> None:
@@ -73,9 +79,7 @@ async def _follow(session: Session, question: str, as_json: bool, out: TextIO, e
 
     session.listener = tell_of_indexing
     run = session.ask(question)
-    for number in (signal.SIGINT, signal.SIGTERM):
-        with suppress(NotImplementedError):
-            loop.add_signal_handler(number, stop, number)
+    signals.on_stop(threading.Thread(target=stop, daemon=True).start)
     async for event in run:
         if as_json:
             write(to_line(event), out)
@@ -88,6 +92,10 @@ async def _follow(session: Session, question: str, as_json: bool, out: TextIO, e
 
 
 def doctor(settings: Settings) -> int:
+    secrets.remember_environment()
+    log_to_file()
+    if notice := start_telemetry():
+        print(printable(secrets.redact(notice)), file=sys.stderr)
     from research.engine.doctor import diagnose
 
     async def report() -> int:
@@ -98,6 +106,11 @@ def doctor(settings: Settings) -> int:
             print(printable(line), flush=True)
         return min(failed, 1)
 
-    secrets.remember_environment()
-    log_to_file()
-    return asyncio.run(report())
+    # Not `asyncio.run`, which would wait for the thread of a model that does not answer.
+    loop = asyncio.new_event_loop()
+    checking = loop.create_task(report())
+    signals.on_stop(lambda: loop.call_soon_threadsafe(checking.cancel))
+    try:
+        return loop.run_until_complete(checking)
+    except asyncio.CancelledError:
+        return _EXIT_CODES["cancelled"]

@@ -20,9 +20,11 @@ class _Terminal(io.FileIO):
             return len(data)
 
 
-def claim(descriptor: int, others_to: int, kind: type[io.FileIO] = io.FileIO) -> TextIO:
+def claim(descriptor: int, others_to: int, kind: type[io.FileIO] | None = None) -> TextIO:
     """Takes a standard stream for ourselves. Whatever else writes to it, a child too, goes elsewhere."""
-    raw = kind(os.dup(descriptor), "w")
+    copy = os.dup(descriptor)
+    # A Windows console would read a plain file's bytes in its own code page. `open` knows a console.
+    raw = kind(copy, "w") if kind else open(copy, "wb", buffering=0)  # noqa: SIM115
     ours = io.TextIOWrapper(io.BufferedWriter(raw), "utf-8", "replace", line_buffering=raw.isatty())
     os.dup2(others_to, descriptor)
     return ours
@@ -38,7 +40,12 @@ def prepare_for_dashboard() -> None:
     gc.disable()  # Until the first frame, since nearly all that is made on the way to it stays.
     # The screen's thread waits this long for the engine's each time that it wants to run.
     sys.setswitchinterval(0.001)
+    # Windows gives a terminal's size only for the descriptors 1 and 2, so there they must stay the terminal.
+    if sys.platform != "win32":
+        _keep_strays_off_the_screen()
 
+
+def _keep_strays_off_the_screen() -> None:
     def log_strays() -> None:
         with open(reading, errors="replace") as strays:
             for line in strays:

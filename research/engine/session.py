@@ -1,7 +1,6 @@
 """Starts runs on the current team and models: a question, a fork or a retry."""
 
 import asyncio
-import importlib
 import logging
 import threading
 import time
@@ -26,6 +25,7 @@ from research.engine.pausing import PauseControl
 from research.engine.reuse_plan import ReusePlan, latest_first
 from research.engine.run_order import RunOrder
 from research.engine.team_input import TeamInput
+from research.engine.telemetry import start_telemetry
 from research.run import events as ev
 from research.run import secrets
 from research.run.controls import Edit, PauseMode
@@ -40,6 +40,8 @@ if TYPE_CHECKING:
     from research.models.providers import Models
 
 _log = logging.getLogger(__name__)
+_importing = threading.Lock()
+_STOPPED = "You stopped the run."
 
 
 class Session:
@@ -63,6 +65,10 @@ class Session:
         self._preparing = asyncio.Lock()
         self._unredacted: dict[str, list[ev.Event]] = {}
         self._input: TeamInput | None = None
+        self._notice = ""
+        self._endings: set[Callable[[ev.Status, str], None]] = set()
+        """One for each run that is going."""
+        self._closing = threading.Lock()
 
     def take_over_stdin(self) -> None:
         """From now on, a team that reads it sets `status.prompt` and waits for `answer`."""
@@ -106,8 +112,7 @@ class Session:
 
     async def diagnose(self) -> AsyncIterator[Check]:
         """The checks of `doctor`, for the team and the models that are in use now."""
-        # By way of the runner, since two threads that enter Strands' imports by different doors can clash.
-        await asyncio.to_thread(importlib.import_module, "research.engine.runner")
+        await asyncio.to_thread(_import_runner)
         from research.engine.doctor import diagnose
 
         checks = diagnose(structs.replace(self.settings, team=self.team.name))
@@ -167,10 +172,15 @@ class Session:
         return self._begin(RunOrder(run.started.question, previous, plan=self._plan), team)
 
     def close(self) -> None:
-        if self._engine.open:
-            if self._input:
-                self._input.restore()
-            self._engine.close(self._close_runner)
+        """From any thread."""
+        with self._closing:
+            if self._engine.open:
+                if self._input:
+                    self._input.restore()
+                self._engine.close(self._close_runner)
+                # A team's code that blocks the engine's loop never sees that it was cancelled.
+                for end in list(self._endings):
+                    end("cancelled", _STOPPED)
 
     def _whole(self, run: Run) -> Run:
         return replace(run, events=self._unredacted.get(run.started.run_id, run.events))
@@ -210,8 +220,9 @@ class Session:
     async def _loaded_runner(self) -> "TeamRunner":
         """Only for the holder of `_preparing`."""
         if self._runner is None:
-            module = await asyncio.to_thread(importlib.import_module, "research.engine.runner")
-            self._runner = module.TeamRunner(self.settings, lambda sources: self._report(sources=sources))
+            kind = await asyncio.to_thread(_import_runner)
+            self._runner = kind(self.settings, lambda sources: self._report(sources=sources))
+            self._notice = start_telemetry()
             self._runner.connects_early = not (self._plan and self._plan.tools)
         return self._runner
 
@@ -244,26 +255,41 @@ class Session:
         started = ev.RunStarted(ev.FORMAT, run_id, run.question, team.name, team.shape, today=today)
 
         def end(status: ev.Status, reason: str) -> None:
-            if journal.state.started is None:
-                journal.emit(follow_up(started, order.previous, searches)[0])
-            finish(journal, status, reason)
+            with journal.lock:
+                if journal.state.started is None:
+                    journal.emit(follow_up(started, order.previous, searches)[0])
+                finish(journal, status, reason)
 
+        self._endings.add(end)
         try:
             runner = await self._prepare(team, order.repeats)
             started = structs.replace(started, shape=runner.shape, provider=runner.provider)
             journal.open(order.opening(started, searches))
+            if self._notice:
+                journal.emit(ev.Notice(self._notice))
+                self._notice = ""
             handoff = order.fork.handoff if order.fork else None
             conclude(journal, await runner.run(journal, self.pauses, handoff, order.plan))
         except asyncio.CancelledError:
-            end("cancelled", "You stopped the run.")
+            end("cancelled", _STOPPED)
         except UsageError as error:
             end("failed", str(error)) if journal.state.started else run.deliver(error)
         except (Exception, SystemExit) as error:
             _log.exception("The run broke")
             end("failed", f"{type(error).__name__}: {error}. The details are in {paths.log_file()}.")
         finally:
+            self._endings.discard(end)
             self._stop_waiting()
 
     async def _close_runner(self) -> None:
         if self._runner:
             await self._runner.close()
+
+
+def _import_runner() -> "type[TeamRunner]":
+    """Two threads that enter Strands' imports by different doors can clash, so this is the only one."""
+    with _importing:
+        start_telemetry()
+        from research.engine.runner import TeamRunner
+
+        return TeamRunner

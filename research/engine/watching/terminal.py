@@ -32,6 +32,7 @@ class ProgramTerminal:
         """The program starts first, so that it does not wait for the relay's interpreter."""
         ours, theirs = os.openpty()
         os.login_tty(theirs)
+        signal.pthread_sigmask(signal.SIG_SETMASK, [])  # The dashboard holds some back while it loads.
         if not (program := os.fork()):
             self._become_program()
             return
