@@ -105,7 +105,7 @@ def read_run(path: Path) -> Run:
             if os.fstat(file.fileno()).st_size > limits.RUN_FILE_BYTES:
                 size = limits.RUN_FILE_BYTES // limits.MEGABYTE
                 raise UsageError(f"{path} is larger than the limit of {size} MB for a run file.")
-            events = list(_events_in(file, path))
+            events = _mended(list(_events_in(file, path)))
             if not events:
                 raise _not_a_run(path)
             status = events[-1].status if isinstance(events[-1], ev.RunFinished) else unfinished_status(file)
@@ -114,7 +114,19 @@ def read_run(path: Path) -> Run:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 
 
-def _events_in(file: BinaryIO, path: Path) -> Iterator[ev.Event]:
+def _mended(lines: list[ev.Event | None]) -> list[ev.Event]:
+    """A line that was deleted shows as events that are numbered beyond their places."""
+    events = [event for event in lines if event]
+    ahead = [event.seq - place for place, event in enumerate(lines, 1) if event]
+    if not events or ahead[0] or not ahead[-1] or ahead != sorted(ahead):
+        return events
+    from research.run.gaps import around_gap
+
+    return around_gap(events, ahead.count(0))
+
+
+def _events_in(file: BinaryIO, path: Path) -> Iterator[ev.Event | None]:
+    """None for each event of a type that this version does not know."""
     lines = enumerate(iter(lambda: file.readline(limits.RUN_FILE_BYTES), b""), 1)
     filled = ((number, line) for number, line in lines if not line.isspace())
     if first := next(filled, None):
@@ -130,8 +142,7 @@ def _events_in(file: BinaryIO, path: Path) -> Iterator[ev.Event]:
             ) from error
         if isinstance(event, ev.RunStarted):
             return  # Another run's, in files that were joined.
-        if event:
-            yield event
+        yield event
         if isinstance(event, ev.RunFinished):
             return
 

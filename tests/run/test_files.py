@@ -18,6 +18,7 @@ from research.run import files, secrets
 from research.run.export import FORMATS
 from research.run.files import read_run
 from research.run.history import find_run, summaries
+from research.run.records import ModelCall
 from research.run.state import RunState
 from tests.support.bedrock import Reply
 from tests.support.prose import acts_on_a_terminal
@@ -220,6 +221,32 @@ def test_what_is_not_a_run_of_ours_is_named_as_such(read, data, message):
 def test_a_damaged_line_is_named(read, line):
     with pytest.raises(UsageError, match=r"damaged at line 2 .*Delete that line"):
         read(WHOLE.read_bytes().replace(b"\n", b"\n" + line + b"\n", 1))
+
+
+def exchanges(run):
+    state = run.state()
+    calls = ((visit, step) for visit in state.visits for step in visit.steps if isinstance(step, ModelCall))
+    return {
+        call.started.seq: (visit.seq, state.request(call), call.finished and state.reply(call))
+        for visit, call in calls
+        if call.started
+    }
+
+
+@pytest.mark.parametrize("path", [WHOLE, OWN_TEAM])
+def test_deleting_any_damaged_line_opens_the_rest_and_shows_nothing_false(read, path):
+    lines, whole = path.read_bytes().splitlines(keepends=True), read_run(path)
+    true = exchanges(whole)
+    for at in range(1, len(lines) - 1):
+        with pytest.raises(UsageError, match=rf"line {at + 1} .*Delete that line"):
+            read(b"".join([*lines[:at], lines[at][:20] + b"\n", *lines[at + 1 :]]))
+        run = read(b"".join(lines[:at] + lines[at + 1 :]))
+
+        for seq, (visit, request, reply) in exchanges(run).items():
+            assert (visit, request) == true[seq][:2] and reply in (None, true[seq][2])
+        assert "missing here" in run.events[at].text and run.events[-1] == whole.events[-1]
+        assert len(run.events) == len(lines) or not isinstance(whole.events[at], ev.Text | ev.Evidence)
+        assert read(FORMATS["jsonl"][1](run).encode()).events == run.events
 
 
 def test_a_whole_last_line_that_is_damaged_is_not_taken_for_a_torn_one(read):
