@@ -16,14 +16,19 @@ _LABEL = rf"(?:{_WORD}[ _:：#.=-]{{0,3}})"
 _NUMBER = r"\[?\d{1,3}\]?"
 _MORE = rf"(?:[ ]?(?:[,、，;&–-]|,?[ ]and|と)[ ]?(?:{_LABEL}|S)?{_NUMBER}){{0,20}}"
 _LOCATOR = r"(?:(?:[:：]|[ ][–—-]|,(?=[ ](?:p\.|page|section|§|[\"“])))[ ](?!\d)[^\[\]()\n]{1,100})"
+_PREFIX = rf"(?:{_LABEL}|id[ ]?[:=]?[ ]?|[S\#^])"
+# Directly after a name, only a page tells a citation from a slice or an index.
+_NOT_AN_INDEX = r"(?:(?<![A-Za-z\d_])|(?=\[\d+,[ ]p(?:\.|age)[ ]))"
+# A link's address has no space in it, unless a title follows.
+_NOT_A_LINK = r"(?!\((?![^\s()]+[ ][^\"')]))"
 _NUMBERED = re.compile(
     rf"""
       [(（](?:see\ (?:also\ )?)?{_LABEL}(?P<a>{_NUMBER}{_MORE}){_LOCATOR}?[)）]
-    | (?<![\\\]])[\[【［](?:{_LABEL}|id\ ?[:=]?\ ?|[S\#^])(?P<b>\d{{1,3}}{_MORE})\^?[\]】］](?!\(|:\ )
-    | (?<![\\\w])\[{_LABEL}?(?P<k>\d{{1,3}}){_LOCATOR}\](?!\(|:\ )
-    | (?<=\])\[(?:{_LABEL}|[S^])(?P<c>\d{{1,3}})\^?\](?!\()
+    | (?<![\\\]])[\[【［]{_PREFIX}(?P<b>\d{{1,3}}{_MORE})\^?[\]】］]{_NOT_A_LINK}(?!:\ )
+    | (?<!\\){_NOT_AN_INDEX}\[{_LABEL}?(?P<k>\d{{1,3}}){_LOCATOR}\]{_NOT_A_LINK}(?!:\ )
+    | (?<=\])\[{_PREFIX}(?P<c>\d{{1,3}})\^?\]{_NOT_A_LINK}
     | [【\[](?:\d+:)?(?P<d>\d{{1,3}})†[^】\]\n]{{0,100}}[】\]]
-    | \[\[(?P<e>\d{{1,3}})\]\](?!\()
+    | \[\[(?P<e>\d{{1,3}})\]\]{_NOT_A_LINK}
     | [【［](?P<f>\d{{1,3}}{_MORE})[】］]
     | (?<!\d)(?<!\b[a-z])<sup>(?P<g>{_NUMBER}(?:\[\d{{1,3}}\]|{_MORE}){{0,3}})</sup>
     | <(?:cite|citation|source|ref)>(?:{_LABEL})?(?P<h>{_NUMBER}{_MORE})</\w+>

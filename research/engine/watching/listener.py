@@ -105,6 +105,15 @@ class _Process:
         self._sending = threading.Lock()
 
     def take(self, fact: Fact) -> None:
+        try:
+            self._take(fact)
+        except Exception:  # Or this thread would end, and the process's later runs go unseen.
+            _log.exception("A fact could not be read")
+            self._listener.missed = f"A step could not be followed. The error is in {paths.log_file()}."
+            if fact["fact"] == "held":
+                self._release(fact.get("ticket", 0), None)
+
+    def _take(self, fact: Fact) -> None:
         match fact["fact"]:
             case "environment":
                 secrets.remember_named(fact["variables"])
@@ -133,10 +142,11 @@ class _Process:
     def _run_of(self, fact: Fact) -> "WatchedRun | None":
         if fact["fact"] != "began":
             return self._by_invocation.get(fact.get("id", 0))
+        invocation = int(fact["id"])  # First, so that no run begins for a fact that cannot open it.
         if "run" in fact and fact["run"] not in self._runs:
             self._runs[fact["run"]] = self._listener.begin_run(fact)
         if run := self._runs[fact["run"]] if "run" in fact else self._by_invocation.get(fact["parent"]):
-            self._by_invocation[fact["id"]] = run
+            self._by_invocation[invocation] = run
         return run
 
     def _release(self, ticket: int, answer: Fact | None) -> None:

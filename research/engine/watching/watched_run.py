@@ -54,7 +54,7 @@ class WatchedRun(ObservedRun):
         self._opening: list[ev.Event] = plan.opening(self.started) if plan else [self.started]
 
     def take(self, fact: Fact) -> None:
-        self._time = fact["time"]
+        self._time = float(fact["time"])
         with self.journal.at(self._time):
             if not self.journal.state.started:
                 self.journal.open(self._opening)
