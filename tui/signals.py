@@ -31,6 +31,8 @@ def hold() -> None:
 
 def hang_up_with_terminal() -> None:
     """Only a controlling terminal sends SIGHUP. Textual would read any other's end of input for ever."""
+    if sys.platform != "linux":
+        return
 
     def wait() -> None:
         poll = select.poll()
@@ -38,8 +40,7 @@ def hang_up_with_terminal() -> None:
         if poll.poll()[0][1] & select.POLLHUP:
             os.kill(os.getpid(), signal.SIGHUP)
 
-    if sys.platform == "linux":
-        threading.Thread(target=wait, name="terminal", daemon=True).start()
+    threading.Thread(target=wait, name="terminal", daemon=True).start()
 
 
 def _endings() -> list[signal.Signals]:
