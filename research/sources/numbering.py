@@ -18,13 +18,22 @@ def enter(
 ) -> int:
     """The passage's source number. A page has one number, however often it is found."""
     for source in sources.values():
-        if source.url == passage.url and (passage.url or source.title == passage.title):
+        if _is_from(passage, source):
             if not any(passage.text in known for known in source.passages):
                 emit(EvidenceExtended(source.id, passage.text))
             return source.id
     number = len(sources) + 1
     emit(Evidence(number, passage.title, passage.url, passage.published, passage.text, agent))
     return number
+
+
+def _is_from(passage: Passage, source: Source) -> bool:
+    if source.url != passage.url:
+        return False
+    if passage.shares_url:
+        is_alike = (source.title, source.published) == (passage.title, passage.published)
+        return is_alike and passage.text in source.text
+    return bool(passage.url) or source.title == passage.title
 
 
 def within_budget(sources: Sequence[Source], topic: str, budget: int) -> tuple[list[Source], str]:

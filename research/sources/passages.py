@@ -11,10 +11,12 @@ HealthState = Literal["connecting", "up", "down"]
 class Passage:
     title: str
     url: str | None
-    """None for a result that is not a page. Its title then credits the server and the tool."""
+    """None if it is not a web page. Its title then credits the server, and the file or the tool."""
     text: str
     published: str | None = None
     """An ISO date."""
+    shares_url: bool = False
+    """It is one of several items with this address, as on a status page, so it gets its own number."""
 
 
 @dataclass(frozen=True)

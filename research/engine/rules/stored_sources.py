@@ -1,5 +1,6 @@
 """A team file's searches when they are answered from a stored run, which needs no server."""
 
+from collections import Counter
 from collections.abc import Sequence
 from functools import partial
 from typing import Any
@@ -25,8 +26,12 @@ def stored_mcp_tools(states: Sequence[RunState], pool: SourcePool) -> list[Sourc
 
 def found_in(result: str, failed: bool) -> Found:
     """Reads a search's result back, so that its passages are numbered for this run."""
-    blocks = ((block.attributes, block.text) for block in prompt_blocks.read("source", result))
-    passages = (Passage(it.get("title", ""), it.get("url"), text, it.get("published")) for it, text in blocks)
+    blocks = [(block.attributes, block.text) for block in prompt_blocks.read("source", result)]
+    numbers = Counter(url for url, _ in {(it.get("url"), it.get("id")) for it, _ in blocks} if url)
+    passages = (
+        Passage(it.get("title", ""), it.get("url"), text, it.get("published"), numbers[it.get("url", "")] > 1)
+        for it, text in blocks
+    )
     return Found(tuple(passages), remark=result.partition("<sources>\n")[0].strip(), failed=failed)
 
 

@@ -2,14 +2,16 @@
 
 import io
 import re
-from dataclasses import dataclass
+from collections import Counter
+from contextlib import suppress
+from dataclasses import dataclass, replace
 from datetime import date
 from typing import Any
 from urllib.parse import urljoin
 
 from research.probe.plain import encodable
 from research.run.text import one_line
-from research.sources.mcp.result_formats import web_url
+from research.sources.mcp.locations import web_url
 from research.sources.outages import SourceError
 
 
@@ -20,6 +22,7 @@ class FeedEntry:
     text: str
     published: date | None
     categories: str = ""
+    shares_url: bool = False
 
 
 def parse_feed(body: bytes, url: str, content_type: str = "") -> list[FeedEntry]:
@@ -41,7 +44,14 @@ def parse_feed(body: bytes, url: str, content_type: str = "") -> list[FeedEntry]
         )
     if not parsed.entries and not re.search(rb"</(?:rss|feed|\w+:RDF)>|/>\s*\Z", body[-1000:]):
         raise SourceError("The feed is cut short or damaged. Try again later.")
-    entries = [_entry(item, url) for item in parsed.entries]
+    by_id: dict[object, FeedEntry] = {}
+    for item in parsed.entries:
+        # Python's HTML parser raises AssertionError for some markup.
+        with suppress(ValueError, AssertionError):
+            entry = _entry(item, url)
+            by_id.setdefault((entry.url, entry.title, item.get("id") or entry.text), entry)
+    sharing: Counter[str | None] = Counter(entry.url for entry in by_id.values() if entry.url)
+    entries = [replace(entry, shares_url=sharing[entry.url] > 1) for entry in by_id.values()]
     return sorted(entries, key=lambda entry: entry.published or date.min, reverse=True)
 
 

@@ -86,11 +86,12 @@ async def _search_feeds(feeds: Sequence[Feed], arguments: dict[str, Any]) -> Fou
 
 def _passages(entries: list[FeedEntry]) -> list[Passage]:
     """Each announcement once, although two feeds may carry it."""
-    passages: dict[tuple[str | None, str], Passage] = {}
+    passages: dict[object, Passage] = {}
     for entry in entries:
         title = entry.title if entry.url else f"search_feeds: {entry.title}"
         published = entry.published.isoformat() if entry.published else None
-        passages.setdefault((entry.url, title), Passage(title, entry.url, entry.text, published))
+        passage = Passage(title, entry.url, entry.text, published, entry.shares_url)
+        passages.setdefault(passage if entry.shares_url else (entry.url, title), passage)
     return list(passages.values())
 
 

@@ -11,10 +11,12 @@ from hypothesis import strategies as st
 
 from research.config import limits
 from research.run import secrets
+from research.run.state import RunState
 from research.sources.feeds import fetching
 from research.sources.feeds.fetching import Feed
 from research.sources.feeds.parsing import FeedEntry, parse_feed
 from research.sources.feeds.tool import search_tool
+from research.sources.numbering import enter
 from research.sources.outages import SourceError
 from research.sources.passages import Passage
 from tests.support.feeds import ANNOUNCEMENTS, FeedServer, rss
@@ -45,6 +47,29 @@ def tool(*urls, seconds=20):
 
 async def titles(server, query, **filters):
     return [passage.title for passage in (await tool(server.url).call({"query": query, **filters})).passages]
+
+
+async def test_items_that_share_a_link_are_separate_sources(server):
+    items = [
+        ("1", "Slow sends"),
+        ("2", "Back to normal"),
+        ("2", "Back to normal"),
+        ("3", "&lt;![odd[ x ]]&gt;"),
+    ]
+    server.body = rss([]).replace(
+        "</channel>",
+        "".join(
+            f"<item><title>SQS status</title><link>https://status.example.com/</link><guid>{guid}</guid>"
+            f"<description>{text}</description></item>"
+            for guid, text in items
+        )
+        + "</channel>",
+    )
+    found, state = await tool(server.url).call({"query": "SQS"}), RunState()
+    numbers = [enter(each, "Reader", state.sources, state.apply) for each in found.passages * 2]
+    assert numbers == [*state.sources] * 2
+    assert [source.text for source in state.sources.values()][:2] == ["Slow sends", "Back to normal"]
+    assert {source.url for source in state.sources.values()} == {"https://status.example.com/"}
 
 
 async def test_a_match_comes_with_its_date_and_the_dates_that_the_feed_covers(server):

@@ -1,0 +1,104 @@
+"""Finds where a hit comes from: its web address, or the path of its file."""
+
+import re
+from typing import Any
+from urllib.parse import unquote, urlsplit
+
+from research.config.settings import is_web_url
+
+# Keys are compared in lower case and without `_`, and listed with the best first.
+URL_KEYS = (
+    "url",
+    "link",
+    "href",
+    "htmlurl",
+    "weburl",
+    "sourceurl",
+    "contenturl",
+    "permalink",
+    "uri",
+    "source",
+)
+PATH_KEYS = ("path", "filepath", "relativepath", "file", "filename")
+
+_LONGEST_HEAD = 2000
+_URI = r"[a-z][a-z\d]{1,9}://(?:[^\s<>()\[\]`*|\"]|\([^\s()]*+\))++"
+_EXTENSION = (
+    r"\.(?:md|mdx|markdown|txt|rst|adoc|org|html?|pdf|docx?|pptx?|xlsx?|csv|json|ya?ml|toml|ipynb|py)"
+)
+# Where a name has no folder, only a known extension tells it from "example.com" or "Node.js".
+_PATH = rf"(?:[A-Z]:)?(?:[\w.~@%+-]*+[/\\])++[\w.@%+-]+\.[A-Za-z]\w{{0,4}}|[\w.@%+-]+{_EXTENSION}"
+_PATH = rf"(?<=[(`])[\w.~-]*+/[^()`:]{{1,300}}?{_EXTENSION}(?=[)`])|{_PATH}"
+_LOCATION = re.compile(
+    rf"(?<![\w./\\~@%+-])(?:(?P<uri>{_URI})|(?P<path>{_PATH})(?![\w/])(?:#\S+|:\d+(?:-\d+)?)?)"
+)
+_SPACED_PATH = re.compile(rf"(?P<path>(?:[A-Z]:)?[^:\s(\[`*][^:(\[`*]{{0,300}}?{_EXTENSION})(?::\d+)?(?=:|$)")
+_LINK = re.compile(r"(?<!!)\[(?P<title>[^\[\]]{1,400})\]\((?!#)<?(?P<target>(?:[^()<>]|\([^()]*+\))++)>?\)")
+_SCORE = re.compile(r"[(\[](?:score|relevance|similarity)\b[^()\[\]]*[)\]]", re.I)
+_TAG = re.compile(r"^\[[^][]*\]\s*$")
+_AROUND = " \t*`<>|:–—-="
+
+
+def web_url(value: Any) -> str | None:
+    url = value.strip().replace(" ", "%20") if isinstance(value, str) else ""
+    return url if is_web_url(url) else None
+
+
+def url_of(hit: dict[str, Any]) -> str | None:
+    fields = fields_of(hit)
+    return next((url for key in URL_KEYS if (url := web_url(fields.get(key)))), None)
+
+
+def path_of(hit: dict[str, Any]) -> str | None:
+    """What stands for the address of a hit that is not on the web."""
+    texts = {key: value.strip() for key, value in fields_of(hit).items() if isinstance(value, str)}
+    named = [texts.get(key, "") for key in PATH_KEYS]
+    named += [text for key in URL_KEYS if "/" in (text := texts.get(key, "")) or is_file(text)]
+    path = next(filter(None, named), "")
+    return unquote(path.removeprefix("file://")) if path.startswith("file://") else path or None
+
+
+def page_name(url: str) -> str:
+    """A guide that moves keeps its pages' names; a missing page is sent to one of another name."""
+    return urlsplit(url).path.rstrip("/").rpartition("/")[2].casefold().removesuffix(".html")
+
+
+def is_file(text: str) -> bool:
+    return len(text) < _LONGEST_HEAD and bool(_LOCATION.fullmatch(text) or _SPACED_PATH.fullmatch(text))
+
+
+def location_in(line: str, is_marked: bool = False, is_labelled: bool = False) -> dict[str, str]:
+    """The `url` or path in a line that could be a hit's first, with any `title` before it and `text` after.
+
+    Empty for a sentence that only mentions one.
+    """
+    head = line[:_LONGEST_HEAD]
+    found = _LINK.search(head)
+    if found and "://" not in head[: found.start()]:
+        url = found["target"].partition(' "')[0]
+        title = found["title"] if not head[: found.start()].strip(_AROUND) else None
+    else:
+        spaced = _SPACED_PATH.match(head)
+        if spaced and not (is_labelled or "/" in head.split()[0] or head[spaced.end() :].startswith(":")):
+            spaced = None
+        if not (found := spaced or _LOCATION.search(head)):
+            return {"url": head} if is_labelled and "/" in head and " " not in head else {}
+        url, title = found["path"] or found["uri"].rstrip(".,:;"), None
+    before, after = head[: found.start()], line[found.end() :]
+    if before.rstrip(" `").endswith(("(", "[")):
+        before, after = before.rstrip(" `")[:-1], after.lstrip("`").removeprefix(")").removeprefix("]")
+    elif before.rstrip()[-1:].isalnum() and not (is_marked and found[0][-1] != "." and not after.strip()):
+        return {}
+    before, after = _TAG.sub("", before), _SCORE.sub("", after)
+    if not (is_marked or is_labelled) and re.match(r"[.,]| +\w", after):
+        return {}
+    fields = {"url": url, "title": (title or before).strip(_AROUND), "text": after.strip().lstrip(_AROUND)}
+    return {key: value for key, value in fields.items() if value}
+
+
+def fields_of(table: dict[str, Any]) -> dict[str, Any]:
+    return {folded(key): value for key, value in table.items()}
+
+
+def folded(key: str) -> str:
+    return key.lower().replace("_", "").replace(" ", "")
