@@ -30,30 +30,45 @@ def searching(tools: list[Spec]) -> list[str]:
 
 def phrase_arguments(tool: str, schema: dict[str, Any], phrase: str) -> dict[str, Any]:
     """Empty when the tool cannot be called with a phrase alone."""
-    fields = {name: field for name, field in schema.get("properties", {}).items() if isinstance(field, dict)}
-    required = schema.get("required", [])
+    given, listed = schema.get("properties"), schema.get("required")
+    fields = (
+        {name: it for name, it in given.items() if isinstance(it, dict)} if isinstance(given, dict) else {}
+    )
+    required = [name for name in listed if isinstance(name, str)] if isinstance(listed, list) else []
     arguments: dict[str, Any] = {}
     texts: dict[str, Any] = {}
     for name, field in fields.items():
-        if field.get("enum"):
+        if isinstance(choices := field.get("enum"), list) and choices:
             if name in required:
-                arguments[name] = field.get("default", field["enum"][0])
+                to_search = (choice for choice in choices if _SEARCH_TOOL.search(str(choice)))
+                arguments[name] = field.get("default", next(to_search, choices[0]))
         elif _LIMIT_ARGUMENT.fullmatch(name) and (_takes(field, "integer") or _takes(field, "number")):
-            most = min(field.get("maximum", HITS_WANTED), HITS_WANTED)
-            arguments[name] = max(field.get("minimum", 1), most)
+            bounds = {key: value for key, value in field.items() if isinstance(value, int | float)}
+            arguments[name] = max(
+                bounds.get("minimum", 1), min(bounds.get("maximum", HITS_WANTED), HITS_WANTED)
+            )
+        elif name in required and "default" in field and not _PHRASE_ARGUMENT.search(name):
+            arguments[name] = field["default"]
         elif _takes(field, "string"):
             texts[name] = phrase
         elif _takes(field, "array") and _takes(field.get("items"), "string"):
             texts[name] = [phrase]
+        elif name in required and (inner := phrase_arguments(tool, field, phrase)):
+            texts[name] = inner
     needed = [name for name in required if name not in arguments]
-    for name in needed or texts:
+    # `query` comes before `search_mode`, and `text` before `context`.
+    for name in needed or sorted(texts, key=lambda name: not _PHRASE_ARGUMENT.fullmatch(name)):
         is_phrase = _PHRASE_ARGUMENT.search(name) or (needed and "search" in tool.lower())
-        if is_phrase and name in texts and len(needed) <= 1:
+        if name in texts and len(needed) <= 1 and (is_phrase or isinstance(texts[name], dict)):
             return {name: texts[name]} | arguments
     return {}
 
 
 def _takes(field: object, kind: str) -> bool:
+    """Strands offers an argument of no type as a string."""
     if not isinstance(field, dict):
         return False
-    return kind in field.get("type", ()) or any(_takes(option, kind) for option in field.get("anyOf", ()))
+    options = field.get("anyOf") or field.get("oneOf")
+    if isinstance(options, list):
+        return any(_takes(option, kind) for option in options)
+    return kind in str(field.get("type") or ("" if "$ref" in field else "string"))

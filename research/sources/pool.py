@@ -8,10 +8,10 @@ from functools import partial
 from typing import TYPE_CHECKING, Any
 
 from research.config.settings import Settings
-from research.probe.plain import plain_data
 from research.sources.addresses import is_loopback
 from research.sources.feeds.fetching import Feed
 from research.sources.mcp.result_formats import requested_urls
+from research.sources.mcp.schemas import with_accepted_names
 from research.sources.mcp.servers import Server
 from research.sources.mcp.tool_filter import distinct_names
 from research.sources.passages import Found, Health, SourceTool
@@ -46,15 +46,20 @@ class SourcePool:
         self._on_change = on_change
         self._reported: tuple[Health, ...] = ()
         self.feeds = [Feed(u, settings.sources.feed_seconds, self._changed) for u in dict.fromkeys(feeds)]
-        remote = [server for server in servers or () if server.transport != "stdio"]
-        self._skipped = [each for each in remote if not is_loopback(each.url)] if settings.offline else []
+        self._skipped = [
+            Health(server.name, "docs", "down", reason)
+            for server in servers or ()
+            if (reason := _reason_to_skip(server, settings))
+        ]
 
         def connection(server: Server) -> "Source":
             from research.sources.mcp.connection import Connection
 
             return Connection(server, settings.sources, self._changed)
 
-        self._connections = [connection(server) for server in servers or () if server not in self._skipped]
+        self._connections = [
+            connection(each) for each in servers or () if not _reason_to_skip(each, settings)
+        ]
         self._fallback: LocalReference | None = None
         if servers is None:
             reference = LocalReference(REFERENCE, self._changed)
@@ -74,17 +79,7 @@ class SourcePool:
     def mcp_tools(self) -> list[SourceTool]:
         offered = [(each, tool) for each in self._in_use() if each.is_up for tool in each.tools]
         names = distinct_names([(connection.name, tool.name) for connection, tool in offered])
-        return [
-            SourceTool(
-                name,
-                # Bedrock refuses a tool with no description.
-                plain_data(tool.description or "").strip() or f"{tool.name}, from {connection.name}.",
-                {"type": "object", "properties": {}} | plain_data(tool.input_schema),
-                partial(self._call, connection, tool.name),
-                connection.name,
-            )
-            for name, (connection, tool) in zip(names, offered, strict=True)
-        ]
+        return [self._tool(name, *each) for name, each in zip(names, offered, strict=True)]
 
     def outages(self) -> tuple[Health, ...]:
         """The MCP servers that are down now."""
@@ -111,8 +106,17 @@ class SourcePool:
             return [*self._connections, self._fallback]
         return self._connections
 
-    async def _call(self, connection: "Source", tool: str, arguments: dict[str, Any]) -> Found:
-        found = await connection.call(tool, arguments)
+    def _tool(self, name: str, connection: "Source", tool: Any) -> SourceTool:
+        # Bedrock refuses a tool with no description.
+        about = (tool.description or "").strip() or f"{tool.name}, from {connection.name}."
+        schema, own_names = with_accepted_names(tool.input_schema)
+        call = partial(self._call, connection, tool.name, own_names)
+        return SourceTool(name, about, schema, call, connection.name)
+
+    async def _call(
+        self, connection: "Source", tool: str, own_names: dict[str, str], arguments: dict[str, Any]
+    ) -> Found:
+        found = await connection.call(tool, {own_names.get(name, name): it for name, it in arguments.items()})
         if found.outages and self._fallback and connection is not self._fallback:
             return await self._fall_back(self._fallback, tool, arguments) or found
         return found
@@ -137,7 +141,7 @@ class SourcePool:
         health = [connection.health for connection in self._in_use() if connection.health]
         if self._fallback and self._connections[0].outage and not self._fallback.outage:
             health[0] = replace(health[0], detail=f"{health[0].detail} {_FALLING_BACK}")
-        return health + [Health(server.name, "docs", "down", _OFFLINE) for server in self._skipped]
+        return health + self._skipped
 
     def _health(self) -> tuple[Health, ...]:
         return (*self._server_health(), *(feed.health for feed in self.feeds if feed.health))
@@ -146,3 +150,11 @@ class SourcePool:
         if (health := self._health()) != self._reported:
             self._reported = health
             self._on_change(health)
+
+
+def _reason_to_skip(server: Server, settings: Settings) -> str:
+    if server.problem:
+        return server.problem
+    return (
+        _OFFLINE if settings.offline and server.transport != "stdio" and not is_loopback(server.url) else ""
+    )

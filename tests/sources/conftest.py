@@ -4,7 +4,7 @@ import pytest
 
 from research.config.settings import Settings, SourceSettings
 from research.run import secrets
-from research.sources.mcp import http, turns
+from research.sources.mcp import turns
 from research.sources.mcp.servers import parse_servers
 from research.sources.pool import SourcePool
 from tests.support.knowledge import KnowledgeServer
@@ -27,7 +27,7 @@ def child(tmp_path):
 async def pool(monkeypatch):
     """Makes pools, each with the `reports` of its health, and closes them."""
     monkeypatch.setattr(secrets, "_known", ())
-    monkeypatch.setattr(http, "_FIRST_WAIT_SECONDS", 0.02)
+    monkeypatch.setattr(turns, "_FIRST_WAIT_SECONDS", 0.02)
     monkeypatch.setattr(turns, "_throttled", set())
     made = []
 

@@ -76,8 +76,9 @@ class KnowledgeServer(WebServer):
     """Every attribute may be changed while it runs.
 
     `faults` maps a JSON-RPC method, or "*", to what befalls its requests: "hang", "drop", "login",
-    "error" (an error dressed as success) or an HTTP status such as 429. A list is used up one request
-    at a time; a single fault lasts. `results` maps a tool to the text or JSON value that it answers with.
+    "error" (an error dressed as success), an HTTP status such as 429, or a status and the
+    reply's members, as in `(200, {"result": …})`. A list is used up one request at a time; a single fault
+    lasts. `results` maps a tool to the text or JSON value that it answers with.
     `delays` maps a method, or "*", to the seconds that each of its requests takes, or to a function that
     blocks for as long. That is given the message, and may return a fault.
     """
@@ -140,6 +141,8 @@ class KnowledgeServer(WebServer):
             return request.reply(200, "<html>Sign in</html>", "text/html")
         if fault == 429:
             return answer(429, error={"code": -32004, "message": "Too many requests"})
+        if isinstance(fault, tuple):
+            return answer(fault[0], **fault[1])
         if isinstance(fault, int):
             return request.reply(fault, "Sorry", "text/plain")
         if method != "initialize" and request.headers.get("Mcp-Session-Id") != self.session:

@@ -22,7 +22,7 @@ TOOLS = {"search_documentation": "search_phrase", "read_documentation": "url", "
 
 
 class StdioServer:
-    """`set_fault(method, fault)` takes "hang" (deaf to SIGTERM too), "exit" or None, at any time.
+    """`set_fault(method, fault)` takes "hang" (deaf to SIGTERM too), "exit", "null" or None, at any time.
 
     It answers one request at a time. With the fault "held", each answer waits for a call of `release()`.
 
@@ -132,6 +132,7 @@ def _serve(folder):
             sys.exit("Out of luck")
         if "id" in message:
             result = _result(message["method"], message.get("params") or {})
+            result = None if fault == "null" else result
             print(json.dumps({"jsonrpc": "2.0", "id": message["id"], "result": result}), flush=True)
 
 

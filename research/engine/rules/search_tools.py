@@ -4,6 +4,7 @@ import asyncio
 import importlib
 import warnings
 from collections.abc import Awaitable
+from contextlib import AbstractContextManager
 from dataclasses import replace
 from itertools import chain
 from typing import Any
@@ -27,7 +28,7 @@ from research.run.journal import Journal
 from research.run.personal import masked_values
 from research.run.records import Source, Visit
 from research.run.text import as_json, one_line
-from research.sources import prompt_blocks
+from research.sources import prompt_blocks, waits
 from research.sources.numbering import enter
 from research.sources.passages import Found, Health, Passage, SourceTool
 from research.sources.phrase_search import phrase_arguments, searching
@@ -103,7 +104,8 @@ class SearchTools:
         before, numbered = self._last_numbered, asyncio.Event()
         self._last_numbered = numbered
         try:
-            found = await finding
+            with noting_waits(self._journal):
+                found = await finding
             if before:
                 await before.wait()
             return self._result(use_id, found, share)
@@ -178,6 +180,16 @@ def report(outages: tuple[Health, ...], journal: Journal) -> None:
         if not any(finding.evidence == (outage.name,) for finding in journal.state.findings):
             detail = outage.detail if outage.name in outage.detail else f"{outage.name}: {outage.detail}"
             journal.emit(ev.Finding("source_unavailable", detail, evidence=(outage.name,)))
+
+
+def noting_waits(journal: Journal) -> AbstractContextManager[None]:
+    """Each source that makes the run wait is named once."""
+
+    def note(text: str) -> None:
+        if not any(isinstance(each, ev.Notice) and each.text == text for each in journal.state.activity):
+            journal.emit(ev.Notice(text, warning=True))
+
+    return waits.told_to(note)
 
 
 def stock_tool(name: str) -> Any:

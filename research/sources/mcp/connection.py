@@ -4,20 +4,25 @@ import asyncio
 import logging
 import math
 from collections.abc import Callable, Coroutine
+from dataclasses import replace
 from typing import Any, TypeVar
 
 import anyio
 from mcp import ClientSession, MCPError, types
+from msgspec import structs
 
 from research.config.settings import SourceSettings
 from research.probe.plain import plain_data
-from research.run.text import counted, one_line
-from research.sources.mcp.http import OUT_OF_TURN, SESSION_EXPIRED, remote_server
-from research.sources.mcp.results import McpCall, read_result
+from research.run import secrets
+from research.run.text import one_line
+from research.sources.mcp.failed_calls import asked_wait, is_servers_fault
+from research.sources.mcp.http import SESSION_EXPIRED, remote_server
+from research.sources.mcp.results import FAILED, McpCall, read_result
 from research.sources.mcp.servers import Server
+from research.sources.mcp.session import LenientSession
 from research.sources.mcp.stdio import child_process
-from research.sources.mcp.tool_filter import is_read_only
-from research.sources.mcp.turns import Turns
+from research.sources.mcp.tool_filter import offered
+from research.sources.mcp.turns import PATIENCE, Backoff, Turns
 from research.sources.outages import explain
 from research.sources.passages import Found, Health, HealthState
 
@@ -40,14 +45,21 @@ class Connection:
         """None until it is first opened. While it is reopened, it stays down."""
         self.is_silent = False
         """Whether the last attempt to open it ran into the deadline."""
-        self._settings = settings
+        self._settings = structs.replace(
+            settings,
+            connect_seconds=server.connect_seconds or settings.connect_seconds,
+            call_seconds=server.call_seconds or settings.call_seconds,
+        )
         self._on_change = on_change
         self._owner: asyncio.Task[None] | None = None
         self._scope: anyio.CancelScope | None = None
         self._session: ClientSession | None = None
         self._calls: set[asyncio.Task[Any]] = set()
-        self._turns = Turns(server.url)
+        self._turns = Turns(server.name, server.url or server.name, self._extend_deadlines)
         self._answered_at = -math.inf
+        self._has_served = False
+        """Whether a call has worked since it was last opened, as it is for each question."""
+        self._offered = ""
         self._settled = asyncio.Event()
         self._leaving = asyncio.Event()
         self._closed = False
@@ -62,27 +74,42 @@ class Connection:
 
     async def open(self) -> None:
         """Returns when it is up or down. Cancelling this leaves the attempt running."""
-        # A process or an event stream may have ended or hung unnoticed. Plain HTTP holds nothing open.
-        is_idle = all(call.cancelling() for call in self._calls)
-        if is_idle and self.server.transport != "http":
-            await self._request(lambda session: session.list_tools(), _PING_SECONDS)
-        if self._owner and self._leaving.is_set():
-            await asyncio.wait([self._owner])
-        if not self._closed and (self._owner is None or self._owner.done()):
-            self._settled, self._leaving = asyncio.Event(), asyncio.Event()
-            self._owner = asyncio.create_task(self._own(), name=f"MCP server {self.name}")
-            settled = self._settled
-            self._owner.add_done_callback(lambda _: settled.set())
-            if self.health is None:
-                self._report("connecting")
-        if self._owner:
-            await self._settled.wait()
+        with self._turns.telling_the_caller():
+            # A process or an event stream may have ended or hung unnoticed. Plain HTTP holds nothing open.
+            is_idle = all(call.cancelling() for call in self._calls)
+            if is_idle and self.server.transport != "http":
+                await self._request(lambda session: session.list_tools(), _PING_SECONDS)
+            if self._owner and self._leaving.is_set():
+                await asyncio.wait([self._owner])
+            if not self._closed and (self._owner is None or self._owner.done()):
+                self._settled, self._leaving = asyncio.Event(), asyncio.Event()
+                self._owner = asyncio.create_task(self._own(), name=f"MCP server {self.name}")
+                settled = self._settled
+                self._owner.add_done_callback(lambda _: settled.set())
+                if self.health is None:
+                    self._report("connecting")
+            if self._owner:
+                await self._settled.wait()
+        self._set_served(False)
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> Found:
-        found = await self._call(tool, arguments)
-        if any(outage.detail == SESSION_EXPIRED for outage in found.outages):
-            await self.open()
-            found = await self._call(tool, arguments)
+        with self._turns.telling_the_caller():
+            result, found = await self._call_in_turn(tool, arguments)
+            if any(outage.detail == SESSION_EXPIRED for outage in found.outages):
+                await self.open()
+                result, found = await self._call_in_turn(tool, arguments)
+        if not found.failed:
+            self._set_served(True)
+        elif not self._has_served and is_servers_fault(result, found, tool, self.tools):
+            await self._turns.all_returned()
+            if not self._has_served:
+                # The session stays open, since another of its tools may yet work.
+                reason = one_line(secrets.redact(found.remark.removeprefix(FAILED)), 400).rstrip(".")
+                if self.is_up:
+                    self._report(
+                        "down", f"It has answered only with errors: {reason}. Check it and ask again."
+                    )
+                return replace(found, outages=Found.unavailable(self.name, self.outage).outages)
         return found
 
     async def close(self) -> None:
@@ -103,7 +130,8 @@ class Connection:
             with anyio.move_on_after(seconds) as self._scope:
                 await self._hold_session(self._scope)
             self.is_silent = not self._leaving.is_set()
-            self._fail(f"It did not answer within {seconds:g} s. Check it, or raise sources.connect_seconds.")
+            setting = "its timeout" if self.server.connect_seconds else "sources.connect_seconds"
+            self._fail(f"It did not answer within {seconds:g} s. Check it, or raise {setting}.")
         except Exception as error:
             self.is_silent = False
             log.debug("MCP server %s failed", self.name, exc_info=True)
@@ -116,40 +144,54 @@ class Connection:
             transport = child_process(self.server)
         else:
             transport = remote_server(self.server, self._settings, self._turns)
-        async with transport as streams, ClientSession(*streams) as session:
-            await _handshake(session)
-            tools = await _list_tools(session)
+        async with transport as streams, LenientSession(streams) as session:
+            await session.handshake()
+            tools = await session.all_tools()
             if not self._leaving.is_set():
                 scope.deadline = math.inf
                 self._session, self.is_silent = session, False
-                self._offer(tools)
+                wanted = [tool for tool in tools if tool.name not in self.server.disabled_tools]
+                self.tools, self._offered = offered(wanted, self._settings.allow_tools)
+                self._report("up", self._offered)
                 self._settled.set()
                 await self._leaving.wait()
 
-    def _offer(self, listed: list[types.Tool]) -> None:
-        wanted = [tool for tool in listed if tool.name not in self.server.disabled_tools]
-        allowed = self._settings.allow_tools
-        self.tools = [tool for tool in wanted if is_read_only(tool) or tool.name in allowed]
-        detail = f"{counted(len(self.tools), 'tool')}{_names(self.tools)}."
-        if withheld := _names([tool for tool in wanted if tool not in self.tools]):
-            detail += f" Withheld as not read-only{withheld}. To offer one, add it to sources.allow_tools."
-        self._report("up", detail)
+    def _set_served(self, has_served: bool) -> None:
+        self._has_served = has_served
+        if self.is_up and self.outage:
+            self._report("up", self._offered)
 
-    async def _call(self, tool: str, arguments: dict[str, Any]) -> Found:
-        arguments = plain_data(arguments)
-        seconds = self._settings.call_seconds
-        # Twice at most: a call that was throttled among others is alone the second time.
-        for _ in range(2):
+    async def _call_in_turn(self, tool: str, arguments: dict[str, Any]) -> tuple[object, Found]:
+        """The reply or error, and what it holds."""
+        arguments, seconds = plain_data(arguments), self._settings.call_seconds
+        backoff = Backoff(seconds * PATIENCE)
+        while True:
             async with self._turns.take():
-                result = await self._request(lambda session: session.call_tool(tool, arguments), seconds)
-            if not (isinstance(result, MCPError) and result.message == OUT_OF_TURN):
-                break
+                while True:
+                    result = await self._request(lambda session: session.call_tool(tool, arguments), seconds)
+                    found = self._read(result, McpCall(self.name, tool, arguments))
+                    if (asked := asked_wait(found, arguments)) is None:
+                        return result, found
+                    self._turns.slow_down()
+                    if self._turns.taken > 1:
+                        break  # To queue again, and be alone next time.
+                    if (wait := backoff.next(asked)) is None:
+                        self._fail("It is limiting requests; wait a minute and ask again.")
+                    else:
+                        await self._turns.wait(wait)
+
+    def _read(self, result: types.CallToolResult | BaseException | None, call: McpCall) -> Found:
         if isinstance(result, types.CallToolResult):
-            return read_result(result, McpCall(self.name, tool, arguments))
-        if result is not None:
-            reason = one_line(str(result) or type(result).__name__, 1000)
-            return Found(remark=f"The call failed: {reason}", failed=True)
-        return Found.unavailable(self.name, self.outage)
+            return read_result(result, call)
+        if result is None:
+            return Found.unavailable(self.name, self.outage)
+        return Found(remark=FAILED + one_line(str(result) or type(result).__name__, 1000), failed=True)
+
+    def _extend_deadlines(self, seconds: float) -> None:
+        """A wait that the server asked for is not silence."""
+        self._answered_at = anyio.current_time() + seconds
+        if self._scope and not self._leaving.is_set():
+            self._scope.deadline += seconds
 
     async def _request(
         self, send: Callable[[ClientSession], Coroutine[Any, Any, T]], seconds: float
@@ -171,7 +213,8 @@ class Connection:
         finally:
             call.cancel()
         if not call.done() or call.cancelled():
-            detail = f"It did not answer within {seconds:g} s. Ask again, or raise sources.call_seconds."
+            setting = "its timeout" if self.server.call_seconds else "sources.call_seconds"
+            detail = f"It did not answer within {seconds:g} s. Ask again, or raise {setting}."
         elif (error := call.exception()) and _is_disconnection(error):
             # The owner may be on its way out with the real reason.
             await asyncio.wait([owner], timeout=_CLOSE_SECONDS)
@@ -185,7 +228,7 @@ class Connection:
     def _forget(self, call: asyncio.Task[Any]) -> None:
         self._calls.discard(call)
         if not call.cancelled():
-            self._answered_at = call.get_loop().time()
+            self._answered_at = max(self._answered_at, call.get_loop().time())
             if call.exception():
                 log.info("A call to %s failed: %s", self.name, call.exception())
 
@@ -207,29 +250,6 @@ class Connection:
         self._on_change()
 
 
-async def _handshake(session: ClientSession) -> None:
-    """`initialize` goes first, since older servers may ignore `server/discover` or crash on it."""
-    try:
-        await session.initialize()
-    except MCPError as error:
-        if error.code not in (types.UNSUPPORTED_PROTOCOL_VERSION, types.METHOD_NOT_FOUND):
-            raise
-        await session.discover()
-
-
-async def _list_tools(session: ClientSession) -> list[types.Tool]:
-    page = await session.list_tools()
-    tools = list(page.tools)
-    while page.next_cursor:
-        page = await session.list_tools(params=types.PaginatedRequestParams(cursor=page.next_cursor))
-        tools += page.tools
-    return tools
-
-
 def _is_disconnection(error: BaseException) -> bool:
     """Servers use the SDK's code for a closed connection, -32000, for their own errors too."""
     return isinstance(error, MCPError) and error.message.startswith(("Connection closed", "SSE stream ended"))
-
-
-def _names(tools: list[types.Tool]) -> str:
-    return ": " + one_line(", ".join(tool.name for tool in tools), 1000) if tools else ""

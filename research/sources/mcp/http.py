@@ -1,11 +1,12 @@
 """Reaches an MCP server over HTTP.
 
-The SDK does not retry a 429, reports every HTTP refusal in the same words, and reads a reply of any size.
-It takes the HTTP client from us, so the client mends all three.
+The SDK does not retry a 429, follows only some redirects, reports every HTTP refusal in the same words, and
+reads a reply of any size. It takes the HTTP client from us, so the client mends all four.
 """
 
 import asyncio
 import json
+import re
 from collections.abc import AsyncIterator
 from contextlib import asynccontextmanager
 from typing import Any
@@ -16,26 +17,25 @@ from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from mcp.types import INTERNAL_ERROR
 
 from research.config.settings import SourceSettings
+from research.sources.addresses import is_loopback, shown
 from research.sources.mcp.servers import Server
-from research.sources.mcp.turns import Turns
+from research.sources.mcp.turns import PATIENCE, Backoff, Turns
 from research.sources.outages import MESSAGE_BYTES, TOO_LARGE, SourceError, refusal
 from research.sources.transport import ProxyTransport
 
-_FIRST_WAIT_SECONDS = 0.5
-# Leaves time to report throttling as such, before the deadline reports it as silence.
-_RETRY_SHARE = 0.8
-_RETRIED = (429, 503)
-_NOT_ABOUT_THE_REQUEST = (401, 403, 407, 502, 504, *_RETRIED)
+# As a multiple of sources.call_seconds. A server that says 503 is more often down than busy.
+_PATIENCE = {429: PATIENCE, 503: 0.25}
+_NOT_ABOUT_THE_REQUEST = (401, 403, 407, 429, 502, 503, 504)
+_MOST_REDIRECTS = 5
 # The server did not look at the request, so it is safe to send again in a new session.
 SESSION_EXPIRED = "It has forgotten the session. Ask again."
-OUT_OF_TURN = "It is limiting requests, so this call must wait until it is the only one."
 
 
 @asynccontextmanager
 async def remote_server(
     server: Server, settings: SourceSettings, turns: Turns
 ) -> AsyncIterator[tuple[Any, Any]]:
-    """The streams of a session. A throttled request is retried until shortly before its deadline."""
+    """The streams of a session. A throttled request is retried here, unless its caller can do that."""
     client = _RetryingClient(server, settings, turns)
     if server.transport == "sse":
         async with sse_client(server.url, httpx_client_factory=lambda *_, **__: client) as streams:
@@ -53,52 +53,84 @@ class _RetryingClient(httpx2.AsyncClient):
         self._settings = settings
         self._turns = turns
         self._is_sse = server.transport == "sse"
-        self._cancelled: set[int | str] = set()
+        self._of_the_host = (*server.headers, "host", "authorization", "cookie")
 
     async def send(self, request: httpx2.Request, **options: Any) -> httpx2.Response:
         message = json.loads(request.content) if request.method == "POST" else {}
+        # Over SSE, the SDK reads no reply from a POST, so a call cannot be failed alone.
+        can_fail_alone = message.get("method") == "tools/call" and not self._is_sse
+        patience = {
+            status: share for status, share in _PATIENCE.items() if status != 429 or not can_fail_alone
+        }
         if message.get("method") == "notifications/cancelled":
-            self._cancelled.add(message["params"]["requestId"])
             # Never retried, because the SDK holds back every later message until this one is sent.
-            return await super().send(request, **options)
-        response = await self._send_with_retries(request, options, message)
+            patience = {}
+        response = await self._send_with_retries(request, options, patience)
+        for _ in range(_MOST_REDIRECTS):
+            if not response.next_request:
+                break
+            await response.aclose()
+            request = self._redirected(request, response.next_request.url)
+            response = await self._send_with_retries(request, options, patience)
+        if response.next_request:
+            await response.aclose()
+            raise SourceError("It redirects without end. Check the address.")
         is_json = response.headers.get("content-type", "").lower().startswith("application/json")
         if "id" in message and "method" in message:
             if error := _failure(request, response, is_json):
                 await response.aclose()
+                if can_fail_alone and response.status_code in (429, 500):
+                    return _failed_call(request, message["id"], response)
                 raise error
             if is_json and isinstance(response.stream, httpx2.AsyncByteStream):
                 response.stream = _SizeLimitedStream(response.stream)
         return response
 
     async def _send_with_retries(
-        self, request: httpx2.Request, options: dict[str, Any], message: dict[str, Any]
+        self, request: httpx2.Request, options: dict[str, Any], patience: dict[int, float]
     ) -> httpx2.Response:
-        is_call = message.get("method") == "tools/call"
-        seconds = self._settings.call_seconds if is_call else self._settings.connect_seconds
-        clock = asyncio.get_running_loop().time
-        give_up = clock() + seconds * _RETRY_SHARE
-        backoff = _FIRST_WAIT_SECONDS
+        backoffs = {
+            status: Backoff(self._settings.call_seconds * share) for status, share in patience.items()
+        }
         while True:
             response = await super().send(request, **options)
-            if is_throttled := response.status_code == 429:
-                self._turns.slow_down()
-            retry_after = response.headers.get("retry-after", "")
-            asked, left = float(retry_after) if retry_after.isdecimal() else 0, give_up - clock()
-            if response.status_code not in _RETRIED or asked >= left:
+            backoff = backoffs.get(response.status_code)
+            if not backoff or (seconds := backoff.next(_retry_after(response))) is None:
                 return response
             await response.aclose()
-            await asyncio.sleep(max(asked, min(backoff, left)))
-            backoff *= 2
-            must_queue = is_throttled and self._turns.taken > 1
-            # Over SSE, the SDK posts one message at a time anyway, and reads no reply from a POST.
-            if is_call and not self._is_sse and (must_queue or message["id"] in self._cancelled):
-                return _handed_back(request, message["id"])
+            if response.status_code == 429:
+                self._turns.slow_down()
+                await self._turns.wait(seconds)
+            else:
+                await asyncio.sleep(seconds)
+
+    def _redirected(self, request: httpx2.Request, target: httpx2.URL) -> httpx2.Request:
+        """The same message for the new address. httpx2 would make a GET of it, and pass on an API key."""
+        source, headers = request.url, request.headers.copy()
+        if source.scheme == "https" and target.netloc == source.netloc:
+            # A server behind a TLS proxy takes itself for http://.
+            target = target.copy_with(scheme="https")
+        is_safe = target.scheme in ("https", source.scheme)
+        if not is_safe or is_loopback(str(target)) != is_loopback(str(source)):
+            raise SourceError(f'It redirects to {shown(str(target))}. If you trust that, make it the "url".')
+        for name in self._of_the_host if target.netloc != source.netloc else ():
+            headers.pop(name, None)
+        return httpx2.Request(
+            request.method, target, headers=headers, content=request.content, extensions=request.extensions
+        )
 
 
-def _handed_back(request: httpx2.Request, call_id: int | str) -> httpx2.Response:
+def _retry_after(response: httpx2.Response) -> float:
+    given = response.headers.get("retry-after", "")
+    return float(given) if re.fullmatch(r"\d+(\.\d+)?", given) else 0
+
+
+def _failed_call(request: httpx2.Request, call_id: int | str, response: httpx2.Response) -> httpx2.Response:
     """Fails this one call, where an exception would end the session."""
-    error = {"code": INTERNAL_ERROR, "message": OUT_OF_TURN}
+    said = f"HTTP {response.status_code} {httpx2.codes.get_reason_phrase(response.status_code)}"
+    if response.status_code == 429:
+        said += f". It is limiting requests; retry after {_retry_after(response):.1f} s."
+    error = {"code": INTERNAL_ERROR, "message": said}
     return httpx2.Response(400, json={"jsonrpc": "2.0", "id": call_id, "error": error}, request=request)
 
 

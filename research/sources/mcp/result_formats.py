@@ -5,21 +5,24 @@ import re
 from datetime import date
 from typing import Any
 
-from research.config.settings import is_web_url
 from research.probe.plain import NESTING, TOO_DEEP, plain_data
 from research.run.text import as_json
+from research.sources.mcp.locations import PATH_KEYS, URL_KEYS, fields_of, folded, is_file, path_of, url_of
 
 # Keys are compared in lower case and without `_`, and listed with the best first.
-_URL = ("url", "link", "href", "htmlurl", "weburl", "sourceurl", "contenturl", "permalink", "uri", "source")
 _TITLE = ("title", "name", "heading")
-_TEXT = ("context", "content", "text", "snippet", "excerpt", "passage", "body", "summary", "description")
+_PASSAGE = ("context", "content", "pagecontent", "text", "chunk", "snippet", "excerpt", "passage", "body")
+_TEXT = (*_PASSAGE, "ex", "markdown", "preview", "summary", "description")
 _DATE = ("published", "publishedat", "publisheddate", "date", "updated", "updatedat")
 _RANK = ("rankorder", "rank", "score", "id")
+_KNOWN = {*URL_KEYS, *PATH_KEYS, *_TITLE, *_DATE, *_RANK, "status"}
+_PARTS_OF_A_HIT = r"metadata|source|document|payload|chunk|content|(?:s3|web)?location"
 _WRAPPERS = ("content", "result", "data", "response")
 _LISTS = ("result", "results", "searchresults", "hits", "items", "matches", "documents", "data")
 _PAGING = ("nexttoken", "nextcursor", "nextpagetoken", "nextpage")
 _OF_AN_ERROR = {"status", "statuscode", "errorcode", "message", "reason", "detail", "body", "content", "url"}
 _ABOUT_THE_CALL = ("query", "queryid", "searchphrase", "status", "success", "ok", "count", "total", "facets")
+_NO_PATHS = {*_KNOWN, *_TEXT, *_ABOUT_THE_CALL}
 
 # A page may well begin with "Error handling" or "No more than", so only a short, single paragraph
 # in one of these forms is taken for a message.
@@ -33,7 +36,7 @@ _ERROR = re.compile(
 _NOTHING_FOUND = re.compile(
     r"(?:no|0|found (?:no|0)) (?:(?:matching|relevant|search) )?(?:results?|match(?:es)?|hits|documents?"
     r"|documentation|pages?|items|entries)(?:\s*(?:[.:!]|$)| (?:(?:was |were )?found|for|match))"
-    r"|nothing (?:relevant )?(?:was )?(?:found|match)",
+    r"|no matching \w+ (?:was |were )?found|nothing (?:relevant )?(?:was )?(?:found|match)",
     re.I,
 )
 _ANNOUNCEMENT = re.compile(
@@ -47,7 +50,7 @@ def unwrapped(value: Any) -> Any:
     Raises RecursionError past the limit on nesting.
     """
     for _ in range(NESTING):
-        if isinstance(value, dict) and len(value) == 1 and (inner := _fields(value)).keys() & {*_WRAPPERS}:
+        if isinstance(value, dict) and len(value) == 1 and (inner := fields_of(value)).keys() & {*_WRAPPERS}:
             (value,) = inner.values()
         elif isinstance(value, str) and value.lstrip().startswith(("{", "[", '"', "null")):
             try:
@@ -62,21 +65,24 @@ def unwrapped(value: Any) -> Any:
     raise RecursionError
 
 
-def hits_in(value: Any, tool: str) -> list[dict[str, Any]]:
+def hits_in(value: Any, is_search: bool) -> list[dict[str, Any]]:
     """The search hits or pages in the value, with or without URLs. None of them, for any other shape."""
     if isinstance(value, list):
-        items = [item for item in value if isinstance(item, dict)]
-        return items if any(_is_hit(item, tool) for item in items) else []
+        items = [_flat(item, is_search) for item in value if isinstance(item, dict)]
+        return items if any(_is_hit(item, is_search) for item in items) else []
     if not isinstance(value, dict):
         return []
-    if url_of(value) and _first(value, _TEXT) and not _fields(value).keys() & {*_LISTS}:
-        return [value]
+    hit, fields = _flat(value, is_search), fields_of(value)
+    is_located = url_of(hit) or is_file(path_of(hit) or "")
+    if is_located and _first(hit, _TEXT) and not fields.keys() & {*_LISTS}:
+        return [hit]
     # A list of links beside other facts is part of those facts, unless this is a search.
+    takes_any = is_search or sum(map(bool, fields.values())) == 1
     return [
         hit
-        for key, item in _fields(value).items()
-        if key in (*_LISTS, *_WRAPPERS) or (isinstance(item, list | dict) and _is_search(tool))
-        for hit in hits_in(item, tool)
+        for key, item in fields.items()
+        if key in (*_LISTS, *_WRAPPERS) or takes_any
+        for hit in hits_in(item, is_search)
     ]
 
 
@@ -87,7 +93,7 @@ def error_in(value: Any) -> str | None:
         return errors[0] if errors and all(errors) else None
     if not isinstance(value, dict):
         return None
-    fields = _fields(value)
+    fields = fields_of(value)
     status = str(fields.get("status", fields.get("statuscode", ""))).lower()
     stated = fields.get("errormessage") or fields.get("error")
     flagged = fields.get("success") is False or fields.get("ok") is False or fields.get("iserror") is True
@@ -106,7 +112,7 @@ def is_empty(value: Any) -> bool:
     if isinstance(value, list):
         return all(map(is_empty, value))
     if isinstance(value, dict):
-        fields = _fields(value)
+        fields = fields_of(value)
         lists = [fields[key] for key in _LISTS if isinstance(fields.get(key), list)]
         if lists and not any(lists):
             return True
@@ -120,8 +126,8 @@ def without_paging(value: Any) -> tuple[Any, list[tuple[str, Any]]]:
     """The value without its paging tokens, and those of them that are set."""
     if not isinstance(value, dict):
         return value, []
-    tokens = [(key, token) for key, token in value.items() if _folded(key) in _PAGING and token]
-    return {key: item for key, item in value.items() if _folded(key) not in _PAGING}, tokens
+    tokens = [(key, token) for key, token in value.items() if folded(key) in _PAGING and token]
+    return {key: item for key, item in value.items() if folded(key) not in _PAGING}, tokens
 
 
 def says_error(text: str) -> bool:
@@ -139,16 +145,6 @@ def requested_urls(arguments: dict[str, Any]) -> list[str]:
     return [url for request in asked if isinstance(request, dict) and (url := url_of(request))]
 
 
-def web_url(value: Any) -> str | None:
-    url = value.strip().replace(" ", "%20") if isinstance(value, str) else ""
-    return url if is_web_url(url) else None
-
-
-def url_of(hit: dict[str, Any]) -> str | None:
-    fields = _fields(hit)
-    return next((url for key in _URL if (url := web_url(fields.get(key)))), None)
-
-
 def title_of(hit: dict[str, Any]) -> str:
     return _first(hit, _TITLE)
 
@@ -157,10 +153,9 @@ def text_of(hit: dict[str, Any]) -> str:
     """Its text. A hit that has none under a usual key gives its other fields."""
     if text := _first(hit, _TEXT):
         return text
-    if any(isinstance(value, str | None) for key, value in _fields(hit).items() if key in _TEXT):
+    if any(isinstance(value, str | None) for key, value in fields_of(hit).items() if key in _TEXT):
         return ""
-    known = (*_URL, *_TITLE, *_DATE, *_RANK, "status")
-    others = {key: item for key, item in hit.items() if _folded(key) not in known and not is_empty(item)}
+    others = {key: item for key, item in hit.items() if folded(key) not in _KNOWN and not is_empty(item)}
     return as_json(others) if others else ""
 
 
@@ -178,19 +173,32 @@ def confidence_of(value: Any) -> float | None:
     return given if isinstance(given, float) and 0 <= given <= 1 else None
 
 
-def _is_hit(item: dict[str, Any], tool: str) -> bool:
-    keys = _fields(item).keys()
+def _flat(item: dict[str, Any], is_search: bool) -> dict[str, Any]:
+    """With the fields that search engines and vector stores put a level or two down."""
+    flat = dict(item)
+    for key, inner in item.items():
+        if isinstance(inner, dict) and re.fullmatch(_PARTS_OF_A_HIT, folded(key)):
+            del flat[key]
+            flat = _flat(inner, False) | flat
+    if is_search and not fields_of(flat).keys() & {*PATH_KEYS}:
+        # Some servers shorten their keys to save tokens.
+        unknown = (it for key, it in flat.items() if isinstance(it, str) and folded(key) not in _NO_PATHS)
+        if path := next((text for text in unknown if "://" not in text and is_file(text)), None):
+            flat["path"] = path
+    return flat
+
+
+def _is_hit(item: dict[str, Any], is_search: bool) -> bool:
+    keys = fields_of(item).keys()
     has_title, has_text = bool(keys & {*_TITLE}), bool(keys & {*_TEXT})
     if url_of(item):
-        return has_title or has_text or _is_search(tool)
+        return has_title or has_text or is_search
+    if (path := path_of(item)) and (is_search or (has_text and is_file(path))):
+        return bool(text_of(item))
     if keys & {"url", "link"} and (has_title or has_text):
         return True
     titled = "skillname" in keys or ("title" in keys and has_text)
-    return "rankorder" in keys or (_is_search(tool) and titled)
-
-
-def _is_search(tool: str) -> bool:
-    return "search" in tool.lower()
+    return "rankorder" in keys or (is_search and titled)
 
 
 def _is_message(text: str) -> bool:
@@ -198,14 +206,6 @@ def _is_message(text: str) -> bool:
 
 
 def _first(hit: dict[str, Any], keys: tuple[str, ...]) -> str:
-    fields = _fields(hit)
+    fields = fields_of(hit)
     texts = (fields.get(key) for key in keys)
     return next((text.strip() for text in texts if isinstance(text, str) and text.strip()), "")
-
-
-def _fields(table: dict[str, Any]) -> dict[str, Any]:
-    return {_folded(key): value for key, value in table.items()}
-
-
-def _folded(key: str) -> str:
-    return key.lower().replace("_", "")

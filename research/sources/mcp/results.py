@@ -4,18 +4,20 @@ import re
 import zlib
 from dataclasses import dataclass, field
 from typing import TYPE_CHECKING, Any
-from urllib.parse import urlsplit
 
 from research.config import limits
 from research.probe.plain import NESTING, encodable, plain_data
 from research.run.text import as_json, one_line
 from research.sources.mcp import result_formats
+from research.sources.mcp.locations import fields_of, is_file, page_name, path_of, url_of, web_url
+from research.sources.mcp.text_hits import is_lead_in, json_records, text_records
 from research.sources.outages import TOO_LARGE
 from research.sources.passages import Found, Passage
 
 if TYPE_CHECKING:
     from mcp import types
 
+FAILED = "The call failed: "
 _NOTHING = "Nothing was found."
 _CONFIDENCE = "The search puts the chance that its first passages hold the answer at "
 _MOST_REMARKS = 20
@@ -47,6 +49,17 @@ class McpCall:
         """The one page that the call asked for, if it did."""
         urls = result_formats.requested_urls(self.arguments)
         return urls[0] if len(urls) == 1 else None
+
+    @property
+    def file(self) -> str | None:
+        """The one file that the call read, if it did."""
+        path = path_of(self.arguments)
+        return path if path and is_file(path) and not (self.page or self.is_search) else None
+
+    @property
+    def is_search(self) -> bool:
+        has_query = fields_of(self.arguments).keys() & {"query", "q", "question", "keywords"}
+        return bool(has_query) or "search" in self.tool.lower()
 
 
 def read_result(result: "types.CallToolResult", call: McpCall) -> Found:
@@ -102,30 +115,47 @@ class _ResultParser:
 
     def fail(self, reason: str) -> None:
         self.failed = True
-        self.remarks.append(f"The call failed: {one_line(reason, _REMARK_CHARACTERS)}")
+        self.remarks.append(FAILED + one_line(reason, _REMARK_CHARACTERS))
 
     def read_all(self, values: list[Any], structured: Any) -> None:
         """Structured content repeats the text, so only the more useful of the two is read."""
-        if not values or result_formats.hits_in(structured, self.call.tool):
+        if not any(values) or any(map(result_formats.text_of, self._hits(structured))):
             values = [structured]
         if all(isinstance(value, str) for value in values):
             values = ["\n\n".join(values)]
-        elif len(values) > 1 and all(isinstance(value, dict) for value in values):
-            # The SDK's servers send a list as one block an item.
-            values = [values]
+        # The SDK's servers send a list as one block an item.
+        records = [value for value in values if isinstance(value, dict)]
+        if len(records) > 1 and (len(records) == len(values) or self._hits(records)):
+            is_list = self._hits(records) or not any(map(self._hits, records))
+            values = [
+                *(it for it in values if not isinstance(it, dict)),
+                *([records] if is_list else records),
+            ]
+        has_hits = any(map(self._hits, values))
         for value in values:
-            (self._read_text if isinstance(value, str) else self._read_json)(value)
+            if isinstance(value, str) and has_hits and is_lead_in(value):
+                self._note(value)
+            else:
+                (self._read_text if isinstance(value, str) else self._read_json)(value)
+
+    def _hits(self, value: Any) -> list[dict[str, Any]]:
+        return result_formats.hits_in(value, self.call.is_search)
+
+    def _note(self, text: str) -> None:
+        self.remarks += filter(None, [one_line(text, _REMARK_CHARACTERS)])
 
     def _read_json(self, value: Any) -> None:
         value, paging = result_formats.without_paging(value)
-        if hits := result_formats.hits_in(value, self.call.tool):
+        if hits := self._hits(value):
             for hit in hits:
                 self._read_hit(hit)
             if (confidence := result_formats.confidence_of(value)) is not None:
                 self.remarks.append(f"{_CONFIDENCE}{confidence:.0%}.")
         elif reason := result_formats.error_in(value):
             self.fail(reason)
-        elif not result_formats.is_empty(value):
+        elif self.call.file and isinstance(value, dict) and isinstance(value.get("content"), str):
+            self._read_hit(value | {"path": self.call.file})
+        elif not (result_formats.is_empty(value) or self._read_listing(_joined(value))):
             self._add(self.call.credit, None, _json(value))
         # Whole, since a token that is cut short is of no use.
         self.remarks += [f"There is more: call again with {name}={_json(token)}." for name, token in paging]
@@ -138,22 +168,37 @@ class _ResultParser:
                 return
         if note := _NOTE.search(text):
             text = text[: note.start()].strip()
-            self.remarks.append(one_line(note[1] or note[2] or "", _REMARK_CHARACTERS))
+            self._note(note[1] or note[2] or "")
         if result_formats.says_error(text):
             self.fail(text)
         elif result_formats.says_nothing_found(text):
-            self.remarks.append(one_line(text, _REMARK_CHARACTERS))
-        elif text:
+            self._note(text)
+        elif self.call.file and text:
+            self._read_hit({"path": self.call.file, "text": text})
+        elif text and not ((self.call.is_search or not url) and self._read_listing(text)):
             self._add(_page_title(text, url) if url else self.call.credit, url, text)
 
+    def _read_listing(self, text: str) -> bool:
+        """Whether the text was a list of hits."""
+        values, others = json_records(text)
+        hits = self._hits(values) or [hit for value in values for hit in self._hits(value)]
+        if not hits:
+            hits, others = text_records(text, self.call.is_search)
+        if not hits:
+            return False
+        self._note(others)
+        for hit in hits:
+            self._read_hit(hit)
+        return True
+
     def _read_hit(self, hit: dict[str, Any]) -> None:
-        url, title = result_formats.url_of(hit), result_formats.title_of(hit)
+        url, title = url_of(hit), result_formats.title_of(hit)
         if reason := result_formats.error_in(hit):
             self.fail(f"{url}: {reason}" if url else reason)
         elif url is None and result_formats.says_error(title):
             self.fail(title)
         elif url is None:
-            self.remarks.append(f"Not a source, as it has no URL: {one_line(_json(hit), _REMARK_CHARACTERS)}")
+            self._read_local_hit(hit, title)
         elif url := self._served(url, hit.get("redirected_url")):
             if not (text := result_formats.text_of(hit) or title):
                 self.remarks.append(f"{url} has no text.")
@@ -163,10 +208,20 @@ class _ResultParser:
                 resume = f": read it again with start_index={hit['end_index']}" if "end_index" in hit else ""
                 self.remarks.append(f"{url} goes on{resume}.")
 
+    def _read_local_hit(self, hit: dict[str, Any], title: str) -> None:
+        """It is named by its path, so that one file has one number, or else by its title."""
+        name, text = path_of(hit) or title, result_formats.text_of(hit)
+        # The Knowledge server mixes in advertisements for its skills.
+        if name and text and "skill_name" not in hit:
+            heading = "" if title in name or title in text else f"{title}\n\n"
+            self._add(f"{self.call.server}: {name}", None, heading + text, result_formats.date_of(hit))
+        else:
+            self._note(f"Not a source, as it has no address or no text: {_json(hit)}")
+
     def _served(self, asked: str, sent: Any) -> str | None:
         """The address of the page that came back, or None if the server says that it is another page."""
-        served = result_formats.web_url(sent) or asked
-        if _page_name(served) == _page_name(asked):
+        served = web_url(sent) or asked
+        if page_name(served) == page_name(asked):
             return served
         self.remarks.append(
             f"{asked} does not exist, or has moved: the server sent {served} in its place, so neither "
@@ -186,8 +241,8 @@ def _text_of(block: "types.ContentBlock") -> str:
         case types.TextContent():
             return block.text
         case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
-            url = result_formats.web_url(str(resource.uri))
-            return _json({"url": url, "text": resource.text}) if url else resource.text
+            hit = {"url": str(resource.uri), "text": resource.text}
+            return _json(hit) if is_file(hit["url"]) else resource.text
         case types.ResourceLink():
             return _json({"url": block.uri, "title": block.title or block.name, "text": block.description})
     return ""
@@ -198,9 +253,9 @@ def _page_title(text: str, url: str) -> str:
     return heading[1] if heading else url
 
 
-def _page_name(url: str) -> str:
-    """A guide that moves keeps its pages' names; a missing page is sent to one of another name."""
-    return urlsplit(url).path.rstrip("/").rpartition("/")[2].casefold().removesuffix(".html")
+def _joined(value: Any) -> str:
+    """A list of texts as one text."""
+    return "\n\n".join(value) if isinstance(value, list) and all(isinstance(it, str) for it in value) else ""
 
 
 def _json(value: Any) -> str:

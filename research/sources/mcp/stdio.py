@@ -1,7 +1,8 @@
 """Runs an MCP server as a child process, through the SDK's `stdio_client`.
 
 The SDK gives a hung server four seconds to end, leaves the children of one that exits by itself, never says
-why one ended, and drops a reply that holds a lone surrogate. This module mends those four.
+why one ended, and drops a reply that is malformed or holds a lone surrogate.
+This module mends those four.
 """
 
 import asyncio
@@ -21,7 +22,7 @@ from mcp import StdioServerParameters, stdio_client
 from mcp.os.posix.utilities import terminate_posix_process_tree
 from mcp.os.win32.utilities import terminate_windows_process_tree
 from mcp.shared.message import SessionMessage
-from mcp.types import jsonrpc_message_adapter
+from mcp.types import PARSE_ERROR, ErrorData, JSONRPCError, jsonrpc_message_adapter
 from pydantic import ValidationError
 
 from research.probe.plain import plain_data
@@ -98,11 +99,9 @@ async def _forward(
 ) -> None:
     async for message in server:
         if isinstance(message, ValidationError):
-            line = str(message.errors()[0]["input"])
-            try:
-                data = plain_data(json.loads(line))
-                message = SessionMessage(jsonrpc_message_adapter.validate_python(data, by_name=False))
-            except (ValueError, RecursionError):
+            given = message.errors()[0]["input"]
+            line = given if isinstance(given, str) else json.dumps(given, default=str)
+            if not (message := _mended(line)):
                 output.add(line)
                 continue
         with suppress(anyio.BrokenResourceError):
@@ -113,6 +112,18 @@ async def _forward(
     status = "" if process.returncode is None else f" with status {process.returncode}"
     printed = f', after printing "{output.last_line}"' if output.last_line else ""
     raise SourceError(f"Its process ended{status}{printed}. Check its command; the log has its output.")
+
+
+def _mended(line: str) -> SessionMessage | None:
+    """A malformed reply fails its call, which would otherwise wait until the server is given up."""
+    data = None
+    with suppress(ValueError, RecursionError):
+        data = plain_data(json.loads(line))
+        return SessionMessage(jsonrpc_message_adapter.validate_python(data, by_name=False))
+    if not (isinstance(data, dict) and data.keys() & {"result", "error"} and type(data.get("id")) is int):
+        return None
+    error = ErrorData(code=PARSE_ERROR, message=f"The reply is malformed: {one_line(secrets.redact(line))}")
+    return SessionMessage(JSONRPCError(jsonrpc="2.0", id=data["id"], error=error))
 
 
 async def _stop(process: Process) -> None:

@@ -4,7 +4,7 @@ import re
 from typing import TYPE_CHECKING
 
 from research.run import events as ev
-from research.run.text import name_words
+from research.run.text import counted, name_words, one_line
 
 if TYPE_CHECKING:
     from mcp.types import Tool
@@ -26,6 +26,15 @@ _ACTING = """
 _CREDENTIALS = {"secret", "secrets", "credential", "credentials", "password", "token", "presigned"}
 _PROGRAMS = {"sql", "statement", "command", "cmd", "script"}
 _LONGEST_NAME = 64
+
+
+def offered(listed: list["Tool"], allowed: tuple[str, ...]) -> tuple[list["Tool"], str]:
+    """The tools that agents get, and sentences that name them and those withheld."""
+    tools = [tool for tool in listed if is_read_only(tool) or tool.name in allowed]
+    detail, names = f"{counted(len(tools), 'tool')}{_names(tools)}.", {tool.name for tool in tools}
+    if withheld := _names([tool for tool in listed if tool.name not in names]):
+        detail += f" Withheld as not read-only{withheld}. To offer one, add it to sources.allow_tools."
+    return tools, detail
 
 
 def is_read_only(tool: "Tool") -> bool:
@@ -60,3 +69,7 @@ def distinct_names(tools: list[tuple[str, str]]) -> list[str]:
 
 def _accepted(name: str) -> str:
     return re.sub(r"[^A-Za-z0-9_-]", "_", name)[:_LONGEST_NAME] or "tool"
+
+
+def _names(tools: list["Tool"]) -> str:
+    return ": " + one_line(", ".join(tool.name for tool in tools), 1000) if tools else ""

@@ -11,7 +11,7 @@ from mcp import Client, MCPError
 from mcp.server import MCPServer
 from starlette.responses import JSONResponse
 
-from research.sources.mcp import http
+from research.sources.mcp import http, turns
 from research.sources.outages import MESSAGE_BYTES
 from tests.support.source_pool import KNOWLEDGE_SEARCH, ask, until
 from tests.support.web import unused_url
@@ -38,7 +38,7 @@ async def test_throttling_is_retried_on_the_handshake_and_on_a_call(pool, knowle
 async def test_a_failing_server_is_an_outage_and_is_back_for_the_next_question(
     pool, knowledge, method, fault, message, monkeypatch
 ):
-    monkeypatch.setattr(http, "_RETRY_SHARE", 0.01)
+    monkeypatch.setattr(turns.Backoff, "next", lambda *_: None)
     seconds = 1 if "did not answer" in message else 20
     sources = pool({"aws": {"url": knowledge.url}}, connect_seconds=seconds, call_seconds=seconds)
     knowledge.faults = {method: fault}
@@ -48,7 +48,7 @@ async def test_a_failing_server_is_an_outage_and_is_back_for_the_next_question(
         assert (await ask(sources)).outages == sources.outages()
     (outage,) = sources.outages()
     assert outage.name == "aws" and message in outage.detail
-    assert sources.mcp_tools() == []
+    assert bool(sources.mcp_tools()) == ((method, fault) == ("tools/call", 500))
     knowledge.faults = {}
     assert (await ask(sources)).passages
     assert sources.outages() == ()

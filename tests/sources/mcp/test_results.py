@@ -156,6 +156,7 @@ def test_a_declared_error_is_a_failure_whatever_it_holds():
         knowledge({"products": {}, "next_token": None}),
         knowledge([PAGE | {"content": "", "truncated": False}]),
         "No results found for 'x'.",
+        "No matching sections found in the notes.",
         f"AWS Documentation from {URL}:\n\n<e>No more content available.</e>",
     ],
 )

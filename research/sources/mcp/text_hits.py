@@ -1,0 +1,216 @@
+"""Reads hits that are written as text into the records that JSON would give.
+
+Whatever the layout, hits repeat one shape: each begins with a line like the first hit's first line.
+"""
+
+import json
+import re
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import islice, pairwise
+from typing import Any
+
+from research.sources.mcp.locations import PATH_KEYS, URL_KEYS, folded, location_in
+
+_MOST_LEAD_IN_LINES = 5
+_OPENING_LINES = 40
+_LONGEST_FOOTER = 200
+_MOST_DAMAGED_RECORDS = 20
+_LEAD_IN = re.compile(
+    r"^\W*(?:found|showing|query\W*:|search(?:ed|ing)? for)|(?:results|matches) for\b"
+    r"|^\W*(?:search |top )?(?:results|matches|sources)\W*$"
+    r"|\b\d+ (?:\S+ )?(?:results?|match(?:es|ed)?|hits?|found)\b|検索結果|\d ?件",
+    re.I,
+)
+_CAPTION = re.compile(r"(?!# ).{0,120}[^.。]")
+_RULE = re.compile(r"\s*([-=*_─])\1{2,}\s*")
+_FENCE = re.compile(r"\s*(?:```|~~~)")
+_MARKER = re.compile(
+    r"\s*(?:[-=]{2,}+ )?(?P<heading>#{1,6} +)?(?P<bullet>[-*+•] +)?(?:\*\*)?"
+    r"(?:(?:(?:result|hit|match|document|source) #?(?=\d{1,4}\b)|\[(?=\d{1,4}\])|(?=\d{1,4}[.)][ *]))"
+    r"(?P<number>\d+)[].):]*(?:\*\*)? *)?",
+    re.I,
+)
+_LABEL = re.compile(r"\**([A-Za-z][A-Za-z _]{0,20}?)\**:(?:\*\*)?(?:\s+|$)")
+_LABELS = {
+    **dict.fromkeys((*URL_KEYS, *PATH_KEYS), "url"),
+    **dict.fromkeys(("title", "name"), "title"),
+    **dict.fromkeys(("published", "publisheddate", "date", "updated"), "date"),
+    **dict.fromkeys(("content", "text", "snippet", "excerpt", "summary", "description"), "text"),
+    **dict.fromkeys(("score", "rank", "relevance", "id"), "score"),
+}
+_QUOTE = re.compile(r"(?:>.*\n?)++")
+_JSON_START = re.compile(r"^[ \t]*(?=\{|\[\s*\{)", re.M)
+_BETWEEN_JSON = re.compile(r"[\s,]*")
+
+
+@dataclass
+class _Line:
+    text: str
+    shape: tuple[object, ...] | None = None
+    """None for a blank line, a rule or code."""
+    marker: str = ""
+    number: int | None = None
+    label: str = ""
+    fields: dict[str, str] = field(default_factory=dict)
+    """What it says if it belongs to a hit's head: `url`, `title`, `date` or `text`."""
+
+    @property
+    def is_address(self) -> bool:
+        return "url" in self.fields and (self.label == "url" or self.fields.keys() == {"url"})
+
+
+def is_lead_in(text: str) -> bool:
+    """Whether it only announces hits, as "Found 3 results:" does. A page has more to say before its links."""
+    lines = [
+        it.strip() for it in text.split("\n") if it.strip() and not (_RULE.fullmatch(it) or _FENCE.match(it))
+    ]
+    if len(lines) == 1 and lines[0].endswith(":"):
+        lines = []
+    announces = (len(line) < 300 and _LEAD_IN.search(line) for line in lines)
+    return len(lines) <= _MOST_LEAD_IN_LINES and all(announces)
+
+
+def json_records(text: str) -> tuple[list[Any], str]:
+    """The JSON values that follow each other in the text, and the words around them."""
+    start = _JSON_START.search(text)
+    if not start or not is_lead_in(text[: start.end()]):
+        return [], text
+    values, others, position = [], [text[: start.end()]], start.end()
+    decoder = json.JSONDecoder()
+    while position < len(text) and len(others) <= _MOST_DAMAGED_RECORDS:
+        try:
+            value, end = decoder.raw_decode(text, position)
+            values += value if isinstance(value, list) else [value]
+        except ValueError:
+            following = _JSON_START.search(text, position + 1)
+            end = following.end() if following else len(text)
+            others.append(text[position:end])
+        gap = _BETWEEN_JSON.match(text, end)
+        position = gap.end() if gap else end
+    return values, " ".join([*others, text[position:]]).replace("```json", "").replace("```", "").strip()
+
+
+def text_records(text: str, is_search: bool) -> tuple[list[dict[str, Any]], str]:
+    """The hits in labelled lines, a list or under headings, and the words before them."""
+    # Most texts are pages, which shows in their first lines.
+    rest = _lines(text)
+    lines = list(islice(rest, _OPENING_LINES))
+    for first in (index for index, line in enumerate(lines) if line.shape):
+        lead_in = "\n".join(line.text for line in lines[:first]).strip()
+        if not (is_lead_in(lead_in) or (is_search and _CAPTION.fullmatch(lead_in))):
+            break
+        line = lines[first]
+        announces = is_lead_in(line.text) and not line.label and line.marker in ("", "heading")
+        if "url" in line.fields or (_has_address(lines, first) and not announces):
+            lines += rest
+            starts = [*_starts(lines, first), len(lines)]
+            records = [_record(lines[start:end]) for start, end in pairwise(starts)]
+            return (records, lead_in) if _are_hits(records, is_search) else ([], text)
+    return [], text
+
+
+def _are_hits(records: list[dict[str, Any]], is_search: bool) -> bool:
+    """A page may open with its menu, whose last link would get all the text. Bare paths are only a list."""
+    *others, last = (record["text"] for record in records)
+    if any(others) or (last and not others and is_search):
+        return True
+    is_footer = len(last) < _LONGEST_FOOTER and "\n" not in last
+    return is_search and is_footer and all("title" in record for record in records)
+
+
+def _lines(text: str) -> Iterator[_Line]:
+    is_code = False
+    for line in text.replace("\r\n", "\n").split("\n"):
+        is_fence = bool(_FENCE.match(line))
+        is_code ^= is_fence
+        is_words = line.strip() and not (is_code or is_fence or _RULE.fullmatch(line))
+        yield _parsed(line) if is_words else _Line(line)
+
+
+def _parsed(text: str) -> _Line:
+    found = _MARKER.match(text)
+    assert found
+    marker = next((name for name in ("number", "bullet", "heading") if found[name]), "")
+    rest, named = text[found.end() :].strip(), _LABEL.match(text, found.end())
+    label = _LABELS.get(folded(named[1]), "") if named else ""
+    if named and label:
+        value = text[named.end() :].strip()
+        fields = location_in(value, is_labelled=True) if label == "url" else {label: value}
+        if not fields:
+            label, fields = "text", {"text": rest}
+    else:
+        fields = location_in(rest, is_marked=bool(marker)) or {"title": rest.strip(" *-=")}
+    indent = len(text) - len(text.lstrip())
+    # With no marker, only where its address stands tells a hit's first line from prose.
+    kind = (marker, found["heading"]) if marker else "url" in fields and "title" not in fields
+    number = int(found["number"]) if found["number"] else None
+    return _Line(
+        text,
+        (indent, kind, named[1] if named and label and not number else ""),
+        marker,
+        number,
+        label,
+        fields,
+    )
+
+
+def _has_address(lines: list[_Line], start: int) -> bool:
+    """On that line, on the next one, or among the labelled lines that follow."""
+    if "url" in lines[start].fields:
+        return True
+    for line in lines[start + 1 : start + 10]:
+        if not line.shape:
+            if lines[start].marker or lines[start].label:
+                continue
+            return False
+        is_peer = line.shape == lines[start].shape or (line.marker and not line.label)
+        if line.is_address and (not is_peer or line.text[0].isspace()):
+            return True
+        if is_peer or not (line.label or line.text[0].isspace() or lines[start].label):
+            return False
+    return False
+
+
+def _starts(lines: list[_Line], first: int) -> Iterator[int]:
+    """A hit with no address starts a record too, or its text would be credited to the hit before."""
+    model = lines[first]
+    peers = [index for index in range(first, len(lines)) if lines[index].shape == model.shape]
+    last_with = {lines[index].number: index for index in peers}
+    expected, is_inside = model.number or 0, False
+    for index in peers:
+        number, has_address = lines[index].number or 0, _has_address(lines, index)
+        if len(last_with) > 1:
+            # A passage may hold a numbered list of its own, even of links.
+            goes_on = is_inside and bool(lines[index - 1].shape) and last_with.get(expected, 0) > index
+            is_next = (
+                number >= expected and not goes_on if has_address else number == expected and not is_inside
+            )
+            is_inside = not is_next
+            expected = expected if is_inside else number + 1
+        else:
+            is_inside = not (has_address or model.label or model.marker in ("number", "bullet"))
+        if not is_inside:
+            yield index
+
+
+def _record(lines: list[_Line]) -> dict[str, Any]:
+    record: dict[str, Any] = dict(lines[0].fields)
+    if lines[0].marker == "heading" and "title" not in record and "text" in record:
+        record["title"] = record.pop("text")
+    if not (lines[0].label or "url" in record) and any(line.label == "title" for line in lines[1:3]):
+        record = {"text": record.get("title", "")}
+    body = [record.pop("text", "")]
+    for line in lines[1:]:
+        is_field = line.label not in ("", "text") or (line.is_address and "url" not in record)
+        if is_field and (line.label or "url") not in record:
+            record = line.fields | record
+        else:
+            body.append(line.fields["text"] if line.label == "text" else line.text)
+    while body and (not body[-1].strip() or _RULE.fullmatch(body[-1])):
+        body.pop()
+    indent = min((len(line) - len(line.lstrip()) for line in body[1:] if line.strip()), default=0)
+    text = "\n".join([*body[:1], *(line[indent:] for line in body[1:])])
+    if quoted := _QUOTE.match(text := text.strip()):
+        text = re.sub(r"(?m)^> ?", "", quoted[0]) + "\n" + text[quoted.end() :]
+    return record | {"text": text.strip()}
