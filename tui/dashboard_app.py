@@ -53,11 +53,10 @@ class DashboardApp(DialogApp):
         process.start_collecting()
         self.theme_changed_signal.subscribe(self, lambda _: self._remember_theme())
 
-    async def on_event(self, event: events.Event) -> None:
-        # Before the key is routed, so that the keys behind it cannot overtake it.
-        if isinstance(event, events.Key | events.Paste) and not event.is_forwarded and not self.in_dialog:
+    async def route(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.Paste) and not self.in_dialog:
             self.dashboard.catch_typing(event)
-        await super().on_event(event)
+        await super().route(event)
 
     def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
         for binding in keys.ACTIONS:
@@ -71,16 +70,28 @@ class DashboardApp(DialogApp):
             return not self.in_dialog
         return self.dashboard.check_action(action, parameters)
 
-    async def action_runs(self) -> None:
+    def action_command_palette(self) -> None:
+        from tui.screens.chooser import Palette
+
+        self.push_screen(Palette(id="--command-palette"))
+
+    def search_themes(self) -> None:
+        from textual.theme import ThemeProvider
+
+        from tui.screens.chooser import Palette
+
+        if not self.in_dialog:
+            self.push_screen(Palette([ThemeProvider], placeholder="Search for themes…"))
+
+    def action_runs(self) -> None:
         from tui.screens.runs import RunsScreen
 
         def open_chosen(run: Run | None) -> None:
             if run:
                 self.run_worker(self.open(run))
 
-        # Awaited and not in a worker, so that the keys behind ctrl+r wait for the search box.
         if not self.in_dialog:
-            await self.push_screen(RunsScreen(), open_chosen)
+            self.push_screen(RunsScreen(), open_chosen)
 
     async def open(self, run: Run) -> None:
         raise NotImplementedError

@@ -54,8 +54,9 @@ class Playback:
         if position < self.position:
             self.state, self.position = RunState(), 0
         for event in self.events[self.position : position]:
+            self.position += 1  # First, so that an event that raises an error is passed over next time.
             self.state.apply(event)
-        self.position, self._since_event = position, 0.0
+        self._since_event = 0.0
         if self.over:
             self.state.close_visits()
 

@@ -5,6 +5,8 @@ from contextlib import asynccontextmanager, closing
 
 from rich.cells import cell_len
 from textual import events
+from textual.geometry import Size
+from textual.keys import _character_to_key
 
 from research.engine.watching.terminal import ProgramTerminal
 from research.engine.watching.watch import WatchedProgram
@@ -34,6 +36,7 @@ class User:
         self.app = pilot.app
         self.dashboard = pilot.app.dashboard
         self.press = pilot.press
+        self.expects_errors = False
 
     @property
     def playback(self):
@@ -53,6 +56,7 @@ class User:
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
                 while not condition():
+                    assert self.expects_errors or not self.app._exception
                     await self.pilot.pause(0.01)
         except TimeoutError:
             raise AssertionError(f"Still waiting, and the screen is:\n{self.text()}") from None
@@ -71,6 +75,35 @@ class User:
         await self.sees(text, selector)
         await self.pilot.pause()
         await self.pilot.click(offset=self.find(text, selector))
+
+    def burst(self, *keys):
+        """All at once, as from an IME or over a slow link. Pilot would wait after each key."""
+        for key in keys:
+            name, character = (_character_to_key(key), key) if len(key) == 1 else (key, None)
+            self.app.post_message(events.Key(name, character))
+
+    def mouse(self, kind, x, y):
+        """As the terminal sends it. Pilot would go past the application, straight to the screen."""
+        self.app.post_message(kind(None, x, y, 0, 0, 1, False, False, False))
+
+    def clicks(self, x, y, times=1):
+        for kind in (events.MouseDown, events.MouseUp) * times:
+            self.mouse(kind, x, y)
+
+    def drag(self, start, end):
+        self.mouse(events.MouseDown, *start)
+        self.mouse(events.MouseMove, *end)
+        self.mouse(events.MouseUp, *end)
+
+    def resize(self, width, height):
+        self.app._driver._size = size = Size(width, height)
+        self.app.post_message(events.Resize(size, size))
+
+    async def caught_up(self):
+        """Until all input that was sent has had its effect."""
+        async with asyncio.timeout(PATIENCE_SECONDS):
+            while self.app.message_queue_size or self.app._held or self.app._holding:
+                await asyncio.sleep(0)
 
     async def paste(self, text):
         self.app.post_message(events.Paste(text))

@@ -1,14 +1,16 @@
 """Textual's palette as a list to choose from. Its own lists read names as markup, and take nothing new."""
 
 from collections.abc import Callable, Mapping
+from contextlib import suppress
 from functools import partial
 from typing import Any
 
 from textual import on
-from textual.command import CommandPalette, Hit, Hits, SimpleProvider
+from textual.command import CommandList, CommandPalette, Hit, Hits, SimpleProvider
 from textual.content import Content
 from textual.screen import Screen
 from textual.widgets import Input
+from textual.worker import WorkerCancelled
 
 from research.run import secrets
 from research.run.text import one_line
@@ -17,7 +19,21 @@ Choices = Mapping[str, tuple[str, str]]
 """Each value that can be chosen, with its name and a line about it."""
 
 
-class Chooser(CommandPalette):
+class Palette(CommandPalette):
+    @on(Input.Submitted)
+    async def _let_the_list_catch_up(self) -> None:
+        """An Enter close behind the last letter would choose from the list for the letters before it."""
+        for worker in [each for each in self.workers if each.node is self and not each.is_cancelled]:
+            with suppress(WorkerCancelled):
+                await worker.wait()
+
+    def _action_command_list(self, action: str) -> None:
+        """Textual fails to page through a list that has no room yet, or none at all."""
+        if not action.startswith("page") or self.query_one(CommandList).scrollable_content_region:
+            super()._action_command_list(action)
+
+
+class Chooser(Palette):
     def __init__(
         self,
         screen: Screen[Any],
@@ -29,12 +45,6 @@ class Chooser(CommandPalette):
         """With `typed`, which describes it, whatever is typed can be chosen too."""
         provider: Any = _Matching(screen, choices, choose, typed)  # Textual takes one, but declares a class.
         super().__init__([provider], placeholder=one_line(prompt))
-
-    @on(Input.Submitted)
-    async def _let_the_list_catch_up(self) -> None:
-        """An Enter close behind the last letter would choose from the list for the letters before it."""
-        for worker in [each for each in self.workers if each.node is self and not each.is_cancelled]:
-            await worker.wait()
 
 
 class _Matching(SimpleProvider):

@@ -100,8 +100,9 @@ class DashboardScreen(DashboardView):
     async def _follow(self, playback: Playback) -> None:
         try:
             async for event in playback.source:
-                playback.seek_end()
-                self._react_to(event)
+                with self.app.contained():
+                    playback.seek_end()
+                    self._react_to(event)
         except UsageError as error:
             self.player.remove(playback)
             self.notify(str(error), severity="error")
@@ -251,3 +252,6 @@ class DashboardScreen(DashboardView):
                 self.notify(f"Saved {export.save(run, form, Path.cwd())}")
             except UsageError as error:
                 self.notify(str(error), severity="error")
+            except FileNotFoundError:
+                gone = "The current folder was removed. Use `research-tui export` in another."
+                self.notify(gone, severity="error")

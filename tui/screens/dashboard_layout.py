@@ -146,9 +146,10 @@ class DashboardLayout(Screen[None]):
     def draw(self) -> None:
         """Brings every pane up to date. While the run moves, it asks for the next frame itself."""
         player, elapsed = self.player, self.frames.begin()
-        if player.playing:
-            player.advance(min(elapsed, 2 * frame_timer.STEADY))
-        self._draw_panes()
+        with self.app.contained():
+            if player.playing:
+                player.advance(min(elapsed, 2 * frame_timer.STEADY))
+            self._draw_panes()
         if (offered := (self._availability(), self.app.size.width)) != self._offered:
             self._offered = offered
             self.refresh_bindings()
@@ -157,6 +158,7 @@ class DashboardLayout(Screen[None]):
 
     def _draw_panes(self) -> None:
         player, playback, answer = self.player, self.player.playback, self.results.answer
+        contained = self.app.contained  # A pane that fails must not hold up those after it.
         if playback is not self._drawn:
             self._drawn = playback
             self.clear_subject()
@@ -165,19 +167,27 @@ class DashboardLayout(Screen[None]):
             answer.close_citation()
         busy = self._focus_is_in_panes or subject is not None or self.results.tab != "Answer"
         chosen = self.view.is_reading(playback, busy) and subject is None
-        self.results.show(player, self.team, chosen or answer.citation is not None)
+        with contained():
+            self.results.show(player, self.team, chosen or answer.citation is not None)
         self.reading = reading = chosen or answer.citation is not None
         width, height = self.app.size
         stacked = width < _WIDE or height < 20
         self._arrange(stacked)
 
-        self._status_bar.show(playback, self.team, player.replaying, reading)
-        self.handoffs.show(state, flagged)
+        paused = bool(state.paused and playback.live)
+        self.question_box.show(bool(player.playbacks), self.pause_mode, paused, self._prompt())
+        if player.replaying:
+            self._replay_bar.show(player)
+        with contained():
+            self._status_bar.show(playback, self.team, player.replaying, reading)
+        with contained():
+            self.handoffs.show(state, flagged)
         if reading:
             self._route.show(playback, width - 2)
         else:
-            lit = self.trail or (subject if isinstance(subject, Hop) else None)
-            self.graph.show(playback, lit, width - 4, height < _TALL)
+            with contained():
+                lit = self.trail or (subject if isinstance(subject, Hop) else None)
+                self.graph.show(playback, lit, width - 4, height < _TALL)
             inspected = subject or flagged or next(reversed(state.hops), None)
             self.inspector.show(playback, inspected, subject is not None, stacked)
         if cited := answer.citation:
@@ -185,10 +195,6 @@ class DashboardLayout(Screen[None]):
             self.passage.show(
                 cited, source, *((width, height // 12) if stacked else (width // 2, height // 8))
             )
-        if player.replaying:
-            self._replay_bar.show(player)
-        paused = bool(state.paused and playback.live)
-        self.question_box.show(bool(player.playbacks), self.pause_mode, paused, self._prompt())
 
     @property
     def _focus_is_in_panes(self) -> bool:

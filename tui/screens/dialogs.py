@@ -2,16 +2,16 @@
 
 from typing import Any, TypeVar
 
-from textual.app import App
 from textual.await_complete import AwaitComplete
 from textual.screen import Screen
 
 from research.run.text import printable
+from tui.screens.input_order import OrderedInputApp
 
 T = TypeVar("T")
 
 
-class DialogApp(App[None]):
+class DialogApp(OrderedInputApp):
     @property
     def in_dialog(self) -> bool:
         return len(self.screen_stack) > 1

@@ -7,7 +7,7 @@ from textual.screen import ModalScreen
 from textual.widgets import Input
 
 from research.checks.text_search import LONGEST
-from tui.screens.search_box import SearchBox
+from tui.widgets.search_box import SearchBox
 
 
 class FollowPrompt(ModalScreen[str]):

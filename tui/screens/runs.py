@@ -26,9 +26,9 @@ from tui.rendering import wording
 from tui.rendering.theme import status_mark
 from tui.screens.confirm import ConfirmScreen
 from tui.screens.diff import DiffScreen
-from tui.screens.search_box import SearchBox
 from tui.widgets.bar import Bar
 from tui.widgets.row_list import RowList
+from tui.widgets.search_box import SearchBox
 
 _FIRST_BATCH, _BATCH = 100, 1000
 _ROOMY = 100

@@ -91,13 +91,14 @@ class WatchScreen(DashboardScreen):
     @work
     async def _follow(self, playback: Playback) -> None:
         async for event in playback.source:
-            if isinstance(event, ev.Paused) and not self.app.in_dialog:
-                self.player.show(playback)
-            playback.seek_end()
-            if playback is self.player.playback:
-                self._react_to(event)
-            elif isinstance(event, ev.Paused):
-                self._end_single_pause()
+            with self.app.contained():
+                if isinstance(event, ev.Paused) and not self.app.in_dialog:
+                    self.player.show(playback)
+                playback.seek_end()
+                if playback is self.player.playback:
+                    self._react_to(event)
+                elif isinstance(event, ev.Paused):
+                    self._end_single_pause()
         playback.seek_end()
         self.frames.request(frame_timer.STEADY)
 
@@ -182,4 +183,5 @@ class WatchScreen(DashboardScreen):
             self.player.follow_newest()
             self.action_open_tab("Output")
             self.action_deselect()
-        self._restarting = False
+        finally:
+            self._restarting = False

@@ -8,8 +8,8 @@ from textual.message import Message
 from textual.style import Style
 from textual.widgets import Input
 
-from research.run.text import printable
 from tui.widgets.document import Document
+from tui.widgets.search_box import SearchBox
 
 
 def button(label: str, action: str, style: str = "") -> Content:
@@ -58,7 +58,7 @@ class TabbedPane(Vertical):
 
     async def open_finder(self) -> None:
         if self.finder is None:
-            self.finder = Input(
+            self.finder = SearchBox(
                 placeholder="Find. Enter: next, f10: follow, Esc: close", classes="finder", max_length=200
             )
             await self.mount(self.finder)
@@ -77,7 +77,5 @@ class TabbedPane(Vertical):
     @on(Input.Changed, ".finder")
     @on(Input.Submitted, ".finder")
     def _find(self, event: Input.Changed | Input.Submitted) -> None:
-        if event.value != printable(event.value):
-            event.input.value = printable(event.value)
         number, total = self.document.find(event.value, again=isinstance(event, Input.Submitted))
         event.input.border_title = f"{number} of {total:,}" if total else "No match" if event.value else ""

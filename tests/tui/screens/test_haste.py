@@ -1,0 +1,107 @@
+"""Input that comes faster than the screen can follow, and a screen with next to no room."""
+
+import pytest
+from textual.widgets import Input
+
+from research.run.files import read_run
+from tests.support.aws_team import QUESTION
+from tests.support.screen import SMALL, dashboard
+from tests.support.scripted import ROOT, agent, opened
+from tui.screens.editor import PauseEditor
+
+STORED = ROOT / "tests" / "fixtures" / "run-format-1.jsonl"
+
+
+@pytest.fixture
+async def user():
+    with opened(agent("a")) as session:
+        async with dashboard(session, SMALL, read_run(STORED)) as user:
+            await user.until(lambda: user.playback.over)
+            yield user
+
+
+async def test_keys_that_come_at_once_keep_their_order_in_every_box(user):
+    boxes = {
+        "question": [],
+        "finder": ["ctrl+f"],
+        "palette": ["ctrl+p"],
+        "runs": ["ctrl+r"],
+        "follow": ["f10"],
+        "editor": ["ctrl+l", "ctrl+g"],
+    }
+    for name, opening in boxes.items():
+        user.burst(*opening, *"保持時", "backspace", *"間", "left", *"期", "right", *"!?", "backspace")
+        await user.caught_up()
+        box = user.app.focused
+        assert (box.value if isinstance(box, Input) else box.text).startswith("保持期間!"), name
+        assert (box is user.dashboard.question_box) == (name == "question")
+        user.burst("escape")
+
+
+async def test_enter_close_behind_the_letters_runs_the_command_that_they_name(user):
+    user.burst("ctrl+p", *"Theme", "enter", *"nord", "enter")
+    await user.until(lambda: user.app.theme == "nord")
+
+
+async def test_a_paused_handoff_is_sent_on_before_its_editor_is_up(harness):
+    async with dashboard(harness.open(), SMALL) as user:
+        user.burst("ctrl+p", *"Pause before each", "enter", *QUESTION, "enter")
+        await user.sees("OrchestratorAgent → PlanAgent")
+        await user.press("f8")
+        user.burst("f8", "ctrl+g")
+        await user.sees("PlanAgent → RetrievalAgent")
+        await user.click("Pause again: yes")
+        await user.press("ctrl+g")
+        await user.ends("completed")
+
+        def go_on(screen):
+            if isinstance(screen, PauseEditor):
+                user.burst("ctrl+g")
+
+        user.app.screen_change_signal.subscribe(user.app, go_on, immediate=True)
+        user.burst(*QUESTION, "enter", "f8")
+        await user.sees("run 2 of 2")
+        await user.ends("completed")
+
+
+async def test_a_toast_and_a_palette_row_take_a_fast_double_click(user, folder):
+    user.app.notify("Click me")
+    await user.sees("Click me")
+    user.clicks(*user.find("Click me"), times=3)
+    await user.until(lambda: "Click me" not in user.text())
+
+    user.burst("ctrl+p", *"Export trace")
+    await user.sees("Save each handoff")
+    await user.caught_up()
+    await user.until(lambda: "Export report" not in user.text())
+    user.clicks(*user.find("Save each handoff"), times=2)
+    await user.sees("Saved")
+    assert len([path for path in folder.iterdir() if path.is_file()]) == 1
+
+
+async def test_saving_in_a_folder_that_was_removed_says_so(user, folder, monkeypatch):
+    (gone := folder / "gone").mkdir()
+    monkeypatch.chdir(gone)
+    gone.rmdir()
+    await user.press("ctrl+s")
+    await user.sees("The current folder was removed")
+
+
+async def test_every_view_can_be_a_few_cells_wide(user):
+    for keys in (
+        ["tab"],
+        ["escape", "f2"],
+        ["ctrl+l"],
+        ["escape", "f3"],
+        ["f4"],
+        ["f5"],
+        [*"保持"],
+        ["f1"],
+        ["escape", "ctrl+p"],
+        ["pageup"],
+    ):
+        user.burst(*keys)
+        for size in ((4, 24), (5, 24), (1, 1)):
+            user.resize(*size)
+            await user.until(lambda size=size: user.app.screen.size == size)
+            user.text()
