@@ -36,6 +36,9 @@ class Block(Protocol):
 
     def lines(self, theme: RichTheme, width: int) -> list[Strip]: ...
 
+    def written(self, theme: RichTheme) -> str:
+        """The text of its lines, neither wrapped nor indented, and then what parts it from the next block."""
+
 
 @dataclass(frozen=True)
 class Paragraph:
@@ -44,10 +47,15 @@ class Paragraph:
     link: str | None = None
     hanging: bool = False
     """The first part is a label, and the rest wraps beside it."""
+    ending: str = "\n"
+    """What parts it from the next, which is no line break if a line was cut here."""
 
     @property
     def plain(self) -> str:
         return "".join(text for text, _ in self.parts)
+
+    def written(self, theme: RichTheme) -> str:
+        return printable(self.plain) + self.ending
 
     def lines(self, theme: RichTheme, width: int) -> list[Strip]:
         if self.hanging:
@@ -72,6 +80,9 @@ class Barred:
     def plain(self) -> str:
         return self.paragraph.plain
 
+    def written(self, theme: RichTheme) -> str:
+        return self.paragraph.written(theme)
+
     def lines(self, theme: RichTheme, width: int) -> list[Strip]:
         bar = Segment("▌ ", theme.style("active"))
         return [Strip([bar, *line]) for line in self.paragraph.lines(theme, width - 2)]
@@ -88,6 +99,9 @@ class Clipped:
     def plain(self) -> str:
         return self.paragraph.plain
 
+    def written(self, theme: RichTheme) -> str:
+        return self.paragraph.written(theme)
+
     def lines(self, theme: RichTheme, width: int) -> list[Strip]:
         lines = self.paragraph.lines(theme, width)
         if len(lines) > self.rows:
@@ -99,6 +113,11 @@ class Clipped:
 
 
 GAP = Paragraph()
+
+
+def plain_text(blocks: Iterable[Block]) -> str:
+    text = "".join(each.plain + (each.ending if isinstance(each, Paragraph) else "\n") for each in blocks)
+    return text.removesuffix("\n")
 
 
 def styled(*parts: StyledText | str, indent: int = 0, link: str | None = None) -> Paragraph:
@@ -124,7 +143,11 @@ def progress_bar(done: int, cells: int) -> tuple[StyledText, StyledText]:
 
 
 def paragraphs(
-    text: str, role: str = "", indent: int = 0, marked: Iterable[tuple[int, int, str]] = ()
+    text: str,
+    role: str = "",
+    indent: int = 0,
+    marked: Iterable[tuple[int, int, str]] = (),
+    ending: str = "\n",
 ) -> Iterator[Paragraph]:
     """Each `marked` span is a start, an end and the role that it is drawn in."""
     spans = sorted(marked, reverse=True)
@@ -139,4 +162,5 @@ def paragraphs(
             if spans[-1][1] > end:
                 break
             spans.pop()
-        yield Paragraph((*parts, (text[at:end], role)), indent)
+        after = text[end : chunk.end()] or (ending if end == len(text) else "")
+        yield Paragraph((*parts, (text[at:end], role)), indent, ending=after)

@@ -17,6 +17,7 @@ from textual.strip import Strip
 from tui.rendering.blocks import CITATION_LINK
 from tui.rendering.markdown_tokens import WARNING_LINK
 from tui.rendering.theme import RichTheme
+from tui.rendering.unwrapping import visible, without_bar
 
 # Rich wraps only at white space, which Japanese has none of. This control counts as such, and has no width.
 _MAY_WRAP = "\x1f"
@@ -78,6 +79,22 @@ def draw(tokens: list[Token], theme: RichTheme, width: int) -> list[Strip]:
     lines = [Strip(_finished(segment, theme) for segment in line) for line in theme.lines(document, width)]
     # Rich puts a blank line before a list, a quote or a table even when nothing precedes it.
     return lines[1:] if lines and not lines[0].text else lines
+
+
+def unwrapped(tokens: list[Token], theme: RichTheme, cells: int) -> str:
+    """What `draw` shows, if given more than the `cells` that the text needs. Code is as it was written."""
+    blocks = (token.content.removesuffix("\n") for token in tokens if token.type in ("fence", "code_block"))
+    if [token.type for token in tokens] == ["fence"]:
+        return next(blocks)
+    code: dict[str, list[str]] = {}
+    for line in (line for block in blocks for line in block.split("\n")):
+        code.setdefault(visible(line), []).append(line)
+    lines = []
+    for strip in draw(tokens, theme, cells + 100):
+        line = without_bar(strip.text).rstrip()
+        same = code.get(visible(line))
+        lines.append(same.pop(0) if same else "---" if line.endswith("-" * 90) else line)
+    return "\n".join(lines)
 
 
 def _finished(segment: Segment, theme: RichTheme) -> Segment:

@@ -31,6 +31,8 @@ class Section:
     role: str = ""
     sources: int = 0
     """How many there are to cite."""
+    ending: str = "\n"
+    """What parts it from the next, which is no line break if a long line was cut here."""
 
     @property
     def citations(self) -> list[Citation]:
@@ -42,6 +44,12 @@ class Section:
         from tui.rendering.markdown_tokens import parse
 
         return parse(self.plain, dict(self.references), self.sources)
+
+    def written(self, theme: RichTheme) -> str:
+        from tui.rendering.markdown import unwrapped
+
+        text = unwrapped(self._tokens(), theme, 2 * len(self.plain.expandtabs()))
+        return ("" if self.continues else "\n") + text + self.ending if text.strip() else ""
 
     def lines(self, theme: RichTheme, width: int) -> list[Strip]:
         from tui.rendering.markdown import draw
@@ -106,19 +114,25 @@ def _blocks(tokens: list["Token"]) -> list[tuple["Token", list[int]]]:
 
 
 def _parts(block: "Token", items: list[int], lines: list[str], sources: int) -> list[Section]:
-    texts = list(_texts(block, items, lines))
-    if block.type != "fence":
-        cut = (CHUNK.findall(text) if len(text) > _LONG_CHARACTERS else [text] for text in texts)
-        texts = [part for parts in cut for part in parts]
-    return [Section(text.rstrip(), index > 0, sources=sources) for index, text in enumerate(texts)]
+    parts: list[tuple[str, str]] = []
+    if block.type == "fence":
+        for code in CHUNK.findall(block.content.removesuffix("\n")) or [""]:
+            fenced = f"{block.markup}{block.info}\n{code.removesuffix(chr(10))}\n{block.markup}"
+            parts.append((fenced, "\n" * code.endswith("\n")))
+        parts[-1] = parts[-1][0], "\n"
+    else:
+        for text in _texts(block, items, lines):
+            *cut, last = CHUNK.findall(text) if len(text) > _LONG_CHARACTERS else [text]
+            parts += [*((part, part[len(part.rstrip()) :]) for part in cut), (last, "\n")]
+    return [
+        Section(text.rstrip(), index > 0, sources=sources, ending=ending)
+        for index, (text, ending) in enumerate(parts)
+    ]
 
 
 def _texts(block: "Token", items: list[int], lines: list[str]) -> Iterator[str]:
     start, end = _span(block)
-    if block.type == "fence":
-        for code in CHUNK.findall(block.content) or [""]:
-            yield f"{block.markup}{block.info}\n{code.removesuffix(chr(10))}\n{block.markup}"
-    elif block.type == "table_open":
+    if block.type == "table_open":
         rows: list[str] = []
         for row in lines[start + 2 : end]:
             if len(rows) == _LONG_LINES or (rows and sum(map(len, [*rows, row])) > _LONG_CHARACTERS // 2):

@@ -37,6 +37,9 @@ class _KeyRow:
     def plain(self) -> str:
         return f"{self.key} {self.does}"
 
+    def written(self, theme: RichTheme) -> str:
+        return f"{self.key or 'palette'} {self.does}\n"
+
     def lines(self, theme: RichTheme, width: int) -> list[Strip]:
         grid = Table.grid(Column(width=11, style="citation" if self.key else "muted"), Column())
         grid.add_row(self.key or "palette", self.does)

@@ -15,7 +15,7 @@ from textual.selection import Selection
 from textual.strip import Strip
 
 from tui.rendering.block_layout import BlockLayout, Place
-from tui.rendering.blocks import Block
+from tui.rendering.blocks import Block, plain_text
 from tui.rendering.theme import rich_theme
 from tui.widgets.line_view import LineView
 
@@ -49,7 +49,7 @@ class Document(LineView, can_focus=True):
 
     @property
     def plain(self) -> str:
-        return "\n".join(block.plain for block in self.blocks)
+        return plain_text(self.blocks)
 
     def start(self, blocks: Sequence[Block], following: bool = False) -> None:
         """Shows another text from its top."""
@@ -142,13 +142,9 @@ class Document(LineView, can_focus=True):
             self._present()
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
-        layout, (start, end) = self._layout, selection
-        first = layout.place_at(start.y).block if start else 0
-        last = layout.place_at(end.y).block + 1 if end else None
-        lines = [
-            line.text.rstrip() for at in range(len(self.blocks))[first:last] for line in layout.lines(at)
-        ]
-        return selection.extract("\n" * layout.tops[first] + "\n".join(lines)), "\n"
+        from tui.rendering.unwrapping import selected_text
+
+        return selected_text(self._layout, selection), "\n"
 
     def render_lines(self, crop: Region) -> list[Strip]:
         self._base = self.rich_style  # It walks all the ancestors, which is too slow for every line.

@@ -14,7 +14,7 @@ from research.run.playback import Playback
 from research.run.records import Hop
 from research.run.state import RunState
 from tui.rendering import inspection
-from tui.rendering.blocks import Paragraph, styled
+from tui.rendering.blocks import Paragraph, plain_text, styled
 from tui.rendering.trail import about_trail
 from tui.widgets.document import Document
 from tui.widgets.tabbed_pane import TabbedPane, button
@@ -47,7 +47,7 @@ class Inspector(TabbedPane):
     @property
     def plain(self) -> str:
         if isinstance(self._subject, Hop) and self.tab == "Sent":
-            return "\n".join(block.plain for block in inspection.sent(self._subject, with_context=True))
+            return plain_text(inspection.sent(self._subject, with_context=True))
         return self.document.plain
 
     def show(self, playback: Playback, subject: Subject, chosen: bool, closable: bool) -> None:

@@ -75,9 +75,11 @@ def _passage(claim: str, source: Source) -> list[Block]:
     text = plain_text(text) if len(text) < _PARSED_CHARACTERS and _MARKDOWN.search(text) else text
     blocks: list[Block] = []
     if span := supporting_span(claim, text) if claim else None:
-        blocks += paragraphs(text[: span[0]].rstrip(" "), indent=2)
-        blocks += map(Barred, paragraphs(text[slice(*span)], "active"))
-        blocks += paragraphs(text[span[1] :].lstrip(" ").removeprefix("\n"), indent=2)
+        before, after = text[: span[0]].rstrip(" "), text[span[1] :].lstrip(" ").removeprefix("\n")
+        gap = text[span[1] : -len(after)] if after else "\n"
+        blocks += paragraphs(before, indent=2, ending=text[len(before) : span[0]])
+        blocks += map(Barred, paragraphs(text[slice(*span)], "active", ending=gap))
+        blocks += paragraphs(after, indent=2)
     else:
         blocks += [styled((_NO_MATCH, "warn")), GAP] if claim else []
         blocks += paragraphs(text, indent=2)
