@@ -1,8 +1,5 @@
 """The application for `watch`."""
 
-import asyncio
-import signal
-
 from research.run.event_source import StoredRun
 from research.run.files import Run
 from research.run.program import Program
@@ -18,11 +15,6 @@ class WatchApp(DashboardApp):
     def get_default_screen(self) -> WatchScreen:
         self.dashboard = WatchScreen(self._program)
         return self.dashboard
-
-    def on_load(self) -> None:
-        # The program has a terminal of its own, so it would not notice that ours has closed.
-        for number in (signal.SIGHUP, signal.SIGTERM):
-            asyncio.get_running_loop().add_signal_handler(number, self.exit)
 
     async def open(self, run: Run) -> None:
         self.dashboard.open([StoredRun(run)])

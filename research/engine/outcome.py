@@ -39,7 +39,11 @@ def conclude(journal: Journal, outcome: Outcome) -> None:
     for finding in outcome.findings:
         journal.emit(finding)
     if outcome.checked and outcome.researched and not outcome.cited:
-        if not state.found_sources:
+        if _was_an_outage(state):
+            shortfalls.insert(0, labels.UNSEARCHED)
+            # The rules would say that the documentation has nothing on it.
+            written = answers.voice_of(state, written)(labels.ASK_AGAIN) if _quotes_only(state) else written
+        elif not state.found_sources:
             shortfalls.insert(0, labels.NO_SOURCE)
         elif written and not shortfalls:
             shortfalls.append(labels.UNCITED)
@@ -48,6 +52,17 @@ def conclude(journal: Journal, outcome: Outcome) -> None:
     reason = " ".join(shortfalls)
     answer = _labelled(state, written, reason, outcome)
     finish(journal, "partial" if shortfalls else "completed", reason or outcome.ended, answer, written)
+
+
+def _was_an_outage(state: RunState) -> bool:
+    """A source was down, and no search of any other worked."""
+    searches = (call for call in state.tool_calls if call.started.tool not in ev.NOT_SEARCHES)
+    is_down = any(finding.kind == "source_unavailable" for finding in state.findings)
+    return is_down and not any(call.succeeded for call in searches)
+
+
+def _quotes_only(state: RunState) -> bool:
+    return bool(state.started and provider_info(state.started.provider).quotes_only)
 
 
 def _labelled(state: RunState, written: str, shortfall: str, outcome: Outcome) -> str:
@@ -59,7 +74,7 @@ def _labelled(state: RunState, written: str, shortfall: str, outcome: Outcome) -
         above.append(say(labels.NOT_REVIEWED))
     if outcome.checked and not outcome.researched:
         above.append(say(labels.NO_RESEARCH))
-    elif state.started and provider_info(state.started.provider).quotes_only:
+    elif _quotes_only(state):
         notes = [labels.QUOTATIONS, labels.FOR_MORE] if shortfall else [labels.QUOTATIONS]
     ending = answers.ending(state, outcome.cited, notes, say) if outcome.checked else ""
     body = written or answers.digest(state, say)

@@ -13,6 +13,7 @@ FORMAT = 1
 HANDOFF_TOOL = "handoff_to_agent"
 REVIEW_TOOL = "submit_review"
 RESEARCH_TOOL = "execute_swarm_search"
+NOT_SEARCHES = (HANDOFF_TOOL, REVIEW_TOOL, RESEARCH_TOOL)
 FEED_TOOL = "search_feeds"
 SEARCH_FIRST = "search_first"
 

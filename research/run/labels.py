@@ -15,6 +15,8 @@ UNANSWERED = "No passage was found that clearly answers this."
 NOT_SETTLED = "One search did not settle it."
 SCOPE = "Citations, links and figures were matched against the retrieved text. The claims were not checked."
 UNCHECKED = "The text below is unfinished and was not checked."
+UNSEARCHED = "The sources could not be consulted, so this rests on no source."
+ASK_AGAIN = "Ask again once they are back."
 NO_SOURCE = "Nothing relevant was found, so this rests on no source."
 UNCITED = "It cites none of the sources that were found."
 TOOL_CALL = "The model printed a tool call in place of an answer."
@@ -37,6 +39,8 @@ _JAPANESE = {
     NOT_SETTLED: "一度の検索では確認できませんでした。",
     SCOPE: "引用番号、リンク、数値は取得した本文と照合済みです。内容の正しさは確認していません。",
     UNCHECKED: "以下は書きかけで、確認していません。",
+    UNSEARCHED: "資料を参照できなかったため、根拠となる出典がありません。",
+    ASK_AGAIN: "復旧後にもう一度お尋ねください。",
     NO_SOURCE: "関連する資料が見つからず、根拠となる出典がありません。",
     UNCITED: "見つかった出典を一つも引用していません。",
     TOOL_CALL: "モデルが回答の代わりにツール呼び出しを出力しました。",
@@ -68,6 +72,9 @@ _JAPANESE = {
     ),
     "{n} could not be found in the sources cited; see the ⚠ marks.": (
         "出典にない数値が {} 件あります（⚠ の箇所）。"
+    ),
+    "A small model put {n} in its own words; compare the sources.": (
+        "小さなモデルが言い換えた文が {} 件あります。出典と照らし合わせてください。"
     ),
     "Questions left open: {}.": "未回答のご質問：{}。",
     "Review scored {}, under {}, and the last round found nothing new.": (

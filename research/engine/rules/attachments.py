@@ -6,7 +6,7 @@ from typing import Any
 from research.engine.swarm_state import shared_context
 from research.models.extractive.questions import Question, in_conversation, questions_of
 from research.run.early_work import early_searches
-from research.run.events import FEED_TOOL, HANDOFF_TOOL, RESEARCH_TOOL, REVIEW_TOOL, Notice
+from research.run.events import FEED_TOOL, NOT_SEARCHES, Notice
 from research.run.journal import Journal
 from research.run.mail import heading, open_note, questions_in
 from research.run.records import Source, ToolCall
@@ -35,7 +35,6 @@ _NO_SOURCES = "No sources were found."
 _MOST_PHRASES = 8
 _KNOWN_SHOWN = 40
 _REMARK_SHOWN = 2000
-_NOT_SEARCHES = (HANDOFF_TOOL, REVIEW_TOOL, RESEARCH_TOOL)
 
 
 class Attachments:
@@ -155,7 +154,7 @@ class Attachments:
             if finding.kind == "source_unavailable":
                 yield finding.seq, prompt_blocks.block("note", finding.detail, about="an unavailable source")
         for done in (call.finished for call in self._state.tool_calls):
-            if done and done.ok and done.tool not in _NOT_SEARCHES:
+            if done and done.ok and done.tool not in NOT_SEARCHES:
                 remark = done.result.partition("<sources>")[0].strip()
                 if remark and (done.tool == FEED_TOOL or not done.sources):
                     shown = remark[:_REMARK_SHOWN] + "…" * (len(remark) > _REMARK_SHOWN)

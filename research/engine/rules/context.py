@@ -21,7 +21,7 @@ from research.engine.rules.fitting import Fitting
 from research.engine.rules.local_models import LocalModels
 from research.engine.rules.retries import VisibleRetries, end_fruitless_turns, require_message_stop
 from research.engine.rules.review import ReviewLoop
-from research.engine.rules.search_tools import SearchTools, report, stock_tool
+from research.engine.rules.search_tools import SearchTools, noting_waits, report, stock_tool
 from research.engine.rules.stored_sources import stored_mcp_tools
 from research.engine.stop_reasons import failure
 from research.models.catalog import provider_info
@@ -90,7 +90,8 @@ class RuleContext:
     async def connect(self) -> None:
         """Gives the agents that have been built the tools that the servers name."""
         if not self._stored_tools:
-            await self._resources.pool.connect()
+            with noting_waits(self.journal):
+                await self._resources.pool.connect()
             report(self._resources.pool.outages(), self.journal)
         self._is_connected = True
         while self._awaiting_servers:

@@ -1,5 +1,10 @@
 import asyncio
+import os
 
-from research.sources.reference.server import serve
+# It exports no traces, and some values meant for other programs make the MCP SDK's import fail.
+for name in [name for name in os.environ if name.startswith("OTEL_")]:
+    del os.environ[name]
+
+from research.sources.reference.server import serve  # noqa: E402
 
 asyncio.run(serve())

@@ -97,12 +97,22 @@ async def test_of_two_scores_in_one_turn_the_first_counts(harness):
     assert [review.score for review in run.of(ev.Review)] == [30, 90]
 
 
-@pytest.mark.parametrize(
-    "result", [{"content": {"result": []}}, {"errorMessage": "The backend is away."}, ""]
-)
+@pytest.mark.parametrize("result", [{"content": {"result": []}}, ""])
 async def test_with_no_sources_no_score_makes_the_run_completed(harness, result):
     harness.knowledge.results[SEARCH] = result
     run = await harness.run(AwsTeam(scores=(100,), answer="FIFO queues are fast."))
 
     assert (run.end.status, run.end.sources) == ("partial", ())
     assert run.end.answer.startswith("> **Partial answer.** Nothing relevant was found")
+
+
+@pytest.mark.parametrize("provider", ["bedrock", "extractive"])
+async def test_a_server_that_only_errs_is_not_said_to_have_nothing(harness, tmp_path, provider):
+    harness.knowledge.results[SEARCH] = {"errorMessage": "The backend is away."}
+    (servers := tmp_path / "mcp.json").write_text(f'{{"wiki": {{"url": "{harness.knowledge.url}"}}}}')
+    run = await harness.run(
+        AwsTeam(answer="I cannot say."), provider=provider, mcp_config=str(servers), feeds=[]
+    )
+
+    assert run.end.answer.startswith("> **Partial answer.** The sources could not be consulted")
+    assert "The backend is away" in run.end.answer and "Nothing relevant" not in run.end.answer

@@ -119,9 +119,10 @@ async def test_passages_come_while_plan_thinks_and_the_searcher_is_handed_them(h
         assert run.requests(name)[0].text.count(PAGES[0]["context"]) == 1
 
 
-async def test_an_early_search_that_fails_leaves_the_searcher_to_search(harness):
+async def test_an_early_search_that_fails_leaves_the_searcher_to_search(harness, tmp_path):
     harness.knowledge.faults["tools/call"] = ["error"]
-    run = await harness.run(AwsTeam(RetrievalAgent="I only talk."))
+    (servers := tmp_path / "mcp.json").write_text(f'{{"wiki": {{"url": "{harness.knowledge.url}"}}}}')
+    run = await harness.run(AwsTeam(RetrievalAgent="I only talk."), mcp_config=str(servers))
 
     assert "already searched" not in run.requests(RETRIEVAL)[0].text
     assert "a rule searched for it" in run.of(ev.Notice)[0].text

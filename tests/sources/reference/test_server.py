@@ -13,9 +13,8 @@ ARGUMENTS = ["-P", "-m", "research.sources.reference"]
 
 
 def client(folder=None):
-    return Client(
-        StdioServerParameters(command=sys.executable, args=ARGUMENTS, env=dict(os.environ), cwd=folder)
-    )
+    env = os.environ | {"OTEL_PROPAGATORS": "for-another-program"}
+    return Client(StdioServerParameters(command=sys.executable, args=ARGUMENTS, env=env, cwd=folder))
 
 
 async def call(connection, tool, **arguments):
