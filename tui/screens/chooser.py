@@ -5,9 +5,10 @@ from contextlib import suppress
 from functools import partial
 from typing import Any
 
-from textual import on
+from textual import events, on
 from textual.command import CommandList, CommandPalette, Hit, Hits, SimpleProvider
 from textual.content import Content
+from textual.errors import NoWidget
 from textual.screen import Screen
 from textual.widgets import Input
 from textual.worker import WorkerCancelled
@@ -26,6 +27,13 @@ class Palette(CommandPalette):
         for worker in [each for each in self.workers if each.node is self and not each.is_cancelled]:
             with suppress(WorkerCancelled):
                 await worker.wait()
+
+    def on_click(self, event: events.Click) -> None:
+        """Textual fails on a click that the terminal has since shrunk away from."""
+        try:
+            self.get_widget_at(*event.screen_offset)
+        except NoWidget:
+            event.prevent_default()
 
     def _action_command_list(self, action: str) -> None:
         """Textual fails to page through a list that has no room yet, or none at all."""

@@ -16,6 +16,7 @@ from typing import Any
 
 from rich.text import Text
 from textual.app import App
+from textual.css.query import NoMatches
 from textual.geometry import Region
 from textual.message import Message
 from textual.message_pump import MessagePump
@@ -74,6 +75,8 @@ class ContainingApp(App[None]):
             self.panic(Text(f"The dashboard could not start. The details are in {paths.log_file()}"))
 
     def _report(self, error: Exception) -> None:
+        if isinstance(error, NoMatches) and (self._exit or not self._running):
+            return  # A widget that is mounted as the application closes is given no children.
         cause = error.error if isinstance(error, WorkerFailed) else error
         self._exception = self._exception or error  # `run_test` raises it, so a test still fails.
         now, path = time.monotonic(), traceback.walk_tb(cause.__traceback__)

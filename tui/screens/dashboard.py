@@ -9,7 +9,6 @@ from collections.abc import Callable
 from dataclasses import dataclass
 from functools import partial
 from itertools import islice
-from pathlib import Path
 from typing import TYPE_CHECKING
 
 from textual import work
@@ -19,7 +18,7 @@ from textual.widgets import TextArea
 
 from research.config.errors import UsageError
 from research.run import events as ev
-from research.run import export, history
+from research.run import history
 from research.run.controls import Edit, PauseMode, can_resume, fork_targets, retry_point, why_no_fork
 from research.run.event_source import EventSource
 from research.run.files import Run
@@ -245,13 +244,3 @@ class DashboardScreen(DashboardView):
         from tui.screens.help import HelpScreen
 
         await self.app.dialog(HelpScreen(self.team.watched))
-
-    def action_save(self, form: str) -> None:
-        if run := self.player.playback.source.run:
-            try:
-                self.notify(f"Saved {export.save(run, form, Path.cwd())}")
-            except UsageError as error:
-                self.notify(str(error), severity="error")
-            except FileNotFoundError:
-                gone = "The current folder was removed. Use `research-tui export` in another."
-                self.notify(gone, severity="error")

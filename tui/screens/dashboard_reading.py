@@ -1,8 +1,12 @@
-"""The main screen's actions for reading an answer: the view that it gets, its citations, and copying it."""
+"""The main screen's actions for reading an answer: the view that it gets, its citations, and keeping it."""
+
+from pathlib import Path
 
 from textual import on
 from textual.widget import Widget
 
+from research.config.errors import UsageError
+from research.run import export
 from research.run.records import Hop
 from research.run.text import printable
 from tui.screens.dashboard_analysis import DashboardAnalysis
@@ -72,6 +76,16 @@ class DashboardReading(DashboardAnalysis):
             "the reply",
             "run research-tui export last --format reply",
         )
+
+    def action_save(self, form: str) -> None:
+        if run := self.player.playback.source.run:
+            try:
+                self.notify(f"Saved {export.save(run, form, Path.cwd())}")
+            except UsageError as error:
+                self.notify(str(error), severity="error")
+            except FileNotFoundError:
+                gone = "The current folder was removed. Use `research-tui export` in another."
+                self.notify(gone, severity="error")
 
     def copy(self, text: str, what: str, otherwise: str = "save with ctrl+s") -> None:
         self.app.copy_to_clipboard(printable(text))

@@ -1,9 +1,12 @@
 """Rules for dialogs and toasts that hold however fast the keys come, as they do over a slow link."""
 
+from functools import partial
 from typing import Any, TypeVar
 
 from textual.await_complete import AwaitComplete
 from textual.screen import Screen
+from textual.selection import Selection
+from textual.widget import Widget
 
 from research.run.text import printable
 from tui.screens.input_order import OrderedInputApp
@@ -34,3 +37,16 @@ class DialogApp(OrderedInputApp):
         """A toast is always plain text."""
         options["markup"] = False
         super().notify(printable(message[:1000]), **options)
+
+    def _register_child(self, parent: Any, child: Widget, *args: Any, **kwargs: Any) -> None:
+        if type(child).get_selection is Widget.get_selection:
+            vars(child)["get_selection"] = partial(_selected_in, child)
+        super()._register_child(parent, child, *args, **kwargs)
+
+
+def _selected_in(widget: Widget, selection: Selection) -> tuple[str, str] | None:
+    """In the margin of a toast or a label Textual counts wrapped rows, and may then look past the text."""
+    try:
+        return Widget.get_selection(widget, selection)
+    except IndexError:
+        return None

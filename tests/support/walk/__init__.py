@@ -6,7 +6,10 @@ The seed fixes each choice, but not how the steps fall among a run's events, so 
 import asyncio
 import random
 from collections import Counter, deque
+from itertools import pairwise
 
+from research.run.event_source import StoredRun
+from research.run.events import Paused
 from tests.support.screen import PATIENCE_SECONDS
 from tests.support.walk.moves import Moves
 from tests.support.walk.scenes import SCENES, Scenes
@@ -54,6 +57,10 @@ class Walk:
         await user.caught_up()
         for playback in seen:
             self.reached.update(_reached_in(playback.source))
+        self.reached["quick answers sent on"] += sum(
+            one.state.shape.is_quick > other.state.shape.is_quick and one.question == other.question
+            for one, other in pairwise(seen)
+        )
         await _still_obeys(user)
         leave()
 
@@ -63,14 +70,14 @@ class Walk:
 
 
 def _reached_in(source):
-    if type(source).__name__ == "StoredRun":
+    if isinstance(source, StoredRun):
         yield "replays"
     elif source.events:
         started = source.events[0]
         yield "watched runs" if started.command else "runs started"
         yield f"runs {source.status or 'still going'}"
         yield from ["forks"] * bool(started.parent)
-        yield from ("pauses" for event in source.events if type(event).__name__ == "Paused")
+        yield from ("pauses" for event in source.events if isinstance(event, Paused))
 
 
 async def _still_obeys(user):

@@ -2,18 +2,21 @@
 
 import asyncio
 import logging
+import sys
 import threading
+from unittest import mock
 
 import pytest
 from textual.app import App
 from textual.widgets import Static
+from textual.worker import WorkerFailed
 
 from research.config import paths
 from research.run import logs, secrets
 from research.run.state import RunState
 from tests.support.aws_team import QUESTION, AwsTeam
 from tests.support.bedrock import Reply
-from tests.support.screen import SMALL, dashboard
+from tests.support.screen import SMALL, dashboard, watching
 from tui.screens.containment import ContainingApp
 from tui.widgets.graph import AgentGraph
 from tui.widgets.status_bar import StatusBar
@@ -152,5 +155,20 @@ async def test_a_run_is_followed_to_its_end_past_panes_and_an_event_that_fail(ha
             hold.set()
             await user.sees("It is fast", "#answer")
             await user.until(lambda: user.playback.status == "completed")
+            went_on = True
+    assert went_on
+
+
+async def test_a_program_can_be_run_again_after_an_error_in_doing_so(project):
+    went_on = False
+    with pytest.raises(WorkerFailed):
+        async with watching([sys.executable, "-c", "open('runs', 'a').write('x')"], SMALL) as user:
+            user.expects_errors = True
+            await user.sees("exit code 0", "#header")
+            with mock.patch.object(user.dashboard._program, "restart", fail):
+                await user.press("ctrl+t")
+                await user.sees("ZeroDivisionError")
+            await user.press("ctrl+t")
+            await user.until(lambda: (project.folder / "runs").read_text() == "xx")
             went_on = True
     assert went_on

@@ -1,13 +1,17 @@
 """Input that comes faster than the screen can follow, and a screen with next to no room."""
 
+import asyncio
+
 import pytest
+from textual import events
 from textual.widgets import Input
 
+from research.run.events import Handoff
 from research.run.files import read_run
 from tests.support.aws_team import QUESTION
 from tests.support.screen import SMALL, dashboard
 from tests.support.scripted import ROOT, agent, opened
-from tui.screens.editor import PauseEditor
+from tui.screens.editor import HandoffEditor, PauseEditor
 
 STORED = ROOT / "tests" / "fixtures" / "run-format-1.jsonl"
 
@@ -43,6 +47,17 @@ async def test_enter_close_behind_the_letters_runs_the_command_that_they_name(us
     await user.until(lambda: user.app.theme == "nord")
 
 
+async def test_a_widget_that_is_stuck_does_not_take_the_keyboard_with_it(user, monkeypatch):
+    monkeypatch.setattr("tui.screens.input_order._LONGEST_HOLD_SECONDS", 0.01)
+    freed = asyncio.Event()
+    for _ in range(3):
+        user.dashboard.graph.call_later(freed.wait)
+    user.burst("f3", "f5")
+    await user.caught_up()
+    freed.set()
+    assert user.dashboard.results.tab == "Timeline"
+
+
 async def test_a_paused_handoff_is_sent_on_before_its_editor_is_up(harness):
     async with dashboard(harness.open(), SMALL) as user:
         user.burst("ctrl+p", *"Pause before each", "enter", *QUESTION, "enter")
@@ -56,18 +71,24 @@ async def test_a_paused_handoff_is_sent_on_before_its_editor_is_up(harness):
 
         def go_on(screen):
             if isinstance(screen, PauseEditor):
-                user.burst("ctrl+g")
+                user.burst(*"Now ", "ctrl+g")
 
         user.app.screen_change_signal.subscribe(user.app, go_on, immediate=True)
         user.burst(*QUESTION, "enter", "f8")
         await user.sees("run 2 of 2")
         await user.ends("completed")
+        assert any(hop.handoff.message.startswith("Now ") for hop in user.playback.state.hops)
 
 
 async def test_a_toast_and_a_palette_row_take_a_fast_double_click(user, folder):
     user.app.notify("Click me")
     await user.sees("Click me")
-    user.clicks(*user.find("Click me"), times=3)
+    spot, toast = user.find("Click me"), user.app.screen.query_one("Toast")
+    with user.app.batch_update():  # No frame is drawn between the clicks.
+        user.clicks(*spot)
+        await user.until(lambda: not toast.is_attached)
+        user.clicks(*spot)
+        await user.caught_up()
     await user.until(lambda: "Click me" not in user.text())
 
     user.burst("ctrl+p", *"Export trace")
@@ -77,6 +98,31 @@ async def test_a_toast_and_a_palette_row_take_a_fast_double_click(user, folder):
     user.clicks(*user.find("Save each handoff"), times=2)
     await user.sees("Saved")
     assert len([path for path in folder.iterdir() if path.is_file()]) == 1
+
+
+async def test_a_drag_in_the_margin_of_a_wrapped_toast_selects_nothing(user):
+    user.app.notify(f"{'Some words. ' * 3}The end.")
+    await user.sees("The end.")
+    x, y = user.app.screen.query_one("Toast").region.x, user.find("The end.")[1]
+    user.mouse(events.MouseDown, x, y)
+    user.mouse(events.MouseMove, x + 1, y)
+    await user.caught_up()
+    assert user.app.screen.selections and not user.app.screen.get_selected_text()
+
+
+async def test_the_palette_takes_a_click_from_before_the_terminal_shrank(user):
+    await user.press("ctrl+p")
+    user.app.screen.post_message(events.Click(user.app.screen, 200, 100, 0, 0, 1, False, False, False))
+    await user.pilot.pause()
+    assert user.app.in_dialog
+
+
+@pytest.mark.parametrize("turns", range(1, 5))
+async def test_it_can_quit_while_a_dialog_is_coming_up(user, turns):
+    user.app.push_screen(HandoffEditor(Handoff("a", "b", "Go on."), ["b"]))
+    for _ in range(turns):
+        await asyncio.sleep(0)
+    user.app.exit()
 
 
 async def test_saving_in_a_folder_that_was_removed_says_so(user, folder, monkeypatch):
