@@ -32,6 +32,8 @@ _SCHEMA = {"type": "object", "properties": {"score": {"type": "integer"}}, "requ
 _TOOL: ToolSpec = {"name": REVIEW_TOOL, "description": "Give your score.", "inputSchema": {"json": _SCHEMA}}
 _FORCED: Any = {"any": {}}
 _PASSING, _FAILING = 70, 50
+_TRIALS = 3
+"""Scores that are noise pass one trial about one time in ten."""
 
 
 @dataclass(frozen=True)
@@ -60,10 +62,12 @@ def last_calibration(model: Model) -> Calibration | None:
 
 
 async def calibrate(model: Model) -> Calibration:
-    """Makes two short calls, and raises what they raise. The result is kept for `last_calibration`."""
-    result = Calibration(
-        describe_model(model)["id"], await _score(model, _ANSWERS), await _score(model, _DOES_NOT)
-    )
+    """Makes a few short calls, and raises what they raise. The result is kept for `last_calibration`."""
+    name = describe_model(model)["id"]
+    for _ in range(_TRIALS):
+        result = Calibration(name, await _score(model, _ANSWERS), await _score(model, _DOES_NOT))
+        if not result.passed:
+            break
     with suppress(OSError):
         paths.cache_folder().mkdir(parents=True, exist_ok=True)
         _file(model).write_bytes(msgspec.json.encode(result))

@@ -49,7 +49,7 @@ async def test_handoffs_and_the_review_are_forced_and_the_reviewer_is_tested_onc
 
     assert (first.end.status, first.end.score, warnings(first)) == ("completed", 90, [])
     assert [hop.made_by for hop in first.handoffs if hop.kind == "swarm"] == ["model", "model"]
-    assert len(first.requests(TESTED)) == 2
+    assert len(first.requests(TESTED)) == 6
 
     harness.open(talking_unless_forced, provider=provider, model="small")
     assert not (await harness.ask()).requests(TESTED)
@@ -112,7 +112,7 @@ async def test_a_reviewer_that_cannot_be_tested_is_not_trusted_and_is_tested_aga
     assert (await harness.ask()).end.score == 90
 
 
-async def test_doctor_tests_the_reviewer_each_time(local):
+async def test_doctor_tests_the_reviewer_each_time_and_one_lucky_trial_does_not_pass(local):
     def script(request):
         return team(request) if agent_of(request) == TESTED else Reply("OK")
 
@@ -121,7 +121,7 @@ async def test_doctor_tests_the_reviewer_each_time(local):
             each for each in [c async for c in diagnose(harness.session.settings)] if each.name == "reviewer"
         )
 
-    team = AwsTeam(**{TESTED: [scoring(45), scoring(80)]})
+    team = AwsTeam(**{TESTED: [scoring(85), scoring(0), scoring(45), scoring(80)]})
     harness = local(script)
 
     failed, passed = await verdict(), await verdict()
