@@ -36,6 +36,7 @@ CASES = {
     "quoted code": (markdown(indented(f"```\n{COMMAND}\n```", "> ")), COMMAND),
     "inline code": (markdown(f"- Run `{COMMAND}` **now**."), COMMAND),
     "a quotation": (markdown(f"> {JAPANESE}"), JAPANESE),
+    "quoted items": (markdown("- > aws one\n- > done"), "aws one\n • done"),
     "a last cell": (markdown(f"| a | b |\n|-|-|\n| Send | `{COMMAND}` |"), COMMAND),
     "two paragraphs": (markdown(f"aws first\n\n{JAPANESE}"), f"aws first\n\n{JAPANESE}"),
     "long code": (markdown(f"```\n{LONG}\n```"), LONG),

@@ -17,7 +17,7 @@ from textual.strip import Strip
 from tui.rendering.blocks import CITATION_LINK
 from tui.rendering.markdown_tokens import WARNING_LINK
 from tui.rendering.theme import RichTheme
-from tui.rendering.unwrapping import visible, without_bar
+from tui.rendering.unwrapping import visible
 
 # Rich wraps only at white space, which Japanese has none of. This control counts as such, and has no width.
 _MAY_WRAP = "\x1f"
@@ -91,7 +91,7 @@ def unwrapped(tokens: list[Token], theme: RichTheme, cells: int) -> str:
         code.setdefault(visible(line), []).append(line)
     lines = []
     for strip in draw(tokens, theme, cells + 100):
-        line = without_bar(strip.text).rstrip()
+        line = strip.text.replace("▌ ", "").rstrip()
         same = code.get(visible(line))
         lines.append(same.pop(0) if same else "---" if line.endswith("-" * 90) else line)
     return "\n".join(lines)

@@ -10,13 +10,8 @@ from textual.selection import Selection
 
 from tui.rendering.block_layout import BlockLayout
 
-_BAR = re.compile(r"^(?: *▌)+ ?")
 _VISIBLE = re.compile(r"[^\s─▌]")
 """A table's rule is as long as the pane allows, and a quotation's bar is drawn on every row."""
-
-
-def without_bar(line: str) -> str:
-    return _BAR.sub("", line)
 
 
 def visible(text: str) -> str:

@@ -5,7 +5,7 @@ from textual.keys import format_key
 
 
 def _key(keys: str, action: str, name: str, tooltip: str, show: bool = False) -> Binding:
-    # Priority, so that a key that moves the focus takes effect before the keys behind it are routed.
+    # Priority, so that the box in focus does not take a key for which it has a use of its own.
     # A key that types or closes something is left to the widget in focus first.
     priority = keys.startswith(("ctrl", "f"))
     return Binding(
