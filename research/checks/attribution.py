@@ -10,6 +10,9 @@ from research.run.records import Source
 
 _CLOSE = 0.8
 """The share of a sentence's words that must be those of one place in a source."""
+_RELATED = 0.3
+"""With fewer of them in the whole source, it is not even cited."""
+_LEAD_IN = re.compile(r"\A(?:According to|Based on) the (?:\w+ )?documentation(?: provided)?,", re.I)
 _NEGATION = re.compile(r"\b(?:no|not|never|cannot|without)\b|n['’]t\b|ません|ない", re.I)
 _ENDING = re.compile(r"[.!?。！？]*\Z")
 
@@ -20,26 +23,27 @@ def attributed(written: str, sources: Mapping[int, Source], question: str) -> tu
     pieces, done, strays = [], 0, 0
     for start, end in sentences(written):
         sentence = written[start:end]
-        claim = CITATION.sub(" ", sentence)
+        claim = _LEAD_IN.sub("", CITATION.sub(" ", sentence))
         if sentence.startswith("#") or not content_terms(claim):
             continue
-        share, number = max(
-            ((_share(claim, each.text, asked), -n) for n, each in sources.items()), default=(0, 0)
-        )
+        shares = {number: _share(claim, source.text, asked) for number, source in sources.items()}
+        share = max(shares.values(), default=0)
         strays += share < _CLOSE
-        ending = _ENDING.search(sentence)
-        if share and ending and claim == sentence and prose[start:end].strip() and "|" not in sentence:
-            pieces += [written[done : start + ending.start()], f" [{-number}]"]
+        takes_one = prose[start:end].strip() and "|" not in sentence and not CITATION.search(sentence)
+        if share and takes_one and (ending := _ENDING.search(sentence)):
+            best = next(number for number in shares if shares[number] == share)
+            pieces += [written[done : start + ending.start()], f" [{best}]"]
             done = start + ending.start()
     return "".join(pieces) + written[done:], strays
 
 
 def _share(claim: str, passage: str, asked: set[str]) -> float:
     """Halved if it adds a figure or a word that is not the question's, or adds or drops a negation."""
-    if not (span := supporting_span(claim, passage)):
-        return 0
-    support = passage[slice(*span)]
     said = content_terms(claim)
+    if not (span := supporting_span(claim, passage)):
+        spread = len(said & content_terms(passage)) / len(said)
+        return spread / 4 if spread >= _RELATED else 0
+    support = passage[slice(*span)]
     added = said - content_terms(support)
     departs = not added <= asked or bool(_NEGATION.search(claim)) != bool(_NEGATION.search(support))
     return (1 - len(added) / len(said)) / (2 if departs else 1)

@@ -71,6 +71,12 @@ SOURCES = {
         ("## Answer\n\nThe default is 4 days [2].", None, 0),
         ("A queue keeps a message for up to 4 days", "A queue keeps a message for up to 4 days [2]", 1),
         ("A queue cannot keep a message for 14 days.", "A queue cannot keep a message for 14 days [2].", 1),
+        ("Based on the documentation, the default is 4 days [2].", None, 0),
+        (
+            "Messages sit in queues until defaults expire.",
+            "Messages sit in queues until defaults expire [2].",
+            1,
+        ),
         ("Bananas ripen in warm rooms.", None, 1),
     ],
 )

@@ -28,6 +28,7 @@ PHRASES = ("SQS FIFO throughput", "SQS visibility timeout", "S3 multipart upload
 _PROMPTS = {
     "You answer questions about AWS": ORCHESTRATOR,
     "You answer simple questions": ORCHESTRATOR,  # The one agent of aws-quick writes as that does.
+    "You answer questions from": ORCHESTRATOR,  # On a local model that cannot review.
     "You plan the research": PLAN,
     "You find AWS documentation": RETRIEVAL,
     "You find AWS announcements": NEWS,
@@ -92,7 +93,7 @@ class AwsTeam:
         name, number = agent_of(request), round_of(request)
         phrase = PHRASES[number % len(PHRASES)]
         if name == ORCHESTRATOR:
-            if has_results(request) or "Write the answer now" in request.text:
+            if has_results(request) or "Write the answer now" in request.text or not request.tools:
                 return _next_reply(self.answer, request) or _written(request)
             return calling("execute_swarm_search", query=QUERY)
         if name == TESTED:

@@ -1,6 +1,7 @@
 """What a small local model needs: its tool calls forced, and a rule to judge for it if it cannot."""
 
 import logging
+from dataclasses import replace
 from datetime import date
 from typing import Any
 
@@ -8,6 +9,7 @@ from strands import Agent
 from strands.hooks import BeforeInvocationEvent
 from strands.middleware import InvokeModelContext, InvokeModelStage
 from strands.models import Model
+from strands.types.content import Messages
 
 from research.engine.rules.attachments import Attachments
 from research.models.calibration import calibrate, last_calibration
@@ -21,15 +23,20 @@ from research.models.providers import Models
 from research.run.events import HANDOFF_TOOL, REVIEW_TOOL, Notice
 from research.run.journal import Journal
 from research.run.records import Source
+from research.sources.numbering import within_budget
 from research.sources.phrase_search import as_phrase
-from research.sources.prompt_blocks import PromptBlock
+from research.sources.prompt_blocks import PromptBlock, inert
 from research.teams.definition import TeamDefinition
 
 _log = logging.getLogger(__name__)
 _ANY_TOOL: Any = {"any": {}}
 _TURNS_TO_SEARCH = 3
 _QUOTES_A_QUESTION = 2
-_KEEP_CLOSE = "Answer each question in one or two sentences, in the source's own words, and add nothing."
+_FEW_CHARACTERS = 2000
+_PLAIN_PROMPT = "You answer questions from the documentation that you are given, and add nothing."
+_PLAIN_REQUEST = (
+    "Documentation:\n{}\n\nQuestion: {}\nAnswer in one sentence, using the documentation's own words."
+)
 
 
 class LocalModels:
@@ -65,14 +72,23 @@ class LocalModels:
         known = last_calibration(self._models.model(tier))
         return known is not None and not known.passed
 
-    def best_passages(self) -> str:
-        """A writer that cannot tell which passage answers is given only those that the rule would quote."""
-        sources: dict[int, Source] = {}
+    def best_passages(self) -> dict[int, Source]:
+        """Those that the rule would quote, or else the most relevant few."""
+        every, best = self._state.sources, dict[int, Source]()
         for quote in (quote for _, each in self._assessed() for quote in each.quotes[:_QUOTES_A_QUESTION]):
-            whole = self._state.sources[int(quote.source.attributes["id"])]
-            source = sources.setdefault(whole.id, Source(whole.id, whole.title, None, whole.published, []))
-            source.passages.append(quote.text)
-        return f"{self._attachments.sources(list(sources.values()))}\n\n{_KEEP_CLOSE}" if sources else ""
+            number = int(quote.source.attributes["id"])
+            best.setdefault(number, replace(every[number], passages=[])).passages.append(quote.text)
+        few, _ = within_budget(list(every.values()), self._attachments.topic(), _FEW_CHARACTERS)
+        return best or {source.id: source for source in few}
+
+    def plain_request(self, writer: Agent) -> tuple[Agent, Messages]:
+        """A model that fails the test copies out the tags and rules of a longer prompt as its answer."""
+        writer.system_prompt = _PLAIN_PROMPT
+        first = self._attachments.questions[0]
+        asked = self._attachments.question(self._started.question) if first.asked else first.text
+        passages = "\n\n".join(source.text for source in self.best_passages().values())
+        text = _PLAIN_REQUEST.format(inert(passages), asked)
+        return writer, [{"role": "user", "content": [{"text": text}]}]
 
     def _force_a_call(self, context: InvokeModelContext) -> InvokeModelContext:
         """An agent that may search has a few turns for that, and must then end its visit."""

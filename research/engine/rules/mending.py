@@ -12,7 +12,6 @@ from research.engine.rules.context import RuleContext
 from research.engine.rules.replies import conversation, in_one_call
 from research.models.catalog import provider_info
 from research.run.events import Notice
-from research.run.state import RunState
 from research.run.text import counted
 from research.run.thinking import without_thinking
 from research.sources import prompt_blocks
@@ -36,7 +35,7 @@ async def checked_and_mended(
     """The second try if it has fewer faults. Whatever goes wrong with it, the first stands."""
     journal, state = rules.journal, rules.journal.state
     if researched and rules.local.distrusts(writer):
-        return _held_to_its_sources(written, state)
+        return _held_to_its_sources(rules, written)
     first = check_answer(written, state, rules.team.searches, researched)
     if not first.faults or rules.stops or provider_info(rules.started.provider).quotes_only:
         return first
@@ -66,10 +65,11 @@ async def checked_and_mended(
     return second if is_better else first
 
 
-def _held_to_its_sources(written: str, state: RunState) -> CheckedAnswer:
+def _held_to_its_sources(rules: RuleContext, written: str) -> CheckedAnswer:
     """A model that cannot judge a passage mends nothing, and may misstate one with the right figures."""
-    assert state.started
-    text, strays = attributed(written, state.sources, state.started.question)
+    state = rules.journal.state
+    given = rules.local.best_passages() if rules.team.orchestrator else state.sources
+    text, strays = attributed(written, given, rules.started.question)
     answer = check_answer(text, state, has_sources=True, researched=True)
     if strays and answer.text:
         answer.shortfalls.append(

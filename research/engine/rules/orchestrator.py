@@ -14,7 +14,7 @@ from research.engine.rules.attachments import with_context
 from research.engine.rules.context import RuleContext, Stop
 from research.engine.rules.early_draft import EarlyDraft
 from research.engine.rules.multiagent import research
-from research.engine.rules.replies import WRITE, conversation, reply
+from research.engine.rules.replies import WRITE, conversation, in_one_call, reply
 from research.engine.rules.search_tools import tool_result
 from research.engine.rules.small_talk import is_from_memory, plainly_needs_research
 from research.probe.plain import SEALED, sealed_bytes
@@ -101,6 +101,8 @@ class Orchestrator:
 
     def _writer(self, found: str) -> tuple[Agent, Messages]:
         """It is offered its tool only where its messages use it, since Bedrock then insists."""
+        if self._rules.local.distrusts(self._name) and self._state.sources:
+            return self._rules.local.plain_request(in_one_call(self._rules.bare_agent(self._name)))
         agent = self._agent() if self._asked else self._rules.bare_agent(self._name)
         agent.add_hook(self._stop_insisting, AfterToolsEvent)
         if not self._asked:
@@ -163,8 +165,7 @@ class Orchestrator:
         if self._draft:
             self._found = self._drafted_from
         else:
-            best = rules.local.distrusts(self._name) and rules.local.best_passages()
-            self._found = best or f"{rules.attachments.for_orchestrator()}\n\n{_with_context(handoff)}"
+            self._found = f"{rules.attachments.for_orchestrator()}\n\n{_with_context(handoff)}"
         return f"{self._found}\n\n{WRITE}"
 
     def _has_sources(self) -> bool:
