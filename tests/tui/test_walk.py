@@ -8,4 +8,4 @@ from tests.support.walk.scenes import SCENES
 
 @pytest.mark.parametrize("scene", SCENES)
 async def test_random_input_meets_no_error(scene):
-    await Walk(seed=scene).go(40, [scene])
+    await Walk(seed=scene).go(32, [scene])

@@ -7,6 +7,7 @@ from rich.text import Text
 from textual import events
 from textual.binding import Binding
 from textual.content import Content
+from textual.geometry import Offset
 from textual.message import Message
 from textual.widgets import TextArea
 
@@ -29,6 +30,12 @@ class SafeTextArea(TextArea):
     """TextArea would pass a pasted escape code on to the terminal."""
 
     MAX_CHARACTERS = limits.TOOL_RESULT_CHARACTERS
+
+    def scroll_cursor_visible(self, center: bool = False, animate: bool = False) -> Offset:
+        """An undo that takes away the scrollbar calls this before the cursor has left the removed lines."""
+        if self.cursor_location[0] >= self.document.line_count:
+            return Offset(0, 0)
+        return super().scroll_cursor_visible(center, animate)
 
     def on_paste(self, event: events.Paste) -> None:
         event.stop()

@@ -151,3 +151,11 @@ async def test_every_view_can_be_a_few_cells_wide(user):
             user.resize(*size)
             await user.until(lambda size=size: user.app.screen.size == size)
             user.text()
+
+
+async def test_a_paste_that_is_taller_than_the_box_can_be_undone(user):
+    box = user.dashboard.question_box
+    await user.paste("line\n" * 60)
+    await user.until(lambda: box.show_vertical_scrollbar)
+    await user.press("ctrl+z")
+    assert (box.text, box.cursor_location) == ("", (0, 0))
