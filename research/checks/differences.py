@@ -8,6 +8,7 @@ from typing import Literal, NamedTuple
 
 from research.checks.changed_words import Span, WordComparer
 from research.checks.messages import answered_use, blocks_of, repeated_messages, reply_text, role_of, text_of
+from research.run.early_work import kept_visits
 from research.run.events import Finding
 from research.run.files import Run
 from research.run.pieces import unpack
@@ -134,11 +135,12 @@ def _arrivals(state: RunState) -> dict[tuple[str, int], list[str]]:
 def _route(state: RunState, other: RunState) -> _Text:
     """Its `seq` is that of the first visit which the other run did not make in the same way."""
     ours, theirs, steps = _arrivals(state), _arrivals(other), []
-    for before, visit in zip([None, *state.visits], state.visits, strict=False):
+    visits = kept_visits(state)
+    for before, visit in zip([None, *visits], visits, strict=False):
         senders = ours[visit.agent, visit.number]
         plain = not senders or (before and senders == [before.agent])
         steps.append(visit.agent if plain else f"{visit.agent} (from {', '.join(senders)})")
-    unlike = (v.seq for v in state.visits if theirs.get((v.agent, v.number)) != ours[v.agent, v.number])
+    unlike = (v.seq for v in visits if theirs.get((v.agent, v.number)) != ours[v.agent, v.number])
     return _Text(next(unlike, state.seq + 1), " → ".join(steps))
 
 

@@ -39,10 +39,13 @@ def conclude(journal: Journal, outcome: Outcome) -> None:
     for finding in outcome.findings:
         journal.emit(finding)
     if outcome.checked and outcome.researched and not outcome.cited:
-        if _was_an_outage(state):
+        if not any(call.succeeded for call in state.tool_calls if call.started.tool not in ev.NOT_SEARCHES):
             shortfalls.insert(0, labels.UNSEARCHED)
-            # The rules would say that the documentation has nothing on it.
-            written = answers.voice_of(state, written)(labels.ASK_AGAIN) if _quotes_only(state) else written
+            if _quotes_only(state):  # The rules would say that the documentation has nothing on it.
+                is_down = any(finding.kind == "source_unavailable" for finding in state.findings)
+                written = answers.voice_of(state, written)(
+                    labels.ASK_AGAIN if is_down else labels.NEEDS_MODEL
+                )
         elif not state.found_sources:
             shortfalls.insert(0, labels.NO_SOURCE)
         elif written and not shortfalls:
@@ -52,13 +55,6 @@ def conclude(journal: Journal, outcome: Outcome) -> None:
     reason = " ".join(shortfalls)
     answer = _labelled(state, written, reason, outcome)
     finish(journal, "partial" if shortfalls else "completed", reason or outcome.ended, answer, written)
-
-
-def _was_an_outage(state: RunState) -> bool:
-    """A source was down, and no search of any other worked."""
-    searches = (call for call in state.tool_calls if call.started.tool not in ev.NOT_SEARCHES)
-    is_down = any(finding.kind == "source_unavailable" for finding in state.findings)
-    return is_down and not any(call.succeeded for call in searches)
 
 
 def _quotes_only(state: RunState) -> bool:

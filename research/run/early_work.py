@@ -19,3 +19,8 @@ def is_early_draft(state: RunState, visit: Visit) -> bool:
     if not state.shape.steered or visit.agent != state.shape.orchestrator or visit.id == 1:
         return False
     return not any(hop.handoff.kind == "return" and hop.handoff.seq < visit.seq for hop in state.hops)
+
+
+def kept_visits(state: RunState) -> list[Visit]:
+    """Without the early drafts that no return has reached."""
+    return [visit for visit in state.visits if visit.arrivals or not is_early_draft(state, visit)]

@@ -16,6 +16,7 @@ NOT_SETTLED = "One search did not settle it."
 SCOPE = "Citations, links and figures were matched against the retrieved text. The claims were not checked."
 UNCHECKED = "The text below is unfinished and was not checked."
 UNSEARCHED = "The sources could not be consulted, so this rests on no source."
+NEEDS_MODEL = "None of their tools searches for a phrase alone, so using them takes a language model."
 ASK_AGAIN = "Ask again once they are back."
 NO_SOURCE = "Nothing relevant was found, so this rests on no source."
 UNCITED = "It cites none of the sources that were found."
@@ -40,6 +41,7 @@ _JAPANESE = {
     SCOPE: "引用番号、リンク、数値は取得した本文と照合済みです。内容の正しさは確認していません。",
     UNCHECKED: "以下は書きかけで、確認していません。",
     UNSEARCHED: "資料を参照できなかったため、根拠となる出典がありません。",
+    NEEDS_MODEL: "語句だけで検索できるツールがないため、言語モデルが必要です。",
     ASK_AGAIN: "復旧後にもう一度お尋ねください。",
     NO_SOURCE: "関連する資料が見つからず、根拠となる出典がありません。",
     UNCITED: "見つかった出典を一つも引用していません。",

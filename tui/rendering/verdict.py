@@ -4,6 +4,7 @@ from collections.abc import Iterator
 
 from research.checks.following import Trail
 from research.checks.verdicts import Allowance, Expectation, Verdict
+from research.run.early_work import kept_visits
 from research.run.state import RunState
 from research.run.text import counted, one_line
 from tui.rendering import wording
@@ -57,7 +58,7 @@ def _about_run(verdict: Verdict) -> Iterator[Paragraph]:
 
 
 def _where_it_ended(state: RunState) -> str:
-    visit = next((visit for visit in reversed(state.visits) if visit.outcome != "done"), None)
+    visit = next((visit for visit in reversed(kept_visits(state)) if visit.outcome != "done"), None)
     if visit is None:
         return ""
     arrival = f", after {wording.handoff_name(visit.arrivals[-1])}" if visit.arrivals else ""

@@ -104,7 +104,8 @@ def progress(event: ev.Event) -> str | None:
         case ev.ToolFinished() if not event.ok or event.sources:
             return f"    {counted(len(event.sources), 'source') if event.ok else one_line(event.result)}"
         case ev.Retrying():
-            return f"  {one_line(event.agent)}: {event.cause}; trying again in {event.seconds:g} s"
+            wait = f" in {event.seconds:g} s" if event.seconds else ""
+            return f"  {one_line(event.agent)}: {event.cause}; trying again{wait}"
         case ev.Finding():
             lines = filter(None, (*event.evidence, advice(event)))
             return "\n    ".join([f"! {event.kind}: {event.detail}", *lines])

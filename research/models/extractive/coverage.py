@@ -1,5 +1,6 @@
 """How much of a question a passage holds, and whether that makes it relevant."""
 
+import re
 from collections.abc import Iterable
 from dataclasses import dataclass
 
@@ -10,6 +11,7 @@ from research.sources.reference.query import Concept, Query, read_query
 from research.sources.reference.vocabulary import Services, vocabulary
 
 _TITLE_CHARACTERS = 200
+_ARGUMENTS = re.compile(r"\(\w+=.*")
 _LEAD_IN = 0.4
 _MEASURE = 0.5
 
@@ -36,6 +38,10 @@ class Coverage:
 
     def quotes(self, source: PromptBlock) -> list[Quote]:
         title = source.attributes.get("title", "")[:_TITLE_CHARACTERS]
+        if (
+            "url" not in source.attributes
+        ):  # Its title may be the call that found it, with the question in it.
+            title = _ARGUMENTS.sub("", title)
         titled = not self._services or any(named[0] in self._services for named in read_query(title).named)
         quotes = []
         for text in passages_of(source):

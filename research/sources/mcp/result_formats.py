@@ -29,6 +29,8 @@ _NO_PATHS = {*_KNOWN, *_TEXT, *_ABOUT_THE_CALL}
 _LONGEST_MESSAGE = 600
 _ERROR = re.compile(
     r"(?:\w*error|\w*exception)\s*:|error (?!handling)\w+ing\b|an? (?:\w+ )?error (?:has )?occurred"
+    r"|(?:the )?(?:\w+ ){1,2}(?:failed|error|timed out)(?:\s*[:(]| with (?:status|code|error)| after \d|\.?$)"
+    r"|(?:http )?[45]\d\d:? (?:bad |service unav|gateway|internal|unauth|forbid|too many)|service unavailable"
     r"|(?:failed|unable) to \w+|could not \w+|invalid url\b|(?:internal server error|too many requests"
     r"|rate limit exceeded|unauthorized|forbidden|access denied|(?:404 |page )?not found)\s*(?:[.:!]|$)",
     re.I,

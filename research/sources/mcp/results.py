@@ -10,6 +10,7 @@ from research.probe.plain import NESTING, encodable, plain_data
 from research.run.text import as_json, one_line
 from research.sources.mcp import result_formats
 from research.sources.mcp.locations import fields_of, is_file, page_name, path_of, url_of, web_url
+from research.sources.mcp.tabular_hits import tabular_records, zipped_records
 from research.sources.mcp.text_hits import is_lead_in, json_records, text_records
 from research.sources.outages import TOO_LARGE
 from research.sources.passages import Found, Passage
@@ -146,7 +147,7 @@ class _ResultParser:
 
     def _read_json(self, value: Any) -> None:
         value, paging = result_formats.without_paging(value)
-        if hits := self._hits(value):
+        if hits := self._hits(value) or (self.call.is_search and self._hits(zipped_records(value))):
             for hit in hits:
                 self._read_hit(hit)
             if (confidence := result_formats.confidence_of(value)) is not None:
@@ -182,6 +183,8 @@ class _ResultParser:
         """Whether the text was a list of hits."""
         values, others = json_records(text)
         hits = self._hits(values) or [hit for value in values for hit in self._hits(value)]
+        if not hits and self.call.is_search:
+            hits, others = self._hits(tabular_records(text)), ""
         if not hits:
             hits, others = text_records(text, self.call.is_search)
         if not hits:

@@ -116,3 +116,17 @@ async def test_a_server_that_only_errs_is_not_said_to_have_nothing(harness, tmp_
 
     assert run.end.answer.startswith("> **Partial answer.** The sources could not be consulted")
     assert "The backend is away" in run.end.answer and "Nothing relevant" not in run.end.answer
+
+
+@pytest.mark.parametrize(
+    ("text", "status"),
+    [
+        ("An SQS FIFO queue is fast: it takes 300 requests a second.", "completed"),
+        ("Lunch is at noon.", "partial"),
+    ],
+)
+async def test_with_no_model_a_result_that_is_no_page_is_judged_by_its_text_alone(harness, text, status):
+    harness.knowledge.results[SEARCH] = text
+    run = await harness.run(question="Which SQS queue takes 300 requests?", provider="extractive", feeds=[])
+
+    assert (run.end.status, text in run.end.written) == (status, status == "completed")

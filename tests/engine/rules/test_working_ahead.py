@@ -33,7 +33,7 @@ from tests.support.aws_team import (
 from tests.support.bedrock import Reply
 from tests.support.harness import PATIENCE_SECONDS, happens
 from tests.support.knowledge import PAGES
-from tests.support.scripted import ROOT, agent
+from tests.support.scripted import ROOT, agent, command
 
 TEAMS = ["aws", "aws-parallel"]
 UNREVIEWED = "Words that no reviewer has passed. "
@@ -275,3 +275,12 @@ async def test_a_draft_that_had_ended_when_it_was_dropped_is_counted_exactly(rep
 
     assert (journal.state.usage.input_tokens, journal.state.usage.output_tokens) == tokens
     assert (journal.state.visits[0].prose, journal.state.activity[-1].text.endswith("dropped.")) == ("", True)
+
+
+async def test_check_and_diff_pass_over_a_dropped_draft(harness):
+    failed = await harness.run(AwsTeam(ReviewAgent=Reply(error=("ValidationException", "No."))))
+    healthy = await harness.run()
+    paths = [str(each.stored().path) for each in (failed, healthy)]
+
+    assert "ReviewAgent failed, after" in command("check", paths[0]).stdout
+    assert "(from ReviewAgent)" not in command("diff", *paths).stdout

@@ -33,6 +33,8 @@ LAYOUTS = [
     "{title} ({at})\n{text}\n\n",
     "{at}:\n{text}\n\n---\n",
     "--- {at} ---\n{text}\n",
+    "<result><title>{title}</title><url>{at}</url><snippet>{text}</snippet></result>",
+    '<document source="{at}" title="{title}">\n{text}\n</document>\n',
     '{{"title": "{title}", "url": "{at}", "text": "{text}"}}\n',
     '{{"page_content": "{text}", "metadata": {{"source": "{at}", "title": "{title}"}}}}',
     '{{\n  "content": {{"text": "{text}"}},\n  "location": {{"uri": "{at}"}}\n}},\n',
@@ -136,6 +138,34 @@ def test_a_passage_keeps_its_own_lists_headings_and_code():
     assert (one.text, other.text) == (inner, "Ten.")
     links = f"1. [x]({A}x)\n2. [y]({A}y)\n3. [z]({A}z)"
     assert places(read(f"Our wiki\n\n1. Quotas ({A})\n{links}\n\n2. More ({B})\nTen.")) == [A, B]
+
+
+@pytest.mark.parametrize(
+    "given",
+    [
+        f"| Title | URL | Snippet |\n|---|---|---|\n| One | {A} | a \\| b |\n| Two | {B} | c |",
+        f"Results:\n\n| Page | Text |\n|:-:|-|\n| [One]({A}) | a \\| b |\n| [Two]({B}) | c |",
+        f'<hits><hit><link>{A}</link>a | b</hit><hit url="{B}"><![CDATA[c]]></hit></hits>',
+        {"ids": [["1", "2"]], "documents": [["a | b", "c"]], "metadatas": [[{"url": A}, {"source": B}]]},
+    ],
+)
+def test_tables_elements_and_parallel_lists_are_hits(given):
+    assert [(each.url, each.text) for each in read(given).passages] == [(A, "a | b"), (B, "c")]
+
+
+@pytest.mark.parametrize(
+    ("text", "failed"),
+    [
+        ("Search failed: 401 Unauthorized", True),
+        ("Request failed with status code 500", True),
+        ("The upstream request timed out.", True),
+        ("HTTP 503 Service Unavailable", True),
+        ("The deploy failed on Friday because the disk was full.", False),
+        ("500 requests a second are allowed.", False),
+    ],
+)
+def test_an_error_in_plain_words_is_no_source(text, failed):
+    assert (read(text).failed, bool(read(text).passages)) == (failed, not failed)
 
 
 def test_one_odd_hit_costs_only_itself():

@@ -167,7 +167,7 @@ async def test_a_retry_counts_down_until_esc(harness):
 
 
 async def test_a_failed_question_comes_back_and_can_be_retried(harness):
-    async with dashboard(harness.open(AwsTeam(answer=[DENIED]))) as user:
+    async with dashboard(harness.open(AwsTeam(answer=[DENIED] * 3))) as user:
         await user.ask(QUESTION)
         await user.ends("failed")
         assert "Orchestrator ✗" in user.text("#route-bar")
