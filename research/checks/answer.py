@@ -77,7 +77,9 @@ def _printed_call(written: str, state: RunState, asked: str, has_sources: bool) 
     tools.update(tool for member in state.shape.agents for tool in member.tools if "_" in tool)
     # A source that is no page is titled by the call that found it.
     for credit in {source.title.partition("(")[0] for source in state.sources.values() if not source.url}:
-        written = written.replace(credit, " " * len(credit)) if ": " in credit else written
+        if ": " in credit:
+            pattern = ": `?".join(map(re.escape, credit.split(": ")))
+            written = re.sub(pattern, lambda found: " " * len(found[0]), written)
     ours = "|".join(re.escape(tool) for tool in tools if tool not in asked) or "(?!)"
     found = (
         re.search(
