@@ -30,7 +30,10 @@ def keys(data):
 def test_a_config_of_format_1_keeps_its_meaning_and_its_paths_start_beside_it(home):
     beside = {"team": str(home / "teams" / "news.toml"), "mcp_config": str(home / "mcp.json")}
 
-    assert as_data(loaded(FIXTURE)) == tomllib.loads(FIXTURE) | beside
+    written = tomllib.loads(FIXTURE) | beside
+    written["models"]["context_tokens"] = None
+
+    assert as_data(loaded(FIXTURE)) == written
 
 
 def test_the_config_in_the_docs_has_every_key_and_the_real_defaults():
