@@ -28,11 +28,14 @@ _EXTENSION = (
 )
 # Where a name has no folder, only a known extension tells it from "example.com" or "Node.js".
 _PATH = rf"(?:[A-Z]:)?(?:[\w.~@%+-]*+[/\\])++[\w.@%+-]+\.[A-Za-z]\w{{0,4}}|[\w.@%+-]+{_EXTENSION}"
-_PATH = rf"(?<=[(`])[\w.~-]*+/[^()`:]{{1,300}}?{_EXTENSION}(?=[)`])|{_PATH}"
 _LOCATION = re.compile(
     rf"(?<![\w./\\~@%+-])(?:(?P<uri>{_URI})|(?P<path>{_PATH})(?![\w/])(?:#\S+|:\d+(?:-\d+)?)?)"
 )
-_SPACED_PATH = re.compile(rf"(?P<path>(?:[A-Z]:)?[^:\s(\[`*][^:(\[`*]{{0,300}}?{_EXTENSION})(?::\d+)?(?=:|$)")
+_SPACED_PATH = re.compile(
+    rf"(?P<path>(?:[A-Z]:)?[^:\s(\[`*<][^:(\[`*]{{0,300}}?{_EXTENSION})(?::\d+)?(?=:|$)"
+)
+_FIELD_START = re.compile(r"(?:.*(?:[(\[`*<|\t]|[-–—=:\] ] ))?")
+_FIELD_END = re.compile(r"$|[:)\]`*>|\t]| [-–—=|(\[ ]")
 _LINK = re.compile(r"(?<!!)\[(?P<title>[^\[\]]{1,400})\]\((?!#)<?(?P<target>(?:[^()<>]|\([^()]*+\))++)>?\)")
 _SCORE = re.compile(r"[(\[](?:score|relevance|similarity)\b[^()\[\]]*[)\]]", re.I)
 _TAG = re.compile(r"^\[[^][]*\]\s*$")
@@ -76,15 +79,17 @@ def location_in(line: str, is_marked: bool = False, is_labelled: bool = False) -
     found = _LINK.search(head)
     if found and "://" not in head[: found.start()]:
         url = found["target"].partition(' "')[0]
-        title = found["title"] if not head[: found.start()].strip(_AROUND) else None
+        start = found.start()
+        title = None if head[:start].strip(_AROUND) else found["title"]
     else:
         spaced = _SPACED_PATH.match(head)
         if spaced and not (is_labelled or "/" in head.split()[0] or head[spaced.end() :].startswith(":")):
             spaced = None
         if not (found := spaced or _LOCATION.search(head)):
             return {"url": head} if is_labelled and "/" in head and " " not in head else {}
-        url, title = found["path"] or found["uri"].rstrip(".,:;"), None
-    before, after = head[: found.start()], line[found.end() :]
+        start, title = _start_of(found, is_marked), None
+        url = head[start : found.end("path")] if found["path"] else found["uri"].rstrip(".,:;")
+    before, after = head[:start], line[found.end() :]
     if before.rstrip(" `").endswith(("(", "[")):
         before, after = before.rstrip(" `")[:-1], after.lstrip("`").removeprefix(")").removeprefix("]")
     elif before.rstrip()[-1:].isalnum() and not (is_marked and found[0][-1] != "." and not after.strip()):
@@ -94,6 +99,17 @@ def location_in(line: str, is_marked: bool = False, is_labelled: bool = False) -
         return {}
     fields = {"url": url, "title": (title or before).strip(_AROUND), "text": after.strip().lstrip(_AROUND)}
     return {key: value for key, value in fields.items() if value}
+
+
+def _start_of(found: re.Match[str], is_marked: bool) -> int:
+    """The words before a file's name belong to it if together they fill a field and do not read as prose."""
+    field = _FIELD_START.match(found.string, 0, found.start())
+    is_relative = re.match(r"\w(?!:)", found["path"] or "")
+    if not (field and is_relative and _FIELD_END.match(found.string, found.end())):
+        return found.start()
+    words = found.string[field.end() : found.start()]
+    is_name = "/" in words or ((is_marked or field.end()) and not words[:1].islower())
+    return field.end() if is_name and "://" not in words else found.start()
 
 
 def fields_of(table: dict[str, Any]) -> dict[str, Any]:

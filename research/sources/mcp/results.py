@@ -177,7 +177,16 @@ class _ResultParser:
         elif self.call.file and text:
             self._read_hit({"path": self.call.file, "text": text})
         elif text and not ((self.call.is_search or not url) and self._read_listing(text)):
-            self._add(_page_title(text, url) if url else self.call.credit, url, text)
+            self._add(_page_title(text, url) if url else self.call.credit, url, self._past_lead_in(text))
+
+    def _past_lead_in(self, text: str) -> str:
+        """A line that announces hits may repeat the query, and would then seem to answer it best."""
+        line, _, rest = text.partition("\n")
+        stands_apart = line.endswith(":") or rest.startswith("\n")
+        if not (self.call.is_search and rest and stands_apart and is_lead_in(line.rstrip(":"))):
+            return text
+        self._note(line)
+        return rest.strip()
 
     def _read_listing(self, text: str) -> bool:
         """Whether the text was a list of hits."""

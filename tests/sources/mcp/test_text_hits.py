@@ -32,6 +32,11 @@ LAYOUTS = [
     "{title}\n{at}\n{text}\n\n",
     "{title} ({at})\n{text}\n\n",
     "{at}:\n{text}\n\n---\n",
+    "{n}. {at}  (score 9.0, 3/5 words)\n   > {text}\n\n",
+    "{n}. **{at}**\n{text}\n\n",
+    "{n}. `{at}`\n{text}\n",
+    "- {at} - {text}\n",
+    "## {at}\n{text}\n\n",
     "--- {at} ---\n{text}\n",
     "<result><title>{title}</title><url>{at}</url><snippet>{text}</snippet></result>",
     '<document source="{at}" title="{title}">\n{text}\n</document>\n',
@@ -56,7 +61,7 @@ def laid_out(layout, hits):
 
 @pytest.mark.parametrize("layout", LAYOUTS)
 def test_each_hit_is_a_source_with_its_own_place_and_text(layout):
-    for one, other in [(A, B), ("docs/a.md", "b.md")]:
+    for one, other in [(A, B), ("docs/a.md", "b.md"), ("docs/on call.md", "Team notes/a b.md")]:
         for lead_in in LEAD_INS:
             hits = [(one, "Query results", "It is 300 a second."), (other, "More", "Batches hold ten.")]
             found = read(lead_in + laid_out(layout, hits))
@@ -196,3 +201,21 @@ def test_one_odd_hit_costs_only_itself():
 )
 def test_files_are_named_by_their_paths(tool, result):
     assert places(read(result, tool)) == ["docs/a.md", "docs/on call.md"]
+
+
+def test_a_name_with_spaces_and_no_folder_is_whole_and_prose_is_no_name():
+    assert places(read("1. On call.md (score 9)\nTen.\n2. My rota.md (score 3)\nTwo.")) == [
+        "On call.md",
+        "My rota.md",
+    ]
+    found = read(
+        "A (docs/a.md)\nTen.\nLimits apply (see docs/c.md)\nThey are in docs/d.md\n\nB (docs/b.md)\nTwo."
+    )
+    assert places(found) == ["docs/a.md", "docs/b.md"]
+
+
+def test_a_line_that_repeats_the_query_is_no_part_of_the_passage():
+    found = read("1 note matched ['page', 'escalate']:\n\nA page escalates after 12 minutes.")
+    assert [passage.text for passage in found.passages] == ["A page escalates after 12 minutes."]
+    assert found.remark == "1 note matched ['page', 'escalate']:"
+    assert read("Escalation:\n\nAfter 12 minutes.").passages[0].text.startswith("Escalation:")
