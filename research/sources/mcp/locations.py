@@ -28,6 +28,8 @@ _EXTENSION = (
 )
 # Where a name has no folder, only a known extension tells it from "example.com" or "Node.js".
 _PATH = rf"(?:[A-Z]:)?(?:[\w.~@%+-]*+[/\\])++[\w.@%+-]+\.[A-Za-z]\w{{0,4}}|[\w.@%+-]+{_EXTENSION}"
+# Between brackets, a name may hold what would end a field elsewhere.
+_PATH = rf"(?<=[(`])[\w.~-]*+/[^()`:]{{1,300}}?{_EXTENSION}(?=[)`])|{_PATH}"
 _LOCATION = re.compile(
     rf"(?<![\w./\\~@%+-])(?:(?P<uri>{_URI})|(?P<path>{_PATH})(?![\w/])(?:#\S+|:\d+(?:-\d+)?)?)"
 )

@@ -219,3 +219,9 @@ def test_a_line_that_repeats_the_query_is_no_part_of_the_passage():
     assert [passage.text for passage in found.passages] == ["A page escalates after 12 minutes."]
     assert found.remark == "1 note matched ['page', 'escalate']:"
     assert read("Escalation:\n\nAfter 12 minutes.").passages[0].text.startswith("Escalation:")
+
+
+@pytest.mark.parametrize("layout", ["1. Notes ({})\nTen.", "1. `{}`\nTen."])
+@pytest.mark.parametrize("name", ["2026-01-01 - Standup.md", "v1.x notes.md", "[draft] a.md", "a  b.md"])
+def test_a_path_between_brackets_is_whole(layout, name):
+    assert places(read(layout.format(f"docs/{name}"))) == [f"docs/{name}".replace("  ", " ")]
