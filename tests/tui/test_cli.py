@@ -292,6 +292,6 @@ def test_the_commands_in_the_runs_page_work(tmp_path):
 
     assert (done.returncode, done.stderr) == (0, "")
     assert [done.stdout.count(question) for question in ("SQS FIFO", "Lambda timeout")] == [2, 3]
-    assert "Deleted 20260114-093012-481-7f3a" in done.stdout
+    assert done.stdout.splitlines()[0] in page and "Deleted 20260114-093012-481-7f3a" in done.stdout
     assert (tmp_path / "answer.md").read_text() == "# Lambda timeout\n\nFast.\n"
     assert stored_ids() == ["20260114-093500-002-c01d"]
