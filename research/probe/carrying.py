@@ -1,5 +1,6 @@
 """Carries a value from the code that starts a thread, a pool's job or a task to the code that runs in it."""
 
+import sys
 import threading
 from collections.abc import Callable
 from functools import partial
@@ -42,7 +43,13 @@ class Carried(Generic[T]):
 
     def to_pool(self, submit: Any) -> Any:
         def submit_carrying(pool: Any, function: Any, /, *args: Any, **kwargs: Any) -> Any:
-            return submit(pool, self.to_job(function), *args, **kwargs)
+            # This subclass sends its jobs to another interpreter, where none of our objects can follow.
+            elsewhere = getattr(
+                sys.modules.get("concurrent.futures.interpreter"), "InterpreterPoolExecutor", ()
+            )
+            return submit(
+                pool, function if isinstance(pool, elsewhere) else self.to_job(function), *args, **kwargs
+            )
 
         return submit_carrying
 

@@ -1,25 +1,24 @@
 """Wraps Strands' classes, not instances, so that an agent is seen wherever it is made."""
 
-import inspect
 import sys
 import threading
 from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import partial, wraps
+from functools import partial
 from importlib import import_module
 from typing import Any
 
 from .agents import AgentInvocation
+from .credentials import follow_credentials
 from .lifecycle import end, observed
 from .scope import CARRIED_SCOPE, SCOPE, Invocation, current_scope
 from .subjects import note_origin
 from .teams import GraphInvocation, SwarmInvocation
+from .wrapping import wrap as wrap
 
 AfterImport = Callable[[str, Callable[[Any], None]], None]
 """Takes a module's name, and a function to call with the module once that has been imported."""
-
-_patching = threading.Lock()
 
 
 def install(after_import: AfterImport = lambda name, patch: patch(import_module(name))) -> None:
@@ -34,21 +33,7 @@ def install(after_import: AfterImport = lambda name, patch: patch(import_module(
     wrap(ThreadPoolExecutor, "submit", CARRIED_SCOPE.to_pool)
     after_import("strands.multiagent.swarm", lambda it: wrap(it.Swarm, "stream_async", _OBSERVING_SWARM))
     after_import("strands.multiagent.graph", lambda it: wrap(it.Graph, "stream_async", _OBSERVING_GRAPH))
-
-
-def wrap(kind: type, name: str, wrapping: Callable[[Any], Any]) -> None:
-    """Wraps a method, unless it has this wrapping already. A class that has none of its own is left alone."""
-
-    def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
-        # It may be a wrapper of OpenTelemetry's, which works only once it is bound.
-        return original.__get__(self, type(self))(*args, **kwargs)
-
-    with _patching:
-        original: Any = vars(kind).get(name)
-        if inspect.isfunction(original) and wrapping not in (others := getattr(original, "_wrappings", ())):
-            wrapper: Any = wraps(original)(wrapping(call))
-            wrapper._wrappings = (*others, wrapping)
-            setattr(kind, name, wrapper)
+    follow_credentials(after_import)
 
 
 def _noting_origin(original: Any) -> Any:

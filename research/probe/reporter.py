@@ -3,16 +3,22 @@
 import _thread
 import asyncio
 import os
+import re
+import sys
 import threading
+import warnings
 from concurrent.futures import Future, InvalidStateError
 from contextlib import suppress
 from itertools import count
-from time import CLOCK_REALTIME, clock_gettime
+from typing import Any
 
+from . import credentials
 from .channel import Channel
+from .clock import steady
 from .scope import Fact
 
 _POLL_SECONDS = 0.05
+_CLOSING_SECONDS = 0.2
 _TICKETS = count(1)
 
 
@@ -25,8 +31,10 @@ class Reporter:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self._channel: Channel | None = None
+        self._fork_filter: Any = None
         self.start_afresh()
-        os.register_at_fork(after_in_child=self.start_afresh)
+        os.register_at_fork(before=self._hide_thread_from_fork, after_in_child=self.start_afresh)
+        credentials.ON_NEW.append(self._send_secrets_if_connected)
 
     def on_connect(self) -> None: ...
 
@@ -35,14 +43,18 @@ class Reporter:
     def on_command(self, command: Fact) -> None:
         """For any command but the answer to a held step."""
 
-    def on_disconnect(self) -> None: ...
+    def on_disconnect(self) -> None:
+        """The listener has gone. Neither `close` nor a program that closes our descriptors causes it."""
 
     def start_afresh(self) -> None:
         """A forked child must not write into its parent's channel, or keep it open."""
         if self._channel:
-            self._channel.close(forked=True)
+            self._channel.abandon()
         self._channel = None
         self._variables: object = None
+        self._credentials_sent = 0
+        self._closed = False
+        self._listening = _thread.allocate_lock()
         self._held: dict[int, Future[Fact | None]] = {}
         self._chunks: dict[int, list[str]] = {}
         self._sending = threading.RLock()
@@ -59,14 +71,19 @@ class Reporter:
     async def hold(self, step: Fact) -> Fact | None:
         """Waits for the listener's answer to this step."""
         answer = self._held[ticket := next(_TICKETS)] = Future()
-        if self.send({"fact": "held", "id": step["id"], "ticket": ticket, "step": step}):
+        sent = self.send({"fact": "held", "id": step["id"], "ticket": ticket, "step": step})
+        if sent and self._channel and self._channel.is_up_to_date:
             return await asyncio.wrap_future(answer)
         self._held.pop(ticket, None)
         return None
 
     def close(self) -> None:
         if self._channel:
+            self._closed = True
             self._channel.close()
+            # Python aborts if a subinterpreter ends while one of its threads is left.
+            if self._listening.acquire(timeout=_CLOSING_SECONDS):
+                self._listening.release()
 
     def _send_text(self) -> None:
         with self._sending:
@@ -80,22 +97,45 @@ class Reporter:
             self._channel = Channel(self.folder)
             # Not one of `threading`'s, which the program could list or wait for.
             _thread.start_new_thread(self._listen, (self._channel,))
-        # The program may load a .env file at any time, and its secrets must be known before they are used.
+        return self._send_secrets(self._channel) and self._channel.send(fact | {"steady": steady()})
+
+    def _send_secrets(self, channel: Channel) -> bool:
+        """The program may load a .env file or assume a role at any time. No fact may precede its secrets."""
         if (variables := getattr(os.environ, "_data", os.environ)) != self._variables:  # Not decoded.
-            sent = self._channel.send({"fact": "environment", "variables": dict(os.environ)})
-            self._variables = dict(variables) if sent else None
-        # Tests often freeze `time.time`.
-        return self._channel.send(fact | {"time": clock_gettime(CLOCK_REALTIME)})
+            known = dict(variables)
+            if not channel.send({"fact": "environment", "variables": dict(os.environ)}):
+                return False
+            self._variables = known
+        for each in credentials.SEEN[self._credentials_sent :]:
+            if not channel.send({"fact": "environment", "variables": each}):
+                return False
+            self._credentials_sent += 1
+        return True
+
+    def _send_secrets_if_connected(self) -> None:
+        """At once, since the program may print them before its next fact."""
+        with self._sending:
+            if self._channel:
+                self._send_secrets(self._channel)
 
     def _listen(self, channel: Channel) -> None:
-        while channel.open:
-            channel.wait(_POLL_SECONDS)
-            with suppress(Exception):
-                self._send_text()
-                for command in channel.commands():
-                    self._obey(command)
-                self.on_poll()
-        self.on_disconnect()
+        with self._listening:
+            restarts = 0
+            while channel.open:
+                channel.wait(_POLL_SECONDS)
+                with suppress(Exception):
+                    self._send_text()
+                    for command in channel.commands():
+                        self._obey(command)
+                    if channel.restarts != restarts:
+                        restarts = channel.restarts
+                        self._release_held()
+                    self.on_poll()
+        if not self._closed:
+            self.on_disconnect()
+        self._release_held()
+
+    def _release_held(self) -> None:
         while self._held:
             with suppress(Exception):
                 self._held.popitem()[1].set_result(None)
@@ -104,5 +144,15 @@ class Reporter:
         if "ticket" not in command:
             self.on_command(command)
             return
-        with suppress(InvalidStateError):  # Its task was cancelled.
+        with suppress(InvalidStateError, KeyError):  # Its task was cancelled, or did not wait.
             self._held.pop(command["ticket"]).set_result(command["answer"])
+
+    def _hide_thread_from_fork(self) -> None:
+        """From 3.12, Python warns of a fork in a process that has threads. Ours alone is no reason to."""
+        filters: Any = warnings.filters
+        with suppress(ValueError):
+            filters.remove(self._fork_filter)
+        if sys.version_info >= (3, 12) and self._listening.locked() and _thread._count() == 1:
+            warning = re.compile(rf"This process \(pid={os.getpid()}\) is multi-threaded")
+            self._fork_filter = "ignore", warning, DeprecationWarning, None, 0
+            filters.insert(0, self._fork_filter)

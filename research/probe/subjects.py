@@ -66,11 +66,12 @@ def task_text(task: Any) -> str:
 
 def note_origin(agent: Any) -> None:
     """Call it from the wrapper of `Agent.__init__`. It follows the new agent out through each `return`."""
-    frame: FrameType | None = sys._getframe(2)
+    frame: FrameType | None = sys._getframe(1)
     places, variable, function = [], "", ""
     while frame:
         code = frame.f_code
-        if frame.f_locals.get("self") is not agent:  # Else it is a subclass's __init__.
+        is_ours = frame.f_globals.get("__package__") == __package__
+        if not is_ours and frame.f_locals.get("self") is not agent:  # Else it is a subclass's __init__.
             places.append(f"{code.co_filename}:{code.co_firstlineno}:{frame.f_lasti}")
             function = function or (code.co_name if code.co_name.isidentifier() else "")
             if (target := _assigned_to(code, frame.f_lasti)) is not None:

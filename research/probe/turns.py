@@ -5,9 +5,10 @@ import inspect
 import sys
 from collections.abc import Callable
 from contextlib import suppress
-from functools import partial, wraps
+from functools import partial
 from typing import Any
 
+from .disguise import disguised
 from .patches import AfterImport
 
 _READERS = {
@@ -25,7 +26,7 @@ def follow_turns(end_turn: Callable[[], None], after_import: AfterImport) -> Non
         async def awaiting(*args: Any, **kwargs: Any) -> Any:
             return await reading(*args, **kwargs)
 
-        return wraps(read)(awaiting if inspect.iscoroutinefunction(read) else reading)
+        return disguised(read, awaiting if inspect.iscoroutinefunction(read) else reading)
 
     def patch(owner: Any, *names: str) -> None:
         for name in names:

@@ -41,7 +41,8 @@ def test_it_imports_only_itself_and_the_standard_library_in_the_syntax_of_python
     modules = [alias.name for node in nodes if isinstance(node, ast.Import) for alias in node.names]
     modules += [node.module for node in nodes if isinstance(node, ast.ImportFrom) and node.level != 1]
 
-    assert {module.partition(".")[0] for module in modules} <= sys.stdlib_module_names
+    needed_by_strands = {"opentelemetry"} if path.name == "spans.py" else set()
+    assert {module.partition(".")[0] for module in modules} <= sys.stdlib_module_names | needed_by_strands
 
 
 def test_facts_are_plain_data_whatever_the_agents_pass():

@@ -1,17 +1,20 @@
 """A recorded program behaves as it does alone."""
 
+import json
 import os
+import shutil
 import signal
 import stat
 import subprocess
 import sys
+from pathlib import Path
 
 import pytest
 
 from research.run import events as ev
 from tests.support.bedrock import BedrockServer
 from tests.support.programs import OLD_PYTHON, has_ended, outline, until
-from tests.support.scripted import COMMAND, Reply, calls, hands, of_type, started
+from tests.support.scripted import COMMAND, ROOT, Reply, calls, hands, of_type, started
 
 
 def test_the_old_environment_has_strands_1_20_and_nothing_of_ours(project):
@@ -190,3 +193,210 @@ def test_no_other_user_can_reach_the_channel_and_it_is_removed(project):
 
     assert [stat.S_IMODE(int(mode)) for mode in modes] == [0o700, 0o600]
     assert not os.path.exists(folder)
+
+
+def alone_and_recorded(project, program):
+    """What it prints and its exit code, each way."""
+    alone = subprocess.run(program, input="", capture_output=True, encoding="utf-8")
+    recorded = project.record(program)
+    its_own = recorded.stderr.rpartition("research-tui: ")[0]
+    return (alone.returncode, alone.stdout, alone.stderr), (recorded.returncode, recorded.stdout, its_own)
+
+
+TAKING_DESCRIPTORS = {
+    "closes them all": "os.closerange(3, 4096); files = [opened(n) for n in range(800)]",
+    "puts its own over them": "files = [os.dup2(opened(n), n) for n in range(3, 800) if is_open(n)]",
+    "takes the socket": "files = [os.dup2(opened(n), n) for n in range(700, 800) if is_socket(n)]",
+    "takes the file": "files = [os.dup2(opened(n), n) for n in range(700, 800) if is_open(n) > is_socket(n)]",
+}
+DESCRIPTORS = """
+    import atexit, resource, stat
+    resource.setrlimit(resource.RLIMIT_NOFILE, (1024, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+
+    def is_open(number):
+        return os.path.exists(f"/dev/fd/{number}")
+
+    def is_socket(number):
+        return is_open(number) and stat.S_ISSOCK(os.fstat(number).st_mode)
+
+    def opened(number):
+        with open(f"own-{number}", "w") as file:
+            file.write("mine")
+        return os.open(f"own-{number}", os.O_RDWR)
+"""
+
+
+@pytest.mark.parametrize("taking", TAKING_DESCRIPTORS.values(), ids=TAKING_DESCRIPTORS)
+def test_it_may_take_our_descriptors_and_the_run_goes_on(project, taking):
+    source = f"""
+    def check():
+        print(bool(files), {{(os.lseek(each, 0, os.SEEK_CUR), os.read(each, 99)) for each in files}})
+
+    said = echo("a")("Hi.")
+    {taking}
+    echo("b")(str(said))
+    atexit._run_exitfuncs()
+    check()
+    """
+
+    done = project.record(project.script(DESCRIPTORS + source))
+
+    assert done.stdout == "True {(0, b'mine')}\n"
+    [run] = project.runs()
+    assert (outline([run]), run.status) == ([("Hi.", "a", "b")], "completed")
+
+
+def test_a_tool_may_close_our_descriptors_under_reuse(project):
+    source = """
+        @tool
+        def tidy() -> str:
+            '''Tidy.'''
+            os.closerange(100, 4096)
+            return "Tidied."
+
+        solo = agent("solo", calls("tidy"), sys.argv[1], tools=[tidy], callback_handler=None)
+        print(solo("Go."), end="")
+    """
+    project.record([*project.script(source), "Stored."])
+
+    again = project.record([*project.script(source), "Afresh."], flags=["--reuse", "last"])
+
+    assert (again.stdout, [run.status for run in project.runs()]) == ("Stored.\n", ["completed"] * 2)
+
+
+def test_its_files_are_numbered_as_without_us_even_when_it_has_closed_stdin(project):
+    source = "os.close(0); echo('a')('Hi.'); print([os.open('app.py', os.O_RDONLY) for _ in range(4)])"
+
+    alone, recorded = alone_and_recorded(project, project.script(source))
+
+    assert alone == recorded == (0, "[0, 3, 4, 5]\n", "")
+
+
+def test_a_daemon_that_it_forks_is_observed(project):
+    source = """
+        echo("parent")("Before.")
+        if not os.fork():
+            os.setsid()
+            if not os.fork():
+                os.closerange(0, 4096)
+                log = open("log", "w")
+                print(echo("daemon")("After."), file=log, end="", flush=True)
+                open("done", "w").close()
+            os._exit(0)
+        wait_for("done")
+    """
+
+    runs = project.runs_of(source)
+
+    assert sorted(outline(runs)) == [("After.", "daemon"), ("Before.", "parent")]
+    assert (project.folder / "log").read_text() == "daemon read After.\n"
+
+
+@pytest.mark.parametrize("afterwards", ["os.closerange(hoard[0], 64)", "os.closerange = None"])
+def test_steps_taken_while_it_has_no_descriptor_to_spare_are_reported_later(project, afterwards):
+    source = f"""
+        import contextlib, resource
+        from strands.multiagent import GraphBuilder
+        solo, loop, hoard = echo("a"), asyncio.new_event_loop(), []
+        resource.setrlimit(resource.RLIMIT_NOFILE, (64, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+        with contextlib.suppress(OSError):
+            while True:
+                hoard.append(os.dup(1))
+        print(loop.run_until_complete(solo.invoke_async("Hi.")))
+        {afterwards}
+    """
+
+    [run] = project.runs_of(source)
+
+    assert (run.status, run.state().finished.written) == ("completed", "a read Hi.")
+
+
+@pytest.mark.parametrize("version", ["2.7", "3.6", "3.7"])
+def test_a_child_of_an_old_python_notices_nothing(project, version, monkeypatch):
+    versions = Path(os.environ.get("PYENV_ROOT", "~/.pyenv")).expanduser() / "versions"
+    found = next(versions.glob(f"{version}.*/bin/python"), None) or pytest.skip(f"No Python {version}")
+    project.write("lib/sitecustomize.py", "OWNER = 'theirs'", prelude="")
+    program = [
+        str(found),
+        "-B",
+        "-c",
+        "import sys; print(getattr(sys.modules.get('sitecustomize'), 'OWNER', 0))",
+    ]
+
+    for folder, printed in (("lib", "theirs\n"), ("nowhere", "0\n")):
+        monkeypatch.setenv("PYTHONPATH", folder)
+        alone, recorded = alone_and_recorded(project, program)
+        assert alone == recorded == (0, printed, "")
+
+
+@pytest.fixture
+def new_python():
+    return os.environ.get("NEW_PYTHON") or pytest.skip("NEW_PYTHON is not set")
+
+
+def test_it_may_use_subinterpreters_and_fork_with_no_warning(project, new_python):
+    source = """
+        from concurrent import interpreters
+        from concurrent.futures import InterpreterPoolExecutor
+        from opentelemetry.instrumentation.threading import ThreadingInstrumentor
+
+        def work():
+            with InterpreterPoolExecutor(1) as pool:
+                return pool.submit(pow, 2, 5).result()
+
+        async def main():
+            with InterpreterPoolExecutor(1) as pool:
+                print(await asyncio.get_running_loop().run_in_executor(pool, abs, -3))
+
+        print(work())
+        solo = lead(work, calls("work"), lambda request: request.text)
+        ThreadingInstrumentor().uninstrument()  # Strands turns it on, and it breaks these pools by itself.
+        solo("Go.")
+        asyncio.run(main())
+        other = interpreters.create()
+        print(other.call(divmod, 7, 2), flush=True)
+        other.close()
+        time.sleep(0.1)  # The system goes on listing a thread for a moment after it has been joined.
+        os.fork() or os._exit(0)
+    """
+
+    alone, recorded = alone_and_recorded(project, project.script(source, new_python))
+
+    assert (alone == recorded, alone[0], alone[2]) == (True, 0, ""), (alone, recorded)
+    assert project.runs()[0].state().tool_calls[0].finished.result == "32"
+
+
+def test_it_may_use_pools_of_processes_however_they_start(project):
+    source = """
+        import multiprocessing
+        from concurrent.futures import ProcessPoolExecutor
+
+        def ask(question, *functions):
+            return str(echo("worker")(question)), functions == (input, os.execv, Agent.stream_async)
+
+        if __name__ == "__main__":
+            echo("main")("First.")
+            for method in ("fork", "spawn", "forkserver"):
+                with ProcessPoolExecutor(1, multiprocessing.get_context(method)) as pool:
+                    print(pool.submit(ask, method, input, os.execv, Agent.stream_async).result()[1])
+    """
+
+    done = project.record(project.script(source))
+
+    assert done.stdout == "True\n" * 3
+    assert sorted(outline(project.runs())) == [
+        ("First.", "main"),
+        *((method, "worker") for method in ("fork", "forkserver", "spawn")),
+    ]
+
+
+def test_every_function_that_we_replace_looks_as_it_does_without_us(project, python):
+    program = [python, shutil.copy(ROOT / "tests" / "probe" / "looks.py", project.folder), "replaced.json"]
+
+    recorded = json.loads(project.record(program).stdout)
+    alone = json.loads(subprocess.check_output(program, input=b""))
+
+    assert recorded == alone
+    assert "isasyncgenfunction" in recorded["strands.agent.agent:Agent.stream_async"]["kinds"]
+    assert {"os.execv", "builtins.input", "sys:stdin.readline", "threading:Thread.start"} < {*recorded}
+    assert "tests.support.scripted_model:ScriptedModel.stream" in recorded

@@ -1,0 +1,54 @@
+"""Keeps a file descriptor inside a program that may close it, or put something else in its place."""
+
+import os
+import sys
+from contextlib import suppress
+
+if sys.platform != "win32":
+    import fcntl
+    import resource
+
+_SELECT_LIMIT = 1024
+
+
+class Descriptor:
+    """Ask `is_ours` before each use of the `number`."""
+
+    def __init__(self, number: int) -> None:
+        """Moves it to a high number.
+
+        New files get the lowest free one. So the program's files are numbered as they would be without us,
+        and one that it opens between our asking and our writing does not take the number that we held.
+        """
+        limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        lowest = (limit if 0 < limit < _SELECT_LIMIT else _SELECT_LIMIT) * 3 // 4
+        self.number = number
+        with suppress(OSError):  # No high number is free.
+            self.number = fcntl.fcntl(number, fcntl.F_DUPFD_CLOEXEC, lowest)
+            os.close(number)
+        self._identity = _identity(self.number)
+
+    @property
+    def is_ours(self) -> bool:
+        return self._identity is not None and _identity(self.number) == self._identity
+
+    def close(self) -> None:
+        if self.is_ours:
+            with suppress(OSError):
+                os.close(self.number)
+        self._identity = None
+
+
+def allow_more_descriptors() -> None:
+    """For a process that is exiting, since its children would inherit the new limit."""
+    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
+    with suppress(OSError, ValueError):
+        resource.setrlimit(resource.RLIMIT_NOFILE, (soft + 4, hard))
+
+
+def _identity(number: int) -> tuple[int, int] | None:
+    try:
+        status = os.fstat(number)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
