@@ -5,6 +5,7 @@ import io
 import sys
 from collections.abc import Callable
 from contextlib import closing, suppress
+from itertools import takewhile
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
@@ -145,20 +146,38 @@ def watch(started: "ProgramTerminal | None", /, command: tuple[str, ...], **flag
 
 @cli.command(context_settings=_TAKES_A_COMMAND)
 @click.argument("command", nargs=-1)
+@click.option("--check", is_flag=True, help="Then check just this recording.")
+@run_commands.with_criteria
 @with_reuse
 @click.pass_obj
-def record(started: "RecordedProgram | None", /, command: tuple[str, ...], **flags: Any) -> None:
+def record(
+    started: "RecordedProgram | None",
+    /,
+    command: tuple[str, ...],
+    check: bool,
+    receives: tuple[str, ...],
+    allow: tuple[str, ...],
+    **flags: Any,
+) -> None:
     """Run any Strands program with no dashboard, and store its runs.
 
-    The program keeps its input, output, signals and exit code. For example: research-tui record -- pytest
+    The program keeps its input, output, signals and exit code. With --check, a program's exit code of 0
+    gives way to that of `check`. For example: research-tui record --check -- pytest
     """
-    from research.engine.watching.record import RecordedProgram
+    from research.engine.watching.record import RecordedProgram, end_as
 
+    if not check and (receives or allow):
+        raise UsageError("--receives and --allow are options of the check. Add --check.")
+    if criteria := run_commands.criteria_from(receives, allow) if check else None:
+        criteria.require_known_kinds()
     plan = plan_from(flags)
     program = started or RecordedProgram(command, plan is not None)
     from tui import recording
 
-    sys.exit(recording.record(program, plan))
+    code, checked = recording.record(program, plan, keep_stdout=check), 0
+    if criteria:
+        checked = _exit_code(lambda: run_commands.check_runs([program.recording.id], criteria))
+    sys.exit(end_as(code) or checked)
 
 
 @cli.command()
@@ -228,15 +247,16 @@ def main(started: object = None) -> None:
     for stream in (sys.stdout, sys.stderr):
         if isinstance(stream, io.TextIOWrapper):
             stream.reconfigure(encoding="utf-8", errors="replace")
-    process.exit_now(_exit_code(started))
+    process.exit_now(_exit_code(lambda: cli(standalone_mode=False, obj=started), _note_failed_start))
 
 
-def _exit_code(started: object) -> int:
+def _exit_code(work: Callable[[], int | None], on_error: Callable[[str], None] = lambda problem: None) -> int:
     try:
-        return cli(standalone_mode=False, obj=started) or 0
+        return work() or 0
     except SystemExit as ending:
         return ending.code if isinstance(ending.code, int) else 1
     except (click.Abort, KeyboardInterrupt):
+        on_error("It was interrupted.")
         return 130
     except click.ClickException as error:
         problem, code = f"{error.format_message()} See `research-tui --help`.", 2
@@ -244,6 +264,19 @@ def _exit_code(started: object) -> int:
         problem, code = str(error), 2
     except OSError as error:
         problem, code = f"{error}.", 1
+    on_error(problem)
     with suppress(OSError):
         click.echo(f"Error: {printable(secrets.redact(problem))}", err=True)
     return code
+
+
+def _note_failed_start(problem: str) -> None:
+    """The arguments are read by hand, since a bad one may have kept click from finding the command."""
+    from research.run.recording_file import RecordingFile
+
+    ours = [*takewhile("--".__ne__, sys.argv[1:])]
+    name = next((word for word in ours if word in cli.commands), None)
+    if (name == "record" or (name == "watch" and "--no-record" not in ours)) and not RecordingFile.any_made:
+        from research.run.recordings import note_failed_start
+
+        note_failed_start(sys.argv[len(ours) + 2 :], problem)

@@ -1,7 +1,6 @@
 """The `record` command: it waits for the program, and says in one line what was stored."""
 
 import os
-import signal
 import sys
 import threading
 from collections import Counter
@@ -12,7 +11,6 @@ from research.engine.watching.listener import Listener
 from research.engine.watching.record import RecordedProgram
 from research.run import events as ev
 from research.run import secrets
-from research.run.files import NOT_RECORDED
 from research.run.logs import log_to_file
 from research.run.text import counted, one_line
 
@@ -25,7 +23,7 @@ class _Tally:
     def __init__(self) -> None:
         self._statuses: Counter[str] = Counter()
         self._findings = self._calls = self._reused = 0
-        self._notable = self._trouble = ""
+        self._notable = ""
         """The first run with a finding, or else the last."""
         self._lock = threading.Lock()
 
@@ -41,8 +39,6 @@ class _Tally:
                 self._reused += isinstance(event, ev.ModelFinished) and bool(event.reused)
                 if event is None or isinstance(event, ev.RunFinished):
                     self._statuses[event.status if event else "interrupted"] += 1
-                elif isinstance(event, ev.Notice) and event.text.startswith(NOT_RECORDED):
-                    self._trouble = event.text.removeprefix(NOT_RECORDED).rpartition(". ")[0]
 
         run.deliver = count
 
@@ -55,8 +51,8 @@ class _Tally:
             f"{number} {status}" for status, number in self._statuses.items() if status != "completed"
         ]:
             runs += f" ({', '.join(short)})"
-        if self._trouble:
-            return f"saw {runs} with {findings}, but could not store everything: {self._trouble}."
+        if listener.unstored:
+            return f"saw {runs} with {findings}, but could not store everything: {listener.unstored}."
         parts = [f"stored {runs} with {findings}.", listener.missed]
         if listener.plan:
             tools = "and equal tool calls too" if listener.plan.tools else "and tools ran again"
@@ -64,16 +60,22 @@ class _Tally:
         return " ".join([*filter(None, parts), f"See: research-tui replay {self._notable}"])
 
 
-def record(program: RecordedProgram, plan: "ReusePlan | None") -> int:
-    # A pipe's other end must see the program close it.
+def record(program: RecordedProgram, plan: "ReusePlan | None", keep_stdout: bool) -> int:
+    """Returns the program's exit code, or minus the signal that ended it."""
+    # A pipe's other end must see the program close it, unless we have more to write there.
     with open(os.devnull, "r+b") as nowhere:
-        for descriptor in (0, 1):
+        for descriptor in (0,) if keep_stdout else (0, 1):
             os.dup2(nowhere.fileno(), descriptor)
     log_to_file()
     tally = _Tally()
     listener = Listener(program.launch, tally.follow, plan)
-    listener.start()
-    code = program.wait()
+    listener.start(program.recording)
+    listener.program_ended(code := program.wait())
+    if survivors := program.survivors():
+        listener.missed = (
+            f"The command left {', '.join(survivors[:5])} running, and what that does from now on is not "
+            "recorded. Have the command stop it or wait for it."
+        )
     listener.close()
     with suppress(OSError):
         print(
@@ -81,17 +83,5 @@ def record(program: RecordedProgram, plan: "ReusePlan | None") -> int:
             file=sys.stderr,
             flush=True,
         )
-    program.launch.close()
-    if code < 0:
-        _die_of(-code)
-    return code if code >= 0 else 128 - code
-
-
-def _die_of(number: int) -> None:
-    """So that a shell sees what it would have seen without us, and stops its loop at Ctrl+C."""
-    import resource
-
-    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
-    with suppress(OSError):  # SIGKILL has no handler to reset.
-        signal.signal(number, signal.SIG_DFL)
-    os.kill(os.getpid(), number)
+    program.close()
+    return code

@@ -2,7 +2,7 @@
 
 import os
 import sys
-from collections.abc import Iterable
+from collections.abc import Callable, Iterable
 from contextlib import suppress
 from typing import TYPE_CHECKING, Any
 
@@ -12,6 +12,7 @@ from research.run import secrets
 from research.run.text import printable
 
 if TYPE_CHECKING:
+    from research.checks.verdicts import Criteria
     from research.run.files import Run
     from tui.rendering.blocks import Paragraph
 
@@ -26,6 +27,18 @@ _STYLES: dict[str, dict[str, Any]] = {
     **{role: {"fg": "green"} for role in ("good", "added")},
     **{role: {"fg": "red"} for role in ("bad", "removed")},
 }
+_RECEIVES = click.option(
+    "--receives",
+    metavar="AGENT=TEXT",
+    multiple=True,
+    help="AGENT's model must be given TEXT in each run whose team has that agent. Repeatable.",
+)
+_ALLOW = click.option(
+    "--allow",
+    metavar="KIND[:AGENT]",
+    multiple=True,
+    help="Accept this kind of finding, from any sender or only from AGENT. Repeatable.",
+)
 
 
 @click.command()
@@ -105,37 +118,48 @@ def diff(old: str, new: str) -> None:
     _print(about_difference(compare(_read(old), _read(new))))
 
 
+def with_criteria(command: Callable[..., None]) -> Callable[..., None]:
+    """The options of `check`, which `record --check` takes too."""
+    return _RECEIVES(_ALLOW(command))
+
+
+def criteria_from(receives: Iterable[str], allow: Iterable[str]) -> "Criteria":
+    from research.checks.verdicts import Allowance, Criteria, Expectation
+
+    expectations = [Expectation.parse(_decoded(each)) for each in receives]
+    return Criteria(expectations, [Allowance.parse(_decoded(each)) for each in allow])
+
+
 @click.command()
 @click.argument("names", metavar="RUN...", nargs=-1, required=True)
-@click.option(
-    "--receives",
-    metavar="AGENT=TEXT",
-    multiple=True,
-    help="AGENT's model must be given TEXT in each run whose team has that agent. Repeatable.",
-)
-@click.option(
-    "--allow",
-    metavar="KIND[:AGENT]",
-    multiple=True,
-    help="Accept this kind of finding, from any sender or only from AGENT. Repeatable.",
-)
+@with_criteria
 def check(names: tuple[str, ...], receives: tuple[str, ...], allow: tuple[str, ...]) -> None:
     """Fail if a run has a finding or did not complete.
 
     RUN is an id, `last`, a file, a folder, a recording's id, or `recording` for all the runs of the last
-    `record`. Exits 0 if every run passes, and 3 if not.
+    `record`. A recording also fails if any of it is missing, or if its program failed. Exits 0 if
+    everything passes, and 3 if not.
     """
-    from research.checks.verdicts import Allowance, Expectation, judge
-    from research.run.files import read_run
-    from research.run.history import find_runs
-    from tui.rendering.verdict import about_verdicts
+    sys.exit(check_runs(names, criteria_from(receives, allow)))
 
-    expectations = [Expectation.parse(_decoded(each)) for each in receives]
-    allowances = [Allowance.parse(_decoded(each)) for each in allow]
-    paths = dict.fromkeys(path.absolute() for name in names for path in find_runs(name))
-    verdicts = judge(map(read_run, paths), expectations, allowances)
-    _print(about_verdicts(verdicts, expectations, allowances))
-    sys.exit(0 if all(verdict.passed for verdict in verdicts) else 3)
+
+def check_runs(names: Iterable[str], criteria: "Criteria") -> int:
+    """Prints each verdict as it is reached, and returns the exit code."""
+    from research.checks.selection import Fault, Selection
+    from research.checks.verdicts import Tally
+    from tui.rendering.verdict import about_fault, about_tally, about_verdict
+
+    selection, tally = Selection(names), Tally(criteria)
+    criteria.require_known_names(run for run in selection if not isinstance(run, Fault))
+    for run in selection:
+        if isinstance(run, Fault):
+            tally.add(None)
+            _print(about_fault(run))
+        else:
+            tally.add(verdict := criteria.judge(run))
+            _print(about_verdict(verdict))
+    _print(about_tally(tally, selection.faults))
+    return 3 if tally.failed or selection.faults else 0
 
 
 COMMANDS = (runs, export, follow, diff, check)

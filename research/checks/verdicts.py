@@ -1,6 +1,7 @@
 """Decides whether runs pass `check`: by their status, their findings and what their agents were given."""
 
-from collections.abc import Collection, Iterable
+from collections import Counter
+from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
@@ -22,6 +23,8 @@ KINDS = (
     "unsupported_figure",
     "source_unavailable",
 )
+# So many agents are remembered, to suggest one in place of a misspelt name.
+_SUGGESTED = 1000
 
 
 @dataclass(frozen=True)
@@ -67,29 +70,69 @@ class Verdict:
         return self.status == "completed" and not self.findings and not self.unmet
 
 
-def judge(runs: Iterable[Run], expectations: list[Expectation], allowances: list[Allowance]) -> list[Verdict]:
-    """An expectation applies to each run whose team has that agent, whether or not the agent was reached."""
-    verdicts = [Verdict(run.state(), run.status) for run in runs]
-    states = [verdict.state for verdict in verdicts]
-    kinds = dict.fromkeys([*KINDS, *(finding.kind for state in states for finding in state.findings)])
-    agents = dict.fromkeys(name for state in states for name in _agents(state))
-    for allowance in allowances:
-        _need(allowance.kind, kinds, "--allow", "kind of finding")
-        if allowance.agent is not None:
-            _need(allowance.agent, agents, "--allow", "agent in these runs")
-    for expectation in expectations:
-        _need(expectation.agent, agents, "--receives", "agent in these runs")
-    for verdict in verdicts:
-        for finding in verdict.state.findings:
-            allowed = any(allowance.covers(finding) for allowance in allowances)
+@dataclass(frozen=True)
+class Criteria:
+    """What `check` was told to require and to accept."""
+
+    expectations: Sequence[Expectation] = ()
+    allowances: Sequence[Allowance] = ()
+
+    def require_known_kinds(self, found: Collection[str] = ()) -> None:
+        """Raises UsageError. A run that a later version stored may have `found` kinds beyond ours."""
+        for allowance in self.allowances:
+            _need(allowance.kind, dict.fromkeys([*KINDS, *found]), "--allow", "kind of finding")
+
+    def require_known_names(self, runs: Iterable[Run]) -> None:
+        """Raises UsageError for a kind or an agent that no run has. It reads no more runs than it must."""
+        named = [("--allow", each.agent) for each in self.allowances if each.agent is not None]
+        named += [("--receives", each.agent) for each in self.expectations]
+        wanted, allowed = {agent for _, agent in named}, {each.kind for each in self.allowances}
+        agents: dict[str, None] = {}
+        kinds, unread = set(KINDS), iter(runs)
+        while not (wanted <= agents.keys() and allowed <= kinds) and (run := next(unread, None)):
+            state = run.state()
+            kinds |= {finding.kind for finding in state.findings}
+            agents |= {name: None for name in _agents(state) if name in wanted or len(agents) < _SUGGESTED}
+        self.require_known_kinds(sorted(kinds))
+        for option, agent in named:
+            _need(agent, agents, option, "agent in these runs")
+
+    def judge(self, run: Run) -> Verdict:
+        """An expectation applies if the run's team has that agent, whether or not the agent was reached."""
+        verdict = Verdict(state := run.state(), run.status)
+        for finding in state.findings:
+            allowed = any(allowance.covers(finding) for allowance in self.allowances)
             (verdict.allowed if allowed else verdict.findings).append(finding)
-        for expectation in (each for each in expectations if each.agent in _agents(verdict.state)):
-            trail = trail_of(verdict.state, expectation.phrase)
+        for expectation in (each for each in self.expectations if each.agent in _agents(state)):
+            trail = trail_of(state, expectation.phrase)
             if expectation.agent in trail.given:
                 verdict.met.append(expectation)
             else:
                 verdict.unmet.append((expectation, trail))
-    return verdicts
+        return verdict
+
+
+@dataclass
+class Tally:
+    """All that is kept of the verdicts, so that memory does not grow with their number."""
+
+    criteria: Criteria
+    runs: int = 0
+    failed: int = 0
+    met: Counter[Expectation] = field(default_factory=Counter)
+    unmet: Counter[Expectation] = field(default_factory=Counter)
+    needed: set[Allowance] = field(default_factory=set)
+
+    def add(self, verdict: Verdict | None) -> None:
+        """None stands for a run that could not be read."""
+        self.runs += 1
+        self.failed += not (verdict and verdict.passed)
+        if verdict:
+            self.met.update({*verdict.met})
+            self.unmet.update({expectation for expectation, _ in verdict.unmet})
+            self.needed |= {
+                each for each in self.criteria.allowances if any(map(each.covers, verdict.allowed))
+            }
 
 
 def _agents(state: RunState) -> list[str]:

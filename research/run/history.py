@@ -2,10 +2,11 @@
 
 import codecs
 import os
+import re
+import time
 from collections.abc import Iterator
 from contextlib import suppress
 from dataclasses import dataclass
-from itertools import takewhile
 from pathlib import Path
 from typing import BinaryIO
 
@@ -13,11 +14,15 @@ import msgspec
 
 from research.config import paths
 from research.config.errors import UsageError
+from research.run import secrets
 from research.run.events import FORMAT, RunFinished, RunStarted
 from research.run.files import SUFFIX, Run, new_run_id, read_run, unfinished_status
+from research.run.recording_file import PREFIX
+from research.run.recordings import recordings
 
+NOTHING_RECORDED = "Nothing has been recorded yet. Run `research-tui record -- COMMAND`."
 _CONVERSATION_SHOWN = 50
-_RECORDING = "rec-"
+_DATED = re.compile(r"\d{8}-\d{6}-")
 _UNREADABLE = (OSError, ValueError, RecursionError, msgspec.MsgspecError)
 
 
@@ -43,10 +48,22 @@ def stored_ids() -> list[str]:
         names = os.listdir(paths.runs_folder())
     except OSError:
         return []
-    return sorted((name.removesuffix(SUFFIX) for name in names if name.endswith(SUFFIX)), reverse=True)
+    now = new_run_id(time.time() + 1)
+
+    def real_date(run_id: str) -> str:
+        """A run that was stored under a clock set to the future would otherwise be the last for years."""
+        if run_id > now and _DATED.match(run_id):
+            with suppress(OSError):
+                return new_run_id(os.path.getmtime(paths.runs_folder() / f"{run_id}{SUFFIX}"))[:19] + run_id
+        return run_id
+
+    ids = (name.removesuffix(SUFFIX) for name in names if name.endswith(SUFFIX))
+    return sorted(ids, key=real_date, reverse=True)
 
 
 def summaries() -> Iterator[Summary]:
+    """Their texts are redacted again, since a run may have been stored before its secret was known."""
+    secrets.remember_environment()
     folder = paths.runs_folder()
     for run_id in stored_ids():
         try:
@@ -56,10 +73,14 @@ def summaries() -> Iterator[Summary]:
             yield Summary(run_id, "unreadable")
 
 
-def _summary(run_id: str, file: BinaryIO) -> Summary:
+def _opening(file: BinaryIO) -> RunStarted:
     lines = codecs.iterdecode(file, "utf-8-sig")
-    first = msgspec.json.decode(next((line for line in lines if line.strip()), ""), type=RunStarted)
-    known = (first.question, first.team, first.time)
+    return msgspec.json.decode(next((line for line in lines if line.strip()), ""), type=RunStarted)
+
+
+def _summary(run_id: str, file: BinaryIO) -> Summary:
+    first = _opening(file)
+    known = (secrets.redact(first.question), secrets.redact(first.team), first.time)
     parent, recording = first.parent.run_id if first.parent else None, first.recording or ""
     if first.format > FORMAT:
         return Summary(run_id, "unreadable", *known)
@@ -68,7 +89,7 @@ def _summary(run_id: str, file: BinaryIO) -> Summary:
     except _UNREADABLE:
         return Summary(run_id, unfinished_status(file), *known, parent=parent, recording=recording)
     figures = last.score, last.time - first.time, last.usage.cost_usd
-    return Summary(run_id, last.status, *known, *figures, parent, recording, last.written)
+    return Summary(run_id, last.status, *known, *figures, parent, recording, secrets.redact(last.written))
 
 
 def _last_line(file: BinaryIO) -> bytes:
@@ -96,37 +117,43 @@ def find_run(name: str) -> Path:
 
 
 def find_runs(name: str) -> list[Path]:
-    """Like `find_run`, but `recording`, a recording's id and a folder mean all their runs, oldest first."""
-    if name == "recording" or name.startswith(_RECORDING):
-        return _recording(name)
+    """Like `find_run`, but `recording`, a recording's id and a folder mean all their runs, oldest first.
+
+    It takes whatever there is. For `check`, which needs the whole, see `research.checks.selection`.
+    """
+    if name == "recording":
+        # One whose program never ran, as after a typing error, does not hide the one before.
+        latest = next((each for each in recordings() if not each.ended or each.ended.started), None)
+        if latest is None:
+            raise UsageError(NOTHING_RECORDED)
+        name = latest.id
+    if name.startswith(PREFIX):
+        if ids := sorted(runs_naming(name)):
+            return [paths.runs_folder() / f"{run_id}{SUFFIX}" for run_id in ids]
+        raise UsageError(f"The recording {name} has no stored runs. Record a command that calls an agent.")
     if name != "last" and os.path.isdir(name):
-        if files := sorted(Path(name).glob(f"*{SUFFIX}")):
-            return files
-        raise UsageError(f"The folder {name} holds no {SUFFIX} run files. Name a run, or another folder.")
+        return [Path(name, file) for file in run_files_in(name)]
     return [find_run(name)]
 
 
-def begin_recording(started: float, stored: bool) -> str:
-    """Returns its id. If it is `stored`, `recording` means it from now on, even if it sees no run."""
-    recording = _RECORDING + new_run_id(started)
-    if stored:
-        with suppress(OSError):
-            paths.last_recording_file().parent.mkdir(mode=0o700, parents=True, exist_ok=True)
-            paths.last_recording_file().write_text(recording, "utf-8")
-    return recording
+def run_files_in(folder: str) -> list[str]:
+    """Their names, oldest first."""
+    if names := sorted(name for name in os.listdir(folder) if name.endswith(SUFFIX)):
+        return names
+    raise UsageError(f"The folder {folder} holds no {SUFFIX} run files. Name a run, or another folder.")
 
 
-def _recording(name: str) -> list[Path]:
-    if name == "recording":
-        try:
-            name = paths.last_recording_file().read_text("utf-8", "replace").strip()
-        except OSError:
-            raise UsageError("Nothing has been recorded yet. Run `research-tui record -- COMMAND`.") from None
-    # A run's id begins with its time, and none is older than its recording.
-    since = takewhile(lambda run: run.run_id[:15] >= name.removeprefix(_RECORDING)[:15], summaries())
-    if ids := [run.run_id for run in since if run.recording == name]:
-        return [paths.runs_folder() / f"{run_id}{SUFFIX}" for run_id in reversed(ids)]
-    raise UsageError(f"The recording {name} has no stored runs. Record a command that calls an agent.")
+def runs_naming(recording: str) -> Iterator[str]:
+    """The ids of the stored runs whose files say that they belong to it."""
+    for run_id in stored_ids():
+        if recording_of(paths.runs_folder() / f"{run_id}{SUFFIX}") == recording:
+            yield run_id
+
+
+def recording_of(run_file: Path) -> str:
+    with suppress(*_UNREADABLE), run_file.open("rb") as file:
+        return _opening(file).recording or ""
+    return ""
 
 
 def stored_run(run_id: str | None) -> Run | None:

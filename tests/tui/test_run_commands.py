@@ -9,7 +9,7 @@ from strands.multiagent import GraphBuilder, Swarm
 
 from research.checks.differences import compare
 from research.checks.following import follow
-from research.checks.verdicts import Expectation, judge
+from research.checks.verdicts import Criteria, Expectation
 from research.run import events as ev
 from research.run.files import read_run
 from research.run.report import report
@@ -19,7 +19,7 @@ from tests.support.scripted import ROOT, agent, ask, calls, command, hands, lead
 from tui.rendering.calls import about_calls
 from tui.rendering.difference import about_difference
 from tui.rendering.trail import about_trail
-from tui.rendering.verdict import about_verdicts
+from tui.rendering.verdict import about_verdict
 
 OLD = ROOT / "tests" / "fixtures" / "run-format-1.jsonl"
 OLD_OWN_TEAM = OLD.with_name("run-format-1-own-team.jsonl")
@@ -204,5 +204,5 @@ def test_any_run_that_opens_can_be_analysed(tmp_path, first, second):
     state = runs[0].state()
     expected = [Expectation.parse(f"{name}=go") for name in state.latest]
     assert list(about_trail(state, follow(state, "a"))) and list(about_difference(compare(*runs)))
-    assert list(about_verdicts(judge(runs, expected, []), expected, [])) and report(runs[0])
+    assert all(list(about_verdict(Criteria(expected).judge(run))) for run in runs) and report(runs[0])
     assert all(list(about_calls(state, visit)) for visit in state.visits)

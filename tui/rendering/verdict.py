@@ -3,7 +3,8 @@
 from collections.abc import Iterator
 
 from research.checks.following import Trail
-from research.checks.verdicts import Allowance, Expectation, Verdict
+from research.checks.selection import Fault
+from research.checks.verdicts import Tally, Verdict
 from research.run.early_work import kept_visits
 from research.run.state import RunState
 from research.run.text import counted, one_line
@@ -12,28 +13,36 @@ from tui.rendering.blocks import GAP, Paragraph, styled
 from tui.rendering.trail import place_of
 
 
-def about_verdicts(
-    verdicts: list[Verdict], expectations: list[Expectation], allowances: list[Allowance]
-) -> Iterator[Paragraph]:
-    for verdict in verdicts:
-        yield from _about_run(verdict)
+def about_fault(fault: Fault) -> Iterator[Paragraph]:
+    yield styled(("✗ ", "bad"), (one_line(fault.subject, 400), "strong"))
+    yield from (styled((one_line(reason, 2000), "bad"), indent=2) for reason in fault.reasons)
+
+
+def about_tally(tally: Tally, faults: list[Fault]) -> Iterator[Paragraph]:
+    """`faults` are those of the recordings."""
+    for fault in faults:
+        yield from about_fault(fault)
     yield GAP
-    for each in expectations:
-        met = sum(each in verdict.met for verdict in verdicts)
-        unmet = sum(each in dict(verdict.unmet) for verdict in verdicts)
-        others = len(verdicts) - met - unmet
+    for each in tally.criteria.expectations:
+        met, unmet = tally.met[each], tally.unmet[each]
+        others = tally.runs - met - unmet
         said = f"{one_line(each.agent)} was given {wording.quoted(each.phrase.text)}"
         skipped = f" It is not in the other {counted(others, 'run')}." if others else ""
         yield styled(f"{said} in {met} of {counted(met + unmet, 'run')}.{skipped}")
-    for allowance in allowances:
-        if not any(allowance.covers(finding) for verdict in verdicts for finding in verdict.allowed):
+    for allowance in tally.criteria.allowances:
+        if allowance not in tally.needed:
             written = ":".join(filter(None, (allowance.kind, allowance.agent)))
             yield styled((f"--allow {one_line(written)} was not needed.", "muted"))
-    failed, runs = sum(not verdict.passed for verdict in verdicts), counted(len(verdicts), "run")
-    yield styled((f"{failed} of {runs} failed.", "bad") if failed else (f"{runs} passed.", "good"))
+    runs = counted(tally.runs, "run")
+    if tally.failed:
+        yield styled((f"{tally.failed} of {runs} failed.", "bad"))
+    elif faults:
+        yield styled((f"The recording failed, although no fault was found in the {runs} checked.", "bad"))
+    else:
+        yield styled((f"{runs} passed.", "good"))
 
 
-def _about_run(verdict: Verdict) -> Iterator[Paragraph]:
+def about_verdict(verdict: Verdict) -> Iterator[Paragraph]:
     state = verdict.state
     assert state.started
     mark = ("✓ ", "good") if verdict.passed else ("✗ ", "bad")

@@ -10,16 +10,20 @@ from collections.abc import Sequence
 from contextlib import suppress
 
 from research.config.errors import UsageError
-from research.engine.watching.launch import Launch
+from research.engine.watching.launch import VARIABLE, Launch
+from research.run.recording_file import RecordingFile
 
 _FORWARDED = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 _WITNESS_SECONDS = 0.05
+# Helpers such as multiprocessing's resource tracker, and a server that was just told to stop, end this soon.
+_LINGERING_SECONDS = 2
 
 
 class RecordedProgram:
     def __init__(self, command: Sequence[str], reusing: bool = False) -> None:
         """Starts it. Raises UsageError."""
         self.launch = launch = Launch(command, reusing)
+        self.recording = RecordingFile()
         # One that is ignored, as under nohup, stays so for both of us.
         numbers = [signal.Signals[name] for name in _FORWARDED]
         self._signals = {number for number in numbers if signal.getsignal(number) != signal.SIG_IGN}
@@ -31,7 +35,12 @@ class RecordedProgram:
             )
         except OSError as error:
             launch.close()
-            raise UsageError(f"{command[0]} cannot be run: {error.strerror}. Check its #! line.") from error
+            signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
+            from research.run.recordings import note_failed_start
+
+            problem = f"{command[0]} cannot be run: {error.strerror}. Check its #! line."
+            note_failed_start(command, problem, self.recording)
+            raise UsageError(problem) from error
         self._witness = _Witness(self._mask)
         self._running = True
         for number in self._signals:
@@ -45,6 +54,27 @@ class RecordedProgram:
         self._witness.close()
         return os.waitstatus_to_exitcode(status)
 
+    def survivors(self) -> list[str]:
+        """The names of the processes that it has left running, which only their environment tells apart."""
+        import psutil
+
+        deadline = time.monotonic() + _LINGERING_SECONDS
+        while True:
+            names = []
+            for process in psutil.process_iter():
+                with suppress(psutil.Error, OSError):
+                    if process.environ().get(VARIABLE) == self.launch.folder:
+                        names.append(f"{process.name()} ({process.pid})")
+            if not names or time.monotonic() > deadline:
+                return names
+            time.sleep(0.05)
+
+    def close(self) -> None:
+        """From here on, a signal is meant for us."""
+        self.launch.close()
+        for number in self._signals:
+            signal.signal(number, signal.SIG_DFL)
+
     def _forward(self, number: int, _: object) -> None:
         """Ctrl+C goes to the whole process group, and the program must not get it twice."""
         if not self._running:
@@ -55,6 +85,19 @@ class RecordedProgram:
         if ending != number:
             with suppress(ProcessLookupError):
                 os.kill(self._pid, number)
+
+
+def end_as(code: int) -> int:
+    """Dies of the program's signal, if it had one, so that a shell stops its loop at Ctrl+C as without us."""
+    if code >= 0:
+        return code
+    import resource
+
+    resource.setrlimit(resource.RLIMIT_CORE, (0, 0))
+    with suppress(OSError):  # SIGKILL has no handler to reset.
+        signal.signal(-code, signal.SIG_DFL)
+    os.kill(os.getpid(), -code)
+    return 128 - code
 
 
 class _Witness:

@@ -4,10 +4,11 @@ import asyncio
 import logging
 import threading
 from collections.abc import Callable
+from contextlib import suppress
 from datetime import date
 
 from research.checks.handoffs import HandoffChecks
-from research.config import limits
+from research.config import limits, paths
 from research.engine.observation import ObservedRun
 from research.engine.outcome import Outcome, conclude, finish
 from research.engine.pausing import PauseControl
@@ -17,10 +18,11 @@ from research.engine.team_outcome import agent_outcome, team_outcome
 from research.probe.scope import Fact
 from research.run import events as ev
 from research.run import secrets
-from research.run.files import new_run_id
+from research.run.files import NOT_RECORDED, SUFFIX, new_run_id
 from research.run.invocations import InvocationRecord
 from research.run.journal import Journal
 from research.run.program import command_label
+from research.run.recordings import Stored
 from research.run.shapes import shape_of
 from research.run.text import one_line
 
@@ -38,6 +40,9 @@ class WatchedRun(ObservedRun):
         super().__init__(
             Journal(lambda event: self.deliver(event), store, HandoffChecks), PauseControl(), plan
         )
+        self.awaits_caller = False
+        """The script, test or request that made its last call has yet to succeed."""
+        self._shortfalls: list[str] = []
         self._followed: set[int] = set()
         self._time: float = began["time"]
         self.started = ev.RunStarted(
@@ -53,13 +58,35 @@ class WatchedRun(ObservedRun):
         )
         self._opening: list[ev.Event] = plan.opening(self.started) if plan else [self.started]
 
+    @property
+    def unstored(self) -> str:
+        """Why its file is missing or cut, if it is."""
+        notices = (each.text for each in self.journal.state.activity if isinstance(each, ev.Notice))
+        told = next((text for text in notices if text.startswith(NOT_RECORDED)), "")
+        return told.removeprefix(NOT_RECORDED).rpartition(". ")[0]
+
+    def as_stored(self) -> Stored:
+        run_id = self.started.run_id
+        with suppress(OSError):
+            return Stored(run_id, (paths.runs_folder() / f"{run_id}{SUFFIX}").stat().st_size)
+        return Stored(run_id)
+
+    def fall_short(self, reason: str) -> None:
+        """However well its agents do, the run will not be `completed`."""
+        self._shortfalls.append(one_line(secrets.redact(reason), 400))
+
     def take(self, fact: Fact) -> None:
-        self._time = float(fact["time"])
+        self._time = max(self._time, float(fact["time"]))
+        if fact["fact"] == "began" and "run" in fact:
+            self.awaits_caller = bool(fact.get("awaited"))
+        elif fact["fact"] == "unobserved":
+            self.fall_short("A step of this run could not be observed.")
         with self.journal.at(self._time):
             if not self.journal.state.started:
                 self.journal.open(self._opening)
             if not self.translator.invocations.keys() >= set(after := fact.get("after", ())):
                 self.journal.emit(ev.Notice(_DROPPED, warning=True))
+                self.fall_short(_DROPPED)
             self._followed.update(after)
             self.translator(fact)
 
@@ -99,16 +126,16 @@ class WatchedRun(ObservedRun):
             shortfalls += inner_shortfalls(list(records.values()))
             shortfalls += self.reuse.shortfalls if self.reuse else []
             if error and not any(call.ended["error"] for call in last):
-                shortfalls.append(
-                    one_line("The program then failed with {type}: {text}".format_map(error[0]))
-                )
+                self.fall_short("The program then failed with {type}: {text}".format_map(error[0]))
+            shortfalls += self._shortfalls
             ends = [outcomes[call] for call in last]
             written = "\n\n".join(filter(None, (outcome.written for outcome in ends)))
             conclude(self.journal, Outcome(written, ends[-1].ended, shortfalls, ends[-1].broken))
 
     def end_with_process(self, quit_by_user: bool) -> None:
         """Its process has gone, and may not have had the time to say that the run was over."""
-        if all(record.ended for record in self.translator.invocations.values()):
+        agents_ended = all(record.ended for record in self.translator.invocations.values())
+        if agents_ended and not self.awaits_caller:
             self.end()
         elif quit_by_user:
             finish(self.journal, "cancelled", "You quit, which stopped the program.")
