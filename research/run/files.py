@@ -14,6 +14,7 @@ from research.config import limits, paths
 from research.config.errors import UsageError
 from research.run import events as ev
 from research.run.jsonl import from_line, to_line
+from research.run.redaction import redacted_run
 from research.run.state import RunState
 
 if sys.platform != "win32":
@@ -100,6 +101,7 @@ class Run:
 
 
 def read_run(path: Path) -> Run:
+    """With its secrets redacted, also those that the file holds. The file is left as it is."""
     try:
         with path.open("rb") as file:
             if os.fstat(file.fileno()).st_size > limits.RUN_FILE_BYTES:
@@ -109,7 +111,7 @@ def read_run(path: Path) -> Run:
             if not events:
                 raise _not_a_run(path)
             status = events[-1].status if isinstance(events[-1], ev.RunFinished) else unfinished_status(file)
-            return Run(events, status, path)
+            return Run(redacted_run(events), status, path)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
 

@@ -62,6 +62,10 @@ class Journal:
         with self.lock:
             if isinstance(event, ev.VisitEvent) and (visit := visit or self.state.visit_of(event)):
                 event = structs.replace(event, visit_id=visit.id)
+                if isinstance(event, ev.AgentFinished):
+                    self._end_text_short(visit)
+                elif isinstance(event, ev.Retrying):
+                    self._held.pop(visit.id, None)
             for finding in self._append(event):
                 self._append(finding)
             self._warn()
@@ -112,6 +116,11 @@ class Journal:
             new: list[str] = []
             packed = () if reply is None else self._packer.pack(reply, new)
             self.emit(ev.ModelFinished(visit.agent, stop_reason, usage, packed, tuple(new), **more), visit)
+
+    def _end_text_short(self, visit: Visit) -> None:
+        """A reply that was cut off keeps its last words, unless they may be the start of a secret."""
+        if (held := self._held.pop(visit.id, "")) and not secrets.spans(f"{held}…"):
+            self.emit(ev.Text(visit.agent, held), visit)
 
     def _append(self, event: ev.Event) -> list[ev.Finding]:
         if self.state.finished:

@@ -12,13 +12,9 @@ from research.run.events import EVENT_TYPES, Event
 
 # JSON leaves these raw, but a terminal acts on them or a reader takes them for the end of a line.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
-# Fields that the program reads back. Redacting them, because a password happens to be `completed` or
-# `postgres`, would spoil the file or part an agent from its events.
-_AGENT_NAMES = ("agent", "name", "source", "target", "targets", "edges", "orchestrator")
-_NAMES = {"status", "outcome", "run_id", *_AGENT_NAMES}
 _TEXTLESS = {int, bool, type(None), msgspec.UnsetType}
 # Fields that hold only the numbers of pieces, and may hold thousands.
-_PACKED = {"system", "messages", "reply"}
+PACKED = {"system", "messages", "reply"}
 
 
 def to_line(event: Event) -> str:
@@ -47,6 +43,6 @@ def scrubbed(value: Any, each_text: Callable[[str], str] = encodable) -> Any:
     if not isinstance(value, msgspec.Struct):
         return plain_data(value, each_text)
     fields = msgspec.structs.asdict(value)
-    for name in fields.keys() - _PACKED:
-        fields[name] = scrubbed(fields[name], encodable if name in _NAMES else each_text)
+    for name in fields.keys() - PACKED:
+        fields[name] = scrubbed(fields[name], each_text)
     return type(value)(**fields)

@@ -5,12 +5,14 @@ import unicodedata
 from collections.abc import Callable
 from typing import Any
 
+from research.run import secrets
+from research.run.secret_shapes import looks_random, merged
+
+# Beyond the secrets: the ids of AWS's users and roles, and whatever might be a key.
+# A word that is wrongly masked costs a search little.
 _KEY = re.compile(
     r"""
-      -----BEGIN\ [A-Z ]{0,30}PRIVATE\ KEY-----[\s\S]{0,8000}?(?:-----END\ [A-Z ]{1,50}-----|\Z)
-    | (?<![A-Za-z0-9])(?:A[KS]IA|A(?:ID|RO|GP|NP|IP)A|ABIA|ACCA)[A-Z0-9]{16,17}(?![A-Za-z0-9])
-    | (?<![\w-])(?:ABSK|bedrock-api-key-|sk-|sk_live_|gh[pousr]_|github_pat_|xox[abprs]-|eyJ)
-      (?=[\w+/.=-]{0,200}\d)[\w+/.=-]{16,}(?<!\.)
+      (?<![A-Za-z0-9])(?:A[KS]IA|A(?:ID|RO|GP|NP|IP)A|ABIA|ACCA)[A-Z0-9]{16,17}(?![A-Za-z0-9])
     | (?<![\w+/.-])(?P<random>[A-Za-z0-9+/]{40,}={0,2})(?![\w+/-])
     | (?i:(?:secret|access|api)[ _-]?key|token|password|bearer|パスワード|(?:シークレット|アクセス|API)キー)
       ["']?\ {0,3}(?:[:=]|is\ |は|\ )\ {0,3}["']?(?=[!-~]{0,200}\d)(?=[!-~]{0,200}[A-Za-z])(?!arn:|http)
@@ -72,7 +74,8 @@ def _spans(pattern: re.Pattern[str], text: str) -> list[tuple[int, int]]:
     if pattern is not _KEY:
         plain = plain.translate(_DASHES)
     found = (match for match in pattern.finditer(plain) if not _is_harmless(match))
-    return [match.span("named" if match.groupdict().get("named") else 0) for match in found]
+    spans = [match.span("named" if match.groupdict().get("named") else 0) for match in found]
+    return merged([*spans, *secrets.spans(plain)]) if pattern is _KEY else spans
 
 
 def _narrow(character: str) -> str:
@@ -84,5 +87,4 @@ def _is_harmless(match: re.Match[str]) -> bool:
     """A date, a fraction, a digest, or a long name or path, which unlike a key is made of words."""
     if not (word := match.groupdict().get("random")):
         return bool(_DATE_OR_FRACTION.match(match[0]))
-    in_words = sum(map(len, re.findall("[A-Z]?[a-z]{3,}", word)))
-    return in_words >= 0.7 * len(word) or word.islower() or word.isupper() or word.isdecimal()
+    return not looks_random(word) or word.islower() or word.isupper()

@@ -4,7 +4,7 @@ A value is written as JSON and cut into pieces. A run numbers its pieces from 0 
 """
 
 import json
-from collections.abc import Callable, Iterator, Sequence
+from collections.abc import Iterator, Sequence
 from itertools import count
 from typing import Any
 
@@ -20,12 +20,9 @@ _LINE_OR_ITEM_ENDS = r"\n", ", '"
 
 
 class Packer:
-    def __init__(
-        self, each_text: Callable[[str], str] | None = None, shared: dict[str, str] | None = None
-    ) -> None:
+    def __init__(self, shared: dict[str, str] | None = None) -> None:
         """Packers with one `shared` keep one copy of each piece. Python 3.12 never frees interned strings."""
         self._shared = {} if shared is None else shared
-        self._each_text = each_text
         self._numbers: dict[str, int] = {}
         self._count = count()
 
@@ -34,8 +31,7 @@ class Packer:
 
     def pack(self, value: Any, new: list[str]) -> Packed:
         """Takes plain data. Pieces not seen before are added to `new`, which the same event must carry."""
-        text = as_json(plain_data(value, self._each_text) if self._each_text else value)
-        return self.number(list(_cut(text)), new)
+        return self.number(list(_cut(as_json(value))), new)
 
     def number(self, pieces: list[str], new: list[str]) -> Packed:
         """Like `pack`, for a value that is already cut."""

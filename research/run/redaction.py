@@ -1,44 +1,63 @@
-"""Takes the secrets out of a run's events as they leave the engine. Models and rules get them whole."""
+"""Takes the secrets out of a run's events, as they leave the engine and as they are read from a file.
 
+Models and rules get them whole.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache
+from itertools import count
+from typing import Any, Literal, get_args, get_origin
 
-from msgspec import structs
+import msgspec
+from msgspec import Struct, structs
 
 from research.run import events as ev
 from research.run import secrets
-from research.run.jsonl import scrubbed
+from research.run.jsonl import PACKED
 from research.run.personal import keys_in
 from research.run.pieces import Packer, fits, unpack
 
+# We make these ids from the time. A password that happens to be a date must not part a run from its file.
+_OWN_IDS = {"run_id", "follows", "recording", "reuses"}
+# Events are tied together by these, so each must read the same throughout a run, and unlike every other.
+_NAMES = {"agent", "name", "source", "target", "targets", "edges", "orchestrator", "tool", "tool_use_id"}
+
 
 class Redactor:
+    """Every string of an event is redacted, but for `_OWN_IDS` and fields whose type lists their values."""
+
     def __init__(self, shared: dict[str, str]) -> None:
         self.changed = False
         """Some event had a secret in it."""
         self._pieces: list[str] = []
-        self._packer = Packer(self._redact, shared)
+        self._packer = Packer(shared)
         self._new: list[str] = []
         self._repack = cache(self._repacked)
+        self._names: dict[str, str] = {}
 
     def __call__(self, event: ev.Event) -> ev.Event:
         if isinstance(event, ev.RunStarted):
             for key in keys_in(event.question):
-                if "EXAMPLE" not in key:  # Those of AWS's documentation are in the sources too.
+                # Those of AWS's documentation are in the sources too, and a word may stand anywhere.
+                if "EXAMPLE" not in key and not key.isalpha():
                     secrets.remember(key)
-        if isinstance(event, ev.ToolFinished | ev.Printed | ev.ModelStarted):
+        if isinstance(event, ev.RunStarted | ev.ToolFinished | ev.Printed | ev.ModelStarted):
             secrets.remember_environment()
+        if (redacted := self._redacted(event)) != event:
+            event, self.changed = redacted, True
         if not isinstance(event, ev.ModelStarted | ev.ModelFinished):
-            redacted = scrubbed(event, self._redact)
-            return event if redacted == event else redacted
+            return event
         # A secret may lie across two pieces, so each value is put together and cut again.
         self._pieces += event.pieces
         new, repack = self._new, self._repack
         if isinstance(event, ev.ModelFinished):
             event = structs.replace(event, reply=repack(event.reply))
         else:
-            messages, model = tuple(map(repack, event.messages)), self._redact(event.model)
-            system, tools = repack(event.system), repack(event.tools)
-            event = structs.replace(event, model=model, system=system, tools=tools, messages=messages)
+            messages = tuple(map(repack, event.messages))
+            event = structs.replace(
+                event, system=repack(event.system), tools=repack(event.tools), messages=messages
+            )
         self._new = []
         return structs.replace(event, pieces=tuple(new))
 
@@ -47,9 +66,99 @@ class Redactor:
             pieces = [self._pieces[number] for number in packed]
             if not secrets.may_be_in_json("".join(pieces)):
                 return self._packer.number(pieces, self._new)
-        return self._packer.pack(unpack(packed, self._pieces), self._new)
+        value = unpack(packed, self._pieces)
+        redacted = secrets.redact_data(value)
+        self.changed |= redacted != value
+        return self._packer.pack(redacted, self._new)
 
-    def _redact(self, text: str) -> str:
-        redacted = secrets.redact(text)
-        self.changed |= redacted != text
-        return redacted
+    def _redacted(self, value: Any, is_name: bool = False) -> Any:
+        if isinstance(value, str):
+            return self._name(value) if is_name else secrets.redact(value)
+        if isinstance(value, tuple):
+            return tuple([self._redacted(item, is_name) for item in value])
+        if isinstance(value, Struct):
+            fields = _fields_to_redact(type(value))
+            return structs.replace(
+                value, **{f: self._redacted(getattr(value, f), f in _NAMES) for f in fields}
+            )
+        return secrets.redact_data(value) if isinstance(value, dict | list) else value
+
+    def _name(self, name: str) -> str:
+        if name not in self._names:
+            shown = secrets.redact(name)
+            if shown != name:
+                taken = set(self._names.values())
+                numbered = (f"{shown} ({number})" if number > 1 else shown for number in count(1))
+                shown = next(each for each in numbered if each not in taken)
+            self._names[name] = shown
+        return self._names[name]
+
+
+@cache
+def _fields_to_redact(kind: type[Struct]) -> list[str]:
+    def is_fixed(annotation: Any) -> bool:
+        return any(get_origin(each) is Literal for each in (annotation, *get_args(annotation)))
+
+    others = {*_OWN_IDS, *PACKED, "pieces"}
+    return [each.name for each in structs.fields(kind) if each.name not in others and not is_fixed(each.type)]
+
+
+def redacted_run(events: list[ev.Event]) -> list[ev.Event]:
+    """A stored run may hold secrets that were not known as such when it was recorded. Most hold none."""
+    secrets.remember_environment()
+    streams = _streams(events)
+    # All of it is searched first, so that a secret which a late event gives away is hidden in the early ones.
+    in_streams = [secrets.spans("".join(event.text for event in stream.values())) for stream in streams]
+    if not any([*in_streams, *map(secrets.may_be_in_json, _as_json(events))]):
+        return events
+    chunks = {place: event for stream in streams for place, event in _redacted_chunks(stream)}
+    redactor = Redactor({})
+    return [redactor(chunks.get(place, event)) for place, event in enumerate(events)]
+
+
+_Stream = dict[int, ev.Text | ev.Printed]
+"""The chunks of one text, by their places in the run."""
+
+
+def _streams(events: list[ev.Event]) -> list[_Stream]:
+    streams: dict[object, _Stream] = defaultdict(dict)
+    calls: dict[object, int] = {}
+    for place, event in enumerate(events):
+        if isinstance(event, ev.ModelStarted):
+            calls[event.agent, event.visit_id] = place
+        elif isinstance(event, ev.Text):
+            streams[event.agent, event.visit_id, calls.get((event.agent, event.visit_id))][place] = event
+        elif isinstance(event, ev.Printed):
+            streams[None][place] = event
+    return list(streams.values())
+
+
+def _redacted_chunks(stream: _Stream) -> Iterator[tuple[int, ev.Event]]:
+    """Each secret is redacted in the chunk where it begins, and taken out of the chunks after it."""
+    text = "".join(event.text for event in stream.values())
+    waiting, done, end = secrets.spans(text)[::-1], 0, 0
+    for place, event in stream.items():
+        end += len(event.text)
+        parts = []
+        while waiting and waiting[-1][0] < end:
+            start, after = waiting.pop()
+            parts += [text[done:start], secrets.REDACTED]
+            done = after
+        yield place, structs.replace(event, text="".join(parts) + text[done:end])
+        done = max(done, end)
+
+
+def _as_json(events: list[ev.Event]) -> Iterator[str]:
+    """All that is not streamed, with each piece once however many calls were given it."""
+    pieces: list[str] = []
+    others: list[ev.Event] = []
+    for event in events:
+        if isinstance(event, ev.ModelStarted | ev.ModelFinished):
+            pieces += event.pieces
+            others.append(structs.replace(event, pieces=()))
+        else:
+            others.append(
+                structs.replace(event, text="") if isinstance(event, ev.Text | ev.Printed) else event
+            )
+    yield "".join(pieces)
+    yield msgspec.json.encode(others).decode()

@@ -1,19 +1,28 @@
-"""Knows which values are credentials, and takes them out of text that is stored, shown, printed or logged."""
+"""Knows which values are credentials, and takes them out of text that is stored, shown, printed or logged.
+
+A secret is known by its shape (see `secret_shapes`), or because it was remembered: from the environment, from
+settings, or from a place where its name gave it away.
+"""
 
 import json
 import os
 import re
 import threading
-from collections.abc import Mapping, Sequence
+from collections.abc import Iterator, Mapping, Sequence
+from contextlib import suppress
 from functools import lru_cache
 from itertools import cycle, pairwise
+from typing import Any
 from urllib.parse import quote, unquote
 
-from research.run.text import as_json, name_words
+from research.config import limits
+from research.probe.plain import NESTING, SEALED, plain_data
+from research.run import secret_shapes
+from research.run.known_secrets import KnownSecrets, with_more
+from research.run.secret_shapes import SHORTEST, Found
+from research.run.text import name_words
 
 REDACTED = "[redacted]"
-# Shorter values are placeholders, and would match ordinary words.
-_SHORTEST = 8
 _SHORTEST_START = 4
 
 _PASSWORD_NAME = re.compile(r"secret|passw|passphrase|credential|\bpass\b|. pwd\b")
@@ -38,16 +47,19 @@ _AFTER_HOST = re.compile(r"https?://[^/?\s]*(\S*)")
 _RANDOM = re.compile(
     r"(?=[a-z\d]{12})[a-z]*(?:\d+[a-z]+){2}|(?=[a-z]*\d)[a-z\d]{26}|[\da-f]{8}(?:-[\da-f]{4}){3}-", re.I
 )
+_AWS_FILES = {"AWS_SHARED_CREDENTIALS_FILE": "~/.aws/credentials", "AWS_CONFIG_FILE": "~/.aws/config"}
+_AWS_KEY = re.compile(
+    r"^[ \t#;]*aws_(?:access_key_id|secret_access_key|se\w+_token) *[=:] *(\S+)", re.I | re.M
+)
+_JSON_ESCAPE = re.compile(r"\\u([\da-fA-F]{4})")
 
-_known: tuple[str, ...] = ()
+_known: tuple[KnownSecrets, ...] = ()
 _learning = threading.Lock()
 
 
 def remember(value: str) -> None:
     """From now on, redact this value. The token of `Bearer abc…` and each line of a key count alone too."""
-    parts = (value, *value.split()[-1:], *value.splitlines())
-    distinctive = (part for part in parts if len(part) >= _SHORTEST and not _ORDINARY.fullmatch(part))
-    _add({form for part in distinctive for form in _forms(part)})
+    _add(_forms_of_parts(value))
 
 
 def remember_named(values: Mapping[str, str]) -> None:
@@ -80,70 +92,153 @@ def remember_arguments(args: Sequence[str]) -> None:
 
 
 def remember_environment() -> None:
-    """Cheap when nothing has changed, since a team may load a .env file at any time."""
-    _remember_once(tuple(getattr(os.environ, "_data", os.environ).items()), _known)  # Not decoded.
+    """The variables and AWS's files. Cheap when nothing has changed, since either may change at any time."""
+    files = []
+    for variable, default in _AWS_FILES.items():
+        path = os.path.expanduser(os.path.expandvars(os.getenv(variable) or default))
+        with suppress(OSError):
+            if os.path.isfile(path) and (status := os.stat(path)).st_size <= limits.SETTINGS_FILE_BYTES:
+                files.append((path, status.st_mtime_ns, status.st_size))
+    _remember_once(tuple(getattr(os.environ, "_data", os.environ).items()), tuple(files))  # Not decoded.
 
 
 @lru_cache(maxsize=1)
-def _remember_once(variables: object, known: tuple[str, ...]) -> None:
+def _remember_once(variables: object, files: tuple[tuple[str, int, int], ...]) -> None:
     remember_named(dict(os.environ))
+    for path, _, _ in files:
+        # Not configparser, which gives up on a whole file for one bad line, and skips keys in comments.
+        with suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
+            _add({form for key in _AWS_KEY.findall(file.read()) for form in _forms_of_parts(key)})
 
 
 def redact(text: str) -> str:
-    for secret in _known:
-        text = text.replace(secret, f":{REDACTED}@" if secret[0] + secret[-1] == ":@" else REDACTED)
+    parts, done = [], 0
+    for start, end in spans(text):
+        parts += [text[done:start], REDACTED]
+        done = end
+    return "".join(parts) + text[done:] if parts else text
+
+
+def redact_data(value: Any) -> Any:
+    """A copy of plain data, redacted. A field's name may give its value away, as `SecretAccessKey` does."""
+    sealed = set()
+    for field in _objects_in(value):
+        pairs = [
+            *field.items(),
+            (field.get("name", field.get("Name")), field.get("value", field.get("Value"))),
+        ]
+        for name, given in pairs:
+            if isinstance(name, str) and isinstance(given, str):
+                if name == SEALED:
+                    sealed.add(given)
+                elif secret_shapes.is_named_secret(name, given) and not _PLAIN_WORD.fullmatch(given):
+                    remember(given)
+    return plain_data(value, lambda text: text if text in sealed else redact(text))
+
+
+def spans(text: str) -> list[tuple[int, int]]:
+    """Where the secrets stand, in order. Those that overlap count as one."""
+    found = _find(text)
     # Text that was shortened may have been cut in the middle of a secret.
     if _known and "…" in text:
-        *cut, last = text.split("…")
-        starts = ((part, _start_of_unfinished(part)) for part in cut)
-        cut = [part[:at] + REDACTED if len(part) - at >= _SHORTEST_START else part for part, at in starts]
-        text = "…".join([*cut, last])
-    return text
+        end = -1
+        for part in text.split("…")[:-1]:
+            end += len(part) + 1
+            if (size := len(part) - _start_of_unfinished(part)) >= _SHORTEST_START:
+                found.append(Found(end - size, end, end - size))
+    return secret_shapes.merged((start, end) for start, end, _ in found) if found else []
 
 
 def may_be_in_json(text: str) -> bool:
-    """If not, `redact` would leave each string of this JSON as it is."""
-    # `as_json` has one way to write each character, but a file from elsewhere may have used another.
-    return bool(_known) and any(mark in text for mark in ("…", "\\u", "\\/", *_in_json(_known)))
+    """If not, `redact_data` would leave this JSON as it is. The text may be any part of a document."""
+    text = text.replace("\\\\", "\0")
+    for escape, character in zip('"/nrtbf', '"/\n\r\t\b\f', strict=True):
+        text = text.replace(f"\\{escape}", character)
+    return bool(spans(_JSON_ESCAPE.sub(lambda match: chr(int(match[1], 16)), text).replace("\0", "\\")))
 
 
-@lru_cache(maxsize=1)
-def _in_json(known: tuple[str, ...]) -> list[str]:
-    return [as_json(secret)[1:-1] for secret in known]
-
-
-def restore(edited: str, original: str) -> str:
-    """Puts the original's secrets back into an edit of its redacted text, if it is clear which goes where."""
-    hidden = re.findall("|".join(map(re.escape, _known)) or "(?!)", original)
+def restore(edited: str, original: Any) -> str:
+    """Puts the secrets of a text or of plain data back into an edit, if it is clear which goes where."""
+    hidden, before = [], []
+    for text in _texts_in(original):
+        done = 0
+        for start, end in spans(text):
+            hidden.append(text[start:end])
+            before.append(_last_word(text[done:start]))
+            done = end
     *parts, last = edited.split(REDACTED)
-    if len(hidden) != len(parts) and len(set(hidden)) != 1:
+    # The word before each tells them apart if the user has deleted one or changed their order.
+    by_word = {word: secret for word, secret in zip(before, hidden, strict=True) if word}
+    if len(by_word) == len(hidden) and all(_last_word(part) in by_word for part in parts):
+        hidden = [by_word[_last_word(part)] for part in parts]
+    elif len(hidden) != len(parts) and len(set(hidden)) != 1:
         return edited
-    bare = (secret[1:-1] if secret[0] + secret[-1] == ":@" else secret for secret in cycle(hidden))
-    return "".join(part + secret for part, secret in zip(parts, bare, strict=False)) + last
+    return "".join(part + secret for part, secret in zip(parts, cycle(hidden), strict=False)) + last
 
 
 def split_unfinished(text: str) -> tuple[str, str]:
-    """Streamed text as what can be redacted now, and an ending that the next chunk may make a secret."""
-    cut = _start_of_unfinished(text)
-    # A whole secret may end in what could begin one. It is then held back whole.
-    while straddling := [
-        start
-        for secret in _known
-        if (start := text.find(secret, max(0, cut - len(secret) + 1), cut + len(secret) - 1)) != -1
-    ]:
-        cut = min(straddling)
+    """Streamed text as what can be redacted now, and an ending that the next chunk may make a secret.
+
+    The ending is usually the last word, so the caller must let it out when the stream ends.
+    """
+    cut = secret_shapes.start_of_unfinished(text)
+    if (known := _start_of_unfinished(text)) < cut:
+        cut = secret_shapes.start_of_unfinished(text[:known])
+    # A whole secret may reach into that ending. It is then held back too, with whatever gave it away.
+    for found in sorted(_find(text, learn=False) if cut else (), key=lambda each: each.end, reverse=True):
+        if found.context < cut < found.end:
+            cut = secret_shapes.start_of_word(text, found.context)
     return text[:cut], text[cut:]
 
 
+def _find(text: str, learn: bool = True) -> list[Found]:
+    found = secret_shapes.find(text)
+    # What only its surroundings gave away is remembered, since a model may repeat it without them.
+    if learn and found:
+        marked = {(start, end) for start, end, context in found if context == start}
+        values = {text[s:e] for s, e, _ in found if (s, e) not in marked and not text.startswith("…", e)}
+        distinctive = (value for value in values if secret_shapes.is_mixed(value))
+        _add(
+            {
+                form
+                for each in distinctive
+                for value in {each, unquote(each)}
+                for form in _forms_of_parts(value)
+            }
+        )
+    for start, end in (span for each in _known for span in each.find(text)):
+        inside = text[start] + text[end - 1] == ":@"  # A password in an address is known with its marks.
+        found.append(Found(start + inside, end - inside, start))
+    return found
+
+
 def _start_of_unfinished(text: str) -> int:
-    cut = len(text)
-    for secret in _known:
-        start = text.find(secret[0], max(0, len(text) - len(secret) + 1), cut)
-        while start != -1 and not secret.startswith(text[start:]):
-            start = text.find(secret[0], start + 1, cut)
-        if start != -1:
-            cut = start
-    return cut
+    return min((each.start_of_unfinished(text) for each in _known), default=len(text))
+
+
+def _last_word(text: str) -> str:
+    return "".join(text.split()[-1:])
+
+
+def _texts_in(value: Any) -> list[str]:
+    texts = []
+
+    def collect(text: str) -> str:
+        texts.append(text)
+        return text
+
+    plain_data(value, collect)
+    return texts
+
+
+def _objects_in(value: Any, depth: int = 0) -> Iterator[dict[Any, Any]]:
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    if isinstance(value, list | tuple) and depth < NESTING:
+        for item in value:
+            if not isinstance(item, str):
+                yield from _objects_in(item, depth + 1)
 
 
 def _is_secret(name: str, value: str) -> bool:
@@ -151,6 +246,12 @@ def _is_secret(name: str, value: str) -> bool:
     words = " ".join(name_words(name))
     is_key = _KEY_NAME.search(words) and not (words.endswith("key") and _PLAIN_WORD.fullmatch(value))
     return bool((is_key or _PASSWORD_NAME.search(words)) and not _SETTING_NAME.search(words))
+
+
+def _forms_of_parts(value: str) -> set[str]:
+    parts = {value, *value.split()[-1:], *value.splitlines()}
+    distinctive = (part for part in parts if len(part) >= SHORTEST and not _ORDINARY.fullmatch(part))
+    return {form for part in distinctive for form in _forms(part)}
 
 
 def _forms(secret: str) -> set[str]:
@@ -163,5 +264,4 @@ def _forms(secret: str) -> set[str]:
 def _add(forms: set[str]) -> None:
     global _known
     with _learning:
-        if not forms.issubset(_known):
-            _known = tuple(sorted(forms.union(_known), key=len, reverse=True))
+        _known = with_more(_known, forms)
