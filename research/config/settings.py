@@ -39,7 +39,8 @@ class ModelSettings(Struct, frozen=True):
 class BedrockSettings(Struct, frozen=True):
     region: str | None = None
     profile: str | None = None
-    inference_profile: Literal["global", "us", "eu", "jp", "au"] = "global"
+    inference_profile: Literal["auto", "global", "us", "us-gov", "eu", "jp", "au"] = "auto"
+    """Where the default models may be served. `auto` is the region's own geography."""
 
 
 class SourceSettings(Struct, frozen=True):

@@ -41,8 +41,8 @@ _PROVIDERS = {
         address_hint="the region or AWS_ENDPOINT_URL",
         advice={
             "access was denied": "Allow bedrock:InvokeModelWithResponseStream on the inference profile and "
-            "on its foundation model in every region. If your organisation blocks regions, set "
-            "inference_profile under [bedrock] to your geography. Or choose another model with --model.",
+            "on its foundation model in every region that the profile routes to. Or choose another model "
+            "with --model.",
             "the model was not found": "It may be retired, or Anthropic's use-case form may not have been "
             "sent: look it up in the Bedrock console's model catalog, or choose another with --model.",
             "throttled": "Wait a minute and retry. If it persists, lower max_tokens under [models], which "

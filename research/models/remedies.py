@@ -92,8 +92,8 @@ REMEDIES = (
     Remedy(
         "your organisation's policy forbids the model or its region",
         _REFUSALS,
-        "If it blocks regions, set inference_profile under [bedrock] to your geography. Otherwise ask its "
-        "administrator to allow the model in the policy.",
+        "Ask its administrator to allow the model in every region that its inference profile routes to. If "
+        "inference_profile under [bedrock] is global, remove it to stay in your geography.",
         words="(service|resource) control policy",
         refuses_model=True,
     ),
@@ -148,14 +148,15 @@ REMEDIES = (
     Remedy(
         "the model needs an inference profile",
         "ValidationException",
-        "Put global., us., eu., jp. or au. before the id: --model global.{model}.",
+        "Put your region's geography (us., us-gov., eu., jp. or au.) before the id, or global. to let calls "
+        "be served anywhere in the world.",
         words="on-demand throughput",
     ),
     Remedy(
         "the model is not offered here",
         "ValidationException",
         "Check the id in --model or under [models], and that its prefix (inference_profile under [bedrock]) "
-        "covers this region. The global. prefix works from every region.",
+        "covers this region.",
         words="model identifier is invalid",
         refuses_model=True,
     ),

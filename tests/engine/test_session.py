@@ -128,7 +128,7 @@ async def test_warming_up_reports_the_models_and_the_sources(harness):
     session.warm_up()
 
     assert await happens(up)
-    assert (session.status.models, harness.bedrock.requests) == ("Bedrock us-east-1", [])
+    assert (session.status.models, harness.bedrock.requests) == ("Bedrock us-east-1 (us)", [])
 
 
 async def test_after_a_switch_to_a_team_that_cannot_run_the_first_team_works_again(harness):

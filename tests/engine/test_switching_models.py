@@ -27,7 +27,7 @@ async def test_a_model_and_an_address_stay_with_their_provider(harness, serve):
     assert session.status.models == "Anthropic"
     assert [request.model[:6] for request in anthropic.requests] == ["claude", "mine"]
     assert [request.model for request in ollama.requests] == ["smol"]
-    assert harness.bedrock.requests[0].model.startswith("global.anthropic.")
+    assert harness.bedrock.requests[0].model.startswith("us.anthropic.")
 
 
 async def test_a_provider_that_cannot_be_used_leaves_the_old_one(harness, serve, monkeypatch):
@@ -58,6 +58,6 @@ async def test_a_switch_mends_a_team_that_was_not_ready_and_doctor_follows_it(ha
 
     await session.switch_models("bedrock", "us.amazon.nova-pro-v1:0")
 
-    assert (session.status.problem, session.status.models) == ("", "Bedrock us-east-1 nova-pro")
+    assert (session.status.problem, session.status.models) == ("", "Bedrock us-east-1 (us) nova-pro")
     assert all([check.ok async for check in session.diagnose()])
     assert [request.model for request in harness.bedrock.requests] == ["us.amazon.nova-pro-v1:0"]

@@ -21,7 +21,7 @@ from research.run import secrets
 from tests.support.bedrock import Reply
 from tests.support.providers import KEY, SERVERS
 
-OPUS = "global.anthropic.claude-opus-4-6-v1"
+OPUS = "us.anthropic.claude-opus-4-6-v1"
 
 
 def refused(code, message):

@@ -14,7 +14,7 @@ from tests.support.knowledge import PAGES, KnowledgeServer
 from tests.support.providers import SERVERS
 
 ANSWER = "Each partition takes 300 requests per second [1]."
-SONNET = "global.anthropic.claude-sonnet-4-6"
+SONNET = "us.anthropic.claude-sonnet-4-6"
 
 
 def calling(tool, **arguments):
@@ -193,7 +193,8 @@ def test_totals_are_the_sum_of_the_calls_with_revisits_and_cached_tokens(serve, 
     rates = [
         rate for r in whole for name, rate in (("haiku", 1), ("sonnet", 3), ("opus", 5)) if name in r.model
     ]
-    dollars = sum(rates) * (fresh + 0.1 * read + 1.25 * written + 5 * output) / 1e6
+    premium = 1.1 if provider == "bedrock" else 1
+    dollars = premium * sum(rates) * (fresh + 0.1 * read + 1.25 * written + 5 * output) / 1e6
     calls, total = len(whole), events[-1]["usage"]
     assert calls == len(of_type("model_finished", events)) - 1 == 9
     assert {kind: total[kind] and total[kind] - dropped[kind] for kind in total} == {

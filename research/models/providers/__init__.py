@@ -15,6 +15,7 @@ from strands.models import Model
 from research.config.errors import NoModelError, UsageError
 from research.config.settings import Settings, Tier
 from research.models.catalog import provider_info
+from research.models.geographies import place_of
 from research.models.providers.aws_account import AwsAccount
 from research.models.providers.base import ModelProvider, ModelSpec
 from research.run import secrets
@@ -51,7 +52,18 @@ class Models:
     def label(self) -> str:
         one_model = len(set(self.ids.values())) == 1 and not self.info.quotes_only
         model = self.factory.short_name(self.ids["fast"]) if one_model else ""
-        return " ".join(filter(None, (self.info.label, self.factory.region, model)))
+        routed = f"({', '.join(self._geographies)})" if self._geographies else ""
+        return " ".join(filter(None, (self.info.label, self.factory.region, routed, model)))
+
+    @property
+    def routing(self) -> str:
+        """A sentence on where else than in the region a call may be served. Empty if no model's id says."""
+        places = " or ".join(map(place_of, self._geographies))
+        return f"Calls may be served there or in {places}." if places else ""
+
+    @property
+    def _geographies(self) -> list[str]:
+        return list(dict.fromkeys(filter(None, map(self.factory.geography, self.ids.values()))))
 
     def model(
         self, tier: Tier, *, one_tool_at_a_time: bool = False, cache_conversation: bool = False
@@ -64,8 +76,15 @@ class Models:
         return self._models[self._spec(tier, one_tool_at_a_time, cache_conversation)]
 
     def nearest(self, tier: Tier, refused: Container[str]) -> Tier | None:
-        """Whose model can stand in for a default one: of two that are as near, the cheaper."""
-        others = [] if tier in self._chosen else [each for each in TIERS if self.ids[each] not in refused]
+        """Whose model can stand in for a default one: of two that are as near, the cheaper.
+
+        A model that was chosen for one tier does not take another tier's calls out of their geography.
+        """
+        if tier in self._chosen:
+            return None
+        within = (None, self.factory.geography(self.ids[tier]))
+        usable = (each for each in TIERS if self.ids[each] not in refused)
+        others = [each for each in usable if self.factory.geography(self.ids[each]) in within]
         return min(others, key=lambda each: abs(TIERS.index(each) - TIERS.index(tier)), default=None)
 
     def _spec(self, tier: Tier, one_tool_at_a_time: bool, cache_conversation: bool) -> ModelSpec:
@@ -77,7 +96,4 @@ class Models:
             return self.factory.defaults[tier]
         if model_id := (settings.model or "").strip() or self.tier_ids[tier]:
             return model_id
-        raise NoModelError(
-            f"The {self.provider} provider has no default model for the {tier} tier. Give --model ID, or set "
-            "fast, balanced and deep under [models] in the config file."
-        )
+        raise NoModelError(self.factory.why_no_default(tier))

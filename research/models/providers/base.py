@@ -29,6 +29,7 @@ class ModelProvider(ABC):
 
     def __init__(self, settings: Settings, info: ProviderInfo) -> None:
         self._settings = settings.models
+        self._name = settings.provider
         self._info = info
         self._address = settings.models.base_url or os.environ.get(info.address_variable) or None
         self._key = checked_key(os.environ.get(info.key_variable, ""), info.key_variable)
@@ -43,6 +44,17 @@ class ModelProvider(ABC):
     def short_name(self, model_id: str) -> str:
         """What tells the model from the provider's others, where there is little room."""
         return model_id
+
+    def geography(self, model_id: str) -> str | None:
+        """The part of the world that the model's calls may be routed to, if its id says."""
+        return None
+
+    def why_no_default(self, tier: Tier) -> str:
+        """The cause and the next step, for a tier that has no model."""
+        return (
+            f"The {self._name} provider has no default model for the {tier} tier. Give --model ID, or set "
+            "fast, balanced and deep under [models] in the config file."
+        )
 
     def _web_address(self) -> str | None:
         if not self._address or is_well_formed(self._address):

@@ -5,11 +5,13 @@ import re
 
 from botocore.config import Config
 from botocore.exceptions import BotoCoreError, InvalidRegionError
+from botocore.utils import validate_region_name
 from strands.models import BedrockModel, CacheConfig, Model
 
 from research.config.errors import UsageError
-from research.config.settings import Settings
+from research.config.settings import Settings, Tier
 from research.models.catalog import ProviderInfo
+from research.models.geographies import geography_of_model, geography_of_region, place_of, ways_out_of
 from research.models.providers.aws_account import API_KEY_VARIABLE, AwsAccount, DeferredCredentials
 from research.models.providers.base import ModelProvider, ModelSpec, checked_key
 from research.run import secrets
@@ -17,6 +19,9 @@ from research.run import secrets
 _HAIKU = "anthropic.claude-haiku-4-5-20251001-v1:0"
 _SONNET = "anthropic.claude-sonnet-4-6"
 _OPUS = "anthropic.claude-opus-4-6-v1"
+_OLDER_SONNET = "anthropic.claude-sonnet-4-5-20250929-v1:0"
+# These geographies lack some of the three, and any other profile would take the data out of them.
+_FEWER_MODELS = {"jp": (_HAIKU, _SONNET, _SONNET), "us-gov": (_OLDER_SONNET,) * 3}
 _CONNECT_SECONDS = 10
 _ORIGINS = {
     "env": "keys in the environment",
@@ -38,11 +43,18 @@ class BedrockProvider(ModelProvider):
         account = AwsAccount(settings.bedrock)
         self.region, self.region_origin = account.region, account.region_origin
         self._profile = account.profile
-        prefix = settings.bedrock.inference_profile
-        # Opus has no jp profile, and any other profile would take the data out of Japan.
-        strongest = _SONNET if prefix == "jp" else _OPUS
-        fast, balanced, deep = (f"{prefix}.{model}" for model in (_HAIKU, _SONNET, strongest))
-        self.defaults = {"fast": fast, "balanced": balanced, "deep": deep}
+        try:
+            validate_region_name(self.region)
+        except InvalidRegionError:
+            raise UsageError(
+                f"{self.region!r}, from {self.region_origin}, is not an AWS region. "
+                "Give one such as us-east-1."
+            ) from None
+        asked = settings.bedrock.inference_profile
+        if prefix := geography_of_region(self.region) if asked == "auto" else asked:
+            models = _FEWER_MODELS.get(prefix, (_HAIKU, _SONNET, _OPUS))
+            fast, balanced, deep = (f"{prefix}.{model}" for model in models)
+            self.defaults = {"fast": fast, "balanced": balanced, "deep": deep}
         self._key = checked_key(os.environ.get(API_KEY_VARIABLE, ""), API_KEY_VARIABLE)
         self._credentials = DeferredCredentials(account)
         self._session = account.session(self._credentials)
@@ -67,11 +79,6 @@ class BedrockProvider(ModelProvider):
                 cache_config=CacheConfig(messages_ttl=spec.cache_conversation),
                 additional_request_fields=one_tool if spec.one_tool_at_a_time else None,
             )
-        except InvalidRegionError:
-            raise UsageError(
-                f"{self.region!r}, from {self.region_origin}, is not an AWS region. "
-                "Give one such as us-east-1."
-            ) from None
         except (BotoCoreError, ValueError) as error:
             raise UsageError(
                 f"Bedrock's client could not be set up: {secrets.redact(str(error)).rstrip('.')}. "
@@ -82,6 +89,19 @@ class BedrockProvider(ModelProvider):
 
     def short_name(self, model_id: str) -> str:
         return re.sub(r"^arn:.*/|(?:[a-z-]+\.)+(?=[a-z])|(?:-\d{8})?-v\d+(?::\d+)?$", "", model_id)
+
+    def geography(self, model_id: str) -> str | None:
+        return geography_of_model(model_id)
+
+    def why_no_default(self, tier: Tier) -> str:
+        ways = " or ".join(f'"{each}" for {place_of(each)}' for each in ways_out_of(self.region))
+        allow = f"To let them leave it, set inference_profile under [bedrock] in the config file to {ways}. "
+        return (
+            f"Bedrock cannot keep calls to the default models within the geography of {self.region}, the "
+            f"region from {self.region_origin}. {allow if ways else ''}To keep them there, give --model ID "
+            "with a model that the region serves itself. Or choose another region, or use --provider "
+            "extractive."
+        )
 
     def credentials(self) -> str:
         if self._key:

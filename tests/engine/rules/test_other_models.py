@@ -22,7 +22,7 @@ from tests.support.aws_team import (
 from tests.support.bedrock import Reply
 
 HAIKU, SONNET, OPUS = (
-    f"global.anthropic.claude-{name}" for name in ("haiku-4-5-20251001-v1:0", "sonnet-4-6", "opus-4-6-v1")
+    f"us.anthropic.claude-{name}" for name in ("haiku-4-5-20251001-v1:0", "sonnet-4-6", "opus-4-6-v1")
 )
 DENIED = Reply(error=("AccessDeniedException", "No identity-based policy allows the action."))
 TOO_LONG = Reply(error=("ValidationException", "Input is too long for requested model."))

@@ -43,7 +43,7 @@ def test_auto_takes_bedrock_when_the_environment_shows_credentials(monkeypatch, 
     monkeypatch.setenv(variable, "")
     assert Models(Settings()).provider == "extractive"
     monkeypatch.setenv(variable, "/something")
-    assert Models(Settings()).label == "Bedrock us-east-1"
+    assert Models(Settings()).label == "Bedrock us-east-1 (us)"
     assert Models(Settings(offline=True)).label == "extractive"
 
 

@@ -27,7 +27,7 @@ def test_each_tier_stays_within_the_chosen_geography(prefix, deep):
 def test_one_model_wins_over_the_tiers_which_win_over_the_defaults():
     tiers = ModelSettings(deep="mine")
     assert list(Models(Settings(provider="bedrock", models=tiers)).ids.values())[1:] == [
-        f"global.{SONNET}",
+        f"us.{SONNET}",
         "mine",
     ]
     models = Models(Settings(provider="bedrock", model="one", models=tiers))
