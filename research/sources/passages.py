@@ -5,6 +5,7 @@ from dataclasses import dataclass
 from typing import Any, Literal
 
 HealthState = Literal["connecting", "up", "down"]
+RSS_TOOL = "rss"
 
 
 @dataclass(frozen=True)
@@ -55,3 +56,5 @@ class SourceTool:
     """Reports every failure in its result. Only cancellation is raised. Calls may be made at once."""
     server: str = ""
     """The name of the MCP server that offers it, if one does."""
+    is_local: bool = False
+    """It searches in this process, so no one else sees its arguments."""

@@ -5,14 +5,34 @@ from typing import TYPE_CHECKING
 
 from research.run import events as ev
 from research.run.text import counted, name_words, one_line
+from research.sources.passages import RSS_TOOL
 
 if TYPE_CHECKING:
     from mcp.types import Tool
 
-_READING = """
-    search read get list find fetch look lookup retrieve query describe recommend show view browse resolve
-    grep docs documentation
-"""
+_SEARCHING = {"search", "websearch"}
+_PHRASE_PARAMETERS = {"search", "query", "queries", "q", "phrase", "keyword", "keywords", "term", "question"}
+_READING = {"read", "fetch", "get", "retrieve", "list"}
+_PAGES = {
+    "doc",
+    "docs",
+    "documentation",
+    "page",
+    "pages",
+    "article",
+    "articles",
+    "sections",
+    "html",
+    "markdown",
+}
+# Tools of well-known servers for documentation, knowledge bases and web pages, whose names say less.
+_KNOWN_READERS = {
+    *("aws___list_regions", "aws___get_regional_availability", "aws___retrieve_skill"),
+    *("recommend", "get_available_services", "fetch", "fetch_url", "read_url", "resolve-library-id"),
+    *("ListKnowledgeBases", "QueryKnowledgeBases", "retrieve_from_aws_kb"),
+}
+# These take back what the rule allows, as in `search_and_replace` or `delete_saved_search`.
+_JOINING = {"and", "or", "then"}
 _ACTING = """
     abort accept add append apply approve assign assume attach book build buy call cancel change clean clear
     click clone close commit configure copy create delete deploy deregister destroy detach disable drop edit
@@ -24,7 +44,7 @@ _ACTING = """
 """
 # Reading these changes nothing, but would put a credential in front of a model and into the run file.
 _CREDENTIALS = {"secret", "secrets", "credential", "credentials", "password", "token", "presigned"}
-_PROGRAMS = {"sql", "statement", "command", "cmd", "script"}
+_PROGRAMS = {"sql", "statement", "command", "cmd", "script", "method", "body"}
 _LONGEST_NAME = 64
 
 
@@ -38,22 +58,34 @@ def offered(listed: list["Tool"], allowed: tuple[str, ...]) -> tuple[list["Tool"
 
 
 def is_read_only(tool: "Tool") -> bool:
-    """The server's own word, if it gives one. Else the name must say that it reads, and not that it acts."""
+    """The server's own word, if it gives one. Without that, only a tool that searches or reads pages is."""
     if hints := tool.annotations:
         if hints.read_only_hint is not None:
             return hints.read_only_hint
         if hints.destructive_hint:
             return False
-    words = set(name_words(tool.name))
-    parameters = name_words(" ".join(tool.input_schema.get("properties") or ()))
-    if words & {*_ACTING.split(), *_CREDENTIALS} or words.union(parameters) & _PROGRAMS:
+    words = name_words(tool.name)
+    parameters = set(name_words(" ".join(tool.input_schema.get("properties") or ())))
+    if {*_JOINING, *_ACTING.split(), *_CREDENTIALS, *_PROGRAMS}.intersection(words) or parameters & _PROGRAMS:
         return False
-    return not words.isdisjoint(_READING.split()) or any(word.endswith("search") for word in words)
+    return tool.name in _KNOWN_READERS or _searches(words, parameters) or _reads_pages(words)
+
+
+def _searches(words: list[str], parameters: set[str]) -> bool:
+    """`optimize_search_index` has the word too, but takes nothing to search for."""
+    if _SEARCHING.isdisjoint(words):
+        return False
+    return bool(parameters & _PHRASE_PARAMETERS) or {*_SEARCHING, *_PAGES}.issuperset(words)
+
+
+def _reads_pages(words: list[str]) -> bool:
+    """The last word is what is read: `get_page` reads a page, and `get_page_permissions` does not."""
+    return not _READING.isdisjoint(words) and words[-1] in _PAGES
 
 
 def distinct_names(tools: list[tuple[str, str]]) -> list[str]:
     """For each server and tool, a name that model providers accept. The first to claim a name keeps it."""
-    taken = {ev.FEED_TOOL, ev.HANDOFF_TOOL, ev.REVIEW_TOOL, ev.RESEARCH_TOOL}
+    taken = {ev.FEED_TOOL, RSS_TOOL, ev.HANDOFF_TOOL, ev.REVIEW_TOOL, ev.RESEARCH_TOOL}
     names = []
     for server, tool in tools:
         name, attempt = _accepted(tool), 1

@@ -19,7 +19,7 @@ def tool(name, *parameters, **hints):
     [
         *(each["name"] for each in TOOLS),
         *("search", "recommend", "read_sections", "fetch", "QueryKnowledgeBases", "resolve-library-id"),
-        *("microsoft_docs_search", "listCommits", "websearch"),
+        *("microsoft_docs_search", "websearch", "brave_web_search", "get-library-docs", "readArticle"),
     ],
 )
 def test_an_unannotated_tool_that_reads_is_offered(name):
@@ -36,15 +36,26 @@ def test_an_unannotated_tool_that_reads_is_offered(name):
         "run_query",
         "get_secret_value",
         "zap",
+        *("mysql_query", "resolve_incident", "get_api_key", "query", "execute_sql", "read_query"),
+        *("listCommits", "describe_table", "read_file", "get_page_token", "get_login_url", "send_page"),
+        *("delete_saved_search", "search_secrets", "search_and_archive", "elasticsearch", "deep_research"),
     ],
 )
 def test_an_unannotated_tool_that_may_act_is_withheld(name):
     assert not is_read_only(tool(name))
+    assert not is_read_only(tool(name, "query"))
+
+
+def test_the_word_search_counts_only_in_a_tool_that_takes_something_to_search_for():
+    assert not is_read_only(tool("optimize_search_index", "index"))
+    assert is_read_only(tool("search_repositories", "search", "page"))
+    assert is_read_only(tool("search_docs", "what"))
 
 
 def test_a_reading_name_does_not_excuse_taking_a_program():
-    assert not is_read_only(tool("query", "sql"))
-    assert not is_read_only(tool("get_output", "cli_command"))
+    assert not is_read_only(tool("search", "sql"))
+    assert not is_read_only(tool("get_docs", "cli_command"))
+    assert not is_read_only(tool("fetch", "url", "method", "body"))
 
 
 def test_an_annotation_outranks_the_name():
