@@ -8,10 +8,13 @@ import argparse
 import asyncio
 import html
 import json
+import os
 import re
 import statistics
 import sys
+import tempfile
 from collections.abc import Iterator
+from contextlib import closing
 from dataclasses import dataclass
 from functools import lru_cache
 from pathlib import Path
@@ -141,20 +144,28 @@ def _share(part: int, whole: int) -> str:
     return f"{part}/{whole} ({part / whole:.0%})" if whole else "none"
 
 
+def reference_as_a_server(folder: Path) -> str:
+    """An MCP file. The rules cannot tell this server from one that sends their searches on."""
+    home = {name: value for name, value in os.environ.items() if name == "RESEARCH_TUI_HOME"}
+    entry = {"command": sys.executable, "args": ["-m", "research.sources.reference"], "env": home}
+    (path := folder / "mcp.json").write_text(json.dumps({"mcpServers": {"reference": entry}}))
+    return str(path)
+
+
 async def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("sets", nargs="*", metavar="SET", help=f"any of {', '.join(sets())}; all by default")
     parser.add_argument("--misses", action="store_true", help="list the questions that were missed")
+    parser.add_argument("--as-server", action="store_true", help="search with only what a server is sent")
     arguments = parser.parse_args()
     if unknown := set(arguments.sets) - set(sets()):
         parser.error(f"no set is named {', '.join(unknown)}")
     print("| Set | Good, of answerable | Good, of `completed` | `completed`, of good | Median characters |")
     print("|---|---|---|---|---|")
-    session = Session(Settings(offline=True, record=False))
-    try:
-        met = [await measure(session, name, arguments.misses) for name in arguments.sets or sets()]
-    finally:
-        session.close()
+    with tempfile.TemporaryDirectory() as folder:
+        servers = reference_as_a_server(Path(folder)) if arguments.as_server else None
+        with closing(Session(Settings(offline=True, record=False, mcp_config=servers))) as session:
+            met = [await measure(session, name, arguments.misses) for name in arguments.sets or sets()]
     return 0 if all(met) else 1
 
 

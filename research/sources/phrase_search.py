@@ -1,6 +1,7 @@
 """Puts a phrase to a search tool that is known only by its name and schema."""
 
 import re
+from collections.abc import Callable
 from typing import Any
 
 from research.run.text import one_line
@@ -62,6 +63,15 @@ def phrase_arguments(tool: str, schema: dict[str, Any], phrase: str) -> dict[str
         if name in texts and len(needed) <= 1 and (is_phrase or isinstance(texts[name], dict)):
             return {name: texts[name]} | arguments
     return {}
+
+
+def with_phrase_changed(arguments: Any, blank: Any, change: Callable[[str], str]) -> Any:
+    """`blank` is what `phrase_arguments` gives for an empty phrase, which shows where the phrase goes."""
+    if isinstance(arguments, dict) and isinstance(blank, dict):
+        return {name: with_phrase_changed(each, blank.get(name), change) for name, each in arguments.items()}
+    if isinstance(arguments, list) and blank == [""]:
+        return [change(str(each)) for each in arguments]
+    return change(str(arguments)) if blank == "" else arguments
 
 
 def _takes(field: object, kind: str) -> bool:

@@ -55,7 +55,7 @@ class SourcePool:
         def connection(server: Server) -> "Source":
             from research.sources.mcp.connection import Connection
 
-            return Connection(server, settings.sources, self._changed)
+            return Connection(server, settings.sources, self._changed, settings.offline)
 
         self._connections = [
             connection(each) for each in servers or () if not _reason_to_skip(each, settings)
@@ -80,6 +80,11 @@ class SourcePool:
         offered = [(each, tool) for each in self._in_use() if each.is_up for tool in each.tools]
         names = distinct_names([(connection.name, tool.name) for connection, tool in offered])
         return [self._tool(name, *each) for name, each in zip(names, offered, strict=True)]
+
+    @property
+    def is_local(self) -> bool:
+        """Whether the built-in reference is all that it searches."""
+        return all(isinstance(each, LocalReference) for each in self._connections)
 
     def outages(self) -> tuple[Health, ...]:
         """The MCP servers that are down now."""
@@ -111,7 +116,7 @@ class SourcePool:
         about = (tool.description or "").strip() or f"{tool.name}, from {connection.name}."
         schema, own_names = with_accepted_names(tool.input_schema)
         call = partial(self._call, connection, tool.name, own_names)
-        return SourceTool(name, about, schema, call, connection.name)
+        return SourceTool(name, about, schema, call, connection.name, isinstance(connection, LocalReference))
 
     async def _call(
         self, connection: "Source", tool: str, own_names: dict[str, str], arguments: dict[str, Any]

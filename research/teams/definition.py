@@ -6,11 +6,13 @@ from msgspec import Struct
 
 from research.config.settings import Score, Tier
 from research.run.events import FEED_TOOL, RESEARCH_TOOL, REVIEW_TOOL, SEARCH_FIRST, Member, TeamShape
+from research.sources.passages import RSS_TOOL
 
 FORMAT = 1
 
 MCP_TOOLS = "mcp"
-OWN_TOOLS = (MCP_TOOLS, FEED_TOOL, REVIEW_TOOL, RESEARCH_TOOL, SEARCH_FIRST)
+OWN_TOOLS = (MCP_TOOLS, FEED_TOOL, REVIEW_TOOL, RESEARCH_TOOL, SEARCH_FIRST, RSS_TOOL)
+FEED_TOOLS = (FEED_TOOL, RSS_TOOL)
 
 
 class AgentDefinition(Struct, frozen=True):

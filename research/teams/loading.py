@@ -13,7 +13,7 @@ from msgspec import structs
 from research.config import limits, paths, user_files
 from research.config.errors import UsageError
 from research.config.settings import WHATS_NEW_FEED, Settings, check_feeds
-from research.run.events import FEED_TOOL, RESEARCH_TOOL, REVIEW_TOOL, SEARCH_FIRST, TeamShape
+from research.run.events import RESEARCH_TOOL, REVIEW_TOOL, SEARCH_FIRST, TeamShape
 from research.teams import definition as known
 from research.teams.definition import AgentDefinition, TeamDefinition
 
@@ -92,7 +92,7 @@ def sources_of(team: Team, settings: Settings) -> tuple[tuple["Server", ...] | N
         servers = parse_servers(definition.mcp_servers, team.name)
     if not definition or not any(agent.uses_servers for agent in definition.agents.values()):
         servers = ()
-    if not definition or not definition.holders(FEED_TOOL) or settings.offline:
+    if not definition or not any(map(definition.holders, known.FEED_TOOLS)) or settings.offline:
         return servers, ()
     feeds = (settings.feeds, definition.feeds, (WHATS_NEW_FEED,))
     return servers, next(each for each in feeds if each is not None)

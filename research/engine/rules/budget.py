@@ -2,20 +2,21 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Collection, Coroutine
+from collections.abc import AsyncGenerator, Collection, Coroutine, Mapping
 from typing import Any, TypeVar
 
 from strands.middleware import InvokeModelContext, TypedEvent
 
+from research.config.errors import UsageError
 from research.config.settings import Limits
+from research.models.prices import cost
 from research.run.early_work import is_early_draft
-from research.run.events import Notice
+from research.run.events import Notice, Usage
 from research.run.journal import Journal
 from research.run.text import counted
 
 T = TypeVar("T")
 _TICK = 0.05
-_NO_PRICE = "The price of a model is unknown, so limits.dollars cannot stop this run. Set limits.tokens."
 
 
 class LimitReached(Exception):
@@ -35,20 +36,28 @@ class Budget:
         self._warned = False
         self._stopping: set[asyncio.Task[Any]] = set()
 
-    def spend_call(self, agent: str) -> None:
+    def spend_call(self, agent: str, model: Mapping[str, Any]) -> None:
         limits, usage = self._limits, self._state.usage
         if limits.tokens and usage.tokens >= limits.tokens:
             raise LimitReached(f"{limits.tokens:,} tokens", "tokens")
         if limits.dollars and (usage.cost_usd or 0) >= limits.dollars:
             raise LimitReached(f"${limits.dollars:g}", "dollars")
-        if limits.dollars and usage.cost_usd is None and not self._warned:
-            self._warned = True
-            self._journal.emit(Notice(_NO_PRICE, warning=True))
+        if limits.dollars and (usage.cost_usd is None or cost(model, Usage()) is None):
+            self._do_without_a_price(model["id"] if usage.cost_usd is not None else "an earlier call")
         # The last call is kept for the answer.
         kept = self._state.shape.orchestrator not in (None, agent)
         if self._calls + kept >= limits.model_calls:
             raise LimitReached(counted(limits.model_calls, "model call"), "model_calls", leaves_room=kept)
         self._calls += 1
+
+    def _do_without_a_price(self, unpriced: str) -> None:
+        """Whoever set a cap on spending must not get a run with none."""
+        cause = f"The price of {unpriced} is unknown, so limits.dollars cannot stop this run."
+        if not self._limits.tokens:
+            raise UsageError(f"{cause} Set limits.tokens too, or remove limits.dollars, in the config file.")
+        if not self._warned:
+            self._warned = True
+            self._journal.emit(Notice(f"{cause} Only limits.tokens can.", warning=True))
 
     def has_calls(self, count: int) -> bool:
         return self._calls + count <= self._limits.model_calls

@@ -21,13 +21,22 @@ from research.engine.rules.fitting import Fitting
 from research.engine.rules.local_models import LocalModels
 from research.engine.rules.retries import VisibleRetries, end_fruitless_turns, require_message_stop
 from research.engine.rules.review import ReviewLoop
-from research.engine.rules.search_tools import SearchTools, noting_waits, report, stock_tool
+from research.engine.rules.search_tools import (
+    OFFLINE_STOCK,
+    SearchTools,
+    notice_once,
+    noting_waits,
+    report,
+    stock_tool,
+)
 from research.engine.rules.stored_sources import stored_mcp_tools
 from research.engine.stop_reasons import failure
 from research.models.catalog import provider_info
 from research.models.providers import Models
 from research.probe.exceptions import causes, describe_error
+from research.probe.models import describe_model
 from research.run.events import FEED_TOOL
+from research.sources.feeds.rss_tool import rss_tool
 from research.sources.feeds.tool import search_tool
 from research.sources.passages import SourceTool
 from research.sources.pool import SourcePool
@@ -127,7 +136,7 @@ class RuleContext:
 
     def agent(self, name: str) -> Agent:
         definition = self.team.agents[name]
-        stock = [tool for tool in definition.tools if tool not in OWN_TOOLS]
+        stock = self._stock_tools(name)
         searches = SearchTools(name, self.observation, self.attachments)
         agent = self.bare_agent(name, [], at_once=definition.searches and not stock)
 
@@ -141,6 +150,8 @@ class RuleContext:
             equip()
         on = agent.hooks.add_callback
         on(hooks.BeforeToolCallEvent, searches.mask)
+        if self._resources.models.info.quotes_only:
+            on(hooks.BeforeToolCallEvent, searches.keep_known_words)
         on(hooks.AfterToolCallEvent, partial(searches.number_result, stock))
         self.local.join(agent)
         end_fruitless_turns(agent, most=2 if name == self.team.reviewer else 3)
@@ -189,9 +200,17 @@ class RuleContext:
         """True for an agent whose only job is to search feeds, when there are none."""
         return self.team.agents[name].tools == (FEED_TOOL,) and not self._resources.pool.feeds
 
+    def _stock_tools(self, name: str) -> list[str]:
+        wanted = [tool for tool in self.team.agents[name].tools if tool not in OWN_TOOLS]
+        withheld = [tool for tool in wanted if self._resources.settings.offline and tool not in OFFLINE_STOCK]
+        if withheld:
+            text = f"{name} is not given {', '.join(withheld)}, because of --offline."
+            notice_once(self.journal, text, warning=True)
+        return [tool for tool in wanted if tool not in withheld]
+
     def _source_tools(self, name: str) -> list[SourceTool]:
         wanted, pool = self.team.agents[name].tools, self._resources.pool
-        feeds = [search_tool(pool.feeds)] if FEED_TOOL in wanted else []
+        feeds = [tool for tool in (search_tool(pool.feeds), rss_tool(pool.feeds)) if tool.name in wanted]
         return (self._server_tools() if MCP_TOOLS in wanted else []) + feeds
 
     def _server_tools(self) -> list[SourceTool]:
@@ -207,8 +226,8 @@ class RuleContext:
         if visit.retry:
             return
         try:
-            self.budget.spend_call(name)
-        except LimitReached:
+            self.budget.spend_call(name, describe_model(event.agent.model))
+        except (LimitReached, UsageError):
             self.journal.end_visit(visit, "stopped")
             raise
 

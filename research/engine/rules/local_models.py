@@ -22,7 +22,7 @@ from research.models.failures import brief
 from research.models.providers import Models
 from research.run.events import HANDOFF_TOOL, REVIEW_TOOL, Notice
 from research.run.journal import Journal
-from research.run.records import Source
+from research.run.records import Source, ToolCall
 from research.sources.numbering import within_budget
 from research.sources.phrase_search import as_phrase
 from research.sources.prompt_blocks import PromptBlock, inert
@@ -131,16 +131,21 @@ class LocalModels:
         state, questions, assessed = self._state, self._attachments.questions, []
         sources = [PromptBlock(_attributes(source), source.text) for source in state.sources.values()]
         for question in questions:
-            phrase = as_phrase(question.text)
-            calls = (
-                call for call in state.tool_calls if len(questions) == 1 or phrase in call.arguments.values()
-            )
+            calls = state.tool_calls if len(questions) == 1 else self._searches_for(question)
             said = [messages.report(call.finished.result, 1, False) for call in calls if call.finished]
             today = date.fromisoformat(self._started.today)
             assessed.append(
                 (question, assess(question.text, sources, messages.reports_in(said).get(1, ()), today))
             )
         return assessed
+
+    def _searches_for(self, question: Question) -> list[ToolCall]:
+        """The built-in reference was given the whole phrase, and a server only its known words."""
+        phrase = as_phrase(question.text)
+        sent = (phrase, self._attachments.search_words.kept(phrase))
+        return [
+            call for call in self._state.tool_calls if any(each in sent for each in call.arguments.values())
+        ]
 
 
 def _attributes(source: Source) -> dict[str, str]:

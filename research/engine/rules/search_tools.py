@@ -22,20 +22,32 @@ from research.probe.plain import plain_data
 from research.probe.reuse import StoredTool
 from research.probe.scope import Fact
 from research.run import events as ev
+from research.run import personal
 from research.run.early_work import BY_RULE, EARLY
 from research.run.invocations import result_text
 from research.run.journal import Journal
-from research.run.personal import masked_values
+from research.run.mail import questions_in
 from research.run.records import Source, Visit
 from research.run.text import as_json, one_line
 from research.sources import prompt_blocks, waits
+from research.sources.masking import masked_values
 from research.sources.numbering import enter
 from research.sources.passages import Found, Health, Passage, SourceTool
-from research.sources.phrase_search import phrase_arguments, searching
+from research.sources.phrase_search import phrase_arguments, searching, with_phrase_changed
 
 _REPEATED = "You have made that call already, and have its results. Move on."
-# The modules of strands_tools that send their arguments to a search service or to any address.
-_STOCK_SEARCHES = ("rss", "http_request", "retrieve", "tavily", "exa", "bright_data")
+_NOT_SENT = "Nothing was searched for: the built-in reference knows too few of the question's words."
+_LEFT_OUT = (
+    "A rule's search left out the words that the built-in reference does not know, as they may be private. "
+    "A question of one sentence is searched for as you typed it."
+)
+# The modules of strands_tools that send their arguments to a search service.
+_STOCK_SEARCHES = ("retrieve", "tavily", "exa", "bright_data", "search_video")
+# Those that reach no other host. The last two can, but only with a command that the user has agreed to.
+OFFLINE_STOCK = (
+    *("calculator", "current_time", "diagram", "editor", "environment", "file_read", "file_write"),
+    *("handoff_to_user", "image_reader", "journal", "sleep", "stop", "batch", "shell", "python_repl"),
+)
 
 
 class SearchTools:
@@ -56,12 +68,17 @@ class SearchTools:
 
     def mask(self, event: BeforeToolCallEvent) -> None:
         """Before the call is reported, so that the run shows what was really sent."""
-        name = event.tool_use["name"]
+        name, given = event.tool_use["name"], event.tool_use["input"]
         if name.startswith(_STOCK_SEARCHES) or name in (tool.name for tool in self._tools):
-            event.tool_use = {
-                **event.tool_use,
-                "input": masked_values(event.tool_use["input"], self._was_given),
-            }
+            event.tool_use = {**event.tool_use, "input": masked_values(given, self._was_given)}
+        elif name == "http_request":
+            # It keeps an IP address and a signature, since it goes to the host that they belong to.
+            event.tool_use = {**event.tool_use, "input": personal.masked_values(given, self._was_given)}
+
+    async def keep_known_words(self, event: BeforeToolCallEvent) -> None:
+        """For the extractive model, all of whose searches are a rule's."""
+        if tool := next((each for each in self._tools if each.name == event.tool_use["name"]), None):
+            event.tool_use = {**event.tool_use, "input": await self._sendable(tool, event.tool_use["input"])}
 
     def number_result(self, stock_names: list[str], event: AfterToolCallEvent) -> None:
         """That of a stock tool or a reused search. A search that runs numbers its own."""
@@ -84,20 +101,35 @@ class SearchTools:
         await self._search_all(_first_searches(tools), self._journal.state.visits[0], EARLY)
 
     async def _search_all(self, tools: list[SourceTool], visit: Visit, prefix: str) -> None:
-        searches = [(tool, phrase) for tool in tools for phrase in self._attachments.phrases]
+        phrases = self._attachments.phrases
+        searches = [(tool, await self._arguments(tool, phrase)) for tool in tools for phrase in phrases]
 
-        async def search(tool: SourceTool, phrase: str) -> None:
+        async def search(tool: SourceTool, arguments: dict[str, Any]) -> None:
             use = f"{prefix}{self._journal.state.seq}"
-            arguments = phrase_arguments(tool.name, tool.schema, phrase)
             self._journal.emit(ev.ToolStarted(visit.agent, tool.name, arguments, use), visit)
             stored = self._reuse and await self._reuse.stored_answer(visit.awaiting(use))
-            finding = _read_back(stored) if stored else tool.call(arguments)
+            finding = _read_back(stored) if stored else _call(tool, arguments)
             result = await self._in_order(use, finding, share=len(searches))
             said = tool.name, result["content"][0]["text"], use, result["status"] == "success"
             numbers, reused = self._sources_found.pop((self.agent, use)), bool(stored) or UNSET
             self._journal.emit(ev.ToolFinished(visit.agent, *said, numbers, reused=reused), visit)
 
-        await asyncio.gather(*(search(tool, phrase) for tool, phrase in searches))
+        await asyncio.gather(*(search(tool, arguments) for tool, arguments in searches))
+
+    async def _arguments(self, tool: SourceTool, phrase: str) -> dict[str, Any]:
+        return await self._sendable(tool, phrase_arguments(tool.name, tool.schema, phrase))
+
+    async def _sendable(self, tool: SourceTool, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Every search that a rule makes passes here."""
+        words, started = self._attachments.search_words, self._journal.state.started
+        if tool.is_local or not words.applies:
+            return arguments
+        blank = phrase_arguments(tool.name, tool.schema, "")
+        kept: dict[str, Any] = await asyncio.to_thread(with_phrase_changed, arguments, blank, words.kept)
+        # Whoever pastes a mail expects this. Whoever typed two sentences may miss a word.
+        if kept != arguments and started and not questions_in(started.question):
+            notice_once(self._journal, _LEFT_OUT)
+        return kept
 
     async def _in_order(self, use_id: str, finding: Awaitable[Found], share: int = 1) -> ToolResult:
         """Searches run at once, but are numbered in the order of their calls, so that runs repeat."""
@@ -129,12 +161,12 @@ class SearchTools:
         made = [call for call in self._journal.state.latest[self.agent].tools if call.succeeded]
         repeats = sum((call.started.tool, call.arguments) == (tool.name, arguments) for call in made)
         if not repeats:
-            return await tool.call(arguments)
-        plain = phrase_arguments(tool.name, tool.schema, self._attachments.phrases[0])
+            return await _call(tool, arguments)
+        plain = await self._arguments(tool, self._attachments.phrases[0])
         if repeats > 1 or not _first_searches([tool]) or plain.items() <= arguments.items():
             return Found(remark=_REPEATED)
         self._journal.emit(ev.Notice(f"{self.agent} repeated a search, so a rule made another."))
-        found = await tool.call(plain)
+        found = await _call(tool, plain)
         return replace(found, remark=f"{_REPEATED} These are for the query itself. {found.remark}".strip())
 
     def _wrapped(self, tool: SourceTool) -> PythonAgentTool:
@@ -166,6 +198,13 @@ def _first_searches(tools: list[SourceTool]) -> list[SourceTool]:
     return [tool for tool in tools if tool in firsts.values()]
 
 
+async def _call(tool: SourceTool, arguments: dict[str, Any]) -> Found:
+    """A search with no words left is answered here, so that each question still has its one result."""
+    blank = phrase_arguments(tool.name, tool.schema, "")
+    is_blank = not tool.is_local and _first_searches([tool]) and blank.items() <= arguments.items()
+    return Found(remark=_NOT_SENT) if is_blank else await tool.call(arguments)
+
+
 async def _read_back(stored: Fact) -> Found:
     return found_in(result_text(stored["content"]), stored["status"] == "error")
 
@@ -184,12 +223,12 @@ def report(outages: tuple[Health, ...], journal: Journal) -> None:
 
 def noting_waits(journal: Journal) -> AbstractContextManager[None]:
     """Each source that makes the run wait is named once."""
+    return waits.told_to(lambda text: notice_once(journal, text, warning=True))
 
-    def note(text: str) -> None:
-        if not any(isinstance(each, ev.Notice) and each.text == text for each in journal.state.activity):
-            journal.emit(ev.Notice(text, warning=True))
 
-    return waits.told_to(note)
+def notice_once(journal: Journal, text: str, warning: bool = False) -> None:
+    if not any(isinstance(each, ev.Notice) and each.text == text for each in journal.state.activity):
+        journal.emit(ev.Notice(text, warning=warning))
 
 
 def stock_tool(name: str) -> Any:

@@ -41,7 +41,8 @@ def _is_ours(spec: dict[str, Any], declared: Sequence[str]) -> bool:
 
 def _tool(spec: dict[str, Any], pool: SourcePool) -> SourceTool:
     name = spec["name"]
-    return SourceTool(name, spec["description"], spec["inputSchema"]["json"], partial(_call, pool, name))
+    schema, call = spec["inputSchema"]["json"], partial(_call, pool, name)
+    return SourceTool(name, spec["description"], schema, call, is_local=pool.is_local)
 
 
 async def _call(pool: SourcePool, name: str, arguments: dict[str, Any]) -> Found:

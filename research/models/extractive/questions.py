@@ -5,7 +5,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from research.run import mail
-from research.run.personal import masked
+from research.sources.masking import masked
 from research.sources.reference.query import Query, read_query
 from research.sources.reference.vocabulary import vocabulary
 

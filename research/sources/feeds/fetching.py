@@ -10,6 +10,7 @@ from research.run import secrets
 from research.run.text import counted
 from research.sources.addresses import shown
 from research.sources.feeds.parsing import FeedEntry, parse_feed
+from research.sources.masking import masked
 from research.sources.outages import SourceError, explain, refusal
 from research.sources.passages import Health, HealthState
 
@@ -35,6 +36,10 @@ class Feed:
         self._fetched_at: float | None = None
         self._fetching = asyncio.Lock()
         self._failures = 0
+
+    def is_called(self, address: str) -> bool:
+        """A model knows a feed by its name or from a prompt, and its calls arrive masked."""
+        return masked(address).rstrip("/") in (masked(each).rstrip("/") for each in (self.name, self._url))
 
     async def read(self, fresh: bool = False) -> list[FeedEntry] | Health:
         """Its entries, newest first. A failure is not cached, but those who waited for it share it."""

@@ -54,7 +54,7 @@ class _FeedQuery:
 
 
 def search_tool(feeds: Sequence[Feed]) -> SourceTool:
-    return SourceTool("search_feeds", _DESCRIPTION, _SCHEMA, partial(_search_feeds, feeds))
+    return SourceTool("search_feeds", _DESCRIPTION, _SCHEMA, partial(_search_feeds, feeds), is_local=True)
 
 
 async def _search_feeds(feeds: Sequence[Feed], arguments: dict[str, Any]) -> Found:

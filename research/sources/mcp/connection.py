@@ -37,7 +37,9 @@ _PING_SECONDS = 2.0
 class Connection:
     """One task owns the session, because the SDK's contexts must be left by the task that entered them."""
 
-    def __init__(self, server: Server, settings: SourceSettings, on_change: Callable[[], None]) -> None:
+    def __init__(
+        self, server: Server, settings: SourceSettings, on_change: Callable[[], None], offline: bool = False
+    ) -> None:
         self.server = server
         self.name = server.name
         self.tools: list[types.Tool] = []
@@ -51,6 +53,7 @@ class Connection:
             call_seconds=server.call_seconds or settings.call_seconds,
         )
         self._on_change = on_change
+        self._offline = offline
         self._owner: asyncio.Task[None] | None = None
         self._scope: anyio.CancelScope | None = None
         self._session: ClientSession | None = None
@@ -141,7 +144,7 @@ class Connection:
 
     async def _hold_session(self, scope: anyio.CancelScope) -> None:
         if self.server.transport == "stdio":
-            transport = child_process(self.server)
+            transport = child_process(self.server, self._offline)
         else:
             transport = remote_server(self.server, self._settings, self._turns)
         async with transport as streams, LenientSession(streams) as session:

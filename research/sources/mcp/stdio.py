@@ -10,6 +10,7 @@ import json
 import logging
 import os
 import re
+import socket
 import sys
 import threading
 from collections.abc import AsyncIterable, AsyncIterator
@@ -41,17 +42,19 @@ _INHERITED = re.compile(r"\w+_proxy|lang|lc_\w+|tmpdir|ssl_cert_\w+|\w+_ca_(?:bu
 
 
 @asynccontextmanager
-async def child_process(server: Server) -> AsyncIterator[tuple[Any, Any]]:
+async def child_process(server: Server, offline: bool = False) -> AsyncIterator[tuple[Any, Any]]:
     """The streams of a session. Raises SourceError as soon as the process ends."""
     if server.cwd and not os.path.isdir(server.cwd):
         raise SourceError(f'Its folder {server.cwd} does not exist. Correct "cwd".')
     env = {name: value for name, value in os.environ.items() if _INHERITED.fullmatch(name)} | server.env
     command, args = server.command, list(server.args)
-    parameters = StdioServerParameters(
-        command=command, args=args, env=env, cwd=server.cwd, encoding_error_handler="replace"
-    )
     output = _OutputLog(server.name)
     async with AsyncExitStack() as stack:
+        if offline:
+            env = _cut_off(env, stack.enter_context(socket.socket()))
+        parameters = StdioServerParameters(
+            command=command, args=args, env=env, cwd=server.cwd, encoding_error_handler="replace"
+        )
         try:
             with output.stderr:
                 client: Any = stdio_client(parameters, output.stderr)
@@ -70,6 +73,20 @@ async def child_process(server: Server) -> AsyncIterator[tuple[Any, Any]]:
                 tasks.start_soon(_forward, from_server, to_session, process, output)
                 yield incoming, to_server
                 tasks.cancel_scope.cancel()
+
+
+def _cut_off(env: dict[str, str], dead_end: socket.socket) -> dict[str, str]:
+    """Sends the server's requests to a proxy that refuses them, and has uvx and npx use their caches.
+
+    The socket is bound but never listens, so no other program can take its port while the server runs.
+    """
+    dead_end.bind(("127.0.0.1", 0))
+    proxy = f"http://127.0.0.1:{dead_end.getsockname()[1]}"
+    proxies = dict.fromkeys(("http_proxy", "https_proxy", "all_proxy", "grpc_proxy"), proxy)
+    proxies["no_proxy"] = "localhost,127.0.0.1,::1"
+    others = {name: value for name, value in env.items() if not name.lower().endswith("_proxy")}
+    switches = {"NODE_USE_ENV_PROXY": "1", "UV_OFFLINE": "1", "npm_config_offline": "true"}
+    return others | proxies | {name.upper(): value for name, value in proxies.items()} | switches
 
 
 class _OutputLog:

@@ -6,7 +6,7 @@ import unicodedata
 _MOST_CHARACTERS = 2_000
 _NOISE = re.compile(
     r"""
-      \[(?:account|key|email|phone)\]
+      \[(?:account|key|email|phone|ip)\]
     | \barn:[\w-]*:[^\s"',]* | \b[a-z][a-z0-9]{1,9}://[^\s"',]* | \b[\w.+-]{1,64}@[\w-]+\.[\w.]+
     | \b(?:extended\ )?(?:request|host)\ ?-?id\W{1,3}[\w/+=-]{8,}
     | \b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b | \b[a-z]{1,12}-[0-9a-f]{8,17}\b

@@ -29,19 +29,24 @@ class Entry:
 
 
 @cache
-def entries() -> list[Entry]:
-    rows = [
+def rows() -> list[tuple[str, str, str]]:
+    """A service, a name from its API, and the everyday words for that."""
+    return [
         (service, name, words)
         for file in sorted(files(__package__).joinpath("glossaries").iterdir(), key=str)
         for service, table in tomllib.loads(file.read_text(encoding="utf-8")).items()
         for key, words in table.items()
         for name in key.split()
     ]
-    text = " ".join({word for _, name, words in rows for word in (name, *words.split())})
+
+
+@cache
+def entries() -> list[Entry]:
+    text = " ".join({word for _, name, words in rows() for word in (name, *words.split())})
     stem_all(terms(f"{text} {split_name(text)}"))
     return [
         Entry(service, name, f" {' '.join(words_of(name) + words_of(words))} ")
-        for service, name, words in rows
+        for service, name, words in rows()
     ]
 
 

@@ -24,6 +24,11 @@ def in_english(text: str) -> tuple[str, dict[str, str]]:
     return _NOT_A_WORD.sub(" ", words.sub(replaced, text)), originals
 
 
+def meanings() -> set[str]:
+    """The English that `in_english` can give."""
+    return set(_dictionary()[0].values())
+
+
 @cache
 def _dictionary() -> tuple[dict[str, str], re.Pattern[str]]:
     table = tomllib.loads(files(__package__).joinpath("japanese.toml").read_text(encoding="utf-8"))

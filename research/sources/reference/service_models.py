@@ -51,9 +51,7 @@ class DocItem:
 
 class ServiceModel:
     def __init__(self, folder: Path) -> None:
-        # Not through Loader, which keeps every model it has read and lists all services for each one.
-        newest = max(folder.glob("*/service-2.json*")).parent
-        model = JSONFileLoader().load_file(str(newest / "service-2"))
+        model = newest_model(folder)
         metadata = model["metadata"]
         self.name = folder.name
         self.title: str = metadata["serviceId"]
@@ -62,7 +60,7 @@ class ServiceModel:
         self._operations: Shapes = model["operations"]
         self._shapes: Shapes = model["shapes"]
         self._fields: dict[str, list[tuple[str, tuple[str, ...], str, str | None]]] = {}
-        examples = newest / "examples-1.json"
+        examples = _newest(folder) / "examples-1.json"
         self.with_examples = set(json.loads(examples.read_bytes())["examples"] if examples.exists() else ())
 
     def pages(self) -> Iterator[tuple[str, list[DocItem]]]:
@@ -122,6 +120,15 @@ class ServiceModel:
         if inner := shape.get("member") or shape.get("value"):
             return self._structure_in(inner["shape"])
         return name if shape["type"] == "structure" else None
+
+
+def newest_model(folder: Path) -> Any:
+    """Not through Loader, which keeps every model it has read and lists all services for each one."""
+    return JSONFileLoader().load_file(str(_newest(folder) / "service-2"))
+
+
+def _newest(folder: Path) -> Path:
+    return max(folder.glob("*/service-2.json*")).parent
 
 
 def service_folders() -> list[Path]:

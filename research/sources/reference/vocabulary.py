@@ -34,6 +34,10 @@ class Vocabulary:
         self.filler_phrases = set(map(stems, _listed(phrases["filler_phrases"])))
         self.measures = _by_phrase(phrases["measures"])
         self.synonyms = _by_phrase(phrases["synonyms"])
+        tables = (phrases["measures"], phrases["synonyms"], services["products"], services["hints"])
+        self.wording = [phrases["filler"], phrases["filler_phrases"], services["jargon"]]
+        """Its everyday words and phrases, as they are written."""
+        self.wording += [text for table in tables for row in table.items() for text in row]
 
 
 def name_key(name: str) -> str:

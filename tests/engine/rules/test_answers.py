@@ -80,7 +80,7 @@ async def test_a_mail_is_answered_question_by_question_and_nothing_private_is_se
     assert "## 2. Can a queue be renamed?" in run.requests()[0].text
     assert run.end.written.endswith(f"## 2. Can a queue be renamed?\n\n{labels.OPEN}")
     assert (run.end.status, run.end.reason) == ("partial", "Questions left open: 2.")
-    assert searched.count("[account]") == 4, "The early search and the searcher's, as sent and as shown"
+    assert searched.count("[account]") == 2, "The searcher's, as sent and as shown"
     assert not [each for each in ("482915037264", KEY, "dana@", "555 0134") if each in searched]
     assert KEY not in repr(run.stored().events) + run.requests(ORCHESTRATOR)[0].text.partition("## 1.")[2]
     source = run.state.sources[1]

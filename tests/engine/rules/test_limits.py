@@ -81,8 +81,16 @@ async def test_past_a_spending_cap_no_model_is_called_and_the_passages_are_shown
     assert PAGES[0]["context"] in run.end.answer
 
 
-async def test_a_dollar_cap_on_a_model_with_no_price_gives_one_warning(harness):
-    run = await harness.run(model="acme.unpriced-v1", limits={"dollars": 0.01})
+@pytest.mark.parametrize("team", ["aws", "aws-parallel", "aws-quick", "chat"])
+async def test_under_a_dollar_cap_alone_a_model_with_no_price_is_never_called(harness, team):
+    run = await harness.run(team=team, model="acme.unpriced-v1", limits={"dollars": 0.01})
+
+    assert (run.end.status, run.requests()) == ("failed", [])
+    assert "acme.unpriced-v1 is unknown" in run.end.reason and "Set limits.tokens" in run.end.reason
+
+
+async def test_with_a_cap_on_tokens_too_it_runs_after_one_warning(harness):
+    run = await harness.run(model="acme.unpriced-v1", limits={"dollars": 0.01, "tokens": 500_000})
 
     assert [(each.warning, "limits.dollars" in each.text) for each in run.of(ev.Notice)] == [(True, True)]
     assert (run.end.status, run.end.usage.cost_usd) == ("completed", None)

@@ -126,12 +126,12 @@ STOCK = 'kind = "agent"\n[agents.clerk]\nprompt = "clerk"\ntools = ["rss", "curr
 
 async def test_stock_tools_run_and_their_results_are_sources(harness, team_file, capfd):
     uses = [("current_time", {"timezone": "UTC"}), ("rss", {"action": "fetch", "url": harness.feed.url})]
-    script = AwsTeam(clerk=[Reply(tools=uses), "It is late [1]. Python 3.15 is out [2]."])
+    script = AwsTeam(clerk=[Reply(tools=uses), "It is late [1]. Python 3.15 is out [3]."])
     run = await harness.run(script, team=team_file(STOCK))
 
     assert sorted(run.requests()[0].tools) == ["current_time", "rss"]
     assert re.match(r"\d{4}-\d\d-\d\dT", run.state.sources[1].text)
-    assert ANNOUNCEMENTS[1]["title"] in run.state.sources[2].text
+    assert run.state.sources[3].title == ANNOUNCEMENTS[1]["title"]
     assert (run.end.status, run.findings, capfd.readouterr()) == ("completed", [], ("", ""))
 
 

@@ -56,7 +56,7 @@ async def test_each_question_of_a_mail_is_searched_for_with_nothing_private_in_i
     await harness.run(question=mail, team="aws-quick")
 
     assert sorted(searched(harness)) == [
-        "How fast is SQS FIFO in account [account]?",
+        "How fast is SQS FIFO in account?",
         "What is S3 Versioning?",
     ]
 

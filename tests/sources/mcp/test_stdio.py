@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import json
 import logging
+import socket
 import subprocess
 import sys
 
@@ -33,6 +34,18 @@ async def test_a_child_gets_its_folder_and_variables_and_its_errors_go_to_the_lo
     assert "AWS_SECRET_ACCESS_KEY" not in child.starts[0]["env"]
     await until(lambda: "docs: Starting with [redacted]" in caplog.text)
     assert capfd.readouterr() == ("", "")
+
+
+async def test_offline_a_child_is_given_a_proxy_that_refuses_everything(pool, child, monkeypatch):
+    monkeypatch.setenv("NO_PROXY", "*")
+    entry = child.entry | {"env": {"HTTPS_PROXY": "http://proxy.example:3128"}}
+    assert (await ask(pool({"docs": entry}, offline=True))).passages
+
+    env = child.starts[-1]["env"]
+    (proxy,) = {env[name] for name in ("HTTPS_PROXY", "https_proxy", "http_proxy", "ALL_PROXY")}
+    assert env["NO_PROXY"] == env["no_proxy"] == "localhost,127.0.0.1,::1"
+    with pytest.raises(OSError):
+        socket.create_connection(("127.0.0.1", int(proxy.removeprefix("http://127.0.0.1:"))), 1)
 
 
 async def test_a_lone_surrogate_from_a_child_does_not_lose_the_reply(pool, child):
