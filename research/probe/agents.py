@@ -6,11 +6,12 @@ from dataclasses import dataclass, field
 from typing import Any
 
 from .exceptions import traceback_of
-from .models import describe_model, settings_digest
+from .models import describe_model
 from .plain import plain_data
 from .repeats import compare
-from .reuse import StoredTool, stored_stream
+from .reuse import WHOLE_REPLIES, StoredTool, say_the_same, stored_stream, streamed_reply
 from .scope import SCOPE, Fact, Invocation, Scope, guarded
+from .settings import settings_of
 
 
 @dataclass
@@ -19,6 +20,8 @@ class _Stream:
     reused: bool = False
     stop_reason: str = "error"
     usage: Fact = field(default_factory=dict)
+    stateful: bool = False
+    chunks: list[Fact] = field(default_factory=list)
 
 
 class AgentInvocation(Invocation):
@@ -86,9 +89,9 @@ class AgentInvocation(Invocation):
             messages = [{"role": each["role"], "content": each["content"]} for each in given["messages"]]
             system = given.get("system_prompt_content") or given.get("system_prompt")
             repeats, new, parts = compare([*messages, system, given.get("tool_specs") or []], earlier)
-            settings = settings_digest(model, given.get("tool_choice"))
-            fact = self.fact("request", model=describe_model(model), cycle=self._cycle, settings=settings)
-            sink(fact | {"repeats": repeats, "new": new})
+            digest, stream.stateful = settings_of(model, given)
+            fact = self.fact("request", model=describe_model(model), cycle=self._cycle, settings=digest)
+            sink(fact | {"stateful": stream.stateful, "repeats": repeats, "new": new})
             self._parts = parts
         return stream
 
@@ -96,7 +99,8 @@ class AgentInvocation(Invocation):
         try:
             if self.probe.stopped:
                 raise asyncio.CancelledError
-            stored = await self.replacement("request")
+            # A server that keeps the conversation must hear every turn of it, even one that was asked before.
+            stored = None if stream.stateful else await self.replacement("request")
             stream.reused = stored is not None
             async for chunk in stored_stream(stored) if stored else start():
                 self._read(chunk, stream)
@@ -106,6 +110,7 @@ class AgentInvocation(Invocation):
 
     @guarded
     def _read(self, chunk: Any, stream: _Stream) -> None:
+        stream.chunks.append(chunk)
         if "contentBlockDelta" in chunk:
             if text := chunk["contentBlockDelta"]["delta"].get("text"):
                 self.report("text", text=text)
@@ -119,6 +124,8 @@ class AgentInvocation(Invocation):
         if stream:
             if stop_reason != "cancelled":
                 self.probe.streaming.pop(self.id, None)
+            if content and stop_reason in WHOLE_REPLIES:
+                stop_reason, content = _as_streamed(stream, stop_reason, content)
             self.report(
                 "reply", stop_reason=stop_reason, usage=stream.usage, content=content, reused=stream.reused
             )
@@ -149,3 +156,16 @@ class AgentInvocation(Invocation):
         answer = await self.replacement("tool_result", use=event.tool_use["toolUseId"])
         for _, message in (answer or {}).get("edits", ()):
             event.result = event.result | {"content": [{"text": message}]}
+
+
+def _as_streamed(stream: _Stream, stop_reason: str, content: list[Fact]) -> tuple[str, list[Fact] | None]:
+    """What the agent got may not be this request's reply, and must then not be stored as that.
+
+    Middleware may have rewritten it, and would do so again on reuse. Or the request was the middleware's own,
+    such as one to a model that judges the reply.
+    """
+    streamed = streamed_reply(stream.chunks)
+    if streamed is None or say_the_same(streamed, content):
+        return stop_reason, content
+    is_plain = all(block.keys() <= {"text", "toolUse"} for block in content)
+    return stream.stop_reason, streamed if is_plain else None

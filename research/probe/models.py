@@ -1,13 +1,8 @@
 """Describes a Strands model, of any class: which one it calls, and where."""
 
-import json
 import os
-import re
-import zlib
 from collections.abc import Mapping
 from typing import Any
-
-from .plain import plain_data
 
 # Strands has no common name for the address, and no public one for a client that it was handed.
 _ENDPOINTS = (
@@ -33,16 +28,6 @@ def describe_model(model: object) -> dict[str, Any]:
     }
 
 
-def settings_digest(model: Any, tool_choice: object) -> str:
-    """Changes with whatever else shapes a reply. It is short, since the settings may hold a key."""
-    try:
-        config = plain_data(model.get_config())
-    except Exception:
-        config = None
-    text = re.sub(r" at 0x\w+", "", json.dumps([config, plain_data(tool_choice)], sort_keys=True))
-    return f"{zlib.crc32(text.encode()):08x}"
-
-
 def _model_id(model: Any) -> str | None:
     try:
         found = _member(model.get_config(), "model_id")
@@ -51,11 +36,20 @@ def _model_id(model: Any) -> str | None:
     return found if isinstance(found, str) else None
 
 
-def _text_at(owner: object, path: str) -> str | None:
+def member_at(owner: object, path: str) -> object:
+    """Follows these names through attributes and keys. It gives None for whatever is missing or fails."""
     try:
         for name in path.split("."):
-            owner = _member(owner, name)
-        return None if owner is None else str(owner)
+            if (owner := _member(owner, name)) is None:
+                break
+    except Exception:
+        return None
+    return owner
+
+
+def _text_at(owner: object, path: str) -> str | None:
+    try:
+        return None if (found := member_at(owner, path)) is None else str(found)
     except Exception:
         return None
 

@@ -6,6 +6,8 @@ from typing import Any
 
 from .scope import Fact
 
+WHOLE_REPLIES = ("end_turn", "tool_use", "stop_sequence")
+"""The stop reasons of the replies that can be reused."""
 _NO_USAGE = {"inputTokens": 0, "outputTokens": 0, "totalTokens": 0}
 
 
@@ -30,6 +32,46 @@ def _deltas(block: Fact) -> list[Fact]:
     if cited := block.get("citationsContent"):
         return [*cited["content"], *({"citation": each} for each in cited["citations"])]
     return [block]
+
+
+def streamed_reply(chunks: list[Fact]) -> list[Fact] | None:
+    """The texts and tool uses in a model's chunks. None if they are not in the usual form."""
+    blocks: list[Fact] = []
+    inputs: dict[int, list[str]] = {}
+    for chunk in chunks:
+        delta = chunk.get("contentBlockDelta", {}).get("delta", {})
+        if use := (chunk.get("contentBlockStart", {}).get("start") or {}).get("toolUse"):
+            inputs[len(blocks)] = []
+            blocks.append({"toolUse": dict(use)})
+        elif "redactContent" in chunk or ("toolUse" in delta and (not inputs or "name" in delta["toolUse"])):
+            return None
+        elif "toolUse" in delta:
+            inputs[max(inputs)].append(delta["toolUse"].get("input", ""))
+        elif text := delta.get("text"):
+            if not (blocks and "text" in blocks[-1]):
+                blocks.append({"text": ""})
+            blocks[-1]["text"] += text
+    try:
+        for at, parts in inputs.items():
+            blocks[at]["toolUse"]["input"] = json.loads("".join(parts) or "{}")
+    except ValueError:
+        return None
+    return blocks
+
+
+def say_the_same(first: list[Fact], second: list[Fact]) -> bool:
+    """Whether two replies have the same words and tool inputs, however these are cut into blocks."""
+
+    def gist(blocks: list[Fact]) -> object:
+        parts = (
+            each for block in blocks for each in block.get("citationsContent", {}).get("content", [block])
+        )
+        text = "".join(each.get("text", "") for each in parts)
+        return "".join(text.split()), [
+            block["toolUse"].get("input") for block in blocks if "toolUse" in block
+        ]
+
+    return gist(first) == gist(second)
 
 
 class StoredTool:

@@ -33,6 +33,7 @@ class Translator:
         self._callees: dict[tuple[InvocationRecord, str], list[InvocationRecord]] = defaultdict(list)
         self._returns: dict[int, InvocationRecord] = {}
         """Whom each return is for, by its number: two invocations of one agent may be waiting."""
+        self._stateful: set[str] = set()
 
     def __call__(self, fact: Fact) -> None:
         with self._journal.lock:
@@ -154,6 +155,8 @@ class Translator:
                 record.request = journal.model_started(
                     visit, request, fact["cycle"], settings=fact["settings"]
                 )
+                if fact.get("stateful"):
+                    self._tell_of_server_state(visit.agent)
             case "text":
                 journal.text(visit, fact["text"])
             case "reply":
@@ -173,6 +176,13 @@ class Translator:
                 for asked in fact.get("asked", ()):
                     self._emit(ev.Notice(f"{visit.agent} raised the interrupt {interrupt_text(**asked)}"))
                 journal.end_visit(visit, fact["outcome"])
+
+    def _tell_of_server_state(self, agent: str) -> None:
+        if self._state.started and self._state.started.reuses and agent not in self._stateful:
+            self._stateful.add(agent)
+            self._emit(
+                ev.Notice(f"{agent}'s replies are not reused, as they depend on state that its server holds.")
+            )
 
     def _tool_finished(self, record: InvocationRecord, fact: Fact) -> None:
         visit, tool, use, ok = record.visits[-1], fact["tool"], fact["use"], fact["ok"]

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from strands.event_loop.streaming import process_stream
 
-from research.probe.reuse import stored_stream
+from research.probe.reuse import say_the_same, stored_stream, streamed_reply
 
 TEXT = st.text(min_size=1)
 DATA = st.recursive(
@@ -43,3 +43,11 @@ async def test_any_reply_comes_back_block_for_block(blocks):
     ]
     stop_reason, message, *_ = events[-1]["stop"]
     assert (stop_reason, message["content"]) == (reason, blocks)
+
+
+@given(st.lists(BLOCK, max_size=5))
+async def test_a_reply_that_nothing_changed_says_what_its_chunks_say(blocks):
+    chunks = [each async for each in stored_stream({"content": blocks, "stop_reason": "end_turn"})]
+
+    assert say_the_same(streamed_reply(chunks), blocks)
+    assert not say_the_same(streamed_reply(chunks), [*blocks, {"text": "More."}])
