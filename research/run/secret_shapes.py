@@ -259,7 +259,7 @@ def _aws_secret_keys(text: str, plain: bytes) -> Iterator[Found]:
         key = text[start : (end := start + 40)]
         is_part = plain[start - 1 : start] in (b"-", b"_", b".") or plain[end : end + 1] in (b"-", b"_", b"=")
         changes_of_case = len(re.findall("[a-z][A-Z]|[A-Z]{2}[a-z]", key))
-        if not is_part and changes_of_case >= 3 and sum(map(len, _WORD_IN_NAME.findall(key))) < 24:
+        if not is_part and changes_of_case >= 2 and looks_random(key):
             yield Found(start, end, start)
 
 

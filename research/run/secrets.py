@@ -24,6 +24,7 @@ from research.run.text import name_words
 
 REDACTED = "[redacted]"
 _SHORTEST_START = 4
+_LONGEST_MARKED = 200
 
 _PASSWORD_NAME = re.compile(r"secret|passw|passphrase|credential|\bpass\b|. pwd\b")
 _KEY_NAME = re.compile(
@@ -51,6 +52,7 @@ _AWS_FILES = {"AWS_SHARED_CREDENTIALS_FILE": "~/.aws/credentials", "AWS_CONFIG_F
 _AWS_KEY = re.compile(
     r"^[ \t#;]*aws_(?:access_key_id|secret_access_key|se\w+_token) *[=:] *(\S+)", re.I | re.M
 )
+_LINE_OF_KEY = re.compile(r"[A-Za-z\d+/=]{20,80}")
 _JSON_ESCAPE = re.compile(r"\\u([\da-fA-F]{4})")
 
 _known: tuple[KnownSecrets, ...] = ()
@@ -193,23 +195,27 @@ def split_unfinished(text: str) -> tuple[str, str]:
 
 def _find(text: str, learn: bool = True) -> list[Found]:
     found = secret_shapes.find(text)
-    # What only its surroundings gave away is remembered, since a model may repeat it without them.
     if learn and found:
-        marked = {(start, end) for start, end, context in found if context == start}
-        values = {text[s:e] for s, e, _ in found if (s, e) not in marked and not text.startswith("…", e)}
-        distinctive = (value for value in values if secret_shapes.is_mixed(value))
-        _add(
-            {
-                form
-                for each in distinctive
-                for value in {each, unquote(each)}
-                for form in _forms_of_parts(value)
-            }
-        )
+        _add({form for each in found for value in _worth_remembering(text, each) for form in _forms(value)})
     for start, end in (span for each in _known for span in each.find(text)):
         inside = text[start] + text[end - 1] == ":@"  # A password in an address is known with its marks.
         found.append(Found(start + inside, end - inside, start))
     return found
+
+
+def _worth_remembering(text: str, found: Found) -> set[str]:
+    """It may come again with nothing to give it away: alone, escaped for Markdown, or quoted in part."""
+    value = text[found.start : found.end]
+    if text.startswith("…", found.end):
+        return set()
+    if value.startswith("-----BEGIN"):
+        return set(_LINE_OF_KEY.findall(value.replace("\\n", "\n")))
+    # A long token with a mark of its own is always found again, and a recording may see thousands.
+    if found.context == found.start and len(value) > _LONGEST_MARKED:
+        return set()
+    return {
+        each for each in (value, unquote(value)) if len(each) >= SHORTEST and secret_shapes.is_mixed(each)
+    }
 
 
 def _start_of_unfinished(text: str) -> int:

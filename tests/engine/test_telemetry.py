@@ -9,6 +9,7 @@ import pytest
 from opentelemetry.proto.collector.trace.v1.trace_service_pb2 import ExportTraceServiceRequest
 
 from research.engine import telemetry
+from tests.support.keys import KEYS
 from tests.support.scripted import command, team_file
 from tests.support.web import WebServer
 
@@ -131,3 +132,16 @@ def test_spans_of_another_process_arrive_whole_but_for_their_secrets(monkeypatch
     assert inner.parent_span_id == outer.span_id == inner.links[0].span_id
     assert (inner.dropped_events_count, inner.status.message) == (1, "[redacted] was refused")
     assert outer.start_time_unix_nano < inner.events[0].time_unix_nano < outer.end_time_unix_nano
+
+
+def test_a_run_says_where_its_spans_go_and_a_key_in_the_question_does_not_go(tmp_path):
+    team = team_file(tmp_path, 'team = agent("a", lambda request: request.text)')
+    with Collector() as collector:
+        question = f"Is {KEYS['anthropic']} or {KEYS['private key']} valid?"
+        env = {"OTEL_EXPORTER_OTLP_ENDPOINT": collector.url}
+        done = command("ask", question, "--offline", "--no-record", "--team", team, env=env)
+
+    sent = b"".join(collector.bodies).decode(errors="replace")
+    assert f"Traces of this run go to {collector.url.removeprefix('http://')}," in done.stderr
+    assert "Is [redacted] or [redacted] valid?" in sent
+    assert "sk-ant" not in sent and "PRIVATE KEY" not in sent

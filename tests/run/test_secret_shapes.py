@@ -10,6 +10,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from research.run import gitleaks, secrets
+from research.run.answers import escaped
 from research.run.personal import masked
 from research.run.text import one_line
 from tests.support.keys import KEYS, keys
@@ -102,11 +103,15 @@ def test_a_key_is_redacted_wherever_it_stands(kind):
         text, hidden = place.format(keys(seed)[kind]), place.format("[redacted]")
 
         assert streamed(text, 1 + seed) == hidden
+        secrets._known = ()  # Or the key would be found because it was remembered.
         assert secrets.redact(text) == secrets.redact(hidden) == hidden
+        secrets._known = ()
         assert secrets.redact(json.dumps(json.dumps(text, ensure_ascii=False), ensure_ascii=False)) == (
             json.dumps(json.dumps(hidden, ensure_ascii=False), ensure_ascii=False)
         )
+        secrets._known = ()
         assert secrets.may_be_in_json(json.dumps([text]))
+    secrets._known = ()
     assert masked(f"Why is {KEYS[kind]} refused?") == "Why is [key] refused?"
 
 
@@ -158,6 +163,13 @@ def test_a_secret_that_its_place_gave_away_is_hidden_when_repeated_alone_but_a_w
         streamed(f"s3cr3t@pass {quote(TOKEN)} sunshine required", 2)
         == "[redacted] [redacted] sunshine required"
     )
+
+
+def test_a_key_that_was_seen_is_hidden_when_escaped_for_markdown_or_shortened():
+    key = KEYS["google"][:20] + "-_" + KEYS["google"][22:]
+    secrets.redact(key)
+
+    assert secrets.redact(f"{escaped(key)} {one_line(key, 20)}") == "[redacted] [redacted]…"
 
 
 def test_each_of_many_remembered_secrets_is_found_and_few_sets_hold_them():
