@@ -8,14 +8,18 @@ import weakref
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
-from functools import lru_cache, wraps
+from functools import lru_cache
 from itertools import count
 from types import FrameType
 from typing import Any, Literal, NamedTuple
 
 from .carrying import Carried
+from .disguise import disguised
+from .exiting import follow_exits, is_script
 from .patches import AfterImport, wrap
 from .scope import current_scope
+from .serving import follow_requests, key_of_request, request_known_by
+from .testing import follow_tests
 
 Kind = Literal["program", "library", "unit"]
 """Whose code a frame runs. A unit is a library's frame that serves one request or runs one test."""
@@ -24,7 +28,8 @@ _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 # These only pass a call on, so they tell neither a script from a server nor one request from another.
 _PASSING_ON = {"asyncio", "concurrent", "threading", "contextlib", "runpy", "importlib", "_frozen_importlib"}
 _PASSING_ON |= {"strands", "strands_tools", "uvloop", "click", "typer"}
-_UNITS = ("_pytest.runner.runtestprotocol", "unittest.case.run", "http.server.handle_one_request")
+_TESTS = ("_pytest.runner.runtestprotocol", "unittest.case.run")
+_IN_ANYIO = "run_sync_in_worker_thread"
 TICKS = count(1)
 """Orders what happens in this process."""
 
@@ -38,7 +43,9 @@ class Mark:
 
     def __init__(self, frame: FrameType, kind: Kind, task: "asyncio.Task[Any] | None") -> None:
         self.kind = kind
-        self.is_main = frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") == "__main__"
+        self.is_main = is_script(frame)
+        self.module = str(frame.f_globals.get("__name__"))
+        self.request = None if (key := key_of_request(frame)) is None else request_known_by(key)
         self.run: Any = None
         """The last run that began or went on under this call."""
         self.calls: list[Any] = []
@@ -74,18 +81,37 @@ def callers() -> list[Caller]:
     found, tick, top = [], next(TICKS), getattr(task and task.get_coro(), "cr_frame", None)
     for frame in _outwards(sys._getframe(1)):
         if kind := _kind(frame):
-            mark = _mark_of(frame, kind, task)
-            found.append(Caller(weakref.ref(mark), (frame.f_code.co_filename, frame.f_lineno), tick))
+            found.append(_caller(frame, kind, task, tick))
         # Beyond these lie an event loop or a pool's thread, which serve other callers too.
         if frame is top or frame.f_code is Carried.run_job.__code__:
             break
     inherited = _TASKS.of(task) if task else _TASKS.of_job()
     if inherited is None and not task:
-        inherited = _THREADS.of(threading.current_thread())
+        inherited = _THREADS.of(threading.current_thread()) or _awaiting_this_thread(tick)
     living = [(caller, each) for caller in (*found, *(inherited or ())) if (each := caller.mark())]
     if units := [at for at, (_, each) in enumerate(living) if each.kind == "unit"]:
         del living[units[-1] + 1 :]
     return [caller for caller, _ in living]
+
+
+def _awaiting_this_thread(tick: int) -> list[Caller]:
+    """An endpoint may import Strands on a thread of anyio's, too late for its callers to be carried there."""
+    thread = threading.current_thread()
+    if not isinstance(loop := getattr(thread, "loop", None), asyncio.AbstractEventLoop):
+        return []
+    for task in asyncio.all_tasks(loop):
+        frames: list[FrameType] = []
+        awaited: object = task.get_coro()
+        while frame := getattr(awaited, "cr_frame", None):
+            frames.insert(0, frame)
+            awaited = getattr(awaited, "cr_await", None)
+        if frames and frames[0].f_code.co_name == _IN_ANYIO and frames[0].f_locals.get("worker") is thread:
+            return [_caller(frame, kind, task, tick) for frame in frames if (kind := _kind(frame))]
+    return []
+
+
+def _caller(frame: FrameType, kind: Kind, task: "asyncio.Task[Any] | None", tick: int) -> Caller:
+    return Caller(weakref.ref(_mark_of(frame, kind, task)), (frame.f_code.co_filename, frame.f_lineno), tick)
 
 
 def _mark_of(frame: FrameType, kind: Kind, task: "asyncio.Task[Any] | None") -> Mark:
@@ -117,23 +143,28 @@ _KEPT: weakref.WeakKeyDictionary[Any, dict[object, Mark]] = weakref.WeakKeyDicti
 
 
 def follow_callers(after_import: AfterImport) -> None:
+    """And the tests, the requests and the script that they are part of, to their ends."""
+
     def in_uvloop(uvloop: Any) -> None:
-        uvloop.Loop.create_task = _TASKS.to_task(uvloop.Loop.create_task)
+        create_task = uvloop.Loop.create_task
+        uvloop.Loop.create_task = disguised(create_task, _TASKS.to_task(create_task))
 
     def in_anyio(to_thread: Any) -> None:
         run_sync = to_thread.run_sync
 
-        @wraps(run_sync)
         async def run_carrying(func: Any, *args: Any, **kwargs: Any) -> Any:
             return await run_sync(_TASKS.to_job(func), *args, **kwargs)
 
-        to_thread.run_sync = run_carrying
+        to_thread.run_sync = disguised(run_sync, run_carrying)
 
     wrap(threading.Thread, "start", _THREADS.to_thread)
     wrap(ThreadPoolExecutor, "submit", _TASKS.to_pool)
     wrap(asyncio.BaseEventLoop, "create_task", _TASKS.to_task)
     after_import("uvloop", in_uvloop)
     after_import("anyio.to_thread", in_anyio)
+    follow_tests(after_import)
+    follow_requests(after_import)
+    follow_exits()
 
 
 def _outwards(frame: FrameType | None) -> Iterator[FrameType]:
@@ -150,12 +181,7 @@ def _kind(frame: FrameType) -> Kind | None:
         return "program"
     if module.partition(".")[0] in _PASSING_ON:
         return None
-    arguments = code.co_varnames[: code.co_argcount]
-    if arguments[-3:] == ("scope", "receive", "send"):  # ASGI, which also has a call for the server's life.
-        scope = frame.f_locals.get("scope")
-        is_unit = isinstance(scope, dict) and scope.get("type") in ("http", "websocket")
-    else:
-        is_unit = arguments[-2:] == ("environ", "start_response") or f"{module}.{code.co_name}" in _UNITS
+    is_unit = f"{module}.{code.co_name}" in _TESTS or key_of_request(frame) is not None
     return "unit" if is_unit else "library"
 
 

@@ -2,19 +2,33 @@
 
 Two calls belong together when the nearest function call that led to both is the program's own, or serves
 one request or test. A run is over when no such function is still running, or the program waits for input.
+It then waits for the result of its test or request. A script's last run waits for the exit code.
 """
 
+import os
 import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
-from time import monotonic
 
 from .callers import TICKS, Caller, Mark, callers
+from .clock import steady
+from .exiting import ON_EXIT_AT_ONCE, find_script, take_exit_code
 from .scope import Fact
+from .serving import Request, served_requests
+from .testing import Test, current_test
+from .units import ON_CHANGE, Unit
 
 _TURN_SECONDS = 2.0
 _QUOTED = 40
+# The listener has a file open for each run that waits for its test, so past this the oldest waits no longer.
+_MOST_WAITING = 100
+# These run one job after another, so their exit code says nothing of any one of them.
+_HOSTS = ("multiprocessing.pool", "socketserver", "_pytest.", "unittest.")
+_UNSEEN = (
+    "The response to its request could not be seen. Import Strands before the first request, and use one "
+    "of the servers or frameworks that docs/watching.md lists."
+)
 
 
 @dataclass
@@ -42,24 +56,59 @@ class _Run:
     """Its last call ended at an interrupt, so what the user says next is an answer."""
     closed: bool = False
     deserted: bool = False
+    test: Test | None = None
+    requests: list[Request] = field(default_factory=list)
+    """Those that its last call served, innermost first."""
+    in_script: bool = False
+    """Its last call was the script's own, and no test's or request's."""
+    awaited: bool = False
+    """The listener has been told that the run is cut short if the process ends now."""
+    failures: set[str] = field(default_factory=set)
+    """Those that the listener has been told of."""
+
+    @property
+    def units(self) -> list[Unit]:
+        return [*self.requests, *filter(None, [self.test])]
+
+    @property
+    def request(self) -> Request | None:
+        """The one whose response counts."""
+        return next((each for each in self.requests if each.is_followed), None)
+
+    @property
+    def awaits_response(self) -> bool:
+        return not self.request.is_answered if self.request else bool(self.requests)
+
+    @property
+    def awaits_caller(self) -> bool:
+        return self.in_script or self.awaits_response or bool(self.test and self.test.is_open)
+
+    @property
+    def is_being_served(self) -> bool:
+        """A socket lasts for many turns, and the earlier ones do not wait for its end."""
+        return any(request.is_open and not request.is_socket for request in self.requests)
 
 
 class Runs:
-    """A sink. It adds `run` and `after` to the `began` of each outermost call, and sends `run_ended`."""
+    """A sink. It places the `began` of each outermost call in a run, and says how that run's caller fared."""
 
     def __init__(self, send: Callable[[Fact], object]) -> None:
         self._send = send
         self._numbers = count(1)
-        self._open: set[_Run] = set()
+        self._open: dict[_Run, None] = {}
+        """Oldest first."""
         self._running: dict[int, tuple[_Run, _Call | None]] = {}
         self._lock = threading.RLock()
+        # In a forked child, these take the place of the parent's.
+        ON_CHANGE[:], ON_EXIT_AT_ONCE[:] = [self._hear_from], [self._exit]
 
     def __call__(self, fact: Fact) -> None:
         with self._lock:
-            if fact["fact"] == "began":
-                self._began(fact)
+            run = self._began(fact) if fact["fact"] == "began" else None
             self._send(fact)
-            if fact["fact"] == "ended" and fact["id"] in self._running:
+            if run:
+                self._update(run)
+            elif fact["fact"] == "ended" and fact["id"] in self._running:
                 self._ended(fact)
 
     def end_turn(self) -> None:
@@ -72,26 +121,51 @@ class Runs:
         """Call it now and then. It takes two looks, so that a library's decorator has time to return."""
         with self._lock:
             for run in [run for run in self._open if not run.running]:
-                marks = [mark for mark in map(_mark, run.callers) if mark and mark.running]
-                was_deserted, run.deserted = run.deserted, not (marks and _joins(marks[0], marks))
-                if was_deserted and run.deserted:
-                    self._close(run)
+                was_deserted, run.deserted = run.deserted, not run.closed and _is_deserted(run)
+                run.closed |= was_deserted and run.deserted
+                self._update(run)
 
     def end_all(self, error: list[Fact] | None) -> None:
-        """The process is exiting. With `error`, that is what its script died of."""
-        with self._lock:
-            for run in list(self._open):
-                self._close(run, error if _is_script([*map(_mark, run.callers)]) else None)
+        """The process is exiting. `error` is the last one that Python printed, which may have ended it."""
+        code = take_exit_code()
+        self._exit(code, error if code is None else None)
 
-    def _began(self, fact: Fact) -> None:
+    def _exit(self, code: int | None, error: list[Fact] | None = None) -> None:
+        with self._lock:
+            undecided = False
+            for run in list(self._open):
+                run.closed = True
+                if run.request and not run.request.is_answered:
+                    self._tell_failure(
+                        run, f"{run.request.name} was still being served at the program's end."
+                    )
+                if run.awaited and code:
+                    self._tell_failure(run, f"The program then exited with code {code}.")
+                if run.awaited and code is None and not error:
+                    undecided = True
+                elif not run.running:
+                    self._end(run, error if run.awaited else None)
+            if undecided:
+                self._send({"fact": "exiting", "pid": os.getpid()})
+
+    def _hear_from(self, unit: Unit) -> None:
+        with self._lock:
+            for run in [run for run in self._open if unit in run.units]:
+                self._update(run)
+
+    def _began(self, fact: Fact) -> _Run:
         call = None
         if parent := self._running.get(fact["parent"]):
             run = parent[0]
         else:
             run, call = self._place(fact)
+            _find_its_caller(run)
+            run.awaited = run.awaits_caller
             fact |= {"parent": None, "tool": None, "run": run.number, "after": call.after}
+            fact |= {"awaited": run.awaited, "served": bool(run.requests) and not run.test}
         self._running[fact["id"]] = run, call
         run.running, run.deserted = run.running + 1, False
+        return run
 
     def _place(self, fact: Fact) -> tuple[_Run, _Call]:
         chain, subject = callers(), fact["subject"]
@@ -109,7 +183,9 @@ class Runs:
             followed = {earlier for call in done for earlier in call.after}
             call = _Call(fact["id"], [call.id for call in done if call.id not in followed])
         else:
-            self._open.add(run := _Run(next(self._numbers), opening))
+            for waiting in [each for each in self._open if each.closed and not each.running][:-_MOST_WAITING]:
+                self._end(waiting)
+            self._open[run := _Run(next(self._numbers), opening)] = None
             call = _Call(fact["id"], [])
         for mark in filter(None, marks):
             if mark.run is not run:
@@ -122,24 +198,69 @@ class Runs:
         """The nearest of these that an earlier call also came through, and its run if that can be joined."""
         for at, mark in enumerate(marks):
             if mark and mark.run:
-                return at, mark.run if mark.run in self._open and _joins(mark, marks) else None
+                return at, mark.run if self._may_join(mark.run) and _joins(mark, marks) else None
         return 0, None
+
+    def _may_join(self, run: _Run) -> bool:
+        """In a forked child, a mark may lead to a run of the parent's."""
+        return run in self._open and not run.closed
 
     def _ended(self, fact: Fact) -> None:
         run, call = self._running.pop(fact["id"])
-        run.running, run.ended = run.running - 1, (next(TICKS), monotonic())
+        run.running, run.ended = run.running - 1, (next(TICKS), steady())
         if call:
             call.ended, run.said = run.ended[0], (fact.get("text") or "")[-_QUOTED:]
             run.asks = fact.get("stop_reason") == "interrupt" or fact.get("status") == "interrupted"
-        if run.closed:
-            self._close(run)
+        self._update(run)
 
-    def _close(self, run: _Run, error: list[Fact] | None = None) -> None:
-        """Nothing joins it any more, and it ends when its agents have."""
+    def _close(self, run: _Run) -> None:
+        """Nothing joins it any more, and it ends when its agents, its request and its test have."""
         run.closed = True
-        if not run.running and run in self._open:
-            self._open.remove(run)
-            self._send({"fact": "run_ended", "run": run.number, "error": error})
+        self._update(run)
+
+    def _update(self, run: _Run) -> None:
+        if run not in self._open:
+            return
+        for failure in [failure for unit in run.units for failure in unit.failures]:
+            self._tell_failure(run, failure)
+        if run.closed and not (run.running or run.is_being_served or (run.test and run.test.is_open)):
+            self._end(run)
+        elif run.awaited and not run.awaits_caller:
+            run.awaited = False
+            self._send({"fact": "caller_done", "run": run.number})
+
+    def _tell_failure(self, run: _Run, sentence: str) -> None:
+        if sentence not in run.failures:
+            run.failures.add(sentence)
+            self._send({"fact": "caller_failed", "run": run.number, "reason": sentence})
+
+    def _end(self, run: _Run, error: list[Fact] | None = None) -> None:
+        # A test that calls an application by itself has seen the response, and its verdict will do.
+        if not (run.request or run.test) and any(not request.is_socket for request in run.requests):
+            self._tell_failure(run, _UNSEEN)
+        del self._open[run]
+        run.test, run.requests = None, []  # A frame's mark may keep the run for as long as the program lives.
+        self._send({"fact": "run_ended", "run": run.number, "error": error})
+
+
+def _find_its_caller(run: _Run) -> None:
+    """For the call that has just been placed in the run."""
+    marks = [*filter(None, map(_mark, run.callers))]
+    run.test = current_test()
+    # A thread pool's job has no context, and a request that began before Strands was imported is in none.
+    requests = [*served_requests(), *(mark.request for mark in marks if mark.request)]
+    run.requests = [*dict.fromkeys(requests)]
+    for request in run.requests:
+        request.is_answered &= not request.is_open  # Its work goes on, as in a stream or a background task.
+    hosted = any(mark.module.startswith(_HOSTS) for mark in marks)
+    run.in_script = bool(marks) and marks[-1].is_main and not (hosted or run.units)
+    find_script()
+
+
+def _is_deserted(run: _Run) -> bool:
+    marks = [mark for mark in map(_mark, run.callers) if mark and mark.running]
+    is_exiting = run.in_script and not (marks and marks[-1].is_main)
+    return not (is_exiting or run.is_being_served or (marks and _joins(marks[0], marks)))
 
 
 def _mark(caller: Caller) -> Mark | None:
@@ -163,4 +284,4 @@ def _is_new_turn(run: _Run, tick: int, outer: list[Mark | None], task: str) -> b
     """
     if run.running or run.asks or tick < run.ended[0] or (len(run.said) > _QUOTED // 2 and run.said in task):
         return False
-    return _is_script(outer) or monotonic() - run.ended[1] > _TURN_SECONDS
+    return _is_script(outer) or steady() - run.ended[1] > _TURN_SECONDS

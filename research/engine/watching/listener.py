@@ -119,7 +119,7 @@ class Listener:
         run = WatchedRun(self.launch.command, self.recording, self.store, began, self.plan)
         self.open_runs.add(run)
         self.begun += 1
-        self._only_served &= began.get("within") == "request"
+        self._only_served &= bool(began.get("served"))
         if not self.begun % _RUNS_BETWEEN_COLLECTIONS:  # Python is slow to free an ended run's cycles.
             gc.collect()
         self.on_run(run)
