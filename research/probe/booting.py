@@ -20,7 +20,6 @@ _FOLDER = os.environ.get("RESEARCH_TUI_CHANNEL", "")
 
 
 def start() -> None:
-    note("python")
     _WATCHER.after_import("strands", _attach)
     _WATCHER.after_import("botocore", _follow_credentials)
     _WATCHER.after_import("dotenv.main", _note_env_files)

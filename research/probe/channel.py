@@ -25,7 +25,7 @@ from typing import Any
 from weakref import WeakKeyDictionary
 
 from .clock import WallClock, steady
-from .descriptors import Descriptor, allow_more_descriptors
+from .descriptors import Descriptor
 
 SOCKET = "socket"
 DROPPED = {"fact": "dropped"}
@@ -150,10 +150,11 @@ class Channel:
 
     def close(self) -> None:
         with self._lock:
-            if self.open and self._unwritten:
-                allow_more_descriptors()
             self._connect_if_needed()
             self._flush()
+            if self.open and self._unwritten and not self._file:
+                with suppress(OSError):  # A link is a note that can be left with no descriptor to spare.
+                    os.symlink("missed", os.path.join(self._folder, "error"))
             self._finish()
 
     def abandon(self) -> None:
@@ -218,14 +219,15 @@ class Channel:
     def _flush(self) -> None:
         if not (self._socket and self._file):
             return
-        with suppress(OSError):  # The disk is full.
-            while self._unwritten:
-                # It is taken out first, since a signal's handler may send a fact in the middle of this.
-                data, self._unwritten, written = self._unwritten, bytearray(), 0
-                try:
-                    written = os.write(self._file.number, data)
-                finally:
-                    self._unwritten[:0] = data[written:]
+        while self._unwritten:
+            # It is taken out first, since a signal's handler may send a fact in the middle of this.
+            data, self._unwritten = self._unwritten, bytearray()
+            try:
+                del data[: os.write(self._file.number, data)]
+            except OSError:  # The disk is full.
+                self._unwritten[:0] = data
+                break
+            self._unwritten[:0] = data
         if self._stuck != bool(self._unwritten):
             self._stuck = not self._stuck
             self._set_state(_STUCK if self._stuck else _WRITING)

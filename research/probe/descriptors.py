@@ -6,7 +6,6 @@ from contextlib import suppress
 
 if sys.platform != "win32":
     import fcntl
-    import resource
 
 _SELECT_LIMIT = 1024
 
@@ -20,7 +19,7 @@ class Descriptor:
         New files get the lowest free one. So the program's files are numbered as they would be without us,
         and one that it opens between our asking and our writing does not take the number that we held.
         """
-        limit = resource.getrlimit(resource.RLIMIT_NOFILE)[0]
+        limit = os.sysconf("SC_OPEN_MAX")
         lowest = (limit if 0 < limit < _SELECT_LIMIT else _SELECT_LIMIT) * 3 // 4
         self.number = number
         with suppress(OSError):  # No high number is free.
@@ -37,13 +36,6 @@ class Descriptor:
             with suppress(OSError):
                 os.close(self.number)
         self._identity = None
-
-
-def allow_more_descriptors() -> None:
-    """For a process that is exiting, since its children would inherit the new limit."""
-    soft, hard = resource.getrlimit(resource.RLIMIT_NOFILE)
-    with suppress(OSError, ValueError):
-        resource.setrlimit(resource.RLIMIT_NOFILE, (soft + 4, hard))
 
 
 def _identity(number: int) -> tuple[int, int] | None:

@@ -11,6 +11,13 @@ _HERE = os.path.dirname(__file__)
 _PACKAGE = "_research_tui_probe"
 
 if __name__ == "sitecustomize":
+    try:  # Should the listener see no agent, this tells it that Python did run.
+        _folder = os.environ.get("RESEARCH_TUI_CHANNEL", "")
+        if os.lstat(_folder).st_uid == os.geteuid():
+            open(os.path.join(_folder, "python"), "w").close()
+    except (OSError, IOError):  # noqa: UP024
+        pass
+
     if sys.version_info >= (3, 10):  # noqa: UP036
         _package = sys.modules[_PACKAGE] = type(sys)(_PACKAGE)
         _package.__path__ = [os.path.dirname(_HERE)]

@@ -14,7 +14,7 @@ import pytest
 from research.run import events as ev
 from tests.support.bedrock import BedrockServer
 from tests.support.programs import OLD_PYTHON, has_ended, outline, until
-from tests.support.scripted import COMMAND, ROOT, Reply, calls, hands, of_type, started
+from tests.support.scripted import COMMAND, ROOT, Reply, calls, command, hands, of_type, started
 
 
 def test_the_old_environment_has_strands_1_20_and_nothing_of_ours(project):
@@ -292,23 +292,31 @@ def test_a_daemon_that_it_forks_is_observed(project):
     assert (project.folder / "log").read_text() == "daemon read After.\n"
 
 
-@pytest.mark.parametrize("afterwards", ["os.closerange(hoard[0], 64)", "os.closerange = None"])
-def test_steps_taken_while_it_has_no_descriptor_to_spare_are_reported_later(project, afterwards):
-    source = f"""
-        import contextlib, resource
-        from strands.multiagent import GraphBuilder
-        solo, loop, hoard = echo("a"), asyncio.new_event_loop(), []
-        resource.setrlimit(resource.RLIMIT_NOFILE, (64, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
-        with contextlib.suppress(OSError):
-            while True:
-                hoard.append(os.dup(1))
-        print(loop.run_until_complete(solo.invoke_async("Hi.")))
-        {afterwards}
-    """
+WITH_NO_DESCRIPTOR_TO_SPARE = """
+    import contextlib, resource
+    solo, loop, hoard = echo("a"), asyncio.new_event_loop(), []
+    resource.setrlimit(resource.RLIMIT_NOFILE, (64, resource.getrlimit(resource.RLIMIT_NOFILE)[1]))
+    with contextlib.suppress(OSError):
+        while True:
+            hoard.append(os.dup(1))
+    print(loop.run_until_complete(solo.invoke_async("Hi.")), end="")
+"""
 
-    [run] = project.runs_of(source)
+
+def test_steps_taken_with_no_descriptor_to_spare_are_reported_once_there_is_one(project):
+    [run] = project.runs_of(f"{WITH_NO_DESCRIPTOR_TO_SPARE}    os.closerange(hoard[0], 64)")
 
     assert (run.status, run.state().finished.written) == ("completed", "a read Hi.")
+
+
+def test_if_there_never_is_one_the_recording_does_not_pass(project):
+    project.write("other.py", "echo('b')('Seen.')")
+    source = f"\n    subprocess.run([sys.executable, 'other.py']){WITH_NO_DESCRIPTOR_TO_SPARE}"
+
+    done = project.record(project.script(source))
+
+    assert (done.returncode, done.stdout, outline(project.runs())) == (0, "a read Hi.\n", [("Seen.", "b")])
+    assert command("check", "recording").returncode == 3
 
 
 @pytest.mark.parametrize("version", ["2.7", "3.6", "3.7"])
