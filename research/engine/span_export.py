@@ -11,7 +11,6 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExportResult
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, SpanContext, SpanKind, Status, StatusCode, TraceFlags, TraceState
 
-from research.probe.plain import plain_data
 from research.probe.spans import span_data
 from research.run import secrets
 
@@ -35,7 +34,7 @@ class _RedactingExporter(OTLPSpanExporter):
 
     def export(self, spans: Sequence[ReadableSpan]) -> SpanExportResult:
         secrets.remember_environment()
-        return super().export([_Span(plain_data(span_data(span), secrets.redact)) for span in spans])
+        return super().export([_Span(secrets.redact_data(span_data(span))) for span in spans])
 
 
 class _Span(ReadableSpan):

@@ -14,7 +14,6 @@ from research.config import limits, paths
 from research.config.errors import UsageError
 from research.run import events as ev
 from research.run.jsonl import from_line, to_line
-from research.run.redaction import redacted_run
 from research.run.state import RunState
 
 if sys.platform != "win32":
@@ -102,6 +101,8 @@ class Run:
 
 def read_run(path: Path) -> Run:
     """With its secrets redacted, also those that the file holds. The file is left as it is."""
+    from research.run.redaction import redacted_run  # Its patterns would delay the first frame.
+
     try:
         with path.open("rb") as file:
             if os.fstat(file.fileno()).st_size > limits.RUN_FILE_BYTES:

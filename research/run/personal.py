@@ -6,7 +6,7 @@ from collections.abc import Callable
 from typing import Any
 
 from research.run import secrets
-from research.run.secret_shapes import looks_random, merged
+from research.run.text import looks_random
 
 # Beyond the secrets: the ids of AWS's users and roles, and whatever might be a key.
 # A word that is wrongly masked costs a search little.
@@ -75,7 +75,7 @@ def _spans(pattern: re.Pattern[str], text: str) -> list[tuple[int, int]]:
         plain = plain.translate(_DASHES)
     found = (match for match in pattern.finditer(plain) if not _is_harmless(match))
     spans = [match.span("named" if match.groupdict().get("named") else 0) for match in found]
-    return merged([*spans, *secrets.spans(plain)]) if pattern is _KEY else spans
+    return secrets.merged([*spans, *secrets.spans(plain)]) if pattern is _KEY else spans
 
 
 def _narrow(character: str) -> str:

@@ -44,8 +44,9 @@ class Redactor:
                     secrets.remember(key)
         if isinstance(event, ev.RunStarted | ev.ToolFinished | ev.Printed | ev.ModelStarted):
             secrets.remember_environment()
-        if (redacted := self._redacted(event)) != event:
-            event, self.changed = redacted, True
+        if self._redacted(event) != event:
+            # Again, since a later field may have given away a secret that stands alone in an earlier one.
+            event, self.changed = self._redacted(event), True
         if not isinstance(event, ev.ModelStarted | ev.ModelFinished):
             return event
         # A secret may lie across two pieces, so each value is put together and cut again.

@@ -7,18 +7,19 @@ reach, which keeps the time linear.
 
 import re
 from collections import defaultdict
-from collections.abc import Callable, Iterable, Iterator
+from collections.abc import Callable, Iterator
 from functools import cache, lru_cache
 from string import ascii_letters, digits
 from typing import NamedTuple
+from urllib.parse import unquote
 
 from ahocorasick_rs import BytesAhoCorasick
 
 from research.run import gitleaks
-from research.run.text import name_words
+from research.run.text import looks_random, name_words
 
-SHORTEST = 8
-"""Shorter values are placeholders, and would match ordinary words."""
+_SHORTEST = 8
+_LONGEST_REMEMBERED = 200
 _LONGEST_WORD = 8192
 _LONGEST_KEY_BLOCK = 65_536
 _KEY_BLOCK_GAP = 200
@@ -47,7 +48,6 @@ _BLOB = re.compile(rb"[\w+/-]{200}")
 _END_OF_SENTENCE = re.compile(r"(?:[A-Z]?[a-z]*|\d{1,6})[.,!?]+")
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]*[.:]?")
 _RUN = re.compile(r"[A-Za-z0-9]+")
-_WORD_IN_NAME = re.compile(r"[A-Z]?[a-z]{3,}")
 
 _NAME_ENDS = (
     *("password", "passwd", "pwd", "pass", "passphrase", "secret", "secretstring", "token", "key"),
@@ -90,7 +90,9 @@ _STAND_IN = re.compile(
     """,
     re.X,
 )
-_VARIABLE_IN_CODE = re.compile(r"[a-z]+(?:_[a-z\d]+)*_[a-z]+$|(?i:\D*(?:password|secret|token|key)\D*$)")
+_VARIABLE_IN_CODE = re.compile(
+    r"[a-z]+(?:_[a-z\d]+)*_[a-z]+$|[A-Z][A-Z\d]*(?:_[A-Z\d]+)*_[A-Z]+$|(?i:\D*(?:password|secret|token|key)\D*$)"
+)
 _USER = rf"[!$%&*+\-.0-9;=@-Z_a-z~{_LETTERS}]{{0,128}}"
 _PASSWORD_CHARACTER = rf"[!#-&(-.0-\[\]-_a-~{_LETTERS}]"  # Any but quotes and slashes.
 _PASSWORD = (
@@ -118,12 +120,13 @@ _SHORT_JWT = re.compile(r"eyJ[\w-]{12,2000}+\.ey[\w-]+(?:\.[\w-]+)?", re.A)
 _KEY_BLOCK_START = re.compile(r"-----BEGIN[ A-Z\d]{0,40}PRIVATE KEY(?: BLOCK)?-----")
 _OPEN_KEY_BLOCK_START = re.compile(r"-----BEGIN[ A-Z\d]{0,60}\Z")
 _KEY_BLOCK_PART = re.compile(r"(?P<last>-----END[ A-Z\d]{0,60}-----)|[A-Za-z\d+/=]{12}")
+_LINE_OF_KEY = re.compile(r"[A-Za-z\d+/=]{20,80}")
 _REST_OF_LINE = re.compile(r"[A-Za-z\d+/=]*(?:(?:\s|\\[nr]){1,4}[A-Za-z\d+/=]{1,11}(?=…|\Z))?")
 
 
 def find(text: str) -> list[Found]:
     """In no order, and they may overlap. The keys in AWS's documentation, which say EXAMPLE, are left."""
-    if len(text) < SHORTEST:
+    if len(text) < _SHORTEST:
         return []
     plain = _as_ascii(text)
     search, words = _keywords()
@@ -173,21 +176,17 @@ def start_of_word(text: str, end: int) -> int:
     return end - _LONGEST_WORD + comma + 1 if comma != -1 else end
 
 
-def merged(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
-    """In order, with those that overlap as one."""
-    apart: list[tuple[int, int]] = []
-    for start, end in sorted(spans):
-        if apart and start < apart[-1][1]:
-            apart[-1] = apart[-1][0], max(end, apart[-1][1])
-        else:
-            apart.append((start, end))
-    return apart
-
-
-def looks_random(text: str) -> bool:
-    """Unlike a long name or a path, which is made of words."""
-    in_words = sum(map(len, _WORD_IN_NAME.findall(text)))
-    return in_words < 0.7 * len(text) and not text.isdecimal()
+def worth_remembering(text: str, found: Found) -> set[str]:
+    """It may come again with nothing to give it away: alone, escaped for Markdown, or quoted in part."""
+    value = text[found.start : found.end]
+    if text.startswith("…", found.end):
+        return set()
+    if value.startswith("-----BEGIN"):
+        return set(_LINE_OF_KEY.findall(value.replace("\\n", "\n")))
+    # A long token with a mark of its own is always found again, and a recording may see thousands.
+    if found.context == found.start and len(value) > _LONGEST_REMEMBERED:
+        return set()
+    return {each for each in (value, unquote(value)) if len(each) >= _SHORTEST and _is_mixed(each)}
 
 
 def _ends_sentence(word: str) -> bool:
@@ -239,11 +238,11 @@ def _keys_by_start(text: str, plain: bytes, word: str, starts: list[int]) -> Ite
         shortest = 4 if text.startswith("…", done) else 16
         runs = (run for run in _RUN.findall(key, len(word)) if len(run) >= shortest)
         is_in_blob = start >= 200 and _BLOB.match(plain, start - 200)
-        if not is_in_blob and any(map(is_mixed, runs)):
+        if not is_in_blob and any(map(_is_mixed, runs)):
             yield Found(start, done, start)
 
 
-def is_mixed(text: str) -> bool:
+def _is_mixed(text: str) -> bool:
     """It has letters and digits, or letters in both cases that spell nothing."""
     if text.isalpha():
         return not (text.islower() or text.isupper()) and looks_random(text)
@@ -316,8 +315,8 @@ def _secret_in(name: str, assigned: re.Match[str]) -> str:
     if _VARIABLE_IN_CODE.match(value):
         is_secret = False
     elif not is_password:
-        is_secret = len(value) >= (16 if is_prose else 12) and is_mixed(value) and looks_random(value)
-    elif is_mixed(value):
+        is_secret = len(value) >= (16 if is_prose else 12) and _is_mixed(value) and looks_random(value)
+    elif _is_mixed(value):
         is_secret = len(value) >= 6
     elif value.isalpha():
         is_secret = is_setting and after not in (",", ")")  # Not a keyword argument in code.

@@ -2,29 +2,31 @@
 
 A secret is known by its shape (see `secret_shapes`), or because it was remembered: from the environment, from
 settings, or from a place where its name gave it away.
+
+The shapes are imported when they are first needed, since this module loads before the first frame.
 """
 
 import json
 import os
 import re
 import threading
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import cycle, pairwise
+from operator import itemgetter
 from typing import Any
 from urllib.parse import quote, unquote
 
 from research.config import limits
 from research.probe.plain import NESTING, SEALED, plain_data
-from research.run import secret_shapes
 from research.run.known_secrets import KnownSecrets, with_more
-from research.run.secret_shapes import SHORTEST, Found
 from research.run.text import name_words
 
 REDACTED = "[redacted]"
+# Shorter values are placeholders, and would match ordinary words.
+_SHORTEST = 8
 _SHORTEST_START = 4
-_LONGEST_MARKED = 200
 
 _PASSWORD_NAME = re.compile(r"secret|passw|passphrase|credential|\bpass\b|. pwd\b")
 _KEY_NAME = re.compile(
@@ -52,7 +54,6 @@ _AWS_FILES = {"AWS_SHARED_CREDENTIALS_FILE": "~/.aws/credentials", "AWS_CONFIG_F
 _AWS_KEY = re.compile(
     r"^[ \t#;]*aws_(?:access_key_id|secret_access_key|se\w+_token) *[=:] *(\S+)", re.I | re.M
 )
-_LINE_OF_KEY = re.compile(r"[A-Za-z\d+/=]{20,80}")
 _JSON_ESCAPE = re.compile(r"\\u([\da-fA-F]{4})")
 
 _known: tuple[KnownSecrets, ...] = ()
@@ -61,7 +62,9 @@ _learning = threading.Lock()
 
 def remember(value: str) -> None:
     """From now on, redact this value. The token of `Bearer abc…` and each line of a key count alone too."""
-    _add(_forms_of_parts(value))
+    parts = (value, *value.split()[-1:], *value.splitlines())
+    distinctive = (part for part in parts if len(part) >= _SHORTEST and not _ORDINARY.fullmatch(part))
+    _add({form for part in distinctive for form in _forms(part)})
 
 
 def remember_named(values: Mapping[str, str]) -> None:
@@ -110,7 +113,8 @@ def _remember_once(variables: object, files: tuple[tuple[str, int, int], ...]) -
     for path, _, _ in files:
         # Not configparser, which gives up on a whole file for one bad line, and skips keys in comments.
         with suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
-            _add({form for key in _AWS_KEY.findall(file.read()) for form in _forms_of_parts(key)})
+            for key in _AWS_KEY.findall(file.read()):
+                remember(key)
 
 
 def redact(text: str) -> str:
@@ -123,6 +127,8 @@ def redact(text: str) -> str:
 
 def redact_data(value: Any) -> Any:
     """A copy of plain data, redacted. A field's name may give its value away, as `SecretAccessKey` does."""
+    from research.run import secret_shapes
+
     sealed = set()
     for field in _objects_in(value):
         pairs = [
@@ -135,7 +141,13 @@ def redact_data(value: Any) -> Any:
                     sealed.add(given)
                 elif secret_shapes.is_named_secret(name, given) and not _PLAIN_WORD.fullmatch(given):
                     remember(given)
-    return plain_data(value, lambda text: text if text in sealed else redact(text))
+
+    def hidden(text: str) -> str:
+        return text if text in sealed else redact(text)
+
+    known, redacted = _known, plain_data(value, hidden)
+    # A later string may have given away a secret that stands alone in an earlier one.
+    return redacted if _known is known else plain_data(value, hidden)
 
 
 def spans(text: str) -> list[tuple[int, int]]:
@@ -147,8 +159,19 @@ def spans(text: str) -> list[tuple[int, int]]:
         for part in text.split("…")[:-1]:
             end += len(part) + 1
             if (size := len(part) - _start_of_unfinished(part)) >= _SHORTEST_START:
-                found.append(Found(end - size, end, end - size))
-    return secret_shapes.merged((start, end) for start, end, _ in found) if found else []
+                found.append((end - size, end, end - size))
+    return merged((start, end) for start, end, _ in found) if found else []
+
+
+def merged(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """In order, with those that overlap as one."""
+    apart: list[tuple[int, int]] = []
+    for start, end in sorted(spans):
+        if apart and start < apart[-1][1]:
+            apart[-1] = apart[-1][0], max(end, apart[-1][1])
+        else:
+            apart.append((start, end))
+    return apart
 
 
 def may_be_in_json(text: str) -> bool:
@@ -183,39 +206,31 @@ def split_unfinished(text: str) -> tuple[str, str]:
 
     The ending is usually the last word, so the caller must let it out when the stream ends.
     """
+    from research.run import secret_shapes
+
     cut = secret_shapes.start_of_unfinished(text)
     if (known := _start_of_unfinished(text)) < cut:
         cut = secret_shapes.start_of_unfinished(text[:known])
     # A whole secret may reach into that ending. It is then held back too, with whatever gave it away.
-    for found in sorted(_find(text, learn=False) if cut else (), key=lambda each: each.end, reverse=True):
-        if found.context < cut < found.end:
-            cut = secret_shapes.start_of_word(text, found.context)
+    for _, end, context in sorted(_find(text, learn=False) if cut else (), key=itemgetter(1), reverse=True):
+        if context < cut < end:
+            cut = secret_shapes.start_of_word(text, context)
     return text[:cut], text[cut:]
 
 
-def _find(text: str, learn: bool = True) -> list[Found]:
-    found = secret_shapes.find(text)
-    if learn and found:
-        _add({form for each in found for value in _worth_remembering(text, each) for form in _forms(value)})
+def _find(text: str, learn: bool = True) -> list[tuple[int, int, int]]:
+    """Each secret as a `secret_shapes.Found`: its start, its end, and the start of what gave it away."""
+    from research.run import secret_shapes
+
+    shaped = secret_shapes.find(text)
+    if learn and shaped:
+        values = {value for each in shaped for value in secret_shapes.worth_remembering(text, each)}
+        _add({form for value in values if not _ORDINARY.fullmatch(value) for form in _forms(value)})
+    found: list[tuple[int, int, int]] = [*shaped]
     for start, end in (span for each in _known for span in each.find(text)):
         inside = text[start] + text[end - 1] == ":@"  # A password in an address is known with its marks.
-        found.append(Found(start + inside, end - inside, start))
+        found.append((start + inside, end - inside, start))
     return found
-
-
-def _worth_remembering(text: str, found: Found) -> set[str]:
-    """It may come again with nothing to give it away: alone, escaped for Markdown, or quoted in part."""
-    value = text[found.start : found.end]
-    if text.startswith("…", found.end):
-        return set()
-    if value.startswith("-----BEGIN"):
-        return set(_LINE_OF_KEY.findall(value.replace("\\n", "\n")))
-    # A long token with a mark of its own is always found again, and a recording may see thousands.
-    if found.context == found.start and len(value) > _LONGEST_MARKED:
-        return set()
-    return {
-        each for each in (value, unquote(value)) if len(each) >= SHORTEST and secret_shapes.is_mixed(each)
-    }
 
 
 def _start_of_unfinished(text: str) -> int:
@@ -252,12 +267,6 @@ def _is_secret(name: str, value: str) -> bool:
     words = " ".join(name_words(name))
     is_key = _KEY_NAME.search(words) and not (words.endswith("key") and _PLAIN_WORD.fullmatch(value))
     return bool((is_key or _PASSWORD_NAME.search(words)) and not _SETTING_NAME.search(words))
-
-
-def _forms_of_parts(value: str) -> set[str]:
-    parts = {value, *value.split()[-1:], *value.splitlines()}
-    distinctive = (part for part in parts if len(part) >= SHORTEST and not _ORDINARY.fullmatch(part))
-    return {form for part in distinctive for form in _forms(part)}
 
 
 def _forms(secret: str) -> set[str]:

@@ -41,6 +41,12 @@ def name_words(name: str) -> list[str]:
     return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
 
 
+def looks_random(text: str) -> bool:
+    """Unlike a number, or a long name or a path, which is made of words."""
+    in_words = sum(map(len, re.findall("[A-Z]?[a-z]{3,}", text)))
+    return in_words < 0.7 * len(text) and not text.isdecimal()
+
+
 def page_of(url: str) -> str:
     """An address without the parts that do not change which page it is."""
     host, slash, path = re.sub(r"(?i)^https?://", "", url).partition("#")[0].partition("/")

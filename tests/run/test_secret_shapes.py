@@ -85,6 +85,7 @@ READABLE = [
     '{"Password": "string", "api_key": "YOUR_API_KEY_123456", "token": "<token>"} PASSWORD=${DB_PASSWORD}',
     "postgres://app:${PASSWORD}@db f'db://{user}:{password}@host' http://localhost:8080/@ann ssh://git@host",
     "The file begins with -----BEGIN PRIVATE KEY----- and ends with -----END PRIVATE KEY-----.",
+    'os.environ["MEM0_API_KEY"] = "MEM0_API_KEY"',
     "docker run -u 1000:1000 app; PWD=/home/ann/shop2; max_token=4096; 12 tests pass: 100%",
 ]
 

@@ -18,6 +18,7 @@ from research.run.journal import Journal
 from research.run.jsonl import to_line
 from research.run.pieces import unpack
 from research.run.records import Request
+from research.run.redaction import Redactor
 from research.run.stored_answers import StoredAnswers
 from tests.support.keys import KEYS, keys
 from tui.run_commands import COMMANDS
@@ -128,6 +129,15 @@ def test_a_key_that_was_printed_a_line_at_a_time_is_redacted_in_an_earlier_run(t
     (path := tmp_path / "run.jsonl").write_text("".join(f"{to_line(event)}\n" for event in events))
 
     assert "".join(event.text for event in read_run(path).events[1:]) == "Key:\n[redacted]\nDone."
+
+
+def test_a_secret_that_one_field_gives_away_is_hidden_in_the_fields_before_it():
+    context = {"first": "Try s3cond-pass.", "second": "db://app:s3cond-pass@db", "password": PASSWORD}
+    shown = Redactor({})(ev.Handoff("a", "b", f"Try {PASSWORD}.", context))
+
+    assert shown.message == "Try [redacted]."
+    secrets._known = ()
+    assert secrets.redact_data(context)["first"] == "Try [redacted]."
 
 
 def test_agents_whose_names_hold_secrets_stay_apart():
