@@ -37,13 +37,13 @@ def masked(text: str) -> str:
     return personal.masked(_without_addresses(_SIGNED.sub(r"\g<name>[key]", text)))
 
 
-def masked_values(value: Any, is_public: Callable[[str], bool]) -> Any:
+def masked_values(value: Any, is_public: Callable[[str], bool], mask: Callable[[str], str] = masked) -> Any:
     """A tool's arguments, however they are nested."""
     if isinstance(value, dict):
-        return {name: masked_values(each, is_public) for name, each in value.items()}
+        return {name: masked_values(each, is_public, mask) for name, each in value.items()}
     if isinstance(value, list):
-        return [masked_values(each, is_public) for each in value]
-    hidden = masked(text := str(value))
+        return [masked_values(each, is_public, mask) for each in value]
+    hidden = mask(text := str(value))
     return value if hidden == text or is_public(text) else hidden
 
 

@@ -63,7 +63,10 @@ class SearchWords:
         """Words that are only inside hosts, paths and the like, which a rewording may have cut up."""
         alone = {token.lower() for token in self._pasted_tokens}
         joined = (token for token in self._pasted_tokens if not (token.isalnum() or known.has(token)))
-        return {word for token in joined for word in terms(token)} - alone
+        pieces = {word for token in joined for word in terms(token)} - alone
+        # A service that only an ARN names is still what the text is about.
+        services = vocabulary().names.keys() - vocabulary().everyday - vocabulary().namesakes
+        return {word for word in pieces if name_key(word) not in services}
 
     @cached_property
     def _pasted_tokens(self) -> set[str]:

@@ -5,7 +5,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from research.run.mail import heading, questions_in
-from research.run.personal import keys_in, masked, masked_values
+from research.run.personal import keys_in, masked
+from research.sources.masking import masked_values
 
 MAIL = """\
 From: Dana <dana@example.com>
@@ -110,7 +111,11 @@ def test_what_only_looks_private_reaches_the_search():
 def test_arguments_are_masked_however_deep_and_keep_their_types():
     given = {"q": ["arn:aws:iam::482915037264:role/a"], "limit": 5, "id": 482915037264, "all": True}
 
-    assert masked_values(given) == {**given, "q": ["arn:aws:iam::[account]:role/a"], "id": "[account]"}
+    assert masked_values(given, lambda _: False) == {
+        **given,
+        "q": ["arn:aws:iam::[account]:role/a"],
+        "id": "[account]",
+    }
     assert masked("account482915037264, call 4155550134") == "account[account], call [phone]"
     assert keys_in("password: hunter2hunter2.") == ["hunter2hunter2"]
 

@@ -50,6 +50,11 @@ def test_a_rewording_cannot_send_a_name_in_pieces():
     assert words.kept("S3 bucket customer data backup slow") == "S3 bucket data slow"
 
 
+def test_a_service_that_is_only_in_a_name_may_still_be_searched_for():
+    words = SearchWords(["Hi,\nWhy does orders-lambda-prod time out?"])
+    assert words.kept("Lambda timeout") == "Lambda timeout"
+
+
 def test_with_no_subject_left_there_is_no_phrase():
     assert kept("Is Kim at Acme?") == ""
 

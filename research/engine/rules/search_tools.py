@@ -73,7 +73,8 @@ class SearchTools:
             event.tool_use = {**event.tool_use, "input": masked_values(given, self._was_given)}
         elif name == "http_request":
             # It keeps an IP address and a signature, since it goes to the host that they belong to.
-            event.tool_use = {**event.tool_use, "input": personal.masked_values(given, self._was_given)}
+            hidden = masked_values(given, self._was_given, personal.masked)
+            event.tool_use = {**event.tool_use, "input": hidden}
 
     async def keep_known_words(self, event: BeforeToolCallEvent) -> None:
         """For the extractive model, all of whose searches are a rule's."""

@@ -14,16 +14,8 @@ _SEARCHING = {"search", "websearch"}
 _PHRASE_PARAMETERS = {"search", "query", "queries", "q", "phrase", "keyword", "keywords", "term", "question"}
 _READING = {"read", "fetch", "get", "retrieve", "list"}
 _PAGES = {
-    "doc",
-    "docs",
-    "documentation",
-    "page",
-    "pages",
-    "article",
-    "articles",
-    "sections",
-    "html",
-    "markdown",
+    *("doc", "docs", "documentation", "page", "pages"),
+    *("article", "articles", "sections", "html", "markdown"),
 }
 # Tools of well-known servers for documentation, knowledge bases and web pages, whose names say less.
 _KNOWN_READERS = {
