@@ -24,7 +24,8 @@ class _Tally:
         self._statuses: Counter[str] = Counter()
         self._findings = self._calls = self._reused = 0
         self._notable = ""
-        """The first run with a finding, or else the last."""
+        """The first run that had a finding or did not complete, or else the last."""
+        self._saw_fault = False
         self._lock = threading.Lock()
 
     def follow(self, run: "WatchedRun") -> None:
@@ -32,13 +33,16 @@ class _Tally:
 
         def count(event: ev.Event | None) -> None:
             with self._lock:
-                if isinstance(event, ev.RunStarted | ev.Finding) and not self._findings:
-                    self._notable = run_id
+                has_ended = event is None or isinstance(event, ev.RunFinished)
+                status = getattr(event, "status", "interrupted") if has_ended else None
+                is_fault = isinstance(event, ev.Finding) or status not in (None, "completed")
+                if (is_fault or isinstance(event, ev.RunStarted)) and not self._saw_fault:
+                    self._notable, self._saw_fault = run_id, is_fault
                 self._findings += isinstance(event, ev.Finding)
                 self._calls += isinstance(event, ev.ModelStarted)
                 self._reused += isinstance(event, ev.ModelFinished) and bool(event.reused)
-                if event is None or isinstance(event, ev.RunFinished):
-                    self._statuses[event.status if event else "interrupted"] += 1
+                if status:
+                    self._statuses[status] += 1
 
         run.deliver = count
 

@@ -9,7 +9,7 @@ import signal
 import subprocess
 import sys
 import time
-from contextlib import chdir, closing
+from contextlib import chdir
 
 import pytest
 from click.testing import CliRunner
@@ -18,37 +18,20 @@ from research.config import paths
 from research.config.errors import UsageError
 from research.engine.watching.launch import Launch
 from research.engine.watching.listener import Listener
-from research.probe.channel import Channel, receive_facts
+from research.probe.channel import Channel
 from research.run import history
 from research.run.recordings import recordings
 from tests.support import recorded
 from tests.support.programs import Project, until
-from tests.support.scripted import COMMAND, PATIENCE_SECONDS, ROOT, command, started
+from tests.support.replaying import replaying
+from tests.support.scripted import COMMAND, PATIENCE_SECONDS, command, started
 from tui.run_commands import check
-
-# Reports one real agent's call again for each argument, which spares each test the import of Strands.
-REPORTING = """\
-import os, sys, time
-sys.path.append({root!r})
-from research.probe.channel import Channel
-
-channel = Channel(os.environ["RESEARCH_TUI_CHANNEL"])
-for number, question in enumerate(sys.argv[1:], 1):
-    for fact in {facts!r}:
-        changes = dict(id=number, run=number, task=question, time=time.time())
-        channel.send({{key: changes.get(key, value) for key, value in fact.items()}})
-"""
 
 
 @pytest.fixture(scope="module")
 def reporting(tmp_path_factory):
     with chdir(folder := tmp_path_factory.mktemp("clerk")):
-        program = Project(folder).script("echo('clerk')('Go.')")
-        with closing(Launch(program)) as launch:
-            subprocess.run(program, env=launch.environment, check=True)
-            with launch.server.accept()[0] as connection:
-                facts = [fact for fact in receive_facts(connection) if fact.keys() & {"id", "run"}]
-    return REPORTING.format(root=str(ROOT), facts=facts)
+        return replaying(Project(folder).script("echo('clerk')('Go.')"))
 
 
 @pytest.fixture

@@ -4,10 +4,12 @@ import signal
 import subprocess
 import sys
 import urllib.request
-from contextlib import suppress
+from contextlib import closing, suppress
 
 import pytest
 
+from research.engine.watching.terminal import ProgramTerminal
+from research.engine.watching.watch import WatchedProgram
 from research.run.history import summaries
 from research.run.recordings import recordings
 from tests.support.programs import until
@@ -384,3 +386,23 @@ def test_a_step_that_could_not_be_observed_keeps_a_run_from_completing(project):
     """
     done = project.record(project.script(source), flags=["--check"])
     assert (done.returncode, "A step of this run could not be observed." in done.stdout) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("ending", "result", "problem"),
+    [
+        ("raise SystemExit(2)", EXITED.format(2), "The program exited with code 2."),
+        (
+            "time.sleep(99)",
+            "cancelled: You quit, which stopped the program.",
+            "The program was ended by SIGTERM.",
+        ),
+    ],
+)
+async def test_the_same_holds_under_watch(project, ending, result, problem):
+    program = project.script(f"echo('clerk')('Go.'); open('asked', 'w'); {ending}")
+    with closing(WatchedProgram(ProgramTerminal(program))) as watched:
+        watched.follow(lambda run: None, lambda: None)
+        until(lambda: watched.exit_code or ("sleep" in ending and (project.folder / "asked").exists()))
+
+    assert (results(project), next(recordings()).problems) == ({"Go.": result}, [problem])

@@ -1,0 +1,32 @@
+"""A program that reports one real run again and again, without the wait for Strands' import."""
+
+import subprocess
+from contextlib import closing
+
+from research.engine.watching.launch import Launch
+from research.probe.channel import receive_facts
+from tests.support.scripted import ROOT
+
+_PROGRAM = """\
+import os, sys, time
+sys.path.append({root!r})
+from research.probe import channel as channels
+
+channels.BEHIND_BYTES = float("inf")  # No real program reports this fast.
+channel = channels.Channel(os.environ["RESEARCH_TUI_CHANNEL"])
+for number, question in enumerate(sys.argv[1:], 1):
+    for fact in {facts!r}:
+        if fact["fact"] == "run_ended" and question == "Fails?":
+            channel.send(dict(fact="caller_failed", run=number, reason="Its test failed."))
+        changes = dict(run=number, task=question, time=time.time())
+        channel.send({{key: changes.get(key, value) for key, value in fact.items()}})
+"""
+
+
+def replaying(command):
+    """The source of a program that repeats the command's one run, with each argument as its question."""
+    with closing(Launch(command)) as launch:
+        subprocess.run(command, env=launch.environment, check=True, stdout=subprocess.DEVNULL)
+        with launch.server.accept()[0] as connection:
+            facts = [fact for fact in receive_facts(connection) if fact.keys() & {"id", "run"}]
+    return _PROGRAM.format(root=str(ROOT), facts=facts)
