@@ -102,6 +102,8 @@ class Selection:
 
     def _add_folder(self, folder: Path) -> None:
         """In a home or a copy of one, the last recording counts too, and each that has a run there."""
+        if folder.resolve() == paths.runs_folder().resolve():
+            folder = paths.runs_folder()
         beside = folder.parent / paths.recordings_folder().name
         known = recordings(beside) if folder.name == paths.runs_folder().name else iter(())
         if latest := next(known, None):

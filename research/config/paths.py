@@ -4,14 +4,15 @@ import os
 from functools import partial
 from pathlib import Path
 
-from platformdirs import PlatformDirs
-
-_PLATFORM = PlatformDirs("research-tui", appauthor=False)
-
 
 def _path(kind: str, name: str) -> Path:
-    home = os.environ.get("RESEARCH_TUI_HOME")
-    return (Path(home).expanduser().absolute() if home else getattr(_PLATFORM, f"user_{kind}_path")) / name
+    if home := os.environ.get("RESEARCH_TUI_HOME"):
+        return Path(home).expanduser().absolute() / name
+    # It is imported only here, because the program of `record` waits for this module.
+    from platformdirs import PlatformDirs
+
+    folder: Path = getattr(PlatformDirs("research-tui", appauthor=False), f"user_{kind}_path")
+    return folder / name
 
 
 config_file = partial(_path, "config", "config.toml")

@@ -3,6 +3,7 @@
 `record` imports this before the program starts, so it imports little. See `recordings` for the contents.
 """
 
+import errno
 import os
 import stat
 import sys
@@ -43,6 +44,8 @@ class RecordingFile:
     def append(self, line: bytes) -> None:
         """It never raises, since a program is not to fail over its recording."""
         try:
+            if self._descriptor >= 0 and not os.fstat(self._descriptor).st_nlink:
+                raise FileNotFoundError(errno.ENOENT, "Its file was deleted")
             while line and self._descriptor >= 0:
                 line = line[os.write(self._descriptor, line) :]
         except OSError as error:

@@ -18,6 +18,18 @@ def test_runs_are_listed_newest_first():
     assert (oldest.team, oldest.score, oldest.cost_usd) == ("aws", 88, 0.25)
 
 
+def test_a_secret_that_an_older_version_stored_is_not_listed(monkeypatch):
+    store("2026-a", "Is KEY valid?")
+    path = find_run("last")
+    path.write_text(
+        path.read_text().replace("KEY", "9f8e7d6c5b4a").replace('"written":""', '"written":"9f8e7d6c5b4a"')
+    )
+    monkeypatch.setenv("SHOP_TOKEN", "9f8e7d6c5b4a")
+
+    [summary] = summaries()
+    assert (summary.question, summary.written) == ("Is [redacted] valid?", "[redacted]")
+
+
 def test_a_long_answer_a_resaved_file_and_a_stray_one_do_not_upset_the_list():
     begin("1", record=True)[0].emit(ev.RunFinished("partial", "", "long " * 50_000))
     data = find_run("1").read_bytes()

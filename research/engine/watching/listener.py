@@ -32,6 +32,8 @@ _log = logging.getLogger(__name__)
 _RUNS_BETWEEN_COLLECTIONS = 200
 # A launcher such as `uv run` or a shell exits this soon after the script whose exit code it passes on.
 _LAUNCHER_SECONDS = 1
+_DROPPED = "Some steps were dropped, because research-tui fell too far behind or the temporary disk was full."
+# The files that the probe leaves in the launch's folder when it cannot observe a process.
 _NOTES_OF_LOSS = {
     "old": "A process had a Strands that is too old to be observed.",
     "error": "The probe could not attach to all of a process.",
@@ -63,7 +65,7 @@ class Listener:
         """Whether each run so far was that of a request to a server."""
         self._threads: dict[socket.socket, threading.Thread] = {}
         self._closing, self._close_signal = socket.socketpair()
-        self._acceptor = threading.Thread(target=self._accept, daemon=True)
+        self._acceptor = threading.Thread(target=self._guarded, args=(self._accept,), daemon=True)
         self._learning = threading.Lock()
         secrets.remember_environment()
         secrets.remember_arguments(launch.command)
@@ -104,10 +106,9 @@ class Listener:
                 connection.shutdown(socket.SHUT_RDWR)
             thread.join()
         self._closing.close()
-        notes = (
-            text for name, text in _NOTES_OF_LOSS.items() if os.path.lexists(f"{self.launch.folder}/{name}")
-        )
-        self.missed = self.missed or next(notes, "")
+        for note, loss in _NOTES_OF_LOSS.items():
+            if os.path.exists(os.path.join(self.launch.folder, note)):
+                self.missed = self.missed or loss
         writer, self._writer = self._writer, None
         if writer:
             writer.end(self._problems())
@@ -142,12 +143,20 @@ class Listener:
             problems.append(self.launch.why_no_agents())
         return [*filter(None, problems)]
 
+    def _guarded(self, work: Callable[[], None]) -> None:
+        """A thread that died in silence, as when descriptors run out, would leave a recording that passes."""
+        try:
+            work()
+        except Exception:
+            _log.exception("A process could not be followed")
+            self.missed = f"A process could not be followed. The error is in {paths.log_file()}."
+
     def _accept(self) -> None:
         server = self.launch.server
         while server in select.select([server, self._closing], [], [])[0]:
             connection, _ = server.accept()
             thread = self._threads[connection] = threading.Thread(
-                target=self._serve, args=(connection,), daemon=True
+                target=self._guarded, args=(partial(self._serve, connection),), daemon=True
             )
             thread.start()
 
@@ -200,7 +209,7 @@ class _Process:
             case "caller_done" if done := self._runs.get(fact["run"]):
                 done.awaits_caller = False
             case "dropped":
-                self._listener.missed = "Some steps were dropped, because research-tui fell too far behind."
+                self._listener.missed = _DROPPED
                 for run in list(self._runs.values()):
                     self._end(run, run.end_short)
             case "run_ended" if ended := self._runs.get(fact["run"]):

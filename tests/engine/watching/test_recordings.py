@@ -156,6 +156,20 @@ def test_a_process_that_ends_soon_after_the_command_is_followed(project, asking)
     assert (done.returncode, "Late?" in done.stdout) == (0, True)
 
 
+def test_a_command_that_deletes_the_home_fails_the_recording(project, asking, home):
+    script = f"rm -r {home}; {shlex.join(asking('Afterwards?'))}"
+    assert project.record(["sh", "-c", script], flags=["--check"]).returncode == 3
+    assert_nothing_passes("was deleted")
+
+
+def test_a_process_with_too_old_a_strands_fails_the_recording_of_the_others(project, asking):
+    project.write("old/app.py", "import strands", prelude="")
+    project.write("old/strands/__init__.py", "", prelude="")
+    project.write("old/strands_agents-1.9.1.dist-info/METADATA", "Version: 1.9.1", prelude="")
+    project.record(["sh", "-c", f"{sys.executable} old/app.py; {shlex.join(asking('One?'))}"])
+    assert_nothing_passes("too old")
+
+
 def without_line(data, number):
     lines = data.splitlines(keepends=True)
     return b"".join(lines[:number] + lines[number:][1:])
