@@ -6,9 +6,12 @@ import shlex
 import shutil
 import subprocess
 import sys
+from contextlib import asynccontextmanager
 
-from tests.support.screen import WIDE, watching
-from tests.support.scripted import COMMAND, ROOT, command
+import pytest
+
+from tests.support.screen import WIDE, dashboard, watching
+from tests.support.scripted import COMMAND, ROOT, command, opened
 
 PAGE = (ROOT / "docs" / "own-team.md").read_text(encoding="utf-8")
 
@@ -17,12 +20,27 @@ def documented(name):
     return shlex.split(re.search(rf"research-tui ({name} .*)", PAGE)[1])
 
 
-async def test_watch_see_follow_edit_reload_diff_and_check(project):
+@asynccontextmanager
+async def watched(script):
+    async with watching([sys.executable, str(script)], WIDE) as user:
+        await user.sees("exit code 0", "#header")
+        yield user
+
+
+@asynccontextmanager
+async def asked(script):
+    with opened(re.search(r"`research-tui --team (.*?)`", PAGE)[1]) as session:
+        async with dashboard(session, WIDE) as user:
+            await user.ask("Write about queues.")
+            yield user
+
+
+@pytest.mark.parametrize("run", [watched, asked], ids=["watch", "--team"])
+async def test_see_follow_edit_reload_diff_and_check(project, run):
     shutil.copytree(ROOT / "examples", project.folder / "examples")
     script = project.folder / documented("watch")[-1]
     follow_key, fact = re.search(r"Press `(\w+)` and enter `(.+?)`", PAGE).groups()
-    async with watching([sys.executable, str(script)], WIDE) as user:
-        await user.sees("exit code 0", "#header")
+    async with run(script) as user:
         await user.ends("completed")
         await user.click("writer → editor", "#log")
         await user.sees("Not forwarded to editor", "#inspector")

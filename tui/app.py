@@ -17,6 +17,7 @@ from research.run import history, secrets
 from research.run.event_source import EventSource, StoredRun
 from research.run.files import Run
 from research.teams.loading import describe_team, named_teams
+from tui import process
 from tui.dashboard_app import DashboardApp
 from tui.rendering.wording import team_name
 from tui.screens.dashboard import DashboardScreen
@@ -41,7 +42,7 @@ class ResearchApp(DashboardApp):
 
     def on_ready(self) -> None:
         self._session.listener = lambda _: self.call_later(self._show_team)
-        self._session.take_over_stdin()
+        self._session.console.has_user = True
         if self._opened:
             self.run_worker(self.open(self._opened))
         else:
@@ -50,7 +51,7 @@ class ResearchApp(DashboardApp):
 
     @on(QuestionBox.Answered)
     def _answer(self, event: QuestionBox.Answered) -> None:
-        self._session.answer(event.text)
+        self._session.answer(f"{event.text}\n")
 
     @on(QuestionBox.Submitted)
     def _submit(self, event: QuestionBox.Submitted) -> None:
@@ -73,12 +74,18 @@ class ResearchApp(DashboardApp):
         begin = partial(self._session.ask_full_team, event.run, self.dashboard.pause_mode)
         self.dashboard.start(event.run.started.question, begin)
 
+    @on(DashboardScreen.NewConversation)
+    def _new_conversation(self) -> None:
+        if not self._session.team.definition:  # Its next process starts while the question is typed.
+            self._session.warm_up()
+
     @on(DashboardScreen.Reload)
     def _reload(self, event: DashboardScreen.Reload) -> None:
         self.clear_notifications()
         if run := event.run:
             self.dashboard.start(
-                run.started.question, partial(self._session.repeat, run, self.dashboard.pause_mode)
+                run.started.question,
+                partial(self._session.repeat, run, self.dashboard.pause_mode, event.tools),
             )
         elif not self.dashboard.live:
             self._switch_team(self.dashboard.team.name, afresh=True)
@@ -184,7 +191,10 @@ class ResearchApp(DashboardApp):
         else:
             self.clear_notifications()
             self._show_team()
-            self.dashboard.action_new_conversation()
+            self.dashboard.clear_conversation()
+
+    def on_unmount(self) -> None:
+        self._session.console.show = process.tell
 
     def _show_team(self) -> None:
         self.dashboard.set_team(self._session.status)

@@ -23,6 +23,7 @@ from research.run.text import printable
 from research.teams.status import TeamStatus
 from tui import process, signals
 from tui.rendering import wording
+from tui.terminal_input import TerminalInput
 
 _EXIT_CODES = {"completed": 0, "failed": 1, "partial": 3, "cancelled": 130}
 _STOPPING_SECONDS = 2
@@ -30,9 +31,10 @@ _STOPPING_SECONDS = 2
 
 def ask(settings: Settings, plan: ReusePlan | None, question: str, as_json: bool) -> int:
     question = _read(question)
-    with closing(Session(settings, plan)) as session:
+    with closing(Session(settings, plan)) as session, closing(TerminalInput(session.answer)) as keyboard:
         log_to_file()
-        code = asyncio.run(_follow(session, question, as_json, process.claim(1, others_to=2), sys.stderr))
+        session.console.has_user, session.console.show = os.isatty(0), process.tell
+        code = asyncio.run(_follow(session, keyboard, question, as_json, process.claim(1, others_to=2)))
     if code != _EXIT_CODES["cancelled"]:
         flush_telemetry()
     return code
@@ -49,7 +51,9 @@ def _read(question: str) -> str:
         raise UsageError("The question is not UTF-8 text. Convert it to UTF-8.") from error
 
 
-async def _follow(session: Session, question: str, as_json: bool, out: TextIO, err: TextIO) -> int:
+async def _follow(
+    session: Session, keyboard: TerminalInput, question: str, as_json: bool, out: TextIO
+) -> int:
     def write(text: str, stream: TextIO) -> None:
         try:
             print(text, file=stream, flush=True)
@@ -61,23 +65,24 @@ async def _follow(session: Session, question: str, as_json: bool, out: TextIO, e
             run.cancel()  # Nobody is reading any more, as after `| head` or when the terminal has closed.
 
     def stop() -> None:
-        """On a thread of its own, since a team may block the engine's loop, and a stalled reader ours."""
+        """On a thread of its own, since a tool may block the engine's loop, and a stalled reader ours."""
         run.cancel()
         time.sleep(_STOPPING_SECONDS)
-        session.close()
+        threading.Thread(target=session.close, daemon=True).start()  # It may wait for a team's exit.
         time.sleep(_STOPPING_SECONDS)
         os._exit(_EXIT_CODES["cancelled"])
 
-    to_terminal = out.isatty()
+    err, to_terminal = sys.stderr, out.isatty()
     told = False
 
-    def tell_of_indexing(team: TeamStatus) -> None:
+    def follow_team(team: TeamStatus) -> None:
         nonlocal told
+        keyboard.follow(team)
         if not told and any(source.progress is not None for source in team.sources):
             told = True
             write("Indexing the built-in API reference. This happens once for each botocore version.", err)
 
-    session.listener = tell_of_indexing
+    session.listener = follow_team
     run = session.ask(question)
     signals.on_stop(threading.Thread(target=stop, daemon=True).start)
     async for event in run:
@@ -94,7 +99,7 @@ async def _follow(session: Session, question: str, as_json: bool, out: TextIO, e
 def doctor(settings: Settings) -> int:
     secrets.remember_environment()
     log_to_file()
-    if notice := start_telemetry():
+    if notice := start_telemetry(settings.offline):
         print(printable(secrets.redact(notice)), file=sys.stderr)
     from research.engine.doctor import diagnose
 

@@ -9,6 +9,8 @@ import threading
 from contextlib import suppress
 from typing import Any, NoReturn, TextIO
 
+from research.run.text import printable
+
 
 class _Terminal(io.FileIO):
     """Once the terminal has closed, an error would end Textual's writing thread and hang the application."""
@@ -56,6 +58,12 @@ def _keep_strays_off_the_screen() -> None:
     # Textual draws through these two names.
     sys.stdout = sys.__stdout__ = claim(1, writing, _Terminal)  # type: ignore[misc, assignment]
     sys.stderr = sys.__stderr__ = claim(2, writing, _Terminal)  # type: ignore[misc, assignment]
+
+
+def tell(text: str) -> None:
+    """On stderr, if anyone still reads that."""
+    with suppress(OSError, ValueError):
+        print(printable(text), file=sys.stderr, flush=True)
 
 
 def start_collecting() -> None:

@@ -1,10 +1,11 @@
 """What a run takes over from the one before it: earlier turns and their sources."""
 
-from collections.abc import Callable, Iterable, Sequence
+from collections.abc import Callable, Iterable
 from typing import Any
 
 from msgspec import structs
 
+from research.probe.driver import memory
 from research.run import events as ev
 from research.run.citing import in_reading_order, renumbered
 from research.run.state import RunState
@@ -42,16 +43,5 @@ def follow_up(
     return structs.replace(started, history=tuple(turns), follows=previous.started.run_id), [*evidence]
 
 
-def as_messages(history: Iterable[ev.Turn], asked: Callable[[str], str] = str) -> list[Any]:
-    turns = ({"user": asked(turn.question), "assistant": turn.answer} for turn in history)
-    return [{"role": role, "content": [{"text": text}]} for turn in turns for role, text in turn.items()]
-
-
-def as_task(history: Sequence[ev.Turn], question: str) -> str:
-    """A Swarm or a Graph takes no messages, so the earlier turns go into its task."""
-    turns = [f"User: {turn.question}\n\nAssistant: {turn.answer}" for turn in history]
-    return (
-        "\n\n".join(["The conversation so far:", *turns, f"The user now asks: {question}"])
-        if turns
-        else question
-    )
+def as_messages(history: Iterable[ev.Turn], asked: Callable[[str], str]) -> list[Any]:
+    return memory.as_messages((asked(turn.question), turn.answer) for turn in history)

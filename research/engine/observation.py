@@ -30,7 +30,7 @@ class ObservedRun:
 
 
 class Observation(ObservedRun):
-    """A run in this process."""
+    """A run of a team file, which is in this process."""
 
     def __init__(self, journal: Journal, pauses: PauseControl, plan: ReusePlan | None = None) -> None:
         super().__init__(journal, pauses, plan)
@@ -38,7 +38,7 @@ class Observation(ObservedRun):
         self.probe.hold, self.probe.reusing = self._hold, plan is not None
 
     async def _hold(self, step: Fact) -> Fact | None:
-        if step["fact"] == "handoff" and self.journal.state.shape.steered:
+        if step["fact"] == "handoff":
             return None  # A team file's rules make their own handoffs, and pause there.
         return await self.answer(step)
 

@@ -1,189 +1,206 @@
-"""Runs a user's own Swarm, Graph or Agent, as it is."""
+"""Puts questions to a user's own Swarm, Graph or Agent, which runs as it is in a process of its own.
+
+A process serves one conversation. Nothing that the team's objects or modules hold can then reach another.
+"""
 
 import asyncio
 import copy
-import inspect
-from collections.abc import Iterator
-from typing import Any, NamedTuple
-
-from strands import Agent
-from strands.multiagent import Swarm
-from strands.multiagent.graph import Graph
+from concurrent.futures import Future
 
 from research.config import limits
 from research.config.errors import UsageError
 from research.engine import swarm_state
-from research.engine.conversation import as_messages, as_task
-from research.engine.interrupts import responses_to
-from research.engine.observation import Observation, stream
+from research.engine.loaded_team import LoadedTeam
+from research.engine.observation import ObservedRun
 from research.engine.outcome import Outcome
-from research.engine.prints import catching_prints
+from research.engine.pausing import PauseControl
+from research.engine.reuse_plan import ReusePlan
+from research.engine.run_order import RunOrder
 from research.engine.stop_reasons import inner_shortfalls
 from research.engine.team_outcome import agent_outcome, team_outcome
-from research.probe import subjects
-from research.probe.scope import Fact, Probe
+from research.engine.watching.env_files import remember_env_files, usual_env_files
+from research.probe.scope import Fact
 from research.run import events as ev
-from research.run import secrets
+from research.run.journal import Journal
 from research.run.shapes import AgentNames, first_name, shape_of
-from research.teams.importing import describe, import_team
+from research.teams.status import Console, ReloadError
 
-Runnable = Agent | Swarm | Graph
+_STOPPING_SECONDS = 1
+_QUIET_EXIT_SECONDS = 2
+_EXIT_SECONDS = 30
 _REUSED = (
-    "This {} object is reused, so it carries {} from one question to the next. "
+    "This {} object is reused, so it carries {} from one question of a conversation to the next. "
     "For a fresh one each time, point --team at a function that builds it."
 )
-
-
-class _Memory(NamedTuple):
-    messages: dict[str, list[Any]]
-    shared: dict[str, Any]
+_KEPT = {"swarm": ("Swarm", "its shared context"), "graph": ("Graph", "its messages")}
 
 
 class PythonTeam:
-    def __init__(self, name: str, memories: dict[str, "_Memory"] | None = None) -> None:
+    provider, label = "own", "its own models"
+
+    def __init__(self, console: Console, plan: ReusePlan | None) -> None:
+        """`plan` is for a team that loads before any question has been asked."""
         self.shape = ev.TeamShape()
-        self.memories = memories or {}
-        """What an object carried into each run, so that a reloaded one can repeat that run."""
-        self._name = name
-        self._source: Any = None
-        self._ready: Runnable | None = None
-        self._last: Runnable | None = None
-        self._while_loading: list[str | Fact] = []
-        """What it printed, and what its agents did. The next run begins with these."""
-        self._first_messages: list[Any] = []
-        self._last_run: str | None = None
+        self._console, self._plan = console, plan
+        self._team: LoadedTeam | None = None
+        self._built: Future[Fact] | None = None
+        """The team for the next question."""
+        self._leaving: list[LoadedTeam] = []
+        self._sources: dict[str, dict[str, str]] = {}
+        """By team, the text of its modules when they last loaded."""
+        self._broken: set[str] = set()
+        """The teams whose reload failed. They are loaded from `_sources` until the next."""
+        self._memories: dict[str, str] = {}
+        """What an object carried into each run, so that a new process can repeat that run."""
+        self._last_of_process: set[str] = set()
+        """The runs that left their process unusable."""
 
-    @property
-    def awaits_answer(self) -> bool:
-        """Its object was left at an interrupt, and Strands would refuse it any other question."""
-        # Whether a resume that failed got past the interrupt is known only to Strands, and is not public.
-        return self._last is not None and self._last is self._source and _is_interrupted(self._last)
+    async def prepare(self, name: str, order: RunOrder | None, afresh: bool) -> None:
+        """Readies the team for this order, or with none for a new conversation. Raises UsageError."""
+        if afresh:
+            self._broken.discard(name)
+        if afresh or not self._can_serve(name, order):
+            self.leave()
+            remember_env_files(usual_env_files([name.rpartition(":")[0]]))
+            self._team = LoadedTeam(name, self._console, asyncio.get_running_loop())
+        assert self._team
+        # One process may read the files that another has yet to save, or need its locks and ports.
+        await asyncio.to_thread(self.wait_for_exits)
+        try:
+            await self._build(self._team, order)
+        except UsageError as error:
+            self.leave()
+            if afresh and name in self._sources:
+                self._broken.add(name)
+                raise ReloadError(f"{error} The team stays as it was.") from None
+            raise
 
-    async def prepare(self) -> None:
-        """Imports the team and builds it for the next question. Raises UsageError."""
-        if self._ready is not None:
-            return
-        keep = self._while_loading.append
-        with catching_prints(keep), Probe(keep).listening(everywhere=True):
-            if self._source is None:
-                self._source = await asyncio.to_thread(import_team, self._name)
-                self._first_messages = copy.deepcopy(getattr(self._source, "messages", []))
-            team = self._source if isinstance(self._source, Runnable) else await self._build()
-        secrets.remember_environment()  # The team may have loaded a .env file.
-        self.shape = shape_of(AgentNames().assign(subjects.describe(team)))
-        if len(self.shape.agents) > limits.TEAM_AGENTS:
-            raise UsageError(f"{self._name} has more than {limits.TEAM_AGENTS} agents, which is the limit.")
-        self._ready = team
+    def passed_over(self, order: RunOrder, run_id: str) -> None:
+        """This run ended before the team was asked, and the conversation goes on from it."""
+        if self._team and self._team.runs and self._can_serve(self._team.name, order):
+            self._team.runs.append(run_id)
 
-    async def run(self, observation: Observation, fork: ev.Handoff | None) -> Outcome:
-        team, self._ready = self._ready, None
-        journal, translator = observation.journal, observation.translator
-        started = journal.state.started
-        assert team is not None and started
+    async def run(self, journal: Journal, pauses: PauseControl, order: RunOrder) -> Outcome:
+        team, built, self._built = self._team, self._built, None
+        started, run = journal.state.started, ObservedRun(journal, pauses, order.plan)
+        assert team and built and started
         # The team has the first claim to its names.
-        subject = translator.names.assign(subjects.describe(team))
-        while self._while_loading:
-            item = self._while_loading.pop(0)
-            journal.emit(ev.Printed(item)) if isinstance(item, str) else translator(item)
-        if (team is self._source or team is self._last) and not isinstance(team, Agent):
-            kept = ("Swarm", "its shared context") if isinstance(team, Swarm) else ("Graph", "its messages")
-            journal.emit(ev.Notice(_REUSED.format(*kept), warning=team is self._last))
-        task, is_new = started.question, team is not self._source and team is not self._last
-        if isinstance(team, Agent) and team is self._source and started.follows != self._last_run:
-            team.messages = copy.deepcopy(self._first_messages) + as_messages(started.history)
-        elif isinstance(team, Agent) and is_new and not _remembers(team, started):
-            team.messages = team.messages + as_messages(started.history)
-        elif is_new and not isinstance(team, Agent):
-            task = as_task(started.history, task)
-        members = list(_named_agents(team, subject))
-        self._carry_over(team, dict(members), started)
-        self._last, self._last_run = team, started.run_id
-        before = [(name, agent, list(agent.messages)) for name, agent in members]
+        subject = run.translator.names.assign(copy.deepcopy(built.result()["subject"]))
+        team.open_run(run)
+        known, question = len(run.translator.invocations), self._question(started, order)
+        if order.fork:
+            journal.emit(handoff := order.fork.handoff)
+            resume = swarm_state.saved_at(journal.state, subject["nodes"], [handoff])
+            question |= {"resume": resume, "question": resume["current_task"], "history": []}
+        team.runs.append(started.run_id)
+        asking = team.ask(question)
         try:
-            with catching_prints(lambda text: journal.emit(ev.Printed(text))):
-                if fork and isinstance(team, Swarm):
-                    return await self._fork(team, observation, fork)
-                return await self._invoke(team, observation, task, inherited=0)
+            done = await asyncio.wrap_future(asking)
+        except asyncio.CancelledError:
+            await self._stop(team, asking, journal)
+            raise
         finally:
-            agents = [each for each in list(translator.invocations.values()) if not each.is_team]
-            outcomes = {each.last_name: each.ended.get("outcome") for each in agents}
-            for name, agent, messages in before:
-                if outcomes.get(name, "done") != "done":
-                    # An unanswered question would leave two user turns in a row, which models refuse.
-                    agent.messages = messages
-
-    def _carry_over(self, team: Runnable, agents: dict[str, Agent], started: ev.RunStarted) -> None:
-        shared = team.shared_context.context if isinstance(team, Swarm) else {}
-        memory = self.memories.get(started.reuses or "") if self._last is None else None
-        if memory:
-            shared.update(copy.deepcopy(memory.shared))
-            for name in agents.keys() & memory.messages.keys():
-                agents[name].messages = list(memory.messages[name])
-        if memory or team is self._last:
-            messages = {name: list(agent.messages) for name, agent in agents.items()}
-            self.memories[started.run_id] = _Memory(messages, copy.deepcopy(shared))
-
-    async def _build(self) -> Runnable:
-        team = self._source
-        try:
-            if callable(team):
-                team = await asyncio.to_thread(team)
-            if inspect.isawaitable(team):
-                team = await team
-        except (Exception, SystemExit) as error:
-            raise UsageError(f"{self._name} failed to build its team. {describe(error)}") from error
-        if not isinstance(team, Runnable):
-            raise UsageError(
-                f"{self._name} gives a {type(team).__name__}. "
-                "Name a Swarm, a Graph, an Agent, or a function that returns one."
-            )
-        return team
-
-    async def _fork(self, swarm: Swarm, observation: Observation, handoff: ev.Handoff) -> Outcome:
-        state = observation.journal.state
-        budgets = swarm.max_handoffs, swarm.max_iterations
-        observation.journal.emit(handoff)
-        try:
-            task = swarm_state.resume(swarm, state, [handoff])
-            return await self._invoke(swarm, observation, task, swarm.max_handoffs - budgets[0])
-        finally:
-            swarm.max_handoffs, swarm.max_iterations = budgets
-
-    async def _invoke(self, team: Runnable, observation: Observation, task: str, inherited: int) -> Outcome:
-        translator, state, raised = observation.translator, observation.journal.state, None
-        known = len(translator.invocations)
-        try:
-            result = await stream(team, task)
-            while result.interrupts and (responses := await responses_to(result.interrupts)):
-                result = await stream(team, responses)
-        except Exception as error:
-            raised = error
-        records = list(translator.invocations.values())[known:]
-        name = self.shape.names[0]
-        roots = (each for each in reversed(records) if not each.parent and first_name(each.subject) == name)
-        root = next(roots, None)
-        if raised and not (root and (root.ended.get("errors") or not root.is_team)):
-            # It came from a hook or an edge's condition, so the line of their code is what helps.
-            return Outcome(shortfalls=[describe(raised)], broken=True)
-        assert root, "Its stream_async does not call that of Strands"
-        outcome = team_outcome(root, state, inherited) if root.is_team else agent_outcome(root)
-        outcome.shortfalls += inner_shortfalls(records)
+            self._note_memory(team, asking, started.run_id)
+        if team.carried and subject["kind"] in _KEPT:
+            journal.emit(ev.Notice(_REUSED.format(*_KEPT[subject["kind"]])))
+        inherited = len(question["resume"]["node_history"]) if order.fork else 0
+        outcome = _outcome(done, run, first_name(subject), known, inherited)
+        outcome.shortfalls += run.reuse.shortfalls if run.reuse else []
         return outcome
 
+    def type(self, text: str) -> None:
+        if self._team:
+            self._team.type(text)
 
-def _remembers(agent: Agent, started: ev.RunStarted) -> bool:
-    """Its own session manager may have brought the conversation back."""
-    return any(turn.question in subjects.task_text(agent.messages) for turn in started.history[-1:])
+    def leave(self) -> None:
+        """Tells the process to exit, and does not wait for that."""
+        team, self._team, self._built = self._team, None, None
+        if team:
+            team.process.leave()
+            self._leaving.append(team)
+
+    def wait_for_exits(self) -> None:
+        """One whose `atexit` handlers take very long is left to finish by itself."""
+        for team in list(self._leaving):
+            if not team.process.has_exited(_QUIET_EXIT_SECONDS):
+                self._console.show("Waiting for the team's threads and atexit handlers to finish.")
+                team.process.has_exited(_EXIT_SECONDS)
+            self._leaving = [each for each in self._leaving if each is not team]
+
+    def _can_serve(self, name: str, order: RunOrder | None) -> bool:
+        team = self._team
+        if not team or team.name != name or team.is_spent:
+            return False
+        if order and order.fork:
+            return order.fork.parent.run_id in team.runs or not team.runs
+        return not team.runs or bool(order and order.follows == team.runs[-1])
+
+    async def _build(self, team: LoadedTeam, order: RunOrder | None) -> None:
+        if not self._built:
+            sources = self._sources[team.name] if team.name in self._broken else {}
+            plan = order.plan if order else self._plan
+            self._built = team.build(sources, _rehearsal(plan) if plan else None)
+        built = await asyncio.wrap_future(self._built)
+        if problem := built.get("problem") or built.get("ending"):
+            raise UsageError(problem)
+        shape = shape_of(AgentNames().assign(copy.deepcopy(built["subject"])))
+        if len(shape.agents) > limits.TEAM_AGENTS:
+            raise UsageError(f"{team.name} has more than {limits.TEAM_AGENTS} agents, which is the limit.")
+        self.shape = shape
+        if team.name not in self._broken:
+            self._sources[team.name] = built["sources"] or self._sources.get(team.name, {})
+
+    def _question(self, started: ev.RunStarted, order: RunOrder) -> Fact:
+        repeated = order.plan.runs[0].started.run_id if order.plan and order.repeats else None
+        # A run that ended its process is no turn of the conversation, so the next starts where it did.
+        like = repeated or (started.follows if started.follows in self._last_of_process else None)
+        return {
+            "question": started.question,
+            "history": [(turn.question, turn.answer) for turn in started.history],
+            "memory": self._memories.get(like or ""),
+            "reusing": order.plan is not None,
+            "resume": None,
+        }
+
+    def _note_memory(self, team: LoadedTeam, asking: Future[Fact], run_id: str) -> None:
+        if team.carried and team.carried["memory"]:
+            self._memories[run_id] = team.carried["memory"]
+        # Strands refuses any other question to an object that was left at an interrupt.
+        team.is_spent |= not asking.done() or bool(asking.result().get("interrupted"))
+        if team.is_spent:
+            self._last_of_process.add(run_id)
+
+    async def _stop(self, team: LoadedTeam, asking: Future[Fact], journal: Journal) -> None:
+        team.process.send({"do": "stop"})
+        await asyncio.wait([asyncio.wrap_future(asking)], timeout=_STOPPING_SECONDS)
+        if not asking.done():
+            team.is_spent = True
+            asyncio.get_running_loop().run_in_executor(None, team.process.end)
+            tools = sorted({call.started.tool for call in journal.state.tool_calls if not call.finished})
+            what = f"The tool {' or '.join(tools)}" if tools else "The team's code"
+            told = f"{what} did not stop, so the team's process was ended. The next question starts another."
+            journal.emit(ev.Notice(told, warning=True))
 
 
-def _is_interrupted(team: Any) -> bool:
-    nodes = team.nodes.values() if isinstance(team, Swarm | Graph) else ()
-    waits = isinstance(team, Runnable) and team._interrupt_state.activated
-    return waits or any(_is_interrupted(node.executor) for node in nodes)
+def _rehearsal(plan: ReusePlan) -> ObservedRun:
+    """A run that nobody sees, since the real one cannot open until the team has been built."""
+    journal = Journal(lambda event: None, False, lambda state: lambda event: [])
+    journal.open([ev.RunStarted(ev.FORMAT, "", "", "")])
+    return ObservedRun(journal, PauseControl(), plan.for_loading())
 
 
-def _named_agents(team: Any, subject: Fact) -> Iterator[tuple[str, Agent]]:
-    if isinstance(team, Agent):
-        yield subject["name"], team
-    for node, described in subject.get("nodes", {}).items():
-        yield from _named_agents(team.nodes[node].executor, described)
+def _outcome(done: Fact, run: ObservedRun, name: str, known: int, inherited: int) -> Outcome:
+    """`known` is how many invocations came before the question, and `inherited` how many visits did."""
+    if ending := done.get("ending"):
+        return Outcome(shortfalls=[ending], broken=True)
+    records = list(run.translator.invocations.values())[known:]
+    roots = (each for each in reversed(records) if not each.parent and first_name(each.subject) == name)
+    root = next(roots, None)
+    if done["raised"] and not (root and (root.ended.get("errors") or not root.is_team)):
+        # It came from a hook or an edge's condition, so the line of their code is what helps.
+        return Outcome(shortfalls=[done["raised"]], broken=True)
+    if not root:
+        return Outcome(shortfalls=["Its stream_async does not call that of Strands."], broken=True)
+    outcome = team_outcome(root, run.journal.state, inherited) if root.is_team else agent_outcome(root)
+    outcome.shortfalls += inner_shortfalls(records)
+    return outcome

@@ -2,6 +2,7 @@
 
 import asyncio
 import time
+from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
@@ -11,8 +12,9 @@ from research.probe.scope import Fact
 from research.run import events as ev
 from research.run import secrets
 from research.run.controls import Edit
-from research.run.invocations import InvocationRecord
+from research.run.invocations import InvocationRecord, plain_result
 from research.run.journal import Journal
+from research.run.jsonl import scrubbed
 from research.run.records import Hop, ModelCall, ToolCall, Visit
 from research.run.shapes import first_name
 from research.run.stored_answers import Lookup
@@ -35,14 +37,18 @@ class Reuse:
         self._made: set[int] = set()
         self._unsent: dict[int, ev.Handoff] = {}
         """Edited handoffs that are in the run, by number, but that the probe has yet to hear of."""
+        self._refused: list[str] = []
         translator.edit = self._edit_when_reported
 
     @property
     def shortfalls(self) -> list[str]:
         missed = (hop.handoff for hop, _ in self._edits if hop.number not in self._made)
         return [
-            f"This run never reached the handoff {h.source} → {h.target}, so it was not edited."
-            for h in missed
+            *(
+                f"This run never reached the handoff {h.source} → {h.target}, so it was not edited."
+                for h in missed
+            ),
+            *(f"You did not let {tool} run." for tool in self._refused),
         ]
 
     async def answer(self, step: Fact) -> Fact | None:
@@ -57,6 +63,8 @@ class Reuse:
             call = self._reusable_call(step, record.visits[-1])
         stored = await self.stored_answer(call)
         self._in_order &= bool(stored) or step["fact"] != "request"
+        if not stored and step["fact"] == "tool_call" and (use := record.visits[-1].awaiting(step["use"])):
+            return await self._refusal(use.started)
         return stored
 
     async def stored_answer(self, call: ModelCall | ToolCall | None) -> Fact | None:
@@ -70,8 +78,23 @@ class Reuse:
 
     def _reusable_call(self, step: Fact, visit: Visit) -> ModelCall | ToolCall | None:
         if step["fact"] == "tool_call":
-            return visit.awaiting(step["use"]) if self.plan.tools or not self._forked_at else None
+            call, started = visit.awaiting(step["use"]), self._state.started
+            if call and started and self.plan.guards(call.started.tool):
+                # For a new question, the result of an old payment would pass for a payment.
+                return None if started.run_id in self.plan.new_questions else call
+            return call if self.plan.tools or not self._forked_at else None
         return None if any(hop.number == self._forked_at for hop in visit.arrivals) else visit.last_call
+
+    async def _refusal(self, call: ev.ToolStarted) -> Fact | None:
+        """For a call that has no stored result. None lets it run."""
+        rule = self.plan.rule
+        if not rule or call.tool not in rule.guarded:
+            return None
+        with suppress(RuntimeError):  # The dashboard has closed, so nobody can consent.
+            if await rule.consent(scrubbed(call, secrets.redact)):
+                return None
+        self._refused.append(call.tool)
+        return plain_result(False, f"The user did not allow {call.tool} to run.")
 
     async def _wait_for(self, earlier: int) -> None:
         """Parallel agents must start and finish as they did before, or later requests could differ."""

@@ -2,7 +2,7 @@
 
 from collections import Counter
 from collections.abc import Sequence
-from dataclasses import dataclass, field
+from dataclasses import dataclass, field, replace
 from functools import cached_property
 
 from msgspec import structs
@@ -11,6 +11,7 @@ from research.run import events as ev
 from research.run.controls import Edit
 from research.run.files import Run, read_run
 from research.run.history import find_runs
+from research.run.side_effects import ToolRule
 from research.run.state import RunState
 from research.run.stored_answers import StoredAnswers
 
@@ -25,6 +26,12 @@ class ReusePlan:
     fork: int | None = None
     """The number of a handoff of the first run."""
     edit: Edit | None = None
+    rule: ToolRule | None = None
+    """What the user decided about the tools that have side effects."""
+    replies: bool = True
+    """False for a fork that is resumed and for a retry, whose models are all asked afresh."""
+    new_questions: set[str] = field(default_factory=set, init=False)
+    """The ids of the runs that repeat none of the stored ones."""
     _asked: Counter[str] = field(default_factory=Counter, init=False)
 
     @classmethod
@@ -38,23 +45,47 @@ class ReusePlan:
 
     @cached_property
     def answers(self) -> StoredAnswers:
-        return StoredAnswers(self.states, self.tools or bool(self.edit and self.edit.reuses_tools))
+        return StoredAnswers(self.states, self.replies, self._reuses_result)
+
+    def reuses_tool(self, name: str) -> bool:
+        """Whether a call of this tool is answered from the stored runs, if they hold an equal one."""
+        if self.rule and name in self.rule.guarded | self.rule.run_again:
+            return name in self.rule.guarded
+        # A team file's searches are reused on the way to a fork, or it might never reach its handoff.
+        return self.tools or bool(self.fork and self.runs[0].started.shape.steered)
+
+    def guards(self, name: str) -> bool:
+        return bool(self.rule and name in self.rule.guarded)
+
+    def for_loading(self) -> "ReusePlan":
+        """For the calls that a Python team makes while it is imported and built, before any handoff."""
+        return replace(self, fork=None, edit=None)
+
+    def _reuses_result(self, result: ev.ToolFinished) -> bool:
+        """A call that failed may be the very thing that the user has mended, so they are asked about it."""
+        return self.reuses_tool(result.tool) and (result.ok or not self.guards(result.tool))
 
     def opening(self, started: ev.RunStarted) -> list[ev.Event]:
         """Call it once for each new run. The same question keeps its date, which is part of our requests."""
         earlier = self._counterpart(started.question)
         name = (earlier or self.runs[0].started).run_id
         parent = ev.Parent(name, self.fork, 0) if self.fork and earlier is self.runs[0].started else None
-        tools = "So are equal tool calls." if self.tools else "Tools run again."
-        if self.edit and self.edit.reuses_tools and not self.tools:
-            tools = "So are equal tool calls, up to the fork."
-        told = f"Model requests equal to those of run {name} are answered from it. {tools}"
+        if not earlier:
+            self.new_questions.add(started.run_id)
+        told = f"Model requests equal to those of run {name} are answered from it. {self._about_tools()}"
         if self.answers.changed:
             told += f" Not reused, as redaction or a size limit changed them: {self.answers.changed}."
         if not self.fork and any(hop.handoff.made_by == "user" for hop in self.states[0].hops):
             told += " Your edits to its handoffs are not made again."
         today = (earlier or started).today
         return [structs.replace(started, today=today, reuses=name, parent=parent), ev.Notice(told)]
+
+    def _about_tools(self) -> str:
+        if self.rule and self.rule.guarded:
+            return f"So are equal calls of {', '.join(sorted(self.rule.guarded))}."
+        if self.tools and not (self.rule and self.rule.run_again):
+            return "So are equal tool calls."
+        return "So are equal searches, up to the fork." if self.reuses_tool("") else "Tools run again."
 
     def _counterpart(self, question: str) -> ev.RunStarted | None:
         """A program may be asked one question twice, and its second run then repeats the second."""

@@ -20,6 +20,11 @@ class RunOrder:
     repeats: bool = False
     """It is the plan's first run over again, on a team that is loaded afresh."""
 
+    @property
+    def follows(self) -> str | None:
+        """The id of the run whose conversation this question continues."""
+        return self.previous.started.run_id if self.previous and self.previous.started else None
+
     def opening(self, started: ev.RunStarted, searches: bool) -> list[ev.Event]:
         if self.fork:
             return self.fork.opening(started)
@@ -30,4 +35,4 @@ class RunOrder:
             carried = [event for event in run.events if isinstance(event, ev.Evidence) and not event.agent]
         else:
             started, carried = follow_up(started, self.previous, searches)
-        return [*(self.plan.opening(started) if self.plan else [started]), *carried]
+        return [*(self.plan.opening(started) if self.plan and self.plan.replies else [started]), *carried]

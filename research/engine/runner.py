@@ -1,4 +1,4 @@
-"""What outlives a question for the current team: its models and connections, or the user's objects."""
+"""What outlives a question for the current team file: its models and connections."""
 
 import asyncio
 from collections.abc import Callable
@@ -11,12 +11,10 @@ from research.engine.doctor import check_credentials
 from research.engine.observation import Observation
 from research.engine.outcome import Outcome
 from research.engine.pausing import PauseControl
-from research.engine.python_team import PythonTeam
-from research.engine.reuse_plan import ReusePlan
 from research.engine.rules.context import RuleContext, TeamResources
 from research.engine.rules.search_tools import stock_tool
 from research.engine.rules.team_run import run_team
-from research.engine.telemetry import flush_telemetry, start_telemetry
+from research.engine.run_order import RunOrder
 from research.models.prices import cost
 from research.models.providers import Models
 from research.probe.models import describe_model
@@ -26,7 +24,6 @@ from research.run.journal import Journal
 from research.sources.passages import Health
 from research.sources.pool import SourcePool
 from research.teams.definition import OWN_TOOLS, TeamDefinition
-from research.teams.importing import reloading
 from research.teams.loading import Team, sources_of
 
 
@@ -40,33 +37,20 @@ class TeamRunner:
         self._settings = settings
         self._on_health = on_health
         self._team: Team | None = None
-        self._loaded: TeamResources | PythonTeam | None = None
+        self._loaded: TeamResources | None = None
         self._models: Models | None = None
         self._pool: SourcePool | None = None
         self._pool_for: object = None
         self._connecting: asyncio.Task[None] | None = None
-        self._flushing: asyncio.Task[None] | None = None
 
-    async def prepare(self, team: Team, afresh: bool = False) -> None:
-        """Readies the team for its next question. Raises UsageError, and `afresh` then keeps the old one."""
-        await asyncio.to_thread(start_telemetry)
-        old = self._loaded if team == self._team and isinstance(self._loaded, PythonTeam) else None
-        if old and (afresh or old.awaits_answer):
-            with reloading(team.name):
-                await (reloaded := PythonTeam(team.name, old.memories)).prepare()
-            self._loaded = reloaded
-        elif team != self._team:
+    async def prepare(self, team: Team) -> None:
+        """Readies the team for its next question. Raises UsageError."""
+        assert team.definition
+        if team != self._team:
             # Forgotten first, since a switch that fails may have closed its sources.
             self._team = None
-            if team.definition:
-                self._loaded = await self._resources_for(team, team.definition)
-            else:
-                await self._close_pool()
-                self._loaded = PythonTeam(team.name)
+            self._loaded = await self._resources_for(team, team.definition)
             self._team = team
-        if isinstance(self._loaded, PythonTeam):
-            await self._loaded.prepare()
-            self.shape, self.provider, self.label = self._loaded.shape, "own", "its own models"
 
     async def models(self) -> Models:
         self._models = self._models or await asyncio.to_thread(Models, self._settings)
@@ -79,33 +63,23 @@ class TeamRunner:
         if not (credentials := await check_credentials(models)).ok:
             raise UsageError(f"{models.info.label}: {credentials.detail}")
         self._settings, self._models = settings, models
-        if isinstance(self._loaded, TeamResources):
-            self._team = None
+        self._team = None
 
-    def has_loaded(self, team: Team) -> bool:
-        return team == self._team and isinstance(self._loaded, PythonTeam) and bool(self._loaded.shape.agents)
-
-    async def run(
-        self, journal: Journal, pauses: PauseControl, fork: ev.Handoff | None, plan: ReusePlan | None
-    ) -> Outcome:
+    async def run(self, journal: Journal, pauses: PauseControl, order: RunOrder) -> Outcome:
         assert self._loaded
-        observation, outcome = Observation(journal, pauses, plan), None
+        observation, outcome = Observation(journal, pauses, order.plan), None
         try:
-            # A user's code may run an agent on any thread. Ours never does.
-            with observation.probe.listening(everywhere=isinstance(self._loaded, PythonTeam)):
-                if isinstance(self._loaded, PythonTeam):
-                    outcome = await self._loaded.run(observation, fork)
-                else:
-                    outcome = await run_team(RuleContext(self._loaded, observation), fork)
+            with observation.probe.listening():
+                fork = order.fork.handoff if order.fork else None
+                outcome = await run_team(RuleContext(self._loaded, observation), fork)
             outcome.shortfalls += observation.reuse.shortfalls if observation.reuse else []
             return outcome
         finally:
             observation.probe.hang_up() if outcome and not outcome.broken else observation.probe.stop()
-            self._flushing = asyncio.create_task(asyncio.to_thread(flush_telemetry))
 
     async def close(self) -> None:
-        if self._flushing:
-            await asyncio.wait([self._flushing], timeout=0.3)
+        """It can be prepared again afterwards."""
+        self._team = None
         await self._close_pool()
 
     async def _close_pool(self) -> None:

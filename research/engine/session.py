@@ -24,18 +24,19 @@ from research.engine.outcome import conclude, finish
 from research.engine.pausing import PauseControl
 from research.engine.reuse_plan import ReusePlan, latest_first
 from research.engine.run_order import RunOrder
-from research.engine.team_input import TeamInput
-from research.engine.telemetry import start_telemetry
+from research.engine.telemetry import flush_telemetry, is_exporting, start_telemetry
 from research.run import events as ev
 from research.run import secrets
 from research.run.controls import Edit, PauseMode
 from research.run.files import Run, new_run_id
 from research.run.journal import Journal
+from research.run.side_effects import ToolRule
 from research.run.state import RunState
 from research.teams.loading import Team, load_team, sources_of
-from research.teams.status import Check, TeamStatus
+from research.teams.status import Check, Console, ReloadError, TeamStatus
 
 if TYPE_CHECKING:
+    from research.engine.python_team import PythonTeam
     from research.engine.runner import TeamRunner
     from research.models.providers import Models
 
@@ -55,34 +56,34 @@ class Session:
         self._plan = plan
         self._repeated: list[Run] = list(plan.runs) if plan else []
         self.pauses = PauseControl()
-        self.status = TeamStatus("", ev.TeamShape())
+        self.status = TeamStatus("", ev.TeamShape(), admits_tools=bool(settings.sources.allow_tools))
         self.listener: Callable[[TeamStatus], object] = lambda _: None
         """Told of each change to `status`, from any thread."""
+        self.console = Console(lambda prompt, hidden: self._report(prompt=prompt, wants_password=hidden))
         self._reporting = threading.Lock()
         self._choose(settings.team)
         self._engine = EngineThread()
         self._runner: TeamRunner | None = None
         self._preparing = asyncio.Lock()
         self._unredacted: dict[str, list[ev.Event]] = {}
-        self._input: TeamInput | None = None
-        self._notice = ""
+        self._python: PythonTeam | None = None
+        self._stop_loading: Callable[[], object] = lambda: None
+        self._flushing: asyncio.Task[None] | None = None
         self._endings: set[Callable[[ev.Status, str], None]] = set()
         """One for each run that is going."""
         self._closing = threading.Lock()
 
-    def take_over_stdin(self) -> None:
-        """From now on, a team that reads it sets `status.prompt` and waits for `answer`."""
-        self._input = self._input or TeamInput(
-            lambda prompt, hidden: self._report(prompt=prompt, wants_password=hidden)
-        )
-
     def answer(self, text: str) -> None:
-        if self._input:
-            self._input.answer(text)
+        """Gives this line to a Python team that waits at `status.prompt`. An empty text ends its input."""
+        if self._python:
+            self._python.type(text)
 
     def warm_up(self, afresh: bool = False) -> None:
-        """Loads the team and opens its sources ahead of the first question."""
-        self._engine.spawn(self._warm_up(self.team, afresh))
+        """Loads the team and opens its sources, for the first question of a new conversation."""
+        self._stop_loading()
+        cancel = self._engine.spawn(self._warm_up(self.team, afresh))
+        # A Python team may never finish loading, and the one that takes its place must not wait for it.
+        self._stop_loading = (lambda: None) if self.team.definition else cancel
 
     def switch_team(self, name: str, afresh: bool = False) -> None:
         self._choose(name)
@@ -112,7 +113,7 @@ class Session:
 
     async def diagnose(self) -> AsyncIterator[Check]:
         """The checks of `doctor`, for the team and the models that are in use now."""
-        await asyncio.to_thread(_import_runner)
+        await asyncio.to_thread(_import_runner, self.settings.offline)
         from research.engine.doctor import diagnose
 
         checks = diagnose(structs.replace(self.settings, team=self.team.name))
@@ -129,7 +130,7 @@ class Session:
             self.switch_team(team)
         self.pauses.mode = pause_mode
 
-    def ask(self, question: str, previous: RunState | None = None) -> LiveRun:
+    def ask(self, question: str, previous: RunState | None = None, plan: ReusePlan | None = None) -> LiveRun:
         """`previous` is the last run of the conversation that this question continues."""
         if not question.strip():
             raise UsageError("The question is empty. Type one.")
@@ -137,30 +138,37 @@ class Session:
             raise UsageError(f"The question is over the limit of {limit:,} characters. Shorten it.")
         if previous and previous.started and (events := self._unredacted.get(previous.started.run_id)):
             previous = RunState.of(events)
-        return self._begin(RunOrder(question.strip(), previous, plan=self._plan))
+        return self._begin(RunOrder(question.strip(), previous, plan=plan or self._plan))
 
-    def fork(self, fork: Fork) -> LiveRun:
+    def fork(self, fork: Fork, plan: ReusePlan | None = None) -> LiveRun:
         """Runs on the current team, which the caller has made the parent's."""
-        return self._begin(RunOrder(fork.parent.question, fork=fork))
+        return self._begin(RunOrder(fork.parent.question, fork=fork, plan=plan))
 
-    def rerun(self, run: Run, number: int | None, edit: Edit | None, pause_mode: PauseMode) -> LiveRun:
+    def rerun(
+        self,
+        run: Run,
+        number: int | None,
+        edit: Edit | None,
+        pause_mode: PauseMode,
+        tools: ToolRule | None = None,
+    ) -> LiveRun:
         """Loads the team that the run names, which the caller must trust."""
         self.configure(run.started.team, pause_mode)
         run = self._whole(run)
+        only_tools = ReusePlan([run], rule=tools, replies=False) if tools and tools.guarded else None
         if number is None:
-            return self.ask(run.started.question, run.state())
+            return self.ask(run.started.question, run.state(), only_tools)
         if fork := Fork.of(run, number, edit):
-            return self.fork(fork)
-        return self._begin(
-            RunOrder(run.started.question, plan=ReusePlan([run], False, number, edit), repeats=True)
-        )
+            return self.fork(fork, only_tools)
+        plan = ReusePlan([run], False, number, edit, tools)
+        return self._begin(RunOrder(run.started.question, plan=plan, repeats=True))
 
-    def repeat(self, run: Run, pause_mode: PauseMode = "never") -> LiveRun:
+    def repeat(self, run: Run, pause_mode: PauseMode = "never", tools: ToolRule | None = None) -> LiveRun:
         """Like `rerun`, but with reuse, on the team loaded afresh. After an error, the old one stays."""
         self._choose(run.started.team)
         self.pauses.mode = pause_mode
         self._repeated = latest_first([self._whole(run)], self._repeated)
-        plan = ReusePlan(self._repeated, bool(self._plan and self._plan.tools))
+        plan = ReusePlan(self._repeated, bool(self._plan and self._plan.tools), rule=tools)
         return self._begin(RunOrder(run.started.question, plan=plan, repeats=True))
 
     def ask_full_team(self, run: Run, pause_mode: PauseMode = "never") -> LiveRun:
@@ -175,12 +183,13 @@ class Session:
         """From any thread."""
         with self._closing:
             if self._engine.open:
-                if self._input:
-                    self._input.restore()
-                self._engine.close(self._close_runner)
-                # A team's code that blocks the engine's loop never sees that it was cancelled.
+                self._engine.close(self._close_teams)
+                # A tool of a team file that blocks the engine's loop never sees that it was cancelled.
                 for end in list(self._endings):
                     end("cancelled", _STOPPED)
+        if self._python:
+            self._python.leave()
+            self._python.wait_for_exits()
 
     def _whole(self, run: Run) -> Run:
         return replace(run, events=self._unredacted.get(run.started.run_id, run.events))
@@ -193,18 +202,8 @@ class Session:
     def _begin(self, order: RunOrder, team: Team | None = None) -> LiveRun:
         shape = team.shape if team else self.status.shape
         run = LiveRun(order.question, shape, self.pauses, asyncio.get_running_loop(), self.rerun)
-        cancel = self._engine.spawn(self._run(run, team or self.team, order))
-
-        def stop() -> None:
-            cancel()
-            self._stop_waiting()  # A hook that waits for input blocks the loop that is to see the cancel.
-
-        run.on_cancel = stop
+        run.on_cancel = self._engine.spawn(self._run(run, team or self.team, order))
         return run
-
-    def _stop_waiting(self) -> None:
-        if self._input:
-            self._input.give_up()
 
     def _report(self, **changes: Any) -> None:
         with self._reporting:
@@ -213,34 +212,48 @@ class Session:
 
     async def _warm_up(self, team: Team, afresh: bool) -> None:
         try:
-            await self._prepare(team, afresh)
+            await self._prepare(team, None, afresh)
         except UsageError as error:
             self._report(problem=str(error))
 
     async def _loaded_runner(self) -> "TeamRunner":
         """Only for the holder of `_preparing`."""
         if self._runner is None:
-            kind = await asyncio.to_thread(_import_runner)
+            kind = await asyncio.to_thread(_import_runner, self.settings.offline)
             self._runner = kind(self.settings, lambda sources: self._report(sources=sources))
-            self._notice = start_telemetry()
             self._runner.connects_early = not (self._plan and self._plan.tools)
         return self._runner
 
-    async def _prepare(self, team: Team, afresh: bool) -> "TeamRunner":
+    async def _prepare(self, team: Team, order: RunOrder | None, afresh: bool) -> "TeamRunner | PythonTeam":
         async with self._preparing:
-            runner = await self._loaded_runner()
             try:
-                await runner.prepare(team, afresh)
+                runner = await (
+                    self._ready_file(team) if team.definition else self._ready_python(team, order, afresh)
+                )
             except UsageError as error:
                 problem = secrets.redact(str(error))
-                if afresh and runner.has_loaded(team):
-                    raise UsageError(f"{problem} The team stays as it was.") from None
-                if team is self.team:
+                if team is self.team and not isinstance(error, ReloadError):
                     self._report(problem=problem)
                 raise UsageError(problem) from None
             if team is self.team:
                 self._report(provider=runner.provider, models=runner.label, shape=runner.shape, problem="")
             return runner
+
+    async def _ready_file(self, team: Team) -> "TeamRunner":
+        if self._python:
+            self._python.leave()
+        await (runner := await self._loaded_runner()).prepare(team)
+        return runner
+
+    async def _ready_python(self, team: Team, order: RunOrder | None, afresh: bool) -> "PythonTeam":
+        if self._runner:
+            await self._runner.close()
+        if not self._python:
+            self._python = (await asyncio.to_thread(_import_python_team, self.settings.offline))(
+                self.console, self._plan
+            )
+        await self._python.prepare(team.name, order, afresh)
+        return self._python
 
     async def _run(self, run: LiveRun, team: Team, order: RunOrder) -> None:
         def deliver(event: ev.Event) -> None:
@@ -258,18 +271,18 @@ class Session:
             with journal.lock:
                 if journal.state.started is None:
                     journal.emit(follow_up(started, order.previous, searches)[0])
+                    if self._python:
+                        self._python.passed_over(order, run_id)
                 finish(journal, status, reason)
 
         self._endings.add(end)
         try:
-            runner = await self._prepare(team, order.repeats)
+            runner = await self._prepare(team, order, order.repeats)
             started = structs.replace(started, shape=runner.shape, provider=runner.provider)
             journal.open(order.opening(started, searches))
-            if self._notice:
-                journal.emit(ev.Notice(self._notice))
-                self._notice = ""
-            handoff = order.fork.handoff if order.fork else None
-            conclude(journal, await runner.run(journal, self.pauses, handoff, order.plan))
+            if notice := start_telemetry(self.settings.offline):
+                journal.emit(ev.Notice(notice))
+            conclude(journal, await runner.run(journal, self.pauses, order))
         except asyncio.CancelledError:
             end("cancelled", _STOPPED)
         except UsageError as error:
@@ -279,17 +292,28 @@ class Session:
             end("failed", f"{type(error).__name__}: {error}. The details are in {paths.log_file()}.")
         finally:
             self._endings.discard(end)
-            self._stop_waiting()
+            if is_exporting():
+                self._flushing = asyncio.create_task(asyncio.to_thread(flush_telemetry))
 
-    async def _close_runner(self) -> None:
+    async def _close_teams(self) -> None:
+        if self._flushing:
+            await asyncio.wait([self._flushing], timeout=0.3)
         if self._runner:
             await self._runner.close()
 
 
-def _import_runner() -> "type[TeamRunner]":
+def _import_runner(offline: bool) -> "type[TeamRunner]":
     """Two threads that enter Strands' imports by different doors can clash, so this is the only one."""
     with _importing:
-        start_telemetry()
+        start_telemetry(offline)
         from research.engine.runner import TeamRunner
 
         return TeamRunner
+
+
+def _import_python_team(offline: bool) -> "type[PythonTeam]":
+    with _importing:
+        start_telemetry(offline)
+        from research.engine.python_team import PythonTeam
+
+        return PythonTeam

@@ -1,34 +1,41 @@
 """Routes and resumes a Swarm by writing to its state, which is not a documented control API of Strands."""
 
 import copy
-from collections.abc import Sequence
-from typing import Any
+from collections.abc import Container, Sequence
+from typing import TYPE_CHECKING, Any
 
-from strands.multiagent import Swarm
-
+from research.probe.teams import resume_swarm
 from research.run import events as ev
 from research.run.state import RunState
 
+if TYPE_CHECKING:  # A Python team is forked without importing Strands here.
+    from strands.multiagent import Swarm
 
-def steer(swarm: Swarm, state: RunState, handoffs: Sequence[ev.Handoff]) -> None:
+
+def steer(swarm: "Swarm", state: RunState, handoffs: Sequence[ev.Handoff]) -> None:
     """Makes these handoffs, all to one agent, the next step. With none, the swarm ends."""
     swarm.state.handoff_node = swarm.nodes[handoffs[0].target] if handoffs else None
     swarm.state.handoff_message = _message(handoffs)
     swarm.shared_context.context = shared_context(state)
 
 
-def resume(swarm: Swarm, state: RunState, handoffs: Sequence[ev.Handoff]) -> str:
+def resume(swarm: "Swarm", state: RunState, handoffs: Sequence[ev.Handoff]) -> str:
     """Readies the swarm to go on from these handoffs as if it had run up to them. Returns its task."""
+    resume_swarm(swarm, saved := saved_at(state, swarm.nodes, handoffs))
+    return str(saved["current_task"])
+
+
+def saved_at(state: RunState, nodes: Container[str], handoffs: Sequence[ev.Handoff]) -> dict[str, Any]:
+    """What a swarm of these nodes would have saved, had it stopped at these handoffs."""
     assert state.swarm
     visits = (visit for visit in state.visits if visit.seq > state.swarm.seq)
-    history = [visit.agent for visit in visits if visit.agent in swarm.nodes]
-    context = {"shared_context": shared_context(state), "handoff_message": _message(handoffs)}
-    progress = {"status": "executing", "node_history": history, "next_nodes_to_execute": [handoffs[0].target]}
-    swarm.deserialize_state({**progress, "current_task": state.swarm.task, "context": context})
-    # Strands measures both budgets by the length of the history.
-    swarm.max_handoffs += len(history)
-    swarm.max_iterations += len(history)
-    return state.swarm.task
+    return {
+        "status": "executing",
+        "node_history": [visit.agent for visit in visits if visit.agent in nodes],
+        "next_nodes_to_execute": [handoffs[0].target],
+        "current_task": state.swarm.task,
+        "context": {"shared_context": shared_context(state), "handoff_message": _message(handoffs)},
+    }
 
 
 def shared_context(state: RunState) -> dict[str, dict[str, Any]]:

@@ -16,7 +16,7 @@ _RESULTS = ("AgentResult", "SwarmResult", "GraphResult")
 @guarded
 def begin(invocation: Invocation, task: Any) -> None:
     parent, subject = invocation.parent, invocation.subject
-    node = parent.admit(subject, task) if parent else None
+    node = parent.admit(subject, task) if parent and not parent.over else None
     place = {"subject": describe(subject), "tool": invocation.tool} if node is None else {"node": node}
     place |= invocation.opening()
     if task is None:  # An agent may be called with its question already among its messages.
@@ -78,3 +78,6 @@ async def observed(invocation: Invocation, task: Any, start: Callable[[Any], Any
             raise failure from error
         end(invocation, None, error)
         raise
+    finally:
+        # A thread that it started keeps its scope. With the agent, that would keep the program's files open.
+        invocation.subject = None

@@ -25,6 +25,14 @@ def is_going(swarm: Any) -> bool:
     return bool(swarm.state.completion_status.value == "executing" and not is_cancelling())
 
 
+def resume_swarm(swarm: Any, saved: Fact) -> None:
+    """Readies it to go on from this state, with its whole budget."""
+    swarm.deserialize_state(saved)
+    # Strands measures both budgets by the length of the history.
+    swarm.max_handoffs += len(saved["node_history"])
+    swarm.max_iterations += len(saved["node_history"])
+
+
 class _TeamInvocation(Invocation):
     cancelled: Fact | None = None
     """The node that a hook cancelled, and the hook's reason."""

@@ -25,8 +25,6 @@ class Edit:
     target: str
     message: str
     context: dict[str, Any]
-    reuses_tools: bool = False
-    """For a fork that repeats the run up to its handoff."""
 
     def check_target(self, targets: Sequence[str]) -> None:
         if self.target not in targets:

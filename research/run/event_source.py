@@ -5,8 +5,9 @@ from collections.abc import AsyncIterator, Callable
 from research.run import events as ev
 from research.run.controls import Control, Edit, PauseMode
 from research.run.files import Run
+from research.run.side_effects import ToolRule
 
-Rerun = Callable[[Run, int | None, Edit | None, PauseMode], "EventSource"]
+Rerun = Callable[[Run, int | None, Edit | None, PauseMode, ToolRule | None], "EventSource"]
 
 
 class EventSource:
@@ -61,10 +62,12 @@ class EventSource:
     def resume(self, edit: Edit | None) -> None:
         raise NotImplementedError
 
-    def fork(self, number: int | None, edit: Edit | None, pause_mode: PauseMode) -> "EventSource":
+    def fork(
+        self, number: int | None, edit: Edit | None, pause_mode: PauseMode, tools: ToolRule | None = None
+    ) -> "EventSource":
         """Starts a new run from the handoff with that number, or with None from the question."""
         assert self._rerun and self.run
-        return self._rerun(self.run, number, edit, pause_mode)
+        return self._rerun(self.run, number, edit, pause_mode, tools)
 
 
 class StoredRun(EventSource):

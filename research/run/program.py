@@ -10,6 +10,7 @@ from research.run import secrets
 from research.run.controls import Edit, PauseMode
 from research.run.event_source import EventSource
 from research.run.files import Run
+from research.run.side_effects import ToolRule
 
 OUTPUT_CHARACTERS = 400_000
 QUIET_SECONDS = 0.25
@@ -88,7 +89,9 @@ class Program:
         """It may take a few seconds, so call it on a thread. Raises UsageError."""
         raise NotImplementedError
 
-    def repeat(self, runs: Sequence[Run], fork: int | None = None, edit: Edit | None = None) -> None:
+    def repeat(
+        self, runs: Sequence[Run], fork: int | None, edit: Edit | None, tools: ToolRule | None
+    ) -> None:
         """Like `restart`, but it reuses these runs and types what led up to the first, which it may fork."""
         raise NotImplementedError
 

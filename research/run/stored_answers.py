@@ -4,7 +4,7 @@ import hashlib
 import json
 import re
 from collections import Counter, defaultdict, deque
-from collections.abc import Iterable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cache
 from typing import Any, NamedTuple
 
@@ -34,10 +34,10 @@ class Lookup:
         self.taken: Counter[bytes] = Counter()
         self._digest = cache(lambda packed: _digest(unpack(packed, state.pieces)))
 
-    def request(self, call: ModelCall, with_settings: bool = True) -> bytes:
+    def request(self, call: ModelCall) -> bytes:
         assert call.started
         parts = map(self._digest, (call.started.system, call.started.tools, *call.messages))
-        settings = (with_settings and call.started.settings) or ""
+        settings = call.started.settings or ""  # Without them, an older run's requests equal no new one.
         return hashlib.sha256(b"".join([_digest([call.started.model, settings]), *parts])).digest()
 
 
@@ -48,23 +48,23 @@ class Answer(NamedTuple):
 
 
 class StoredAnswers:
-    def __init__(self, states: Iterable[RunState], with_tools: bool) -> None:
+    def __init__(
+        self, states: Iterable[RunState], with_replies: bool, with_result: Callable[[ev.ToolFinished], bool]
+    ) -> None:
         """Of equal calls, those of the first state answer first."""
         self.changed = 0
         """How many replies and results were not stored as they came, and so are never given."""
         self._answers: dict[bytes, deque[Answer]] = defaultdict(deque)
         for state in states:
-            found = sorted([*_replies(state), *(_results(state) if with_tools else ())], key=lambda it: it[0])
+            replies = _replies(state) if with_replies else ()
+            found = sorted([*replies, *_results(state, with_result)], key=lambda it: it[0])
             whole = [each for each in found if not _CHANGED.search(json.dumps(each[2], ensure_ascii=False))]
             self.changed += len(found) - len(whole)
             for earlier, (_, key, value) in enumerate(whole):
                 self._answers[key].append(Answer(value, earlier))
 
     def to(self, call: ModelCall | ToolCall, lookup: Lookup) -> Answer | None:
-        if isinstance(call, ToolCall):
-            return self._take(_tool_key(call), lookup)
-        # An older run does not say what its models' settings were.
-        return self._take(lookup.request(call), lookup) or self._take(lookup.request(call, False), lookup)
+        return self._take(_tool_key(call) if isinstance(call, ToolCall) else lookup.request(call), lookup)
 
     def _take(self, key: bytes, lookup: Lookup) -> Answer | None:
         """Each answers once in a run. Otherwise code that asks until it likes the reply would never end."""
@@ -88,7 +88,7 @@ def _replies(state: RunState) -> Iterator[tuple[int, bytes, Fact]]:
                 yield end.seq, lookup.request(call), {"content": blocks, "stop_reason": end.stop_reason}
 
 
-def _results(state: RunState) -> Iterator[tuple[int, bytes, Fact]]:
+def _results(state: RunState, wanted: Callable[[ev.ToolFinished], bool]) -> Iterator[tuple[int, bytes, Fact]]:
     """Not those of a tool that ran an agent or handed off, since its result is not all that it did."""
     ran_agents = {(h.handoff.source, h.handoff.tool_use_id) for h in state.hops if h.handoff.kind == "call"}
     # Strands makes up the id of a call such as `agent.tool.handoff_to_agent(…)`.
@@ -98,7 +98,7 @@ def _results(state: RunState) -> Iterator[tuple[int, bytes, Fact]]:
         for call in calls:
             start, end = call.started, call.finished
             acts = start.tool in _STEERING_TOOLS or (start.agent, start.tool_use_id) in ran_agents
-            if end and not acts and not any(start.seq < seq < end.seq for seq in handoffs):
+            if end and wanted(end) and not acts and not any(start.seq < seq < end.seq for seq in handoffs):
                 is_stored = end.returned and isinstance(end.returned, dict)
                 yield (
                     end.seq,

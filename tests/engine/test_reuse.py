@@ -72,9 +72,7 @@ async def test_a_search_that_the_run_did_not_make_still_reaches_the_server(harne
 async def test_a_team_files_graph_forks_at_an_edge(harness):
     parent = await harness.run(team="aws-parallel")
     hop = next(hop for hop in parent.state.hops if hop.handoff.target == RETRIEVAL)
-    live = harness.session.rerun(
-        parent.stored(), hop.number, Edit(RETRIEVAL, "Look again.", {}, True), "never"
-    )
+    live = harness.session.rerun(parent.stored(), hop.number, Edit(RETRIEVAL, "Look again.", {}), "never")
     fork = await Watched(live, harness.bedrock).finish()
 
     first = fork.requests()[0]

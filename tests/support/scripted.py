@@ -6,15 +6,18 @@ import os
 import subprocess
 import sys
 import uuid
-from contextlib import contextmanager
+from contextlib import closing, contextmanager
 from pathlib import Path
 from types import ModuleType
+from unittest.mock import patch
 
 from research.config.settings import Settings
+from research.engine import loaded_team
 from research.engine.session import Session
 from research.run.files import Run
 from tests.support.model_server import Reply  # noqa: F401
 from tests.support.scripted_model import HANG, ScriptedModel, agent, calls, hands, lead  # noqa: F401
+from tests.support.team_thread import process_or_thread
 
 ROOT = Path(__file__).parents[2]
 COMMAND = Path(sys.executable).with_name("research-tui")
@@ -25,15 +28,17 @@ PATIENCE_SECONDS = 60
 def opened(team, plan=None, **settings):
     """A session on a team's name, or on a team or factory as if it stood in a module of the user's."""
     module = ModuleType(f"app_{uuid.uuid4().hex}")
-    module.team = team
+    module.team, module.is_live = team, True
     sys.modules[module.__name__] = module
     name = team if isinstance(team, str) else f"{module.__name__}:team"
     session = Session(Settings(team=name, **settings), plan)
-    try:
+    with (
+        patch.object(loaded_team, "TeamProcess", process_or_thread),
+        patch.object(sys, "path", [*sys.path]),
+        closing(session),
+    ):
         yield session
-    finally:
-        session.close()
-        del sys.modules[module.__name__]
+    del sys.modules[module.__name__]
 
 
 async def follow(live, on_event=lambda event: None):
@@ -98,7 +103,7 @@ def team_file(folder, source):
     path = folder / "app.py"
     imports = (
         "from strands import Agent, tool\nfrom strands.multiagent import Swarm\n"
-        "from tests.support.scripted import *\n"
+        f"import sys; sys.path.append({str(ROOT)!r}); from tests.support.scripted_model import *\n"
     )
     path.write_text(imports + source, encoding="utf-8")
     return f"{path}:team"

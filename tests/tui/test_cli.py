@@ -122,11 +122,18 @@ team = agent("a", calls("noisy"), Reply(f"It is {key}.", chunk=2), tools=[noisy]
         "ask", "Go.", "--json", "--team", team_file(tmp_path, source), env={"VENDOR_API_KEY": secret}
     )
 
-    events, log = events_in(done.stdout), (home / "research-tui.log").read_text()
-    assert done.stderr.splitlines() == ["raw", "child", "given our stdout"]
-    assert [event["text"] for event in events if event["type"] == "printed"] == ["printed [redacted]"]
+    events = events_in(done.stdout)
+    printed = "\n".join(event["text"] for event in events if event["type"] == "printed").splitlines()
+    assert printed == [
+        "printed [redacted]",
+        "raw",
+        "child",
+        "given our stdout",
+        "ERROR:root:logged [redacted]",
+    ]
     assert "".join(event["text"] for event in events if event["type"] == "text") == "It is [redacted]."
-    assert "logged [redacted]" in log and secret not in done.stdout + log
+    stored = "".join(file.read_text() for file in home.rglob("*") if file.is_file())
+    assert (done.stderr, secret in done.stdout + stored) == ("", False)
     assert command("export", "last", "--format", "jsonl").stdout == done.stdout
 
 
@@ -227,9 +234,11 @@ def test_a_reader_that_leaves_stops_the_run_quietly(tmp_path):
 
 def test_a_full_disk_costs_the_recording_but_not_the_answer(tmp_path):
     def fill_up():
-        resource.setrlimit(resource.RLIMIT_FSIZE, (700, 700))
+        resource.setrlimit(resource.RLIMIT_FSIZE, (700, -1))
 
-    team = team_file(tmp_path, ECHO)
+    team = team_file(
+        tmp_path, f"import resource; resource.setrlimit(resource.RLIMIT_FSIZE, (-1, -1))\n{ECHO}"
+    )
     done = command("ask", "Go.", "--team", team, preexec_fn=fill_up, env={"PYTHONDONTWRITEBYTECODE": "1"})
 
     assert (done.returncode, done.stdout) == (0, "You asked: Go.\n")

@@ -2,19 +2,18 @@
 
 import json
 import os
-import select
 import signal
 import subprocess
 import sys
 import termios
-from contextlib import contextmanager, suppress
 
 import pytest
 
 from research.run.history import summaries
 from tests.support.programs import has_ended, until
-from tests.support.scripted import COMMAND, environment, read_until, started, team_file
+from tests.support.scripted import environment, read_until, started, team_file
 from tests.support.stdio_server import StdioServer
+from tests.support.terminal import in_terminal
 
 
 @pytest.fixture
@@ -29,42 +28,6 @@ def server(tmp_path):
 
 def asked(server, method="tools/call"):
     return any(request["method"] == method for request in server.requests)
-
-
-class Terminal:
-    """Nothing reads it in the background, so closing it really hangs it up."""
-
-    def __init__(self):
-        self.ours, self.theirs = os.openpty()
-        termios.tcsetwinsize(self.theirs, (30, 100))
-        self.shown = b""
-
-    def until(self, condition):
-        def read_and_check():
-            while select.select([self.ours], [], [], 0)[0]:
-                self.shown += os.read(self.ours, 65536)
-            return condition()
-
-        until(read_and_check)
-
-    def close(self):
-        with suppress(OSError):
-            os.close(self.ours)
-        self.ours = -1
-
-
-@contextmanager
-def in_terminal(*arguments):
-    terminal = Terminal()
-    streams = dict.fromkeys(("stdin", "stdout", "stderr"), terminal.theirs)
-    env = environment(TERM="xterm-256color")
-    with subprocess.Popen([COMMAND, *arguments], env=env, start_new_session=True, **streams) as process:
-        try:
-            yield terminal, process
-        finally:
-            process.kill()
-            terminal.close()
-            os.close(terminal.theirs)
 
 
 @pytest.mark.parametrize("ending", ["SIGTERM", "closed"])

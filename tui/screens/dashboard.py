@@ -24,6 +24,7 @@ from research.run.event_source import EventSource
 from research.run.files import Run
 from research.run.playback import Playback, Player
 from research.run.records import Hop
+from research.run.side_effects import ToolRule, tools_with_effects
 from research.run.text import one_line
 from research.teams.loading import named_teams
 from research.teams.status import TeamStatus
@@ -34,6 +35,7 @@ from tui.widgets.status_bar import StatusBar
 
 if TYPE_CHECKING:
     from tui.screens.editor import PauseEditor
+    from tui.screens.tool_consent import ToolConsent
 
 _QUESTIONS_RECALLED = 100
 
@@ -49,6 +51,10 @@ class DashboardScreen(DashboardView):
     @dataclass
     class Reload(Message):
         run: Run | None
+        tools: ToolRule
+
+    class NewConversation(Message):
+        pass
 
     @dataclass
     class AskFullTeam(Message):
@@ -66,6 +72,7 @@ class DashboardScreen(DashboardView):
         )
         self._launch_team = team.name
         self._editor: PauseEditor | None = None
+        self._consent: ToolConsent | None = None
 
     @property
     def known_teams(self) -> list[str]:
@@ -131,6 +138,10 @@ class DashboardScreen(DashboardView):
         self.question_box.add_older([run.question for run in recent if run.question])
 
     def action_new_conversation(self) -> None:
+        self.clear_conversation()
+        self.post_message(self.NewConversation())
+
+    def clear_conversation(self) -> None:
         self.player.open([])
         self.view.chosen = None
         self.action_open_tab("Answer")
@@ -180,7 +191,7 @@ class DashboardScreen(DashboardView):
 
     @work
     async def action_fork(self) -> None:
-        from tui.screens.editor import HandoffEditor, RepeatEditor
+        from tui.screens.editor import HandoffEditor
 
         playback, hop = self.player.playback, self.handoffs.selected
         run, state = playback.source.so_far, playback.state
@@ -189,12 +200,27 @@ class DashboardScreen(DashboardView):
         if reason := self._why_not_again(run) or why_no_fork(state, hop):
             self.notify(reason, severity="warning")
         elif await self._may_load(run):
-            targets = fork_targets(state, hop)
-            editor = HandoffEditor(hop.handoff, targets)
-            if not can_resume(state, hop):  # A team file's searches have no side effects to miss.
-                editor = RepeatEditor(hop.handoff, targets, reuses_tools=state.shape.steered)
-            if edit := await self.app.dialog(editor):
-                self._fork(playback.source, hop.number, edit)
+            # A fork that repeats the run can change the context only where a Swarm shares it.
+            editor, has_context = None, can_resume(state, hop) or hop.handoff.kind == "swarm"
+            while edit := await self.app.dialog(
+                editor := HandoffEditor(hop.handoff, fork_targets(state, hop), editor, has_context)
+            ):
+                if tools := await self._tool_rule(playback.source):
+                    self._fork(playback.source, hop.number, edit, tools)
+                    return
+
+    def _runs_behind(self, source: EventSource) -> list[Run]:
+        """Those whose tools a repeat of this one may call. An earlier try may have got further."""
+        others = (each.source for each in self.player.playbacks if each.question == source.question)
+        return [run for each in (source, *others) if (run := each.so_far)]
+
+    async def _tool_rule(self, source: EventSource) -> ToolRule | None:
+        """None if the user cancels."""
+        from tui.screens.tool_consent import ToolConsent
+
+        self._consent = self._consent or ToolConsent(self.app)
+        states = (run.state() for run in self._runs_behind(source))
+        return await self._consent.rule_for(tools_with_effects(states, self.team.admits_tools))
 
     def _why_not_again(self, run: Run) -> str:
         if run.started.command:
@@ -202,27 +228,27 @@ class DashboardScreen(DashboardView):
             return f"Only its program can run this again. Open it under `research-tui watch -- {command}`."
         return "A run is going. Stop it with Esc, or let it end." if self.live else ""
 
-    def _fork(self, source: EventSource, number: int, edit: Edit) -> None:
+    def _fork(self, source: EventSource, number: int, edit: Edit, tools: ToolRule) -> None:
         self.view.chosen = False
-        self.start(source.question, partial(source.fork, number, edit, self.pause_mode))
+        self.start(source.question, partial(source.fork, number, edit, self.pause_mode, tools))
 
     @work
     async def action_reload(self) -> None:
         source = self.player.playback.source
         if reason := (run := source.so_far) and self._why_not_again(run):
             self.notify(reason, severity="warning")
-        elif run is None or await self._may_load(run):
-            self._reload(source)
+        elif (run is None or await self._may_load(run)) and (tools := await self._tool_rule(source)):
+            self._reload(source, tools)
 
-    def _reload(self, source: EventSource) -> None:
-        self.post_message(self.Reload(source.run))
+    def _reload(self, source: EventSource, tools: ToolRule) -> None:
+        self.post_message(self.Reload(source.run, tools))
 
     @work
     async def action_retry(self) -> None:
         source = self.player.playback.source
-        if (run := source.run) and await self._may_load(run):
+        if (run := source.run) and await self._may_load(run) and (tools := await self._tool_rule(source)):
             number = hop.number if (hop := retry_point(run.state())) else None
-            self.start(source.question, partial(source.fork, number, None, self.pause_mode))
+            self.start(source.question, partial(source.fork, number, None, self.pause_mode, tools))
 
     @work
     async def action_full_team(self) -> None:

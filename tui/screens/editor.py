@@ -21,15 +21,25 @@ class HandoffEditor(ModalScreen[Edit | None]):
     BINDINGS = [Binding("ctrl+g", "go", "Go on"), Binding("escape,ctrl+c", "decline", "Stop")]
     HEADING = "Fork from this handoff"
 
-    def __init__(self, handoff: Handoff, targets: Sequence[str]) -> None:
+    def __init__(
+        self,
+        handoff: Handoff,
+        targets: Sequence[str],
+        earlier: "HandoffEditor | None" = None,
+        context: bool = True,
+    ) -> None:
+        """It starts from the edits of an `earlier` one for the same handoff. The `context` may be hidden."""
         super().__init__()
         self.handoff = handoff
-        self.declined = self._reuses_tools = False
+        self.declined = False
         names = dict.fromkeys([*targets, handoff.target])
         self._targets = [(Content(one_line(name)), name) for name in names]
-        context = as_json(handoff.context, indent=2)
-        self._make_fields(handoff.target, printable(handoff.message), printable(context))
+        as_text = as_json(handoff.context, indent=2)
+        self._make_fields(handoff.target, printable(handoff.message), printable(as_text))
         self._unedited = self._message.text, self._json.text
+        if earlier and earlier.handoff is handoff:
+            self._make_fields(str(earlier._target.value), earlier._message.text, earlier._json.text)
+        self._json.display = context
         self._problem = Label(id="problem", markup=False)
 
     def _make_fields(self, target: str, message: str, context: str) -> None:
@@ -76,7 +86,7 @@ class HandoffEditor(ModalScreen[Edit | None]):
             self._refuse("The context is nested too deeply, or holds a number that is too long.")
         else:
             if isinstance(context, dict) and all(key.strip() for key in context):
-                self.dismiss(Edit(str(self._target.value), message, context, self._reuses_tools))
+                self.dismiss(Edit(str(self._target.value), message, context))
             else:
                 self._refuse('The context must be a JSON object with named keys, like {"key": "value"}.')
 
@@ -86,24 +96,6 @@ class HandoffEditor(ModalScreen[Edit | None]):
         self._json.focus()
 
 
-class RepeatEditor(HandoffEditor):
-    """For a fork that has to repeat the run up to its handoff, so the user decides about the tools."""
-
-    def __init__(self, handoff: Handoff, targets: Sequence[str], reuses_tools: bool) -> None:
-        super().__init__(handoff, targets)
-        self._reuses_tools = reuses_tools
-        self._json.display = handoff.kind == "swarm"
-
-    def _buttons(self) -> dict[str, str]:
-        tools = "reused, with no side effects" if self._reuses_tools else "run again"
-        return super()._buttons() | {"tools": f"Earlier tools: {tools}"}
-
-    def action_tools(self) -> None:
-        self._reuses_tools = not self._reuses_tools
-        (button := self.query_one("#tools", Button)).label = self._buttons()["tools"]
-        button.refresh(layout=True)
-
-
 class PauseEditor(HandoffEditor):
     """It can be put aside to look at the dashboard, and the next one then starts from its edits."""
 
@@ -111,10 +103,8 @@ class PauseEditor(HandoffEditor):
     HEADING = "Paused before a handoff"
 
     def __init__(self, paused: Paused, mode: PauseMode, earlier: "PauseEditor | None", stops: bool) -> None:
-        super().__init__(paused.handoff, paused.targets)
+        super().__init__(paused.handoff, paused.targets, earlier)
         self.mode, self._stops = mode, stops
-        if earlier and earlier.handoff is self.handoff:
-            self._make_fields(str(earlier._target.value), earlier._message.text, earlier._json.text)
 
     def _buttons(self) -> dict[str, str]:
         again = f"Pause again: {'no' if self.mode == 'never' else 'yes'}"

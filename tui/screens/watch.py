@@ -16,6 +16,7 @@ from research.run.event_source import EventSource
 from research.run.files import Run
 from research.run.playback import Playback, ProgramPlayer
 from research.run.program import QUIET_SECONDS, Program, command_label
+from research.run.side_effects import ToolRule
 from research.teams.status import TeamStatus
 from tui.screens import frame_timer
 from tui.screens.dashboard import DashboardScreen
@@ -158,13 +159,16 @@ class WatchScreen(DashboardScreen):
     async def _may_load(self, run: Run) -> bool:
         return True
 
-    def _fork(self, source: EventSource, number: int | None, edit: Edit | None) -> None:
-        """The other runs are reused too, since this one may build on them."""
-        runs = (each.so_far for each in (source, *(other.source for other in self.player.playbacks[::-1])))
-        self._start_again(partial(self._program.repeat, [*filter(None, runs)], number, edit))
+    def _runs_behind(self, source: EventSource) -> list[Run]:
+        """The program starts again, so its other runs are repeated too, and this one may build on them."""
+        others = (each.source for each in self.player.playbacks[::-1])
+        return [run for each in (source, *others) if (run := each.so_far)]
 
-    def _reload(self, source: EventSource) -> None:
-        self._fork(source, None, None) if source.so_far else self.action_restart()
+    def _fork(self, source: EventSource, number: int | None, edit: Edit | None, tools: ToolRule) -> None:
+        self._start_again(partial(self._program.repeat, self._runs_behind(source), number, edit, tools))
+
+    def _reload(self, source: EventSource, tools: ToolRule) -> None:
+        self._fork(source, None, None, tools) if source.so_far else self.action_restart()
 
     def action_restart(self) -> None:
         self._start_again(self._program.restart)

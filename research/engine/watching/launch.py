@@ -14,7 +14,7 @@ import research.probe
 from research.config.errors import UsageError
 
 VARIABLE = "RESEARCH_TUI_CHANNEL"
-_BOOT = os.path.join(research.probe.__path__[0], "boot")
+BOOT_FOLDER = os.path.join(research.probe.__path__[0], "boot")
 # A socket's whole path may have about 100 bytes.
 _LONGEST_PARENT = 60
 _CONTAINERS = {"docker", "docker-compose", "podman", "finch", "nerdctl", "kubectl", "ssh", "sudo"}
@@ -35,7 +35,7 @@ class Launch:
         self.server.bind(self._path("socket"))
         os.chmod(self._path("socket"), 0o600)
         self.server.listen(socket.SOMAXCONN)
-        folders = os.pathsep.join(filter(None, (_BOOT, os.environ.get("PYTHONPATH"))))
+        folders = os.pathsep.join(filter(None, (BOOT_FOLDER, os.environ.get("PYTHONPATH"))))
         self.environment = os.environ | {"PYTHONPATH": folders, VARIABLE: self.folder}
 
     def set_pausing(self, pausing: bool) -> None:
@@ -112,7 +112,7 @@ class Launch:
 
 def check_command(command: Sequence[str]) -> None:
     if sys.platform == "win32":
-        raise UsageError("Watching a program needs Linux or macOS. Use WSL, or --team.")
+        raise UsageError("Watching a program or a Python team needs Linux or macOS. Use WSL.")
     if not command:
         raise UsageError("The command is missing. Give it after two dashes, as in `-- python app.py`.")
     name = command[0]

@@ -28,6 +28,7 @@ from research.run.controls import Edit, PauseMode
 from research.run.event_source import EventSource
 from research.run.files import Run
 from research.run.program import QUIET_SECONDS, Program, ProgramOutput
+from research.run.side_effects import ToolRule
 
 if TYPE_CHECKING:
     from research.engine.watching.watched_run import WatchedRun
@@ -76,11 +77,13 @@ class WatchedProgram(Program):
     def restart(self) -> None:
         self._start_again(replace(self._plan) if self._plan else None)
 
-    def repeat(self, runs: Sequence[Run], fork: int | None = None, edit: Edit | None = None) -> None:
+    def repeat(
+        self, runs: Sequence[Run], fork: int | None, edit: Edit | None, tools: ToolRule | None
+    ) -> None:
         if fork:
             forked_hop(runs[0].state(), fork, edit)
-        earlier, tools = (self._plan.runs, self._plan.tools) if self._plan else ((), False)
-        self._start_again(ReusePlan(latest_first(runs, earlier), tools, fork, edit))
+        earlier, all_tools = (self._plan.runs, self._plan.tools) if self._plan else ((), False)
+        self._start_again(ReusePlan(latest_first(runs, earlier), all_tools, fork, edit, tools))
         self._lines.lead_up_to(runs[0].started)
         self._tell(self._retype)
 

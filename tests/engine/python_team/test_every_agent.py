@@ -139,7 +139,8 @@ async def test_a_swarm_whose_hook_ran_an_agent_can_still_be_forked():
 async def test_an_agent_run_at_import_opens_the_first_run_and_only_that(tmp_path):
     source = "style = agent('solo', 'Be brief.')('A style?')\nteam = agent('solo', 'One.', 'Two.')\n"
     with opened(team_file(tmp_path, source)) as session:
-        first, second = [await follow(session.ask(question)) for question in ("First", "Second")]
+        first = await follow(session.ask("First"))
+        second = await follow(session.ask("Second", first.state()))
 
     assert [(visit.agent, visit.prose) for visit in first.state().visits] == [
         ("solo (2)", "Be brief."),

@@ -1,12 +1,11 @@
 """A `--team` file runs again with reuse: after an edit, or as a fork that cannot be resumed."""
 
-from unittest.mock import Mock
-
 import pytest
 
 from research.config.errors import UsageError
 from research.run import events as ev
 from research.run.controls import Edit
+from research.run.side_effects import ToolRule
 from tests.support.counted_programs import HELPERS, calls_paid_for
 from tests.support.scripted import follow, of_type, opened
 
@@ -137,7 +136,8 @@ async def test_the_tools_before_a_fork_run_again_unless_they_are_to_be_reused(pr
     ) as session:
         parent = await follow(session.ask("Go."))
         calls_paid_for()
-        await follow(session.rerun(parent, 2, Edit("lead", "EDIT", {}, reuses), "never"))
+        rule = ToolRule(frozenset(), frozenset(["note"] * reuses), consent=None)
+        await follow(session.rerun(parent, 2, Edit("lead", "EDIT", {}), "never", rule))
     assert calls_paid_for() == ["tool"] * (not reuses) + ["lead"]
 
 
@@ -176,14 +176,13 @@ async def test_an_object_that_was_left_at_an_interrupt_takes_the_next_question(p
     team = paid("a", lambda it: calls("approve") if "Delete" in it.text else "Hello.", tools=[approve])
     """
     with opened(f"{project.folder / project.write('app.py', HELPERS + source)}:team") as session:
-        statuses = [(await follow(session.ask(question))).status for question in ("Delete it.", "Hi.")]
+        first = await follow(session.ask("Delete it."))
+        statuses = [first.status, (await follow(session.ask("Hi.", first.state()))).status]
     assert statuses == ["failed", "completed"]
 
 
 @pytest.mark.parametrize(("fails_at", "loads"), [("BeforeModelCallEvent", 1), ("BeforeInvocationEvent", 2)])
-async def test_a_failed_resume_loads_the_team_again_only_if_it_is_still_interrupted(
-    project, monkeypatch, fails_at, loads
-):
+async def test_a_failed_resume_loads_the_team_again_only_if_it_is_still_interrupted(project, fails_at, loads):
     source = f"""
     from itertools import count
     from strands.hooks import {fails_at}
@@ -200,7 +199,9 @@ async def test_a_failed_resume_loads_the_team_again_only_if_it_is_still_interrup
     team = paid("a", lambda it: calls("approve") if "Delete" in it.text else "Hello.", tools=[approve])
     team.hooks.add_callback({fails_at}, fail_the_second)
     """
-    monkeypatch.setattr("sys.stdin", Mock(isatty=lambda: True, readline=lambda: "yes\n"))
     with opened(f"{project.folder / project.write('app.py', HELPERS + source)}:team") as session:
-        statuses = [(await follow(session.ask(question))).status for question in ("Delete it.", "Hi.")]
+        session.console.has_user = True
+        session.listener = lambda status: status.prompt and session.answer("yes\n")
+        first = await follow(session.ask("Delete it."))
+        statuses = [first.status, (await follow(session.ask("Hi.", first.state()))).status]
     assert (statuses, calls_paid_for().count("load")) == (["failed", "completed"], loads)

@@ -65,6 +65,7 @@ async def test_a_prompt_loop_is_restarted_and_asked_the_same_questions_but_conse
 
         project.script(HELPERS + CHAT.replace("PROMPT", "Be brief."))
         await user.press("f12")
+        await user.click("Run them again")
         await user.answer("May I?", "no")
         await user.until(lambda: len(user.dashboard.player.playbacks) == 6 and user.playback.status)
 
@@ -90,9 +91,10 @@ async def test_a_watched_program_is_forked(project, python, script, number, paid
         await user.press("ctrl+g")
         await user.sees("Fork from this handoff")
         user.app.screen.query_one("#message").text = "EDIT"
-        await user.click("Earlier tools: run again")
-        await user.sees("Earlier tools: reused, with no side effects")
-        fork = await next_run(user, "ctrl+g")
+        if "calling" in script:  # A tool that runs agents has no result to reuse.
+            await user.press("ctrl+g")
+            await user.sees("Run tools again?")
+        fork = await next_run(user, "ctrl+t" if "calling" in script else "ctrl+g")
 
         assert (fork.finished.answer, calls_paid_for()) == (answer, paid.split())
         assert (fork.started.parent.handoff, fork.hops[number - 1].handoff.made_by) == (number, "user")

@@ -8,7 +8,7 @@ from strands import tool
 from strands.multiagent import Swarm
 
 from tests.support.screen import SMALL, USUAL, WIDE, dashboard
-from tests.support.scripted import HANG, agent, calls, hands, opened
+from tests.support.scripted import HANG, agent, calls, hands, opened, team_file
 
 DRAFT = " ".join(
     f"Sentence {word} of the draft explains how queues smooth out bursts." for word in "abcdefgh"
@@ -134,17 +134,12 @@ async def test_a_loss_comes_with_advice_and_a_remark_is_only_dimmed():
             assert remark.dim or remark.color != plain.color
 
 
-async def test_a_refused_handoff_has_a_row_and_prints_go_to_activity():
-    @tool
-    def noisy() -> str:
-        """Prints."""
-        print("from the tool")
-        return "ok"
-
-    def team():
-        return Swarm([agent("a", calls("noisy"), hands("Editr"), "Done.", tools=[noisy]), agent("b")])
-
-    with opened(team) as session:
+async def test_a_refused_handoff_has_a_row_and_prints_go_to_activity(tmp_path):
+    source = """
+noisy = tool(name="noisy", description="Prints.")(lambda: print("from the tool"))
+team = Swarm([agent("a", calls("noisy"), hands("Editr"), "Done.", tools=[noisy]), agent("b")])
+"""
+    with opened(team_file(tmp_path, source)) as session:
         async with dashboard(session) as user:
             await user.ask("Go")
             await user.ends("completed")

@@ -1,0 +1,62 @@
+"""What a team knows of the conversation: the earlier turns, or all that an object has kept from them."""
+
+import pickle
+from base64 import b64decode, b64encode
+from collections.abc import Iterable, Iterator, Sequence
+from typing import Any
+
+from ..subjects import kind_of, task_text
+
+Turn = Sequence[str]
+"""A question and its answer."""
+
+
+def as_messages(history: Iterable[Turn]) -> list[Any]:
+    spoken = (pair for turn in history for pair in zip(("user", "assistant"), turn, strict=True))
+    return [{"role": role, "content": [{"text": text}]} for role, text in spoken]
+
+
+def give_history(team: Any, history: Sequence[Turn], question: str) -> str:
+    """Returns the team's task. A Swarm or a Graph takes no messages, so its task holds the earlier turns."""
+    if not history:
+        return question
+    if kind_of(team) != "agent":
+        turns = (f"User: {asked}\n\nAssistant: {answer}" for asked, answer in history)
+        return "\n\n".join(["The conversation so far:", *turns, f"The user now asks: {question}"])
+    if history[-1][0] not in task_text(team.messages):  # Its session manager may have brought them back.
+        team.messages = team.messages + as_messages(history)
+    return question
+
+
+def members(team: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:
+    """The team and all that it holds, each with the nodes that lead to it."""
+    yield path, team
+    if kind_of(team) in ("swarm", "graph"):
+        for name, node in team.nodes.items():
+            yield from members(node.executor, (*path, name))
+
+
+def messages_of(team: Any) -> dict[tuple[str, ...], list[Any]]:
+    return {path: list(each.messages) for path, each in members(team) if kind_of(each) == "agent"}
+
+
+def set_messages(team: Any, messages: dict[tuple[str, ...], list[Any]]) -> None:
+    for path, each in members(team):
+        if path in messages and kind_of(each) == "agent":
+            each.messages = messages[path]
+
+
+def saved(team: Any) -> str | None:
+    """Its agents' messages and its shared context. Only another process of this team ever reads them."""
+    shared = team.shared_context.context if kind_of(team) == "swarm" else {}
+    try:
+        return b64encode(pickle.dumps((messages_of(team), shared))).decode()
+    except Exception:  # A hook may have put any object there. The earlier turns then stand in.
+        return None
+
+
+def restore(team: Any, memory: str) -> None:
+    messages, shared = pickle.loads(b64decode(memory))
+    set_messages(team, messages)
+    if kind_of(team) == "swarm":
+        team.shared_context.context.update(shared)

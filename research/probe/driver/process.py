@@ -1,0 +1,176 @@
+"""The team's process as a whole: its streams, and an exit that loses nothing."""
+
+import _thread
+import atexit
+import codecs
+import gc
+import getpass
+import io
+import json
+import logging
+import os
+import select
+import signal
+import sys
+import threading
+import time
+from contextlib import suppress
+from importlib import import_module
+from importlib.metadata import version
+from typing import Any
+
+from ..attach import is_too_old
+from ..descriptors import Descriptor
+from ..patches import install
+from ..scope import Fact
+from .keyboard import Keyboard
+from .questions import Driver
+
+_THREAD_SECONDS = 10
+"""How long the exit waits for the team's threads. Python alone would wait for ever."""
+_THREAD_SECONDS_AFTER_A_STOP = 1
+_POLL_SECONDS = 0.05
+_SIGNAL_SECONDS = 3
+_END_CHILDREN = f"trap '' TERM; kill -TERM 0; sleep {_SIGNAL_SECONDS}; kill -KILL 0"
+"""They are in this process's group, which is all that `kill 0` reaches."""
+
+
+def main(folder: str, name: str, options: str) -> None:
+    sys.argv[:] = [name.rpartition(":")[0]]
+    given = json.loads(options)
+    if is_too_old(found := version("strands-agents")):
+        sys.exit(f"Strands {found} in {sys.prefix} is too old. Upgrade strands-agents to 1.20 or later.")
+    process = _Process(folder, name, given["has_user"], given["output"])
+    if given["exports_spans"]:
+        from ..spans import forward_spans
+
+        forward_spans(lambda span: process.send({"fact": "span", "span": span}))
+    install()
+    _silence_default_handler()
+    process.run()
+
+
+class _Process(Driver):
+    def __init__(self, folder: str, name: str, has_user: bool, output: int) -> None:
+        """`output` is the reading end of the pipe that stdout and stderr lead to."""
+        self._pid = os.getpid()
+        os.set_blocking(output, False)
+        self._output: Descriptor | None = Descriptor(output)
+        self._deadline = float("inf")
+        self._exiting = self._is_over = False
+        self._supervised = threading.Event()
+        self._decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+        super().__init__(folder, name, has_user)
+        for stream in (sys.stdout, sys.stderr):
+            if isinstance(stream, io.TextIOWrapper):
+                stream.reconfigure(encoding="utf-8", errors="replace")
+        self._keyboard = Keyboard(self.send) if has_user else None
+        sys.stdin, getpass.getpass = self._keyboard or sys.stdin, self._read_password
+
+    def run(self) -> None:
+        signal.signal(signal.SIGTERM, self._exit_at_once)
+        _thread.start_new_thread(self._supervise, ())
+        atexit.register(self._after_exit_handlers)
+        try:
+            self.serve()
+        finally:
+            signal.signal(signal.SIGTERM, self._exit_at_once)  # The team may have set a handler of its own.
+            atexit.register(self._note_exit)  # The last one to be registered runs first.
+
+    def start_afresh(self) -> None:
+        super().start_afresh()
+        if os.getpid() != self._pid and signal.getsignal(signal.SIGTERM) == self._exit_at_once:
+            signal.signal(signal.SIGTERM, signal.SIG_DFL)  # A pool ends its workers with this signal.
+
+    def send(self, fact: Fact) -> bool:
+        """Output goes the way of the facts, so that it keeps its place and follows any new secret."""
+        if os.getpid() != self._pid:
+            return False
+        if fact["fact"] == "text":
+            return super().send(fact)
+        with self._sending:
+            self._send_output()
+            return super().send(fact)
+
+    def on_command(self, command: Fact) -> None:
+        if command["do"] == "input":
+            if self._keyboard:
+                self._keyboard.type(command["text"])
+            return
+        super().on_command(command)
+        if self.stopped:  # Each generator that a stop leaves behind would print a traceback through it.
+            logging.getLogger("opentelemetry.context").disabled = True
+        if command["do"] in ("stop", "leave") and self._keyboard:
+            self._keyboard.give_up()
+        if command["do"] == "leave":
+            seconds = _THREAD_SECONDS_AFTER_A_STOP if self.stopped else _THREAD_SECONDS
+            self._deadline = min(self._deadline, time.monotonic() + seconds)
+
+    def _send_output(self) -> None:
+        if self._output and not self._output.is_ours:
+            self._output = None
+            super().send({"fact": "output_closed"})
+        with suppress(OSError):
+            if self._output and (text := self._decode(os.read(self._output.number, 1 << 16))):
+                super().send({"fact": "output", "text": text})
+
+    def _supervise(self) -> None:
+        """Passes output on, and limits the wait for threads and tools, but not that for `atexit` handlers."""
+        signalled = False
+        while not self._is_over:
+            with suppress(OSError, ValueError):  # The team has just closed the descriptor.
+                select.select([output.number] if (output := self._output) else [], [], [], _POLL_SECONDS)
+            with self._sending:
+                self._send_output()
+            time.sleep(0.002)  # So that many small writes make one fact.
+            overdue = 0 if self._exiting else time.monotonic() - self._deadline
+            if overdue > _SIGNAL_SECONDS:
+                os.killpg(0, signal.SIGKILL)
+            elif overdue > 0 and not signalled:
+                signalled = True
+                signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
+        self._supervised.set()
+
+    def _read_password(self, prompt: str = "Password: ", stream: object = None, **_: object) -> str:
+        """The real one would look for a terminal, and this process has none."""
+        password = self._keyboard.read_password(prompt) if self._keyboard else input(prompt)
+        self.send({"fact": "environment", "variables": {"PASSWORD": password}})
+        return password
+
+    def _note_exit(self) -> None:
+        self._exiting = True
+        self.send({"fact": "exiting"})
+
+    def _exit_at_once(self, *_: object) -> None:
+        """Python's own exit would wait for a tool's thread, and a tool could catch SystemExit."""
+        if self._exiting:
+            return
+        self._note_exit()
+        atexit._run_exitfuncs()
+        # The children come last, or a tool that waits for one would go on to its next step.
+        os.posix_spawn("/bin/sh", ["sh", "-c", _END_CHILDREN], {"PATH": os.defpath})
+        os._exit(128 + signal.SIGTERM)
+
+    def _after_exit_handlers(self) -> None:
+        """Python does not close a file that a running thread can reach, and ours can reach nearly all."""
+        files: list[Any] = [each for each in gc.get_objects() if issubclass(type(each), io.IOBase)]
+        for file in files:
+            with suppress(Exception):
+                file.flush()
+        if os.getpid() == self._pid:
+            self.send({"fact": "output", "text": ""})  # The listener learns any last secret from this.
+            self._is_over = True
+            self.close()
+            self._supervised.wait(1)
+
+
+def _silence_default_handler() -> None:
+    """All that it would print, the text and the tools' names, is reported as facts already."""
+    handler = import_module("strands.handlers").PrintingCallbackHandler
+    printing = handler.__call__
+
+    def print_if_subclassed(self: Any, **kwargs: Any) -> None:
+        if type(self) is not handler:
+            printing(self, **kwargs)
+
+    handler.__call__ = print_if_subclassed

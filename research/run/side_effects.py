@@ -1,0 +1,34 @@
+"""Which tools of a run may have side effects, and what the user has decided about running them again."""
+
+from collections.abc import Awaitable, Callable, Iterable
+from dataclasses import dataclass
+
+from research.run import events as ev
+from research.run.state import RunState
+
+_ONLY_READ = {"mcp", "rss", "current_time", ev.FEED_TOOL, ev.SEARCH_FIRST, *ev.NOT_SEARCHES}
+
+
+@dataclass(frozen=True)
+class ToolRule:
+    """For a run that repeats an earlier one, wholly or in part."""
+
+    run_again: frozenset[str]
+    guarded: frozenset[str]
+    """A call of one of these gets the result that it had before. If it has none, it needs `consent`."""
+    consent: Callable[[ev.ToolStarted], Awaitable[bool]]
+
+
+def tools_with_effects(states: Iterable[RunState], admits_tools: bool) -> list[str]:
+    """The names of those that were called. `admits_tools` says that `sources.allow_tools` names any.
+
+    Nothing is known of a user's own tools. A team file's only read, unless it was given others.
+    """
+    names: set[str] = set()
+    for state in states:
+        called = {call.started.tool for call in state.tool_calls}
+        if not state.shape.steered:
+            names |= called - {ev.HANDOFF_TOOL}
+        elif admits_tools or any(not _ONLY_READ.issuperset(member.tools) for member in state.shape.agents):
+            names |= called - _ONLY_READ
+    return sorted(names)

@@ -1,0 +1,242 @@
+"""A `--team` file has a process of its own, which lives as long as one conversation."""
+
+import asyncio
+import gzip
+import os
+import signal
+import sys
+from pathlib import Path
+
+import pytest
+
+from research.run import events as ev
+from research.run.controls import Edit
+from tests.support.programs import has_ended, until
+from tests.support.scripted import ask, command, follow, of_type, opened, read_until, started
+
+SAVING = """
+    import atexit, gzip
+    rows, packed = open("rows", "a"), gzip.open("rows.gz", "at")
+    open("pid", "w").write(str(os.getpid()))
+
+    @atexit.register
+    def say_goodbye():
+        print("Goodbye.")
+        open("exits", "a").write("x")
+
+    def save():
+        rows.write("row")
+        packed.write("row")
+"""
+STUBBORN = f"""{SAVING}
+    def work():
+        save()
+        child = subprocess.Popen(["sh", "-c", "trap '' TERM; sleep 600"])
+        open("child", "w").write(str(child.pid))
+        time.sleep(600)
+
+    async def blocks():
+        work()
+
+    def reply(request):
+        return calls("work") if request.text.endswith("Work.") else request.text
+
+"""
+
+
+def team_in(project, source):
+    return f"{project.folder / project.write('app.py', source)}:team"
+
+
+def texts(project, *names):
+    return [(project.folder / name).read_text() for name in names]
+
+
+@pytest.fixture
+def active(python, monkeypatch):
+    """Each interpreter's environment in turn is the active one."""
+    monkeypatch.setenv("VIRTUAL_ENV", str(Path(python).parents[1]))
+    return python
+
+
+def test_its_files_are_flushed_and_its_exit_handlers_run_before_ask_returns(project, active):
+    done = command("ask", "Go.", "--team", team_in(project, f"{SAVING}\n    team = lead(save)"))
+
+    assert (done.returncode, done.stdout, done.stderr.splitlines()[-1]) == (0, "All done.\n", "Goodbye.")
+    assert texts(project, "rows", "exits") == ["row", "x"]
+    assert gzip.decompress((project.folder / "rows.gz").read_bytes()) == b"row"
+
+
+def test_a_thread_that_it_started_may_finish(project):
+    source = """
+    team = lead(lambda: threading.Timer(0.5, lambda: open("late", "w").write("x")).start())
+    """
+    command("ask", "Go.", "--team", team_in(project, source))
+
+    assert texts(project, "late") == ["x"]
+
+
+async def test_it_runs_in_the_active_environment_and_can_be_paused_and_forked_there(project, active):
+    source = """
+    def says(request):
+        return f"{sys.executable} {request.text.split('Message: ')[1].split()[0]}"
+
+    def team():
+        return Swarm([agent("a", hands("b"), "Sent."), agent("b", says)])
+    """
+    with opened(team_in(project, source)) as session:
+        session.pauses.mode = "next"
+        edit = Edit("b", "PAUSED", {})
+        run = await follow(
+            session.ask("Go."), lambda e: isinstance(e, ev.Paused) and session.pauses.release(edit)
+        )
+        fork = await follow(session.rerun(run, 1, Edit("b", "FORKED", {}), "never"))
+
+    assert run.events[-1].answer == f"{active} PAUSED"
+    assert (fork.status, fork.events[-1].answer) == ("completed", f"{active} FORKED")
+
+
+async def test_an_active_environment_without_strands_is_passed_over(project, monkeypatch):
+    python = project.folder / project.write("bare/bin/python", "#!/bin/sh\nexit 1\n", prelude="")
+    python.chmod(0o755)
+    monkeypatch.setenv("VIRTUAL_ENV", str(python.parents[1]))
+
+    run = await ask(team_in(project, "team = agent('a', sys.executable)"))
+
+    assert run.events[-1].answer == sys.executable
+
+
+@pytest.mark.parametrize(
+    "team",
+    [
+        "Swarm([agent('a', *[lambda it: hands('b', 'Go.', {it.text: 1}), 'Sent.'] * 2), repeats('b')])",
+        "repeats('a')",
+        "lambda: agent('a', lambda it: SEEN.append(it.text) or str(SEEN))",
+    ],
+    ids=["shared context", "messages", "a module's variable"],
+)
+async def test_a_follow_up_knows_the_customer_and_a_new_conversation_does_not(project, team):
+    source = f"SEEN = []\nrepeats = lambda name: agent(name, *[lambda it: it.text] * 2)\nteam = {team}"
+    with opened(team_in(project, source)) as session:
+        first = await follow(session.ask("About Akiko."))
+        more = await follow(session.ask("More.", first.state()))
+        other = await follow(session.ask("About Bruno."))
+        back = await follow(session.ask("And?", more.state()))
+
+    assert "Akiko" in more.events[-1].answer
+    assert "Bruno" in other.events[-1].answer and "Akiko" not in str(other.events)
+    assert "Akiko" in back.events[-1].answer and "Bruno" not in str(back.events)
+
+
+@pytest.mark.parametrize("tool", ["work", "blocks"])
+async def test_a_tool_that_ignores_a_stop_is_ended_with_its_children_and_nothing_is_lost(project, tool):
+    source = f"{STUBBORN}    team = lead({tool}, reply, reply)"
+    with opened(team_in(project, source)) as session:
+        first = await follow(session.ask("I am Ann."))
+        live = session.ask("Work.", first.state())
+        child = await asyncio.to_thread(project.process_in, "child")
+        live.cancel()
+        stopped = await follow(live)
+        await asyncio.to_thread(until, lambda: has_ended(child))
+        assert texts(project, "rows", "exits") == ["row", "x"]
+        after = await follow(session.ask("Who?", stopped.state()))
+
+    assert stopped.status == "cancelled" and "work did not stop" in of_type(stopped, ev.Notice)[0].text
+    assert after.events[-1].answer == "I am Ann.\nI am Ann.\nWho?"
+
+
+async def test_a_stop_that_is_heeded_keeps_the_process(project):
+    source = "team = agent('a', HANG, str(os.getpid()))\nopen('pid', 'w').write(str(os.getpid()))"
+    with opened(team_in(project, source)) as session:
+        live = session.ask("Go.")
+        stopped = await follow(live, lambda event: isinstance(event, ev.ModelStarted) and live.cancel())
+        [pid] = texts(project, "pid")
+        after = await follow(session.ask("Again.", stopped.state()))
+
+    assert (stopped.status, of_type(stopped, ev.Notice), after.events[-1].answer) == ("cancelled", [], pid)
+
+
+async def test_a_crash_fails_the_run_with_its_last_words_and_the_next_question_works(project):
+    source = """
+    def crash():
+        os.write(2, b"out of memory")
+        os.kill(os.getpid(), signal.SIGKILL)
+
+    team = lead(crash, lambda it: calls("work") if it.text == "Crash." else "Fine.")
+    """
+    with opened(team_in(project, source)) as session:
+        crashed = await follow(session.ask("Crash."))
+        after = await follow(session.ask("Again.", crashed.state()))
+
+    assert (crashed.status, after.status) == ("failed", "completed")
+    assert "ended by a signal (Killed). It last printed: out of memory" in crashed.events[-1].reason
+
+
+@pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])
+def test_it_does_not_outlive_the_command_and_still_saves(project, ending):
+    team = team_in(project, f"{STUBBORN}    team = lead(work, reply)")
+    with started("ask", "Work.", "--json", "--team", team) as process:
+        read_until(process, "tool_started")
+        child, team_process = project.process_in("child"), project.process_in("pid")
+        process.send_signal(ending)
+        until(lambda: has_ended(team_process) and has_ended(child))
+
+    assert texts(project, "rows", "exits") == ["row", "x"]
+
+
+async def test_a_reload_lets_the_old_process_save_and_unlock_before_the_new_one_loads(project):
+    source = """
+    import atexit, fcntl
+    fcntl.flock(lock := open("lock", "w"), fcntl.LOCK_EX | fcntl.LOCK_NB)
+    loads = int(open("loads").read()) + 1 if os.path.exists("loads") else 1
+    atexit.register(lambda: time.sleep(1) or open("loads", "w").write(str(loads)))
+    team = agent("a", f"Load {loads}.", system_prompt=str(loads))
+    """
+    with opened(team_in(project, source)) as session:
+        again = await follow(session.repeat(await follow(session.ask("Go."))))
+
+    assert again.events[-1].answer == "Load 2."
+
+
+async def test_it_loads_as_a_script_does_and_may_use_a_pool_of_processes(project):
+    source = """
+    import atexit, multiprocessing
+    signal.signal(signal.SIGUSR1, signal.SIG_IGN)
+    asyncio.run(asyncio.sleep(0))
+    atexit.register(lambda pid=os.getpid(): os.getpid() == pid or open("in a worker", "w"))
+
+    def square(number):
+        return number * number
+
+    def work():
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            return str(pool.map(square, [2, 3]))
+
+    team = lead(work, calls("work"), lambda it: f"{it.text.splitlines()[-1]} {len(sys.argv)}")
+    """
+    run = await ask(team_in(project, source))
+
+    assert (run.events[-1].answer, os.path.exists("in a worker")) == ("[4, 9] 1", False)
+
+
+def test_under_ask_it_reads_piped_input_for_itself(project):
+    source = "team = lead(lambda: sys.stdin.read(), calls('work'), lambda it: it.text.removeprefix('Go.'))"
+    done = command("ask", "Go.", "--team", team_in(project, source), input="one\ntwo")
+
+    assert done.stdout.endswith("one\ntwo\n")
+
+
+async def test_a_team_that_closes_every_descriptor_keeps_its_files_and_is_still_heard(project):
+    source = """
+    os.closerange(3, 1024)
+    files = [open(f"file{number}", "w+") for number in range(20)]
+
+    def work():
+        print("x" * 200_000)
+        return str({os.fstat(file.fileno()).st_size for file in files})
+
+    team = lead(work, calls("work"), lambda it: it.text.splitlines()[-1])
+    """
+    run = await ask(team_in(project, source))
+
+    assert run.events[-1].answer == "{0}"

@@ -1,0 +1,133 @@
+"""Asks before a reload, a fork or a retry runs tools again, and remembers the answers if told to."""
+
+import asyncio
+import contextvars
+from collections.abc import Collection
+from typing import Literal, NamedTuple
+
+from textual.app import ComposeResult
+from textual.binding import Binding
+from textual.containers import Horizontal, Vertical, VerticalScroll
+from textual.screen import ModalScreen
+from textual.widgets import Button, Checkbox, Label
+
+from research.run.events import ToolStarted
+from research.run.side_effects import ToolRule
+from research.run.text import as_json, one_line, printable
+from tui.screens.dialogs import DialogApp
+
+_Choice = Literal["run", "reuse", "refuse"]
+_INPUT_CHARACTERS = 5000
+_POLL_SECONDS = 0.1
+
+
+class Decision(NamedTuple):
+    runs: bool
+    remembered: bool
+
+
+class ToolDialog(ModalScreen[Decision | None]):
+    """No printable key lets a tool run, since the dialog may open while a question is being typed."""
+
+    AUTO_FOCUS = "#keep"
+    BINDINGS = [
+        Binding("escape,ctrl+c", "dismiss(None)", "Cancel"),
+        Binding("ctrl+t", "decide(True)", "Run"),
+        Binding("ctrl+r", "remember", "Remember"),
+        Binding("left", "app.focus_previous", show=False),
+        Binding("right", "app.focus_next", show=False),
+    ]
+
+    def __init__(self, title: str, before: str, subject: str, after: str, buttons: dict[str, str]) -> None:
+        super().__init__()
+        self._title, self._before, self._subject, self._after = title, before, subject, after
+        self._buttons = buttons
+        self._remember = Checkbox("^r Remember this choice until the dashboard closes", compact=True)
+
+    @classmethod
+    def before_a_repeat(cls, names: Collection[str]) -> "ToolDialog":
+        return cls(
+            "Run tools again?",
+            "These tools have run before, and may have side effects:",
+            ", ".join(one_line(name, 80) for name in names),
+            "If you reuse their results, an equal call does not run, and you are asked about any other.",
+            {"keep": "⏎ Reuse results", "run": "^t Run them again", "cancel": "esc Cancel"},
+        )
+
+    @classmethod
+    def at_a_call(cls, call: ToolStarted) -> "ToolDialog":
+        given = as_json(call.input, indent=2)
+        return cls(
+            "Run this tool?",
+            f"{one_line(call.agent, 60)} is calling {one_line(call.tool, 80)} with:",
+            printable(given[:_INPUT_CHARACTERS]) + "…" * (len(given) > _INPUT_CHARACTERS),
+            "There is no result to reuse for this call. If it does not run, the model is told so.",
+            {"keep": "⏎ Don't run it", "run": "^t Run it"},
+        )
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog") as dialog:
+            dialog.border_title = self._title
+            yield Label(self._before, markup=False)
+            with VerticalScroll(id="tools", can_focus=False):
+                yield Label(self._subject, markup=False)
+            yield from (Label(self._after), self._remember)
+            with Horizontal(classes="buttons"):
+                for name, label in self._buttons.items():
+                    variant: Literal["primary", "default"] = "primary" if name == "keep" else "default"
+                    yield Button(label, "warning" if name == "run" else variant, id=name, compact=True)
+
+    def on_button_pressed(self, event: Button.Pressed) -> None:
+        self.dismiss(None) if event.button.id == "cancel" else self.action_decide(event.button.id == "run")
+
+    def action_decide(self, runs: bool) -> None:
+        self.dismiss(Decision(runs, self._remember.value))
+
+    def action_remember(self) -> None:
+        self._remember.toggle()
+
+
+class ToolConsent:
+    """A choice is remembered for the tools that its dialog named, and for no others."""
+
+    def __init__(self, app: DialogApp) -> None:
+        self._app = app
+        self._remembered: dict[str, _Choice] = {}
+        # Textual finds its application in the context.
+        self._loop, self._context = asyncio.get_running_loop(), contextvars.copy_context()
+        self._asking = asyncio.Lock()
+
+    async def rule_for(self, names: Collection[str]) -> ToolRule | None:
+        """None if the user cancels."""
+        choices = {name: self._remembered.get(name) for name in names}
+        if undecided := [name for name, choice in choices.items() if not choice]:
+            if not (decision := await self._app.dialog(ToolDialog.before_a_repeat(undecided))):
+                return None
+            chosen: dict[str, _Choice] = dict.fromkeys(undecided, "run" if decision.runs else "reuse")
+            choices.update(chosen)
+            self._remembered.update(chosen if decision.remembered else {})
+        run_again = frozenset(name for name, choice in choices.items() if choice == "run")
+        return ToolRule(run_again, frozenset(names) - run_again, self._consent)
+
+    async def _consent(self, call: ToolStarted) -> bool:
+        """On the engine's loop. It is cancelled if the run is stopped meanwhile."""
+        asking = self._context.copy().run(asyncio.run_coroutine_threadsafe, self._ask(call), self._loop)
+        return await asyncio.wrap_future(asking)
+
+    async def _ask(self, call: ToolStarted) -> bool:
+        async with self._asking:
+            if self._remembered.get(call.tool) in ("run", "refuse"):
+                return self._remembered[call.tool] == "run"
+            while self._app.in_dialog:
+                await asyncio.sleep(_POLL_SECONDS)
+            decided: asyncio.Queue[Decision | None] = asyncio.Queue()
+            dialog = ToolDialog.at_a_call(call)
+            self._app.push_screen(dialog, decided.put_nowait)
+            try:
+                decision = await decided.get()
+            except asyncio.CancelledError:
+                dialog.dismiss(None)
+                raise
+            if decision and decision.remembered:
+                self._remembered[call.tool] = "run" if decision.runs else "refuse"
+            return bool(decision and decision.runs)
