@@ -9,7 +9,7 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.screen import ModalScreen
-from textual.widgets import Button, Checkbox, Label
+from textual.widgets import Button, Label
 
 from research.run.events import ToolStarted
 from research.run.side_effects import ToolRule
@@ -42,7 +42,13 @@ class ToolDialog(ModalScreen[Decision | None]):
         super().__init__()
         self._title, self._before, self._subject, self._after = title, before, subject, after
         self._buttons = buttons
-        self._remember = Checkbox("^r Remember this choice until the dashboard closes", compact=True)
+        self._remembered = False
+        self._remember = Button(self._remember_label, id="remember", compact=True)
+        self._remember.can_focus = False  # Enter is still the safe choice after a click on it.
+
+    @property
+    def _remember_label(self) -> str:
+        return f"^r Remember this choice until the dashboard closes: {'yes' if self._remembered else 'no'}"
 
     @classmethod
     def before_a_repeat(cls, names: Collection[str]) -> "ToolDialog":
@@ -69,22 +75,28 @@ class ToolDialog(ModalScreen[Decision | None]):
         with Vertical(classes="dialog") as dialog:
             dialog.border_title = self._title
             yield Label(self._before, markup=False)
-            with VerticalScroll(id="tools", can_focus=False):
+            with VerticalScroll(id="tools"):
                 yield Label(self._subject, markup=False)
             yield from (Label(self._after), self._remember)
             with Horizontal(classes="buttons"):
                 for name, label in self._buttons.items():
-                    variant: Literal["primary", "default"] = "primary" if name == "keep" else "default"
-                    yield Button(label, "warning" if name == "run" else variant, id=name, compact=True)
+                    yield Button(label, "primary" if name == "keep" else "default", id=name, compact=True)
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
-        self.dismiss(None) if event.button.id == "cancel" else self.action_decide(event.button.id == "run")
+        if event.button.id == "remember":
+            self.action_remember()
+        elif event.button.id == "cancel":
+            self.dismiss(None)
+        else:
+            self.action_decide(event.button.id == "run")
 
     def action_decide(self, runs: bool) -> None:
-        self.dismiss(Decision(runs, self._remember.value))
+        self.dismiss(Decision(runs, self._remembered))
 
     def action_remember(self) -> None:
-        self._remember.toggle()
+        self._remembered = not self._remembered
+        self._remember.label = self._remember_label
+        self._remember.refresh(layout=True)
 
 
 class ToolConsent:
@@ -126,7 +138,8 @@ class ToolConsent:
             try:
                 decision = await decided.get()
             except asyncio.CancelledError:
-                dialog.dismiss(None)
+                if dialog in self._app.screen_stack:
+                    dialog.dismiss(None)
                 raise
             if decision and decision.remembered:
                 self._remembered[call.tool] = "run" if decision.runs else "refuse"
