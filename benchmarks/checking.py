@@ -9,7 +9,6 @@ import os
 import subprocess
 import sys
 import tempfile
-from collections import deque
 from contextlib import chdir
 from pathlib import Path
 
@@ -20,21 +19,24 @@ from tests.support.scripted import COMMAND
 
 SIZES = (1_000, 10_000)
 FLAT = 1.1
-PROGRAM = """
-    writer = agent("writer", hands("editor", "Edit it.", {"draft": "A word. " * 300}), "Sent.")
-    Swarm([writer, echo("editor")])("Write.")
+PROGRAM = 'echo("editor")(str(agent("writer", "A word. " * 100)("Write.")))'
+# A process starts with its parent's peak memory as its own, so the parent has to be a small one.
+MEASURING = """
+import os, sys
+usage = os.wait4(os.posix_spawn(sys.argv[1], sys.argv[1:], os.environ), 0)[2]
+print(usage.ru_maxrss, usage.ru_utime + usage.ru_stime)
 """
 
 
 def measured(arguments, runs):
     """Its peak memory in megabytes, and its processor time in seconds."""
-    with tempfile.TemporaryFile("w+") as output:
-        process = subprocess.Popen([COMMAND, *arguments], stdout=output, stderr=subprocess.DEVNULL)
-        usage = os.wait4(process.pid, 0)[2]
-        output.seek(0)
-        [last] = deque(output, 1)
-    assert last.replace(",", "") == f"{runs // 2} of {runs} runs failed.\n", last
-    return usage.ru_maxrss / (1e6 if sys.platform == "darwin" else 1e3), usage.ru_utime + usage.ru_stime
+    done = subprocess.run(
+        [sys.executable, "-Sc", MEASURING, COMMAND, *arguments], capture_output=True, text=True
+    )
+    *_, verdict, usage = done.stdout.splitlines()
+    assert verdict.replace(",", "") == f"{runs // 2} of {runs} runs failed.", verdict
+    peak, seconds = map(float, usage.split())
+    return peak / (1e6 if sys.platform == "darwin" else 1e3), seconds
 
 
 def main():
@@ -43,10 +45,10 @@ def main():
         with tempfile.TemporaryDirectory() as folder, chdir(folder):
             os.environ["RESEARCH_TUI_HOME"] = folder
             project = Project(Path(folder))
-            program = project.write("replay.py", "", replaying(project.script(PROGRAM)))
-            questions = [("Passes?", "Fails?")[number % 2] for number in range(runs)]
+            questions = f"import sys; sys.argv += ['Passes?', 'Fails?'] * {runs // 2}\n"
+            program = project.write("replay.py", replaying(project.script(PROGRAM)), questions)
             for name, arguments in {
-                "record --check": ["record", "--check", "--", sys.executable, program, *questions],
+                "record --check": ["record", "--check", "--", sys.executable, program],
                 "check recording": ["check", "recording", "--receives", "editor=A word"],
                 "check FOLDER": ["check", "runs"],
             }.items():

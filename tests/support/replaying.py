@@ -18,7 +18,7 @@ for number, question in enumerate(sys.argv[1:], 1):
     for fact in {facts!r}:
         if fact["fact"] == "run_ended" and question == "Fails?":
             channel.send(dict(fact="caller_failed", run=number, reason="Its test failed."))
-        changes = dict(run=number, task=question, time=time.time())
+        changes = dict(run=number, time=time.time()) | ({{}} if fact.get("after") else dict(task=question))
         channel.send({{key: changes.get(key, value) for key, value in fact.items()}})
 """
 

@@ -186,6 +186,23 @@ def test_a_run_is_as_good_as_its_unittest_test(project, python):
     assert (len(found), found["fails"]) == (7, "partial: The test __main__.Cases.test_a_fails failed.")
 
 
+def test_only_so_many_runs_wait_for_one_test(project):
+    source = """
+        import unittest
+        sys.modules["_research_tui_probe.runs"]._MOST_WAITING = 2
+
+        class Cases(unittest.TestCase):
+            def test_chat(self):
+                for _ in range(5):
+                    echo("clerk")(input())
+                self.fail()
+
+        unittest.main()
+    """
+    project.record(project.script(source), typed="a\nb\nc\nd\ne\n")
+    assert [name for name, result in results(project).items() if result] == ["c", "d", "e"]
+
+
 def work(indent):
     """What each server does with a path. It leaves the status in `status`."""
     lines = ["echo('clerk')(path)", "status = {'/busy': 503, '/absent': 404}.get(path, 200)"]
@@ -320,6 +337,7 @@ ENDINGS = {
     "os._exit(4)": EXITED.format(4),
     "threading.Thread(target=time.sleep, args=[0.3]).start(); sys.exit(5)": EXITED.format(5),
     "raise KeyError(1)": "partial: The program then failed with KeyError: 1",
+    "raise KeyboardInterrupt": "cancelled: The program stopped this run before it had finished.",
     "os.kill(os.getpid(), 9)": CUT,
     "os.kill(os.getpid(), 15)": CUT,
 }
