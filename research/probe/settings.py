@@ -27,6 +27,7 @@ _SETTING = re.compile(
     r"|deployment|api_base|api_version|headers)(?:_name|_id)?$"
 )
 """The names of a model's attributes that count, whatever its class."""
+_PROPERTIES = ("base_url", "url", "endpoint", "host", "region")
 _OF_A_CLIENT = (
     *("base_url", "organization", "project", "_custom_headers", "_custom_query"),  # OpenAI's, and its like
     *("region", "project_id", "aws_region"),  # Anthropic's for Vertex and Bedrock
@@ -106,9 +107,10 @@ def _settings(model: Any) -> Iterator[object]:
         yield model.get_config()
     yield {name: value for name, value in attributes.items() if _SETTING.search(name) and name != "config"}
     yield [_address_of(value) for name, value in attributes.items() if name.endswith("client")]
-    yield _address_of(model)
+    yield {name: member_at(model, name) for name in _PROPERTIES if hasattr(type(model), name)}
     if _VARIABLES[kind]:
-        yield {name: os.environ.get(name) for name in list(os.environ) if _is_read_by(kind, name)}
+        names = _read_by(kind, tuple(getattr(os.environ, "_data", os.environ)))
+        yield {name: os.environ.get(name) for name in names}
     if kind == "LiteLLMModel":
         yield [member_at(sys.modules.get("litellm"), name) for name in ("api_base", "api_version")]
     if (mantle := attributes.get("_bedrock_mantle_config")) is not None and not mantle.get("region"):
@@ -117,9 +119,10 @@ def _settings(model: Any) -> Iterator[object]:
             yield sys.modules["boto3"].Session().region_name
 
 
-@lru_cache(maxsize=4096)
-def _is_read_by(kind: str, variable: str) -> bool:
-    return bool(re.fullmatch(_VARIABLES[kind], variable))
+@lru_cache(maxsize=16)
+def _read_by(kind: str, variables: tuple[str | bytes, ...]) -> list[str]:
+    """The names come undecoded, since decoding all of them for each request would be slow."""
+    return [name for name in map(os.fsdecode, variables) if re.fullmatch(_VARIABLES[kind], name)]
 
 
 def _attributes(model: object) -> dict[str, Any]:

@@ -13,6 +13,8 @@ _patching = threading.Lock()
 
 def wrap(kind: type, name: str, wrapping: Callable[[Any], Any]) -> None:
     """Wraps a method, unless it has this wrapping already. A class that has none of its own is left alone."""
+    if has_purpose(vars(kind).get(name), wrapping):  # Every model class is looked at before each request.
+        return
 
     def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
         # It may be a wrapper of OpenTelemetry's, which works only once it is bound.

@@ -48,6 +48,7 @@ AT_AN_ADDRESS = {
     "Ollama": lambda url: OllamaModel(url, model_id="m"),
     "llama.cpp": LlamaCppModel,
     "a class of one's own": lambda url: holding(_server_url=url),
+    "a property": lambda url: type("Own", (ScriptedModel,), {"base_url": property(lambda _: url)})(),
     "a model inside another": lambda url: holding(fallbacks=[chat(base_url=url)]),
 }
 
