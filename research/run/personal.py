@@ -2,8 +2,6 @@
 
 import re
 import unicodedata
-from collections.abc import Callable
-from typing import Any
 
 from research.run import secrets
 from research.run.text import looks_random
@@ -52,16 +50,6 @@ def masked(text: str) -> str:
             done = end
         text = "".join(pieces) + text[done:]
     return text
-
-
-def masked_values(value: Any, is_public: Callable[[str], bool] = lambda _: False) -> Any:
-    """A tool's arguments, however they are nested."""
-    if isinstance(value, dict):
-        return {name: masked_values(each, is_public) for name, each in value.items()}
-    if isinstance(value, list):
-        return [masked_values(each, is_public) for each in value]
-    hidden = masked(text := str(value))
-    return value if hidden == text or is_public(text) else hidden
 
 
 def keys_in(text: str) -> list[str]:

@@ -101,7 +101,7 @@ def test_a_run_that_was_stored_earlier_is_redacted_as_it_is_read_and_its_file_is
     assert state.visits[0].prose == state.hops[0].handoff.message == HIDDEN
     assert unpack(state.visits[0].calls[0].finished.reply, state.pieces) == [{"text": HIDDEN}]
     assert [event.seq for event in run.events] == [json.loads(line)["seq"] for line in before.splitlines()]
-    assert StoredAnswers([state], with_tools=True).changed == 2
+    assert StoredAnswers([state], True, lambda result: True).changed == 2
     assert stored_earlier.read_bytes() == before
 
 
