@@ -154,7 +154,7 @@ class Channel:
             self._flush()
             if self.open and self._unwritten and not self._file:
                 with suppress(OSError):  # A link is a note that can be left with no descriptor to spare.
-                    os.symlink("missed", os.path.join(self._folder, "error"))
+                    os.symlink(os.curdir, os.path.join(self._folder, "error"))
             self._finish()
 
     def abandon(self) -> None:

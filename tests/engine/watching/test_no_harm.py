@@ -59,7 +59,7 @@ def test_it_keeps_its_streams_and_exit_code(project):
 
     own, ours = done.stderr.splitlines()
     assert (done.returncode, done.stdout, own) == (7, "HÉLLO\n", "oops")
-    assert ours.startswith("research-tui: stored 1 run with 0 findings.")
+    assert ours.startswith("research-tui: stored 1 run (1 partial) with 0 findings.")
 
 
 @pytest.mark.parametrize("send", [os.kill, os.killpg], ids=["to us", "to the group"])
