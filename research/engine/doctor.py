@@ -75,7 +75,8 @@ async def _check_models(settings: Settings, team: Team | None) -> AsyncIterator[
     yield Check("provider", True, models.label)
     yield (credentials := await check_credentials(models))
     if models.factory.region:
-        yield Check("region", True, f"{models.factory.region}, from {models.factory.region_origin}")
+        where = f"{models.factory.region}, from {models.factory.region_origin}"
+        yield Check("region", True, f"{where}. {models.routing}" if models.routing else where)
     if not credentials.ok:
         return
     definition = team.definition if team else None

@@ -2,7 +2,6 @@
 
 import asyncio
 import logging
-import signal
 import threading
 from concurrent.futures import Future
 from typing import Any
@@ -10,6 +9,7 @@ from typing import Any
 from research.engine.observation import ObservedRun
 from research.engine.team_process import TeamProcess
 from research.engine.telemetry import export_span
+from research.engine.watching.exits import how_it_ended
 from research.probe.exceptions import describe_error
 from research.probe.scope import Fact
 from research.run import events as ev
@@ -138,11 +138,14 @@ class LoadedTeam:
         """Whole lines are passed on, but never the start of a secret whose end has yet to come."""
         self._last_printed = (self._last_printed + text)[-_PROMPT_CHARACTERS:]
         self._unprinted += text
-        ready, _ = secrets.split_unfinished(self._unprinted)
-        if len(ready) < _LINE_CHARACTERS and not self._waiting:
-            ready, _ = secrets.split_unfinished(ready[: ready.rfind("\n") + 1])
-        self._print(len(ready))
-        if self._waiting:  # What it has printed last is its prompt.
+        if self._waiting and len(self._unprinted) < _PROMPT_CHARACTERS:
+            self._print()  # Nothing more will come until this prompt has been answered.
+        else:
+            ready, _ = secrets.split_unfinished(self._unprinted)
+            if len(ready) < _LINE_CHARACTERS:
+                ready, _ = secrets.split_unfinished(ready[: ready.rfind("\n") + 1])
+            self._print(len(ready))
+        if self._waiting:
             self._console.show_prompt(self._last_line, self._waiting["hidden"])
 
     @property
@@ -177,9 +180,8 @@ class LoadedTeam:
         self._finish(self._ending)
 
     def _exited(self, code: int) -> None:
-        how = f"was ended by a signal ({signal.strsignal(-code)})" if code < 0 else f"exited with code {code}"
         said = f" It last printed: {one_line(self._last_line)}" if self._last_line else ""
-        self._give_up(f"The team's process {how}.{said}")
+        self._give_up(f"The team's process {how_it_ended(code)}.{said}")
         for each in self._between_runs:
             if isinstance(each, ev.Printed):
                 self._console.show(secrets.redact(each.text))

@@ -35,7 +35,7 @@ class Edit:
 
         def restored(edited: Any, original: Any) -> Any:
             untouched = edited == scrubbed(original, secrets.redact)
-            return original if untouched else scrubbed(edited, lambda t: secrets.restore(t, str(original)))
+            return original if untouched else scrubbed(edited, lambda t: secrets.restore(t, original))
 
         originals = {secrets.redact(key): key for key in handoff.context}
         context = {originals.get(key, key): value for key, value in self.context.items()}

@@ -39,7 +39,10 @@ class Summary:
     parent: str | None = None
     recording: str = ""
     written: str = ""
-    """The answer, without our labels and the list of sources."""
+    """The answer, without our labels and the list of sources.
+
+    It is as the file has it, so redact it before use. Doing that here would make the list slow to open.
+    """
 
 
 def stored_ids() -> list[str]:
@@ -89,7 +92,7 @@ def _summary(run_id: str, file: BinaryIO) -> Summary:
     except _UNREADABLE:
         return Summary(run_id, unfinished_status(file), *known, parent=parent, recording=recording)
     figures = last.score, last.time - first.time, last.usage.cost_usd
-    return Summary(run_id, last.status, *known, *figures, parent, recording, secrets.redact(last.written))
+    return Summary(run_id, last.status, *known, *figures, parent, recording, last.written)
 
 
 def _last_line(file: BinaryIO) -> bytes:

@@ -6,6 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
+from research.run import secrets
 from research.run.history import Summary, summaries
 from research.run.text import printable
 
@@ -57,7 +58,7 @@ class SearchedRun:
     def _texts(self) -> tuple[str, str, str]:
         run = self.summary
         labels = " · ".join(filter(None, (run.status, run.team, run.run_id, run.recording)))
-        return _plain(self._written.decode()), _plain(run.question), labels
+        return _plain(secrets.redact(self._written.decode())), _plain(run.question), labels
 
 
 def searched_runs() -> Iterator[SearchedRun]:

@@ -45,7 +45,10 @@ async def test_a_healthy_setup_has_each_model_called_once_and_each_source_read(s
     ]
     assert failing(checks) == {}
     assert checks["credentials"].detail == "keys in the environment"
-    assert checks["region"].detail == "us-east-1, from AWS_REGION"
+    assert (
+        checks["region"].detail
+        == "us-east-1, from AWS_REGION. Calls may be served there or in the United States."
+    )
     assert len({request.model for request in server.requests}) == len(server.requests) == 3
     assert len(feed.requests) == 1
 

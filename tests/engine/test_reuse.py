@@ -28,14 +28,14 @@ def reused(run, kind=ev.ModelFinished):
 
 
 @pytest.mark.parametrize("team", ["aws", "aws-parallel"])
-async def test_a_whole_run_repeats_with_no_server_at_all(harness, monkeypatch, team):
+async def test_a_whole_run_repeats_without_a_request_to_any_server(harness, team):
     first = await harness.run(AwsTeam(news=True, scores=(40, 90)), team=team)
     gone = "http://127.0.0.1:1/"
-    monkeypatch.setenv("AWS_ENDPOINT_URL", gone)
     plan = ReusePlan.named("last", tools=True)
     again = await harness.run(plan=plan, team=team, feeds=[gone], sources={"knowledge_url": gone})
 
     assert (again.end.status, again.end.answer, again.findings) == ("completed", first.end.answer, [])
+    assert again.requests() == []
     whole = [each for each in again.of(ev.ModelFinished) if each.stop_reason != "cancelled"]
     assert (again.end.usage, [each.reused for each in whole]) == (
         ev.Usage(),

@@ -6,6 +6,7 @@ from research.config import paths
 from research.config.errors import UsageError
 from research.run import events as ev
 from research.run.history import conversation_up_to, delete_run, find_run, stored_ids, stored_run, summaries
+from research.run.search import SearchedRun
 from tests.support.recorded import begin, store
 
 
@@ -27,7 +28,9 @@ def test_a_secret_that_an_older_version_stored_is_not_listed(monkeypatch):
     monkeypatch.setenv("SHOP_TOKEN", "9f8e7d6c5b4a")
 
     [summary] = summaries()
-    assert (summary.question, summary.written) == ("Is [redacted] valid?", "[redacted]")
+    searched = SearchedRun(summary)
+    assert (summary.question, searched.holds(["9f8e7d"])) == ("Is [redacted] valid?", False)
+    assert searched.excerpt(["redacted"], 70) == "[redacted]"
 
 
 def test_a_long_answer_a_resaved_file_and_a_stray_one_do_not_upset_the_list():

@@ -169,7 +169,7 @@ async def test_a_crash_fails_the_run_with_its_last_words_and_the_next_question_w
         after = await follow(session.ask("Again.", crashed.state()))
 
     assert (crashed.status, after.status) == ("failed", "completed")
-    assert "ended by a signal (Killed). It last printed: out of memory" in crashed.events[-1].reason
+    assert "ended by SIGKILL. It last printed: out of memory" in crashed.events[-1].reason
 
 
 @pytest.mark.parametrize("ending", [signal.SIGINT, signal.SIGKILL])

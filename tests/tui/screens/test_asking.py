@@ -28,7 +28,7 @@ async def test_the_first_frame_has_every_pane_and_the_graph(harness):
             assert title in user.text()
         assert "│ · Orchestrator ├────►│ · Plan ├" in user.text("#graph")
         assert user.app.focused is user.dashboard.question_box
-        await user.sees("Bedrock us-east-1 · docs ●")
+        await user.sees("Bedrock us-east-1 (us) · docs ●")
 
 
 @pytest.mark.parametrize("size", [USUAL, SMALL])

@@ -30,8 +30,8 @@ async def test_the_provider_and_the_model_change_and_the_conversation_goes_on(ha
         await user.until(lambda: user.playback.status)
 
         await user.command("Switch model")
-        await user.choose("global.anthropic.claude-sonnet-4-6")
-        await user.sees("Bedrock us-east-1 claude-sonnet-4-6", "#header")
+        await user.choose("us.anthropic.claude-sonnet-4-6")
+        await user.sees("Bedrock us-east-1 (us) claude-sonnet-4-6", "#header")
 
         await user.command("Switch provider")
         await user.sees("In use. Claude on Amazon Bedrock")
