@@ -182,5 +182,7 @@ def _contents(visit: Visit, until: int) -> Iterator[SenderText]:
         elif step.finished and step.finished.seq < until and step.succeeded and not step.is_handoff:
             if visit.review and step.started.tool == REVIEW_TOOL:
                 continue  # Its result is only a receipt.
+            if step.started.direct:
+                continue  # The result went to the code that made the call, and not to the model.
             result = step.finished
             yield SenderText(f"Result of {result.tool}", result.result, sources=result.sources, origin=step)

@@ -51,6 +51,11 @@ class Reuse:
             *(f"You did not let {tool} run." for tool in self._refused),
         ]
 
+    def carry_on_from(self, earlier: "Reuse") -> None:
+        """For a run that has been begun again, and has already had these answers."""
+        self._lookup.taken, self._given = earlier._lookup.taken, earlier._given
+        self._refused = earlier._refused
+
     async def answer(self, step: Fact) -> Fact | None:
         with self._journal.lock:
             if not (record := self._translator.invocations.get(step["id"])) or self._state.finished:

@@ -29,6 +29,8 @@ class AgentInvocation(Invocation):
         super().__init__(scope, subject)
         self.tools: dict[str, str] = {}
         """The names of the tools that are running, by tool use."""
+        self.direct: dict[str, bool] = {}
+        """The tool uses that the program made by itself, and whether each has run an agent."""
         self.errors: dict[str, BaseException] = {}
         self._returned: dict[str, Fact] = {}
         self.awaits_model = False
@@ -44,7 +46,8 @@ class AgentInvocation(Invocation):
             self.awaits_model, said = False, event.stop_response
             self._replied(*((said.stop_reason, said.message["content"]) if said else ("error",)))
         elif name == "AfterToolCallEvent":
-            SCOPE.set(Scope(self.probe, self))
+            if event.tool_use["toolUseId"] not in self.direct:
+                SCOPE.set(Scope(self.probe, self))
             self._returned[event.tool_use["toolUseId"]] = plain_data(event.result)
 
     @guarded
@@ -57,8 +60,9 @@ class AgentInvocation(Invocation):
         elif name == "BeforeToolCallEvent":
             use, tool = event.tool_use["toolUseId"], event.tool_use["name"]
             self.tools[use] = tool
-            SCOPE.set(Scope(self.probe, self, use))
-            self.report("tool_call", use=use, tool=tool, input=event.tool_use.get("input"))
+            if not (direct := use in self.direct):
+                SCOPE.set(Scope(self.probe, self, use))
+            self.report("tool_call", use=use, tool=tool, input=event.tool_use.get("input"), direct=direct)
             return self._reuse_tool(event) if self.probe.reusing else None
         elif name == "AfterToolCallEvent":
             self._tool_finished(event)
@@ -143,6 +147,7 @@ class AgentInvocation(Invocation):
             returned={key: value for key, value in self._returned.pop(use, {}).items() if key != "toolUseId"},
             traceback=traceback_of(error) if error and error.__traceback__ and not ok else None,
             reused=isinstance(event.selected_tool, StoredTool),
+            ran_agent=self.direct.get(use, False),
         )
 
     async def _reuse_tool(self, event: Any) -> None:

@@ -27,7 +27,7 @@ Kind = Literal["program", "library", "unit"]
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 # These only pass a call on, so they tell neither a script from a server nor one request from another.
 _PASSING_ON = {"asyncio", "concurrent", "threading", "contextlib", "runpy", "importlib", "_frozen_importlib"}
-_PASSING_ON |= {"strands", "strands_tools", "uvloop", "click", "typer"}
+_PASSING_ON |= {"strands", "strands_tools", "opentelemetry", "uvloop", "click", "typer"}
 _TESTS = ("_pytest.runner.runtestprotocol", "unittest.case.run")
 _IN_ANYIO = "run_sync_in_worker_thread"
 TICKS = count(1)

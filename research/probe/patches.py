@@ -11,6 +11,7 @@ from typing import Any
 
 from .agents import AgentInvocation
 from .credentials import follow_credentials
+from .direct import observing_direct_calls
 from .lifecycle import end, observed
 from .scope import CARRIED_SCOPE, SCOPE, Invocation, current_scope
 from .subjects import note_origin
@@ -29,6 +30,7 @@ def install(after_import: AfterImport = lambda name, patch: patch(import_module(
     wrap(agent, "structured_output_async", _observing_structured_output)
     wrap(import_module("strands.hooks").HookRegistry, "invoke_callbacks_async", _around_hooks)
     wrap(import_module("strands.tools.decorator").DecoratedFunctionTool, "_wrap_tool_result", _noting_error)
+    wrap(import_module("strands.tools._caller")._ToolCaller, "__getattr__", observing_direct_calls)
     wrap(threading.Thread, "start", CARRIED_SCOPE.to_thread)
     wrap(ThreadPoolExecutor, "submit", CARRIED_SCOPE.to_pool)
     after_import("strands.multiagent.swarm", lambda it: wrap(it.Swarm, "stream_async", _OBSERVING_SWARM))
@@ -50,7 +52,9 @@ def _noting_error(original: Any) -> Any:
 
     def _wrap_tool_result(self: Any, *args: Any, **kwargs: Any) -> Any:
         scope, error = SCOPE.get(), sys.exc_info()[1]
-        if error and scope and scope.tool and isinstance(scope.invocation, AgentInvocation):
+        if error and scope and (direct := scope.direct) and direct.host:
+            direct.host.errors[direct.use] = error
+        elif error and scope and scope.tool and isinstance(scope.invocation, AgentInvocation):
             scope.invocation.errors[scope.tool] = error
         return original(self, *args, **kwargs)
 
@@ -65,6 +69,8 @@ def _observing(kind: type[Invocation], first: str, original: Any) -> Any:
             return original(self, **kwargs | ({first: task} if first in kwargs else {}))
 
         task, scope = args[0] if args else kwargs.get(first), current_scope()
+        if scope and scope.direct:
+            scope.direct.note_agent()
         return observed(kind(scope, self), task, start) if scope else start(task)
 
     return stream_async
@@ -81,6 +87,8 @@ def _observing_structured_output(original: Any) -> Any:
     async def structured_output_async(self: Any, output_model: Any, prompt: Any = None) -> Any:
         if not (scope := current_scope()):
             return await original(self, output_model, prompt)
+        if scope.direct:
+            scope.direct.note_agent()
         invocation = AgentInvocation(scope, self)
         invocation.awaits_model = True
         _wrap_models(self)
@@ -101,6 +109,8 @@ def _around_hooks(original: Any) -> Any:
         invocation, name = scope.invocation if scope else None, type(event).__name__
         while invocation and invocation.subject is not owner:
             invocation = invocation.parent
+        if scope and scope.direct:
+            invocation = scope.direct.host_of(name, event) or invocation
         if not invocation:
             return await original(self, event)
         invocation.before_hooks(name, event)

@@ -44,8 +44,10 @@ class _Call:
 @dataclass(eq=False)
 class _Run:
     number: int
-    opening: object
-    """Where its first call was made, and of whom."""
+    openings: list[object] = field(default_factory=list)
+    """Where each call was made, and of whom, up to the first that was not a direct tool call."""
+    has_question: bool = False
+    """It holds more than direct tool calls."""
     callers: list[Caller] = field(default_factory=list)
     """Those of its last call."""
     running: int = 0
@@ -161,13 +163,13 @@ class Runs:
             run, call = self._place(fact)
             _find_its_caller(run)
             run.awaited = run.awaits_caller
-            fact |= {"parent": None, "tool": None, "run": run.number, "after": call.after}
+            fact |= {"parent": None, "tool": None, "run": run.number, "after": call.after if call else []}
             fact |= {"awaited": run.awaited, "served": bool(run.requests) and not run.test}
         self._running[fact["id"]] = run, call
         run.running, run.deserted = run.running + 1, False
         return run
 
-    def _place(self, fact: Fact) -> tuple[_Run, _Call]:
+    def _place(self, fact: Fact) -> tuple[_Run, _Call | None]:
         chain, subject = callers(), fact["subject"]
         marks = [*map(_mark, chain)]
         lines = [
@@ -176,7 +178,8 @@ class Runs:
         # After its serial number, the key of an agent with no name stands for its system prompt.
         opening = lines, subject.get("name") or [*subject["nodes"]], subject.get("key", "").partition(" ")[2]
         at, run = self._nearest(marks)
-        if run and opening == run.opening and _is_new_turn(run, chain[at].tick, marks[at:], fact["task"]):
+        repeats = run and run.has_question and opening in run.openings
+        if run and repeats and _is_new_turn(run, chain[at].tick, marks[at:], fact["task"]):
             self._close(run)
         if run and not run.closed and (common := marks[at]):
             done = [call for call in common.calls if call.ended < chain[at].tick]
@@ -185,14 +188,17 @@ class Runs:
         else:
             for waiting in [each for each in self._open if each.closed and not each.running][:-_MOST_WAITING]:
                 self._end(waiting)
-            self._open[run := _Run(next(self._numbers), opening)] = None
+            self._open[run := _Run(next(self._numbers))] = None
             call = _Call(fact["id"], [])
         for mark in filter(None, marks):
             if mark.run is not run:
                 mark.run, mark.calls = run, []
-            mark.calls.append(call)
-        run.callers = chain
-        return run, call
+            mark.calls += [] if fact.get("direct") else [call]
+        if not run.has_question and opening not in run.openings:
+            run.openings.append(opening)
+        run.callers, run.has_question = chain, run.has_question or not fact.get("direct")
+        # A direct tool call is no link in the chain of agents, and does not change what was last said.
+        return run, None if fact.get("direct") else call
 
     def _nearest(self, marks: list[Mark | None]) -> tuple[int, _Run | None]:
         """The nearest of these that an earlier call also came through, and its run if that can be joined."""

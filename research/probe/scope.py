@@ -79,7 +79,7 @@ class Invocation:
 
     def __init__(self, scope: "Scope", subject: Any) -> None:
         self.id = next(_IDS)
-        self.probe, self.parent, self.tool = scope
+        self.probe, self.parent, self.tool = scope[:3]
         self.subject = subject
         self.over = False
 
@@ -117,6 +117,8 @@ class Scope(NamedTuple):
     invocation: Invocation | None = None
     tool: str | None = None
     """The tool use of that invocation that is running."""
+    direct: Any = None
+    """The `DirectCall` that is running, if the code in that place has called a tool by itself."""
 
 
 SCOPE: ContextVar[Scope | None] = ContextVar("research_tui_scope", default=None)

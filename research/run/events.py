@@ -203,6 +203,8 @@ class ToolStarted(VisitEvent, frozen=True):
     tool: str
     input: Any
     tool_use_id: str = ""
+    direct: bool | UnsetType = UNSET
+    """The program's own code made this call, as in `agent.tool.pay()`, and no model did."""
 
 
 class ToolFinished(VisitEvent, frozen=True):
@@ -216,6 +218,8 @@ class ToolFinished(VisitEvent, frozen=True):
     returned: Any = UNSET
     """What the tool itself returned, before any hook, unless `ok` and `result` say all of that."""
     reused: bool | UnsetType = UNSET
+    ran_agent: bool | UnsetType = UNSET
+    """It was a direct call, and ran an agent or a team. For a model's call, a handoff says so."""
 
 
 class Evidence(Event, frozen=True):

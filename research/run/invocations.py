@@ -26,6 +26,8 @@ class InvocationRecord:
     """Which node of the parent it is, for a team's member."""
     tool: str | None = None
     """The parent's tool use that ran it."""
+    direct: bool = False
+    """It is no turn of an agent, but one of its tools that the program called by itself."""
     nodes: dict[str, "InvocationRecord"] = field(default_factory=dict)
     """The last invocation of each of a team's nodes."""
     visits: list[Visit] = field(default_factory=list)

@@ -98,6 +98,7 @@ def _results(state: RunState, wanted: Callable[[ev.ToolFinished], bool]) -> Iter
         for call in calls:
             start, end = call.started, call.finished
             acts = start.tool in _STEERING_TOOLS or (start.agent, start.tool_use_id) in ran_agents
+            acts |= bool(end and end.ran_agent)
             if end and wanted(end) and not acts and not any(start.seq < seq < end.seq for seq in handoffs):
                 is_stored = end.returned and isinstance(end.returned, dict)
                 yield (

@@ -68,6 +68,7 @@ class Translator:
             rivals = self._teams if "nodes" in fact["subject"] else ()
             busy = (agent["name"] for team in rivals for agent in agents_in(team.subject))
             record = InvocationRecord(self.names.assign(fact["subject"], busy), parent, tool=fact["tool"])
+            record.direct = bool(fact.get("direct"))
             self._join(record, fact["task"])
             self._follow(
                 [self.invocations[key] for key in fact.get("after", ()) if key in self.invocations],
@@ -165,7 +166,8 @@ class Translator:
             case "retry" if not visit.retry:
                 self._emit(ev.Retrying(visit.agent, fact["error"] or "a hook asked for it"), visit)
             case "tool_call":
-                self._emit(ev.ToolStarted(visit.agent, fact["tool"], fact["input"], fact["use"]), visit)
+                given = fact["tool"], fact["input"], fact["use"], fact.get("direct") or UNSET
+                self._emit(ev.ToolStarted(visit.agent, *given), visit)
             case "tool_result":
                 self._tool_finished(record, fact)
             case "ended":
@@ -190,7 +192,8 @@ class Translator:
         result = "" if ok and tool == ev.HANDOFF_TOOL else result_text(fact["content"])
         sources = self.tool_sources.pop((visit.agent, use), ())
         more = fact["traceback"] or UNSET, returned_if_more(fact, result), fact["reused"] or UNSET
-        self._emit(ev.ToolFinished(visit.agent, tool, result, use, ok, sources, *more), visit)
+        ran_agent = fact.get("ran_agent") or UNSET
+        self._emit(ev.ToolFinished(visit.agent, tool, result, use, ok, sources, *more, ran_agent), visit)
         for callee in (callees := self._callees.pop((record, use), [])):
             said = result if callee is callees[-1] else callee.prose
             self._returns[len(self._state.hops) + 1] = record

@@ -123,7 +123,7 @@ class Listener:
         self._only_served &= bool(began.get("served"))
         if not self.begun % _RUNS_BETWEEN_COLLECTIONS:  # Python is slow to free an ended run's cycles.
             gc.collect()
-        self.on_run(run)
+        run.when_question_is_known(self.on_run)
         return run
 
     def run_ended(self, run: "WatchedRun") -> None:

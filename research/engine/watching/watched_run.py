@@ -29,34 +29,66 @@ from research.run.text import one_line
 _log = logging.getLogger(__name__)
 Deliver = Callable[[ev.Event | None], object]
 """Takes each event. None means that the run was interrupted, and has no last one."""
+_LEAD_IN_FACTS = 1000
 _DROPPED = "research-tui fell too far behind the program, so some steps of this run were dropped."
 
 
 class WatchedRun(ObservedRun):
+    """A run that opens with direct tool calls is neither stored nor shown until it has a question."""
+
     def __init__(
         self, command: tuple[str, ...], recording: str, store: bool, began: Fact, plan: ReusePlan | None
     ) -> None:
         self.deliver: Deliver = lambda event: None
-        super().__init__(
-            Journal(lambda event: self.deliver(event), store, HandoffChecks), PauseControl(), plan
-        )
+        self.pauses = PauseControl()
         self.awaits_caller = False
         """The script, test or request that made its last call has yet to succeed."""
+        self._command, self._recording, self._store, self._plan = command, recording, store, plan
+        self._on_question: Callable[[WatchedRun], None] = lambda run: None
         self._shortfalls: list[str] = []
         self._followed: set[int] = set()
-        self._time: float = began["time"]
-        self.started = ev.RunStarted(
+        self._first = began
+        self._lead_in: list[Fact] | None = [] if began.get("direct") else None
+        """The facts of those direct calls. Meanwhile they go to a journal that only serves their reuse."""
+        self._begin(began)
+
+    def when_question_is_known(self, tell: Callable[["WatchedRun"], None]) -> None:
+        self._on_question = tell
+        if self._lead_in is None:
+            tell(self)
+
+    def _begin(self, asked: Fact) -> None:
+        """With the question and the team of this call."""
+        is_final = self._lead_in is None
+        journal = Journal(lambda event: self.deliver(event), self._store and is_final, HandoffChecks)
+        super().__init__(journal, self.pauses, self._plan)
+        self._time: float = self._first["time"]
+        started = ev.RunStarted(
             ev.FORMAT,
             new_run_id(self._time),
-            secrets.redact(began["task"].strip())[: limits.QUESTION_CHARACTERS] or "(no text)",
-            command_label(command),
-            shape_of(self.translator.names.assign(began["subject"])),
+            secrets.redact(asked["task"].strip())[: limits.QUESTION_CHARACTERS] or "(no text)",
+            command_label(self._command),
+            shape_of(self.translator.names.assign(asked["subject"])),
             "own",
             date.today().isoformat(),
-            command=command,
-            recording=recording,
+            command=self._command,
+            recording=self._recording,
         )
-        self._opening: list[ev.Event] = plan.opening(self.started) if plan else [self.started]
+        if not (is_final and asked.get("direct")):  # Else it has been opened with this question already.
+            self.started = started
+            self._opening: list[ev.Event] = self._plan.opening(started) if self._plan else [started]
+
+    def _end_lead_in(self, asked: Fact | None = None) -> None:
+        """With no call of an agent, its first direct call stands for its question."""
+        if self._lead_in is None:
+            return
+        facts, self._lead_in, earlier = self._lead_in, None, self.reuse
+        self._begin(asked or self._first)
+        self._on_question(self)
+        if self.reuse and earlier:
+            self.reuse.carry_on_from(earlier)
+        for fact in facts:
+            self._translate(fact)
 
     @property
     def unstored(self) -> str:
@@ -76,11 +108,20 @@ class WatchedRun(ObservedRun):
         self._shortfalls.append(one_line(secrets.redact(reason), 400))
 
     def take(self, fact: Fact) -> None:
-        self._time = max(self._time, float(fact["time"]))
         if fact["fact"] == "began" and "run" in fact:
             self.awaits_caller = bool(fact.get("awaited"))
         elif fact["fact"] == "unobserved":
             self.fall_short("A step of this run could not be observed.")
+        if fact["fact"] == "began" and not fact.get("direct"):
+            self._end_lead_in(fact)
+        elif self._lead_in is not None and len(self._lead_in) < _LEAD_IN_FACTS:
+            self._lead_in.append(fact)
+        else:
+            self._end_lead_in()
+        self._translate(fact)
+
+    def _translate(self, fact: Fact) -> None:
+        self._time = max(self._time, float(fact["time"]))
         with self.journal.at(self._time):
             if not self.journal.state.started:
                 self.journal.open(self._opening)
@@ -112,8 +153,10 @@ class WatchedRun(ObservedRun):
 
     def end(self, error: list[Fact] | None = None) -> None:
         """The program has done with this run. `error` is what its script then died of."""
+        self._end_lead_in()
         records = dict(self.translator.invocations)
         calls = {key: record for key, record in records.items() if not record.parent}
+        calls = {key: record for key, record in calls.items() if not record.direct} or calls
         last = [record for key, record in calls.items() if key not in self._followed]
         with self.journal.at(self._time):
             if (error and error[0]["type"] == "KeyboardInterrupt") or all(map(_was_stopped, last)):
@@ -134,6 +177,7 @@ class WatchedRun(ObservedRun):
 
     def end_with_process(self, quit_by_user: bool) -> None:
         """Its process has gone, and may not have had the time to say that the run was over."""
+        self._end_lead_in()
         agents_ended = all(record.ended for record in self.translator.invocations.values())
         if agents_ended and not self.awaits_caller:
             self.end()
@@ -151,12 +195,16 @@ class WatchedRun(ObservedRun):
 
     def end_short(self, reason: str = _DROPPED) -> None:
         """The rest of the run cannot be followed."""
+        self._end_lead_in()
         with self.journal.at(self._time):
             self.journal.emit(ev.Notice(reason, warning=True))
             finish(self.journal, "partial", reason)
         self.pauses.release(None)
 
     def _outcome(self, call: InvocationRecord) -> Outcome:
+        if call.direct:
+            results = (each.finished.result for each in call.visits[0].tools[:1] if each.finished)
+            return Outcome(next(results, "").strip() or "…", "The program called a tool, and no agent.")
         if _was_stopped(call):
             return Outcome(shortfalls=[f"The program stopped {call.last_name} before it had finished."])
         if _asks(call):
