@@ -136,7 +136,7 @@ def watch(started: "ProgramTerminal | None", /, command: tuple[str, ...], **flag
     _need_terminal("record -- COMMAND")
     plan = plan_from(flags)
     signals.hold()
-    with closing(WatchedProgram(started or ProgramTerminal(command, plan is not None), plan)) as program:
+    with closing(WatchedProgram(started or ProgramTerminal(command, plan), plan)) as program:
         program.store = settings_from(flags).record
         _prepare_dashboard()
         from tui.watch_app import WatchApp
@@ -171,7 +171,7 @@ def record(
     if criteria := run_commands.criteria_from(receives, allow) if check else None:
         criteria.require_known_kinds()
     plan = plan_from(flags)
-    program = started or RecordedProgram(command, plan is not None)
+    program = started or RecordedProgram(command, plan)
     from tui import recording
 
     code, checked = recording.record(program, plan, keep_stdout=check), 0

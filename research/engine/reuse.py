@@ -12,7 +12,7 @@ from research.probe.scope import Fact
 from research.run import events as ev
 from research.run import secrets
 from research.run.controls import Edit
-from research.run.invocations import InvocationRecord, plain_result
+from research.run.invocations import InvocationRecord
 from research.run.journal import Journal
 from research.run.jsonl import scrubbed
 from research.run.records import Hop, ModelCall, ToolCall, Visit
@@ -99,7 +99,7 @@ class Reuse:
             if await rule.consent(scrubbed(call, secrets.redact)):
                 return None
         self._refused.append(call.tool)
-        return plain_result(False, f"The user did not allow {call.tool} to run.")
+        return {"refused": f"The user did not allow {call.tool} to run."}
 
     async def _wait_for(self, earlier: int) -> None:
         """Parallel agents must start and finish as they did before, or later requests could differ."""

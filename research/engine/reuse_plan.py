@@ -47,6 +47,10 @@ class ReusePlan:
     def answers(self) -> StoredAnswers:
         return StoredAnswers(self.states, self.replies, self._reuses_result)
 
+    @property
+    def holds_tools_back(self) -> bool:
+        return self.tools or bool(self.rule and self.rule.guarded)
+
     def reuses_tool(self, name: str) -> bool:
         """Whether a call of this tool is answered from the stored runs, if they hold an equal one."""
         if self.rule and name in self.rule.guarded | self.rule.run_again:

@@ -154,8 +154,11 @@ class AgentInvocation(Invocation):
         """The tool for a typed reply hands Strands an object, which no stored result holds."""
         tool = event.selected_tool
         runs = tool and not event.cancel_tool and getattr(tool, "tool_type", "") != "structured_output"
-        if runs and (result := await self.replacement("tool_call", use=event.tool_use["toolUseId"])):
-            event.selected_tool = StoredTool(tool, result)
+        answer = await self.replacement("tool_call", use=event.tool_use["toolUseId"]) if runs else None
+        if answer and "refused" in answer:
+            event.cancel_tool = answer["refused"]
+        elif answer:
+            event.selected_tool = StoredTool(tool, answer)
 
     async def _edit_result(self, event: Any) -> None:
         answer = await self.replacement("tool_result", use=event.tool_use["toolUseId"])

@@ -21,6 +21,8 @@ PAUSE = "pause"
 """While the folder holds a file of this name, each handoff of a Swarm waits for the listener's word."""
 REUSE = "reuse"
 """If it holds this one, so does each call of a model or a tool."""
+GUARD = "guard"
+"""If it holds this one too, tools are being reused, and none may run without the listener's word."""
 
 
 def is_too_old(strands_version: str) -> bool:
@@ -51,6 +53,7 @@ class _ProgramReporter(Reporter):
         self._runs = Runs(self.send)
         self._probe = Probe(self._runs)
         self._probe.hold, self._probe.reusing = self._hold_if_asked, self._is_set(REUSE)
+        self.guards_tools = self._is_set(GUARD)
         listen_for_good(self._probe)
 
     def on_connect(self) -> None:
@@ -60,7 +63,8 @@ class _ProgramReporter(Reporter):
         self._runs.end_deserted()
 
     def on_disconnect(self) -> None:
-        self._probe.sink = self._probe.hold = None
+        self._probe.sink = None
+        self._probe.hold = self._probe.hold if self.guards_tools else None
 
     def end_turn(self) -> None:
         with suppress(Exception):

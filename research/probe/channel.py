@@ -15,6 +15,7 @@ import select
 import socket
 import stat
 import struct
+import sys
 import tempfile
 import threading
 from collections import deque
@@ -202,6 +203,9 @@ class Channel:
         return None
 
     def _new_file(self) -> Descriptor:
+        if sys.platform == "linux":  # This one needs no disk, which may be full.
+            with suppress(AttributeError, OSError):
+                return Descriptor(os.memfd_create("research-tui"))
         number, path = tempfile.mkstemp(dir=self._folder)
         _remove(path)
         return Descriptor(number)

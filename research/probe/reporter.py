@@ -20,6 +20,7 @@ from .scope import Fact
 _POLL_SECONDS = 0.05
 _CLOSING_SECONDS = 0.2
 _TICKETS = count(1)
+_UNANSWERED = {"refused": "The tool did not run, since research-tui could not say whether it has run before."}
 
 
 class Reporter:
@@ -30,6 +31,8 @@ class Reporter:
 
     def __init__(self, folder: str) -> None:
         self.folder = folder
+        self.guards_tools = False
+        """Tools may have run before, so none runs that the listener could not be asked about."""
         self._channel: Channel | None = None
         self._fork_filter: Any = None
         self.start_afresh()
@@ -72,10 +75,11 @@ class Reporter:
         """Waits for the listener's answer to this step."""
         answer = self._held[ticket := next(_TICKETS)] = Future()
         sent = self.send({"fact": "held", "id": step["id"], "ticket": ticket, "step": step})
-        if sent and self._channel and self._channel.is_up_to_date:
-            return await asyncio.wrap_future(answer)
+        with suppress(ConnectionError):
+            if sent and self._channel and self._channel.is_up_to_date:
+                return await asyncio.wrap_future(answer)
         self._held.pop(ticket, None)
-        return None
+        return _UNANSWERED if self.guards_tools and step["fact"] == "tool_call" else None
 
     def close(self) -> None:
         if self._channel:
@@ -138,7 +142,7 @@ class Reporter:
     def _release_held(self) -> None:
         while self._held:
             with suppress(Exception):
-                self._held.popitem()[1].set_result(None)
+                self._held.popitem()[1].set_exception(ConnectionError())
 
     def _obey(self, command: Fact) -> None:
         if "ticket" not in command:

@@ -37,7 +37,6 @@ def describe(subject: Any, node: str | None = None) -> Fact:
         return {
             "kind": kind,
             "name": node or name,
-            "unnamed": not node and subject.name == _UNNAMED,
             "key": key,
             "model": describe_model(subject.model)["id"],
             "tools": subject.tool_names,

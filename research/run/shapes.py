@@ -20,8 +20,8 @@ class AgentNames:
         """Settles the names in this description. Those in `busy` belong to a team that is still running."""
         taken = set(busy)
         for agent in agents_in(subject):
-            # A name that the probe found may come from a prompt, and events keep names as they are.
-            wanted = secrets.redact(agent["name"]) if agent.get("unnamed") else agent["name"]
+            # Already here, so that a target which the user picks on the screen has the name that we know.
+            wanted = secrets.redact(agent["name"])
             key = agent["key"]
             names = chain([wanted], (f"{wanted} ({number})" for number in count(2)))
             agent["name"] = next(n for n in names if n not in taken and self._keys.setdefault(n, key) == key)

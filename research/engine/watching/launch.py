@@ -9,9 +9,13 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 import research.probe
 from research.config.errors import UsageError
+
+if TYPE_CHECKING:
+    from research.engine.reuse_plan import ReusePlan
 
 VARIABLE = "RESEARCH_TUI_CHANNEL"
 BOOT_FOLDER = os.path.join(research.probe.__path__[0], "boot")
@@ -21,7 +25,7 @@ _CONTAINERS = {"docker", "docker-compose", "podman", "finch", "nerdctl", "kubect
 
 
 class Launch:
-    def __init__(self, command: Sequence[str], reusing: bool = False) -> None:
+    def __init__(self, command: Sequence[str], plan: "ReusePlan | None" = None) -> None:
         """Raises UsageError if the command cannot be run."""
         check_command(command)
         self.command, self.time = tuple(command), time.time()
@@ -29,8 +33,8 @@ class Launch:
         usable = len(os.fsencode(parent)) <= _LONGEST_PARENT and os.access(parent, os.W_OK)
         self.folder = os.path.join(parent if usable else "/tmp", f"research-tui-{os.urandom(8).hex()}")
         os.mkdir(self.folder, 0o700)
-        if reusing:
-            os.close(os.open(self._path("reuse"), os.O_CREAT))
+        for flag in () if plan is None else ("reuse", "guard") if plan.holds_tools_back else ("reuse",):
+            os.close(os.open(self._path(flag), os.O_CREAT))
         self.server = socket.socket(socket.AF_UNIX)
         self.server.bind(self._path("socket"))
         os.chmod(self._path("socket"), 0o600)

@@ -8,10 +8,14 @@ import signal
 import time
 from collections.abc import Sequence
 from contextlib import suppress
+from typing import TYPE_CHECKING
 
 from research.config.errors import UsageError
 from research.engine.watching.launch import VARIABLE, Launch
 from research.run.recording_file import RecordingFile
+
+if TYPE_CHECKING:
+    from research.engine.reuse_plan import ReusePlan
 
 _FORWARDED = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
 _WITNESS_SECONDS = 0.05
@@ -20,9 +24,9 @@ _LINGERING_SECONDS = 2
 
 
 class RecordedProgram:
-    def __init__(self, command: Sequence[str], reusing: bool = False) -> None:
+    def __init__(self, command: Sequence[str], plan: "ReusePlan | None" = None) -> None:
         """Starts it. Raises UsageError."""
-        self.launch = launch = Launch(command, reusing)
+        self.launch = launch = Launch(command, plan)
         self.recording = RecordingFile()
         # One that is ignored, as under nohup, stays so for both of us.
         numbers = [signal.Signals[name] for name in _FORWARDED]

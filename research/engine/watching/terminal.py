@@ -4,9 +4,13 @@ import os
 import signal
 import sys
 from collections.abc import Sequence
+from typing import TYPE_CHECKING
 
 import research
 from research.engine.watching.launch import Launch
+
+if TYPE_CHECKING:
+    from research.engine.reuse_plan import ReusePlan
 
 # Isolated, so that it loads neither the probe nor a module of the user's that is named like ours.
 _RELAY = (
@@ -17,9 +21,9 @@ _CANNOT_RUN = 126
 
 
 class ProgramTerminal:
-    def __init__(self, command: Sequence[str], reusing: bool = False) -> None:
+    def __init__(self, command: Sequence[str], plan: "ReusePlan | None" = None) -> None:
         """Raises UsageError."""
-        self.launch = Launch(command, reusing)
+        self.launch = Launch(command, plan)
         self.relay = os.fork()
         """The id of the process that holds the terminal, and is the program's parent."""
         if not self.relay:

@@ -29,6 +29,7 @@ class Driver(Reporter):
         """With `has_user`, someone can be asked to answer an interrupt."""
         self._probe: Probe | None = None
         super().__init__(folder)
+        self.guards_tools = True  # Tools are asked about only under reuse.
         self._name, self._has_user = name, has_user
         self._pool = _Pool()
         self._commands: SimpleQueue[Fact] = SimpleQueue()

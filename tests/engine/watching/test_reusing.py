@@ -165,3 +165,23 @@ def test_a_typed_reply_is_never_one_for_another_class(project, python, monkeypat
         for field in ("item", "price"):
             again = project.record([*project.script(source, python), field], flags=REUSING)
             assert again.stdout == f"{field}='{field}' {field}='{field}'\n"
+
+
+def test_a_reused_tool_does_not_run_after_the_recorder_was_killed(project, python):
+    source = """
+    payer = lead(lambda: open("payments", "a").write("x"))
+    echo("first")("Hi.")
+    if os.path.exists("kill"):
+        os.kill(os.getppid(), signal.SIGKILL)
+        time.sleep(0.3)
+    payer("Pay.")
+    open("results", "a").write(payer.messages[2]["content"][0]["toolResult"]["status"] + " ")
+    """
+    project.record(command := project.script(source, python))
+    project.touch("kill")
+    project.record(command, flags=("--reuse", "recording", "--reuse-tools"))
+
+    assert [(project.folder / name).read_text() for name in ("payments", "results")] == [
+        "x",
+        "success error ",
+    ]

@@ -88,6 +88,7 @@ async def test_a_call_that_has_changed_waits_for_consent(project, how):
         refused = await run_number(user, 2)
         assert (refused.finished.status, payments()) == ("partial", [])
         assert refused.finished.reason == "You did not let pay run."
+        assert not refused.tool_calls[-1].finished.reused
 
         await user.press("f12")
         await user.click("Run it")
@@ -164,3 +165,16 @@ async def test_the_searches_of_a_team_file_are_repeated_without_a_question(harne
         await user.press("f12")
 
         assert (await run_number(user, 2)).finished.status == "completed"
+
+
+async def test_a_tool_that_the_program_calls_by_itself_is_not_run_again_unasked(project):
+    direct = 'paid("till", tools=[pay]).tool.pay(euros=3); paid("a")("Thank them.")'
+    source = SHOP.replace("EUROS", "5").replace('team()("Buy.")', direct)
+    async with watching(project.script(HELPERS + source)) as user:
+        await user.ends("completed")
+        await user.press("f12")
+        await user.click("Reuse results")
+        await user.click("Don't run it")
+        await run_number(user, 2)
+
+        assert payments() == ["€3"]
