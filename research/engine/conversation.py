@@ -1,11 +1,7 @@
 """What a run takes over from the one before it: earlier turns and their sources."""
 
-from collections.abc import Callable, Iterable
-from typing import Any
-
 from msgspec import structs
 
-from research.probe.driver import memory
 from research.run import events as ev
 from research.run.citing import in_reading_order, renumbered
 from research.run.state import RunState
@@ -41,7 +37,3 @@ def follow_up(
     sources = (previous.sources[old] for old in kept)
     evidence = (ev.Evidence(new, s.title, s.url, s.published, s.text) for new, s in enumerate(sources, 1))
     return structs.replace(started, history=tuple(turns), follows=previous.started.run_id), [*evidence]
-
-
-def as_messages(history: Iterable[ev.Turn], asked: Callable[[str], str]) -> list[Any]:
-    return memory.as_messages((asked(turn.question), turn.answer) for turn in history)

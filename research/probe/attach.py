@@ -63,8 +63,8 @@ class _ProgramReporter(Reporter):
         self._runs.end_deserted()
 
     def on_disconnect(self) -> None:
-        self._probe.sink = None
-        self._probe.hold = self._probe.hold if self.guards_tools else None
+        if not self.guards_tools:
+            self._probe.sink = self._probe.hold = None
 
     def end_turn(self) -> None:
         with suppress(Exception):

@@ -8,8 +8,8 @@ from strands.hooks import AfterToolsEvent
 from strands.types.content import Messages
 from strands.types.exceptions import MaxTokensReachedException
 
-from research.engine.conversation import as_messages
 from research.engine.rules.context import RuleContext, Stop
+from research.probe.driver.memory import as_messages
 from research.run.records import Visit
 from research.run.state import RunState
 from research.run.thinking import without_thinking
@@ -26,7 +26,8 @@ def conversation(rules: RuleContext, found: str | None = None) -> Messages:
     texts = [asked(rules.started.question)]
     if found is not None:
         texts.append(f"{prompt_blocks.group('research', [found])}\n\n{_RESEARCHED} {WRITE}")
-    return [*as_messages(history, asked), {"role": "user", "content": [{"text": text} for text in texts]}]
+    earlier = as_messages((asked(turn.question), turn.answer) for turn in history)
+    return [*earlier, {"role": "user", "content": [{"text": text} for text in texts]}]
 
 
 async def reply(rules: RuleContext, name: str, replying: Coroutine[Any, Any, Any]) -> str:
