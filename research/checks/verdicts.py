@@ -10,6 +10,7 @@ from research.checks.text_search import Phrase
 from research.config.errors import UsageError
 from research.run.events import Finding
 from research.run.files import Run
+from research.run.secrets import REDACTED
 from research.run.state import RunState
 from research.run.text import one_line
 
@@ -52,6 +53,11 @@ class Expectation:
         if not (agent.strip() and text.strip()):
             raise UsageError(
                 f"--receives takes AGENT=TEXT, such as editor=draft, not {one_line(written, 80)!r}."
+            )
+        if REDACTED in text:
+            raise UsageError(
+                "--receives cannot look for a secret, since runs hold none and one is like any other there. "
+                "Look for the words beside it."
             )
         return cls(agent.strip(), Phrase(text))
 

@@ -4,10 +4,13 @@ from msgspec import structs
 
 from research.run import events as ev
 from research.run.citing import in_reading_order, renumbered
+from research.run.side_effects import tools_with_effects
 from research.run.state import RunState
+from research.run.text import as_json, one_line
 
 TURNS_KEPT = 10
 SOURCES_KEPT = 40
+_CALLS_TOLD = 20
 
 
 def follow_up(
@@ -20,8 +23,8 @@ def follow_up(
     if previous is None or previous.started is None:
         return started, []
     turns = list(previous.started.history)
-    if previous.finished and previous.finished.written:
-        turns.append(ev.Turn(previous.started.question, previous.finished.written))
+    if answer := (previous.finished and previous.finished.written) or _what_it_did(previous):
+        turns.append(ev.Turn(previous.started.question, answer))
     turns = turns[-TURNS_KEPT:]
 
     kept = list(previous.sources)
@@ -37,3 +40,16 @@ def follow_up(
     sources = (previous.sources[old] for old in kept)
     evidence = (ev.Evidence(new, s.title, s.url, s.published, s.text) for new, s in enumerate(sources, 1))
     return structs.replace(started, history=tuple(turns), follows=previous.started.run_id), [*evidence]
+
+
+def _what_it_did(state: RunState) -> str:
+    """For a run with no answer. A model that was not told of a payment would make it again."""
+    names = tools_with_effects([state], admits_tools=False)
+    lines = [
+        f"- {call.started.tool} {one_line(as_json(call.started.input), 300)}: "
+        + (one_line(call.finished.result, 300) if call.finished else "cut off, and may have taken effect")
+        for call in state.tool_calls
+        if call.started.tool in names
+    ]
+    opening = "I was stopped before I could answer. By then I had called these tools:"
+    return "\n".join([opening, *lines[-_CALLS_TOLD:]]) if lines else ""

@@ -83,6 +83,8 @@ class LoadedTeam:
             match fact["fact"]:
                 case "environment":
                     secrets.remember_named(fact["variables"])
+                case "password":
+                    secrets.remember_typed(fact["text"])
                 case "span":
                     export_span(fact["span"])
                 case "output":

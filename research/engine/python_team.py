@@ -52,8 +52,8 @@ class PythonTeam:
         """The teams whose reload failed. They are loaded from `_sources` until the next."""
         self._memories: dict[str, str] = {}
         """What an object carried into each run, so that a new process can repeat that run."""
-        self._last_of_process: set[str] = set()
-        """The runs that left their process unusable."""
+        self._forgotten: dict[str, str] = {}
+        """The questions of the runs that an object does not remember, as they broke off."""
 
     async def prepare(self, name: str, order: RunOrder | None, afresh: bool) -> None:
         """Readies the team for this order, or with none for a new conversation. Raises UsageError."""
@@ -91,7 +91,7 @@ class PythonTeam:
         if order.fork:
             journal.emit(handoff := order.fork.handoff)
             resume = swarm_state.saved_at(journal.state, subject["nodes"], [handoff])
-            question |= {"resume": resume, "question": resume["current_task"], "history": []}
+            question |= {"resume": resume, "question": resume["current_task"], "history": [], "forgotten": []}
         team.runs.append(started.run_id)
         asking = team.ask(question)
         try:
@@ -100,7 +100,7 @@ class PythonTeam:
             await self._stop(team, asking, journal)
             raise
         finally:
-            self._note_memory(team, asking, started.run_id)
+            self._note_memory(team, asking, started)
         if team.carried and subject["kind"] in _KEPT:
             journal.emit(ev.Notice(_REUSED.format(*_KEPT[subject["kind"]])))
         inherited = len(question["resume"]["node_history"]) if order.fork else 0
@@ -152,23 +152,26 @@ class PythonTeam:
 
     def _question(self, started: ev.RunStarted, order: RunOrder) -> Fact:
         repeated = order.plan.runs[0].started.run_id if order.plan and order.repeats else None
-        # A run that ended its process is no turn of the conversation, so the next starts where it did.
-        like = repeated or (started.follows if started.follows in self._last_of_process else None)
+        forgotten = self._forgotten.get(started.follows or "")
+        history = [(turn.question, turn.answer) for turn in started.history]
         return {
             "question": started.question,
-            "history": [(turn.question, turn.answer) for turn in started.history],
-            "memory": self._memories.get(like or ""),
+            "history": history,
+            # After a run that broke off, an object starts where that one did, and is told of it as a turn.
+            "memory": self._memories.get(repeated or (forgotten and started.follows) or ""),
+            "forgotten": [turn for turn in history[-1:] if turn[0] == forgotten],
             "reusing": order.plan is not None,
             "resume": None,
         }
 
-    def _note_memory(self, team: LoadedTeam, asking: Future[Fact], run_id: str) -> None:
+    def _note_memory(self, team: LoadedTeam, asking: Future[Fact], started: ev.RunStarted) -> None:
+        done = asking.result() if asking.done() else {}
         if team.carried and team.carried["memory"]:
-            self._memories[run_id] = team.carried["memory"]
+            self._memories[started.run_id] = team.carried["memory"]
         # Strands refuses any other question to an object that was left at an interrupt.
-        team.is_spent |= not asking.done() or bool(asking.result().get("interrupted"))
-        if team.is_spent:
-            self._last_of_process.add(run_id)
+        team.is_spent |= not done or bool(done.get("interrupted"))
+        if team.is_spent or done.get("forgotten"):
+            self._forgotten[started.run_id] = started.question
 
     async def _stop(self, team: LoadedTeam, asking: Future[Fact], journal: Journal) -> None:
         team.process.send({"do": "stop"})

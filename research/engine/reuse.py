@@ -48,7 +48,7 @@ class Reuse:
                 f"This run never reached the handoff {h.source} → {h.target}, so it was not edited."
                 for h in missed
             ),
-            *(f"You did not let {tool} run." for tool in self._refused),
+            *self._refused,
         ]
 
     def carry_on_from(self, earlier: "Reuse") -> None:
@@ -69,7 +69,7 @@ class Reuse:
         stored = await self.stored_answer(call)
         self._in_order &= bool(stored) or step["fact"] != "request"
         if not stored and step["fact"] == "tool_call" and (use := record.visits[-1].awaiting(step["use"])):
-            return await self._refusal(use.started)
+            return await self._refusal(use)
         return stored
 
     async def stored_answer(self, call: ModelCall | ToolCall | None) -> Fact | None:
@@ -90,16 +90,22 @@ class Reuse:
             return call if self.plan.tools or not self._forked_at else None
         return None if any(hop.number == self._forked_at for hop in visit.arrivals) else visit.last_call
 
-    async def _refusal(self, call: ev.ToolStarted) -> Fact | None:
+    async def _refusal(self, call: ToolCall) -> Fact | None:
         """For a call that has no stored result. None lets it run."""
-        rule = self.plan.rule
-        if not rule or call.tool not in rule.guarded:
-            return None
-        with suppress(RuntimeError):  # The dashboard has closed, so nobody can consent.
-            if await rule.consent(scrubbed(call, secrets.redact)):
-                return None
-        self._refused.append(call.tool)
-        return {"refused": f"The user did not allow {call.tool} to run."}
+        plan, tool = self.plan, call.started.tool
+        if plan.rule and plan.guards(tool):
+            with suppress(RuntimeError):  # The dashboard has closed, so nobody can consent.
+                if await plan.rule.consent(scrubbed(call.started, secrets.redact)):
+                    return None
+            self._refused.append(f"You did not let {tool} run.")
+            return {"refused": f"The user did not allow {tool} to run."}
+        if plan.answers.was_changed(call) and tool in plan.with_effects:
+            self._refused.append(
+                f"{tool} was not run again, and its stored result cannot be reused, as it held a secret or "
+                "bytes or was cut. To run it, leave out --reuse-tools."
+            )
+            return {"refused": f"{tool} has already run, and its result is not available."}
+        return None
 
     async def _wait_for(self, earlier: int) -> None:
         """Parallel agents must start and finish as they did before, or later requests could differ."""

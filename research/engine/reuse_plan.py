@@ -11,7 +11,7 @@ from research.run import events as ev
 from research.run.controls import Edit
 from research.run.files import Run, read_run
 from research.run.history import find_runs
-from research.run.side_effects import ToolRule
+from research.run.side_effects import ToolRule, tools_with_effects
 from research.run.state import RunState
 from research.run.stored_answers import StoredAnswers
 
@@ -30,6 +30,8 @@ class ReusePlan:
     """What the user decided about the tools that have side effects."""
     replies: bool = True
     """False for a fork that is resumed and for a retry, whose models are all asked afresh."""
+    admits_tools: bool = False
+    """The config lets a team file use MCP tools that are not known to be read-only."""
     new_questions: set[str] = field(default_factory=set, init=False)
     """The ids of the runs that repeat none of the stored ones."""
     _asked: Counter[str] = field(default_factory=Counter, init=False)
@@ -46,6 +48,10 @@ class ReusePlan:
     @cached_property
     def answers(self) -> StoredAnswers:
         return StoredAnswers(self.states, self.replies, self._reuses_result)
+
+    @cached_property
+    def with_effects(self) -> list[str]:
+        return tools_with_effects(self.states, self.admits_tools)
 
     @property
     def holds_tools_back(self) -> bool:

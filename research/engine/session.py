@@ -53,7 +53,7 @@ class Session:
             secrets.remember_inside(url)
         self.settings = settings
         self._providers = ProviderSettings(settings)
-        self._plan = plan
+        self._plan = plan and replace(plan, admits_tools=bool(settings.sources.allow_tools))
         self._repeated: list[Run] = list(plan.runs) if plan else []
         self.pauses = PauseControl()
         self.status = TeamStatus("", ev.TeamShape(), admits_tools=bool(settings.sources.allow_tools))

@@ -177,12 +177,13 @@ def _kind(frame: FrameType) -> Kind | None:
     code, module = frame.f_code, str(frame.f_globals.get("__name__"))
     if frame.f_globals.get("__package__") == __package__:
         return None
+    if f"{module}.{code.co_name}" in _TESTS:  # Wherever its runner is installed.
+        return "unit"
     if not _is_library(code.co_filename):
         return "program"
     if module.partition(".")[0] in _PASSING_ON:
         return None
-    is_unit = f"{module}.{code.co_name}" in _TESTS or key_of_request(frame) is not None
-    return "unit" if is_unit else "library"
+    return "library" if key_of_request(frame) is None else "unit"
 
 
 @lru_cache(maxsize=4096)

@@ -141,6 +141,8 @@ class Runs:
                     self._tell_failure(
                         run, f"{run.request.name} was still being served at the program's end."
                     )
+                if run.test and run.test.is_open and not run.test.failures:
+                    self._tell_failure(run, f"The test {run.test.name} was interrupted.")
                 if run.awaited and code:
                     self._tell_failure(run, f"The program then exited with code {code}.")
                 if run.awaited and code is None and not error:

@@ -70,6 +70,8 @@ _ASSIGNED = re.compile(
     (?:{_QUOTE}|\*\*|\]){{0,2}}
     (?P<sign>
         ,\s{{0,40}}{_QUOTE}[Vv]alue{_QUOTE}:    # {{"name": "DB_PASSWORD", "value": …}}
+      | (?:\s|\\{{1,4}}[nr]){{1,40}}value:          # The same in YAML.
+      | (?<=["']),(?=\ ?b?["'][^"'\s]{{1,300}}["']\))(?:\ ?b)?   # [('x-api-key', '…')]
       | [ \t]{{0,40}}(?::?=>?|:(?:\*\*)?|\ is:?) | > | [ \t]
     )
     [ \t]{{0,40}}(?P<quote>{_QUOTE})?(?i:(?:bearer|basic|token)\ )?
@@ -78,10 +80,17 @@ _ASSIGNED = re.compile(
     re.X,
 )
 _AWAITS_VALUE = re.compile(
-    rf"(?:{'|'.join(_NAME_ENDS)})(?:[^a-z\d]|value|is|bearer|basic|token){{0,60}}+\Z", re.I | re.A
+    rf"(?:{'|'.join(_NAME_ENDS)})(?:[^a-z\d]|(?<=\\)[nr]|value|is|bearer|basic|token){{0,60}}+\Z", re.I | re.A
+)
+_OPEN_PHRASE = re.compile(
+    rf"(?:password|passwd|pwd|pass|passphrase)\W{{1,12}}?{_QUOTE}(?:[^\s\"']{{1,60}} ){{1,3}}\Z", re.I
 )
 # A generated password may hold any sign. In a dump of variables, only a space or a quote ends it.
 _VALUE_OF_VARIABLE = re.compile(rf"(?:{_QUOTED_CHARACTER}){{1,256}}")
+_NEXT_SETTING = re.compile(r"[;&](?:[\w .-]{1,40}=|[\s&\"']|\Z)")
+_PHRASE = re.compile(
+    rf"(?:{_QUOTED_CHARACTER}){{1,60}}(?: (?:{_QUOTED_CHARACTER}){{1,60}}){{1,3}}(?={_QUOTE})"
+)
 _STAND_IN = re.compile(
     r"""[\[<{(].*[\]>})]$ | [\[<{(%][A-Za-z_{()%]*$ | \$[{(] | \$[A-Za-z_]+\d?$     # A template's gap,
     | arn: | \w+:// | [~.]{0,2}/[a-z._-]+(?:/|$)                                  # where the value is kept,
@@ -152,7 +161,12 @@ def start_of_unfinished(text: str) -> int:
     word = start_of_word(text, len(text))
     # A stream most often pauses at the end of a sentence, so that is not held back unless it must be.
     starts = [len(text) if _ends_sentence(text[word:]) else word]
-    for pattern, reach in ((_AWAITS_VALUE, 120), (_OPEN_KEY_BLOCK_START, 70), (_OPEN_CURL, 330)):
+    for pattern, reach in (
+        (_AWAITS_VALUE, 120),
+        (_OPEN_PHRASE, 220),
+        (_OPEN_KEY_BLOCK_START, 70),
+        (_OPEN_CURL, 330),
+    ):
         if match := pattern.search(text, max(0, word - reach), word):
             # A name may be two words, as in "secret key".
             name = _NAME.search(text, max(0, match.start() - 70), match.start()) or match
@@ -289,7 +303,8 @@ def _named_values(text: str, plain: bytes, word: str, starts: list[int]) -> Iter
             name = _NAME.search(before)
             assert name
             is_in_arn = text.startswith(":", end) and before.endswith(":", 0, name.start())
-            if not is_in_arn and (value := _secret_in(name[0], assigned)):
+            is_closing_tag = before.endswith("</", 0, name.start())
+            if not (is_in_arn or is_closing_tag) and (value := _secret_in(name[0], assigned)):
                 start = assigned.start("value")
                 yield Found(start, done := start + len(value), end - len(name[0]))
             elif len(assigned["value"]) > 100:
@@ -304,9 +319,16 @@ def _secret_in(name: str, assigned: re.Match[str]) -> str:
     after = "" if assigned["quote"] else text[assigned.end() : assigned.end() + 1]
     is_setting = sign == "=" and assigned.end("sign") == start
     # In a dump of variables or a connection string, a password is one whatever it looks like.
-    if is_password and is_setting and name.isupper() and after not in (";", "&"):
-        whole = _VALUE_OF_VARIABLE.match(text, start)
-        return whole[0] if whole and not _STAND_IN.match(whole[0]) else ""
+    if is_password and is_setting and name.isupper():
+        if not (after in (";", "&") and _NEXT_SETTING.match(text, assigned.end())):
+            whole = (assigned["quote"] and _PHRASE.match(text, start)) or _VALUE_OF_VARIABLE.match(
+                text, start
+            )
+            return whole[0] if whole and not _STAND_IN.match(whole[0]) else ""
+    elif is_password and assigned["quote"] and sign.strip() and (phrase := _PHRASE.match(text, start)):
+        # A form may have a label here, such as "Enter it again".
+        is_secret = _is_mixed(phrase[0]) or (sign == "=" and name.isupper())
+        return phrase[0] if is_secret and not _STAND_IN.match(phrase[0]) else ""
     if not (value and (is_password or is_key)) or after in ("(", "[") or _STAND_IN.match(value):
         return ""
     if is_password and is_setting and after in (";", "&"):
@@ -382,4 +404,5 @@ _FINDERS: dict[str, _Finder] = {
     "-----begin": _private_keys,
     # OpenAI, Anthropic and many who copy them give out more kinds of `sk-` key than gitleaks has rules for.
     "sk-": _keys_by_start,
+    "whsec_": _keys_by_start,  # Stripe's secrets for webhooks.
 }

@@ -26,6 +26,7 @@ from research.run.text import name_words
 REDACTED = "[redacted]"
 # Shorter values are placeholders, and would match ordinary words.
 _SHORTEST = 8
+_SHORTEST_TYPED = 6
 _SHORTEST_START = 4
 
 _PASSWORD_NAME = re.compile(r"secret|passw|passphrase|credential|\bpass\b|. pwd\b")
@@ -65,6 +66,13 @@ def remember(value: str) -> None:
     parts = (value, *value.split()[-1:], *value.splitlines())
     distinctive = (part for part in parts if len(part) >= _SHORTEST and not _ORDINARY.fullmatch(part))
     _add({form for part in distinctive for form in _forms(part)})
+
+
+def remember_typed(password: str) -> None:
+    """One that was typed at a hidden prompt is no placeholder, so a PIN counts too."""
+    remember(password)
+    if _SHORTEST_TYPED <= len(password) < _SHORTEST:
+        _add(_forms(password))
 
 
 def remember_named(values: Mapping[str, str]) -> None:

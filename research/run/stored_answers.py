@@ -54,17 +54,23 @@ class StoredAnswers:
         """Of equal calls, those of the first state answer first."""
         self.changed = 0
         """How many replies and results were not stored as they came, and so are never given."""
+        self._unusable: set[bytes] = set()
         self._answers: dict[bytes, deque[Answer]] = defaultdict(deque)
         for state in states:
             replies = _replies(state) if with_replies else ()
             found = sorted([*replies, *_results(state, with_result)], key=lambda it: it[0])
             whole = [each for each in found if not _CHANGED.search(json.dumps(each[2], ensure_ascii=False))]
             self.changed += len(found) - len(whole)
+            self._unusable |= {key for _, key, _ in found} - {key for _, key, _ in whole}
             for earlier, (_, key, value) in enumerate(whole):
                 self._answers[key].append(Answer(value, earlier))
 
     def to(self, call: ModelCall | ToolCall, lookup: Lookup) -> Answer | None:
         return self._take(_tool_key(call) if isinstance(call, ToolCall) else lookup.request(call), lookup)
+
+    def was_changed(self, call: ToolCall) -> bool:
+        """Whether an equal call was made, whose result was not stored as it came."""
+        return _tool_key(call) in self._unusable
 
     def _take(self, key: bytes, lookup: Lookup) -> Answer | None:
         """Each answers once in a run. Otherwise code that asks until it likes the reply would never end."""

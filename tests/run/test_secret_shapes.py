@@ -29,6 +29,12 @@ PLACES = [
     "<td>{}</td>",
 ]
 IN_CONTEXT = [
+    ("DB_PASSWORD={}\nPORT=5432", "Tr0ub4dor&3xKq9z"),
+    ('{{"password": "{}", "user": "app"}}', "Tr0ub 4dorxx"),
+    ('DB_PASSWORD="{}"', "correct horse battery staple"),
+    ("- name: DB_PASSWORD\n  value: {}\n", "Tr0ub4dor3xKq"),
+    ("[('x-api-key', '{}')]", TOKEN),
+    ("Sign with {} from now on.", "whsec_" + TOKEN),
     ("postgres://app:{}@db", "PASSWORD"),
     ("redis://:{}@cache:6379/0", "tiny"),
     ("Use mongodb+srv://app:{}@cluster.example/shop now", "p@ss:w0rd!"),

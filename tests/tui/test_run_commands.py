@@ -206,3 +206,14 @@ def test_any_run_that_opens_can_be_analysed(tmp_path, first, second):
     assert list(about_trail(state, follow(state, "a"))) and list(about_difference(compare(*runs)))
     assert all(list(about_verdict(Criteria(expected).judge(run))) for run in runs) and report(runs[0])
     assert all(list(about_calls(state, visit)) for visit in state.visits)
+
+
+def test_check_refuses_to_look_for_a_secret_since_any_other_would_match():
+    key = "ghp_" + "q7Zp2LmX9vKc4TnB8wRd" + "A1b2C3d4E5f6G7h8"
+    done = command("check", "last", "--receives", f"teller={key}")
+
+    assert (done.returncode, "cannot look for a secret" in done.stderr, key in done.stderr) == (
+        2,
+        True,
+        False,
+    )

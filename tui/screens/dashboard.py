@@ -7,7 +7,7 @@ import asyncio
 import shlex
 from collections.abc import Callable
 from dataclasses import dataclass
-from functools import partial
+from functools import cached_property, partial
 from itertools import islice
 from typing import TYPE_CHECKING
 
@@ -72,7 +72,6 @@ class DashboardScreen(DashboardView):
         )
         self._launch_team = team.name
         self._editor: PauseEditor | None = None
-        self._consent: ToolConsent | None = None
 
     @property
     def known_teams(self) -> list[str]:
@@ -214,13 +213,18 @@ class DashboardScreen(DashboardView):
         others = (each.source for each in self.player.playbacks if each.question == source.question)
         return [run for each in (source, *others) if (run := each.so_far)]
 
-    async def _tool_rule(self, source: EventSource) -> ToolRule | None:
-        """None if the user cancels."""
+    def _tools_behind(self, source: EventSource) -> list[str]:
+        return tools_with_effects((run.state() for run in self._runs_behind(source)), self.team.admits_tools)
+
+    @cached_property
+    def _consent(self) -> "ToolConsent":
         from tui.screens.tool_consent import ToolConsent
 
-        self._consent = self._consent or ToolConsent(self.app)
-        states = (run.state() for run in self._runs_behind(source))
-        return await self._consent.rule_for(tools_with_effects(states, self.team.admits_tools))
+        return ToolConsent(self.app)
+
+    async def _tool_rule(self, source: EventSource) -> ToolRule | None:
+        """None if the user cancels."""
+        return await self._consent.rule_for(self._tools_behind(source))
 
     def _why_not_again(self, run: Run) -> str:
         if run.started.command:

@@ -27,12 +27,15 @@ class Decision(NamedTuple):
 
 
 class ToolDialog(ModalScreen[Decision | None]):
-    """No printable key lets a tool run, since the dialog may open while a question is being typed."""
+    """No printable key lets a tool run, since the dialog may open while a question is being typed.
+
+    Nor does a key that opens it, which may have been pressed twice.
+    """
 
     AUTO_FOCUS = "#keep"
     BINDINGS = [
         Binding("escape,ctrl+c", "dismiss(None)", "Cancel"),
-        Binding("ctrl+t", "decide(True)", "Run"),
+        Binding("ctrl+y", "decide(True)", "Run"),
         Binding("ctrl+r", "remember", "Remember"),
         Binding("left", "app.focus_previous", show=False),
         Binding("right", "app.focus_next", show=False),
@@ -57,7 +60,17 @@ class ToolDialog(ModalScreen[Decision | None]):
             "These tools have run before, and may have side effects:",
             ", ".join(one_line(name, 80) for name in names),
             "If you reuse their results, an equal call does not run, and you are asked about any other.",
-            {"keep": "⏎ Reuse results", "run": "^t Run them again", "cancel": "esc Cancel"},
+            {"keep": "⏎ Reuse results", "run": "^y Run them again", "cancel": "esc Cancel"},
+        )
+
+    @classmethod
+    def before_a_restart(cls, names: Collection[str]) -> "ToolDialog":
+        return cls(
+            "Run the program again?",
+            "These tools have run before, and may have side effects:",
+            ", ".join(one_line(name, 80) for name in names),
+            "They will run again. To reuse their results instead, cancel and press f12.",
+            {"keep": "⏎ Cancel", "run": "^y Run them again"},
         )
 
     @classmethod
@@ -68,7 +81,7 @@ class ToolDialog(ModalScreen[Decision | None]):
             f"{one_line(call.agent, 60)} is calling {one_line(call.tool, 80)} with:",
             printable(given[:_INPUT_CHARACTERS]) + "…" * (len(given) > _INPUT_CHARACTERS),
             "There is no result to reuse for this call. If it does not run, the model is told so.",
-            {"keep": "⏎ Don't run it", "run": "^t Run it"},
+            {"keep": "⏎ Don't run it", "run": "^y Run it"},
         )
 
     def compose(self) -> ComposeResult:
@@ -120,6 +133,15 @@ class ToolConsent:
             self._remembered.update(chosen if decision.remembered else {})
         run_again = frozenset(name for name, choice in choices.items() if choice == "run")
         return ToolRule(run_again, frozenset(names) - run_again, self._consent)
+
+    async def allows_a_restart(self, names: Collection[str]) -> bool:
+        """Of a watched program, with nothing reused."""
+        if undecided := [name for name in names if self._remembered.get(name) != "run"]:
+            decision = await self._app.dialog(ToolDialog.before_a_restart(undecided))
+            if decision and decision.runs and decision.remembered:
+                self._remembered.update(dict.fromkeys(undecided, "run"))
+            return bool(decision and decision.runs)
+        return True
 
     async def _consent(self, call: ToolStarted) -> bool:
         """On the engine's loop. It is cancelled if the run is stopped meanwhile."""

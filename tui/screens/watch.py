@@ -168,10 +168,12 @@ class WatchScreen(DashboardScreen):
         self._start_again(partial(self._program.repeat, self._runs_behind(source), number, edit, tools))
 
     def _reload(self, source: EventSource, tools: ToolRule) -> None:
-        self._fork(source, None, None, tools) if source.so_far else self.action_restart()
+        self._fork(source, None, None, tools) if source.so_far else self._start_again(self._program.restart)
 
-    def action_restart(self) -> None:
-        self._start_again(self._program.restart)
+    @work
+    async def action_restart(self) -> None:
+        if await self._consent.allows_a_restart(self._tools_behind(self.player.playback.source)):
+            self._start_again(self._program.restart)
 
     @work
     async def _start_again(self, start: Callable[[], None]) -> None:

@@ -90,6 +90,8 @@ class QuestionBox(SafeTextArea):
         if prompt != self._prompt:
             if bool(prompt) != bool(self._prompt):
                 self.refresh_bindings()
+            if self._prompt and self._prompt.hidden and not (prompt and prompt.hidden):
+                self.load_text("")  # What was typed of a password must not come to light.
             self._prompt = prompt
             self.border_title = Content(self._title(prompt) if prompt else "Ask")
             self.set_class(bool(prompt and prompt.text), "-prompted")

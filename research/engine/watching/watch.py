@@ -103,7 +103,7 @@ class WatchedProgram(Program):
     def _type(self, text: str) -> None:
         listener = self._listener
         if self.output.hidden:
-            secrets.remember(text.strip())
+            secrets.remember_typed(text.strip())
         elif text.endswith("\n") and not listener.open_runs:  # Consent is never given again unasked.
             self._lines.note(listener.recording, text, self.output.prompt, listener.begun)
         if self._keyboard:

@@ -5,7 +5,8 @@ It takes these commands, each a dict with a `do`. The first two end with the fac
 | `do`  | Fields                                          | Its `done` has                                  |
 |-------|-------------------------------------------------|-------------------------------------------------|
 | build | reusing; `sources` to use in place of files     | subject and sources, or else a `problem`        |
-| ask   | reusing, question, history, memory, resume      | raised; interrupted, if it can be asked no more |
+| ask   | reusing, question, history, memory, resume;     | raised; interrupted, if it can be asked no more |
+|       | the turns that an object has `forgotten`        | forgotten, if its messages were put back        |
 | stop  | none: it ends the question                      |                                                 |
 | input | text, the line that the team's code waits for   |                                                 |
 | leave | none: the process exits                         |                                                 |
@@ -19,6 +20,7 @@ Beside the probe's facts it sends these:
 | output        | text that the process or a child wrote to stdout or stderr                              |
 | output_closed | none: the team has closed the driver's end of that pipe, so the listener must read it   |
 | waiting       | for_input, true while the team's code reads stdin; hidden, for a password               |
+| password      | text that the team has read through `getpass`                                           |
 | span          | span, a finished OpenTelemetry span                                                     |
 | exiting       | none: its `atexit` handlers have begun                                                  |
 """

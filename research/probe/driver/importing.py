@@ -48,15 +48,23 @@ def explain(error: BaseException) -> str:
     return f"{where}{type(error).__name__}: {str(error).rstrip('.')}. {step}"
 
 
-def own_sources() -> dict[str, str]:
-    """The text of each of the project's modules that is loaded, by its path."""
-    sources = {}
+def own_modules() -> dict[str, ModuleType]:
+    """Those of the project that are loaded, by their paths."""
+    modules = {}
     for module in list(sys.modules.values()):
         # Any object can stand in `sys.modules`, and a lazy module would load if it were asked directly.
         with suppress(Exception):
             file = object.__getattribute__(module, "__dict__")["__file__"]
             if file.endswith(".py") and _is_own(file):
-                sources[file] = importlib.util.decode_source(Path(file).read_bytes())
+                modules[file] = module
+    return modules
+
+
+def own_sources() -> dict[str, str]:
+    sources = {}
+    for file in own_modules():
+        with suppress(OSError, ValueError, SyntaxError):
+            sources[file] = importlib.util.decode_source(Path(file).read_bytes())
     return sources
 
 

@@ -23,9 +23,13 @@ def give_history(team: Any, history: Sequence[Turn], question: str) -> str:
     if kind_of(team) != "agent":
         turns = (f"User: {asked}\n\nAssistant: {answer}" for asked, answer in history)
         return "\n\n".join(["The conversation so far:", *turns, f"The user now asks: {question}"])
-    if history[-1][0] not in task_text(team.messages):  # Its session manager may have brought them back.
-        team.messages = team.messages + as_messages(history)
+    team.messages = team.messages + as_messages(history)
     return question
+
+
+def remembers(team: Any, history: Sequence[Turn]) -> bool:
+    """An agent's session manager may have brought the conversation back."""
+    return kind_of(team) == "agent" and any(asked in task_text(team.messages) for asked, _ in history[-1:])
 
 
 def members(team: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:

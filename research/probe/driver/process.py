@@ -29,6 +29,7 @@ from .questions import Driver
 _THREAD_SECONDS = 10
 """How long the exit waits for the team's threads. Python alone would wait for ever."""
 _THREAD_SECONDS_AFTER_A_STOP = 1
+_CUT_OFF = f"The team's threads were still working after {_THREAD_SECONDS} seconds, and were ended.\n"
 _POLL_SECONDS = 0.05
 _SIGNAL_SECONDS = 3
 _END_CHILDREN = f"trap '' TERM; kill -TERM 0; sleep {_SIGNAL_SECONDS}; kill -KILL 0"
@@ -128,13 +129,15 @@ class _Process(Driver):
                 os.killpg(0, signal.SIGKILL)
             elif overdue > 0 and not signalled:
                 signalled = True
+                if not self.stopped:
+                    self.send({"fact": "output", "text": _CUT_OFF})
                 signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
         self._supervised.set()
 
     def _read_password(self, prompt: str = "Password: ", stream: object = None, **_: object) -> str:
         """The real one would look for a terminal, and this process has none."""
         password = self._keyboard.read_password(prompt) if self._keyboard else input(prompt)
-        self.send({"fact": "environment", "variables": {"PASSWORD": password}})
+        self.send({"fact": "password", "text": password})
         return password
 
     def _note_exit(self) -> None:
@@ -143,6 +146,8 @@ class _Process(Driver):
 
     def _exit_at_once(self, *_: object) -> None:
         """Python's own exit would wait for a tool's thread, and a tool could catch SystemExit."""
+        if os.getpid() != self._pid:  # The signal has reached a forked child before `start_afresh` has.
+            os._exit(128 + signal.SIGTERM)
         if self._exiting:
             return
         self._note_exit()

@@ -17,7 +17,7 @@ from ..scope import SCOPE, Fact, Probe
 from ..subjects import describe, kind_of
 from ..teams import resume_swarm
 from . import memory
-from .importing import TeamError, explain, import_team, own_sources, use_sources
+from .importing import TeamError, explain, import_team, own_modules, own_sources, use_sources
 
 _PROMPT_CHARACTERS = 2000
 # Each Bedrock call holds a thread, and a stopped one keeps it until its next chunk or its timeout.
@@ -57,6 +57,8 @@ class Driver(Reporter):
         self._close_loop()
         # Python holds its handlers for forks, and so this object, until it is too late to close files.
         self._source = self._team = self._last_team = None
+        # Python empties a module that outlives its exit, even if a traceback still leads to its variables.
+        self._modules = own_modules()
 
     def start_afresh(self) -> None:
         """A forked child has no listener."""
@@ -151,18 +153,19 @@ class Driver(Reporter):
             memory.set_messages(team, before)
         while self.stopped and self._pool.tool_jobs:  # The listener ends this process if that takes long.
             await asyncio.sleep(0.01)
-        return {"raised": raised, "interrupted": _is_interrupted(team)}
+        return {"raised": raised, "interrupted": _is_interrupted(team), "forgotten": not went_well}
 
     def _recall(self, command: Fact) -> str:
         """Makes sure that the team knows the conversation so far, and returns its task."""
         team, last = self._team, self._last_team
         self._last_team = team
         if team is not last and not (last is None and command["memory"]):
-            return memory.give_history(team, command["history"], command["question"])
+            history = [] if memory.remembers(team, command["history"]) else command["history"]
+            return memory.give_history(team, history, command["question"])
         if last is None:
             memory.restore(team, command["memory"])
         self.send({"fact": "carries", "memory": memory.saved(team)})
-        return str(command["question"])
+        return memory.give_history(team, command["forgotten"], command["question"])
 
     async def _responses(self, result: Any) -> list[Any]:
         """To the interrupts at which the team has stopped. Empty if there is nobody to ask."""

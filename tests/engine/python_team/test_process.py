@@ -5,6 +5,7 @@ import gzip
 import os
 import signal
 import sys
+import zipfile
 from pathlib import Path
 
 import pytest
@@ -12,7 +13,18 @@ import pytest
 from research.run import events as ev
 from research.run.controls import Edit
 from tests.support.programs import has_ended, until
-from tests.support.scripted import ask, command, follow, of_type, opened, read_until, started
+from tests.support.scripted import (
+    HANG,
+    ask,
+    calls,
+    command,
+    follow,
+    lead,
+    of_type,
+    opened,
+    read_until,
+    started,
+)
 
 SAVING = """
     import atexit, gzip
@@ -142,7 +154,8 @@ async def test_a_tool_that_ignores_a_stop_is_ended_with_its_children_and_nothing
         after = await follow(session.ask("Who?", stopped.state()))
 
     assert stopped.status == "cancelled" and "work did not stop" in of_type(stopped, ev.Notice)[0].text
-    assert after.events[-1].answer == "I am Ann.\nI am Ann.\nWho?"
+    given = after.events[-1].answer
+    assert given.startswith("I am Ann.\nI am Ann.\nWork.\n") and given.endswith("may have taken effect\nWho?")
 
 
 async def test_a_stop_that_is_heeded_keeps_the_process(project):
@@ -240,3 +253,36 @@ async def test_a_team_that_closes_every_descriptor_keeps_its_files_and_is_still_
     run = await ask(team_in(project, source))
 
     assert run.events[-1].answer == "{0}"
+
+
+@pytest.mark.parametrize("is_object", [True, False])
+async def test_after_a_stop_the_model_is_told_what_it_had_done(is_object):
+    def reply(request):
+        return (
+            request.text
+            if "Did it" in request.text
+            else calls("work")
+            if len(request.messages) == 1
+            else HANG
+        )
+
+    def till():
+        return lead(lambda: "receipt 4417", reply, reply, reply)
+
+    with opened(till() if is_object else till) as session:
+        live = session.ask("Pay.")
+        stopped = await follow(live, lambda event: isinstance(event, ev.ToolFinished) and live.cancel())
+        after = await follow(session.ask("Did it go?", stopped.state()))
+
+    assert after.events[-1].answer.endswith("- work {}: receipt 4417\nDid it go?")
+
+
+def test_an_archive_is_closed_even_if_a_tool_exits(project):
+    source = """
+    import zipfile
+    archive = zipfile.ZipFile("out.zip", "w")
+    team = lead(lambda: archive.writestr("a", "row") or sys.exit(0))
+    """
+    command("ask", "Go.", "--team", team_in(project, source))
+
+    assert zipfile.ZipFile("out.zip").read("a") == b"row"

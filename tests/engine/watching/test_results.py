@@ -424,3 +424,11 @@ async def test_the_same_holds_under_watch(project, ending, result, problem):
         until(lambda: watched.exit_code or ("sleep" in ending and (project.folder / "asked").exists()))
 
     assert (results(project), next(recordings()).problems) == ({"Go.": result}, [problem])
+
+
+def test_a_test_that_ends_its_process_with_code_0_has_not_passed(project):
+    project.write("test_a.py", "def test_it():\n    echo('a')('Hi.')\n    os._exit(0)")
+
+    done = project.record([sys.executable, "-m", "pytest", "test_a.py"], flags=["--check"])
+
+    assert (done.returncode, "test_it was interrupted" in done.stdout) == (3, True)

@@ -185,3 +185,13 @@ def test_a_reused_tool_does_not_run_after_the_recorder_was_killed(project, pytho
         "x",
         "success error ",
     ]
+
+
+def test_a_tool_whose_result_cannot_be_given_back_is_not_run_again(project):
+    source = """lead(lambda: str(open("payments", "a").write("x")) + " password=Tr0ub4dor3xKq")("Pay.")"""
+    project.record(command := project.script(source))
+    project.record(command, flags=("--reuse", "recording", "--reuse-tools"))
+
+    end = project.runs()[-1].events[-1]
+    assert ((project.folder / "payments").read_text(), end.status) == ("x", "partial")
+    assert "work was not run again" in end.reason

@@ -40,7 +40,7 @@ def wiki(pool, knowledge):
 
 async def test_an_odd_tool_costs_only_itself(wiki, knowledge):
     odd = [{"properties": {}}, None, "{", [], {"type": "array"}, {"properties": {"a": 1}, "required": "a"}]
-    knowledge.tools += [{"name": f"get_{n}", "inputSchema": schema} for n, schema in enumerate(odd)]
+    knowledge.tools += [{"name": f"get_{n}_page", "inputSchema": schema} for n, schema in enumerate(odd)]
     knowledge.tools += [
         None,
         {"name": 7},
@@ -49,10 +49,10 @@ async def test_an_odd_tool_costs_only_itself(wiki, knowledge):
         {"name": "get_x", "annotations": {"readOnlyHint": "false"}},
     ]
     knowledge.tools += [
-        {"name": "get 語", "description": 7, "annotations": [], "outputSchema": 1, "icons": 2}
+        {"name": "get 語 page", "description": 7, "annotations": [], "outputSchema": 1, "icons": 2}
     ]
     assert (await ask(wiki)).passages
-    assert list(tools(wiki))[len(TOOLS) :] == [*(f"get_{n}" for n in range(len(odd))), "get__"]
+    assert list(tools(wiki))[len(TOOLS) :] == [*(f"get_{n}_page" for n in range(len(odd))), "get___page"]
 
 
 async def test_the_sdk_refuses_the_whole_list_for_one_odd_tool(knowledge):

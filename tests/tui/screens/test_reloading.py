@@ -94,7 +94,7 @@ async def test_a_watched_program_is_forked(project, python, script, number, paid
         if "calling" in script:  # A tool that runs agents has no result to reuse.
             await user.press("ctrl+g")
             await user.sees("Run tools again?")
-        fork = await next_run(user, "ctrl+t" if "calling" in script else "ctrl+g")
+        fork = await next_run(user, "ctrl+y" if "calling" in script else "ctrl+g")
 
         assert (fork.finished.answer, calls_paid_for()) == (answer, paid.split())
         assert (fork.started.parent.handoff, fork.hops[number - 1].handoff.made_by) == (number, "user")

@@ -62,8 +62,16 @@ async def test_a_password_is_neither_shown_nor_stored(team):
         async with dashboard(session) as user:
             await user.ask("Go.")
             await user.sees("Token:", "#ask")
-            await user.paste("open-sesame")
-            await user.sees("•" * 11, "#ask")
+            await user.paste("half")
+            await user.press("escape")
+            await user.ends("cancelled")
+            assert "half" not in user.text()
+
+            await user.press("ctrl+n")
+            await user.ask("Go.")
+            await user.sees("Token:", "#ask")
+            await user.paste("482913")
+            await user.sees("•" * 6, "#ask")
             await user.press("enter")
             await user.ends("completed")
 

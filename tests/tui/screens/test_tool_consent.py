@@ -69,7 +69,7 @@ async def test_a_reload_names_the_tool_and_runs_it_again_only_if_told_to(project
 
         await user.press("f12")
         await user.sees("Run tools again?")
-        await user.press("ctrl+r", "ctrl+t")
+        await user.press("ctrl+r", "ctrl+y")
         await run_number(user, 3)
         await user.press("f12")
         await run_number(user, 4)
@@ -168,7 +168,7 @@ async def test_the_searches_of_a_team_file_are_repeated_without_a_question(harne
 
 
 async def test_a_tool_that_the_program_calls_by_itself_is_not_run_again_unasked(project):
-    direct = 'paid("till", tools=[pay]).tool.pay(euros=3); paid("a")("Thank them.")'
+    direct = 'till = paid("till", tools=[pay]); till.tool.pay(euros=3); paid("a")("Thank them.")'
     source = SHOP.replace("EUROS", "5").replace('team()("Buy.")', direct)
     async with watching(project.script(HELPERS + source)) as user:
         await user.ends("completed")
@@ -178,3 +178,15 @@ async def test_a_tool_that_the_program_calls_by_itself_is_not_run_again_unasked(
         await run_number(user, 2)
 
         assert payments() == ["€3"]
+
+
+async def test_running_a_watched_program_again_asks_too_and_a_doubled_key_does_not_answer(project):
+    async with after_a_payment(project, "watch") as user:
+        await user.sees("exit code 0", "#header")
+        await user.press("ctrl+t")
+        await user.sees("pay", "#tools")
+        await user.press("ctrl+t", "enter", "ctrl+t")
+        await user.click("Run them again")
+        await run_number(user, 2)
+
+        assert payments() == ["€5"]
