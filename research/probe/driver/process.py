@@ -151,6 +151,8 @@ class _Process(Driver):
         if self._exiting:
             return
         self._note_exit()
+        if workers := sys.modules.get("multiprocessing.util"):
+            atexit.unregister(workers._exit_function)  # It would wait for the very processes that must stop.
         atexit._run_exitfuncs()
         # The children come last, or a tool that waits for one would go on to its next step.
         os.posix_spawn("/bin/sh", ["sh", "-c", _END_CHILDREN], {"PATH": os.defpath})

@@ -59,9 +59,9 @@ async def test_stopping_gets_through_to_a_busy_graph():
     with opened(lambda: in_a_graph(agent("writer", Reply("word " * 20_000, chunk=5)))) as session:
         for _ in range(10):
             live = session.ask("Go.")
-            run = await follow(live, lambda event, live=live: event.seq == 20 and live.cancel())
+            run = await follow(live, lambda event, live=live: event.seq == 5 and live.cancel())
 
-            assert run.status == "cancelled"
+            assert (run.status, of_type(run, ev.Notice)) == ("cancelled", [])
 
 
 class Newsroom:

@@ -50,6 +50,13 @@ STUBBORN = f"""{SAVING}
     async def blocks():
         work()
 
+    def in_a_pool():
+        from concurrent.futures import ProcessPoolExecutor
+        save()
+        with ProcessPoolExecutor(1) as pool:
+            open("child", "w").write(str(pool.submit(os.getpid).result()))
+            pool.submit(time.sleep, 600).result()
+
     def reply(request):
         return calls("work") if request.text.endswith("Work.") else request.text
 
@@ -140,7 +147,7 @@ async def test_a_follow_up_knows_the_customer_and_a_new_conversation_does_not(pr
     assert "Akiko" in back.events[-1].answer and "Bruno" not in str(back.events)
 
 
-@pytest.mark.parametrize("tool", ["work", "blocks"])
+@pytest.mark.parametrize("tool", ["work", "blocks", "in_a_pool"])
 async def test_a_tool_that_ignores_a_stop_is_ended_with_its_children_and_nothing_is_lost(project, tool):
     source = f"{STUBBORN}    team = lead({tool}, reply, reply)"
     with opened(team_in(project, source)) as session:
