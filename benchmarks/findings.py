@@ -118,7 +118,7 @@ def play():
 def recorded(path):
     """The state of each scenario's run."""
     # Imported here so that the watched program, which loads this module too, holds none of the product.
-    from research.run import history
+    from research.store import history
 
     program = [sys.executable, "-c", "from benchmarks.findings import play; play()"]
     command = [Path(sys.executable).with_name("research-tui"), "record", "--", *program]
@@ -136,7 +136,7 @@ def judged(path):
         flagged = {each.handoff for each in state.findings if each.kind == "not_forwarded"}
         for number, step in enumerate(scenario["steps"], 1):
             if "lost" in step:
-                assert state.hops[number - 1].handoff.source.startswith(step["agent"]), scenario["id"]
+                assert state.handoffs[number - 1].event.source.startswith(step["agent"]), scenario["id"]
                 yield scenario, number, step["lost"], number in flagged
 
 

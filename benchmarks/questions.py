@@ -22,9 +22,9 @@ from typing import Any
 
 from botocore.loaders import Loader
 
+from research.answers.extractive.wording import NOTHING_RELEVANT
 from research.config.settings import Settings
 from research.engine.session import Session
-from research.models.extractive.wording import NOTHING_RELEVANT
 from research.run.events import RunFinished
 
 FOLDER = Path(__file__).with_suffix("")

@@ -14,7 +14,7 @@ from importlib.util import find_spec
 from pathlib import Path
 
 from benchmarks.targets import MISSED, report
-from research.run import gitleaks, secrets
+from research.text import gitleaks, secrets
 from tests.support.keys import KEYS
 
 SIZE = 100_000

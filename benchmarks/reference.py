@@ -19,8 +19,8 @@ from contextlib import closing
 from operator import mul
 
 from benchmarks.questions import load, sets
+from research.answers.extractive.kinds import kind_of
 from research.config.limits import MEGABYTE
-from research.models.extractive.kinds import kind_of
 from research.sources.full_text import quoted
 from research.sources.reference.confidence import signs
 from research.sources.reference.index import ReferenceIndex

@@ -12,7 +12,7 @@ import traceback
 from contextlib import chdir
 from pathlib import Path
 
-from research.run.logs import log_to_file
+from research.store.logs import log_to_file
 from tests.conftest import FOREIGN
 from tests.support.guard import sitecustomize as guard
 from tests.support.screen import PATIENCE_SECONDS

@@ -18,7 +18,7 @@ import psutil
 
 from benchmarks.dashboard.terminal import Terminal
 from benchmarks.targets import MISSED, report
-from research.run import history
+from research.store import history
 from tests.support.programs import Project, until
 from tests.support.scripted import COMMAND, ROOT
 

@@ -7,7 +7,7 @@ from pathlib import Path
 import pytest
 from hypothesis import HealthCheck, settings
 
-from research.run import secrets
+from research.text import secrets
 from tests.support.guard import sitecustomize as guard
 from tests.support.harness import harness  # noqa: F401
 from tests.support.programs import project, python  # noqa: F401

@@ -13,10 +13,11 @@ from research.config.errors import NoModelError, UsageError
 from research.config.settings import PROVIDERS, Tier
 from research.engine.session import Session
 from research.models.catalog import provider_info
-from research.run import history, secrets
 from research.run.event_source import EventSource, StoredRun
-from research.run.files import Run
+from research.run.state import Run
+from research.store import history
 from research.teams.loading import describe_team, named_teams
+from research.text import secrets
 from tui import process
 from tui.dashboard_app import DashboardApp
 from tui.rendering.wording import team_name

@@ -13,14 +13,14 @@ import click
 
 from research.config.errors import UsageError
 from research.config.settings import PROVIDERS, Settings, load_settings
-from research.run import secrets
-from research.run.text import printable
+from research.text import secrets
+from research.text.display import printable
 from tui import process, run_commands, signals
 
 if TYPE_CHECKING:
-    from research.engine.reuse_plan import ReusePlan
-    from research.engine.watching.record import RecordedProgram
-    from research.engine.watching.terminal import ProgramTerminal
+    from research.observe.reuse_plan import ReusePlan
+    from research.observe.watching.record import RecordedProgram
+    from research.observe.watching.terminal import ProgramTerminal
     from tui.dashboard_app import DashboardApp
 
 _TAKES_A_COMMAND = {"allow_interspersed_args": False}
@@ -78,7 +78,7 @@ def settings_from(flags: dict[str, Any]) -> Settings:
 def plan_from(flags: dict[str, Any]) -> "ReusePlan | None":
     given = _given(flags)
     if "reuse" in given:
-        from research.engine.reuse_plan import ReusePlan
+        from research.observe.reuse_plan import ReusePlan
 
         return ReusePlan.named(given["reuse"], "reuse_tools" in given)
     if "reuse_tools" in given:
@@ -128,9 +128,9 @@ def watch(started: "ProgramTerminal | None", /, command: tuple[str, ...], **flag
 
     For example: research-tui watch -- python app.py
     """
-    from research.engine.watching.launch import check_command
-    from research.engine.watching.terminal import ProgramTerminal
-    from research.engine.watching.watch import WatchedProgram
+    from research.observe.watching.launch import check_command
+    from research.observe.watching.terminal import ProgramTerminal
+    from research.observe.watching.watch import WatchedProgram
 
     check_command(command)
     _need_terminal("record -- COMMAND")
@@ -164,7 +164,7 @@ def record(
     The program keeps its input, output, signals and exit code. With --check, a program's exit code of 0
     gives way to that of `check`. For example: research-tui record --check -- pytest
     """
-    from research.engine.watching.record import RecordedProgram, end_as
+    from research.observe.watching.record import RecordedProgram, end_as
 
     if not check and (receives or allow):
         raise UsageError("--receives and --allow are options of the check. Add --check.")
@@ -203,8 +203,8 @@ for _command in run_commands.COMMANDS:
 
 def _dashboard(flags: dict[str, Any], replayed: str | None = None) -> None:
     from research.engine.session import Session
-    from research.run.files import read_run
-    from research.run.history import find_run
+    from research.store.files import read_run
+    from research.store.history import find_run
 
     run = None if replayed is None else read_run(find_run(replayed))
     session = Session(settings_from(flags), plan_from(flags))
@@ -225,7 +225,7 @@ def _need_terminal(instead: str) -> None:
 
 def _prepare_dashboard() -> None:
     """Before Textual is imported."""
-    from research.run.logs import log_to_file
+    from research.store.logs import log_to_file
 
     log_to_file()
     process.prepare_for_dashboard()
@@ -272,11 +272,11 @@ def _exit_code(work: Callable[[], int | None], on_error: Callable[[str], None] =
 
 def _note_failed_start(problem: str) -> None:
     """The arguments are read by hand, since a bad one may have kept click from finding the command."""
-    from research.run.recording_file import RecordingFile
+    from research.store.recording_file import RecordingFile
 
     ours = [*takewhile("--".__ne__, sys.argv[1:])]
     name = next((word for word in ours if word in cli.commands), None)
     if (name == "record" or (name == "watch" and "--no-record" not in ours)) and not RecordingFile.any_made:
-        from research.run.recordings import note_failed_start
+        from research.store.recordings import note_failed_start
 
         note_failed_start(sys.argv[len(ours) + 2 :], problem)

@@ -12,7 +12,7 @@ from textual.screen import Screen
 
 import styles
 from research.config import paths
-from research.run.files import Run
+from research.run.state import Run
 from tui import process
 from tui.screens import keys
 from tui.screens.dashboard import DashboardScreen

@@ -18,11 +18,11 @@ def _start_program(name: str, command: list[str]) -> object:
 
     try:
         if name == "record":
-            from research.engine.watching.record import RecordedProgram
+            from research.observe.watching.record import RecordedProgram
 
             return RecordedProgram(command)
         if name == "watch" and os.isatty(0) and os.isatty(1):
-            from research.engine.watching.terminal import ProgramTerminal
+            from research.observe.watching.terminal import ProgramTerminal
             from tui import signals
 
             signals.hold()

@@ -12,15 +12,15 @@ from typing import TextIO
 from research.config import limits
 from research.config.errors import UsageError
 from research.config.settings import Settings
-from research.engine.reuse_plan import ReusePlan
 from research.engine.session import Session
-from research.engine.telemetry import flush_telemetry, start_telemetry
+from research.observe.reuse_plan import ReusePlan
+from research.observe.telemetry import flush_telemetry, start_telemetry
 from research.run import events as ev
-from research.run import secrets
 from research.run.jsonl import to_line
-from research.run.logs import log_to_file
-from research.run.text import printable
+from research.store.logs import log_to_file
 from research.teams.status import TeamStatus
+from research.text import secrets
+from research.text.display import printable
 from tui import process, signals
 from tui.rendering import wording
 from tui.terminal_input import TerminalInput

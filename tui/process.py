@@ -9,7 +9,7 @@ import threading
 from contextlib import suppress
 from typing import Any, NoReturn, TextIO
 
-from research.run.text import printable
+from research.text.display import printable
 
 
 class _Terminal(io.FileIO):

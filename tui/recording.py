@@ -7,16 +7,16 @@ from collections import Counter
 from contextlib import suppress
 from typing import TYPE_CHECKING
 
-from research.engine.watching.listener import Listener
-from research.engine.watching.record import RecordedProgram
+from research.observe.watching.listener import Listener
+from research.observe.watching.record import RecordedProgram
 from research.run import events as ev
-from research.run import secrets
-from research.run.logs import log_to_file
-from research.run.text import counted, one_line
+from research.store.logs import log_to_file
+from research.text import secrets
+from research.text.display import counted, one_line
 
 if TYPE_CHECKING:
-    from research.engine.reuse_plan import ReusePlan
-    from research.engine.watching.watched_run import WatchedRun
+    from research.observe.reuse_plan import ReusePlan
+    from research.observe.watching.watched_run import WatchedRun
 
 
 class _Tally:

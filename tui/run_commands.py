@@ -8,12 +8,12 @@ from typing import TYPE_CHECKING, Any
 
 import click
 
-from research.run import secrets
-from research.run.text import printable
+from research.text import secrets
+from research.text.display import printable
 
 if TYPE_CHECKING:
-    from research.checks.verdicts import Criteria
-    from research.run.files import Run
+    from research.analysis.check import Criteria
+    from research.run.state import Run
     from tui.rendering.blocks import Paragraph
 
 _EXCERPT_CELLS = 70
@@ -49,8 +49,8 @@ def runs(search: tuple[str, ...], doomed: tuple[str, ...]) -> None:
 
     Each word must be in a run's question, answer, team, status or id.
     """
-    from research.run.history import delete_run
-    from research.run.search import absent, searched_runs, words_of
+    from research.store.history import delete_run
+    from research.store.search import absent, searched_runs, words_of
     from tui.rendering.wording import RUNS_HEADING, run_line
 
     if doomed:
@@ -82,7 +82,7 @@ def export(run: str, form: str) -> None:
     RUN is an id, `last` or a file. reply gives the answer as plain text for a mail, jsonl the events, trace
     the handoffs and mermaid a diagram.
     """
-    from research.run.export import FORMATS
+    from research.answers.export import FORMATS
 
     click.echo(FORMATS[form][1](_read(run)).encode(), nl=False)
 
@@ -95,11 +95,11 @@ def follow(run: str, text: str) -> None:
 
     Case, spacing, escaping and Unicode forms do not matter. Exits 1 if it appears nowhere.
     """
-    from research.checks import following
+    from research.analysis import follow
     from tui.rendering.trail import about_trail
 
     state = _read(run).state()
-    trail = following.follow(state, _decoded(text))
+    trail = follow.follow(state, _decoded(text))
     _print(about_trail(state, trail))
     sys.exit(0 if trail.sightings else 1)
 
@@ -112,7 +112,7 @@ def diff(old: str, new: str) -> None:
 
     Words that only the first has are marked [-so-], and those that only the second has {+so+}.
     """
-    from research.checks.differences import compare
+    from research.analysis.diff import compare
     from tui.rendering.difference import about_difference
 
     _print(about_difference(compare(_read(old), _read(new))))
@@ -124,7 +124,7 @@ def with_criteria(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def criteria_from(receives: Iterable[str], allow: Iterable[str]) -> "Criteria":
-    from research.checks.verdicts import Allowance, Criteria, Expectation
+    from research.analysis.check import Allowance, Criteria, Expectation
 
     expectations = [Expectation.parse(_decoded(each)) for each in receives]
     return Criteria(expectations, [Allowance.parse(_decoded(each)) for each in allow])
@@ -145,8 +145,8 @@ def check(names: tuple[str, ...], receives: tuple[str, ...], allow: tuple[str, .
 
 def check_runs(names: Iterable[str], criteria: "Criteria") -> int:
     """Prints each verdict as it is reached, and returns the exit code."""
-    from research.checks.selection import Fault, Selection
-    from research.checks.verdicts import Tally
+    from research.analysis.check import Tally
+    from research.analysis.check_targets import Fault, Selection
     from tui.rendering.verdict import about_fault, about_tally, about_verdict
 
     selection, tally = Selection(names), Tally(criteria)
@@ -166,8 +166,8 @@ COMMANDS = (runs, export, follow, diff, check)
 
 
 def _read(name: str) -> "Run":
-    from research.run.files import read_run
-    from research.run.history import find_run
+    from research.store.files import read_run
+    from research.store.history import find_run
 
     return read_run(find_run(name))
 

@@ -1,8 +1,8 @@
 """The application for `watch`."""
 
 from research.run.event_source import StoredRun
-from research.run.files import Run
 from research.run.program import Program
+from research.run.state import Run
 from tui.dashboard_app import DashboardApp
 from tui.screens.watch import WatchScreen
 

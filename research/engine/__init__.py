@@ -1,1 +1,1 @@
-"""Runs a team and turns what it does into events."""
+"""Starts runs on a team file or a Python team, and checks the set-up for `doctor`."""

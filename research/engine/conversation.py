@@ -2,11 +2,11 @@
 
 from msgspec import structs
 
+from research.answers.citing import in_reading_order, renumbered
 from research.run import events as ev
-from research.run.citing import in_reading_order, renumbered
 from research.run.side_effects import tools_with_effects
 from research.run.state import RunState
-from research.run.text import as_json, one_line
+from research.text.display import as_json, one_line
 
 TURNS_KEPT = 10
 SOURCES_KEPT = 40

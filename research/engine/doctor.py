@@ -13,15 +13,15 @@ from strands.types.tools import ToolSpec
 from research.config import paths
 from research.config.errors import UsageError
 from research.config.settings import Settings
-from research.models.calibration import calibrate
 from research.models.failures import StreamCutError, advise, model_and_location
 from research.models.providers import Models
 from research.probe.exceptions import describe_error
 from research.probe.models import describe_model
-from research.run import secrets
 from research.sources.pool import SourcePool
 from research.teams.loading import Team, load_team, sources_of
+from research.teams.rules.reviewer_trial import calibrate
 from research.teams.status import Check
+from research.text import secrets
 
 _log = logging.getLogger(__name__)
 _GREETING: Messages = [{"role": "user", "content": [{"text": "Reply with the word OK."}]}]

@@ -6,16 +6,16 @@ import threading
 from concurrent.futures import Future
 from typing import Any
 
-from research.engine.observation import ObservedRun
 from research.engine.team_process import TeamProcess
-from research.engine.telemetry import export_span
-from research.engine.watching.exits import how_it_ended
+from research.observe.observation import ObservedRun
+from research.observe.telemetry import export_span
+from research.observe.watching.exits import how_it_ended
 from research.probe.exceptions import describe_error
 from research.probe.scope import Fact
 from research.run import events as ev
-from research.run import secrets
-from research.run.text import one_line
 from research.teams.status import Console
+from research.text import secrets
+from research.text.display import one_line
 
 _log = logging.getLogger(__name__)
 _PROMPT_CHARACTERS = 10_000

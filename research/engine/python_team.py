@@ -9,20 +9,19 @@ from concurrent.futures import Future
 
 from research.config import limits
 from research.config.errors import UsageError
-from research.engine import swarm_state
 from research.engine.loaded_team import LoadedTeam
-from research.engine.observation import ObservedRun
-from research.engine.outcome import Outcome
-from research.engine.pausing import PauseControl
-from research.engine.reuse_plan import ReusePlan
-from research.engine.run_order import RunOrder
-from research.engine.stop_reasons import inner_shortfalls
-from research.engine.team_outcome import agent_outcome, team_outcome
-from research.engine.watching.env_files import remember_env_files, usual_env_files
+from research.engine.run_request import RunRequest
+from research.observe import swarm_state
+from research.observe.observation import ObservedRun
+from research.observe.outcome import Outcome, agent_outcome, team_outcome
+from research.observe.pausing import PauseControl
+from research.observe.reuse_plan import ReusePlan
+from research.observe.shapes import AgentNames, first_name, shape_of
+from research.observe.stop_reasons import inner_shortfalls
+from research.observe.watching.env_files import remember_env_files, usual_env_files
 from research.probe.scope import Fact
 from research.run import events as ev
 from research.run.journal import Journal
-from research.run.shapes import AgentNames, first_name, shape_of
 from research.teams.status import Console, ReloadError
 
 _STOPPING_SECONDS = 1
@@ -55,11 +54,11 @@ class PythonTeam:
         self._forgotten: dict[str, str] = {}
         """The questions of the runs that an object does not remember, as they broke off."""
 
-    async def prepare(self, name: str, order: RunOrder | None, afresh: bool) -> None:
+    async def prepare(self, name: str, request: RunRequest | None, afresh: bool) -> None:
         """Readies the team for this order, or with none for a new conversation. Raises UsageError."""
         if afresh:
             self._broken.discard(name)
-        if afresh or not self._can_serve(name, order):
+        if afresh or not self._can_serve(name, request):
             self.leave()
             remember_env_files(usual_env_files([name.rpartition(":")[0]]))
             self._team = LoadedTeam(name, self._console, asyncio.get_running_loop())
@@ -67,7 +66,7 @@ class PythonTeam:
         # One process may read the files that another has yet to save, or need its locks and ports.
         await asyncio.to_thread(self.wait_for_exits)
         try:
-            await self._build(self._team, order)
+            await self._build(self._team, request)
         except UsageError as error:
             self.leave()
             if afresh and name in self._sources:
@@ -75,21 +74,21 @@ class PythonTeam:
                 raise ReloadError(f"{error} The team stays as it was.") from None
             raise
 
-    def passed_over(self, order: RunOrder, run_id: str) -> None:
+    def passed_over(self, request: RunRequest, run_id: str) -> None:
         """This run ended before the team was asked, and the conversation goes on from it."""
-        if self._team and self._team.runs and self._can_serve(self._team.name, order):
+        if self._team and self._team.runs and self._can_serve(self._team.name, request):
             self._team.runs.append(run_id)
 
-    async def run(self, journal: Journal, pauses: PauseControl, order: RunOrder) -> Outcome:
+    async def run(self, journal: Journal, pauses: PauseControl, request: RunRequest) -> Outcome:
         team, built, self._built = self._team, self._built, None
-        started, run = journal.state.started, ObservedRun(journal, pauses, order.plan)
+        started, run = journal.state.started, ObservedRun(journal, pauses, request.plan)
         assert team and built and started
         # The team has the first claim to its names.
         subject = run.translator.names.assign(copy.deepcopy(built.result()["subject"]))
         team.open_run(run)
-        known, question = len(run.translator.invocations), self._question(started, order)
-        if order.fork:
-            journal.emit(handoff := order.fork.handoff)
+        known, question = len(run.translator.invocations), self._question(started, request)
+        if request.fork:
+            journal.emit(handoff := request.fork.handoff)
             resume = swarm_state.saved_at(journal.state, subject["nodes"], [handoff])
             question |= {"resume": resume, "question": resume["current_task"], "history": [], "forgotten": []}
         team.runs.append(started.run_id)
@@ -103,7 +102,7 @@ class PythonTeam:
             self._note_memory(team, asking, started)
         if team.carried and subject["kind"] in _KEPT:
             journal.emit(ev.Notice(_REUSED.format(*_KEPT[subject["kind"]])))
-        inherited = len(question["resume"]["node_history"]) if order.fork else 0
+        inherited = len(question["resume"]["node_history"]) if request.fork else 0
         outcome = _outcome(done, run, first_name(subject), known, inherited)
         outcome.shortfalls += run.reuse.shortfalls if run.reuse else []
         return outcome
@@ -127,18 +126,18 @@ class PythonTeam:
                 team.process.has_exited(_EXIT_SECONDS)
             self._leaving = [each for each in self._leaving if each is not team]
 
-    def _can_serve(self, name: str, order: RunOrder | None) -> bool:
+    def _can_serve(self, name: str, request: RunRequest | None) -> bool:
         team = self._team
         if not team or team.name != name or team.is_spent:
             return False
-        if order and order.fork:
-            return order.fork.parent.run_id in team.runs or not team.runs
-        return not team.runs or bool(order and order.follows == team.runs[-1])
+        if request and request.fork:
+            return request.fork.parent.run_id in team.runs or not team.runs
+        return not team.runs or bool(request and request.follows == team.runs[-1])
 
-    async def _build(self, team: LoadedTeam, order: RunOrder | None) -> None:
+    async def _build(self, team: LoadedTeam, request: RunRequest | None) -> None:
         if not self._built:
             sources = self._sources[team.name] if team.name in self._broken else {}
-            plan = order.plan if order else self._plan
+            plan = request.plan if request else self._plan
             self._built = team.build(sources, _rehearsal(plan) if plan else None)
         built = await asyncio.wrap_future(self._built)
         if problem := built.get("problem") or built.get("ending"):
@@ -150,8 +149,8 @@ class PythonTeam:
         if team.name not in self._broken:
             self._sources[team.name] = built["sources"] or self._sources.get(team.name, {})
 
-    def _question(self, started: ev.RunStarted, order: RunOrder) -> Fact:
-        repeated = order.plan.runs[0].started.run_id if order.plan and order.repeats else None
+    def _question(self, started: ev.RunStarted, request: RunRequest) -> Fact:
+        repeated = request.plan.runs[0].started.run_id if request.plan and request.repeats else None
         forgotten = self._forgotten.get(started.follows or "")
         history = [(turn.question, turn.answer) for turn in started.history]
         return {
@@ -160,7 +159,7 @@ class PythonTeam:
             # After a run that broke off, an object starts where that one did, and is told of it as a turn.
             "memory": self._memories.get(repeated or (forgotten and started.follows) or ""),
             "forgotten": [turn for turn in history[-1:] if turn[0] == forgotten],
-            "reusing": order.plan is not None,
+            "reusing": request.plan is not None,
             "resume": None,
         }
 
@@ -187,7 +186,7 @@ class PythonTeam:
 
 def _rehearsal(plan: ReusePlan) -> ObservedRun:
     """A run that nobody sees, since the real one cannot open until the team has been built."""
-    journal = Journal(lambda event: None, False, lambda state: lambda event: [])
+    journal = Journal(lambda event: None, None, lambda state: lambda event: [])
     journal.open([ev.RunStarted(ev.FORMAT, "", "", "")])
     return ObservedRun(journal, PauseControl(), plan.for_loading())
 

@@ -8,15 +8,12 @@ from msgspec import structs
 from research.config.errors import UsageError
 from research.config.settings import Settings
 from research.engine.doctor import check_credentials
-from research.engine.observation import Observation
-from research.engine.outcome import Outcome
-from research.engine.pausing import PauseControl
-from research.engine.rules.context import RuleContext, TeamResources
-from research.engine.rules.search_tools import stock_tool
-from research.engine.rules.team_run import run_team
-from research.engine.run_order import RunOrder
+from research.engine.run_request import RunRequest
 from research.models.prices import cost
 from research.models.providers import Models
+from research.observe.observation import Observation
+from research.observe.outcome import Outcome
+from research.observe.pausing import PauseControl
 from research.probe.models import describe_model
 from research.probe.patches import install
 from research.run import events as ev
@@ -25,6 +22,9 @@ from research.sources.passages import Health
 from research.sources.pool import SourcePool
 from research.teams.definition import OWN_TOOLS, TeamDefinition
 from research.teams.loading import Team, sources_of
+from research.teams.rules.context import RuleContext, TeamResources
+from research.teams.rules.search_tools import stock_tool
+from research.teams.rules.team_run import run_team
 
 
 class TeamRunner:
@@ -65,12 +65,12 @@ class TeamRunner:
         self._settings, self._models = settings, models
         self._team = None
 
-    async def run(self, journal: Journal, pauses: PauseControl, order: RunOrder) -> Outcome:
+    async def run(self, journal: Journal, pauses: PauseControl, request: RunRequest) -> Outcome:
         assert self._loaded
-        observation, outcome = Observation(journal, pauses, order.plan), None
+        observation, outcome = Observation(journal, pauses, request.plan), None
         try:
             with observation.probe.listening():
-                fork = order.fork.handoff if order.fork else None
+                fork = request.fork.handoff if request.fork else None
                 outcome = await run_team(RuleContext(self._loaded, observation), fork)
             outcome.shortfalls += observation.reuse.shortfalls if observation.reuse else []
             return outcome

@@ -11,29 +11,28 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
-from research.checks.handoffs import HandoffChecks
+from research.analysis.findings.handoffs import HandoffChecks
 from research.config import limits, paths
 from research.config.errors import UsageError
-from research.config.provider_settings import ProviderSettings
-from research.config.settings import Settings
+from research.config.settings import ProviderSettings, Settings
 from research.engine.conversation import follow_up
 from research.engine.engine_thread import EngineThread
-from research.engine.forking import Fork
-from research.engine.live_run import LiveRun
-from research.engine.outcome import conclude, finish
-from research.engine.pausing import PauseControl
-from research.engine.reuse_plan import ReusePlan, latest_first
-from research.engine.run_order import RunOrder
-from research.engine.telemetry import flush_telemetry, is_exporting, start_telemetry
+from research.engine.run_request import RunRequest
+from research.observe.forking import Fork
+from research.observe.live_run import LiveRun
+from research.observe.outcome import finish
+from research.observe.pausing import PauseControl
+from research.observe.reuse_plan import ReusePlan, latest_first
+from research.observe.telemetry import flush_telemetry, is_exporting, start_telemetry
 from research.run import events as ev
-from research.run import secrets
 from research.run.controls import Edit, PauseMode
-from research.run.files import Run, new_run_id
 from research.run.journal import Journal
 from research.run.side_effects import ToolRule
-from research.run.state import RunState
+from research.run.state import Run, RunState
+from research.store.files import Recorder, new_run_id
 from research.teams.loading import Team, load_team, sources_of
 from research.teams.status import Check, Console, ReloadError, TeamStatus
+from research.text import secrets
 
 if TYPE_CHECKING:
     from research.engine.python_team import PythonTeam
@@ -138,11 +137,11 @@ class Session:
             raise UsageError(f"The question is over the limit of {limit:,} characters. Shorten it.")
         if previous and previous.started and (events := self._unredacted.get(previous.started.run_id)):
             previous = RunState.of(events)
-        return self._begin(RunOrder(question.strip(), previous, plan=plan or self._plan))
+        return self._begin(RunRequest(question.strip(), previous, plan=plan or self._plan))
 
     def fork(self, fork: Fork, plan: ReusePlan | None = None) -> LiveRun:
         """Runs on the current team, which the caller has made the parent's."""
-        return self._begin(RunOrder(fork.parent.question, fork=fork, plan=plan))
+        return self._begin(RunRequest(fork.parent.question, fork=fork, plan=plan))
 
     def rerun(
         self,
@@ -161,7 +160,7 @@ class Session:
         if fork := Fork.of(run, number, edit):
             return self.fork(fork, only_tools)
         plan = ReusePlan([run], False, number, edit, tools)
-        return self._begin(RunOrder(run.started.question, plan=plan, repeats=True))
+        return self._begin(RunRequest(run.started.question, plan=plan, repeats=True))
 
     def repeat(self, run: Run, pause_mode: PauseMode = "never", tools: ToolRule | None = None) -> LiveRun:
         """Like `rerun`, but with reuse, on the team loaded afresh. After an error, the old one stays."""
@@ -169,7 +168,7 @@ class Session:
         self.pauses.mode = pause_mode
         self._repeated = latest_first([self._whole(run)], self._repeated)
         plan = ReusePlan(self._repeated, bool(self._plan and self._plan.tools), rule=tools)
-        return self._begin(RunOrder(run.started.question, plan=plan, repeats=True))
+        return self._begin(RunRequest(run.started.question, plan=plan, repeats=True))
 
     def ask_full_team(self, run: Run, pause_mode: PauseMode = "never") -> LiveRun:
         """Asks a quick run's question again, with its sources but not its answer. The current team stays."""
@@ -177,7 +176,7 @@ class Session:
         sources_of(team := load_team(quick.full_team if quick else self.team.name), self.settings)
         self.pauses.mode = pause_mode
         previous = replace(self._whole(run).state(), finished=None)
-        return self._begin(RunOrder(run.started.question, previous, plan=self._plan), team)
+        return self._begin(RunRequest(run.started.question, previous, plan=self._plan), team)
 
     def close(self) -> None:
         """From any thread."""
@@ -199,10 +198,10 @@ class Session:
         self.team, examples = team, team.definition.examples if team.definition else ()
         self._report(name=team.name, shape=team.shape, examples=examples, problem="")
 
-    def _begin(self, order: RunOrder, team: Team | None = None) -> LiveRun:
+    def _begin(self, request: RunRequest, team: Team | None = None) -> LiveRun:
         shape = team.shape if team else self.status.shape
-        run = LiveRun(order.question, shape, self.pauses, asyncio.get_running_loop(), self.rerun)
-        run.on_cancel = self._engine.spawn(self._run(run, team or self.team, order))
+        run = LiveRun(request.question, shape, self.pauses, asyncio.get_running_loop(), self.rerun)
+        run.on_cancel = self._engine.spawn(self._run(run, team or self.team, request))
         return run
 
     def _report(self, **changes: Any) -> None:
@@ -224,11 +223,13 @@ class Session:
             self._runner.connects_early = not (self._plan and self._plan.tools)
         return self._runner
 
-    async def _prepare(self, team: Team, order: RunOrder | None, afresh: bool) -> "TeamRunner | PythonTeam":
+    async def _prepare(
+        self, team: Team, request: RunRequest | None, afresh: bool
+    ) -> "TeamRunner | PythonTeam":
         async with self._preparing:
             try:
                 runner = await (
-                    self._ready_file(team) if team.definition else self._ready_python(team, order, afresh)
+                    self._ready_file(team) if team.definition else self._ready_python(team, request, afresh)
                 )
             except UsageError as error:
                 problem = secrets.redact(str(error))
@@ -245,44 +246,48 @@ class Session:
         await (runner := await self._loaded_runner()).prepare(team)
         return runner
 
-    async def _ready_python(self, team: Team, order: RunOrder | None, afresh: bool) -> "PythonTeam":
+    async def _ready_python(self, team: Team, request: RunRequest | None, afresh: bool) -> "PythonTeam":
         if self._runner:
             await self._runner.close()
         if not self._python:
             self._python = (await asyncio.to_thread(_import_python_team, self.settings.offline))(
                 self.console, self._plan
             )
-        await self._python.prepare(team.name, order, afresh)
+        await self._python.prepare(team.name, request, afresh)
         return self._python
 
-    async def _run(self, run: LiveRun, team: Team, order: RunOrder) -> None:
+    async def _run(self, run: LiveRun, team: Team, request: RunRequest) -> None:
         def deliver(event: ev.Event) -> None:
             # Kept for follow-ups and forks, whose models are given what this run's were.
             if journal.redactor.changed:
                 self._unredacted[run_id] = journal.events
             run.deliver(event)
 
-        journal = Journal(deliver, self.settings.record, HandoffChecks)
+        journal = Journal(deliver, Recorder() if self.settings.record else None, HandoffChecks)
         run_id = new_run_id(time.time())
         today, searches = date.today().isoformat(), bool(team.definition and team.definition.searches)
-        started = ev.RunStarted(ev.FORMAT, run_id, run.question, team.name, team.shape, today=today)
+        origin: ev.Origin = "team_file" if team.definition else "python_team"
+        started = ev.RunStarted(
+            ev.FORMAT, run_id, run.question, team.name, team.shape, today=today, origin=origin
+        )
 
         def end(status: ev.Status, reason: str) -> None:
             with journal.lock:
                 if journal.state.started is None:
-                    journal.emit(follow_up(started, order.previous, searches)[0])
+                    journal.emit(follow_up(started, request.previous, searches)[0])
                     if self._python:
-                        self._python.passed_over(order, run_id)
+                        self._python.passed_over(request, run_id)
                 finish(journal, status, reason)
 
         self._endings.add(end)
         try:
-            runner = await self._prepare(team, order, order.repeats)
+            runner = await self._prepare(team, request, request.repeats)
             started = structs.replace(started, shape=runner.shape, provider=runner.provider)
-            journal.open(order.opening(started, searches))
+            journal.open(request.opening(started, searches))
             if notice := start_telemetry(self.settings.offline):
                 journal.emit(ev.Notice(notice))
-            conclude(journal, await runner.run(journal, self.pauses, order))
+            outcome = await runner.run(journal, self.pauses, request)
+            outcome.conclude(journal)
         except asyncio.CancelledError:
             end("cancelled", _STOPPED)
         except UsageError as error:

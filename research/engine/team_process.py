@@ -14,8 +14,8 @@ from collections.abc import Callable
 from contextlib import suppress
 
 from research.config.errors import UsageError
-from research.engine.telemetry import is_exporting
-from research.engine.watching.launch import BOOT_FOLDER, Launch
+from research.observe.telemetry import is_exporting
+from research.observe.watching.launch import BOOT_FOLDER, Launch
 from research.probe.channel import receive_facts, send_command
 from research.probe.scope import Fact
 

@@ -1,1 +1,1 @@
-"""Model providers, their prices and failures, and the extractive model."""
+"""Model providers, with their prices and failures."""

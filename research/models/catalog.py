@@ -99,8 +99,8 @@ _PROVIDERS = {
     ),
     "extractive": ProviderInfo(
         "extractive",
-        ("research.models.extractive.model.ExtractiveModel",),
-        "research.models.extractive.model:ExtractiveProvider",
+        ("research.answers.extractive.model.ExtractiveModel",),
+        "research.answers.extractive.model:ExtractiveProvider",
         description="No model and no account: answers are quotations.",
         quotes_only=True,
         free=True,

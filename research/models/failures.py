@@ -8,8 +8,8 @@ from research.config import paths
 from research.models.catalog import endpoint_of, provider_of
 from research.models.remedies import REMEDIES, Remedy, profile_flag
 from research.probe.exceptions import describe_error
-from research.run import secrets
-from research.run.text import one_line
+from research.text import secrets
+from research.text.display import one_line
 
 _QUOTED_CHARACTERS = 400
 _OUR_SETTING = re.compile(r"--(?:model|provider|offline)|under \[|research-tui")

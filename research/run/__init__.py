@@ -1,1 +1,1 @@
-"""A run: its events, their fold into state, and its files."""
+"""A run: its events, the state that they add up to, and the journal that numbers and redacts them."""

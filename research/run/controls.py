@@ -9,12 +9,11 @@ from typing import Any, Literal
 from msgspec import structs
 
 from research.config.errors import UsageError
-from research.run import secrets
-from research.run.early_work import is_early_draft
 from research.run.events import Handoff, TeamShape
 from research.run.jsonl import scrubbed
-from research.run.records import Hop
-from research.run.state import RunState
+from research.run.records import HandoffRecord
+from research.run.state import RunState, is_early_draft
+from research.text import secrets
 
 Control = Literal["cancel", "pause", "resume", "fork"]
 PauseMode = Literal["never", "next", "each"]
@@ -50,55 +49,58 @@ def can_pause(shape: TeamShape) -> bool:
     return shape.kind != "graph" or shape.edges is None or shape.orchestrator is not None
 
 
-def can_resume(state: RunState, hop: Hop) -> bool:
+def can_resume(state: RunState, handoff: HandoffRecord) -> bool:
     """Whether a fork can start at this handoff. To reach any other, it repeats the run with reuse."""
-    return any(each.number == hop.number for each in _resumable(state))
+    return any(each.number == handoff.number for each in _resumable(state))
 
 
-def _resumable(state: RunState) -> list[Hop]:
-    if not state.started or state.started.command:
+def _resumable(state: RunState) -> list[HandoffRecord]:
+    if not state.started or state.origin == "watched":
         return []
     shape = state.started.shape  # That of the team which a fork builds again.
-    if shape.steered:
-        return [hop for hop in state.hops if hop.handoff.kind != "edge"]
+    if state.origin == "team_file":
+        return [handoff for handoff in state.handoffs if handoff.event.kind != "edge"]
     if shape.kind != "swarm":
         return []
-    own = takewhile(lambda hop: hop.handoff.kind == "swarm" and hop.handoff.source in shape.names, state.hops)
+    own = takewhile(
+        lambda handoff: handoff.event.kind == "swarm" and handoff.event.source in shape.names, state.handoffs
+    )
     interrupted = min((call.started.seq for call in state.tool_calls if not call.finished), default=inf)
-    return [hop for hop in own if hop.handoff.seq <= interrupted]
+    return [handoff for handoff in own if handoff.event.seq <= interrupted]
 
 
-def why_no_fork(state: RunState, hop: Hop) -> str:
+def why_no_fork(state: RunState, handoff: HandoffRecord) -> str:
     """Empty if the run can be forked there."""
-    handoff, after = hop.handoff, [each.handoff for each in state.hops[hop.number : hop.number + 1]]
-    if can_resume(state, hop):
+    event, after = (
+        handoff.event,
+        [each.event for each in state.handoffs[handoff.number : handoff.number + 1]],
+    )
+    if can_resume(state, handoff):
         return ""
-    if handoff.kind == "return" and [("return", handoff.tool_use_id)] == [
-        (h.kind, h.tool_use_id) for h in after
-    ]:
-        return f"The tool did not return what {handoff.source} said. Fork the tool's last return instead."
-    if handoff.kind == "edge" and hop.first_call and not hop.first_call.started:
-        return f"{handoff.target} is a custom node or a remote agent, whose input cannot be changed."
-    if handoff.kind == "call" and not handoff.message:
-        return f"{handoff.target} was not called with a text, so there is nothing to edit."
+    if event.kind == "return" and [("return", event.tool_use_id)] == [(h.kind, h.tool_use_id) for h in after]:
+        return f"The tool did not return what {event.source} said. Fork the tool's last return instead."
+    if event.kind == "edge" and handoff.first_call and not handoff.first_call.started:
+        return f"{event.target} is a custom node or a remote agent, whose input cannot be changed."
+    if event.kind == "call" and not event.message:
+        return f"{event.target} was not called with a text, so there is nothing to edit."
     return ""
 
 
-def fork_targets(state: RunState, hop: Hop) -> list[str]:
-    shape = state.started.shape if state.started and can_resume(state, hop) else state.shape
-    return shape.targets_for(hop.handoff)
+def fork_targets(state: RunState, handoff: HandoffRecord) -> list[str]:
+    shape = state.started.shape if state.started and can_resume(state, handoff) else state.shape
+    return shape.targets_for(handoff.event)
 
 
-def retry_point(state: RunState) -> Hop | None:
+def retry_point(state: RunState) -> HandoffRecord | None:
     """The last handoff before things went wrong. None means that the question has to be asked again."""
     usable = _resumable(state)
     if not usable:
         return None
-    later = (visit for visit in state.visits if visit.seq > usable[0].handoff.seq)
+    later = (visit for visit in state.visits if visit.seq > usable[0].event.seq)
     visits = (visit for visit in later if not is_early_draft(state, visit))
     if broke := next((visit for visit in visits if visit.outcome != "done"), None):
-        return [hop for hop in usable if hop.handoff.seq < broke.seq][-1]
+        return [handoff for handoff in usable if handoff.event.seq < broke.seq][-1]
     # From a return that reports a limit, only the answer would be written again.
-    last = usable[-1].handoff
+    last = usable[-1].event
     stopped = last.kind == "return" and "stopped" in last.context
     return usable[-2] if stopped and len(usable) > 1 else usable[-1]

@@ -4,8 +4,8 @@ from collections.abc import AsyncIterator, Callable
 
 from research.run import events as ev
 from research.run.controls import Control, Edit, PauseMode
-from research.run.files import Run
 from research.run.side_effects import ToolRule
+from research.run.state import Run
 
 Rerun = Callable[[Run, int | None, Edit | None, PauseMode, ToolRule | None], "EventSource"]
 
@@ -73,5 +73,7 @@ class EventSource:
 class StoredRun(EventSource):
     def __init__(self, run: Run, rerun: Rerun | None = None) -> None:
         # Only the program itself could run a watched program's agents again.
-        super().__init__(run.started.question, run.started.shape, None if run.started.command else rerun)
+        super().__init__(
+            run.started.question, run.started.shape, None if run.started.origin == "watched" else rerun
+        )
         self.events, self.status = run.events, run.status

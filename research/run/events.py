@@ -18,6 +18,8 @@ FEED_TOOL = "search_feeds"
 SEARCH_FIRST = "search_first"
 
 Status = Literal["completed", "partial", "failed", "cancelled"]
+Origin = Literal["team_file", "python_team", "watched", "traced"]
+"""What made a run. We enforce the rules of a team file, and only observe the others."""
 VisitOutcome = Literal["done", "failed", "stopped"]
 VisitId = int | UnsetType
 Packed = tuple[int, ...]
@@ -65,8 +67,8 @@ class TeamShape(Struct, frozen=True):
     edges: tuple[tuple[str, str], ...] | None = None
     """None when any agent may hand to any other."""
     orchestrator: str | None = None
-    steered: bool = False
-    """True for a team file, whose rules we enforce. False for a Python team, which we only observe."""
+    from_team_file: bool = field(default=False, name="steered")
+    """For a team that has no run yet. A run has its `origin`."""
 
     @property
     def names(self) -> list[str]:
@@ -75,11 +77,13 @@ class TeamShape(Struct, frozen=True):
     @property
     def is_quick(self) -> bool:
         """One agent, which writes from a rule's search with no review."""
-        return self.steered and any(SEARCH_FIRST in member.tools for member in self.agents)
+        return self.from_team_file and any(SEARCH_FIRST in member.tools for member in self.agents)
 
     def targets_for(self, handoff: "Handoff") -> list[str]:
         """Whom the user may send this handoff to instead."""
-        if handoff.kind != "swarm" and not (handoff.kind == "call" and self.steered and self.kind != "graph"):
+        if handoff.kind != "swarm" and not (
+            handoff.kind == "call" and self.from_team_file and self.kind != "graph"
+        ):
             return [handoff.target]
         return [name for name in self.names if name != self.orchestrator]
 
@@ -135,6 +139,7 @@ class RunStarted(Event, frozen=True):
     """Shared by all the runs that came from one start of a watched program."""
     reuses: str | UnsetType = UNSET
     """The id of the run whose replies answer this one's equal requests."""
+    origin: Origin | UnsetType = UNSET
 
 
 class TeamChanged(Event, frozen=True):

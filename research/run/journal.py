@@ -8,33 +8,45 @@ import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
 from operator import eq
-from typing import Any
+from typing import Any, Protocol
 
 from msgspec import structs
 
 from research.run import events as ev
-from research.run import secrets
-from research.run.files import NOT_RECORDED, Recorder
 from research.run.jsonl import scrubbed
 from research.run.pieces import Packer
 from research.run.records import Request, Visit
 from research.run.redaction import Redactor
 from research.run.state import RunState
+from research.text import secrets
 
 Checker = Callable[[ev.Event], list[ev.Finding]]
 
 
+class EventWriter(Protocol):
+    """Where a run is stored."""
+
+    def write(self, event: ev.Event) -> None: ...
+
+    def close(self) -> None: ...
+
+
 class Journal:
     def __init__(
-        self, deliver: Callable[[ev.Event], object], record: bool, checks: Callable[[RunState], Checker]
+        self,
+        deliver: Callable[[ev.Event], object],
+        recorder: EventWriter | None,
+        checks: Callable[[RunState], Checker],
     ) -> None:
         self.state = RunState()
         self.events: list[ev.Event] = []
         pieces: dict[str, str] = {}
         self.redactor = Redactor(pieces)
         self.lock = threading.RLock()
+        self.why_not_recorded = ""
+        """Set once writing has failed. The run goes on, but its file is missing or cut short."""
         self._deliver = deliver
-        self._recorder = Recorder() if record else None
+        self._recorder = recorder
         self._check = checks(self.state)
         self._packer = Packer(shared=pieces)
         self._held: dict[int, str] = {}
@@ -149,5 +161,6 @@ class Journal:
                 self._recorder.write(event)
         except OSError as error:
             where = f" ({error.filename})" if error.filename else ""
-            text = f"{NOT_RECORDED}{error.strerror}{where}. Save its answer to keep it."
+            self.why_not_recorded = f"{error.strerror}{where}"
+            text = f"This run is not being recorded: {self.why_not_recorded}. Save its answer to keep it."
             self._warning = ev.Notice(text, warning=True)

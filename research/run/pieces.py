@@ -11,7 +11,7 @@ from typing import Any
 from research.config import limits
 from research.probe.plain import plain_data
 from research.run.events import Packed
-from research.run.text import as_json
+from research.text.display import as_json
 
 _LONGEST = 1000
 _PARAGRAPH_END = r"\n\n"

@@ -4,7 +4,7 @@ import time
 
 from research.run import events as ev
 from research.run.event_source import EventSource
-from research.run.records import Hop
+from research.run.records import HandoffRecord
 from research.run.state import RunState
 
 RUNS_LISTED = 100
@@ -37,7 +37,7 @@ class Playback:
         return bool(self.status) and self.position == len(self.events)
 
     @property
-    def first_flagged(self) -> Hop | ev.Finding | None:
+    def first_flagged(self) -> HandoffRecord | ev.Finding | None:
         """Once a run is over, its first handoff with a finding is the one worth seeing."""
         flagged = (item for item in self.state.log if isinstance(item, ev.Finding) or item.findings)
         return next(flagged, None) if self.over else None

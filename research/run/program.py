@@ -6,11 +6,11 @@ import shlex
 import time
 from collections.abc import Callable, Sequence
 
-from research.run import secrets
 from research.run.controls import Edit, PauseMode
 from research.run.event_source import EventSource
-from research.run.files import Run
 from research.run.side_effects import ToolRule
+from research.run.state import Run
+from research.text import secrets
 
 OUTPUT_CHARACTERS = 400_000
 QUIET_SECONDS = 0.25

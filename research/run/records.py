@@ -5,7 +5,7 @@ from functools import cached_property
 from typing import Any
 
 from research.run import events as ev
-from research.run.text import as_json
+from research.text.display import as_json
 
 
 @dataclass
@@ -55,7 +55,7 @@ class Visit:
     review: ev.Review | None = None
     new_sources: int = 0
     reused: int = 0
-    arrivals: list["Hop"] = field(default_factory=list, compare=False, repr=False)
+    arrivals: list["HandoffRecord"] = field(default_factory=list, compare=False, repr=False)
     """The handoffs that led to it."""
     last_call: ModelCall | None = None
     retry: ev.Retrying | None = None
@@ -103,11 +103,11 @@ class Visit:
 
 
 @dataclass
-class Hop:
+class HandoffRecord:
     """A handoff with the visits on either side of it."""
 
     number: int
-    handoff: ev.Handoff
+    event: ev.Handoff
     sender: Visit | None
     receiver: Visit | None = None
     findings: list[ev.Finding] = field(default_factory=list)
@@ -115,7 +115,7 @@ class Hop:
     @cached_property
     def context_size(self) -> int:
         """In characters of JSON."""
-        return len(as_json(self.handoff.context)) if self.handoff.context else 0
+        return len(as_json(self.event.context)) if self.event.context else 0
 
     @property
     def first_call(self) -> ModelCall | None:

@@ -13,10 +13,10 @@ import msgspec
 from msgspec import Struct, structs
 
 from research.run import events as ev
-from research.run import secrets
 from research.run.jsonl import PACKED
-from research.run.personal import keys_in
 from research.run.pieces import Packer, fits, unpack
+from research.text import secrets
+from research.text.personal import keys_in
 
 # We make these ids from the time. A password that happens to be a date must not part a run from its file.
 _OWN_IDS = {"run_id", "follows", "recording", "reuses"}

@@ -27,7 +27,7 @@ def tools_with_effects(states: Iterable[RunState], admits_tools: bool) -> list[s
     names: set[str] = set()
     for state in states:
         called = {call.started.tool for call in state.tool_calls}
-        if not state.shape.steered:
+        if state.origin != "team_file":
             names |= called - {ev.HANDOFF_TOOL}
         elif admits_tools or any(not _ONLY_READ.issuperset(member.tools) for member in state.shape.agents):
             names |= called - _ONLY_READ

@@ -2,14 +2,15 @@
 
 from collections.abc import Iterable
 from dataclasses import dataclass, field
+from pathlib import Path
 from typing import Any
 
 from msgspec import UNSET
 
 from research.run import events as ev
 from research.run.pieces import fits, unpack
-from research.run.records import Hop, ModelCall, Request, Source, ToolCall, Visit
-from research.run.thinking import without_thinking
+from research.run.records import HandoffRecord, ModelCall, Request, Source, ToolCall, Visit
+from research.text.thinking import without_thinking
 
 Aside = ev.Notice | ev.Printed | ev.Retrying | ev.Finding
 """What Activity shows between the visits."""
@@ -26,10 +27,10 @@ class RunState:
     """A visit's id is its place here, from 1."""
     latest: dict[str, Visit] = field(default_factory=dict)
     """Each agent's last visit."""
-    hops: list[Hop] = field(default_factory=list)
-    log: list[Hop | ev.Finding] = field(default_factory=list)
+    handoffs: list[HandoffRecord] = field(default_factory=list)
+    log: list[HandoffRecord | ev.Finding] = field(default_factory=list)
     """The handoffs, and the attempts that named no agent."""
-    undelivered: list[Hop] = field(default_factory=list)
+    undelivered: list[HandoffRecord] = field(default_factory=list)
     """Handoffs whose receiver has not started yet."""
     activity: list[Visit | Aside] = field(default_factory=list)
     sources: dict[int, Source] = field(default_factory=dict)
@@ -58,6 +59,11 @@ class RunState:
         return state
 
     @property
+    def origin(self) -> ev.Origin | None:
+        """None before the first event."""
+        return (self.started.origin or None) if self.started else None
+
+    @property
     def running(self) -> list[Visit]:
         return list(self._running.values())
 
@@ -77,7 +83,7 @@ class RunState:
     @property
     def awaits_program(self) -> bool:
         """No agent is at work, but the watched program may yet call another."""
-        return bool(self.started and self.started.command and not self._running and not self.finished)
+        return self.origin == "watched" and not self._running and not self.finished
 
     @property
     def draft(self) -> str:
@@ -108,10 +114,10 @@ class RunState:
     def is_inherited(self, seq: int) -> bool:
         return bool(self.started and self.started.parent and seq <= self.started.parent.inherited)
 
-    def hop_of(self, finding: ev.Finding) -> Hop | None:
+    def handoff_of(self, finding: ev.Finding) -> HandoffRecord | None:
         return (
-            self.hops[finding.handoff - 1]
-            if finding.handoff and 0 < finding.handoff <= len(self.hops)
+            self.handoffs[finding.handoff - 1]
+            if finding.handoff and 0 < finding.handoff <= len(self.handoffs)
             else None
         )
 
@@ -149,7 +155,7 @@ class RunState:
             case ev.Evidence() | ev.EvidenceExtended():
                 self._apply_evidence(event)
             case ev.Handoff():
-                self._add_hop(Hop(len(self.hops) + 1, event, self.visit_of(event)))
+                self._add_handoff(HandoffRecord(len(self.handoffs) + 1, event, self.visit_of(event)))
             case ev.Review():
                 self.reviews.append(event)
             case ev.Finding():
@@ -177,22 +183,22 @@ class RunState:
         self.latest[event.agent] = self._running[visit.id] = visit
         self.visits.append(visit)
         self.activity.append(visit)
-        for hop in (hop for hop in self.undelivered if hop.handoff.target == event.agent):
-            if event.handoffs is UNSET or hop.number in event.handoffs:
-                hop.receiver = visit
-                visit.arrivals.append(hop)
-        self.undelivered = [hop for hop in self.undelivered if hop.receiver is None]
+        for handoff in (handoff for handoff in self.undelivered if handoff.event.target == event.agent):
+            if event.handoffs is UNSET or handoff.number in event.handoffs:
+                handoff.receiver = visit
+                visit.arrivals.append(handoff)
+        self.undelivered = [handoff for handoff in self.undelivered if handoff.receiver is None]
 
-    def _add_hop(self, hop: Hop) -> None:
-        self.hops.append(hop)
-        self.log.append(hop)
-        writer = self.latest.get(hop.handoff.target)
+    def _add_handoff(self, handoff: HandoffRecord) -> None:
+        self.handoffs.append(handoff)
+        self.log.append(handoff)
+        writer = self.latest.get(handoff.event.target)
         # A team file's writer may have begun while the reviewer scored.
-        if self.shape.steered and hop.handoff.kind == "return" and writer and writer.ended is None:
-            hop.receiver = writer
-            writer.arrivals.append(hop)
+        if self.origin == "team_file" and handoff.event.kind == "return" and writer and writer.ended is None:
+            handoff.receiver = writer
+            writer.arrivals.append(handoff)
         else:
-            self.undelivered.append(hop)
+            self.undelivered.append(handoff)
 
     def _end_visit(self, visit: Visit, outcome: str) -> None:
         if self._running.pop(visit.id, None):
@@ -259,8 +265,8 @@ class RunState:
 
     def _apply_finding(self, event: ev.Finding) -> None:
         self.findings.append(event)
-        if hop := self.hop_of(event):
-            hop.findings.append(event)
+        if handoff := self.handoff_of(event):
+            handoff.findings.append(event)
         elif event.kind == "unknown_target":
             self.log.append(event)
 
@@ -268,3 +274,49 @@ class RunState:
         if self.paused:
             self.paused_seconds += event.time - self.paused.time
             self.paused = None
+
+
+@dataclass(frozen=True)
+class Run:
+    """A run that is over, or was when it was read."""
+
+    events: list[ev.Event]
+    status: str
+    path: Path | None = None
+    stored: list[ev.Event] | None = None
+    """The events as its file has them, before any upgrade. They are redacted too."""
+
+    @property
+    def started(self) -> ev.RunStarted:
+        assert isinstance(self.events[0], ev.RunStarted)
+        return self.events[0]
+
+    def state(self) -> RunState:
+        state = RunState.of(self.events)
+        state.close_visits()
+        return state
+
+
+BY_RULE = "rule-"
+"""How the id of a tool use begins when no model asked for it."""
+EARLY = f"{BY_RULE}early-"
+
+
+def early_searches(state: RunState) -> list[ToolCall]:
+    """They are recorded in the run's first visit, since their searcher's has not begun."""
+    calls = state.visits[0].tools if state.visits else []
+    return [call for call in calls if call.started.tool_use_id.startswith(EARLY)]
+
+
+def is_early_draft(state: RunState, visit: Visit) -> bool:
+    """A visit in which the orchestrator began to write before the research had returned to it."""
+    if state.origin != "team_file" or visit.agent != state.shape.orchestrator or visit.id == 1:
+        return False
+    return not any(
+        handoff.event.kind == "return" and handoff.event.seq < visit.seq for handoff in state.handoffs
+    )
+
+
+def kept_visits(state: RunState) -> list[Visit]:
+    """Without the early drafts that no return has reached."""
+    return [visit for visit in state.visits if visit.arrivals or not is_early_draft(state, visit)]

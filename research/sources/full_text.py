@@ -8,7 +8,7 @@ from collections.abc import Iterable, Sequence
 from contextlib import closing
 from functools import cache, lru_cache
 
-from research.run.text import terms
+from research.text.words import terms
 
 TOKENIZER = "porter unicode61"
 _FTS5 = f"CREATE VIRTUAL TABLE docs USING fts5(title, text, content='', tokenize='{TOKENIZER}')"

@@ -5,7 +5,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from research.run import personal
+from research.text import personal
 
 # The parameters of S3's, CloudFront's, Google's and Azure's signed addresses, as written or percent-encoded.
 _SIGNED = re.compile(

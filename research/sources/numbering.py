@@ -6,9 +6,9 @@ from dataclasses import replace
 
 from research.run.events import Event, Evidence, EvidenceExtended
 from research.run.records import Source
-from research.run.text import terms
 from research.sources.full_text import bm25
 from research.sources.passages import Passage
+from research.text.words import terms
 
 _CHUNK = re.compile(r"\S.{0,799}(?:\n\n|\Z)|\S.{0,799}(?:\s|\Z)|\S.{0,799}", re.S)
 

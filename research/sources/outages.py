@@ -10,8 +10,8 @@ from typing import TYPE_CHECKING
 from research.config import limits
 from research.config.errors import UsageError
 from research.probe.exceptions import causes
-from research.run import secrets
-from research.run.text import one_line
+from research.text import secrets
+from research.text.display import one_line
 
 if TYPE_CHECKING:
     import httpx2

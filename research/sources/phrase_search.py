@@ -4,7 +4,7 @@ import re
 from collections.abc import Callable
 from typing import Any
 
-from research.run.text import one_line
+from research.text.display import one_line
 
 HITS_WANTED = 4
 _PHRASE_CHARACTERS = 1_000

@@ -7,8 +7,8 @@ from dataclasses import replace
 from functools import partial
 from typing import TYPE_CHECKING, Any
 
+from research.config.addresses import is_loopback
 from research.config.settings import Settings
-from research.sources.addresses import is_loopback
 from research.sources.feeds.fetching import Feed
 from research.sources.mcp.result_formats import requested_urls
 from research.sources.mcp.schemas import with_accepted_names

@@ -5,8 +5,8 @@ import ssl
 import httpx2
 from socksio import SOCKSError
 
+from research.config.addresses import proxy_for, shown
 from research.probe.exceptions import causes
-from research.sources.addresses import proxy_for, shown
 from research.sources.outages import SourceError
 
 

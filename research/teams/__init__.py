@@ -1,1 +1,1 @@
-"""Team definitions and their loaders."""
+"""Team files, their loader and the rules that enforce them."""

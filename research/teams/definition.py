@@ -122,4 +122,4 @@ class TeamDefinition(Struct, frozen=True):
         edges = () if self.kind == "agent" else self.edges
         if edges is not None and self.orchestrator:
             edges = ((self.orchestrator, self.first), *edges)
-        return TeamShape(self.kind, agents, edges, self.orchestrator, steered=True)
+        return TeamShape(self.kind, agents, edges, self.orchestrator, from_team_file=True)

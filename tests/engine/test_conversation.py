@@ -2,9 +2,9 @@
 
 from research.engine.conversation import SOURCES_KEPT, TURNS_KEPT, follow_up
 from research.run import events as ev
-from research.run import labels
 from research.run.state import RunState
 from research.sources import prompt_blocks
+from research.text import labels
 from tests.support.aws_team import ANSWER, ORCHESTRATOR, PLAN, QUESTION, REVIEW, SEARCH, AwsTeam, calling
 from tests.support.bedrock import Reply
 from tests.support.knowledge import PAGES

@@ -17,7 +17,7 @@ from research.models.failures import StreamCutError, brief, explain, is_transien
 from research.models.providers import Models
 from research.probe.exceptions import describe_error
 from research.probe.models import describe_model
-from research.run import secrets
+from research.text import secrets
 from tests.support.bedrock import Reply
 from tests.support.providers import KEY, SERVERS
 

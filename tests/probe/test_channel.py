@@ -9,7 +9,7 @@ import pytest
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
-from research.engine.watching.launch import Launch
+from research.observe.watching.launch import Launch
 from research.probe import channel
 from research.probe.channel import DROPPED, Channel, receive_facts, send_command
 

@@ -8,15 +8,15 @@ import pytest
 from strands import tool
 from strands.hooks import BeforeModelCallEvent
 
+from research.observe.translator import Translator
 from research.probe.patches import install
 from research.probe.plain import plain_data
 from research.probe.repeats import compare
 from research.probe.scope import SCOPE, Probe
 from research.run import events as ev
-from research.run import secrets
 from research.run.jsonl import to_line
 from research.run.state import RunState
-from research.run.translator import Translator
+from research.text import secrets
 from tests.support import recorded
 from tests.support.scripted import agent, ask, calls, lead
 

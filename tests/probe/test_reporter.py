@@ -8,7 +8,7 @@ from contextlib import closing, contextmanager
 
 import pytest
 
-from research.engine.watching.launch import Launch
+from research.observe.watching.launch import Launch
 from research.probe.channel import DROPPED, receive_facts, send_command
 from tests.support.scripted import PATIENCE_SECONDS
 

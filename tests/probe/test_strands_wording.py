@@ -3,9 +3,9 @@
 import pytest
 from strands.multiagent import GraphBuilder, Swarm
 
-from research.engine.rules.context import _ROSTER
-from research.models.extractive.roles import _HANDOFF_MESSAGE
+from research.answers.extractive.roles import _HANDOFF_MESSAGE
 from research.probe.subjects import _UNNAMED
+from research.teams.rules.context import _ROSTER
 from tests.support.scripted import HANG, agent, hands
 
 pytestmark = pytest.mark.filterwarnings("ignore:graph has no max_node_executions")

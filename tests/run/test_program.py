@@ -4,8 +4,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from research.run import secrets
 from research.run.program import OUTPUT_CHARACTERS, ProgramOutput, command_label
+from research.text import secrets
 from tui.rendering.wording import team_name
 
 SECRET = "sk-0a1b2c3d4e5f"

@@ -6,10 +6,10 @@ import re
 from msgspec import structs
 
 from research.run import events as ev
-from research.run.files import read_run
 from research.run.jsonl import from_line
 from research.run.records import Request
 from research.run.state import RunState
+from research.store.files import read_run
 from tests.support.recorded import begin, visit
 from tests.support.scripted import ROOT
 
@@ -21,7 +21,7 @@ def test_the_docs_name_every_field_of_every_event():
     rows = dict(re.findall(r"^\| `(\w+)` \|(.*)$", PAGE, re.M))
     parts = {"shape": ev.TeamShape, "member": ev.Member, "usage": ev.Usage, "parent": ev.Parent}
     for name, kind in (ev.EVENT_TYPES | parts).items():
-        fields = set(kind.__struct_fields__) - {"seq", "time", "visit_id"}
+        fields = set(kind.__struct_encode_fields__) - {"seq", "time", "visit_id"}
         assert fields <= set(re.findall(r"`(\w+)`", rows[name])), name
 
 
@@ -55,7 +55,7 @@ def test_handoffs_to_one_agent_share_its_next_visit():
     journal.emit(ev.Handoff("c", "b", "Two."))
     visit(journal, "b", "Both.")
 
-    assert [hop.receiver for hop in journal.state.hops] == journal.state.visits * 2
+    assert [handoff.receiver for handoff in journal.state.handoffs] == journal.state.visits * 2
     assert journal.state.undelivered == []
 
 

@@ -3,10 +3,10 @@
 import pytest
 
 from research.config.settings import Settings, SourceSettings
-from research.run import secrets
 from research.sources.mcp import turns
 from research.sources.mcp.servers import parse_servers
 from research.sources.pool import SourcePool
+from research.text import secrets
 from tests.support.knowledge import KnowledgeServer
 from tests.support.stdio_server import StdioServer
 

@@ -4,8 +4,8 @@ from contextlib import closing
 from hypothesis import given
 from hypothesis import strategies as st
 
-from research.run.text import terms
 from research.sources.full_text import bm25, stem, stem_all
+from research.text.words import terms
 
 OTHERS = [("Buckets", "They hold objects.")] * 5
 

@@ -2,7 +2,7 @@
 
 import pytest
 
-from research.sources.addresses import proxy_for
+from research.config.addresses import proxy_for
 from tests.support.feeds import FeedServer
 from tests.support.socks import SocksProxy
 from tests.support.source_pool import ask

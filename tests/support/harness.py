@@ -9,8 +9,8 @@ from research.config import paths, user_files
 from research.config.settings import Settings
 from research.engine.session import Session
 from research.run import events as ev
-from research.run.files import Run, read_run
-from research.run.state import RunState
+from research.run.state import Run, RunState
+from research.store.files import read_run
 from tests.support.aws_team import ORCHESTRATOR, QUERY, QUESTION, AwsTeam, agent_of
 from tests.support.bedrock import BedrockServer
 from tests.support.feeds import FeedServer

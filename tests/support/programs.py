@@ -12,7 +12,7 @@ from pathlib import Path
 import psutil
 import pytest
 
-from research.run import history
+from research.store import history
 from tests.support.scripted import COMMAND, PATIENCE_SECONDS
 
 OLD_PYTHON = os.environ.get("OLD_STRANDS_PYTHON")

@@ -3,17 +3,18 @@
 from hypothesis import strategies as st
 from msgspec import inspect
 
-from research.checks.handoffs import HandoffChecks
+from research.analysis.findings.handoffs import HandoffChecks
 from research.run import events as ev
-from research.run.files import Run
 from research.run.journal import Journal
 from research.run.records import Request
+from research.run.state import Run
+from research.store.files import Recorder
 from tests.support.prose import hostile_text
 
 
 def begin(run_id="20260101-000000-000-aaaa", question="How fast?", record=False, **fields):
     events = []
-    journal = Journal(events.append, record, HandoffChecks)
+    journal = Journal(events.append, Recorder() if record else None, HandoffChecks)
     shape = ev.TeamShape("swarm", (ev.Member("a"), ev.Member("b")))
     journal.emit(ev.RunStarted(ev.FORMAT, run_id, question, "aws", shape, **fields))
     return journal, events

@@ -3,7 +3,7 @@
 import subprocess
 from contextlib import closing
 
-from research.engine.watching.launch import Launch
+from research.observe.watching.launch import Launch
 from research.probe.channel import receive_facts
 from tests.support.scripted import ROOT
 

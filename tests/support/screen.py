@@ -8,8 +8,8 @@ from textual import events
 from textual.geometry import Size
 from textual.keys import _character_to_key
 
-from research.engine.watching.terminal import ProgramTerminal
-from research.engine.watching.watch import WatchedProgram
+from research.observe.watching.terminal import ProgramTerminal
+from research.observe.watching.watch import WatchedProgram
 from research.run import events as ev
 from research.run.event_source import EventSource
 from tui.app import ResearchApp

@@ -14,7 +14,7 @@ from unittest.mock import patch
 from research.config.settings import Settings
 from research.engine import loaded_team
 from research.engine.session import Session
-from research.run.files import Run
+from research.run.state import Run
 from tests.support.model_server import Reply  # noqa: F401
 from tests.support.scripted_model import HANG, ScriptedModel, agent, calls, hands, lead  # noqa: F401
 from tests.support.team_thread import process_or_thread
@@ -61,7 +61,7 @@ def of_type(run, kind):
 
 
 def route(run):
-    return [(hop.handoff.source, hop.handoff.target) for hop in run.state().hops]
+    return [(handoff.event.source, handoff.event.target) for handoff in run.state().handoffs]
 
 
 def environment(**changes):

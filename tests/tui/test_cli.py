@@ -14,7 +14,7 @@ from hypothesis import find, settings
 from hypothesis import strategies as st
 
 from research.config import limits
-from research.run.history import stored_ids
+from research.store.history import stored_ids
 from tests.support.prose import ATTACKS, DRAFT, acts_on_a_terminal, hostile_text
 from tests.support.recorded import store
 from tests.support.scripted import COMMAND, ROOT, command, environment, read_until, started, team_file

@@ -6,8 +6,8 @@ from textual.geometry import Offset
 from textual.selection import SELECT_ALL, Selection
 
 from research.run import events as ev
-from research.run.files import Run
 from research.run.records import Source
+from research.run.state import Run
 from tests.support.screen import SMALL, dashboard
 from tests.support.scripted import agent, opened
 from tui.rendering.blocks import Barred, labelled, paragraphs, styled

@@ -6,7 +6,7 @@ import re
 
 import pytest
 
-from research.run.files import read_run
+from research.store.files import read_run
 from tests.support.aws_team import AwsTeam
 from tests.support.screen import SMALL, WIDE, dashboard
 

@@ -32,7 +32,11 @@ def test_parsers_and_checks_are_not_imported_for_the_first_frame():
     source = "import sys, tui.cli, tui.app, tui.watch_app; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", source], text=True).split()
 
-    checks = {f"research.checks.{name}" for name in ("content", "phrases", "supporting", "text_search")}
+    checks = {
+        "research.analysis.findings.content",
+        "research.answers.supporting",
+        "research.analysis.text_search",
+    }
     ours = {"tui.rendering.markdown_dialect", "tui.widgets.context_tree", *checks}
     assert not {"strands", "markdown_it", "pygments.lexers", *ours} & {*imported}
 

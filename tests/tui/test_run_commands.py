@@ -7,12 +7,12 @@ from hypothesis import given, settings
 from strands import tool
 from strands.multiagent import GraphBuilder, Swarm
 
-from research.checks.differences import compare
-from research.checks.following import follow
-from research.checks.verdicts import Criteria, Expectation
+from research.analysis.check import Criteria, Expectation
+from research.analysis.diff import compare
+from research.analysis.follow import follow
 from research.run import events as ev
-from research.run.files import read_run
-from research.run.report import report
+from research.store.files import read_run
+from research.store.report import report
 from tests.support import recorded
 from tests.support.prose import ATTACKS, DRAFT, acts_on_a_terminal
 from tests.support.scripted import ROOT, agent, ask, calls, command, hands, lead

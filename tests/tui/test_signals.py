@@ -9,7 +9,7 @@ import termios
 
 import pytest
 
-from research.run.history import summaries
+from research.store.history import summaries
 from tests.support.programs import has_ended, until
 from tests.support.scripted import environment, read_until, started, team_file
 from tests.support.stdio_server import StdioServer

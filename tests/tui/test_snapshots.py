@@ -81,7 +81,10 @@ def test_screen(snap_compare, monkeypatch, name, size):
         if SCREENS[name]:
             source = FakeSource(QUESTION, session.team.shape, ("cancel", "pause", "fork"))
             for seq, event in enumerate(
-                [ev.RunStarted(1, "id", QUESTION, "aws", session.team.shape), *SCREENS[name]]
+                [
+                    ev.RunStarted(1, "id", QUESTION, "aws", session.team.shape, origin="team_file"),
+                    *SCREENS[name],
+                ]
             ):
                 source.append(structs.replace(event, seq=seq + 1, time=seq / 2))
             app.dashboard.player.add(source)

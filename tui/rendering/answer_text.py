@@ -5,8 +5,8 @@ import time
 from collections.abc import Collection
 from dataclasses import replace
 
-from research.run.answers import as_markdown
-from research.run.citing import CITATION, in_reading_order
+from research.answers.citing import CITATION, in_reading_order
+from research.answers.layout import as_markdown
 from research.run.playback import Playback
 from tui.rendering.markdown_sections import Section, SectionSplitter
 from tui.rendering.theme import status_mark

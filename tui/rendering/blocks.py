@@ -12,7 +12,7 @@ from rich.text import Text
 from textual.strip import Strip
 
 from research.run.records import Source
-from research.run.text import one_line, printable
+from research.text.display import one_line, printable
 from tui.rendering.theme import RichTheme
 
 SOURCE_LINK, CITATION_LINK, HANDOFF_LINK = "source:", "citation:", "handoff:"

@@ -3,11 +3,11 @@
 from collections.abc import Iterator
 from typing import Any
 
-from research.checks.messages import blocks_of, repeated_messages, role_of
+from research.analysis.messages import blocks_of, repeated_messages, role_of
 from research.run.events import ToolFinished
 from research.run.records import ModelCall, Visit
 from research.run.state import RunState
-from research.run.text import as_json, counted, one_line
+from research.text.display import as_json, counted, one_line
 from tui.rendering import wording
 from tui.rendering.blocks import GAP, Paragraph, heading, paragraphs, styled
 

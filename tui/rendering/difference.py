@@ -2,10 +2,10 @@
 
 from collections.abc import Iterator
 
-from research.checks.changed_words import Span
-from research.checks.differences import SECTIONS, SETTINGS, Change, Difference, Part
+from research.analysis.changed_words import Span
+from research.analysis.diff import SECTIONS, SETTINGS, Change, Difference, Part
 from research.run.state import RunState
-from research.run.text import counted, one_line
+from research.text.display import counted, one_line
 from tui.rendering import wording
 from tui.rendering.blocks import GAP, Paragraph, StyledText, heading, labelled, styled
 

@@ -40,7 +40,7 @@ def draw(layout: Layout, state: RunState, now: float, emphasis: Emphasis) -> lis
     lit = emphasis.lit | emphasis.cut
     paths, height = dict(layout.paths), layout.height
     if not layout.drawn and height == 3 and all(node.boxed for node in layout.nodes.values()):
-        # One row of boxes leaves room for the current hop beneath it.
+        # One row of boxes leaves room for the current handoff beneath it.
         height += 1
     for source, target in sorted(lit - paths.keys()) if height > layout.height else ():
         if source in layout.nodes and target in layout.nodes:

@@ -3,9 +3,9 @@
 from collections.abc import Iterator
 
 from research.run.events import Finding, Member
-from research.run.records import Hop
+from research.run.records import HandoffRecord
 from research.run.state import RunState
-from research.run.text import as_json, counted, one_line
+from research.text.display import as_json, counted, one_line
 from tui.rendering import wording
 from tui.rendering.blocks import GAP, Paragraph, heading, paragraphs, styled
 from tui.rendering.calls import about_calls
@@ -17,20 +17,20 @@ _VISITS_LISTED, _VISITS_OPENED = 200, 20
 _BEGAN_EARLY = "began to write during the review, so it was given the sources but not this handoff."
 
 
-def sent(hop: Hop, with_context: bool, with_ids: bool = True) -> Iterator[Paragraph]:
+def sent(handoff: HandoffRecord, with_context: bool, with_ids: bool = True) -> Iterator[Paragraph]:
     """The context is left to the tree, except when it is to be searched or copied."""
-    handoff = hop.handoff
-    for finding in hop.findings:
+    event = handoff.event
+    for finding in handoff.findings:
         yield from about_finding(finding)
-    yield heading(wording.route(handoff), f"by {_MAKERS[handoff.made_by]}")
-    yield from paragraphs(handoff.message) if handoff.message else [styled(("No message.", "muted"))]
+    yield heading(wording.route(event), f"by {_MAKERS[event.made_by]}")
+    yield from paragraphs(event.message) if event.message else [styled(("No message.", "muted"))]
     if with_ids:
-        size = f"message {len(handoff.message):,}, context {hop.context_size:,} characters"
+        size = f"message {len(event.message):,}, context {handoff.context_size:,} characters"
         yield GAP
-        for name, value in (("size", size), ("cycle", handoff.cycle), ("tool use", handoff.tool_use_id)):
+        for name, value in (("size", size), ("cycle", event.cycle), ("tool use", event.tool_use_id)):
             yield styled((f"{name:9}{one_line(value or 'none')}", "muted"))
-    if with_context and handoff.context:
-        yield from (GAP, heading("context"), *paragraphs(as_json(handoff.context, indent=2)))
+    if with_context and event.context:
+        yield from (GAP, heading("context"), *paragraphs(as_json(event.context, indent=2)))
 
 
 def about_finding(finding: Finding) -> Iterator[Paragraph]:
@@ -42,25 +42,25 @@ def about_finding(finding: Finding) -> Iterator[Paragraph]:
     yield GAP
 
 
-def received(state: RunState, hop: Hop) -> Iterator[Paragraph]:
-    if hop.receiver and hop.receiver.calls:
-        if hop.receiver.seq < hop.handoff.seq:
-            yield styled((f"{one_line(hop.handoff.target)} {_BEGAN_EARLY}", "muted"))
-        yield from about_calls(state, hop.receiver)
+def received(state: RunState, handoff: HandoffRecord) -> Iterator[Paragraph]:
+    if handoff.receiver and handoff.receiver.calls:
+        if handoff.receiver.seq < handoff.event.seq:
+            yield styled((f"{one_line(handoff.event.target)} {_BEGAN_EARLY}", "muted"))
+        yield from about_calls(state, handoff.receiver)
     else:
         yield styled(
-            (f"{one_line(hop.handoff.target)}'s model has not been called with this handoff.", "muted")
+            (f"{one_line(handoff.event.target)}'s model has not been called with this handoff.", "muted")
         )
 
 
-def left_behind(state: RunState, hop: Hop) -> Iterator[Paragraph]:
-    from research.checks.forwarding import sender_had
+def left_behind(state: RunState, handoff: HandoffRecord) -> Iterator[Paragraph]:
+    from research.analysis.findings.forwarding import sender_had
 
-    source, target = one_line(hop.handoff.source), one_line(hop.handoff.target)
-    items = sender_had(state, hop)
+    source, target = one_line(handoff.event.source), one_line(handoff.event.target)
+    items = sender_had(state, handoff)
     if not items:
         yield styled((f"{source} wrote no prose and had no tool results in that visit.", "muted"))
-    elif hop.first_call is None:
+    elif handoff.first_call is None:
         yield styled((f"{target}'s model has not been called, so nothing is compared yet.", "muted"))
     elif any(item.lost and not item.sources for item in items):
         yield styled(("Marked text", "lost"), (f" never reached {target}.", "muted"))

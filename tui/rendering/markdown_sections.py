@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 
 from textual.strip import Strip
 
-from research.run.text import printable
+from research.text.display import printable
 from tui.rendering.blocks import CHUNK, Citation
 from tui.rendering.theme import RichTheme
 

@@ -6,9 +6,9 @@ from itertools import count
 
 from markdown_it.token import Token
 
-from research.checks.supporting import claim_around
-from research.run.citing import CITATION, MARK, citations_in, cited_numbers
-from research.run.text import printable
+from research.answers.citing import CITATION, MARK, citations_in, cited_numbers
+from research.answers.supporting import claim_around
+from research.text.display import printable
 from tui.rendering.blocks import CITATION_LINK, Citation
 from tui.rendering.markdown_dialect import Dialect
 

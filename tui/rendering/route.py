@@ -7,7 +7,7 @@ from rich.text import Text
 
 from research.run.records import Visit
 from research.run.state import RunState
-from research.run.text import counted
+from research.text.display import counted
 from tui.rendering.theme import spinner, visit_mark
 from tui.rendering.wording import short_name
 
@@ -28,17 +28,17 @@ def route(state: RunState, now: float, width: int) -> Text:
 
 
 def handoff_count(state: RunState) -> Text:
-    flagged = sum(bool(hop.findings) for hop in state.hops)
+    flagged = sum(bool(handoff.findings) for handoff in state.handoffs)
     count = Text.assemble(
-        (f" ⚠ {flagged} of" if flagged else "", "warn"), " ", counted(len(state.hops), "handoff")
+        (f" ⚠ {flagged} of" if flagged else "", "warn"), " ", counted(len(state.handoffs), "handoff")
     )
-    return _button(count, "handoffs") if state.hops else Text()
+    return _button(count, "handoffs") if state.handoffs else Text()
 
 
 def _steps(state: RunState, now: float, with_counts: bool) -> Iterator[Text]:
     senders: dict[str, dict[str, int]] = {name: {} for name in state.latest}
-    for hop in reversed(state.hops):
-        senders.get(hop.handoff.target, {})[hop.handoff.source] = hop.number
+    for handoff in reversed(state.handoffs):
+        senders.get(handoff.event.target, {})[handoff.event.source] = handoff.number
     before = None
     for name, visit in state.latest.items():
         step = Text()

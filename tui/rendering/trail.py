@@ -3,15 +3,15 @@
 from collections.abc import Iterator
 from typing import TYPE_CHECKING
 
-from research.checks.following import Sighting, Trail
-from research.run.records import Hop
+from research.analysis.follow import Sighting, Trail
+from research.run.records import HandoffRecord
 from research.run.state import RunState
-from research.run.text import one_line
+from research.text.display import one_line
 from tui.rendering import wording
 from tui.rendering.blocks import GAP, HANDOFF_LINK, Paragraph, StyledText, labelled, styled
 
 if TYPE_CHECKING:
-    from research.checks.text_search import Excerpt
+    from research.analysis.text_search import Excerpt
 
 HAS, LACKS = "◆", "◇"
 _STEPS_LISTED = 300
@@ -33,11 +33,11 @@ def about_trail(state: RunState, trail: Trail) -> Iterator[Paragraph]:
         return
     yield from _summary(state, trail)
     yield GAP
-    steps: list[Sighting | Hop] = [*trail.sightings, *trail.dropped]
-    steps.sort(key=lambda step: step.handoff.seq if isinstance(step, Hop) else step.seq)
-    sent, quoted = {each.hop.number for each in trail.sightings if each.hop}, None
+    steps: list[Sighting | HandoffRecord] = [*trail.sightings, *trail.dropped]
+    steps.sort(key=lambda step: step.event.seq if isinstance(step, HandoffRecord) else step.seq)
+    sent, quoted = {each.handoff.number for each in trail.sightings if each.handoff}, None
     for step in steps[:_STEPS_LISTED]:
-        if isinstance(step, Hop):
+        if isinstance(step, HandoffRecord):
             yield from _dropped(step, step.number in sent)
             continue
         yield _sighting(step)
@@ -48,8 +48,8 @@ def about_trail(state: RunState, trail: Trail) -> Iterator[Paragraph]:
 
 
 def place_of(sighting: Sighting) -> str:
-    if sighting.hop:
-        return wording.handoff_name(sighting.hop)
+    if sighting.handoff:
+        return wording.handoff_name(sighting.handoff)
     agent = one_line(sighting.visit.agent) if sighting.visit else ""
     return _PLACES[sighting.place].format(agent=agent, tool=one_line(sighting.tool))
 
@@ -73,15 +73,17 @@ def _summary(state: RunState, trail: Trail) -> Iterator[Paragraph]:
 
 
 def _sighting(sighting: Sighting) -> Paragraph:
-    visit, hop = sighting.visit, sighting.hop
-    again = f"  visit {visit.number}" if visit and visit.number > 1 and not hop else ""
-    link = f"{HANDOFF_LINK}{hop.number}" if hop else None
+    visit, handoff = sighting.visit, sighting.handoff
+    again = f"  visit {visit.number}" if visit and visit.number > 1 and not handoff else ""
+    link = f"{HANDOFF_LINK}{handoff.number}" if handoff else None
     return styled((f"{HAS} ", "active"), f"In {place_of(sighting)}", (again, "muted"), link=link)
 
 
-def _dropped(hop: Hop, was_sent: bool) -> Iterator[Paragraph]:
-    source, target = one_line(hop.handoff.source), one_line(hop.handoff.target)
-    yield styled((f"✗ Left behind at {wording.handoff_name(hop)}", "bad"), link=f"{HANDOFF_LINK}{hop.number}")
+def _dropped(handoff: HandoffRecord, was_sent: bool) -> Iterator[Paragraph]:
+    source, target = one_line(handoff.event.source), one_line(handoff.event.target)
+    yield styled(
+        (f"✗ Left behind at {wording.handoff_name(handoff)}", "bad"), link=f"{HANDOFF_LINK}{handoff.number}"
+    )
     had = "The handoff held it" if was_sent else f"{source} had it"
     yield styled((f"{had}, but {target} was not given it.", "muted"), indent=2)
 

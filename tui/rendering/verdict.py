@@ -2,12 +2,11 @@
 
 from collections.abc import Iterator
 
-from research.checks.following import Trail
-from research.checks.selection import Fault
-from research.checks.verdicts import Tally, Verdict
-from research.run.early_work import kept_visits
-from research.run.state import RunState
-from research.run.text import counted, one_line
+from research.analysis.check import Tally, Verdict
+from research.analysis.check_targets import Fault
+from research.analysis.follow import Trail
+from research.run.state import RunState, kept_visits
+from research.text.display import counted, one_line
 from tui.rendering import wording
 from tui.rendering.blocks import GAP, Paragraph, styled
 from tui.rendering.trail import place_of
@@ -79,6 +78,6 @@ def _why(state: RunState, agent: str, trail: Trail) -> str:
         return f"{one_line(agent)}'s model was never called."
     if not trail.sightings:
         return "The text appears nowhere in this run."
-    stop = next((hop for hop in trail.dropped if hop.handoff.target == agent), trail.stop)
+    stop = next((handoff for handoff in trail.dropped if handoff.event.target == agent), trail.stop)
     ending = f", and stopped at {wording.handoff_name(stop)}" if stop else ""
     return f"It first appeared in {place_of(trail.sightings[0])}{ending}."

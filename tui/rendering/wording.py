@@ -7,10 +7,10 @@ from typing import Any
 from rich.cells import set_cell_size
 
 from research.run import events as ev
-from research.run.history import Summary
-from research.run.records import Hop
+from research.run.records import HandoffRecord
 from research.run.state import RunState
-from research.run.text import as_json, counted, one_line
+from research.store.history import Summary
+from research.text.display import as_json, counted, one_line
 
 
 def short_name(agent: str) -> str:
@@ -22,13 +22,13 @@ def route(handoff: ev.Handoff, name: Callable[[str], str] = one_line) -> str:
     return f"{name(handoff.source)} → {name(handoff.target)}"
 
 
-def handoff_name(hop: Hop) -> str:
-    return f"handoff {hop.number}, {route(hop.handoff)}"
+def handoff_name(handoff: HandoffRecord) -> str:
+    return f"handoff {handoff.number}, {route(handoff.event)}"
 
 
 def finding_name(state: RunState, finding: ev.Finding) -> str:
-    if hop := state.hop_of(finding):
-        return f"{one_line(finding.kind)} at {handoff_name(hop)}"
+    if handoff := state.handoff_of(finding):
+        return f"{one_line(finding.kind)} at {handoff_name(handoff)}"
     return one_line(finding.kind) + (f" in {one_line(finding.agent)}" if finding.agent else "")
 
 

@@ -13,8 +13,8 @@ from textual.screen import Screen
 from textual.widgets import Input
 from textual.worker import WorkerCancelled
 
-from research.run import secrets
-from research.run.text import one_line
+from research.text import secrets
+from research.text.display import one_line
 
 Choices = Mapping[str, tuple[str, str]]
 """Each value that can be chosen, with its name and a line about it."""

@@ -18,16 +18,16 @@ from textual.widgets import TextArea
 
 from research.config.errors import UsageError
 from research.run import events as ev
-from research.run import history
 from research.run.controls import Edit, PauseMode, can_resume, fork_targets, retry_point, why_no_fork
 from research.run.event_source import EventSource
-from research.run.files import Run
 from research.run.playback import Playback, Player
-from research.run.records import Hop
+from research.run.records import HandoffRecord
 from research.run.side_effects import ToolRule, tools_with_effects
-from research.run.text import one_line
+from research.run.state import Run
+from research.store import history
 from research.teams.loading import named_teams
 from research.teams.status import TeamStatus
+from research.text.display import one_line
 from tui.screens import keys
 from tui.screens.dashboard_view import DashboardView
 from tui.widgets.results_pane import ResultsPane
@@ -192,20 +192,20 @@ class DashboardScreen(DashboardView):
     async def action_fork(self) -> None:
         from tui.screens.editor import HandoffEditor
 
-        playback, hop = self.player.playback, self.handoffs.selected
+        playback, handoff = self.player.playback, self.handoffs.selected
         run, state = playback.source.so_far, playback.state
-        if not (run and isinstance(hop, Hop)):
+        if not (run and isinstance(handoff, HandoffRecord)):
             return
-        if reason := self._why_not_again(run) or why_no_fork(state, hop):
+        if reason := self._why_not_again(run) or why_no_fork(state, handoff):
             self.notify(reason, severity="warning")
         elif await self._may_load(run):
             # A fork that repeats the run can change the context only where a Swarm shares it.
-            editor, has_context = None, can_resume(state, hop) or hop.handoff.kind == "swarm"
+            editor, has_context = None, can_resume(state, handoff) or handoff.event.kind == "swarm"
             while edit := await self.app.dialog(
-                editor := HandoffEditor(hop.handoff, fork_targets(state, hop), editor, has_context)
+                editor := HandoffEditor(handoff.event, fork_targets(state, handoff), editor, has_context)
             ):
                 if tools := await self._tool_rule(playback.source):
-                    self._fork(playback.source, hop.number, edit, tools)
+                    self._fork(playback.source, handoff.number, edit, tools)
                     return
 
     def _runs_behind(self, source: EventSource) -> list[Run]:
@@ -251,7 +251,7 @@ class DashboardScreen(DashboardView):
     async def action_retry(self) -> None:
         source = self.player.playback.source
         if (run := source.run) and await self._may_load(run) and (tools := await self._tool_rule(source)):
-            number = hop.number if (hop := retry_point(run.state())) else None
+            number = handoff.number if (handoff := retry_point(run.state())) else None
             self.start(source.question, partial(source.fork, number, None, self.pause_mode, tools))
 
     @work

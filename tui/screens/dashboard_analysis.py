@@ -5,9 +5,9 @@ import asyncio
 from textual import work
 from textual.widgets import TextArea
 
-from research.checks.following import follow
+from research.analysis.follow import follow
 from research.config.errors import UsageError
-from research.run import history
+from research.store import history
 from tui.screens.dashboard_layout import DashboardLayout
 
 _FOLLOW_AGAIN_SECONDS = 0.5

@@ -8,10 +8,10 @@ from textual.screen import Screen
 from textual.widget import Widget
 from textual.widgets import Footer
 
-from research.checks.following import Trail
+from research.analysis.follow import Trail
 from research.run.controls import PauseMode, can_pause
 from research.run.playback import Playback, Player
-from research.run.records import Hop
+from research.run.records import HandoffRecord
 from research.teams.status import TeamStatus
 from tui.screens import footer_keys, frame_timer
 from tui.screens.dialogs import DialogApp
@@ -95,7 +95,7 @@ class DashboardLayout(Screen[None]):
 
     def _availability(self) -> dict[str, bool]:
         """Whether each action applies now. Those that are not listed always do."""
-        player, idle, hop = self.player, not self.live, self.handoffs.selected
+        player, idle, handoff = self.player, not self.live, self.handoffs.selected
         supports, state, run = player.latest.source.supports, player.latest.state, player.playback.source.run
         forks = idle and player.playback.source.supports("fork")
         pauses = supports("pause") and can_pause(state.shape)
@@ -111,7 +111,7 @@ class DashboardLayout(Screen[None]):
             "pause_next": pauses and not state.paused and self.pause_mode == "never",
             "pause_each": (idle or supports("pause")) and self.pause_mode != "each",
             "pause_never": self.pause_mode != "never",
-            "fork": isinstance(hop, Hop),
+            "fork": isinstance(handoff, HandoffRecord),
             "full_team": idle and shown.over and shown.state.shape.is_quick and not self.team.watched,
             "retry": forks and player.playback.status not in ("completed", "running"),
             "compare": bool(run and (run.started.parent or run.started.reuses)),
@@ -186,9 +186,9 @@ class DashboardLayout(Screen[None]):
             self._route.show(playback, width - 2)
         else:
             with contained():
-                lit = self.trail or (subject if isinstance(subject, Hop) else None)
+                lit = self.trail or (subject if isinstance(subject, HandoffRecord) else None)
                 self.graph.show(playback, lit, width - 4, height < _TALL)
-            inspected = subject or flagged or next(reversed(state.hops), None)
+            inspected = subject or flagged or next(reversed(state.handoffs), None)
             self.inspector.show(playback, inspected, subject is not None, stacked)
         if cited := answer.citation:
             source = state.sources[answer.text.order[cited.number - 1]]

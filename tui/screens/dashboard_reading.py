@@ -5,10 +5,10 @@ from pathlib import Path
 from textual import on
 from textual.widget import Widget
 
+from research.answers import export
 from research.config.errors import UsageError
-from research.run import export
-from research.run.records import Hop
-from research.run.text import printable
+from research.run.records import HandoffRecord
+from research.text.display import printable
 from tui.screens.dashboard_analysis import DashboardAnalysis
 from tui.widgets.answer import Answer
 from tui.widgets.graph import AgentGraph
@@ -55,7 +55,7 @@ class DashboardReading(DashboardAnalysis):
 
     def action_inspect(self, number: int) -> None:
         for row, item in enumerate(self.handoffs.items):
-            if isinstance(item, Hop) and item.number == number:
+            if isinstance(item, HandoffRecord) and item.number == number:
                 self.graph.selected = None
                 self.handoffs.select(row)
                 if self.reading:
@@ -68,7 +68,7 @@ class DashboardReading(DashboardAnalysis):
             self.post_message(AgentGraph.Selected(each.agent))
 
     def action_copy_reply(self) -> None:
-        from research.run.reply import as_reply
+        from research.answers.reply import as_reply
 
         playback = self.player.playback
         self.copy(

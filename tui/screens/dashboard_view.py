@@ -7,9 +7,9 @@ from textual import events, on, work
 from textual.widget import Widget
 from textual.widgets import Input, TextArea
 
+from research.answers.citing import in_reading_order
+from research.answers.export import markdown
 from research.config.settings import is_web_url
-from research.run.citing import in_reading_order
-from research.run.export import markdown
 from tui.rendering.blocks import HANDOFF_LINK, SOURCE_LINK
 from tui.screens.dashboard_reading import DashboardReading
 from tui.widgets.answer import ASK_LINK

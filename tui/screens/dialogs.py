@@ -8,7 +8,7 @@ from textual.screen import Screen
 from textual.selection import Selection
 from textual.widget import Widget
 
-from research.run.text import printable
+from research.text.display import printable
 from tui.screens.input_order import OrderedInputApp
 
 T = TypeVar("T")

@@ -8,9 +8,9 @@ from textual.binding import Binding
 from textual.screen import ModalScreen
 from textual.widgets import Footer
 
-from research.checks.differences import compare
-from research.run.files import Run
-from research.run.text import printable
+from research.analysis.diff import compare
+from research.run.state import Run
+from research.text.display import printable
 from tui.rendering.blocks import styled
 from tui.rendering.difference import about_difference
 from tui.widgets.document import Document

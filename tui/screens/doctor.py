@@ -7,8 +7,8 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.screen import ModalScreen
 
-from research.run.text import counted, one_line, printable
 from research.teams.status import Check
+from research.text.display import counted, one_line, printable
 from tui.rendering.blocks import GAP, Paragraph, labelled, styled
 from tui.widgets.document import Document
 

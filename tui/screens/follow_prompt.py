@@ -6,7 +6,7 @@ from textual.containers import Vertical
 from textual.screen import ModalScreen
 from textual.widgets import Input
 
-from research.checks.text_search import LONGEST
+from research.analysis.text_search import LONGEST
 from tui.widgets.search_box import SearchBox
 
 

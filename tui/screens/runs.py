@@ -17,11 +17,12 @@ from textual.widgets import Footer, Input
 
 from research.config import paths
 from research.config.errors import UsageError
-from research.run import history
-from research.run.files import SUFFIX, Run, read_run
-from research.run.history import Summary
-from research.run.search import SearchedRun, absent, searched_runs, spans, words_of
-from research.run.text import counted, one_line
+from research.run.state import Run
+from research.store import history
+from research.store.files import SUFFIX, read_run
+from research.store.history import Summary
+from research.store.search import SearchedRun, absent, searched_runs, spans, words_of
+from research.text.display import counted, one_line
 from tui.rendering import wording
 from tui.rendering.theme import status_mark
 from tui.screens.confirm import ConfirmScreen

@@ -13,7 +13,7 @@ from textual.widgets import Button, Label
 
 from research.run.events import ToolStarted
 from research.run.side_effects import ToolRule
-from research.run.text import as_json, one_line, printable
+from research.text.display import as_json, one_line, printable
 from tui.screens.dialogs import DialogApp
 
 _Choice = Literal["run", "reuse", "refuse"]

@@ -23,14 +23,14 @@ class ViewChoice:
 
     def _is_due(self, playback: Playback) -> bool:
         state, shape = playback.state, playback.state.shape
-        if state.started is None or state.started.command or _has_faulty_handoff(state):
+        if state.origin in (None, "watched") or _has_faulty_handoff(state):
             return False  # Someone is debugging, and came for the handoffs.
         if playback.over:
-            return shape.steered or playback.status in ("completed", "partial")
+            return state.origin == "team_file" or playback.status in ("completed", "partial")
         # In a swarm each agent's text is the draft in turn, and an orchestrator may talk before it asks.
-        writes = shape.steered and (shape.orchestrator is not None or len(shape.agents) == 1)
+        writes = state.origin == "team_file" and (shape.orchestrator is not None or len(shape.agents) == 1)
         # A draft that is dropped to be written again does not bring the panes back. A handoff does.
-        moment, least = (playback, len(state.hops)), 0 if state.hops else _MORE_THAN_A_REMARK
+        moment, least = (playback, len(state.handoffs)), 0 if state.handoffs else _MORE_THAN_A_REMARK
         if writes and self._writing != moment and len(state.draft) > least:
             self._writing = moment
         return playback.live and self._writing == moment
@@ -39,4 +39,4 @@ class ViewChoice:
 def _has_faulty_handoff(state: RunState) -> bool:
     """In a team file, no progress only means that the sources ran out, and the answer says so."""
     found = (each.kind for each in state.findings if each.handoff or each.kind == "unknown_target")
-    return any(kind != "no_progress" or not state.shape.steered for kind in found)
+    return any(kind != "no_progress" or state.origin != "team_file" for kind in found)

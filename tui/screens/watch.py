@@ -10,14 +10,14 @@ from textual.widget import Widget
 
 from research.config.errors import UsageError
 from research.run import events as ev
-from research.run import secrets
 from research.run.controls import Edit, PauseMode
 from research.run.event_source import EventSource
-from research.run.files import Run
 from research.run.playback import Playback, ProgramPlayer
 from research.run.program import QUIET_SECONDS, Program, command_label
 from research.run.side_effects import ToolRule
+from research.run.state import Run
 from research.teams.status import TeamStatus
+from research.text import secrets
 from tui.screens import frame_timer
 from tui.screens.dashboard import DashboardScreen
 from tui.widgets.program import ProgramBar, ProgramPane, ProgramRuns

@@ -5,10 +5,9 @@ from collections.abc import Iterator
 from textual.binding import Binding
 
 from research.run import events as ev
-from research.run.early_work import BY_RULE
 from research.run.records import ModelCall, ToolCall, Visit
-from research.run.state import Aside, RunState
-from research.run.text import as_json, counted, one_line
+from research.run.state import BY_RULE, Aside, RunState
+from research.text.display import as_json, counted, one_line
 from tui.rendering import wording
 from tui.rendering.blocks import GAP, Paragraph, paragraphs, source_row, styled
 from tui.rendering.calls import traceback

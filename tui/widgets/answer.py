@@ -6,12 +6,11 @@ from collections.abc import Iterator
 from textual.message import Message
 
 from research.models.catalog import provider_info
-from research.run.early_work import early_searches, is_early_draft
 from research.run.playback import Playback
 from research.run.records import ModelCall, Visit
-from research.run.state import RunState
-from research.run.text import counted, one_line
+from research.run.state import RunState, early_searches, is_early_draft
 from research.teams.status import TeamStatus
+from research.text.display import counted, one_line
 from tui.rendering import wording
 from tui.rendering.answer_text import AnswerText
 from tui.rendering.blocks import (

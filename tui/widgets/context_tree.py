@@ -11,7 +11,7 @@ from rich.text import Text
 from textual.widgets import Tree
 from textual.widgets.tree import TreeNode
 
-from research.run.text import counted, one_line, printable
+from research.text.display import counted, one_line, printable
 from tui.rendering.blocks import CHUNK
 from tui.rendering.theme import rich_theme
 

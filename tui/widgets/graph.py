@@ -13,10 +13,10 @@ from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
-from research.checks.following import Trail
+from research.analysis.follow import Trail
 from research.run.events import TeamShape
 from research.run.playback import Playback
-from research.run.records import Hop
+from research.run.records import HandoffRecord
 from research.run.state import RunState
 from tui.rendering import wording
 from tui.rendering.graph_drawing import Emphasis, draw
@@ -48,7 +48,9 @@ class AgentGraph(ScrollView, can_focus=True):
         self._laid_out_for: tuple[TeamShape, int, bool] | None = None
         self._lines: list[Text] = []
 
-    def show(self, playback: Playback, shown: Hop | Trail | None, width: int, compact: bool) -> None:
+    def show(
+        self, playback: Playback, shown: HandoffRecord | Trail | None, width: int, compact: bool
+    ) -> None:
         """`shown` is the handoff being inspected or the fact being followed, lit in place of the latest."""
         state = playback.state
         if self._laid_out_for != (state.shape, width, compact):
@@ -93,14 +95,16 @@ class AgentGraph(ScrollView, can_focus=True):
             at = names.index(self.selected) + step if self.selected in names else min(step, 0)
             self.post_message(self.Selected(names[at % len(names)]))
 
-    def _emphasis(self, playback: Playback, shown: Hop | Trail | None) -> Emphasis:
+    def _emphasis(self, playback: Playback, shown: HandoffRecord | Trail | None) -> Emphasis:
         if isinstance(shown, Trail):
             lit = _edges(shown.crossed)
             return Emphasis(lit, self.selected, _edges(shown.dropped) - lit, shown.holders)
-        hops, state = [shown] if shown else [], playback.state
+        handoffs, state = [shown] if shown else [], playback.state
         if not shown and not playback.over:
-            hops = [hop for visit in state.running for hop in visit.arrivals] or state.hops[-1:]
-        return Emphasis(_edges(hops), self.selected)
+            handoffs = [handoff for visit in state.running for handoff in visit.arrivals] or state.handoffs[
+                -1:
+            ]
+        return Emphasis(_edges(handoffs), self.selected)
 
     def _totals(self, playback: Playback, width: int) -> list[Text]:
         totals, name_cells = totals_of(playback.state, playback.now), width - 24
@@ -114,7 +118,7 @@ class AgentGraph(ScrollView, can_focus=True):
     def _edge_list(self, state: RunState, emphasis: Emphasis, width: int, rows: int) -> list[Text]:
         """The lit edge comes first, so that it shows however many there are."""
         counts = Counter(dict.fromkeys(state.shape.edges or (), 0))
-        counts.update((hop.handoff.source, hop.handoff.target) for hop in state.hops)
+        counts.update((handoff.event.source, handoff.event.target) for handoff in state.handoffs)
         lines, lit = [Text()], emphasis.lit | emphasis.cut
         for edge in sorted(counts, key=lambda edge: (edge not in lit, -counts[edge])):
             route = "→".join(map(wording.short_name, edge))
@@ -135,8 +139,8 @@ class AgentGraph(ScrollView, can_focus=True):
         return (lines + [Text() for _ in range(rows)])[:rows]
 
 
-def _edges(hops: list[Hop]) -> set[Edge]:
-    return {(hop.handoff.source, hop.handoff.target) for hop in hops}
+def _edges(handoffs: list[HandoffRecord]) -> set[Edge]:
+    return {(handoff.event.source, handoff.event.target) for handoff in handoffs}
 
 
 def _legend(trail: Trail) -> str:

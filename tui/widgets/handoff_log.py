@@ -5,16 +5,16 @@ from rich.text import Text
 from textual.binding import Binding
 
 from research.run.events import Finding
-from research.run.records import Hop
+from research.run.records import HandoffRecord
 from research.run.state import RunState
-from research.run.text import counted, one_line
+from research.text.display import counted, one_line
 from tui.rendering.wording import short_name
 from tui.widgets.row_list import RowList
 
 _MADE_BY = {"model": "→", "rule": "⇒", "user": "✎"}
 
 
-class HandoffLog(RowList[Hop | Finding]):
+class HandoffLog(RowList[HandoffRecord | Finding]):
     EMPTY = "Handoffs appear here as they happen."
     BINDINGS = [
         Binding("left", "screen.cycle_inspector(-1)", "Previous view", show=False),
@@ -26,27 +26,27 @@ class HandoffLog(RowList[Hop | Finding]):
         self._route_cells = 0
         self._drawn: object = None
 
-    def show(self, state: RunState, notable: Hop | Finding | None) -> None:
+    def show(self, state: RunState, notable: HandoffRecord | Finding | None) -> None:
         """`notable` is brought into view, unless a row is selected."""
         drawn = (id(state), len(state.log), len(state.findings), notable is None)
         if drawn == self._drawn:
             return
         self._drawn = drawn
-        routes = {(hop.handoff.source, hop.handoff.target) for hop in state.hops}
+        routes = {(handoff.event.source, handoff.event.target) for handoff in state.handoffs}
         self._route_cells = max((cell_len(short_name(a) + short_name(b)) + 3 for a, b in routes), default=0)
         self.set_items(state.log, follow=notable is None)
         if notable and self.cursor is None:
             self.reveal(next(index for index, item in enumerate(state.log) if item is notable))
         flagged = sum(isinstance(item, Finding) or bool(item.findings) for item in state.log)
-        self.border_title = f"Handoffs ({len(state.hops)})" if state.hops else "Handoffs"
+        self.border_title = f"Handoffs ({len(state.handoffs)})" if state.handoffs else "Handoffs"
         self.border_subtitle = f"[$text-warning]⚠ {flagged} with findings[/]" if flagged else ""
 
-    def row(self, item: Hop | Finding, width: int) -> Text:
+    def row(self, item: HandoffRecord | Finding, width: int) -> Text:
         digits = len(str(len(self.items)))
         if isinstance(item, Finding):
             mark = (f"{'✗':>{digits}} ", "bad")
             return Text.assemble(mark, (f"⚠ {item.kind} ", "warn"), one_line(item.detail))
-        handoff, sender = item.handoff, item.sender
+        handoff, sender = item.event, item.sender
         route = f"{short_name(handoff.source)} {_MADE_BY[handoff.made_by]} {short_name(handoff.target)}"
         row = Text.assemble((f"{item.number:>{digits}} ", "muted"))
         row.append(route, "strong")

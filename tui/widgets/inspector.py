@@ -8,10 +8,10 @@ from textual import work
 from textual.app import ComposeResult
 from textual.content import Content
 
-from research.checks.following import Trail
+from research.analysis.follow import Trail
 from research.run.events import Finding
 from research.run.playback import Playback
-from research.run.records import Hop
+from research.run.records import HandoffRecord
 from research.run.state import RunState
 from tui.rendering import inspection
 from tui.rendering.blocks import Paragraph, plain_text, styled
@@ -22,7 +22,7 @@ from tui.widgets.tabbed_pane import TabbedPane, button
 if TYPE_CHECKING:
     from tui.widgets.context_tree import ContextTree
 
-Subject = Hop | Finding | Trail | str | None
+Subject = HandoffRecord | Finding | Trail | str | None
 _HINT = (
     "Click a handoff to see what was sent, what was received and what was left behind. "
     "Click an agent for its cost and its model calls."
@@ -46,23 +46,23 @@ class Inspector(TabbedPane):
 
     @property
     def plain(self) -> str:
-        if isinstance(self._subject, Hop) and self.tab == "Sent":
+        if isinstance(self._subject, HandoffRecord) and self.tab == "Sent":
             return plain_text(inspection.sent(self._subject, with_context=True))
         return self.document.plain
 
     def show(self, playback: Playback, subject: Subject, chosen: bool, closable: bool) -> None:
         """A subject that the user has not `chosen` is shown without its ids."""
-        hop = subject if isinstance(subject, Hop) else None
+        handoff = subject if isinstance(subject, HandoffRecord) else None
         title = Content({str: "Agent", Trail: "Follow"}.get(type(subject), "Inspector"))
-        if hop:
-            title = Content(f"Handoff {hop.number} ") + self.tab_title({tab: tab for tab in self.TABS})
+        if handoff:
+            title = Content(f"Handoff {handoff.number} ") + self.tab_title({tab: tab for tab in self.TABS})
         self.set_titles(title, button("✕ close", "screen.deselect") if closable else Content())
 
         view = (self.tab, self.finder is None)
         version = self._version_of(playback, subject), chosen
         same = _identity(subject) is _identity(self._subject) and view == self._view
         if not same:
-            self._show_tree(hop.handoff.context if hop and view == ("Sent", True) else {})
+            self._show_tree(handoff.event.context if handoff and view == ("Sent", True) else {})
         if not same or version != self._version:
             self.workers.cancel_node(self)
             blocks = list(self._blocks(playback, subject, chosen))
@@ -71,7 +71,7 @@ class Inspector(TabbedPane):
 
     def _version_of(self, playback: Playback, subject: Subject) -> object:
         """It changes when the text must be made again."""
-        if isinstance(subject, Hop):
+        if isinstance(subject, HandoffRecord):
             steps = subject.receiver.steps if subject.receiver and self.tab == "Received" else ()
             return len(subject.findings), subject.first_call is None, [not step.finished for step in steps]
         if isinstance(subject, str):
@@ -94,18 +94,18 @@ class Inspector(TabbedPane):
         self.set_class(bool(context), "-with-tree")
 
     @work
-    async def _compare(self, state: RunState, hop: Hop) -> None:
+    async def _compare(self, state: RunState, handoff: HandoffRecord) -> None:
         """On a thread, since a megabyte on each side takes half a second."""
-        self.document.update(await asyncio.to_thread(list, inspection.left_behind(state, hop)))
+        self.document.update(await asyncio.to_thread(list, inspection.left_behind(state, handoff)))
 
     def _blocks(self, playback: Playback, subject: Subject, chosen: bool) -> Iterable[Paragraph]:
         match subject, self.tab:
-            case Hop() as hop, "Sent":
-                return inspection.sent(hop, with_context=self.finder is not None, with_ids=chosen)
-            case Hop() as hop, "Received":
-                return inspection.received(playback.state, hop)
-            case Hop() as hop, _:
-                self._compare(playback.state, hop)
+            case HandoffRecord() as handoff, "Sent":
+                return inspection.sent(handoff, with_context=self.finder is not None, with_ids=chosen)
+            case HandoffRecord() as handoff, "Received":
+                return inspection.received(playback.state, handoff)
+            case HandoffRecord() as handoff, _:
+                self._compare(playback.state, handoff)
                 return [styled(("Comparing…", "muted"))]
             case Finding() as finding, _:
                 return inspection.about_finding(finding)

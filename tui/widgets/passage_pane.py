@@ -10,7 +10,7 @@ from textual.content import Content
 
 from research.config.settings import is_web_url
 from research.run.records import Source
-from research.run.text import one_line
+from research.text.display import one_line
 from tui.rendering.blocks import GAP, Barred, Block, Citation, paragraphs, styled
 from tui.widgets.document import Document
 from tui.widgets.tabbed_pane import TabbedPane, button
@@ -68,8 +68,8 @@ def _title(number: int, source: Source, width: int) -> Content:
 
 
 def _passage(claim: str, source: Source) -> list[Block]:
-    from research.checks.supporting import supporting_span
-    from research.run.plain_text import plain_text
+    from research.answers.supporting import supporting_span
+    from research.text.plain_text import plain_text
 
     text = source.text
     text = plain_text(text) if len(text) < _PARSED_CHARACTERS and _MARKDOWN.search(text) else text

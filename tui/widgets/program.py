@@ -7,11 +7,11 @@ from datetime import datetime
 
 from rich.text import Text
 
-from research.run import secrets
 from research.run.playback import Playback, Player, ProgramPlayer
 from research.run.program import Program
-from research.run.text import one_line
 from research.teams.status import TeamStatus
+from research.text import secrets
+from research.text.display import one_line
 from tui.rendering.blocks import GAP, Block, StyledText, paragraphs, styled
 from tui.rendering.theme import spinner, status_mark
 from tui.widgets.document import Document

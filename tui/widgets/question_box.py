@@ -13,7 +13,7 @@ from textual.widgets import TextArea
 
 from research.config import limits
 from research.run.controls import PauseMode
-from research.run.text import one_line, printable
+from research.text.display import one_line, printable
 
 _FOLLOW_UP = "Ask a follow-up, or press ctrl+n to start afresh"
 _PAUSING = {"never": "", "next": "‖ pausing before the next handoff", "each": "‖ pausing before each handoff"}

@@ -2,7 +2,7 @@
 
 from textual.widgets import Input
 
-from research.run.text import printable
+from research.text.display import printable
 
 
 class SearchBox(Input, inherit_bindings=False):

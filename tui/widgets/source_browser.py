@@ -7,7 +7,7 @@ from textual.containers import Vertical
 
 from research.run.records import Source
 from research.run.state import RunState
-from research.run.text import one_line
+from research.text.display import one_line
 from tui.rendering.blocks import GAP, heading, paragraphs, styled
 from tui.widgets.document import Document
 from tui.widgets.row_list import RowList

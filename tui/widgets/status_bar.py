@@ -6,8 +6,8 @@ from rich.text import Text
 
 from research.models.catalog import provider_info
 from research.run.playback import Playback
-from research.run.text import one_line
 from research.teams.status import TeamStatus
+from research.text.display import one_line
 from tui.rendering import wording
 from tui.rendering.blocks import StyledText, progress_bar
 from tui.rendering.theme import status_mark

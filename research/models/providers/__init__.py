@@ -18,7 +18,7 @@ from research.models.catalog import provider_info
 from research.models.geographies import place_of
 from research.models.providers.aws_account import AwsAccount
 from research.models.providers.base import ModelProvider, ModelSpec
-from research.run import secrets
+from research.text import secrets
 
 TIERS: tuple[Tier, ...] = get_args(Tier)
 

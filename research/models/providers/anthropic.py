@@ -5,11 +5,11 @@ from anthropic import AnthropicError, AsyncAnthropic
 from strands.models import CacheConfig, Model
 from strands.models.anthropic import AnthropicModel
 
+from research.config.addresses import proxy_for
 from research.config.errors import UsageError
 from research.config.settings import Settings
 from research.models.catalog import ProviderInfo
 from research.models.providers.base import ModelProvider, ModelSpec, checked_key
-from research.sources.addresses import proxy_for
 
 
 class AnthropicProvider(ModelProvider):

@@ -12,7 +12,7 @@ from botocore import exceptions
 from research.config.errors import UsageError
 from research.config.settings import BedrockSettings
 from research.models.remedies import profile_flag
-from research.run import secrets
+from research.text import secrets
 
 API_KEY_VARIABLE = "AWS_BEARER_TOKEN_BEDROCK"
 DEFAULT_REGION = "us-east-1"

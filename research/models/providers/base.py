@@ -7,10 +7,10 @@ from typing import NamedTuple
 
 from strands.models import Model
 
+from research.config.addresses import is_well_formed
 from research.config.errors import UsageError
 from research.config.settings import Settings, Tier
 from research.models.catalog import ProviderInfo
-from research.sources.addresses import is_well_formed
 
 
 class ModelSpec(NamedTuple):

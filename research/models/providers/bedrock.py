@@ -14,7 +14,7 @@ from research.models.catalog import ProviderInfo
 from research.models.geographies import geography_of_model, geography_of_region, place_of, ways_out_of
 from research.models.providers.aws_account import API_KEY_VARIABLE, AwsAccount, DeferredCredentials
 from research.models.providers.base import ModelProvider, ModelSpec, checked_key
-from research.run import secrets
+from research.text import secrets
 
 _HAIKU = "anthropic.claude-haiku-4-5-20251001-v1:0"
 _SONNET = "anthropic.claude-sonnet-4-6"

@@ -16,13 +16,13 @@ from strands.types.exceptions import ContextWindowOverflowException
 from strands.types.streaming import StreamEvent
 from strands.types.tools import ToolSpec
 
+from research.config.addresses import proxy_for
 from research.config.errors import UsageError
 from research.config.settings import Settings
 from research.models.catalog import ProviderInfo
 from research.models.failures import StreamCutError
 from research.models.providers.base import ModelProvider, ModelSpec
 from research.models.providers.ollama_format import as_tool_call, schema_for
-from research.sources.addresses import proxy_for
 
 _USUAL_CONTEXT = 16_384
 """Ollama's own default can be 4,096, and a model's largest may not fit in memory."""

@@ -7,12 +7,12 @@ from urllib.parse import urlsplit
 import httpx2
 from strands.models import Model
 
+from research.config.addresses import proxy_for
 from research.config.errors import UsageError
 from research.config.settings import Settings
 from research.models.catalog import ProviderInfo
 from research.models.providers.base import ModelProvider, ModelSpec
 from research.models.providers.openai_model import AdaptingModel, Learned
-from research.sources.addresses import proxy_for
 
 # The client insists on a key, which local servers ignore.
 _NO_KEY = "none"

@@ -7,9 +7,9 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
-from research.run.text import terms
 from research.sources.feeds.parsing import FeedEntry
 from research.sources.full_text import bm25, stem, stem_all, stems
+from research.text.words import terms
 
 Match = Literal["query", "service", "latest"]
 

@@ -6,13 +6,13 @@ import time
 from collections.abc import Callable
 
 from research.config import limits
-from research.run import secrets
-from research.run.text import counted
-from research.sources.addresses import shown
+from research.config.addresses import shown
 from research.sources.feeds.parsing import FeedEntry, parse_feed
 from research.sources.masking import masked
 from research.sources.outages import SourceError, explain, refusal
 from research.sources.passages import Health, HealthState
+from research.text import secrets
+from research.text.display import counted
 
 log = logging.getLogger(__name__)
 

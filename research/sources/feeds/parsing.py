@@ -10,9 +10,9 @@ from typing import Any
 from urllib.parse import urljoin
 
 from research.probe.plain import encodable
-from research.run.text import one_line
 from research.sources.mcp.locations import web_url
 from research.sources.outages import SourceError
+from research.text.display import one_line
 
 
 @dataclass(frozen=True)

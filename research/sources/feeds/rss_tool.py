@@ -8,10 +8,10 @@ from collections.abc import Sequence
 from functools import partial
 from typing import Any
 
-from research.run.text import one_line
 from research.sources.feeds.fetching import Feed
 from research.sources.feeds.tool import search_tool
 from research.sources.passages import RSS_TOOL, Found, SourceTool
+from research.text.display import one_line
 
 _USUAL_ENTRIES = 10
 _READS = ("fetch", "search", "read", "update")

@@ -7,11 +7,11 @@ from datetime import date, datetime
 from functools import partial
 from typing import Any
 
-from research.run.text import counted, one_line
 from research.sources.feeds.entry_search import Match, rank
 from research.sources.feeds.fetching import Feed, coverage
 from research.sources.feeds.parsing import FeedEntry
 from research.sources.passages import Found, Health, Passage, SourceTool
+from research.text.display import counted, one_line
 
 _USUAL_RESULTS = 5
 _MOST_RESULTS = 25

@@ -13,8 +13,6 @@ from msgspec import structs
 
 from research.config.settings import SourceSettings
 from research.probe.plain import plain_data
-from research.run import secrets
-from research.run.text import one_line
 from research.sources.mcp.failed_calls import asked_wait, is_servers_fault
 from research.sources.mcp.http import SESSION_EXPIRED, remote_server
 from research.sources.mcp.results import FAILED, McpCall, read_result
@@ -25,6 +23,8 @@ from research.sources.mcp.tool_filter import offered
 from research.sources.mcp.turns import PATIENCE, Backoff, Turns
 from research.sources.outages import explain
 from research.sources.passages import Found, Health, HealthState
+from research.text import secrets
+from research.text.display import one_line
 
 log = logging.getLogger(__name__)
 

@@ -5,10 +5,10 @@ from typing import Any
 
 from mcp import MCPError, types
 
-from research.run.text import as_json
 from research.sources.outages import TOO_LARGE
 from research.sources.passages import Found
 from research.sources.phrase_search import searching
+from research.text.display import as_json
 
 _LIMITING = re.compile(
     r"limiting requests|too many requests|rate[ _-]?limit(?:ed|[ _](?:exceeded|reached|hit))|rate exceeded"

@@ -16,8 +16,8 @@ from mcp.client.sse import sse_client
 from mcp.client.streamable_http import MCP_SESSION_ID, streamable_http_client
 from mcp.types import INTERNAL_ERROR
 
+from research.config.addresses import is_loopback, shown
 from research.config.settings import SourceSettings
-from research.sources.addresses import is_loopback, shown
 from research.sources.mcp.servers import Server
 from research.sources.mcp.turns import PATIENCE, Backoff, Turns
 from research.sources.outages import MESSAGE_BYTES, TOO_LARGE, SourceError, refusal

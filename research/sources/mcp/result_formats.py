@@ -6,8 +6,8 @@ from datetime import date
 from typing import Any
 
 from research.probe.plain import NESTING, TOO_DEEP, plain_data
-from research.run.text import as_json
 from research.sources.mcp.locations import PATH_KEYS, URL_KEYS, fields_of, folded, is_file, path_of, url_of
+from research.text.display import as_json
 
 # Keys are compared in lower case and without `_`, and listed with the best first.
 _TITLE = ("title", "name", "heading")

@@ -7,13 +7,13 @@ from typing import TYPE_CHECKING, Any
 
 from research.config import limits
 from research.probe.plain import NESTING, encodable, plain_data
-from research.run.text import as_json, one_line
 from research.sources.mcp import result_formats
 from research.sources.mcp.locations import fields_of, is_file, page_name, path_of, url_of, web_url
 from research.sources.mcp.tabular_hits import tabular_records, zipped_records
 from research.sources.mcp.text_hits import is_lead_in, json_records, text_records
 from research.sources.outages import TOO_LARGE
 from research.sources.passages import Found, Passage
+from research.text.display import as_json, one_line
 
 if TYPE_CHECKING:
     from mcp import types

@@ -10,7 +10,7 @@ import warnings
 from typing import Any
 from urllib.parse import unquote
 
-from research.run.text import as_json, one_line
+from research.text.display import as_json, one_line
 
 Schema = dict[str, Any]
 

@@ -8,8 +8,8 @@ from collections.abc import Mapping
 from pathlib import Path
 
 from research.config.errors import UsageError
-from research.run import secrets
 from research.sources.mcp.server_files import Origin
+from research.text import secrets
 
 _VARIABLE = re.compile(r"\$\{(env:)?([^{}:]++(?::(?!-)[^{}:]*+)*+)(?::-([^{}]*))?\}")
 _EDITORS_OWN = re.compile(

@@ -12,11 +12,11 @@ from typing import Any, Literal
 import msgspec
 
 from research.config import user_files
+from research.config.addresses import is_well_formed
 from research.config.errors import UsageError
-from research.run import secrets
-from research.sources.addresses import is_well_formed
 from research.sources.mcp.server_files import EXAMPLE, Origin, folded, read_entries
 from research.sources.mcp.server_variables import Variables
+from research.text import secrets
 
 Transport = Literal["stdio", "http", "sse"]
 

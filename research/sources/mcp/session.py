@@ -16,8 +16,8 @@ from mcp.shared.jsonrpc_dispatcher import JSONRPCDispatcher
 from pydantic import TypeAdapter, ValidationError
 
 from research.probe.plain import plain_data
-from research.run.text import as_json, one_line
 from research.sources.mcp.schemas import accepted_schema
+from research.text.display import as_json, one_line
 
 log = logging.getLogger(__name__)
 

@@ -27,10 +27,10 @@ from mcp.types import PARSE_ERROR, ErrorData, JSONRPCError, jsonrpc_message_adap
 from pydantic import ValidationError
 
 from research.probe.plain import plain_data
-from research.run import secrets
-from research.run.text import one_line
 from research.sources.mcp.servers import Server
 from research.sources.outages import MESSAGE_BYTES, SourceError
+from research.text import secrets
+from research.text.display import one_line
 
 log = logging.getLogger(__name__)
 # For each banner on stdout, the SDK logs a traceback that cuts the line short, where a secret may be.

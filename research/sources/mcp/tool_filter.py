@@ -4,8 +4,9 @@ import re
 from typing import TYPE_CHECKING
 
 from research.run import events as ev
-from research.run.text import counted, name_words, one_line
 from research.sources.passages import RSS_TOOL
+from research.text.display import counted, one_line
+from research.text.words import name_words
 
 if TYPE_CHECKING:
     from mcp.types import Tool

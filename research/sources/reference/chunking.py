@@ -4,7 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterable, Iterator
 
-from research.run.text import terms
+from research.text.words import terms
 
 PASSAGE_CHARACTERS = 420
 _NEW_WORDS = 0.12

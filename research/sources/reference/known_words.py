@@ -16,12 +16,12 @@ from typing import Any
 
 from botocore.loaders import Loader
 
-from research.run.text import name_words, terms
 from research.sources.full_text import stem, stem_all
 from research.sources.reference import glossary, japanese
 from research.sources.reference.query import read_query
 from research.sources.reference.service_models import newest_model
 from research.sources.reference.vocabulary import name_key, vocabulary
+from research.text.words import name_words, terms
 
 _MOST_SERVICES = 8
 _GUESSED_SERVICES = 2

@@ -12,11 +12,11 @@ from pydantic import ValidationError, create_model
 
 from research.config.errors import UsageError
 from research.probe.plain import plain_data
-from research.run.text import counted
 from research.sources.mcp.results import McpCall, read_text
 from research.sources.passages import Found, Health, HealthState
 from research.sources.reference import index_cache
 from research.sources.reference.tools import ReferenceTools
+from research.text.display import counted
 
 log = logging.getLogger(__name__)
 

@@ -6,11 +6,11 @@ from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
 from typing import Literal
 
-from research.run.text import is_japanese, terms
 from research.sources.full_text import split_name, stem, stems, unversioned
 from research.sources.reference.cleaning import asking_part, cleaned
 from research.sources.reference.japanese import in_english
 from research.sources.reference.vocabulary import Phrase, Services, name_key, vocabulary
+from research.text.words import is_japanese, terms
 
 Kind = Literal["word", "measure", "service"]
 

@@ -7,9 +7,9 @@ from typing import Annotated
 from pydantic import Field
 
 from research.config.errors import UsageError
-from research.run.text import as_json
 from research.sources.reference.index import ReferenceIndex
 from research.sources.reference.index_cache import index_file
+from research.text.display import as_json
 
 MOST_HITS = 20
 

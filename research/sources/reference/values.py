@@ -3,11 +3,11 @@
 import re
 from dataclasses import dataclass, replace
 
-from research.run.text import terms
 from research.sources.reference.cleaning import asking_part, cleaned
 from research.sources.reference.finding import ConceptFinder
 from research.sources.reference.query import read_query
 from research.sources.reference.service_models import VALID_VALUES
+from research.text.words import terms
 
 _ASKS = re.compile(
     r"\b(?:support(?:s|ed)?|available|accept(?:s|ed)?|valid|offer(?:s|ed)?)\b"

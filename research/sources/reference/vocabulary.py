@@ -5,8 +5,8 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from research.run.text import terms
 from research.sources.full_text import stem_all, stems
+from research.text.words import terms
 
 Phrase = tuple[str, ...]
 Services = tuple[str, ...]

@@ -7,11 +7,11 @@ import pytest
 from strands import Agent, tool
 from strands.multiagent import GraphBuilder, Swarm
 
-from research.engine.forking import Fork
+from research.observe.forking import Fork
 from research.run import events as ev
 from research.run.controls import Edit
-from research.run.files import read_run
-from research.run.history import find_run
+from research.store.files import read_run
+from research.store.history import find_run
 from tests.support.bedrock import BedrockServer, Reply
 from tests.support.prose import DRAFT
 from tests.support.scripted import agent, ask, calls, follow, hands, of_type, opened, route
@@ -111,7 +111,7 @@ async def test_an_edit_changes_the_target_the_message_and_the_context(context):
     got = team.requests["editor"][0].text
     assert "Handoff Message: Skip the writer." in got and "facts" not in got
     assert ("Shared knowledge" in got, "• researcher: {'tone': 'dry'}" in got) == (bool(context),) * 2
-    assert (route(run), run.state().hops[0].handoff.made_by) == ([("researcher", "editor")], "user")
+    assert (route(run), run.state().handoffs[0].event.made_by) == ([("researcher", "editor")], "user")
 
 
 async def test_paused_time_does_not_count_against_execution_timeout(monkeypatch):

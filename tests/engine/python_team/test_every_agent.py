@@ -18,7 +18,7 @@ from strands.hooks import (
 from strands.multiagent import GraphBuilder, Swarm
 from strands.multiagent.base import MultiAgentBase, MultiAgentResult, Status
 
-from research.engine.forking import Fork
+from research.observe.forking import Fork
 from research.run import events as ev
 from tests.support.bedrock import Reply
 from tests.support.prose import DRAFT
@@ -176,9 +176,9 @@ async def test_one_agent_called_twice_at_once_has_two_visits(same_object):
     one, two = state.visits[1:3]
     assert (state.shape.names, one.number, two.number) == (["lead", "expert"], 1, 2)
     assert [(visit.outcome, visit.usage.tokens) for visit in (one, two)] == [("done", 110)] * 2
-    assert [hop.receiver.prose for hop in state.hops[:2]] == [topic * 9 for topic in TOPICS[:2]]
-    assert [hop.sender.prose for hop in state.hops[2:]] == [
-        hop.handoff.message.strip() for hop in state.hops[2:]
+    assert [handoff.receiver.prose for handoff in state.handoffs[:2]] == [topic * 9 for topic in TOPICS[:2]]
+    assert [handoff.sender.prose for handoff in state.handoffs[2:]] == [
+        handoff.event.message.strip() for handoff in state.handoffs[2:]
     ]
 
 
@@ -197,8 +197,10 @@ async def test_each_return_reaches_the_visit_that_is_waiting_for_it():
 
     state = (await ask(lead(lambda: on_a_pool([lambda t=t: manager(t) for t in TOPICS[:2]])))).state()
 
-    back = [hop for hop in state.hops if hop.handoff.source == "clerk"]
-    assert sorted((hop.sender.prose, hop.receiver.prose) for hop in back) == [(t, t) for t in TOPICS[:2]]
+    back = [handoff for handoff in state.handoffs if handoff.event.source == "clerk"]
+    assert sorted((handoff.sender.prose, handoff.receiver.prose) for handoff in back) == [
+        (t, t) for t in TOPICS[:2]
+    ]
 
 
 async def test_a_draft_that_a_tool_passes_to_its_next_agent_is_not_lost():
@@ -226,7 +228,7 @@ async def test_each_agent_but_the_last_that_a_tool_ran_returns_its_own_words():
 async def test_the_same_call_made_side_by_side_is_no_cycle():
     run = await ask(lead(lambda: on_a_pool([lambda: str(agent("worker", "Done.")("Go."))] * 3)))
 
-    assert (len(run.state().hops), run.state().findings) == (6, [])
+    assert (len(run.state().handoffs), run.state().findings) == (6, [])
 
 
 @pytest.mark.parametrize(("fallback", "status"), [("Done.", "completed"), (OSError("down too"), "partial")])

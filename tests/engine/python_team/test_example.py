@@ -4,7 +4,7 @@ import re
 
 import pytest
 
-from research.checks.forwarding import sender_had
+from research.analysis.findings.forwarding import sender_had
 from research.run import events as ev
 from tests.support.bedrock import BedrockServer, Reply
 from tests.support.prose import DRAFT
@@ -43,7 +43,7 @@ async def test_the_example_loses_its_draft_and_the_handoff_says_so():
     assert run.events[-1].answer == "I was never given the article."
     [finding] = state.findings
     assert (finding.kind, finding.handoff) == ("not_forwarded", 2)
-    assert sender_had(state, state.hops[1])[0].lost_texts == [DRAFT]
+    assert sender_had(state, state.handoffs[1])[0].lost_texts == [DRAFT]
 
 
 async def test_the_one_line_change_in_the_docs_mends_it(tmp_path):

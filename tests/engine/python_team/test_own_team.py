@@ -10,7 +10,7 @@ from strands import Agent, tool
 from strands.multiagent import GraphBuilder, Swarm
 from strands.multiagent.base import MultiAgentBase, MultiAgentResult, NodeResult, Status
 
-from research.checks.forwarding import sender_had
+from research.analysis.findings.forwarding import sender_had
 from research.config.errors import UsageError
 from research.run import events as ev
 from tests.support.bedrock import Reply
@@ -90,11 +90,11 @@ async def test_its_models_get_the_same_requests_with_and_without_us_and_we_show_
 async def test_a_handoff_shows_what_was_passed_and_what_the_sender_had():
     state = (await ask(swarm)).state()
 
-    [hop] = state.hops
-    handoff = hop.handoff
-    assert (handoff.message, handoff.context) == ("Edit this.", {"draft": DRAFT})
-    assert (handoff.made_by, handoff.tool_use_id, len(handoff.cycle)) == ("model", "use_2_0", 36)
-    assert [(item.label, item.lost, item.passed_over) for item in sender_had(state, hop)] == [
+    [handoff] = state.handoffs
+    event = handoff.event
+    assert (event.message, event.context) == ("Edit this.", {"draft": DRAFT})
+    assert (event.made_by, event.tool_use_id, len(event.cycle)) == ("model", "use_2_0", 36)
+    assert [(item.label, item.lost, item.passed_over) for item in sender_had(state, handoff)] == [
         ("Result of look_up", (), ((0, len("Notes on queues.")),)),
         ("Prose", (), ((0, len("Sent.")),)),
     ]
@@ -105,7 +105,10 @@ async def test_a_graphs_handoffs_are_the_edges_it_took_with_what_crossed_them():
     run = await ask(diamond)
 
     assert route(run) == list(run.started.shape.edges)
-    assert [hop.handoff.message for hop in run.state().hops[2:]] == ["left is done.", "right is done."]
+    assert [handoff.event.message for handoff in run.state().handoffs[2:]] == [
+        "left is done.",
+        "right is done.",
+    ]
 
 
 async def test_an_edge_whose_condition_failed_is_no_handoff():
@@ -170,13 +173,13 @@ async def test_a_swarm_inside_an_orchestrators_tool_is_shown(research):
     run = await ask(agent("lead", calls("research", query="queues"), "My summary.", tools=[research]))
 
     state = run.state()
-    assert [(hop.handoff.kind, hop.handoff.message.strip()) for hop in state.hops] == [
+    assert [(handoff.event.kind, handoff.event.message.strip()) for handoff in state.handoffs] == [
         ("call", "queues"),
         ("swarm", "Edit this."),
         ("return", "The article."),
     ]
     assert route(run) == [("lead", "writer"), ("writer", "editor"), ("editor", "lead")]
-    assert state.hops[1].handoff.context == {"draft": DRAFT}
+    assert state.handoffs[1].event.context == {"draft": DRAFT}
     assert (state.shape.names, state.shape.orchestrator) == (["lead", "writer", "editor"], "lead")
     assert (run.events[-1].answer, run.events[-1].usage.input_tokens) == ("My summary.", 600)
 
@@ -193,12 +196,12 @@ async def test_two_swarms_that_run_at_once_are_told_apart():
     twice = Reply(tools=[("research", {"query": "one"}), ("research", {"query": "two"})])
     run = await ask(agent("lead", twice, "Done.", tools=[research]))
 
-    inner = [hop for hop in run.state().hops if hop.handoff.kind == "swarm"]
-    assert sorted((hop.handoff.source, hop.handoff.target) for hop in inner) == [
+    inner = [handoff for handoff in run.state().handoffs if handoff.event.kind == "swarm"]
+    assert sorted((handoff.event.source, handoff.event.target) for handoff in inner) == [
         ("writer", "editor"),
         ("writer (2)", "editor (2)"),
     ]
-    assert all(hop.receiver.prose == hop.handoff.message for hop in inner)
+    assert all(handoff.receiver.prose == handoff.event.message for handoff in inner)
 
 
 async def test_an_agent_used_as_a_tool_is_shown_and_counted():
@@ -228,7 +231,7 @@ async def test_a_reused_swarm_is_said_to_carry_its_context(through_a_function):
     assert "Queues, explained" in team.nodes["writer"].executor.model.requests[3].text
     [notice] = of_type(second, ev.Notice)
     assert "reused" in notice.text and "function that builds it" in notice.text
-    assert len(second.state().hops) == 1
+    assert len(second.state().handoffs) == 1
 
 
 async def test_a_factory_gives_each_question_a_fresh_swarm_and_no_warning():

@@ -29,11 +29,13 @@ async def test_a_fork_works_at_any_handoff_and_pays_from_there(project, team, nu
     with opened(team_in(project, team)) as session:
         parent = await follow(session.ask("Go."))
         calls_paid_for()
-        edit = Edit(parent.state().hops[number - 1].handoff.target, "EDIT", {})
+        edit = Edit(parent.state().handoffs[number - 1].event.target, "EDIT", {})
         fork = await follow(session.rerun(parent, number, edit, "never"))
 
     assert (fork.status, fork.events[-1].answer, calls_paid_for()) == ("completed", answer, paid.split())
-    assert [hop.number for hop in fork.state().hops if hop.handoff.made_by == "user"] == [number]
+    assert [handoff.number for handoff in fork.state().handoffs if handoff.event.made_by == "user"] == [
+        number
+    ]
     assert fork.started.parent == ev.Parent(parent.started.run_id, number, 0)
 
 
@@ -101,7 +103,7 @@ async def test_a_fork_of_a_fork_keeps_the_first_edit_and_a_reload_says_that_it_d
             calls_paid_for()
             run = await follow(session.rerun(run, number, edit, "never"))
         assert (run.events[-1].answer, calls_paid_for()) == ("lead(c(b(TWO)))", ["c"])
-        assert [hop.handoff.message for hop in run.state().hops[:2]] == ["ONE", "TWO"]
+        assert [handoff.event.message for handoff in run.state().handoffs[:2]] == ["ONE", "TWO"]
 
         assert "not made again" in of_type(await follow(session.repeat(run)), ev.Notice)[0].text
 
@@ -123,7 +125,7 @@ async def test_a_fork_edits_its_own_call_whichever_comes_first(project):
     with opened(f"{project.folder / project.write('app.py', HELPERS + SIDE_BY_SIDE)}:team") as session:
         parent = await follow(session.ask("Go."))
         project.touch("flip")
-        [paris] = [hop.number for hop in parent.state().hops if hop.handoff.message == "paris"]
+        [paris] = [handoff.number for handoff in parent.state().handoffs if handoff.event.message == "paris"]
         fork = await follow(session.rerun(parent, paris, Edit("inner", "lyon", {}), "never"))
     assert {event.result for event in of_type(fork, ev.ToolFinished)} == {"inner(lyon)", "inner(quito)"}
 

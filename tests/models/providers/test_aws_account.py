@@ -9,7 +9,7 @@ import pytest
 from research.config.errors import UsageError
 from research.config.settings import BedrockSettings, Settings
 from research.models.providers import Models
-from research.run import secrets
+from research.text import secrets
 from tests.support.model_calls import call, greet
 
 

@@ -7,8 +7,8 @@ from strands import Agent
 from strands.models.openai import OpenAIModel
 
 from research.config.settings import Settings
-from research.engine.forking import Fork
 from research.models.providers import Models
+from research.observe.forking import Fork
 from research.run import events as ev
 from tests.support import openai_servers as servers
 from tests.support.aws_team import AwsTeam

@@ -10,7 +10,6 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from research.config import limits
-from research.run import secrets
 from research.run.state import RunState
 from research.sources.feeds import fetching
 from research.sources.feeds.fetching import Feed
@@ -19,6 +18,7 @@ from research.sources.feeds.tool import search_tool
 from research.sources.numbering import enter
 from research.sources.outages import SourceError
 from research.sources.passages import Passage
+from research.text import secrets
 from tests.support.feeds import ANNOUNCEMENTS, FeedServer, rss
 from tests.support.source_pool import until
 from tests.support.web import unused_url

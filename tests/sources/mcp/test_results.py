@@ -7,9 +7,9 @@ from mcp.types import CallToolResult
 
 from research.config import limits
 from research.probe.plain import NESTING
-from research.run import secrets
 from research.sources.mcp.results import McpCall, confidence_in, read_result
 from research.sources.passages import Passage
+from research.text import secrets
 
 URL = "https://docs.aws.amazon.com/sqs/quotas.html"
 FRONT = "https://docs.aws.amazon.com/sqs/welcome.html"

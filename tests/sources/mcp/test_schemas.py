@@ -9,9 +9,9 @@ from hypothesis import strategies as st
 from jsonschema import Draft202012Validator
 from strands.tools.tools import normalize_schema
 
-from research.run.text import as_json
 from research.sources.mcp.schemas import accepted_schema, with_accepted_names
 from research.sources.phrase_search import phrase_arguments
+from research.text.display import as_json
 from tests.support.knowledge import NUMBER, TEXT
 
 BY_QUERY = {"properties": {"query": TEXT}, "required": ["query"]}

@@ -8,8 +8,8 @@ import sys
 import pytest
 
 from research.config.errors import UsageError
-from research.run import secrets
 from research.sources.mcp.servers import read_servers
+from research.text import secrets
 
 
 @pytest.fixture

@@ -9,8 +9,8 @@ from hypothesis import strategies as st
 
 from research.config import limits
 from research.config.errors import UsageError
-from research.run import secrets
 from research.sources.mcp.servers import Server, parse_servers, read_servers
+from research.text import secrets
 
 DOCS = {"command": "uvx", "args": ["docs-server@latest"], "env": {"LOG_LEVEL": "ERROR"}}
 DOCS_SERVER = Server("docs", "stdio", command="uvx", args=("docs-server@latest",), env={"LOG_LEVEL": "ERROR"})

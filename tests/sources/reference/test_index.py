@@ -4,13 +4,13 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from research.run.text import terms
 from research.sources.full_text import quoted
 from research.sources.reference.glossary import entries
 from research.sources.reference.index_cache import index_file, open_index
 from research.sources.reference.matching import Matcher
 from research.sources.reference.query import read_query
 from research.sources.reference.store import Store
+from research.text.words import terms
 
 EVERYDAY = [
     ("force a failover on Aurora", "rds", "FailoverDBCluster"),

@@ -7,7 +7,7 @@ from dataclasses import replace
 from pathlib import Path
 from unittest import mock
 
-from research.run.files import read_run
+from research.store.files import read_run
 from tests.support import providers
 from tests.support.aws_team import AGENTS, ANSWER, AwsTeam, agent_of
 from tests.support.bedrock import Reply

@@ -41,9 +41,9 @@ def places(lines):
 def test_every_agent_shows_within_the_width_and_stays_put(shape, width, compact, data):
     layout, state = lay_out(shape, width, compact), RunState(shape)
     idle = draw(layout, state, 0, Emphasis(set()))
-    hop = data.draw(st.tuples(st.sampled_from(shape.names), st.sampled_from(shape.names)))
-    state.apply(ev.AgentStarted(hop[1], data.draw(st.sampled_from([1, 2, 2000]))))
-    busy = draw(layout, state, 0, Emphasis({hop}))
+    handoff = data.draw(st.tuples(st.sampled_from(shape.names), st.sampled_from(shape.names)))
+    state.apply(ev.AgentStarted(handoff[1], data.draw(st.sampled_from([1, 2, 2000]))))
+    busy = draw(layout, state, 0, Emphasis({handoff}))
     assert len(places(idle)) == len(shape.agents)
     assert places(busy) == places(idle)
     assert {line.cell_len for line in busy} == {layout.width} and layout.width <= width

@@ -33,7 +33,7 @@ def test_agents_with_one_sender_stand_side_by_side():
 
 
 def test_ids_wait_to_be_asked_for_and_no_cost_is_no_figure():
-    [hop] = through("a", "b").hops
-    told = ["".join(each.plain for each in inspection.sent(hop, False, ids)) for ids in (False, True)]
+    [handoff] = through("a", "b").handoffs
+    told = ["".join(each.plain for each in inspection.sent(handoff, False, ids)) for ids in (False, True)]
     assert ["c-1" in each for each in told] == [False, True]
     assert [wording.spent(ev.Usage(5, 0, cost)) for cost in (0, 0.0001)] == ["5 tokens", "5 tokens · <$0.001"]

@@ -8,7 +8,7 @@ from strands import tool
 from strands.multiagent import Swarm
 
 from research.run import events as ev
-from research.run.files import Run
+from research.run.state import Run
 from tests.support.screen import SMALL, WIDE, dashboard, watching
 from tests.support.scripted import HANG, agent, ask, calls, hands, lead, opened
 from tui.rendering.wording import progress

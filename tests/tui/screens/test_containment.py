@@ -12,8 +12,9 @@ from textual.widgets import Static
 from textual.worker import WorkerFailed
 
 from research.config import paths
-from research.run import logs, secrets
 from research.run.state import RunState
+from research.store import logs
+from research.text import secrets
 from tests.support.aws_team import QUESTION, AwsTeam
 from tests.support.bedrock import Reply
 from tests.support.screen import SMALL, dashboard, watching

@@ -8,8 +8,9 @@ from textual import events
 
 from research.run import events as ev
 from research.run.event_source import StoredRun
-from research.run.files import Run, read_run
-from research.run.history import find_run
+from research.run.state import Run
+from research.store.files import read_run
+from research.store.history import find_run
 from tests.support.aws_team import QUESTION, AwsTeam, agent_of
 from tests.support.bedrock import Reply
 from tests.support.screen import SMALL, FakeSource, dashboard
@@ -46,7 +47,7 @@ async def test_a_paused_handoff_is_edited_and_bad_json_is_kept(harness):
         assert agent_of(given) == "WhatsNewSearchAgent"
         assert "Now Search for" in given.text
         assert "'hint': 'quotas'" in given.text
-        assert [hop.handoff.made_by for hop in user.playback.state.hops[:2]] == ["rule", "user"]
+        assert [handoff.event.made_by for handoff in user.playback.state.handoffs[:2]] == ["rule", "user"]
 
 
 async def test_esc_stops_a_paused_run(harness):

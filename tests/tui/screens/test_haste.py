@@ -7,7 +7,7 @@ from textual import events
 from textual.widgets import Input
 
 from research.run.events import Handoff
-from research.run.files import read_run
+from research.store.files import read_run
 from tests.support.aws_team import QUESTION
 from tests.support.screen import SMALL, dashboard
 from tests.support.scripted import ROOT, agent, opened
@@ -77,7 +77,7 @@ async def test_a_paused_handoff_is_sent_on_before_its_editor_is_up(harness):
         user.burst(*QUESTION, "enter", "f8")
         await user.sees("run 2 of 2")
         await user.ends("completed")
-        assert any(hop.handoff.message.startswith("Now ") for hop in user.playback.state.hops)
+        assert any(handoff.event.message.startswith("Now ") for handoff in user.playback.state.handoffs)
 
 
 async def test_a_toast_and_a_palette_row_take_a_fast_double_click(user, folder):

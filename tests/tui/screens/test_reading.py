@@ -4,7 +4,7 @@ import threading
 
 from research.run import events as ev
 from research.run.event_source import StoredRun
-from research.run.files import Run
+from research.run.state import Run
 from tests.support.aws_team import QUESTION, AwsTeam
 from tests.support.bedrock import Reply
 from tests.support.screen import SMALL, WIDE, dashboard

@@ -97,7 +97,7 @@ async def test_a_watched_program_is_forked(project, python, script, number, paid
         fork = await next_run(user, "ctrl+y" if "calling" in script else "ctrl+g")
 
         assert (fork.finished.answer, calls_paid_for()) == (answer, paid.split())
-        assert (fork.started.parent.handoff, fork.hops[number - 1].handoff.made_by) == (number, "user")
+        assert (fork.started.parent.handoff, fork.handoffs[number - 1].event.made_by) == (number, "user")
 
 
 async def test_a_watched_run_that_is_replayed_says_how_to_fork_it(project):

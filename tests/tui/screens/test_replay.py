@@ -1,7 +1,7 @@
 """The stored runs: listing, opening, playing and continuing them."""
 
 from research.config import paths
-from research.run.files import read_run
+from research.store.files import read_run
 from tests.support.aws_team import QUESTION, AwsTeam
 from tests.support.screen import WIDE, dashboard
 

@@ -109,7 +109,7 @@ async def test_a_fork_does_not_pay_again_and_keeps_its_edit_if_the_question_is_c
         await user.click("Reuse results")
         fork = await run_number(user, 2)
 
-        assert (fork.finished.status, fork.hops[0].handoff.message) == ("completed", "EDIT")
+        assert (fork.finished.status, fork.handoffs[0].event.message) == ("completed", "EDIT")
         assert calls_paid_for().count("cashier") >= 1 and fork.tool_calls[-1].finished.reused
 
 

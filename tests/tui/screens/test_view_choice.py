@@ -8,16 +8,19 @@ from tests.support.screen import FakeSource
 from tui.screens.view_choice import ViewChoice
 
 MEMBERS = ev.Member("lead"), ev.Member("b")
-OURS, THEIRS = ev.TeamShape("swarm", MEMBERS, None, "lead", steered=True), ev.TeamShape("swarm", MEMBERS)
+OURS, THEIRS = (
+    ev.TeamShape("swarm", MEMBERS, None, "lead", from_team_file=True),
+    ev.TeamShape("swarm", MEMBERS),
+)
 BEGINS, WRITES, HANDS = ev.AgentStarted("lead", 1), ev.Text("lead", "Well."), ev.Handoff("b", "lead", "")
 ENDS, FAILS = ev.RunFinished("completed", "", "Well."), ev.RunFinished("failed", "Why.", "")
 
 
-def views(events, shape=OURS, busy=False, chosen=None, **started):
+def views(events, shape=OURS, busy=False, chosen=None, origin=None):
     """After each event: R for reading, and p for the panes."""
     choice, playback, seen = ViewChoice(), Playback(FakeSource("Why?")), ""
-    choice.chosen = chosen
-    for event in (ev.RunStarted(1, "id", "Why?", "aws", shape, **started), BEGINS, *events):
+    choice.chosen, origin = chosen, origin or ("team_file" if shape is OURS else "python_team")
+    for event in (ev.RunStarted(1, "id", "Why?", "aws", shape, origin=origin), BEGINS, *events):
         playback.source.append(event)
         playback.seek_end()
         seen += "pR"[choice.is_reading(playback, busy)]
@@ -32,7 +35,7 @@ def views(events, shape=OURS, busy=False, chosen=None, **started):
         ([HANDS, WRITES, ENDS], {"chosen": False}, "ppp"),
         ([HANDS, WRITES, ENDS], {"chosen": True}, "RRR"),
         ([HANDS, WRITES, ENDS], {"shape": THEIRS}, "ppR"),
-        ([HANDS, WRITES, ENDS], {"shape": THEIRS, "command": ("python",)}, "ppp"),
+        ([HANDS, WRITES, ENDS], {"shape": THEIRS, "origin": "watched"}, "ppp"),
         ([HANDS, ev.Finding("not_forwarded", "", handoff=1), WRITES, ENDS], {}, "pppp"),
         ([HANDS, ev.Finding("no_progress", "", handoff=1), WRITES, ENDS], {}, "ppRR"),
         ([FAILS], {}, "R"),

@@ -1,0 +1,163 @@
+"""What differs between two runs. An agent's nth visit is compared with its nth visit in the other run."""
+
+from collections import Counter
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+from itertools import pairwise
+from typing import Literal, NamedTuple
+
+from research.analysis.changed_words import Span, WordComparer
+from research.analysis.messages import (
+    answered_use,
+    blocks_of,
+    repeated_messages,
+    reply_text,
+    role_of,
+    text_of,
+)
+from research.run.events import Finding
+from research.run.pieces import unpack
+from research.run.records import ModelCall, Visit
+from research.run.state import Run, RunState, kept_visits
+from research.text.display import as_json
+
+Section = Literal["Route", "Prompts", "Tools", "Inputs", "Replies"]
+SECTIONS: tuple[Section, ...] = ("Route", "Prompts", "Tools", "Inputs", "Replies")
+SETTINGS = "model settings"
+
+
+class Part(NamedTuple):
+    """Something that both runs may have."""
+
+    section: Section
+    what: str
+    agent: str = ""
+    visit: int = 0
+    call: int = 0
+
+
+@dataclass
+class Change:
+    part: Part
+    spans: list[Span]
+    handoffs: list[int]
+    """Those that led to this visit, as the new run numbers them."""
+    repeats: list[Part] = field(default_factory=list)
+    """Later parts in which the very same words changed."""
+
+
+@dataclass
+class Difference:
+    old: RunState
+    new: RunState
+    changes: list[Change]
+    """In the order in which the new run came to them, so the first is where the runs part."""
+    went: list[Finding]
+    came: list[Finding]
+    stayed: list[Finding]
+
+
+class _Text(NamedTuple):
+    seq: int
+    text: str
+    visit: Visit | None = None
+
+
+def compare(old_run: Run, new_run: Run) -> Difference:
+    old, new = old_run.state(), new_run.state()
+    before, after = dict(_parts(old, old_run.status)), dict(_parts(new, new_run.status))
+    if _arrivals(old) != _arrivals(new):
+        route = Part("Route", "route")
+        before[route], after[route] = _route(old, new), _route(new, old)
+    comparer, changes = WordComparer(), dict[object, Change]()
+    for part, (_, text, visit) in sorted(after.items(), key=lambda item: item[1].seq):
+        if part in before and before[part].text != text:
+            spans = comparer.compare(before[part].text, text)
+            words = part.section, *((span.old.strip(), span.new.strip()) for span in spans if span.changed)
+            if words in changes:
+                changes[words].repeats.append(part)
+            else:
+                changes[words] = Change(
+                    part, spans, [handoff.number for handoff in visit.arrivals] if visit else []
+                )
+    had, has = _findings(old), _findings(new)
+    went = [finding for key, finding in had.items() if key not in has]
+    came = [finding for key, finding in has.items() if key not in had]
+    return Difference(old, new, list(changes.values()), went, came, [has[key] for key in has if key in had])
+
+
+def _parts(state: RunState, status: str) -> Iterator[tuple[Part, _Text]]:
+    yield Part("Inputs", "question"), _Text(0, state.started.question if state.started else "")
+    previous: dict[str, ModelCall] = {}
+    for visit in state.visits:
+        # A call that was made again, as after throttling, counts once.
+        calls = [call for call, then in pairwise(visit.calls) if not _is_retried(call, then)]
+        for number, call in enumerate([*calls, *visit.calls[-1:]], 1):
+            seq = call.started.seq if call.started else visit.seq
+            for section, what, text in _request(state, visit, call, previous.get(visit.agent)):
+                yield Part(section, what, visit.agent, visit.number, number), _Text(seq, text, visit)
+            reply = _Text(call.finished.seq if call.finished else seq, reply_text(state, call), visit)
+            yield Part("Replies", "reply", visit.agent, visit.number, number), reply
+            previous[visit.agent] = call
+    finished = state.finished
+    yield (
+        Part("Replies", "answer"),
+        _Text(state.seq + 3, (finished.written or finished.answer) if finished else ""),
+    )
+    yield Part("Route", "outcome"), _Text(state.seq + 2, status)
+
+
+def _is_retried(call: ModelCall, then: ModelCall) -> bool:
+    return bool(call.started and then.started and then.messages == call.messages)
+
+
+def _request(
+    state: RunState, visit: Visit, call: ModelCall, previous: ModelCall | None
+) -> Iterator[tuple[Section, str, str]]:
+    if (started := call.started) is None:
+        return
+    yield "Prompts", "model", started.model
+    if started.settings:
+        yield "Prompts", SETTINGS, started.settings
+    system, tools = (unpack(packed, state.pieces) for packed in (started.system, started.tools))
+    yield "Prompts", "system prompt", text_of(system)
+    yield "Tools", "tools", "\n".join(sorted(map(as_json, tools if isinstance(tools, list) else [])))
+    kept = repeated_messages(call, previous)
+    request = state.request(call, skip=kept)
+    added = (each for each in request.messages if not kept or role_of(each) != "assistant") if request else ()
+    # Strands answers a handoff by repeating its message to the sender.
+    receipts = {handoff.tool_use_id for handoff in visit.handoff_requests}
+    blocks = (block for message in added for block in blocks_of(message))
+    yield "Inputs", "input", text_of([block for block in blocks if answered_use(block) not in receipts])
+
+
+def _arrivals(state: RunState) -> dict[tuple[str, int], list[str]]:
+    """The route, in a form that does not depend on which of two parallel agents was quicker."""
+    return {
+        (visit.agent, visit.number): sorted(handoff.event.source for handoff in visit.arrivals)
+        for visit in state.visits
+    }
+
+
+def _route(state: RunState, other: RunState) -> _Text:
+    """Its `seq` is that of the first visit which the other run did not make in the same way."""
+    ours, theirs, steps = _arrivals(state), _arrivals(other), []
+    visits = kept_visits(state)
+    for before, visit in zip([None, *visits], visits, strict=False):
+        senders = ours[visit.agent, visit.number]
+        plain = not senders or (before and senders == [before.agent])
+        steps.append(visit.agent if plain else f"{visit.agent} (from {', '.join(senders)})")
+    unlike = (v.seq for v in visits if theirs.get((v.agent, v.number)) != ours[v.agent, v.number])
+    return _Text(next(unlike, state.seq + 1), " → ".join(steps))
+
+
+def _findings(state: RunState) -> dict[object, Finding]:
+    """A finding is the same one while its kind and its agents are, although its figures may change."""
+    seen: Counter[object] = Counter()
+    keyed: dict[object, Finding] = {}
+    for finding in state.findings:
+        handoff = state.handoff_of(finding)
+        key = finding.kind, finding.agent, handoff.event.target if handoff else finding.evidence[:1]
+        seen[key] += 1
+        keyed[key, seen[key]] = finding
+    return keyed

@@ -1,0 +1,55 @@
+"""A model's messages as text, without the ids and signatures that change from one run to the next."""
+
+from typing import Any
+
+from research.run.records import ModelCall
+from research.run.state import RunState
+from research.text.display import as_json
+
+
+def role_of(message: Any) -> str:
+    return str(message.get("role")) if isinstance(message, dict) else ""
+
+
+def blocks_of(message: Any) -> list[Any]:
+    content = message.get("content") if isinstance(message, dict) else message
+    return content if isinstance(content, list) else [content]
+
+
+def answered_use(block: Any) -> str | None:
+    """The id of the tool use whose result it is."""
+    match block:
+        case {"toolResult": {"toolUseId": str(use)}}:
+            return use
+    return None
+
+
+def text_of(content: Any) -> str:
+    """Takes a block or a list of blocks."""
+    match content:
+        case None | {"cachePoint": _}:
+            return ""
+        case list():
+            return "\n".join(filter(None, map(text_of, content)))
+        case str(text) | {"text": str(text)} | {"reasoningContent": {"reasoningText": {"text": str(text)}}}:
+            return text
+        case {"reasoningContent": _}:
+            return ""
+        case {"toolUse": {"name": name, "input": given}}:
+            return f"{name}({as_json(given)})"
+        case {"toolResult": {"content": inside, **rest}}:
+            return ("(error) " if rest.get("status") == "error" else "") + text_of(inside)
+        case {"json": value}:
+            return as_json(value)
+    return as_json(content)
+
+
+def reply_text(state: RunState, call: ModelCall) -> str:
+    """With the tool calls that it asked for."""
+    return text_of(state.reply(call)) or call.text
+
+
+def repeated_messages(call: ModelCall, previous: ModelCall | None) -> int:
+    """How many messages the call took over from the previous one, if it only added to them."""
+    earlier = previous.messages if previous else ()
+    return len(earlier) if call.messages[: len(earlier)] == earlier else 0

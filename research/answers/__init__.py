@@ -1,0 +1,1 @@
+"""Answers: their citations and claims, mail, replies, and answering with no language model."""

@@ -1,0 +1,169 @@
+"""Chooses the passages worth quoting for one question, and scores the chance that they answer it."""
+
+import re
+from collections.abc import Iterator, Sequence
+from dataclasses import dataclass
+from datetime import date
+
+from research.answers.extractive import news
+from research.answers.extractive.coverage import Coverage, Quote
+from research.answers.extractive.kinds import Kind, kind_of
+from research.answers.extractive.messages import Report
+from research.answers.extractive.passages import field_and_text, operation_of, statements
+from research.sources.prompt_blocks import PromptBlock
+from research.sources.reference.chunking import DuplicateFilter
+from research.sources.reference.query import Query, read_query
+
+PASSING = 70
+# What it takes of a search when the question may not be about AWS at all.
+_LIKELY, _SURE = 55, 78
+_REWORDED = 25
+_MOST_QUOTES = 8
+_LATER_PAGE = 0.15
+_LATER_PASSAGE = 0.02
+_NEAR_THE_BEST = 0.6
+# The highest score of a question that the sources cannot answer, or that was mostly not understood.
+_CANNOT_TELL = 40
+_CHARGES = re.compile(r"\b(?:charg|cost|bill|pric)", re.I)
+_PRICE = re.compile(
+    r"[$¥€]\s?\d|\d ?(?:USD|cents|ドル|円)|\bfree\b|\bno (?:additional |extra )?(?:charge|cost)|無料"
+)
+
+
+@dataclass(frozen=True)
+class Assessment:
+    question: str
+    quotes: tuple[Quote, ...]
+    """Best first. Empty when nothing is relevant."""
+    score: int
+    lacks: Kind | None = None
+    """The kind of question that it is, when no source is of the kind that could answer it."""
+    missing: tuple[str, ...] = ()
+    """The words of the question that no quote holds."""
+    not_understood: tuple[str, ...] = ()
+    """Its Japanese words that have no known English, when those are most of it."""
+
+    @property
+    def answers(self) -> bool:
+        return self.score >= PASSING
+
+
+def assess(
+    question: str, sources: Sequence[PromptBlock], reports: Sequence[Report], today: date
+) -> Assessment:
+    kind = kind_of(question)
+    query = read_query(news.subject_of(question) if kind == "news" else question)
+    coverage = Coverage(query)
+    order = [number for report in reports for number, _ in report.best_first]
+    order += [source.attributes["id"] for source in sources]
+    found = [coverage.quotes(each) for each in sorted(sources, key=lambda s: order.index(s.attributes["id"]))]
+    items = _from_items(coverage, [each for each in found if each and _published(each[0])], kind == "news")
+    pages, score = _from_pages(
+        coverage, [each for each in found if each and not _published(each[0])], reports
+    )
+    recent = [quote for quote in items if news.is_recent(_published(quote), question, today)]
+    if kind == "news":
+        quotes, met = recent or items, bool(recent)
+        score = _score(coverage, quotes)
+    else:
+        quotes = pages[:2] + recent[:2] + pages[2:] or items
+        score = score if pages else _score(coverage, quotes)
+        met = not kind or any(_could_answer(kind, quote) for quote in quotes[:1])
+    if not met and kind != "news":
+        # Passages of the wrong kind are worth a look only if they match well.
+        quotes = [q for q in quotes if score >= PASSING and (kind != "price" or _CHARGES.search(q.text))]
+    seen = DuplicateFilter()
+    quotes = [quote for quote in quotes if _says_something(quote) and seen.add(quote.text)][:_MOST_QUOTES]
+    held = {concept for quote in quotes for concept in quote.held}
+    words = query.of_kind("word")
+    missing = [concept for concept in words if concept not in held]
+    unknown = tuple(concept.written for concept in missing if not concept.own[0].isascii())
+    unknown = unknown if 2 * len(unknown) >= len(words) else ()
+    return Assessment(
+        question,
+        tuple(quotes),
+        min(score, _CANNOT_TELL if unknown or not met else 100) if quotes else 0,
+        None if met or not _is_ours(query, kind) else kind,
+        tuple(concept.written for concept in missing if concept.asked),
+        unknown,
+    )
+
+
+def _from_pages(
+    coverage: Coverage, pages: Sequence[list[Quote]], reports: Sequence[Report]
+) -> tuple[list[Quote], int]:
+    """A search that says how sure it is knows better than a count of words does."""
+    judged = [(each.confidence, each) for each in reports if each.confidence is not None]
+    if not judged:
+        quotes = _by_coverage(coverage, pages)
+        return quotes, _score(coverage, quotes)
+    # A later search is for a rewording, so it may be sure of something that was not asked.
+    judged[1:] = [(sure - _REWORDED, each) for sure, each in judged[1:]]
+    sure, report = max(judged, key=lambda pair: pair[0])
+    quotes = list(_pointed_to(report, pages))
+    about_aws, holds_enough = coverage.query.about_aws, any(map(coverage.is_on_topic, quotes))
+    if about_aws < 3 and not ((holds_enough and sure >= _LIKELY) or (about_aws == 2 and sure >= _SURE)):
+        quotes, sure = [], 0
+    others = _by_coverage(coverage, [page for page in pages if not operation_of(page[0].source)])
+    theirs = _score(coverage, others)
+    return (others, theirs) if theirs > sure else (quotes, sure)
+
+
+def _pointed_to(report: Report, pages: Sequence[list[Quote]]) -> Iterator[Quote]:
+    by_id = {page[0].source.attributes["id"]: page for page in pages}
+    for number, opening in report.best_first:
+        yield from [quote for quote in by_id.get(number, ()) if quote.text.startswith(opening)][:1]
+
+
+def _by_coverage(coverage: Coverage, pages: Sequence[list[Quote]]) -> list[Quote]:
+    """Pages about other services, such as those kept from earlier questions, count only as a last resort."""
+    relevant = [page for page in pages if any(q.coverage and q.of_its_service for q in page)]
+    relevant = relevant or [page for page in pages if any(quote.coverage >= 0.5 for quote in page)]
+    priorities = [
+        (quote.coverage - _LATER_PAGE * rank - _LATER_PASSAGE * min(place, 3), quote)
+        for rank, page in enumerate(relevant)
+        for place, quote in enumerate(page)
+    ]
+    quotes = [quote for _, quote in sorted(priorities, key=lambda pair: -pair[0])]
+    best = max(quotes, key=lambda quote: quote.coverage, default=None)
+    if not best or not coverage.is_on_topic(best):
+        return []
+    return [quote for quote in quotes if quote.coverage >= _NEAR_THE_BEST * best.coverage]
+
+
+def _from_items(coverage: Coverage, items: Sequence[list[Quote]], wants_news: bool) -> list[Quote]:
+    """A feed returns its nearest items whatever is asked, so each has to stand on its own."""
+    found = []
+    for best in (max(item, key=lambda quote: quote.coverage) for item in items):
+        adds_to_it = any(concept.kind == "word" for concept in best.held) and coverage.is_on_topic(best)
+        if best.of_its_service and (
+            (wants_news and best.coverage == 1) or (best.coverage > 0.7 and adds_to_it)
+        ):
+            found.append(best)
+    return sorted(found, key=lambda quote: -quote.coverage)
+
+
+def _score(coverage: Coverage, quotes: Sequence[Quote]) -> int:
+    """The first quotation alone counts for 60 points, and the first three together for 40."""
+    if not quotes:
+        return 0
+    return round(
+        60 * quotes[0].coverage + 40 * coverage.share({c for quote in quotes[:3] for c in quote.held})
+    )
+
+
+def _says_something(quote: Quote) -> bool:
+    return bool(statements(field_and_text(quote.source, quote.text)[1]))
+
+
+def _could_answer(kind: Kind, quote: Quote) -> bool:
+    return not operation_of(quote.source) and (kind != "price" or bool(_PRICE.search(quote.text)))
+
+
+def _is_ours(query: Query, kind: Kind | None) -> bool:
+    """Nobody who asks the price of eggs should be sent to AWS's price list."""
+    return query.about_aws >= 2 or (kind == "news" and not query.concepts)
+
+
+def _published(quote: Quote) -> str:
+    return quote.source.attributes.get("published", "")

@@ -1,0 +1,140 @@
+"""What each member of the team does next. Its tools say which member it is."""
+
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, field
+from itertools import cycle
+from typing import Any
+
+from strands.types.content import Messages
+from strands.types.tools import ToolSpec
+
+from research.answers.extractive import messages
+from research.answers.extractive.questions import Question, in_conversation, questions_of
+from research.answers.extractive.relevance import Assessment, assess
+from research.answers.extractive.searching import search_calls, search_phrase
+from research.answers.extractive.transcript import Transcript, read_transcript
+from research.answers.extractive.writing import gaps, written_answer
+from research.answers.mail import questions_in
+from research.run.events import HANDOFF_TOOL, RESEARCH_TOOL, REVIEW_TOOL
+from research.sources import prompt_blocks
+from research.sources.reference.query import read_query
+from research.text.display import one_line
+
+_HANDOFF_MESSAGE = re.compile(r"^Handoff Message: (.*?)(?:\n\n|\Z)", re.M | re.S)
+_OPEN_QUESTION = re.compile(r"(?:Question|ご質問) (\d{1,3})[:：]")
+
+
+@dataclass(frozen=True)
+class Reply:
+    text: str = ""
+    calls: list[tuple[str, dict[str, Any]]] = field(default_factory=list)
+
+
+def reply_to(said: Messages, tools: Sequence[ToolSpec]) -> Reply:
+    transcript = read_transcript(said)
+    by_name = {tool["name"]: tool for tool in tools}
+    handoff = by_name.pop(HANDOFF_TOOL, None)
+    targets = handoff["inputSchema"]["json"]["properties"]["agent_name"].get("enum", []) if handoff else []
+    researched = next((each.text for each in prompt_blocks.read("research", transcript.prompt)), None)
+    if RESEARCH_TOOL in by_name or researched is not None:
+        return _orchestrate(transcript, researched)
+    if transcript.called(HANDOFF_TOOL) or transcript.called(REVIEW_TOOL):
+        return Reply("Done.")
+    if REVIEW_TOOL in by_name:
+        return review_of(
+            transcript.question, _assessed(_questions(transcript), transcript.prompt, transcript)
+        )
+    return _search(transcript, list(by_name.values()), targets[:1]) if by_name else _plan(transcript, targets)
+
+
+def _orchestrate(transcript: Transcript, researched: str | None) -> Reply:
+    query = in_conversation(transcript.question, transcript.earlier_questions)
+    if transcript.called(RESEARCH_TOOL):
+        researched = transcript.results[-1].text
+    if researched is None:
+        return Reply(calls=[(RESEARCH_TOOL, {"query": query})])
+    return Reply(written_answer(transcript.question, _assessed(questions_of(query), researched, transcript)))
+
+
+def _plan(transcript: Transcript, targets: Sequence[str]) -> Reply:
+    phrases = _phrases(transcript)
+    concepts = [concept for phrase in phrases.values() for concept in read_query(phrase).concepts]
+    context = {
+        "search_phrases": list(phrases.values()),
+        "services": list(dict.fromkeys(concept.written for concept in concepts if concept.services)),
+        "key_terms": list(dict.fromkeys(concept.written for concept in concepts if not concept.services)),
+    }
+    return _hand_off(targets, messages.plan(phrases, len(_questions(transcript)) > 1), context)
+
+
+def _search(transcript: Transcript, tools: Sequence[ToolSpec], targets: Sequence[str]) -> Reply:
+    searches = messages.searches_planned(_earlier_messages(transcript.prompt)) or list(
+        _phrases(transcript).items()
+    )
+    phrases = [phrase for _, phrase in searches]
+    results = transcript.results
+    if not results and (calls := search_calls(tools, phrases)):
+        return Reply(calls=calls)
+    numbered = len(_questions(transcript)) > 1
+    reports = (
+        messages.report(each.text, number, numbered) for each, (number, _) in zip(results, cycle(searches))
+    )
+    message = "\n".join(filter(None, reports))
+    if not results:
+        message = "None of my tools searches by a phrase alone, so nothing was searched."
+    elif not message:
+        failures = [one_line(result.text) for result in results if result.failed]
+        message = f"The search failed: {failures[0]}" if failures else "The search found nothing."
+    sources = [source.attributes for result in results for source in messages.sources_in(result.text)]
+    titles = list(dict.fromkeys(f"{source['id']}: {source.get('title', '')}" for source in sources))
+    # What a tool says in place of results, such as the dates that a feed covers, matters to the reviewer.
+    remarks = [one_line(result.text, 1000) for result in results if not messages.sources_in(result.text)]
+    context = {"searched": phrases, "found": titles} | ({"remarks": remarks} if remarks else {})
+    return _hand_off(targets, message, context)
+
+
+def review_of(question: str, assessed: list[tuple[Question, Assessment]]) -> Reply:
+    """The weakest answer sets the score, so a mail passes only when all its questions do."""
+    scores = [assessment.score for _, assessment in assessed]
+    text = f"The chance that the best passages answer it: {', '.join(f'{score}%' for score in scores)}."
+    return Reply(text, [(REVIEW_TOOL, {"score": min(scores), "gaps": gaps(question, assessed)})])
+
+
+def _hand_off(targets: Sequence[str], message: str, context: dict[str, list[str]]) -> Reply:
+    calls = [(HANDOFF_TOOL, {"agent_name": name, "message": message, "context": context}) for name in targets]
+    return Reply(calls=calls) if calls else Reply(message)
+
+
+def _questions(transcript: Transcript) -> list[Question]:
+    """In a team with no orchestrator, the query has a mail's questions without the mail around them."""
+    return questions_of(transcript.question if questions_in(transcript.question) else transcript.query)
+
+
+def _phrases(transcript: Transcript) -> dict[int, str]:
+    """What to search for, by the number of its question. After a review, only for those still open."""
+    found = prompt_blocks.read("gap", transcript.prompt)
+    still_open = {int(match[1]) for gap in found if (match := _OPEN_QUESTION.match(gap.text))}
+    return {
+        number: search_phrase(question.text, again=bool(found))
+        for number, question in enumerate(_questions(transcript), 1)
+        if number in still_open or not still_open
+    }
+
+
+def _assessed(
+    questions: Sequence[Question], text: str, transcript: Transcript
+) -> list[tuple[Question, Assessment]]:
+    searches = zip(prompt_blocks.read("search", text), cycle(range(1, len(questions) + 1)))
+    by_rule = [messages.report(search.text, number, numbered=True) for search, number in searches]
+    sources, reports = messages.sources_in(text), messages.reports_in([*by_rule, *_earlier_messages(text)])
+    return [
+        (question, assess(question.text, sources, reports.get(number, ()), transcript.today))
+        for number, question in enumerate(questions, 1)
+    ]
+
+
+def _earlier_messages(text: str) -> list[str]:
+    """What other members have said, oldest first. Strands' own text, at the end, has the latest message."""
+    handed = _HANDOFF_MESSAGE.findall(text.rpartition("</notes>")[2].rpartition("</sources>")[2])
+    return [note.text for note in prompt_blocks.read("note", text)] + handed[:1]

@@ -1,0 +1,168 @@
+"""Writes the answer and the review's gaps: the statement that answers first, then a few short passages."""
+
+from collections.abc import Iterator, Sequence
+
+from research.answers import mail
+from research.answers.extractive import wording
+from research.answers.extractive.coverage import Coverage, Quote
+from research.answers.extractive.passages import field_and_text, operation_of, statements, subject_of
+from research.answers.extractive.questions import Question
+from research.answers.extractive.quoting import as_text
+from research.answers.extractive.relevance import Assessment
+from research.sources.reference.features import measurement
+from research.sources.reference.query import read_query
+from research.sources.reference.values import verdict
+from research.text.display import one_line
+from research.text.words import is_japanese
+
+ANSWER_CHARACTERS = 2_250
+"""With the lines that its sources will take in the list under it."""
+_SECTION_CHARACTERS = 1_000
+_ASIDE_CHARACTERS = 700
+_SOURCE_CHARACTERS = 130
+_EXCERPT_CHARACTERS = 400
+# So little may stand before the statement that answers. It usually says what a figure is of.
+_PREFACE_CHARACTERS = 130
+_OPENING = 0.15
+_MOST_RELATED = 5
+_RELATED_WHEN_SURE = 2
+_NEARLY_ALL = 0.85
+_FEW_WORDS = 4
+_MOST_MISSING = 3
+_WORTH_SHOWING = 40
+
+
+def written_answer(query: str, assessed: Sequence[tuple[Question, Assessment]]) -> str:
+    japanese = is_japanese(query)
+    blocks: list[str] = []
+    for number, (question, assessment) in enumerate(assessed, 1):
+        if question.asked:
+            blocks.append(mail.heading(question.asked, number))
+        open_note = mail.open_note(query) if question.asked else ""
+        room = _SECTION_CHARACTERS if len(assessed) > 1 else ANSWER_CHARACTERS
+        blocks += _section(assessment, japanese, open_note, room)
+    return "\n\n".join(blocks)
+
+
+def gaps(query: str, assessed: Sequence[tuple[Question, Assessment]]) -> list[str]:
+    japanese = is_japanese(query)
+    return [
+        wording.STILL_OPEN(japanese, number, one_line(question.asked.text))
+        if question.asked
+        else _gap(assessment, japanese)
+        for number, (question, assessment) in enumerate(assessed, 1)
+        if not assessment.answers
+    ]
+
+
+def _gap(assessment: Assessment, japanese: bool) -> str:
+    if assessment.lacks:
+        return wording.LACKS[assessment.lacks](japanese)
+    if assessment.not_understood:
+        return wording.NOT_UNDERSTOOD(
+            japanese, wording.listed(assessment.not_understood[:_MOST_MISSING], japanese)
+        )
+    if not assessment.quotes:
+        return wording.NO_SOURCE(japanese)
+    # Of a story's words, most that are missing are missing for good reason.
+    if read_query(assessment.question).is_brief and 0 < len(assessment.missing) <= _MOST_MISSING:
+        return wording.NOT_MENTIONED(japanese, wording.listed(assessment.missing, japanese))
+    return wording.UNCONFIRMED(japanese)
+
+
+def _section(assessment: Assessment, japanese: bool, open_note: str, room: int) -> Iterator[str]:
+    quotes = assessment.quotes
+    is_shown = bool(quotes) and not (open_note and assessment.score < _WORTH_SHOWING)
+    if assessment.lacks:
+        yield from filter(None, (wording.CANNOT_ANSWER[assessment.lacks](japanese), open_note))
+    elif not is_shown:
+        yield open_note or wording.NOTHING_RELEVANT(japanese)
+    if not is_shown:
+        return
+    if not assessment.answers:
+        yield (wording.CLOSEST if assessment.lacks else wording.UNSURE)(japanese)
+        room = min(room, _ASIDE_CHARACTERS) if assessment.lacks or open_note else room
+    elif said := _verdict(assessment, japanese):
+        yield said
+    elif japanese and not is_japanese(quotes[0].text):
+        yield wording.IN_ENGLISH
+    yield from _quotations(assessment, japanese, room)
+
+
+def _verdict(assessment: Assessment, japanese: bool) -> str:
+    first = assessment.quotes[0]
+    judged = verdict(assessment.question, first.source.attributes.get("title", ""), first.text)
+    if not judged or not judged.settles:
+        return ""
+    sentence = wording.LISTED if judged.listed else wording.NOT_LISTED
+    said = sentence(japanese, f"`{judged.value}`", f"`{judged.field}`")
+    said += f" [{first.source.attributes['id']}]{'。' if japanese else '.'}"
+    about_it = (quote.text for quote in assessment.quotes if quote.text.startswith(f"{judged.field}: "))
+    caveat = judged.listed and any("deprecated" in text for text in about_it)
+    return f"{said} {wording.SOME_DEPRECATED(japanese)}" if caveat else said
+
+
+def _quotations(assessment: Assessment, japanese: bool, room: int) -> Iterator[str]:
+    coverage = Coverage(read_query(assessment.question))
+    most = _RELATED_WHEN_SURE if _is_settled(assessment, coverage) else _MOST_RELATED
+    lines: list[str] = []
+    cited: set[str] = set()
+    for quote in assessment.quotes:
+        for excerpt in _excerpts(coverage, quote, leads=not lines):
+            line = _line(quote, excerpt)
+            cost = len(line) + _SOURCE_CHARACTERS * (quote.source.attributes["id"] not in cited)
+            if not lines or (cost <= room and len(lines) <= most):
+                lines.append(line)
+                cited.add(quote.source.attributes["id"])
+                room -= cost
+    yield lines[0]
+    if lines[1:]:
+        yield wording.RELATED(japanese)
+        yield "\n".join(f"- {line}" for line in lines[1:])
+
+
+def _is_settled(assessment: Assessment, coverage: Coverage) -> bool:
+    """The first passage holds a short question's words, and a figure of the kind that it asks for."""
+    first, measured = assessment.quotes[0], measurement(coverage.query)
+    has_figure = bool(measured and measured.search(first.text))
+    is_short = len(coverage.query.of_kind("word")) <= _FEW_WORDS
+    return assessment.answers and is_short and has_figure and first.coverage >= _NEARLY_ALL
+
+
+def _excerpts(coverage: Coverage, quote: Quote, leads: bool) -> list[str]:
+    """The statement that best matches the question, and as many around it as fit.
+
+    The one that leads the answer begins at that statement, and what came before it follows on its own.
+    """
+    parts = statements(field_and_text(quote.source, quote.text)[1])
+    measured = measurement(coverage.query)
+
+    def merit(place: int) -> float:
+        has_figure = bool(measured and measured.search(parts[place]))
+        return coverage.share(coverage.held_in(parts[place])) + 0.5 * has_figure + _OPENING * (place == 0)
+
+    best = first = last = max(range(len(parts)), key=merit)
+    while last + 1 < len(parts) and sum(map(len, parts[first : last + 2])) <= _EXCERPT_CHARACTERS:
+        last += 1
+    while first and sum(map(len, parts[first - 1 : best if leads else last + 1])) <= _EXCERPT_CHARACTERS:
+        first -= 1
+    before, rest = " ".join(parts[first:best]), " ".join(parts[best : last + 1])
+    return [rest, before] if leads and len(before) > _PREFACE_CHARACTERS else [f"{before} {rest}".strip()]
+
+
+def _line(quote: Quote, excerpt: str) -> str:
+    """A passage of the reference needs its name before it: "Specifies whether…" has no subject."""
+    attributes = quote.source.attributes
+    quoted = f"“{as_text(excerpt)}” [{attributes['id']}]"
+    if page := operation_of(quote.source):
+        service, operation = page
+        field = subject_of(quote.source, quote.text, excerpt)
+        if operation == "overview":
+            return quoted
+        return (
+            f"`{field}` ({as_text(service)} {operation}): {quoted}"
+            if field
+            else f"`{operation}` ({as_text(service)}): {quoted}"
+        )
+    about = filter(None, (one_line(attributes.get("title", ""), 120), attributes.get("published")))
+    return f"{quoted} — {as_text(', '.join(about))}".removesuffix(" — ")

@@ -1,1 +1,0 @@
-"""Citation checks and handoff findings: pure functions of a run's events."""

@@ -1,0 +1,48 @@
+"""Connects the probe to one run."""
+
+from collections.abc import Callable
+from typing import Any
+
+from research.models.prices import cost
+from research.observe.pausing import PauseControl
+from research.observe.reuse import Reuse
+from research.observe.reuse_plan import ReusePlan
+from research.observe.translator import Translator
+from research.probe.scope import Fact, Probe
+from research.run.journal import Journal
+
+
+class ObservedRun:
+    """What a run needs to take the probe's facts and answer it, whichever process the probe is in."""
+
+    def __init__(self, journal: Journal, pauses: PauseControl, plan: ReusePlan | None = None) -> None:
+        self.journal = journal
+        self.pauses = pauses
+        self.translator = Translator(journal, cost)
+        self.reuse = Reuse(plan, journal, self.translator) if plan else None
+
+    async def answer(self, step: Fact, may_pause: Callable[[], bool] = lambda: True) -> Fact | None:
+        """For a step that the probe is holding. Reuse comes first, and then a pause."""
+        answer = await self.reuse.answer(step) if self.reuse else None
+        if answer or step["fact"] != "handoff" or not may_pause():
+            return answer
+        return await self.pauses.edit_of(step, self.translator, self.journal)
+
+
+class Observation(ObservedRun):
+    """A run of a team file, which is in this process."""
+
+    def __init__(self, journal: Journal, pauses: PauseControl, plan: ReusePlan | None = None) -> None:
+        super().__init__(journal, pauses, plan)
+        self.probe = Probe(self.translator, shares_loop=True)
+        self.probe.hold, self.probe.reusing = self._hold, plan is not None
+
+    async def _hold(self, step: Fact) -> Fact | None:
+        if step["fact"] == "handoff":
+            return None  # A team file's rules make their own handoffs, and pause there.
+        return await self.answer(step)
+
+
+async def stream(team: Any, task: Any) -> Any:
+    """Runs an Agent, a Swarm or a Graph to its result. The probe reports what happens on the way."""
+    return [event["result"] async for event in team.stream_async(task) if "result" in event][-1]

@@ -1,0 +1,77 @@
+"""Decides a run's status from what happened, and ends its event stream."""
+
+from collections.abc import Iterator
+from dataclasses import dataclass, field
+
+from research.observe.invocations import InvocationRecord
+from research.observe.shapes import shape_of
+from research.observe.stop_reasons import failure, stop_reason, stopped_early
+from research.run import events as ev
+from research.run.headline import compose, headline, voice_of
+from research.run.journal import Journal
+from research.run.state import RunState
+from research.text.thinking import without_thinking
+
+
+@dataclass
+class Outcome:
+    written: str = ""
+    ended: str = ""
+    """Why it ended, when nothing fell short."""
+    shortfalls: list[str] = field(default_factory=list)
+    broken: bool = False
+    """Something failed, as opposed to running into a limit."""
+
+    def conclude(self, journal: Journal) -> None:
+        written = without_thinking(self.written)
+        if not written.strip():
+            self.fail(journal)
+        elif reason := " ".join(dict.fromkeys(self.shortfalls)):
+            above = headline("partial", reason, voice_of(journal.state, written))
+            finish(journal, "partial", reason, compose([above], written), written)
+        else:
+            finish(journal, "completed", self.ended, compose([], written), written)
+
+    def fail(self, journal: Journal) -> None:
+        nothing = f"{self.ended} It wrote no answer. Ask again.".strip()
+        finish(journal, "failed", " ".join(dict.fromkeys(self.shortfalls)) or nothing)
+
+
+def finish(journal: Journal, status: ev.Status, reason: str, answer: str = "", written: str = "") -> None:
+    state = journal.state
+    for visit in state.running:
+        journal.end_visit(visit, "stopped")
+    sources = tuple(ev.SourceEntry(s.id, s.title, s.url, s.published) for s in state.sources.values())
+    journal.emit(ev.RunFinished(status, reason, answer, sources, state.usage, state.score, written))
+
+
+def agent_outcome(agent: InvocationRecord) -> Outcome:
+    if error := agent.ended["error"]:
+        return Outcome(shortfalls=[failure(error, agent)], broken=True)
+    if agent.ended["stop_reason"] == "interrupt":
+        return Outcome(shortfalls=stopped_early(agent), broken=True)
+    return Outcome(agent.ended["text"], f"{agent.last_name} ended its turn.", stopped_early(agent))
+
+
+def team_outcome(team: InvocationRecord, state: RunState, inherited: int) -> Outcome:
+    reason = stop_reason(team, inherited)
+    if not team.completed:
+        names = shape_of(team.subject).names
+        said = next(filter(None, (v.prose for v in reversed(state.visits) if v.agent in names)), "")
+        return Outcome("" if team.ended["errors"] else said, shortfalls=[reason], broken=True)
+    ends = list(_last_agents(team, {handoff.sender.id for handoff in state.handoffs if handoff.sender}))
+    written = "\n\n".join(agent.ended["text"] or agent.prose for agent in ends)
+    return Outcome(written, reason, [early for agent in ends for early in stopped_early(agent)])
+
+
+def _last_agents(record: InvocationRecord, senders: set[int]) -> Iterator[InvocationRecord]:
+    """A swarm's answer is that of its last agent. A graph's is that of every node that nothing followed."""
+    if not record.is_team:
+        yield record
+        return
+    members = [member for member in record.nodes.values() if member.visits]
+    last = [max(members, key=lambda member: member.visits[-1].id)]
+    if record.subject["kind"] == "graph":
+        last = [member for member in members if member.visits[-1].id not in senders] or last
+    for member in last:
+        yield from _last_agents(member, senders)

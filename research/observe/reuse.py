@@ -1,0 +1,194 @@
+"""Answers a run's calls from stored runs. A fork that cannot be resumed reaches its handoff this way."""
+
+import asyncio
+import time
+from contextlib import suppress
+from dataclasses import replace
+from functools import cached_property
+
+from research.observe.invocations import InvocationRecord
+from research.observe.pausing import edit_for_probe
+from research.observe.reuse_plan import ReusePlan
+from research.observe.shapes import first_name
+from research.observe.stored_replies import Lookup
+from research.observe.translator import Translator
+from research.probe.scope import Fact
+from research.run import events as ev
+from research.run.controls import Edit
+from research.run.journal import Journal
+from research.run.jsonl import scrubbed
+from research.run.records import HandoffRecord, ModelCall, ToolCall, Visit
+from research.text import secrets
+
+_TICK, _ORDER_SECONDS = 0.005, 2.0
+
+
+class Reuse:
+    """One run's use of a plan. It answers the steps at which the probe waits."""
+
+    def __init__(self, plan: ReusePlan, journal: Journal, translator: Translator) -> None:
+        self.plan = plan
+        self._journal, self._state, self._translator = journal, journal.state, translator
+        self._lookup = Lookup(journal.state)
+        self._given: list[ModelCall | ToolCall] = []
+        self._in_order = True
+        """So far it has gone as the stored run did."""
+        self._forked_at: int | None = None
+        self._made: set[int] = set()
+        self._unsent: dict[int, ev.Handoff] = {}
+        """Edited handoffs that are in the run, by number, but that the probe has yet to hear of."""
+        self._refused: list[str] = []
+        translator.edit = self._edit_when_reported
+
+    @property
+    def shortfalls(self) -> list[str]:
+        missed = (handoff.event for handoff, _ in self._edits if handoff.number not in self._made)
+        return [
+            *(
+                f"This run never reached the handoff {h.source} → {h.target}, so it was not edited."
+                for h in missed
+            ),
+            *self._refused,
+        ]
+
+    def carry_on_from(self, earlier: "Reuse") -> None:
+        """For a run that has been begun again, and has already had these answers."""
+        self._lookup.taken, self._given = earlier._lookup.taken, earlier._given
+        self._refused = earlier._refused
+
+    async def answer(self, step: Fact) -> Fact | None:
+        with self._journal.lock:
+            if not (record := self._translator.invocations.get(step["id"])) or self._state.finished:
+                return None
+            if step["fact"] == "handoff":
+                asked = self._translator.asked_handoff(step)
+                return edit_for_probe(record, asked, self._edited(asked, record))
+            if step["fact"] in ("began", "tool_result"):
+                return self._take_unsent(step, record)
+            call = self._reusable_call(step, record.visits[-1])
+        stored = await self.stored_answer(call)
+        self._in_order &= bool(stored) or step["fact"] != "request"
+        if not stored and step["fact"] == "tool_call" and (use := record.visits[-1].awaiting(step["use"])):
+            return await self._refusal(use)
+        return stored
+
+    async def stored_answer(self, call: ModelCall | ToolCall | None) -> Fact | None:
+        with self._journal.lock:
+            stored = call and self.plan.answers.to(call, self._lookup)
+        if not (call and stored):
+            return None
+        await self._wait_for(stored.earlier)
+        self._given.append(call)
+        return stored.value
+
+    def _reusable_call(self, step: Fact, visit: Visit) -> ModelCall | ToolCall | None:
+        if step["fact"] == "tool_call":
+            call, started = visit.awaiting(step["use"]), self._state.started
+            if call and started and self.plan.guards(call.started.tool):
+                # For a new question, the result of an old payment would pass for a payment.
+                return None if started.run_id in self.plan.new_questions else call
+            return call if self.plan.tools or not self._forked_at else None
+        return (
+            None if any(handoff.number == self._forked_at for handoff in visit.arrivals) else visit.last_call
+        )
+
+    async def _refusal(self, call: ToolCall) -> Fact | None:
+        """For a call that has no stored result. None lets it run."""
+        plan, tool = self.plan, call.started.tool
+        if plan.rule and plan.guards(tool):
+            with suppress(RuntimeError):  # The dashboard has closed, so nobody can consent.
+                if await plan.rule.consent(scrubbed(call.started, secrets.redact)):
+                    return None
+            self._refused.append(f"You did not let {tool} run.")
+            return {"refused": f"The user did not allow {tool} to run."}
+        if plan.answers.was_changed(call) and tool in plan.with_effects:
+            self._refused.append(
+                f"{tool} was not run again, and its stored result cannot be reused, as it held a secret or "
+                "bytes or was cut. To run it, leave out --reuse-tools."
+            )
+            return {"refused": f"{tool} has already run, and its result is not available."}
+        return None
+
+    async def _wait_for(self, earlier: int) -> None:
+        """Parallel agents must start and finish as they did before, or later requests could differ."""
+        deadline = time.monotonic() + _ORDER_SECONDS
+        await asyncio.sleep(_TICK)
+        while self._in_order and sum(bool(call.finished) for call in self._given) < earlier:
+            self._in_order = time.monotonic() < deadline
+            await asyncio.sleep(_TICK)
+
+    @cached_property
+    def _edits(self) -> list[tuple[HandoffRecord, Edit | None]]:
+        """The fork's own, after those that the user had already made on the way to it."""
+        if not (self.plan.fork and self._state.started and self._state.started.parent):
+            return []
+        *before, last = self.plan.states[0].handoffs[: self.plan.fork]
+        edited = [handoff for handoff in before if handoff.event.made_by == "user"]
+        return [
+            *((handoff, _as_edit(handoff)) for handoff in edited),
+            (last, self.plan.edit or _as_edit(last)),
+        ]
+
+    def _edited(self, event: ev.Handoff, swarm: InvocationRecord | None = None) -> ev.Handoff:
+        handoff, edit = next(
+            ((handoff, edit) for handoff, edit in self._edits if self._is_now(handoff, event)), (None, None)
+        )
+        if not handoff:
+            return event
+        self._made.add(handoff.number)
+        if handoff.number == self.plan.fork:
+            self._forked_at = len(self._state.handoffs) + 1
+        if edit and swarm and edit.target not in map(swarm.name_of, swarm.subject["nodes"]):
+            self._journal.emit(ev.Notice(f"{edit.target} is not in this swarm, so the target stays.", True))
+            edit = replace(edit, target=event.target)
+        return edit.applied_to(event) if edit else event
+
+    def _is_now(self, stored: HandoffRecord, event: ev.Handoff) -> bool:
+        """Whether the run has come to that handoff: one like it, for the same time."""
+        if stored.number in self._made or not _is_like(event, stored.event):
+            return False
+        before = self.plan.states[0].handoffs[: stored.number - 1], self._state.handoffs
+        then, now = (
+            sum(_is_like(handoff.event, stored.event) for handoff in handoffs) for handoffs in before
+        )
+        return now >= then
+
+    def _edit_when_reported(self, handoff: ev.Handoff) -> ev.Handoff:
+        if (edited := self._edited(handoff)) is not handoff:
+            self._unsent[len(self._state.handoffs) + 1] = edited
+        return edited
+
+    def _take_unsent(self, step: Fact, record: InvocationRecord) -> Fact | None:
+        due = [number for number, handoff in self._unsent.items() if _is_for(number, handoff, step, record)]
+        nodes = record.parent.nodes if record.parent and record.node is not None else {}
+        sources = {each.last_name: node for node, each in nodes.items()}
+        edits = [(sources.get(each.source), each.message) for each in map(self._unsent.pop, due)]
+        return {"edits": edits} if edits else None
+
+
+def _as_edit(handoff: HandoffRecord) -> Edit | None:
+    event = handoff.event
+    return Edit(event.target, event.message, event.context) if event.made_by == "user" else None
+
+
+def _is_like(handoff: ev.Handoff, stored: ev.Handoff) -> bool:
+    """Calls that run side by side come in any order. An edit hides what was asked, but not the tool use."""
+    if (handoff.kind, handoff.source) != (stored.kind, stored.source):
+        return False
+    same_use, same_target = handoff.tool_use_id == stored.tool_use_id, handoff.target == stored.target
+    if stored.made_by == "user":
+        return same_use and (same_target or stored.kind == "swarm")
+    same_text = stored.message in (handoff.message, secrets.redact(handoff.message))
+    return same_target and {"call": same_text, "return": same_text or same_use}.get(stored.kind, True)
+
+
+def _is_for(number: int, event: ev.Handoff, step: Fact, record: InvocationRecord) -> bool:
+    if step["fact"] == "tool_result" or event.kind == "return":
+        return (event.kind, event.target, event.tool_use_id) == (
+            "return",
+            record.last_name,
+            step.get("use"),
+        )
+    if record.is_team:
+        return (first_name(record.subject), record.tool) == (event.target, event.tool_use_id)
+    return any(handoff.number == number for handoff in record.visits[0].arrivals)

@@ -1,0 +1,220 @@
+"""Turns the probe's facts into events. This is the only place where that happens."""
+
+from collections import defaultdict
+from collections.abc import Callable
+from typing import Any
+
+from msgspec import UNSET, structs
+
+from research.observe.invocations import InvocationRecord, interrupt_text, result_text, returned_if_more
+from research.observe.shapes import AgentNames, agents_in, first_name, in_sequence, joined, shape_of
+from research.probe.scope import Fact
+from research.run import events as ev
+from research.run.journal import Journal
+from research.run.records import Request, Visit
+
+_PASSED_ON_CHARACTERS = 200
+
+
+class Translator:
+    def __init__(self, journal: Journal, price: Callable[[Fact, ev.Usage], float | None]) -> None:
+        self.names = AgentNames()
+        self.invocations: dict[int, InvocationRecord] = {}
+        self.tool_sources: dict[tuple[str, str], tuple[int, ...]] = {}
+        """The sources that a tool use of an agent found, for its `tool_finished`."""
+        self.edit: Callable[[ev.Handoff], ev.Handoff] = lambda handoff: handoff
+        """Given each call, return and edge before it joins the run."""
+        self._journal = journal
+        self._state = journal.state
+        self._emit = journal.emit
+        self._price = price
+        self._teams: list[InvocationRecord] = []
+        """Those that are running."""
+        self._callees: dict[tuple[InvocationRecord, str], list[InvocationRecord]] = defaultdict(list)
+        self._returns: dict[int, InvocationRecord] = {}
+        """Whom each return is for, by its number: two invocations of one agent may be waiting."""
+        self._stateful: set[str] = set()
+
+    def __call__(self, fact: Fact) -> None:
+        with self._journal.lock:
+            if self._state.finished:
+                return
+            if fact["fact"] == "unobserved":
+                cause = "{type}: {text}".format_map(fact["error"][0])
+                self._emit(ev.Notice(f"A step of this run could not be observed ({cause}).", warning=True))
+            elif fact["fact"] == "began":
+                self._began(fact)
+            elif record := self.invocations.get(fact["id"]):
+                self._team_step(record, fact) if record.is_team else self._agent_step(record, fact)
+
+    def asked_handoff(self, fact: Fact) -> ev.Handoff:
+        """A Swarm's handoff as its sender made it, before any edit."""
+        swarm = self.invocations[fact["id"]]
+        sender, chosen = swarm.nodes[fact["source"]], (fact["target"], fact["message"])
+        requests = [request for visit in sender.visits for request in visit.handoff_requests]
+        made = (request for request in reversed(requests) if (request.target, request.message) == chosen)
+        by_rule = ev.Handoff(sender.last_name, *chosen, made_by="rule", cycle=sender.visits[-1].cycle)
+        asked = next(made, by_rule)
+        also = {key: value for key, value in fact["written"].items() if key not in asked.context}
+        target = swarm.name_of(fact["target"])
+        return structs.replace(asked, target=target, also_shared=also, visit_id=sender.visits[-1].id)
+
+    def _began(self, fact: Fact) -> None:
+        parent, node = self.invocations.get(fact["parent"]), fact.get("node")
+        if parent and node is not None:
+            record = parent.nodes[node] = InvocationRecord(parent.subject["nodes"][node], parent, node)
+        else:
+            # The members of a team hand off by name, so two teams that run at once may share none.
+            rivals = self._teams if "nodes" in fact["subject"] else ()
+            busy = (agent["name"] for team in rivals for agent in agents_in(team.subject))
+            record = InvocationRecord(self.names.assign(fact["subject"], busy), parent, tool=fact["tool"])
+            record.direct = bool(fact.get("direct"))
+            self._join(record, fact["task"])
+            self._follow(
+                [self.invocations[key] for key in fact.get("after", ()) if key in self.invocations],
+                record,
+                fact["task"],
+            )
+        self.invocations[fact["id"]] = record
+        if not record.is_team:
+            self._start_visit(record)
+            return
+        self._teams.append(record)
+        forked = fact.get("resumed") and self._state.started and self._state.started.parent
+        in_a_hook = parent and node is None and not record.tool
+        if "shared" in fact and not forked and not in_a_hook and self._hands_off(record):
+            self._emit(ev.SwarmStarted(fact["task"], fact["shared"]))
+
+    def _join(self, record: InvocationRecord, task: str) -> None:
+        """Adds it to the graph. If a tool ran it, that is a call. A team file's rules report their own."""
+        before, use = self._state.shape, record.tool
+        caller = record.parent if use and not before.from_team_file else None
+        shape = joined(before, shape_of(record.subject), caller.last_name if caller else None)
+        if shape != before:
+            self._emit(ev.TeamChanged(shape))
+        if caller and use:
+            visit, target = caller.visits[-1], first_name(record.subject)
+            # What an earlier callee wrote for this one is not meant to come back to the caller.
+            callees = [each for each in self._callees[caller, use] if not _is_passed_on(each, task)]
+            self._callees[caller, use] = [*callees, record]
+            self._journal.end_visit(visit, "done")
+            self._pass(ev.Handoff(visit.agent, target, task, {}, "model", visit.cycle, use, "call"), visit)
+
+    def _follow(self, earlier: list[InvocationRecord], record: InvocationRecord, task: str) -> None:
+        """A watched program that calls one agent after another is a graph, whose edges are its own code."""
+        target = first_name(record.subject)
+        shape = in_sequence(self._state.shape, [each.last_name for each in earlier], target)
+        if shape != self._state.shape:
+            self._emit(ev.TeamChanged(shape))
+        for each in earlier:
+            self._pass(ev.Handoff(each.last_name, target, task, {}, "rule", kind="edge"), each.last_visit)
+
+    def _pass(self, handoff: ev.Handoff, sender: Visit | None) -> None:
+        self._emit(self.edit(handoff), sender)
+
+    def _hands_off(self, team: InvocationRecord) -> bool:
+        """A team file's rules read the handoffs, so those of a team inside a tool are left out."""
+        started = self._state.started
+        return (
+            not (started and started.origin == "team_file") or first_name(team.subject) in started.shape.names
+        )
+
+    def _start_visit(self, record: InvocationRecord) -> None:
+        state, name, caller = self._state, first_name(record.subject), record.caller
+        waiting = (handoff.number for handoff in state.undelivered if handoff.event.target == name)
+        handoffs = tuple(number for number in waiting if self._returns.get(number, record) is record)
+        number = state.latest[name].number + 1 if name in state.latest else 1
+        parent_id = caller.visits[-1].id if caller else None
+        self._emit(ev.AgentStarted(name, number, len(state.visits) + 1, parent_id, handoffs))
+        record.add_visit(state.visits[-1])
+
+    def _team_step(self, team: InvocationRecord, fact: Fact) -> None:
+        match fact["fact"]:
+            case "handoff" if self._state.origin != "team_file":
+                handoff = self.asked_handoff(fact)
+                if edit := fact["edit"]:
+                    edited = {"message": edit["message"], "context": edit["context"], "made_by": "user"}
+                    handoff = structs.replace(handoff, target=team.name_of(edit["target"]), **edited)
+                self._emit(handoff)
+            case "edge" if self._hands_off(team):
+                visit = sender.last_visit if (sender := team.nodes.get(fact["source"])) else None
+                source = visit.agent if visit else team.name_of(fact["source"])
+                context = visit.review.context if visit and visit.review else {}
+                target = team.name_of(fact["target"])
+                self._pass(ev.Handoff(source, target, fact["text"], context, "rule", kind="edge"), visit)
+            case "ended":
+                team.ended = fact
+                self._teams.remove(team)
+
+    def _agent_step(self, record: InvocationRecord, fact: Fact) -> None:
+        if fact["fact"] == "request" and record.visits[-1].ended is not None:
+            self._start_visit(record)
+        journal, visit = self._journal, record.visits[-1]
+        match fact["fact"]:
+            case "request":
+                record.model, new = fact["model"], iter(fact["new"])
+                parts: list[Any] = [next(new) if at is None else record.request[at] for at in fact["repeats"]]
+                request = Request(fact["model"]["id"], parts[-2], parts[:-2], parts[-1])
+                record.request = journal.model_started(
+                    visit, request, fact["cycle"], settings=fact["settings"]
+                )
+                if fact.get("stateful"):
+                    self._tell_of_server_state(visit.agent)
+            case "text":
+                journal.text(visit, fact["text"])
+            case "reply":
+                usage, reused = self._usage(record, fact), fact["reused"] or UNSET
+                journal.model_finished(visit, fact["stop_reason"], usage, fact["content"], reused=reused)
+            case "retry" if not visit.retry:
+                self._emit(ev.Retrying(visit.agent, fact["error"] or "a hook asked for it"), visit)
+            case "tool_call":
+                given = fact["tool"], fact["input"], fact["use"], fact.get("direct") or UNSET
+                self._emit(ev.ToolStarted(visit.agent, *given), visit)
+            case "tool_result":
+                self._tool_finished(record, fact)
+            case "ended":
+                record.ended = fact
+                if record.subject["kind"] == "other" and fact["text"]:
+                    journal.text(visit, fact["text"])
+                    journal.model_finished(visit, "end_turn", ev.Usage())
+                for asked in fact.get("asked", ()):
+                    self._emit(ev.Notice(f"{visit.agent} raised the interrupt {interrupt_text(**asked)}"))
+                journal.end_visit(visit, fact["outcome"])
+
+    def _tell_of_server_state(self, agent: str) -> None:
+        if self._state.started and self._state.started.reuses and agent not in self._stateful:
+            self._stateful.add(agent)
+            self._emit(
+                ev.Notice(f"{agent}'s replies are not reused, as they depend on state that its server holds.")
+            )
+
+    def _tool_finished(self, record: InvocationRecord, fact: Fact) -> None:
+        visit, tool, use, ok = record.visits[-1], fact["tool"], fact["use"], fact["ok"]
+        # The result of an accepted handoff only repeats its message.
+        result = "" if ok and tool == ev.HANDOFF_TOOL else result_text(fact["content"])
+        sources = self.tool_sources.pop((visit.agent, use), ())
+        more = fact["traceback"] or UNSET, returned_if_more(fact, result), fact["reused"] or UNSET
+        ran_agent = fact.get("ran_agent") or UNSET
+        self._emit(ev.ToolFinished(visit.agent, tool, result, use, ok, sources, *more, ran_agent), visit)
+        for callee in (callees := self._callees.pop((record, use), [])):
+            said = result if callee is callees[-1] else callee.prose
+            self._returns[len(self._state.handoffs) + 1] = record
+            back = ev.Handoff(callee.last_name, visit.agent, said, {}, "rule", visit.cycle, use, "return")
+            self._pass(back, callee.last_visit)
+
+    def _usage(self, record: InvocationRecord, reply: Fact) -> ev.Usage:
+        model, reported = record.model or {}, reply["usage"]
+        if reply["stop_reason"] == "error" or reply["reused"]:
+            return ev.Usage()
+        given, written = reported.get("inputTokens") or 0, reported.get("outputTokens") or 0
+        read, stored = reported.get("cacheReadInputTokens") or 0, reported.get("cacheWriteInputTokens") or 0
+        # OpenAI counts cached tokens inside the input. Bedrock and Anthropic count them beside it.
+        if given + written != reported.get("totalTokens") or given < read + stored:
+            given += read + stored
+        usage = ev.Usage(given, written, None, read, stored)
+        return structs.replace(usage, cost_usd=self._price(model, usage))
+
+
+def _is_passed_on(callee: InvocationRecord, task: str) -> bool:
+    said = callee.prose[-_PASSED_ON_CHARACTERS:] if callee.ended else ""
+    return len(said) == _PASSED_ON_CHARACTERS and said in task

@@ -1,0 +1,146 @@
+"""What a command needs in order to be observed: a private folder with a socket, and two variables.
+
+`record` imports this before the program starts, so it imports little.
+"""
+
+import os
+import socket
+import sys
+import time
+from collections.abc import Sequence
+from contextlib import suppress
+from typing import TYPE_CHECKING
+
+import research.probe
+from research.config.errors import UsageError
+
+if TYPE_CHECKING:
+    from research.observe.reuse_plan import ReusePlan
+
+VARIABLE = "RESEARCH_TUI_CHANNEL"
+BOOT_FOLDER = os.path.join(research.probe.__path__[0], "boot")
+# A socket's whole path may have about 100 bytes.
+_LONGEST_PARENT = 60
+_CONTAINERS = {"docker", "docker-compose", "podman", "finch", "nerdctl", "kubectl", "ssh", "sudo"}
+
+
+class Launch:
+    def __init__(self, command: Sequence[str], plan: "ReusePlan | None" = None) -> None:
+        """Raises UsageError if the command cannot be run."""
+        check_command(command)
+        self.command, self.time = tuple(command), time.time()
+        parent = os.path.abspath(os.environ.get("TMPDIR") or "/tmp")
+        usable = len(os.fsencode(parent)) <= _LONGEST_PARENT and os.access(parent, os.W_OK)
+        self.folder = os.path.join(parent if usable else "/tmp", f"research-tui-{os.urandom(8).hex()}")
+        os.mkdir(self.folder, 0o700)
+        for flag in () if plan is None else ("reuse", "guard") if plan.holds_tools_back else ("reuse",):
+            os.close(os.open(self._path(flag), os.O_CREAT))
+        self.server = socket.socket(socket.AF_UNIX)
+        self.server.bind(self._path("socket"))
+        os.chmod(self._path("socket"), 0o600)
+        self.server.listen(socket.SOMAXCONN)
+        folders = os.pathsep.join(filter(None, (BOOT_FOLDER, os.environ.get("PYTHONPATH"))))
+        self.environment = os.environ | {"PYTHONPATH": folders, VARIABLE: self.folder}
+
+    def set_pausing(self, pausing: bool) -> None:
+        with suppress(OSError):
+            os.mkdir(self._path("pause")) if pausing else os.rmdir(self._path("pause"))
+
+    @property
+    def is_attached(self) -> bool:
+        return self._note("strands") is not None
+
+    def take_env_files(self) -> list[str]:
+        """Those that python-dotenv has read since this was last asked."""
+        files = []
+        # This is asked for every fact, so the folder is listed only after a change. Its time is set back
+        # first, because a change within the same tick of the file system's clock would leave it as it was.
+        unchanged = int(self.time) - 60
+        with suppress(OSError):
+            if os.stat(self.folder).st_mtime == unchanged:
+                return []
+            os.utime(self.folder, (unchanged, unchanged))
+        with suppress(OSError):
+            for name in (name for name in os.listdir(self.folder) if name.startswith("env-")):
+                if file := self._note(name):
+                    files.append(file)
+                    os.unlink(self._path(name))
+                else:  # It is still being written, which does not change the folder.
+                    os.utime(self.folder)
+        return files
+
+    def why_no_agents(self) -> str:
+        """The likely reason, from the notes that the probe left. Empty if an agent was seen."""
+        if self._note("agents") is not None:
+            return ""
+        if error := self._note("error"):
+            return f"The probe could not attach to Strands ({error}). Try another version of strands-agents."
+        if version := self._note("old"):
+            return f"Strands {version} is too old. Upgrade the program's strands-agents to 1.20 or later."
+        if version := self._note("strands"):
+            step = "Unless it failed first, give it a request or an input."
+            return f"The program imported Strands {version} but called no agent. {step}"
+        if tool := next((name for name in map(os.path.basename, self.command) if name in _CONTAINERS), None):
+            return (
+                f"The probe does not follow {tool} into a container, another machine or another user. "
+                "Run the program directly, or run research-tui in there."
+            )
+        if flag := _isolating_flag(self.command):
+            return f"python {flag} keeps the probe from loading. Run it without that flag."
+        if self._note("python") is not None:
+            return (
+                "Python did not get as far as importing Strands. If it starts its agents in another process, "
+                "let that one inherit the environment."
+            )
+        return (
+            "The command does not seem to run Python. If it does, it may use a container, python -I, -E or "
+            "-S, or a PYTHONPATH that replaces ours. Put research-tui directly before the Python command."
+        )
+
+    def close(self) -> None:
+        self.server.close()
+        self.set_pausing(False)
+        with suppress(OSError):
+            for name in os.listdir(self.folder):
+                os.unlink(self._path(name))
+            os.rmdir(self.folder)
+
+    def _path(self, name: str) -> str:
+        return os.path.join(self.folder, name)
+
+    def _note(self, name: str) -> str | None:
+        with suppress(OSError), open(self._path(name), encoding="utf-8") as file:
+            return file.read()
+        return None
+
+
+def check_command(command: Sequence[str]) -> None:
+    if sys.platform == "win32":
+        raise UsageError("Watching a program or a Python team needs Linux or macOS. Use WSL.")
+    if not command:
+        raise UsageError("The command is missing. Give it after two dashes, as in `-- python app.py`.")
+    name = command[0]
+    places = [name] if os.sep in name else [os.path.join(folder, name) for folder in os.get_exec_path()]
+    if any(os.path.isfile(place) and os.access(place, os.X_OK) for place in places):
+        return
+    if name.endswith(".py") and " " not in name:
+        step = f"Name its interpreter too, as in `-- python {name}`."
+    elif " " in name:
+        step = "Give the command as separate words, with no quotes around it."
+    elif "=" in name:
+        step = "Set variables in front of research-tui."
+    else:
+        step = "Check its spelling and permissions, or activate the environment that has it."
+    raise UsageError(f"The command {name!r} was not found, or cannot be run. {step}")
+
+
+def _isolating_flag(command: Sequence[str]) -> str | None:
+    """One of the options that directly follow a Python interpreter."""
+    follows_python = False
+    for word in command:
+        if follows_python and word[:1] == "-":
+            if word[1:].isalpha() and word[1] not in "WXmc" and set(word) & set("IES"):
+                return word
+        else:
+            follows_python = os.path.basename(word).startswith("python")
+    return None

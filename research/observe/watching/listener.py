@@ -1,0 +1,269 @@
+"""Accepts the processes of a watched program, and sorts the facts of each into runs."""
+
+import gc
+import logging
+import os
+import select
+import signal
+import socket
+import threading
+import time
+from collections.abc import Callable
+from contextlib import suppress
+from functools import partial
+from typing import TYPE_CHECKING
+
+from research.config import paths
+from research.observe.watching.env_files import remember_env_files, usual_env_files
+from research.observe.watching.exits import how_it_ended, is_stop
+from research.observe.watching.launch import Launch
+from research.probe.channel import receive_facts, send_command
+from research.probe.scope import Fact
+from research.store.files import new_run_id
+from research.store.recording_file import PREFIX, RecordingFile
+from research.store.recordings import RecordingWriter
+from research.text import secrets
+
+if TYPE_CHECKING:
+    from research.observe.reuse_plan import ReusePlan
+    from research.observe.watching.watched_run import WatchedRun
+
+_log = logging.getLogger(__name__)
+_RUNS_BETWEEN_COLLECTIONS = 200
+# A launcher such as `uv run` or a shell exits this soon after the script whose exit code it passes on.
+_LAUNCHER_SECONDS = 1
+_DROPPED = "Some steps were dropped, because research-tui fell too far behind or the temporary disk was full."
+# The files that the probe leaves in the launch's folder when it cannot observe a process.
+_NOTES_OF_LOSS = {
+    "old": "A process had a Strands that is too old to be observed.",
+    "error": "The probe could not attach to all of a process.",
+}
+
+
+class Listener:
+    """Each process has a thread, and the callbacks are called from those."""
+
+    def __init__(
+        self, launch: Launch, on_run: Callable[["WatchedRun"], None], plan: "ReusePlan | None"
+    ) -> None:
+        self.launch, self.on_run, self.plan = launch, on_run, plan
+        self.recording = ""
+        self.begun = 0
+        self.open_runs: set[WatchedRun] = set()
+        self.store = True
+        self.on_terminal: Callable[[Fact, socket.socket], None] = lambda fact, connection: None
+        self.should_pause: Callable[[], bool] = lambda: False
+        self.missed = ""
+        """Why some of what the program did is in no run."""
+        self.unstored = ""
+        """Why some of it could not be written to the disk."""
+        self.quit_by_user = False
+        self._writer: RecordingWriter | None = None
+        self._exit_code: int | None = None
+        self._over = threading.Event()
+        self._only_served = True
+        """Whether each run so far was that of a request to a server."""
+        self._threads: dict[socket.socket, threading.Thread] = {}
+        self._closing, self._close_signal = socket.socketpair()
+        self._acceptor = threading.Thread(target=self._guarded, args=(self._accept,), daemon=True)
+        self._learning = threading.Lock()
+        secrets.remember_environment()
+        secrets.remember_arguments(launch.command)
+
+    def start(self, file: RecordingFile | None = None) -> None:
+        """From now on `recording` means this one, if it is stored, even if it sees no run."""
+        if file := file or (RecordingFile() if self.store else None):
+            self._writer = RecordingWriter(file, self.launch.command)
+        self.recording = file.id if file else PREFIX + new_run_id(self.launch.time)
+        self._acceptor.start()
+
+    def program_ended(self, code: int) -> None:
+        """With its exit code, or minus the signal that ended it."""
+        if not self.quit_by_user:
+            self._exit_code = code
+        self._over.set()
+
+    def exit_code_after(self, pid: int) -> int | None:
+        """The command's, if it ends together with this process, which is exiting."""
+        import psutil
+
+        with suppress(psutil.Error):
+            process = psutil.Process(pid)
+            while process.status() != psutil.STATUS_ZOMBIE and not self._over.wait(0.02):
+                pass
+        self._over.wait(_LAUNCHER_SECONDS)
+        return self._exit_code
+
+    def close(self) -> None:
+        """Reads all that has been reported so far, and ends every run."""
+        self._over.set()
+        self._close_signal.close()
+        if self._acceptor.ident is None:
+            self.start()
+        self._acceptor.join()
+        for connection, thread in list(self._threads.items()):
+            with suppress(OSError):
+                connection.shutdown(socket.SHUT_RDWR)
+            thread.join()
+        self._closing.close()
+        for note, loss in _NOTES_OF_LOSS.items():
+            if os.path.exists(os.path.join(self.launch.folder, note)):
+                self.missed = self.missed or loss
+        writer, self._writer = self._writer, None
+        if writer:
+            writer.end(self._problems())
+
+    def begin_run(self, began: Fact) -> "WatchedRun":
+        # It takes a while to import, and many commands never get here.
+        from research.observe.watching.watched_run import WatchedRun
+
+        run = WatchedRun(self.launch.command, self.recording, self.store, began, self.plan)
+        self.open_runs.add(run)
+        self.begun += 1
+        self._only_served &= bool(began.get("served"))
+        if not self.begun % _RUNS_BETWEEN_COLLECTIONS:  # Python is slow to free an ended run's cycles.
+            gc.collect()
+        run.when_question_is_known(self.on_run)
+        return run
+
+    def run_ended(self, run: "WatchedRun") -> None:
+        self.open_runs.discard(run)
+        self.unstored = run.unstored or self.unstored
+        if self._writer:
+            self._writer.add(run.as_stored())
+
+    def _problems(self) -> list[str]:
+        """What keeps the recording from passing, whatever its runs are like."""
+        problems = [self.missed, self.unstored and f"A run could not be stored: {self.unstored}."]
+        code = -signal.SIGTERM if self._exit_code is None else self._exit_code
+        # A server has no other way to end, and each of its requests has a verdict of its own.
+        if code and not (is_stop(code) and self.begun and self._only_served):
+            problems.append(f"The program {how_it_ended(code)}.")
+        if not self.begun:
+            problems.append(self.launch.why_no_agents())
+        return [*filter(None, problems)]
+
+    def _guarded(self, work: Callable[[], None]) -> None:
+        """A thread that died in silence, as when descriptors run out, would leave a recording that passes."""
+        try:
+            work()
+        except Exception:
+            _log.exception("A process could not be followed")
+            self.missed = f"A process could not be followed. The error is in {paths.log_file()}."
+
+    def _accept(self) -> None:
+        server = self.launch.server
+        while server in select.select([server, self._closing], [], [])[0]:
+            connection, _ = server.accept()
+            thread = self._threads[connection] = threading.Thread(
+                target=self._guarded, args=(partial(self._serve, connection),), daemon=True
+            )
+            thread.start()
+
+    def _serve(self, connection: socket.socket) -> None:
+        process = _Process(self, connection)
+        remember_env_files(usual_env_files(self.launch.command))
+        with connection:
+            for fact in receive_facts(connection):
+                with self._learning:
+                    remember_env_files(self.launch.take_env_files())
+                process.take(fact)
+            process.end()
+        del self._threads[connection]
+
+
+class _Process:
+    def __init__(self, listener: Listener, connection: socket.socket) -> None:
+        self._listener, self._connection = listener, connection
+        self._runs: dict[int, WatchedRun] = {}
+        self._by_invocation: dict[int, WatchedRun] = {}
+        self._sending = threading.Lock()
+        self._exiting: int | None = None
+        """Its id, once it has said that it is exiting with a code that it does not know."""
+        self._last_start = 0.0
+
+    def take(self, fact: Fact) -> None:
+        try:
+            self._take(fact)
+        except Exception:  # Or this thread would end, and the process's later runs go unseen.
+            _log.exception("A fact could not be read")
+            self._listener.missed = f"A step could not be followed. The error is in {paths.log_file()}."
+            if fact["fact"] == "held":
+                self._release(fact.get("ticket", 0), None)
+
+    def _take(self, fact: Fact) -> None:
+        if "time" in fact:
+            fact["time"] = self._real_time(fact["time"])
+        match fact["fact"]:
+            case "environment":
+                secrets.remember_named(fact["variables"])
+            case "output":
+                self._listener.on_terminal(fact, self._connection)
+            case "exited":
+                self._listener.program_ended(int(fact["code"]))
+                self._listener.on_terminal(fact, self._connection)
+            case "exiting":
+                self._exiting = abs(int(fact["pid"]))
+            case "caller_failed" if failed := self._runs.get(fact["run"]):
+                failed.fall_short(str(fact["reason"]))
+            case "caller_done" if done := self._runs.get(fact["run"]):
+                done.awaits_caller = False
+            case "dropped":
+                self._listener.missed = _DROPPED
+                for run in list(self._runs.values()):
+                    self._end(run, run.end_short)
+            case "run_ended" if ended := self._runs.get(fact["run"]):
+                self._end(ended, partial(ended.end, fact["error"]))
+            case "held":
+                held, release = self._by_invocation.get(fact["id"]), partial(self._release, fact["ticket"])
+                held.hold(fact["step"], self._listener.should_pause, release) if held else release(None)
+            case _ if owner := self._run_of(fact):
+                self._guarded(owner, partial(owner.take, fact))
+            case "unobserved":
+                self._listener.missed = "An agent could not be observed ({type}: {text}).".format_map(
+                    fact["error"][0]
+                )
+
+    def end(self) -> None:
+        code = self._listener.exit_code_after(self._exiting) if self._exiting else None
+        for run in list(self._runs.values()):
+            if self._exiting and run.awaits_caller and not self._listener.quit_by_user:
+                run.awaits_caller = False
+                if code:
+                    run.fall_short(f"The program then {how_it_ended(code)}.")
+            self._end(run, partial(run.end_with_process, self._listener.quit_by_user))
+
+    def _real_time(self, reported: float) -> float:
+        """A program may move or freeze its clock, but ids, and so `last`, go by ours."""
+        now = time.time()
+        return reported if self._listener.launch.time <= reported <= now else now
+
+    def _run_of(self, fact: Fact) -> "WatchedRun | None":
+        if fact["fact"] != "began":
+            return self._by_invocation.get(fact.get("id", 0))
+        invocation = int(fact["id"])  # First, so that no run begins for a fact that cannot open it.
+        if "run" in fact and fact["run"] not in self._runs:
+            # Ids hold milliseconds, and two runs of one process must sort in the order in which they began.
+            fact["time"] = self._last_start = max(fact["time"], self._last_start + 0.001)
+            self._runs[fact["run"]] = self._listener.begin_run(fact)
+        if run := self._runs[fact["run"]] if "run" in fact else self._by_invocation.get(fact["parent"]):
+            self._by_invocation[invocation] = run
+        return run
+
+    def _release(self, ticket: int, answer: Fact | None) -> None:
+        with self._sending:
+            send_command(self._connection, {"ticket": ticket, "answer": answer})
+
+    def _end(self, run: "WatchedRun", ending: Callable[[], None]) -> None:
+        self._runs = {number: each for number, each in self._runs.items() if each is not run}
+        self._by_invocation = {key: each for key, each in self._by_invocation.items() if each is not run}
+        self._guarded(run, ending)
+        self._listener.run_ended(run)
+
+    def _guarded(self, run: "WatchedRun", step: Callable[[], None]) -> None:
+        """A Strands that we have never seen may report anything. That costs only the run."""
+        try:
+            step()
+        except Exception:
+            _log.exception("A run could not be followed")
+            run.end_short(f"The rest of this run could not be followed. The error is in {paths.log_file()}.")

@@ -1,0 +1,1 @@
+"""Run files: writing, reading, listing, searching and exporting them."""

@@ -1,0 +1,152 @@
+"""Writes and reads run files: one event a line, appended as it happens."""
+
+import json
+import os
+import sys
+from collections.abc import Iterator
+from contextlib import suppress
+from datetime import UTC, datetime
+from pathlib import Path
+from typing import BinaryIO
+
+from research.config import limits, paths
+from research.config.errors import UsageError
+from research.run import events as ev
+from research.run.jsonl import from_line, to_line
+from research.run.state import Run
+from research.store.upgrade import upgrade
+
+if sys.platform != "win32":
+    import fcntl
+
+SUFFIX = ".jsonl"
+
+
+def new_run_id(started: float) -> str:
+    """Ids sort by time."""
+    return f"{datetime.fromtimestamp(started, UTC):%Y%m%d-%H%M%S-%f}"[:-3] + f"-{os.urandom(2).hex()}"
+
+
+def private(path: str, flags: int) -> int:
+    """An opener for files that only their owner may read."""
+    return os.open(path, flags, 0o600)
+
+
+class Recorder:
+    """Each event goes straight to the operating system, so a killed process loses none."""
+
+    def __init__(self) -> None:
+        self._file: BinaryIO | None = None
+
+    def write(self, event: ev.Event) -> None:
+        """After it has raised OSError once, it writes nothing more."""
+        try:
+            if isinstance(event, ev.RunStarted):
+                self._open(event.run_id)
+            if self._file:
+                self._file.write(f"{to_line(event)}\n".encode())
+                self._file.flush()
+        except OSError:
+            self.close()
+            raise
+        if isinstance(event, ev.RunFinished):
+            self.close()
+
+    def _open(self, run_id: str) -> None:
+        folder = paths.runs_folder()
+        folder.mkdir(mode=0o700, parents=True, exist_ok=True)
+        self._file = open(folder / f"{run_id}{SUFFIX}", "xb", opener=private)  # noqa: SIM115
+        if sys.platform != "win32":
+            # The lock dies with the process, which is how readers tell running from interrupted.
+            with suppress(OSError):
+                fcntl.flock(self._file, fcntl.LOCK_EX)
+
+    def close(self) -> None:
+        file, self._file = self._file, None
+        if file:
+            with suppress(OSError):
+                file.close()
+
+
+def unfinished_status(file: BinaryIO) -> str:
+    if sys.platform != "win32":
+        try:
+            fcntl.flock(file, fcntl.LOCK_SH | fcntl.LOCK_NB)
+        except BlockingIOError:
+            return "running"
+        except OSError:
+            pass
+    return "interrupted"
+
+
+def read_run(path: Path) -> Run:
+    """With its secrets redacted, also those that the file holds. The file is left as it is."""
+    from research.run.redaction import redacted_run  # Its patterns would delay the first frame.
+
+    try:
+        with path.open("rb") as file:
+            if os.fstat(file.fileno()).st_size > limits.RUN_FILE_BYTES:
+                size = limits.RUN_FILE_BYTES // limits.MEGABYTE
+                raise UsageError(f"{path} is larger than the limit of {size} MB for a run file.")
+            events = _mended(list(_events_in(file, path)))
+            if not events:
+                raise _not_a_run(path)
+            status = events[-1].status if isinstance(events[-1], ev.RunFinished) else unfinished_status(file)
+            stored = redacted_run(events)
+            return Run(upgrade(stored), status, path, stored)
+    except OSError as error:
+        raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+
+
+def _mended(lines: list[ev.Event | None]) -> list[ev.Event]:
+    """A line that was deleted shows as events that are numbered beyond their places."""
+    events = [event for event in lines if event]
+    ahead = [event.seq - place for place, event in enumerate(lines, 1) if event]
+    if not events or ahead[0] or not ahead[-1] or ahead != sorted(ahead):
+        return events
+    from research.store.gaps import around_gap
+
+    return around_gap(events, ahead.count(0))
+
+
+def _events_in(file: BinaryIO, path: Path) -> Iterator[ev.Event | None]:
+    """None for each event of a type that this version does not know."""
+    lines = enumerate(iter(lambda: file.readline(limits.RUN_FILE_BYTES), b""), 1)
+    filled = ((number, line) for number, line in lines if not line.isspace())
+    if first := next(filled, None):
+        yield _opening(first[1], path)
+    for number, line in filled:
+        try:
+            event = from_line(line)
+        except ValueError as error:
+            if not line.endswith((b"}\n", b"}\r\n")) and next(filled, None) is None:
+                return  # The writer died in the middle of its last line.
+            raise UsageError(
+                f"{path} is damaged at line {number} ({error}). Delete that line to open the rest."
+            ) from error
+        if isinstance(event, ev.RunStarted):
+            return  # Another run's, in files that were joined.
+        yield event
+        if isinstance(event, ev.RunFinished):
+            return
+
+
+def _opening(line: bytes, path: Path) -> ev.RunStarted:
+    try:
+        # A newer format may have changed any other field, so its number is read first and alone.
+        first = json.loads(line)
+        if first["type"] == "run_started" and (version := first["format"]) > ev.FORMAT:
+            raise UsageError(f"{path} has format {version}, newer than this version. Upgrade research-tui.")
+        event = from_line(line)
+    except (ValueError, KeyError, TypeError, RecursionError):
+        raise _not_a_run(path) from None
+    if not isinstance(event, ev.RunStarted):
+        raise _not_a_run(path)
+    return event
+
+
+def _not_a_run(path: Path) -> UsageError:
+    return UsageError(
+        f"{path} is not a run file: it does not begin with a run_started event in UTF-8. "
+        "`research-tui runs` lists the stored runs."
+    )

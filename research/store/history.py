@@ -1,0 +1,190 @@
+"""The stored runs. A summary needs only a file's first and last line."""
+
+import codecs
+import os
+import re
+import time
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
+from pathlib import Path
+from typing import BinaryIO
+
+import msgspec
+
+from research.config import paths
+from research.config.errors import UsageError
+from research.run.events import FORMAT, RunFinished, RunStarted
+from research.run.state import Run
+from research.store.files import SUFFIX, new_run_id, read_run, unfinished_status
+from research.store.recording_file import PREFIX
+from research.store.recordings import recordings
+from research.text import secrets
+
+NOTHING_RECORDED = "Nothing has been recorded yet. Run `research-tui record -- COMMAND`."
+_CONVERSATION_SHOWN = 50
+_DATED = re.compile(r"\d{8}-\d{6}-")
+_UNREADABLE = (OSError, ValueError, RecursionError, msgspec.MsgspecError)
+
+
+@dataclass(frozen=True)
+class Summary:
+    run_id: str
+    status: str
+    question: str = ""
+    team: str = ""
+    started: float = 0.0
+    score: int | None = None
+    seconds: float | None = None
+    cost_usd: float | None = None
+    parent: str | None = None
+    recording: str = ""
+    written: str = ""
+    """The answer, without our labels and the list of sources.
+
+    It is as the file has it, so redact it before use. Doing that here would make the list slow to open.
+    """
+
+
+def stored_ids() -> list[str]:
+    """Newest first: an id begins with the time at which its run started."""
+    try:
+        names = os.listdir(paths.runs_folder())
+    except OSError:
+        return []
+    now = new_run_id(time.time() + 1)
+
+    def real_date(run_id: str) -> str:
+        """A run that was stored under a clock set to the future would otherwise be the last for years."""
+        if run_id > now and _DATED.match(run_id):
+            with suppress(OSError):
+                return new_run_id(os.path.getmtime(paths.runs_folder() / f"{run_id}{SUFFIX}"))[:19] + run_id
+        return run_id
+
+    ids = (name.removesuffix(SUFFIX) for name in names if name.endswith(SUFFIX))
+    return sorted(ids, key=real_date, reverse=True)
+
+
+def summaries() -> Iterator[Summary]:
+    """Their texts are redacted again, since a run may have been stored before its secret was known."""
+    secrets.remember_environment()
+    folder = paths.runs_folder()
+    for run_id in stored_ids():
+        try:
+            with open(os.path.join(folder, run_id + SUFFIX), "rb") as file:
+                yield _summary(run_id, file)
+        except _UNREADABLE:
+            yield Summary(run_id, "unreadable")
+
+
+def _opening(file: BinaryIO) -> RunStarted:
+    lines = codecs.iterdecode(file, "utf-8-sig")
+    return msgspec.json.decode(next((line for line in lines if line.strip()), ""), type=RunStarted)
+
+
+def _summary(run_id: str, file: BinaryIO) -> Summary:
+    first = _opening(file)
+    known = (secrets.redact(first.question), secrets.redact(first.team), first.time)
+    parent, recording = first.parent.run_id if first.parent else None, first.recording or ""
+    if first.format > FORMAT:
+        return Summary(run_id, "unreadable", *known)
+    try:
+        last = msgspec.json.decode(_last_line(file), type=RunFinished)
+    except _UNREADABLE:
+        return Summary(run_id, unfinished_status(file), *known, parent=parent, recording=recording)
+    figures = last.score, last.time - first.time, last.usage.cost_usd
+    return Summary(run_id, last.status, *known, *figures, parent, recording, last.written)
+
+
+def _last_line(file: BinaryIO) -> bytes:
+    size, reach = file.seek(0, os.SEEK_END), 16_384
+    while True:
+        file.seek(max(0, size - reach))
+        _, newline, line = file.read().rstrip().rpartition(b"\n")
+        if newline or reach >= size:
+            return line
+        reach *= 4
+
+
+def find_run(name: str) -> Path:
+    """The file that `name` means: `last`, a stored run's id or a unique part of it, or a path."""
+    if name != "last" and os.path.isfile(name):
+        return Path(name)
+    ids = stored_ids() if name.strip() else []
+    matches = ids[:1] if name == "last" else [name] if name in ids else [each for each in ids if name in each]
+    if len(matches) == 1:
+        return paths.runs_folder() / f"{matches[0]}{SUFFIX}"
+    if not ids and name == "last":
+        raise UsageError("No runs are stored yet. Ask a question first.")
+    problem = f"matches {len(matches)} runs" if matches else "is neither a stored run nor a file"
+    raise UsageError(f"{name!r} {problem}. `research-tui runs` lists the ids.")
+
+
+def find_runs(name: str) -> list[Path]:
+    """Like `find_run`, but `recording`, a recording's id and a folder mean all their runs, oldest first.
+
+    It takes whatever there is. For `check`, which needs the whole, see `research.analysis.check_targets`.
+    """
+    if name == "recording":
+        # One whose program never ran, as after a typing error, does not hide the one before.
+        latest = next((each for each in recordings() if not each.ended or each.ended.started), None)
+        if latest is None:
+            raise UsageError(NOTHING_RECORDED)
+        name = latest.id
+    if name.startswith(PREFIX):
+        if ids := sorted(runs_naming(name)):
+            return [paths.runs_folder() / f"{run_id}{SUFFIX}" for run_id in ids]
+        raise UsageError(f"The recording {name} has no stored runs. Record a command that calls an agent.")
+    if name != "last" and os.path.isdir(name):
+        return [Path(name, file) for file in run_files_in(name)]
+    return [find_run(name)]
+
+
+def run_files_in(folder: str) -> list[str]:
+    """Their names, oldest first."""
+    if names := sorted(name for name in os.listdir(folder) if name.endswith(SUFFIX)):
+        return names
+    raise UsageError(f"The folder {folder} holds no {SUFFIX} run files. Name a run, or another folder.")
+
+
+def runs_naming(recording: str) -> Iterator[str]:
+    """The ids of the stored runs whose files say that they belong to it."""
+    for run_id in stored_ids():
+        if recording_of(paths.runs_folder() / f"{run_id}{SUFFIX}") == recording:
+            yield run_id
+
+
+def recording_of(run_file: Path) -> str:
+    with suppress(*_UNREADABLE), run_file.open("rb") as file:
+        return _opening(file).recording or ""
+    return ""
+
+
+def stored_run(run_id: str | None) -> Run | None:
+    """A run that another run names. The name is never taken for a path."""
+    if run_id in stored_ids():
+        with suppress(UsageError):
+            return read_run(paths.runs_folder() / f"{run_id}{SUFFIX}")
+    return None
+
+
+def conversation_up_to(run: Run) -> list[Run]:
+    """The run and those before it in its conversation that are still stored, oldest first."""
+    runs = [run]
+    while len(runs) < _CONVERSATION_SHOWN and (earlier := stored_run(runs[0].started.follows)):
+        if any(earlier.started.run_id == each.started.run_id for each in runs):
+            break
+        runs.insert(0, earlier)
+    return runs
+
+
+def delete_run(name: str) -> str:
+    """Deletes a stored run, never any other file, and returns its id."""
+    path = find_run(name)
+    if path.absolute().parent != paths.runs_folder():
+        raise UsageError(f"{path} is not a stored run. `research-tui runs` lists the ids.")
+    try:
+        path.unlink()
+    except OSError as error:
+        raise UsageError(f"Cannot delete {path}: {error.strerror}.") from error
+    return path.stem

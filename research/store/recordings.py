@@ -1,0 +1,181 @@
+"""A recording is one start of a watched program. Its file lists its runs, and says how it ended.
+
+Nothing has to be written for a recording to count as a failure: only a last line without problems, in the
+home folder, vouches for it.
+"""
+
+import os
+import threading
+import time
+from collections import deque
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from dataclasses import dataclass, field
+from datetime import UTC, datetime
+from itertools import islice
+from pathlib import Path
+
+import msgspec
+
+from research.config import paths
+from research.run.program import command_label
+from research.store.files import unfinished_status
+from research.store.recording_file import PREFIX, SUFFIX, RecordingFile, spare_folders
+from research.text import secrets
+from research.text.display import one_line
+
+_UNFINISHED = "It has no end: research-tui was killed, or could not write to the disk."
+
+
+class Began(msgspec.Struct, frozen=True, tag_field="type", tag="recording_began"):
+    command: str = ""
+    lineage: tuple[str, ...] = ()
+    """The process that recorded and its ancestors, by which `check` tells its own job from another."""
+
+
+class Stored(msgspec.Struct, frozen=True, tag_field="type", tag="run_stored"):
+    run_id: str
+    size: int | None = None
+    """Of its file when the run had ended, in bytes, if that is known."""
+
+
+class Ended(msgspec.Struct, frozen=True, tag_field="type", tag="recording_ended"):
+    time: float
+    runs: int
+    problems: tuple[str, ...] = ()
+    """Why its runs are not all that happened, or how its program failed."""
+    started: bool = True
+    """False if the program never ran."""
+
+
+_DECODER = msgspec.json.Decoder(Began | Stored | Ended)
+
+
+class RecordingWriter:
+    """Any thread may use it."""
+
+    def __init__(self, file: RecordingFile, command: Sequence[str]) -> None:
+        self._file, self._runs = file, 0
+        self._lock = threading.Lock()
+        self._began = Began(one_line(command_label(tuple(command))), tuple(lineage()))
+        self._write(self._began)
+
+    def add(self, run: Stored) -> None:
+        with self._lock:
+            self._runs += 1
+            self._write(run)
+
+    def end(self, problems: Sequence[str], started: bool = True) -> None:
+        with self._lock:
+            trouble = self._file.trouble
+            told = [f"It could not be stored: {trouble}."] * bool(trouble) + [*problems]
+            redacted = tuple(one_line(secrets.redact(each), 1000) for each in told)
+            self._write(Ended(time.time(), self._runs, redacted, started))
+        if self._file.trouble != trouble:  # That very line found the disk full.
+            self.end(problems, started)
+        self._file.close()
+
+    def _write(self, entry: Began | Stored | Ended) -> None:
+        trouble = self._file.trouble
+        self._file.append(msgspec.json.encode(entry) + b"\n")
+        if self._file.trouble != trouble:  # It has moved to a new file.
+            self._write(self._began)
+
+
+def note_failed_start(command: Sequence[str], reason: str, file: RecordingFile | None = None) -> None:
+    """So that `recording` no longer means the one before."""
+    secrets.remember_environment()
+    secrets.remember_arguments(command)
+    RecordingWriter(file or RecordingFile(), command).end([f"It could not start. {reason}"], started=False)
+
+
+@dataclass(frozen=True)
+class Recording:
+    id: str
+    path: Path | None = None
+    """None for a recording of the first release, which is known only from its runs."""
+    began: Began = field(default_factory=Began)
+    ended: Ended | None = None
+    is_going: bool = False
+    last_written: float = 0.0
+
+    @property
+    def label(self) -> str:
+        return f"{self.id} ({self.began.command})" if self.began.command else self.id
+
+    @property
+    def problems(self) -> list[str]:
+        """Those that are known without a look at its runs."""
+        if self.ended:
+            return [*self.ended.problems]
+        return [] if self.path is None else ["It is still going." if self.is_going else _UNFINISHED]
+
+    @property
+    def lists_its_runs(self) -> bool:
+        return self.ended is not None and self.ended.runs == sum(1 for _ in self.stored())
+
+    def stored(self) -> Iterator[Stored]:
+        """In the order in which they ended."""
+        if self.path:
+            with suppress(OSError), self.path.open("rb") as file:
+                yield from (entry for entry in map(_entry, file) if isinstance(entry, Stored))
+
+    def was_going_at_the_start_of(self, later: "Recording") -> bool:
+        end = self.ended.time if self.ended else self.last_written
+        return self.is_going or later.id < f"{PREFIX}{datetime.fromtimestamp(end, UTC):%Y%m%d-%H%M%S-%f}"[:-3]
+
+
+def recordings(folder: Path | None = None) -> Iterator[Recording]:
+    """Newest first. Those of this home, unless `folder` is that of another."""
+    files = _files(folder)
+    if folder is None:
+        with suppress(OSError):
+            files.setdefault(paths.last_recording_file().read_text("utf-8", "replace").strip(), None)
+    return (_read(name, files[name]) for name in sorted(files, reverse=True))
+
+
+def recording_named(name: str) -> Recording:
+    return _read(name, _files(None).get(name))
+
+
+def lineage() -> Iterator[str]:
+    """This process and its ancestors, nearest first. An id is used again, but not with the same start."""
+    import psutil
+
+    with suppress(psutil.Error, OSError):
+        process = psutil.Process()
+        for each in (process, *process.parents()):
+            yield f"{each.pid}@{each.create_time():.0f}"
+
+
+def _files(folder: Path | None) -> dict[str, str | None]:
+    """A recording that had to move has two files, and the spare one says why."""
+    found: dict[str, str | None] = {}
+    home = paths.recordings_folder()
+    for place in (str(home), *spare_folders()) if folder in (None, home) else (str(folder),):
+        with suppress(OSError):
+            names = (name for name in os.listdir(place) if name.startswith(PREFIX) and name.endswith(SUFFIX))
+            found |= {name.removesuffix(SUFFIX): os.path.join(place, name) for name in names}
+    return found
+
+
+def _read(name: str, path: str | None) -> Recording:
+    if path is None:
+        return Recording(name)
+    try:
+        with open(path, "rb") as file:
+            # Asked first, since it may end while its file is being read.
+            is_going = unfinished_status(file) == "running"
+            entries = [*map(_entry, (*islice(file, 1), *deque(file, 1)))]
+            began = next((each for each in entries if isinstance(each, Began)), Began())
+            ended = next((each for each in entries if isinstance(each, Ended)), None)
+            return Recording(name, Path(path), began, ended, is_going and not ended, os.path.getmtime(path))
+    except OSError as error:
+        return Recording(name, Path(path), ended=Ended(0, 0, (f"Cannot read {path}: {error.strerror}.",)))
+
+
+def _entry(line: bytes) -> Began | Stored | Ended | None:
+    with suppress(ValueError, msgspec.MsgspecError):
+        entry: Began | Stored | Ended = _DECODER.decode(line)
+        return entry
+    return None

@@ -1,0 +1,243 @@
+"""Gives agents their search tools, and numbers whatever those find."""
+
+import asyncio
+import importlib
+import warnings
+from collections.abc import Awaitable
+from contextlib import AbstractContextManager
+from dataclasses import replace
+from itertools import chain
+from typing import Any
+
+from msgspec import UNSET
+from strands.hooks import AfterToolCallEvent, BeforeToolCallEvent
+from strands.tools import PythonAgentTool
+from strands.types.tools import ToolResult, ToolUse
+
+from research.answers.mail import questions_in
+from research.config.errors import UsageError
+from research.observe.invocations import result_text
+from research.observe.observation import Observation
+from research.probe.plain import plain_data
+from research.probe.reuse import StoredTool
+from research.probe.scope import Fact
+from research.run import events as ev
+from research.run.journal import Journal
+from research.run.records import Source, Visit
+from research.run.state import BY_RULE, EARLY
+from research.sources import prompt_blocks, waits
+from research.sources.masking import masked_values
+from research.sources.numbering import enter
+from research.sources.passages import Found, Health, Passage, SourceTool
+from research.sources.phrase_search import phrase_arguments, searching, with_phrase_changed
+from research.teams.rules.attachments import Attachments
+from research.teams.rules.stored_sources import found_in
+from research.text import personal
+from research.text.display import as_json, one_line
+
+_REPEATED = "You have made that call already, and have its results. Move on."
+_NOT_SENT = "Nothing was searched for: the built-in reference knows too few of the question's words."
+_LEFT_OUT = (
+    "A rule's search left out the words that the built-in reference does not know, as they may be private. "
+    "A question of one sentence is searched for as you typed it."
+)
+# The modules of strands_tools that send their arguments to a search service.
+_STOCK_SEARCHES = ("retrieve", "tavily", "exa", "bright_data", "search_video")
+# Those that reach no other host. The last two can, but only with a command that the user has agreed to.
+OFFLINE_STOCK = (
+    *("calculator", "current_time", "diagram", "editor", "environment", "file_read", "file_write"),
+    *("handoff_to_user", "image_reader", "journal", "sleep", "stop", "batch", "shell", "python_repl"),
+)
+
+
+class SearchTools:
+    """One agent's searches in one run."""
+
+    def __init__(self, agent: str, observation: Observation, attachments: Attachments) -> None:
+        self.agent = agent
+        self._tools: list[SourceTool] = []
+        self._journal = observation.journal
+        self._reuse = observation.reuse
+        self._sources_found = observation.translator.tool_sources
+        self._attachments = attachments
+        self._last_numbered: asyncio.Event | None = None
+
+    def offer(self, tools: list[SourceTool]) -> list[PythonAgentTool]:
+        self._tools = tools
+        return [self._wrapped(tool) for tool in tools]
+
+    def mask(self, event: BeforeToolCallEvent) -> None:
+        """Before the call is reported, so that the run shows what was really sent."""
+        name, given = event.tool_use["name"], event.tool_use["input"]
+        if name.startswith(_STOCK_SEARCHES) or name in (tool.name for tool in self._tools):
+            event.tool_use = {**event.tool_use, "input": masked_values(given, self._was_given)}
+        elif name == "http_request":
+            # It keeps an IP address and a signature, since it goes to the host that they belong to.
+            hidden = masked_values(given, self._was_given, personal.masked)
+            event.tool_use = {**event.tool_use, "input": hidden}
+
+    async def keep_known_words(self, event: BeforeToolCallEvent) -> None:
+        """For the extractive model, all of whose searches are a rule's."""
+        if tool := next((each for each in self._tools if each.name == event.tool_use["name"]), None):
+            event.tool_use = {**event.tool_use, "input": await self._sendable(tool, event.tool_use["input"])}
+
+    def number_result(self, stock_names: list[str], event: AfterToolCallEvent) -> None:
+        """That of a stock tool or a reused search. A search that runs numbers its own."""
+        use, text = event.tool_use, result_text(plain_data(event.result.get("content", [])))
+        if use["name"] in stock_names and event.result.get("status") != "error" and text.strip():
+            title = f"strands_tools {use['name']} {one_line(as_json(use['input']))}"
+            event.result = self._result(use["toolUseId"], Found((Passage(title, None, text),)))
+        elif isinstance(event.selected_tool, StoredTool) and use["name"] in (t.name for t in self._tools):
+            event.result = self._result(use["toolUseId"], found_in(text, event.result["status"] == "error"))
+
+    async def search_by_rule(self) -> None:
+        """For a searcher that only talked."""
+        if tools := _first_searches(self._tools):
+            self._journal.emit(
+                ev.Notice(f"{self.agent} made no search that worked, so a rule searched for it.")
+            )
+            await self._search_all(tools, self._journal.state.latest[self.agent], BY_RULE)
+
+    async def search_early(self, tools: list[SourceTool]) -> None:
+        await self._search_all(_first_searches(tools), self._journal.state.visits[0], EARLY)
+
+    async def _search_all(self, tools: list[SourceTool], visit: Visit, prefix: str) -> None:
+        phrases = self._attachments.phrases
+        searches = [(tool, await self._arguments(tool, phrase)) for tool in tools for phrase in phrases]
+
+        async def search(tool: SourceTool, arguments: dict[str, Any]) -> None:
+            use = f"{prefix}{self._journal.state.seq}"
+            self._journal.emit(ev.ToolStarted(visit.agent, tool.name, arguments, use), visit)
+            stored = self._reuse and await self._reuse.stored_answer(visit.awaiting(use))
+            finding = _read_back(stored) if stored else _call(tool, arguments)
+            result = await self._in_order(use, finding, share=len(searches))
+            said = tool.name, result["content"][0]["text"], use, result["status"] == "success"
+            numbers, reused = self._sources_found.pop((self.agent, use)), bool(stored) or UNSET
+            self._journal.emit(ev.ToolFinished(visit.agent, *said, numbers, reused=reused), visit)
+
+        await asyncio.gather(*(search(tool, arguments) for tool, arguments in searches))
+
+    async def _arguments(self, tool: SourceTool, phrase: str) -> dict[str, Any]:
+        return await self._sendable(tool, phrase_arguments(tool.name, tool.schema, phrase))
+
+    async def _sendable(self, tool: SourceTool, arguments: dict[str, Any]) -> dict[str, Any]:
+        """Every search that a rule makes passes here."""
+        words, started = self._attachments.search_words, self._journal.state.started
+        if tool.is_local or not words.applies:
+            return arguments
+        blank = phrase_arguments(tool.name, tool.schema, "")
+        kept: dict[str, Any] = await asyncio.to_thread(with_phrase_changed, arguments, blank, words.kept)
+        # Whoever pastes a mail expects this. Whoever typed two sentences may miss a word.
+        if kept != arguments and started and not questions_in(started.question):
+            notice_once(self._journal, _LEFT_OUT)
+        return kept
+
+    async def _in_order(self, use_id: str, finding: Awaitable[Found], share: int = 1) -> ToolResult:
+        """Searches run at once, but are numbered in the order of their calls, so that runs repeat."""
+        before, numbered = self._last_numbered, asyncio.Event()
+        self._last_numbered = numbered
+        try:
+            with noting_waits(self._journal):
+                found = await finding
+            if before:
+                await before.wait()
+            return self._result(use_id, found, share)
+        finally:
+            numbered.set()
+
+    def _was_given(self, value: str) -> bool:
+        """A page's id or a paging token looks like a key, but a server gave it and needs it back."""
+        state = self._journal.state
+        asked = (
+            [state.started.question, *(turn.question for turn in state.started.history)]
+            if state.started
+            else []
+        )
+        results = (call.finished.result for call in state.tool_calls if call.finished)
+        given = chain((source.url or "" for source in state.sources.values()), results)
+        return not any(value in each for each in asked) and any(value in each for each in given)
+
+    async def _found(self, tool: SourceTool, arguments: dict[str, Any]) -> Found:
+        """A searcher that repeats itself is stuck. It gets the query's results once, then only a reminder."""
+        made = [call for call in self._journal.state.latest[self.agent].tools if call.succeeded]
+        repeats = sum((call.started.tool, call.arguments) == (tool.name, arguments) for call in made)
+        if not repeats:
+            return await _call(tool, arguments)
+        plain = await self._arguments(tool, self._attachments.phrases[0])
+        if repeats > 1 or not _first_searches([tool]) or plain.items() <= arguments.items():
+            return Found(remark=_REPEATED)
+        self._journal.emit(ev.Notice(f"{self.agent} repeated a search, so a rule made another."))
+        found = await _call(tool, plain)
+        return replace(found, remark=f"{_REPEATED} These are for the query itself. {found.remark}".strip())
+
+    def _wrapped(self, tool: SourceTool) -> PythonAgentTool:
+        async def call(tool_use: ToolUse, **_: Any) -> ToolResult:
+            arguments = tool_use["input"] if isinstance(tool_use["input"], dict) else {}
+            return await self._in_order(tool_use["toolUseId"], self._found(tool, arguments))
+
+        spec: Any = {"name": tool.name, "description": tool.description, "inputSchema": {"json": tool.schema}}
+        return PythonAgentTool(tool.name, spec, call)
+
+    def _result(self, tool_use_id: str, found: Found, share: int = 1) -> ToolResult:
+        journal = self._journal
+        report(found.outages, journal)
+        numbers = [enter(each, self.agent, journal.state.sources, journal.emit) for each in found.passages]
+        self._sources_found[self.agent, tool_use_id] = tuple(dict.fromkeys(numbers))
+        sources = [
+            Source(number, each.title, each.url, each.published, [each.text])
+            for number, each in zip(numbers, found.passages, strict=True)
+        ]
+        parts = [prompt_blocks.inert(found.remark), self._attachments.sources(sources, share)]
+        text = "\n\n".join(filter(None, parts)) or "Nothing found."
+        return tool_result(tool_use_id, text, found.failed)
+
+
+def _first_searches(tools: list[SourceTool]) -> list[SourceTool]:
+    """Each server's first tool that can search for a phrase."""
+    names = searching([(tool.name, tool.description, tool.schema) for tool in tools])
+    firsts = {tool.server: tool for tool in reversed(tools) if tool.name in names}
+    return [tool for tool in tools if tool in firsts.values()]
+
+
+async def _call(tool: SourceTool, arguments: dict[str, Any]) -> Found:
+    """A search with no words left is answered here, so that each question still has its one result."""
+    blank = phrase_arguments(tool.name, tool.schema, "")
+    is_blank = not tool.is_local and _first_searches([tool]) and blank.items() <= arguments.items()
+    return Found(remark=_NOT_SENT) if is_blank else await tool.call(arguments)
+
+
+async def _read_back(stored: Fact) -> Found:
+    return found_in(result_text(stored["content"]), stored["status"] == "error")
+
+
+def tool_result(use_id: str, text: str, failed: bool = False) -> ToolResult:
+    return {"toolUseId": use_id, "status": "error" if failed else "success", "content": [{"text": text}]}
+
+
+def report(outages: tuple[Health, ...], journal: Journal) -> None:
+    """Each source that is down is named once in a run."""
+    for outage in outages:
+        if not any(finding.evidence == (outage.name,) for finding in journal.state.findings):
+            detail = outage.detail if outage.name in outage.detail else f"{outage.name}: {outage.detail}"
+            journal.emit(ev.Finding("source_unavailable", detail, evidence=(outage.name,)))
+
+
+def noting_waits(journal: Journal) -> AbstractContextManager[None]:
+    """Each source that makes the run wait is named once."""
+    return waits.told_to(lambda text: notice_once(journal, text, warning=True))
+
+
+def notice_once(journal: Journal, text: str, warning: bool = False) -> None:
+    if not any(isinstance(each, ev.Notice) and each.text == text for each in journal.state.activity):
+        journal.emit(ev.Notice(text, warning=warning))
+
+
+def stock_tool(name: str) -> Any:
+    """A module of strands_tools, which an Agent takes as a tool."""
+    try:
+        with warnings.catch_warnings(action="ignore"):
+            return importlib.import_module(f"strands_tools.{name}")
+    except ImportError as error:
+        raise UsageError(
+            f"The tool {name} cannot be loaded: {error}. Install its strands-agents-tools extra."
+        ) from error

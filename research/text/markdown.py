@@ -1,0 +1,81 @@
+"""Finds the code in Markdown, and writes text into Markdown so that it stays text."""
+
+import re
+from bisect import bisect_left
+from collections import defaultdict
+from functools import cache, lru_cache
+from typing import TYPE_CHECKING
+
+from research.text.display import one_line
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+
+_BACKTICKS = re.compile(r"(\\*)(`+)|\\+")
+_MAY_BE_CODE = re.compile(r"[`\t]|~~~| {4}")
+_CELL = re.compile(r"(?:\\\||[^|])+")
+
+
+@cache
+def _blocks() -> "MarkdownIt":
+    """The dashboard's first frame does not wait for it."""
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "reference"])
+
+
+@lru_cache(maxsize=4)
+def without_code(markdown: str) -> str:
+    """The same text at the same offsets, with code blanked out."""
+    if not _MAY_BE_CODE.search(markdown):
+        return markdown
+    lines = markdown.split("\n")
+    for token in _blocks().parse(markdown):
+        start, end = token.map or (0, 0)
+        if token.type in ("fence", "code_block"):
+            lines[start:end] = [" " * len(line) for line in lines[start:end]]
+        elif token.type == "tr_open" and start < len(lines):
+            lines[start] = _CELL.sub(lambda cell: _without_spans(cell[0]), lines[start])
+        elif token.type in ("paragraph_open", "heading_open") and start < len(lines):
+            lines[start:end] = _without_spans("\n".join(lines[start:end])).split("\n")
+    return "\n".join(lines)
+
+
+def _without_spans(text: str) -> str:
+    """markdown-it finds code spans too, but does not say where they are."""
+    runs = [run for run in _BACKTICKS.finditer(text) if run[2]]
+    starts: dict[int, list[int]] = defaultdict(list)
+    for run in runs:
+        starts[len(run[2])].append(run.start(2))
+    pieces, done = [], 0
+    for run in runs:
+        opens = run.start(2) + len(run[1]) % 2  # A backslash takes the first backtick for itself.
+        closers = starts[width := run.end() - opens]
+        if run.start(2) >= done and (index := bisect_left(closers, run.end())) < len(closers):
+            pieces += [text[done:opens], re.sub(".", " ", text[opens : closers[index] + width])]
+            done = closers[index] + width
+    return "".join(pieces) + text[done:]
+
+
+_MARKUP = re.compile(r"[\\`*\[\]<>&|~]|(?<!\w)_|_(?!\w)|^[#+=-]")
+
+
+def escaped(text: str, limit: int = 300) -> str:
+    """One line of Markdown that shows the text as it is."""
+    return _MARKUP.sub(r"\\\g<0>", one_line(text, limit))
+
+
+def quoted_reason(reason: str) -> str:
+    """Our own messages put commands in backticks. Anything else in them may be a server's text."""
+    parts = re.split(r"(`[^`\n]+`)", one_line(reason, 3000))
+    return "".join(part if index % 2 else _MARKUP.sub(r"\\\g<0>", part) for index, part in enumerate(parts))
+
+
+def with_fence_closed(body: str) -> str:
+    """A reply cut off inside a code block would swallow whatever follows it."""
+    if not without_code(f"{body}\n\nend").endswith("end"):
+        fences = re.findall(r"^ {0,3}(`{3,}|~{3,})", body, re.M)
+        for fence in reversed(fences[-2:]):
+            if without_code(f"{body}\n{fence}\n\nend").endswith("end"):
+                return f"{body}\n{fence}"
+    return body

@@ -1,0 +1,408 @@
+"""Finds secrets by how they look, and by the name or the address in which they stand.
+
+Vendors' keys come from `gitleaks`. The patterns here are for what its rules lack: secrets with no mark of
+their own, and keys that are cut short. Each is tried only where one of its words stands and has a bounded
+reach, which keeps the time linear.
+"""
+
+import re
+from collections import defaultdict
+from collections.abc import Callable, Iterator
+from functools import cache, lru_cache
+from string import ascii_letters, digits
+from typing import NamedTuple
+from urllib.parse import unquote
+
+from ahocorasick_rs import BytesAhoCorasick
+
+from research.text import gitleaks
+from research.text.words import looks_random, name_words
+
+_SHORTEST = 8
+_LONGEST_REMEMBERED = 200
+_LONGEST_WORD = 8192
+_LONGEST_KEY_BLOCK = 65_536
+_KEY_BLOCK_GAP = 200
+"""Room for a block's headers, or for what a log puts before each of its lines."""
+
+
+class Found(NamedTuple):
+    start: int
+    end: int
+    context: int
+    """Where the name or address begins that shows it to be a secret. It is `start` if none is needed."""
+
+
+_Finder = Callable[[str, bytes, str, list[int]], Iterator[Found]]
+"""It is given the text, the same from `_as_ascii`, its keyword, and the places where that stands."""
+
+# Japanese has no spaces, so its characters end a word. Accented, Greek and Cyrillic letters do not.
+_LETTERS = "\u00c0-\u052f"
+_WORD = re.compile(f"[!-~\x1b{_LETTERS}]*")
+# What stands for a space or a quote in JSON, an address or a terminal, and would join a key to a word.
+_CODED_SPACE = re.compile(
+    rb"(?:\x1b|\\u001b|\\x1b)\[[\d;]{0,20}m|\\[nrt]|\\u[\da-fA-F]{4}|%(?:2[027C]|3[AD]|0A)"
+)
+_BASE64_AS_X = bytes(ord("x" if chr(byte) in f"{ascii_letters}{digits}+/" else " ") for byte in range(256))
+_BLOB = re.compile(rb"[\w+/-]{200}")
+_END_OF_SENTENCE = re.compile(r"(?:[A-Z]?[a-z]*|\d{1,6})[.,!?]+")
+_PLAIN_WORD = re.compile(r"[A-Z]?[a-z]*[.:]?")
+_RUN = re.compile(r"[A-Za-z0-9]+")
+
+_NAME_ENDS = (
+    *("password", "passwd", "pwd", "pass", "passphrase", "secret", "secretstring", "token", "key"),
+    *("authorization", "bearer", "signature", "sig"),
+)
+_PASSWORD_NAME = re.compile(r"(?:passw(?:or)?d|passphrase|. pwd|. pass)$")
+_KEY_NAME = re.compile(
+    r"(?:secret(?: string)?|authorization|bearer|(?:amz|goog) signature"
+    r"|(?:api|secret|access|private|account|signing|encryption|master|auth|subscription|license) ?key"
+    r"|(?:access|refresh|auth|session|security|bearer|identity|\bid|api|bot|private|secret) ?token)$"
+)
+# These name a credential only when they stand alone or in a variable's name. `NextToken` is none.
+_BARE_NAME = re.compile(r"token|sig|(?!.*(?:NEXT|PAGE|CONTINUATION|IDEMPOTENCY|TASK))[A-Z\d_]+_TOKEN")
+_NAME = re.compile(r"(?:(?<![\w-])(?i:api|secret|access|private|session|auth) )?[\w.-]{0,60}\Z", re.A)
+_QUOTE = r"""\\{0,7}["'`]"""
+_QUOTED_CHARACTER = rf"[!#-&(-\[\]-_a-~{_LETTERS}]|\\{{1,2}}/"  # Any but quotes and backslashes.
+_BARE_CHARACTER = rf"[!#-%*+\--:=?-Z^_a-z~{_LETTERS}]"  # Nor brackets, nor what parts a list: & , ; |
+_ASSIGNED = re.compile(
+    rf"""
+    (?:{_QUOTE}|\*\*|\]){{0,2}}
+    (?P<sign>
+        ,\s{{0,40}}{_QUOTE}[Vv]alue{_QUOTE}:    # {{"name": "DB_PASSWORD", "value": …}}
+      | (?:\s|\\{{1,4}}[nr]){{1,40}}value:          # The same in YAML.
+      | (?<=["']),(?=\ ?b?["'][^"'\s]{{1,300}}["']\))(?:\ ?b)?   # [('x-api-key', '…')]
+      | [ \t]{{0,40}}(?::?=>?|:(?:\*\*)?|\ is:?) | > | [ \t]
+    )
+    [ \t]{{0,40}}(?P<quote>{_QUOTE})?(?i:(?:bearer|basic|token)\ )?
+    (?P<value>(?(quote)(?:{_QUOTED_CHARACTER})|{_BARE_CHARACTER}){{0,{_LONGEST_WORD}}})
+    """,
+    re.X,
+)
+_AWAITS_VALUE = re.compile(
+    rf"(?:{'|'.join(_NAME_ENDS)})(?:[^a-z\d]|(?<=\\)[nr]|value|is|bearer|basic|token){{0,60}}+\Z", re.I | re.A
+)
+_OPEN_PHRASE = re.compile(
+    rf"(?:password|passwd|pwd|pass|passphrase)\W{{1,12}}?{_QUOTE}(?:[^\s\"']{{1,60}} ){{1,3}}\Z", re.I
+)
+# A generated password may hold any sign. In a dump of variables, only a space or a quote ends it.
+_VALUE_OF_VARIABLE = re.compile(rf"(?:{_QUOTED_CHARACTER}){{1,256}}")
+_NEXT_SETTING = re.compile(r"[;&](?:[\w .-]{1,40}=|[\s&\"']|\Z)")
+_PHRASE = re.compile(
+    rf"(?:{_QUOTED_CHARACTER}){{1,60}}(?: (?:{_QUOTED_CHARACTER}){{1,60}}){{1,3}}(?={_QUOTE})"
+)
+_STAND_IN = re.compile(
+    r"""[\[<{(].*[\]>})]$ | [\[<{(%][A-Za-z_{()%]*$ | \$[{(] | \$[A-Za-z_]+\d?$     # A template's gap,
+    | arn: | \w+:// | [~.]{0,2}/[a-z._-]+(?:/|$)                                  # where the value is kept,
+    | [A-Za-z_]+\d?(?:\.[A-Za-z_]\w{0,24})+(?:$|[(\[])                            # an attribute in code,
+    | [\W_xX]+$ | (?i:.*(?:example|your|redacted|placeholder)|(?:true|false|none|null|string)$)  # or a blank.
+    """,
+    re.X,
+)
+_VARIABLE_IN_CODE = re.compile(
+    r"[a-z]+(?:_[a-z\d]+)*_[a-z]+$|[A-Z][A-Z\d]*(?:_[A-Z\d]+)*_[A-Z]+$|(?i:\D*(?:password|secret|token|key)\D*$)"
+)
+_USER = rf"[!$%&*+\-.0-9;=@-Z_a-z~{_LETTERS}]{{0,128}}"
+_PASSWORD_CHARACTER = rf"[!#-&(-.0-\[\]-_a-~{_LETTERS}]"  # Any but quotes and slashes.
+_PASSWORD = (
+    rf"(?P<value>(?!\$?[\[<{{(][^@]{{0,60}}[\]>}})][@…]|\[redacted|\*+@){_PASSWORD_CHARACTER}{{1,256}})"
+)
+_IN_ADDRESS = re.compile(rf"://{_USER}:(?!\d+[?#,;)\]…]){_PASSWORD}(?:@(?=[\w\[$<{{%/…])|(?=…))")
+_IN_GO_ADDRESS = re.compile(rf"(?<![\w:])\w{{1,64}}:{_PASSWORD}@(?:tcp|unix)\(")
+_IN_COMMAND = r"(?:[^\n\\]|\\\n?)"  # A command goes on over a line's end only after a backslash.
+_IN_CURL = re.compile(
+    rf"""curl {_IN_COMMAND}{{0,300}}?(?<!\S)(?:-u|--user)[ =]["']?{_USER}:(?!\$){_PASSWORD}"""
+)
+_OPEN_CURL = re.compile(rf"curl {_IN_COMMAND}{{0,320}}\Z")
+_REST_OF_KEY = re.compile(rb"[\w+/=-]{1,%d}" % _LONGEST_WORD)
+_SESSION_TOKEN_STARTS = (
+    "IQoJb3JpZ2lu",
+    "AgoJb3JpZ2lu",
+    "FwoGZXIvYXdz",
+    "FQoGZXIvYXdz",
+    "FQoDYXdz",
+    "AQoDYXdz",
+)
+_SESSION_TOKEN = re.compile(r"(?:[A-Za-z\d+/=]|%2[BF]|%3D|\\/){40,}")
+# The rule of gitleaks wants a JWT whole, and with longer claims than some have.
+_SHORT_JWT = re.compile(r"eyJ[\w-]{12,2000}+\.ey[\w-]+(?:\.[\w-]+)?", re.A)
+_KEY_BLOCK_START = re.compile(r"-----BEGIN[ A-Z\d]{0,40}PRIVATE KEY(?: BLOCK)?-----")
+_OPEN_KEY_BLOCK_START = re.compile(r"-----BEGIN[ A-Z\d]{0,60}\Z")
+_KEY_BLOCK_PART = re.compile(r"(?P<last>-----END[ A-Z\d]{0,60}-----)|[A-Za-z\d+/=]{12}")
+_LINE_OF_KEY = re.compile(r"[A-Za-z\d+/=]{20,80}")
+_REST_OF_LINE = re.compile(r"[A-Za-z\d+/=]*(?:(?:\s|\\[nr]){1,4}[A-Za-z\d+/=]{1,11}(?=…|\Z))?")
+
+
+def find(text: str) -> list[Found]:
+    """In no order, and they may overlap. The keys in AWS's documentation, which say EXAMPLE, are left."""
+    if len(text) < _SHORTEST:
+        return []
+    plain = _as_ascii(text)
+    search, words = _keywords()
+    places: dict[str, list[int]] = defaultdict(list)
+    for number, start, _ in search.find_matches_as_indexes(plain.lower(), overlapping=True):
+        places[words[number]].append(start)
+    found = [*_aws_secret_keys(text, plain), *_vendors_keys(text, plain, places)]
+    for word in places.keys() & _FINDERS.keys():
+        found += _FINDERS[word](text, plain, word, places[word])
+    return [each for each in found if "EXAMPLE" not in text[each.start : each.end]]
+
+
+def is_named_secret(name: str, value: str) -> bool:
+    """For a field of structured data, whose name and value are separate strings."""
+    if not name.lower().endswith(_NAME_ENDS):
+        return False
+    before = f'"{name}": "'
+    return any(each.context < len(before) <= each.start for each in find(f'{before}{value[:_LONGEST_WORD]}"'))
+
+
+def start_of_unfinished(text: str) -> int:
+    """From here on, text that is yet to come may make a secret, or make one longer."""
+    word = start_of_word(text, len(text))
+    # A stream most often pauses at the end of a sentence, so that is not held back unless it must be.
+    starts = [len(text) if _ends_sentence(text[word:]) else word]
+    for pattern, reach in (
+        (_AWAITS_VALUE, 120),
+        (_OPEN_PHRASE, 220),
+        (_OPEN_KEY_BLOCK_START, 70),
+        (_OPEN_CURL, 330),
+    ):
+        if match := pattern.search(text, max(0, word - reach), word):
+            # A name may be two words, as in "secret key".
+            name = _NAME.search(text, max(0, match.start() - 70), match.start()) or match
+            starts.append(start_of_word(text, name.start()))
+    *_, header = None, *_KEY_BLOCK_START.finditer(text, max(0, len(text) - _LONGEST_KEY_BLOCK))
+    if header:
+        end, is_closed = _end_of_key_block(text, header.end())
+        if not is_closed and len(text) - end < _KEY_BLOCK_GAP + 70:
+            starts.append(start_of_word(text, header.start()))
+    return min(starts)
+
+
+def start_of_word(text: str, end: int) -> int:
+    """A word too long to hold back is compact JSON, which is cut after a comma, or data that is no key."""
+    before = text[max(0, end - _LONGEST_WORD) : end]
+    word = _WORD.match(before[::-1])
+    assert word
+    if word.end() < _LONGEST_WORD:
+        return end - word.end()
+    comma = before.find(",", _LONGEST_WORD // 2)
+    return end - _LONGEST_WORD + comma + 1 if comma != -1 else end
+
+
+def worth_remembering(text: str, found: Found) -> set[str]:
+    """It may come again with nothing to give it away: alone, escaped for Markdown, or quoted in part."""
+    value = text[found.start : found.end]
+    if text.startswith("…", found.end):
+        return set()
+    if value.startswith("-----BEGIN"):
+        return set(_LINE_OF_KEY.findall(value.replace("\\n", "\n")))
+    # A long token with a mark of its own is always found again, and a recording may see thousands.
+    if found.context == found.start and len(value) > _LONGEST_REMEMBERED:
+        return set()
+    return {each for each in (value, unquote(value)) if len(each) >= _SHORTEST and _is_mixed(each)}
+
+
+def _ends_sentence(word: str) -> bool:
+    """Unless a key begins so, as some do with `hvs.`, or the word is a name such as "password"."""
+    if not _END_OF_SENTENCE.fullmatch(word) or _AWAITS_VALUE.search(word):
+        return False
+    return not any(keyword.startswith(word.lower()) for keyword in _keywords()[1])
+
+
+def _as_ascii(text: str) -> bytes:
+    """A byte for each character, so that places in the one are places in the other."""
+    plain = text.encode("ascii", "replace")
+    if b"\\" in plain or b"%" in plain or b"\x1b" in plain:
+        return _CODED_SPACE.sub(lambda match: b" " * len(match[0]), plain)
+    return plain
+
+
+@cache
+def _keywords() -> tuple[BytesAhoCorasick, list[str]]:
+    words = list({*gitleaks.rules_by_keyword(), *_FINDERS})
+    return BytesAhoCorasick([word.encode() for word in words]), words
+
+
+def _vendors_keys(text: str, plain: bytes, places: dict[str, list[int]]) -> Iterator[Found]:
+    rules = gitleaks.rules_by_keyword()
+    for rule in {rule for word in places for rule in rules.get(word, ())}:
+        for context, start, end in rule.find(plain):
+            # Such a rule asks only for the vendor's name, which `HEROKU_APP_ID` has too.
+            is_other_value = start > context and not _AWAITS_VALUE.search(text, context, start)
+            is_in_blob = start >= 200 and _BLOB.match(plain, start - 200)
+            if not (is_in_blob or (rule.needs_name and is_other_value)):
+                yield Found(start, end, context if rule.needs_name else start)
+    for word, starts in places.items():
+        if by_start := [rule for rule in rules.get(word, ()) if rule.is_known_by_start]:
+            spelt = [at for at in starts if any(r.starts_with(text[at : at + len(word)]) for r in by_start)]
+            yield from _keys_by_start(text, plain, word, spelt)
+
+
+def _keys_by_start(text: str, plain: bytes, word: str, starts: list[int]) -> Iterator[Found]:
+    done = 0
+    for start in starts:
+        if start < done or (start and _REST_OF_KEY.fullmatch(plain[start - 1 : start].strip(b"=/"))):
+            continue
+        whole = _REST_OF_KEY.match(plain, start)
+        assert whole
+        # Only long keys are in base64. After a short one, a slash begins the rest of a path.
+        key = whole[0].decode() if len(whole[0]) >= 80 else re.split("[/=]", whole[0].decode())[0]
+        done = start + len(key)
+        shortest = 4 if text.startswith("…", done) else 16
+        runs = (run for run in _RUN.findall(key, len(word)) if len(run) >= shortest)
+        is_in_blob = start >= 200 and _BLOB.match(plain, start - 200)
+        if not is_in_blob and any(map(_is_mixed, runs)):
+            yield Found(start, done, start)
+
+
+def _is_mixed(text: str) -> bool:
+    """It has letters and digits, or letters in both cases that spell nothing."""
+    if text.isalpha():
+        return not (text.islower() or text.isupper()) and looks_random(text)
+    return any(map(str.isdigit, text)) and any(map(str.isalpha, text))
+
+
+def _aws_secret_keys(text: str, plain: bytes) -> Iterator[Found]:
+    """They have no mark but their length, which is 40 characters of base64. A hash has only one case."""
+    if len(plain) < 40:
+        return
+    runs, end = b" %s " % plain.translate(_BASE64_AS_X), 0
+    while (start := runs.find(b" %s " % (b"x" * 40), end)) != -1:
+        key = text[start : (end := start + 40)]
+        is_part = plain[start - 1 : start] in (b"-", b"_", b".") or plain[end : end + 1] in (b"-", b"_", b"=")
+        changes_of_case = len(re.findall("[a-z][A-Z]|[A-Z]{2}[a-z]", key))
+        if not is_part and changes_of_case >= 2 and looks_random(key):
+            yield Found(start, end, start)
+
+
+def _tokens(pattern: re.Pattern[str]) -> _Finder:
+    """For a pattern that begins at its keyword, and is the whole secret."""
+
+    def finder(text: str, plain: bytes, word: str, starts: list[int]) -> Iterator[Found]:
+        done = 0
+        for start in starts:
+            if (
+                start >= done
+                and not plain[start - 1 : start].isalnum()
+                and (token := pattern.match(text, start))
+            ):
+                yield Found(start, done := token.end(), start)
+
+    return finder
+
+
+def _named_values(text: str, plain: bytes, word: str, starts: list[int]) -> Iterator[Found]:
+    done = 0
+    for end in (start + len(word) for start in starts):
+        assigned = _ASSIGNED.match(text, end) if end > done else None
+        # Most often the word is in a sentence, and a plain word follows it.
+        if assigned and (assigned["sign"] == "=" or not _PLAIN_WORD.fullmatch(assigned["value"])):
+            # From `plain`, where the n of an escaped line break is not part of the name.
+            before = plain[max(0, end - 70) : end].decode()
+            name = _NAME.search(before)
+            assert name
+            is_in_arn = text.startswith(":", end) and before.endswith(":", 0, name.start())
+            is_closing_tag = before.endswith("</", 0, name.start())
+            if not (is_in_arn or is_closing_tag) and (value := _secret_in(name[0], assigned)):
+                start = assigned.start("value")
+                yield Found(start, done := start + len(value), end - len(name[0]))
+            elif len(assigned["value"]) > 100:
+                done = assigned.end()  # Looking for names inside it would read it again for each one.
+
+
+def _secret_in(name: str, assigned: re.Match[str]) -> str:
+    """The value that is assigned to this name, if it is a secret."""
+    is_password, is_key = _kind_of_name(name)
+    text, sign, start = assigned.string, assigned["sign"], assigned.start("value")
+    value = assigned["value"] if assigned["quote"] else assigned["value"].rstrip(".:")
+    after = "" if assigned["quote"] else text[assigned.end() : assigned.end() + 1]
+    is_setting = sign == "=" and assigned.end("sign") == start
+    # In a dump of variables or a connection string, a password is one whatever it looks like.
+    if is_password and is_setting and name.isupper():
+        if not (after in (";", "&") and _NEXT_SETTING.match(text, assigned.end())):
+            whole = (assigned["quote"] and _PHRASE.match(text, start)) or _VALUE_OF_VARIABLE.match(
+                text, start
+            )
+            return whole[0] if whole and not _STAND_IN.match(whole[0]) else ""
+    elif is_password and assigned["quote"] and sign.strip() and (phrase := _PHRASE.match(text, start)):
+        # A form may have a label here, such as "Enter it again".
+        is_secret = _is_mixed(phrase[0]) or (sign == "=" and name.isupper())
+        return phrase[0] if is_secret and not _STAND_IN.match(phrase[0]) else ""
+    if not (value and (is_password or is_key)) or after in ("(", "[") or _STAND_IN.match(value):
+        return ""
+    if is_password and is_setting and after in (";", "&"):
+        return value
+    is_prose = sign.strip() in ("", "is", "is:") and not name.startswith("--")
+    if _VARIABLE_IN_CODE.match(value):
+        is_secret = False
+    elif not is_password:
+        is_secret = len(value) >= (16 if is_prose else 12) and _is_mixed(value) and looks_random(value)
+    elif _is_mixed(value):
+        is_secret = len(value) >= 6
+    elif value.isalpha():
+        is_secret = is_setting and after not in (",", ")")  # Not a keyword argument in code.
+    else:
+        is_secret = len(value) >= 6 and not is_prose and bool(is_setting or assigned["quote"])
+    return value if is_secret else ""
+
+
+@lru_cache(maxsize=1024)
+def _kind_of_name(name: str) -> tuple[bool, bool]:
+    """Whether it names a password, which people choose, and whether a key, which is random."""
+    words = " ".join(name_words(name))
+    is_password = _PASSWORD_NAME.search(words) or name == "Pwd"
+    return bool(is_password), bool(_KEY_NAME.search(words) or _BARE_NAME.fullmatch(name))
+
+
+def _passwords(pattern: re.Pattern[str], before: int = 0) -> _Finder:
+    """For a pattern that begins at its keyword, or at most `before` characters ahead of it."""
+
+    def finder(text: str, plain: bytes, word: str, starts: list[int]) -> Iterator[Found]:
+        for at in starts:
+            match = (
+                pattern.search(text, max(0, at - before), at + len(word))
+                if before
+                else pattern.match(text, at)
+            )
+            if match:
+                yield Found(*match.span("value"), match.start())
+
+    return finder
+
+
+def _private_keys(text: str, plain: bytes, word: str, starts: list[int]) -> Iterator[Found]:
+    done = 0
+    for start in starts:
+        if start >= done and (header := _KEY_BLOCK_START.match(text, start)):
+            done, _ = _end_of_key_block(text, header.end())
+            if done > header.end():
+                yield Found(start, done, start)
+
+
+def _end_of_key_block(text: str, start: int) -> tuple[int, bool]:
+    """Also whether its last line was seen. It is `start` for a header that no key follows, as in a manual."""
+    end = at = start
+    while part := _KEY_BLOCK_PART.search(text, at, end + _KEY_BLOCK_GAP):
+        if part["last"]:
+            return part.end() if end > start else start, True
+        line = _REST_OF_LINE.match(text, part.end())
+        assert line
+        at = line.end()
+        if looks_random(text[part.start() : at]):
+            end = at
+    return end, False
+
+
+_FINDERS: dict[str, _Finder] = {
+    **dict.fromkeys(_NAME_ENDS, _named_values),
+    **dict.fromkeys(map(str.lower, _SESSION_TOKEN_STARTS), _tokens(_SESSION_TOKEN)),
+    "eyj": _tokens(_SHORT_JWT),
+    **dict.fromkeys(("@tcp(", "@unix("), _passwords(_IN_GO_ADDRESS, before=330)),
+    "://": _passwords(_IN_ADDRESS),
+    "curl ": _passwords(_IN_CURL),
+    "-----begin": _private_keys,
+    # OpenAI, Anthropic and many who copy them give out more kinds of `sk-` key than gitleaks has rules for.
+    "sk-": _keys_by_start,
+    "whsec_": _keys_by_start,  # Stripe's secrets for webhooks.
+}

@@ -1,0 +1,334 @@
+"""Knows which values are credentials, and takes them out of text that is stored, shown, printed or logged.
+
+A secret is known by its shape (see `secret_shapes`), or because it was remembered: from the environment, from
+settings, or from a place where its name gave it away.
+
+The shapes are imported when they are first needed, since this module loads before the first frame.
+"""
+
+import json
+import os
+import re
+import threading
+from bisect import bisect_right
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from contextlib import suppress
+from functools import lru_cache
+from itertools import cycle, pairwise
+from operator import itemgetter
+from typing import Any
+from urllib.parse import quote, unquote
+
+from ahocorasick_rs import AhoCorasick, MatchKind
+
+from research.probe.plain import NESTING, SEALED, encodable, plain_data
+from research.text.words import name_words
+
+_INDEXED_START = 4
+_CREDENTIALS_FILE_BYTES = 1024 * 1024
+
+
+class KnownSecrets:
+    """It never changes, so any thread may read it."""
+
+    def __init__(self, secrets: Iterable[str]) -> None:
+        self.secrets = frozenset(secrets)
+        self._sorted = sorted(self.secrets)
+        self._longest = max(map(len, self._sorted))
+        self._starts = {each[:size] for each in self._sorted for size in range(1, _INDEXED_START + 1)}
+        self._search = AhoCorasick(
+            map(encodable, self._sorted), MatchKind.LeftmostLongest, store_patterns=False
+        )
+
+    def find(self, text: str) -> Iterator[tuple[int, int]]:
+        return ((start, end) for _, start, end in self._search.find_matches_as_indexes(encodable(text)))
+
+    def start_of_unfinished(self, text: str) -> int:
+        """Where the longest ending begins that is the start of a secret. With none, it is the text's end."""
+        for start in range(max(0, len(text) - self._longest + 1), len(text)):
+            if text[start : start + _INDEXED_START] in self._starts:
+                after = bisect_right(self._sorted, ending := text[start:])
+                if after < len(self._sorted) and self._sorted[after].startswith(ending):
+                    return start
+        return len(text)
+
+
+def with_more(sets: tuple[KnownSecrets, ...], secrets: set[str]) -> tuple[KnownSecrets, ...]:
+    """A set can only be built whole, so new secrets join the small sets, and a large one is seldom rebuilt.
+
+    Each set is over four times the size of the next, so a million secrets take at most ten.
+    """
+    new = {secret for secret in secrets if not any(secret in each.secrets for each in sets)}
+    if not new:
+        return sets
+    while sets and len(sets[-1].secrets) <= 4 * len(new):
+        new |= sets[-1].secrets
+        sets = sets[:-1]
+    return (*sets, KnownSecrets(new))
+
+
+REDACTED = "[redacted]"
+# Shorter values are placeholders, and would match ordinary words.
+_SHORTEST = 8
+_SHORTEST_TYPED = 6
+_SHORTEST_START = 4
+
+_PASSWORD_NAME = re.compile(r"secret|passw|passphrase|credential|\bpass\b|. pwd\b")
+_KEY_NAME = re.compile(
+    r"token\b|(?<!mon)(?<!hot)keys?\b|authorization|\b(?:auth|headers?|pat|sig|signature|cookie)$"
+)
+# Such a variable says where a secret is or how it is used, or its key opens nothing.
+_SETTING_NAME = re.compile(
+    r"\b(?:file|path|dir|region|name|arn|ur[il]|endpoint|host|user(?:name)?|type|mode|store|provider|backend"
+    r"|manager|algorithm|prefix|version|ttl|length|limit|timeout|policy|model)$"
+    r"|\b(?:sort|partition|hash|range|foreign|cache|object|public) key$"
+)
+_ORDINARY = re.compile(
+    r"postgres(?:ql)?|password|changeme|production|development|localhost|placeholder|[a-z]{2}(?:-[a-z]+)+-\d",
+    re.I,
+)
+_PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,12}")
+_USER_INFO = re.compile(r"(?:://|^(?=\S+@(?:tcp|unix)\())([^/\s:@]*)(?::([^/\s]*))?@")
+_PAIR = re.compile(r'(?<![\w.-])([\w.-]+)(?:=|":\s*(?="))("[^"]*"|[^\s;&,]+)')
+_AFTER_HOST = re.compile(r"https?://[^/?\s]*(\S*)")
+# Letters and digits that alternate as no word's do, a run too long for a word, or a UUID.
+_RANDOM = re.compile(
+    r"(?=[a-z\d]{12})[a-z]*(?:\d+[a-z]+){2}|(?=[a-z]*\d)[a-z\d]{26}|[\da-f]{8}(?:-[\da-f]{4}){3}-", re.I
+)
+_AWS_FILES = {"AWS_SHARED_CREDENTIALS_FILE": "~/.aws/credentials", "AWS_CONFIG_FILE": "~/.aws/config"}
+_AWS_KEY = re.compile(
+    r"^[ \t#;]*aws_(?:access_key_id|secret_access_key|se\w+_token) *[=:] *(\S+)", re.I | re.M
+)
+_JSON_ESCAPE = re.compile(r"\\u([\da-fA-F]{4})")
+
+_known: tuple[KnownSecrets, ...] = ()
+_learning = threading.Lock()
+
+
+def remember(value: str) -> None:
+    """From now on, redact this value. The token of `Bearer abc…` and each line of a key count alone too."""
+    parts = (value, *value.split()[-1:], *value.splitlines())
+    distinctive = (part for part in parts if len(part) >= _SHORTEST and not _ORDINARY.fullmatch(part))
+    _add({form for part in distinctive for form in _forms(part)})
+
+
+def remember_typed(password: str) -> None:
+    """One that was typed at a hidden prompt is no placeholder, so a PIN counts too."""
+    remember(password)
+    if _SHORTEST_TYPED <= len(password) < _SHORTEST:
+        _add(_forms(password))
+
+
+def remember_named(values: Mapping[str, str]) -> None:
+    """Remember the values whose names mark them as credentials, and the credentials inside any of them."""
+    for name, value in values.items():
+        if _is_secret(name, value):
+            remember(value)
+        remember_inside(value)
+
+
+def remember_inside(text: str) -> None:
+    """Remember the passwords and tokens in an address, a connection string, JSON or a list of headers."""
+    found = [v for name, given in _PAIR.findall(text) if _is_secret(f"its {name}", v := given.strip('"'))]
+    for user, password in _USER_INFO.findall(text):
+        found += [password] if password else [user] * (not _PLAIN_WORD.fullmatch(user))
+        # In its place it is hidden however short or ordinary it is.
+        _add({f":{password}@"} if password else set())
+    for rest in _AFTER_HOST.findall(text):
+        found += filter(_RANDOM.search, re.split("[/?&=#]", rest))
+    for value in found:
+        remember(value)
+        remember(unquote(value))
+
+
+def remember_arguments(args: Sequence[str]) -> None:
+    """Those of a command, where an option names the value after it."""
+    for before, value in pairwise(("", *args)):
+        is_flag = before.startswith("-") and "=" not in before and not value.startswith("-")
+        remember_named({("--header" if before == "-H" else before) if is_flag else "": value})
+
+
+def remember_environment() -> None:
+    """The variables and AWS's files. Cheap when nothing has changed, since either may change at any time."""
+    files = []
+    for variable, default in _AWS_FILES.items():
+        path = os.path.expanduser(os.path.expandvars(os.getenv(variable) or default))
+        with suppress(OSError):
+            if os.path.isfile(path) and (status := os.stat(path)).st_size <= _CREDENTIALS_FILE_BYTES:
+                files.append((path, status.st_mtime_ns, status.st_size))
+    _remember_once(tuple(getattr(os.environ, "_data", os.environ).items()), tuple(files))  # Not decoded.
+
+
+@lru_cache(maxsize=1)
+def _remember_once(variables: object, files: tuple[tuple[str, int, int], ...]) -> None:
+    remember_named(dict(os.environ))
+    for path, _, _ in files:
+        # Not configparser, which gives up on a whole file for one bad line, and skips keys in comments.
+        with suppress(OSError), open(path, encoding="utf-8-sig", errors="replace") as file:
+            for key in _AWS_KEY.findall(file.read()):
+                remember(key)
+
+
+def redact(text: str) -> str:
+    parts, done = [], 0
+    for start, end in spans(text):
+        parts += [text[done:start], REDACTED]
+        done = end
+    return "".join(parts) + text[done:] if parts else text
+
+
+def redact_data(value: Any) -> Any:
+    """A copy of plain data, redacted. A field's name may give its value away, as `SecretAccessKey` does."""
+    from research.text import secret_shapes
+
+    sealed = set()
+    for field in _objects_in(value):
+        pairs = [
+            *field.items(),
+            (field.get("name", field.get("Name")), field.get("value", field.get("Value"))),
+        ]
+        for name, given in pairs:
+            if isinstance(name, str) and isinstance(given, str):
+                if name == SEALED:
+                    sealed.add(given)
+                elif secret_shapes.is_named_secret(name, given) and not _PLAIN_WORD.fullmatch(given):
+                    remember(given)
+
+    def hidden(text: str) -> str:
+        return text if text in sealed else redact(text)
+
+    known, redacted = _known, plain_data(value, hidden)
+    # A later string may have given away a secret that stands alone in an earlier one.
+    return redacted if _known is known else plain_data(value, hidden)
+
+
+def spans(text: str) -> list[tuple[int, int]]:
+    """Where the secrets stand, in order. Those that overlap count as one."""
+    found = _find(text)
+    # Text that was shortened may have been cut in the middle of a secret.
+    if _known and "…" in text:
+        end = -1
+        for part in text.split("…")[:-1]:
+            end += len(part) + 1
+            if (size := len(part) - _start_of_unfinished(part)) >= _SHORTEST_START:
+                found.append((end - size, end, end - size))
+    return merged((start, end) for start, end, _ in found) if found else []
+
+
+def merged(spans: Iterable[tuple[int, int]]) -> list[tuple[int, int]]:
+    """In order, with those that overlap as one."""
+    apart: list[tuple[int, int]] = []
+    for start, end in sorted(spans):
+        if apart and start < apart[-1][1]:
+            apart[-1] = apart[-1][0], max(end, apart[-1][1])
+        else:
+            apart.append((start, end))
+    return apart
+
+
+def may_be_in_json(text: str) -> bool:
+    """If not, `redact_data` would leave this JSON as it is. The text may be any part of a document."""
+    text = text.replace("\\\\", "\0")
+    for escape, character in zip('"/nrtbf', '"/\n\r\t\b\f', strict=True):
+        text = text.replace(f"\\{escape}", character)
+    return bool(spans(_JSON_ESCAPE.sub(lambda match: chr(int(match[1], 16)), text).replace("\0", "\\")))
+
+
+def restore(edited: str, original: Any) -> str:
+    """Puts the secrets of a text or of plain data back into an edit, if it is clear which goes where."""
+    hidden, before = [], []
+    for text in _texts_in(original):
+        done = 0
+        for start, end in spans(text):
+            hidden.append(text[start:end])
+            before.append(_last_word(text[done:start]))
+            done = end
+    *parts, last = edited.split(REDACTED)
+    # The word before each tells them apart if the user has deleted one or changed their order.
+    by_word = {word: secret for word, secret in zip(before, hidden, strict=True) if word}
+    if len(by_word) == len(hidden) and all(_last_word(part) in by_word for part in parts):
+        hidden = [by_word[_last_word(part)] for part in parts]
+    elif len(hidden) != len(parts) and len(set(hidden)) != 1:
+        return edited
+    return "".join(part + secret for part, secret in zip(parts, cycle(hidden), strict=False)) + last
+
+
+def split_unfinished(text: str) -> tuple[str, str]:
+    """Streamed text as what can be redacted now, and an ending that the next chunk may make a secret.
+
+    The ending is usually the last word, so the caller must let it out when the stream ends.
+    """
+    from research.text import secret_shapes
+
+    cut = secret_shapes.start_of_unfinished(text)
+    if (known := _start_of_unfinished(text)) < cut:
+        cut = secret_shapes.start_of_unfinished(text[:known])
+    # A whole secret may reach into that ending. It is then held back too, with whatever gave it away.
+    for _, end, context in sorted(_find(text, learn=False) if cut else (), key=itemgetter(1), reverse=True):
+        if context < cut < end:
+            cut = secret_shapes.start_of_word(text, context)
+    return text[:cut], text[cut:]
+
+
+def _find(text: str, learn: bool = True) -> list[tuple[int, int, int]]:
+    """Each secret as a `secret_shapes.Found`: its start, its end, and the start of what gave it away."""
+    from research.text import secret_shapes
+
+    shaped = secret_shapes.find(text)
+    if learn and shaped:
+        values = {value for each in shaped for value in secret_shapes.worth_remembering(text, each)}
+        _add({form for value in values if not _ORDINARY.fullmatch(value) for form in _forms(value)})
+    found: list[tuple[int, int, int]] = [*shaped]
+    for start, end in (span for each in _known for span in each.find(text)):
+        inside = text[start] + text[end - 1] == ":@"  # A password in an address is known with its marks.
+        found.append((start + inside, end - inside, start))
+    return found
+
+
+def _start_of_unfinished(text: str) -> int:
+    return min((each.start_of_unfinished(text) for each in _known), default=len(text))
+
+
+def _last_word(text: str) -> str:
+    return "".join(text.split()[-1:])
+
+
+def _texts_in(value: Any) -> list[str]:
+    texts = []
+
+    def collect(text: str) -> str:
+        texts.append(text)
+        return text
+
+    plain_data(value, collect)
+    return texts
+
+
+def _objects_in(value: Any, depth: int = 0) -> Iterator[dict[Any, Any]]:
+    if isinstance(value, dict):
+        yield value
+        value = list(value.values())
+    if isinstance(value, list | tuple) and depth < NESTING:
+        for item in value:
+            if not isinstance(item, str):
+                yield from _objects_in(item, depth + 1)
+
+
+def _is_secret(name: str, value: str) -> bool:
+    """People choose words for passwords and tokens, but a key that is a word names a field."""
+    words = " ".join(name_words(name))
+    is_key = _KEY_NAME.search(words) and not (words.endswith("key") and _PLAIN_WORD.fullmatch(value))
+    return bool((is_key or _PASSWORD_NAME.search(words)) and not _SETTING_NAME.search(words))
+
+
+def _forms(secret: str) -> set[str]:
+    """As it is, and as JSON, repr, a URL and Markdown write it."""
+    marked = (re.sub(active, r"\\\g<0>", secret) for active in (r"[\\`*\[\]<>&|~]|(?<!\w)_|_(?!\w)", "[`*<]"))
+    quoted = json.dumps(secret)[1:-1], repr(secret)[1:-1], quote(secret, "", errors="replace")
+    return {secret, *quoted, *marked}
+
+
+def _add(forms: set[str]) -> None:
+    global _known
+    with _learning:
+        _known = with_more(_known, forms)

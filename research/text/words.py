@@ -1,0 +1,33 @@
+"""Splits text into words, in any script."""
+
+import re
+import unicodedata
+
+_UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
+_KANA = re.compile("[\u3041-\u3096\u30a1-\u30fa]")
+_QUOTED = re.compile('「[^「」]{1,100}」|["“][^"“”\n]{1,100}["”]')
+_TERM = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
+
+
+def is_japanese(text: str) -> bool:
+    """Whether it is written in Japanese, however many English names and pasted errors it holds."""
+    return len(_KANA.findall(_QUOTED.sub("", text))) >= max(1, len(text) // 200)
+
+
+def name_words(name: str) -> list[str]:
+    """The words of a name in snake, kebab or camel case."""
+    return [word.lower() for word in re.findall(r"[A-Z]?[a-z]+|[A-Z]+(?![a-z])", name)]
+
+
+def looks_random(text: str) -> bool:
+    """Unlike a number, or a long name or a path, which is made of words."""
+    in_words = sum(map(len, re.findall("[A-Z]?[a-z]{3,}", text)))
+    return in_words < 0.7 * len(text) and not text.isdecimal()
+
+
+def terms(text: str) -> list[str]:
+    """Lower-case words. Scripts written without spaces give each pair of neighbouring characters."""
+    found: list[str] = []
+    for unspaced, word in _TERM.findall(unicodedata.normalize("NFKC", text).casefold()):
+        found += [word] if word else [unspaced[i : i + 2] for i in range(max(1, len(unspaced) - 1))]
+    return found

@@ -1,0 +1,163 @@
+"""The model in real Strands agents, and in the whole engine."""
+
+from contextlib import closing
+from datetime import date
+
+import pytest
+from strands import Agent, tool
+from strands.multiagent import Swarm
+
+from research.answers.extractive.model import ExtractiveModel
+from research.answers.mail import open_note
+from research.config.settings import Settings, SourceSettings
+from research.engine.session import Session
+from research.run import events as ev
+from research.run.state import RunState
+from research.sources import prompt_blocks
+from tests.support.bedrock import Reply
+from tests.support.feeds import FeedServer
+from tests.support.knowledge import KnowledgeServer
+from tests.support.reference import link_index
+from tests.support.scripted import ScriptedModel
+
+
+async def ask(session, question, previous=None):
+    state = RunState()
+    events = [event async for event in session.ask(question, previous)]
+    for event in events:
+        state.apply(event)
+    return events, state
+
+
+def route(events):
+    return [event.target.removesuffix("Agent") for event in events if isinstance(event, ev.Handoff)]
+
+
+@pytest.fixture
+def offline(home, tmp_path_factory):
+    link_index(home, tmp_path_factory)
+    with closing(Session(Settings(offline=True))) as session:
+        yield session
+
+
+@pytest.fixture
+def online():
+    with KnowledgeServer(skill_hit=True) as docs, FeedServer() as feed:
+        sources = SourceSettings(knowledge_url=docs.url)
+        with closing(Session(Settings(provider="extractive", feeds=(feed.url,), sources=sources))) as session:
+            yield session
+
+
+async def test_a_question_and_its_follow_up_are_answered_from_the_reference(offline):
+    events, state = await ask(offline, "How do I avoid overwriting an item when I put it in Dynamo?")
+    run = events[-1]
+    assert run.status == "completed" and "attribute_not_exists" in run.answer
+    assert route(events) == ["Plan", "Retrieval", "Review", "Orchestrator"]
+    assert (run.usage.input_tokens, run.usage.output_tokens) == (0, 0)
+    assert not [event for event in events if isinstance(event, ev.Finding)]
+
+    _, state = await ask(offline, "How many messages can one SQS batch send?", state)
+    events, _ = await ask(offline, "What about SNS?", state)
+    assert "PublishBatch" in events[-1].written.partition("\n")[0] and "DynamoDB" not in events[-1].written
+
+
+async def test_a_question_that_is_not_about_aws_is_searched_again_and_ends_partial(offline):
+    events, _ = await ask(offline, "How long should I boil an egg?")
+    assert route(events).count("Plan") >= 2
+    assert events[-1].status == "partial" and events[-1].written.startswith("Nothing relevant was found")
+
+
+async def test_each_question_of_a_mail_is_answered_or_left_open(offline):
+    mail = (
+        "Hi Sam,\n\nWe use SQS in account 123456789012.\n\n1. How long can it keep a message?\n"
+        "2. What is the largest message size?\n3. How much does it cost?\n\nBest regards,\nKim"
+    )
+    events, state = await ask(offline, mail)
+    _, kept, size, price = events[-1].written.split("## ")
+    assert "14 days" in kept.split("\n\n")[1] and "MiB" in size.split("\n\n")[1]
+    assert "Pricing Calculator" in price and open_note(mail) in price
+    assert events[-1].status == "partial" and state.reviews[-1].gaps == (
+        "Question 3: How much does it cost?",
+    )
+
+
+async def test_the_knowledge_server_and_the_feed_are_both_quoted(online):
+    events, _ = await ask(online, "What is the throughput of an SQS FIFO queue?")
+    run = events[-1]
+    assert route(events)[:4] == ["Plan", "Retrieval", "WhatsNewSearch", "Review"]
+    assert run.status == "completed"
+    assert "300 requests per second" in run.written and "90,000 messages per second" in run.written
+    assert "multipart" not in run.written and "gp3" not in run.written
+
+
+async def test_an_announcement_from_the_knowledge_server_is_news_and_is_quoted_as_text():
+    hit = {
+        "title": "Amazon SQS adds fair queues",
+        "url": f"https://aws.amazon.com/about-aws/whats-new/{date.today():%Y/%m}/sqs-fair-queues/",
+        "context": "## Fair queues\n\n[Amazon SQS](https://aws.amazon.com/sqs/) now has **fair** queues\\.",
+    }
+    with KnowledgeServer([hit]) as docs:
+        settings = Settings(provider="extractive", feeds=(), sources=SourceSettings(knowledge_url=docs.url))
+        with closing(Session(settings)) as session:
+            events, _ = await ask(session, "What's new in SQS?")
+    assert events[-1].status == "completed"
+    assert events[-1].written.startswith("“Amazon SQS now has fair queues.” [1]")
+
+
+async def test_what_a_feed_says_when_nothing_matches_reaches_the_reviewer(online):
+    events, _ = await ask(online, "How many parts can a multipart upload have?")
+    handoffs = [event for event in events if isinstance(event, ev.Handoff)]
+    (told,) = [handoff for handoff in handoffs if handoff.source == "WhatsNewSearchAgent"]
+    assert "2026-12-04" in told.context["remarks"][0]
+    assert not [event for event in events if isinstance(event, ev.Finding)]
+
+
+async def test_hits_that_come_back_for_nonsense_are_not_quoted(online):
+    events, state = await ask(online, "Who painted the Mona Lisa?")
+    assert state.sources and events[-1].status == "partial" and ">" not in events[-1].written
+
+
+async def searched_for(brief):
+    phrases = []
+
+    @tool
+    async def search(query: str) -> str:
+        """Searches."""
+        phrases.append(query)
+        raise ConnectionError("the server is down")
+
+    result = await Agent(model=ExtractiveModel(), tools=[search], callback_handler=None).invoke_async(brief)
+    return phrases, str(result)
+
+
+async def test_a_searcher_follows_an_edited_handoff_and_reports_a_failure():
+    brief = (
+        prompt_blocks.block("question", "SQS quotas")
+        + "\n\nHandoff Message: Search for: FIFO\nSearch for: DLQ\n\nTask"
+    )
+    phrases, said = await searched_for(brief)
+    assert sorted(phrases) == ["DLQ", "FIFO"]
+    assert said.startswith("The search failed") and "the server is down" in said
+
+
+async def test_a_searcher_finds_the_handoff_message_in_the_text_that_strands_writes():
+    """Fails when Strands rewords a receiver's input."""
+    phrases = []
+
+    @tool
+    async def search(query: str) -> str:
+        """Searches."""
+        phrases.append(query)
+        return "Nothing."
+
+    handoff = ("handoff_to_agent", {"agent_name": "searcher", "message": "Search for: FIFO"})
+    script = ScriptedModel(Reply(tools=[handoff]), "Done.")
+    planner = Agent(name="planner", model=script, callback_handler=None)
+    searcher = Agent(name="searcher", model=ExtractiveModel(), tools=[search], callback_handler=None)
+    await Swarm([planner, searcher]).invoke_async("SQS quotas")
+    assert phrases == ["FIFO"]
+
+
+async def test_with_no_plan_a_searcher_searches_for_the_question():
+    phrases, _ = await searched_for("SQS quotas")
+    assert phrases == ["SQS quotas"]

@@ -1,0 +1,434 @@
+"""A run is `completed` only if its test, its request or its script succeeded."""
+
+import signal
+import subprocess
+import sys
+import urllib.request
+from contextlib import closing, suppress
+
+import pytest
+
+from research.observe.watching.terminal import ProgramTerminal
+from research.observe.watching.watch import WatchedProgram
+from research.store.history import summaries
+from research.store.recordings import recordings
+from tests.support.programs import until
+from tests.support.scripted import command, started
+
+
+def results(project):
+    """For each question, None if its run completed, and else the status with what the run says of it."""
+    found = {}
+    for run in project.runs():
+        last = run.events[-1]
+        said = f"{run.status}: {getattr(last, 'reason', None) or last.text}"
+        assert run.started.question not in found
+        found[run.started.question] = None if run.status == "completed" else said
+    return found
+
+
+TESTS = """
+    import pytest, unittest
+    from concurrent.futures import ThreadPoolExecutor
+
+    def ask(question):
+        echo("clerk")(question)
+
+    @pytest.fixture
+    def bad_teardown():
+        yield
+        raise OSError
+
+    @pytest.fixture
+    def bad_setup():
+        ask("setup")
+        raise OSError
+
+    @pytest.fixture
+    def asks_afterwards():
+        yield
+        ask("afterwards")
+
+    def test_afterwards(asks_afterwards):
+        assert False
+
+    def test_passes():
+        ask("passes")
+
+    def test_fails():
+        ask("fails")
+        assert False
+
+    def test_teardown(bad_teardown):
+        ask("teardown")
+
+    def test_setup(bad_setup):
+        pass
+
+    def test_skipped():
+        ask("skipped")
+        pytest.skip()
+
+    @pytest.mark.xfail
+    def test_expected():
+        ask("expected")
+        assert False
+
+    @pytest.mark.xfail(strict=True)
+    def test_unexpected():
+        ask("unexpected")
+
+    def test_elsewhere():
+        import _thread
+        done = threading.Event()
+        _thread.start_new_thread(lambda: (ask("elsewhere"), done.set()), ())
+        done.wait()
+        time.sleep(0.3)
+        assert False
+
+    class Cases(unittest.TestCase):
+        def test_case(self):
+            ask("case")
+            self.fail()
+
+    def test_last():
+        ask("last")
+"""
+
+
+@pytest.mark.parametrize("options", [[], ["-n", "2"]], ids=["alone", "xdist"])
+def test_a_run_is_as_good_as_its_pytest_test(project, options):
+    done = project.record([sys.executable, "-m", "pytest", project.write("test_a.py", TESTS), *options])
+
+    assert done.returncode == 1
+    assert results(project) == dict.fromkeys(["passes", "skipped", "expected", "last"]) | {
+        "afterwards": "partial: The test test_a.py::test_afterwards failed.",
+        "fails": "partial: The test test_a.py::test_fails failed.",
+        "teardown": "partial: The test test_a.py::test_teardown failed in its teardown.",
+        "setup": "partial: The test test_a.py::test_setup failed in its setup.",
+        "unexpected": "partial: The test test_a.py::test_unexpected failed.",
+        "elsewhere": "partial: The test test_a.py::test_elsewhere failed.",
+        "case": "partial: The test test_a.py::Cases::test_case failed.",
+    }
+
+
+@pytest.mark.parametrize(
+    ("ending", "result"),
+    [
+        ("assert False", "partial: The test test_a.py::test_second failed."),
+        ("raise KeyboardInterrupt", "partial: The test test_a.py::test_second was interrupted."),
+        ("os.kill(os.getpid(), 9)", "interrupted: The program's process ended in the middle of this run."),
+    ],
+)
+def test_a_test_may_be_the_first_to_import_strands_and_may_end_the_session(project, ending, result):
+    project.write("app.py", "")
+    source = f"""
+        import os
+
+        def test_first():
+            import app
+            app.echo("clerk")("first")
+
+        def test_second():
+            import app
+            app.echo("clerk")("second")
+            {ending}
+    """
+
+    project.record([sys.executable, "-m", "pytest", project.write("test_a.py", source, prelude="")])
+
+    found = results(project)
+    assert (found["first"], found["second"][: len(result)]) == (None, result)
+
+
+def test_a_run_is_as_good_as_its_unittest_test(project, python):
+    source = """
+        import unittest
+
+        class Cases(unittest.TestCase):
+            def setUp(self):
+                import app
+                app.echo("clerk")(self.id().rpartition("_")[2])
+
+            def test_a_fails(self):
+                self.fail()
+
+            def test_b_passes(self):
+                pass
+
+            def test_c_subtest(self):
+                for number in range(2):
+                    with self.subTest(number):
+                        self.assertTrue(number)
+
+            def test_d_cleanup(self):
+                self.addCleanup(lambda: 1 / 0)
+
+            @unittest.expectedFailure
+            def test_e_expected(self):
+                self.fail()
+
+            @unittest.expectedFailure
+            def test_f_unexpected(self):
+                pass
+
+            def test_g_skipped(self):
+                self.skipTest("Not today.")
+
+        unittest.main()
+    """
+    project.write("app.py", "")
+
+    project.record([python, project.write("cases.py", source, prelude="")])
+
+    found = results(project)
+    assert [name for name in found if found[name]] == ["fails", "subtest", "cleanup", "unexpected"]
+    assert (len(found), found["fails"]) == (7, "partial: The test __main__.Cases.test_a_fails failed.")
+
+
+def test_only_so_many_runs_wait_for_one_test(project):
+    source = """
+        import unittest
+        sys.modules["_research_tui_probe.runs"]._MOST_WAITING = 2
+
+        class Cases(unittest.TestCase):
+            def test_chat(self):
+                for _ in range(5):
+                    echo("clerk")(input())
+                self.fail()
+
+        unittest.main()
+    """
+    project.record(project.script(source), typed="a\nb\nc\nd\ne\n")
+    assert [name for name, result in results(project).items() if result] == ["c", "d", "e"]
+
+
+def work(indent):
+    """What each server does with a path. It leaves the status in `status`."""
+    lines = ["echo('clerk')(path)", "status = {'/busy': 503, '/absent': 404}.get(path, 200)"]
+    return f"\n{' ' * indent}".join([*lines, "assert path != '/raises', 'No luck'"])
+
+
+LISTENING = """
+    import socket
+    listening = socket.create_server(("127.0.0.1", 0))
+
+    def tell(port):
+        print(port, flush=True)
+"""
+SERVERS = {
+    "Starlette": f"""
+    import uvicorn
+    from starlette.applications import Starlette
+    from starlette.responses import Response, StreamingResponse
+    from starlette.routing import Route
+
+    def endpoint(request):
+        path = request.url.path
+        {work(8)}
+        return StreamingResponse(1 / 0 for _ in "a") if path == "/breaks" else Response("Yes.", status)
+
+    tell(listening.getsockname()[1])
+    uvicorn.Server(uvicorn.Config(Starlette(routes=[Route("/{{name}}", endpoint)]))).run([listening])
+    """,
+    "ASGI": f"""
+    import uvicorn
+
+    async def app(scope, receive, send):
+        path = scope["path"]
+        {work(8)}
+        await send(dict(type="http.response.start", status=status))
+        await send(dict(type="http.response.body", body=b"Yes.", more_body=1 / (path != "/breaks") == 0))
+
+    tell(listening.getsockname()[1])
+    uvicorn.Server(uvicorn.Config(app, lifespan="off", proxy_headers=False)).run([listening])
+    """,
+    "WSGI": f"""
+    from wsgiref.simple_server import make_server
+
+    def app(environ, start_response):
+        path = environ["PATH_INFO"]
+        {work(8)}
+        start_response(f"{{status}} Whatever", [])
+        return (b"a" * (1 // n) for n in (1, 0)) if path == "/breaks" else [b"Yes."]
+
+    tell((server := make_server("127.0.0.1", 0, app)).server_port)
+    server.serve_forever()
+    """,
+    "http.server": f"""
+    import http.server
+
+    class Handler(http.server.BaseHTTPRequestHandler):
+        def do_GET(self):
+            path = self.path
+            {work(12)}
+            self.send_response(status)
+            self.send_header("Content-Length", "4")
+            self.end_headers()
+            self.wfile.write(b"Yes." * (1 // (path != "/breaks")))
+
+    tell((server := http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)).server_port)
+    server.serve_forever()
+    """,
+}
+
+
+def serve(program, paths, stop):
+    with started("record", "--", *program, stderr=subprocess.DEVNULL) as recording:
+        port = int(recording.stdout.readline())
+        for path in paths:
+            with suppress(Exception), urllib.request.urlopen(f"http://127.0.0.1:{port}{path}") as response:
+                response.read()
+        recording.send_signal(stop)
+        recording.wait()
+
+
+@pytest.mark.parametrize("server", SERVERS)
+def test_a_run_is_as_good_as_its_request(project, python, server):
+    paths = ["/busy", "/raises", "/breaks", "/absent", "/fine"]
+
+    serve(project.script(LISTENING + SERVERS[server], python), paths, signal.SIGTERM)
+
+    found = results(project)
+    assert (found["/absent"], found["/fine"]) == (None, None)
+    assert found["/busy"] == "partial: The request GET /busy returned 503."
+    assert "The request GET /raises raised AssertionError: No luck" in found["/raises"]
+    assert "The request GET /breaks raised ZeroDivisionError" in found["/breaks"]
+
+
+@pytest.mark.parametrize(("server", "stop"), [("Starlette", signal.SIGINT), ("WSGI", signal.SIGTERM)])
+def test_a_server_that_is_stopped_after_its_requests_passes(project, server, stop):
+    serve(project.script(LISTENING + SERVERS[server]), ["/one", "/two"], stop)
+    assert command("check", "recording").stdout.endswith("2 runs passed.\n")
+
+
+def test_a_request_may_be_the_first_to_import_strands(project):
+    project.write("team.py", "")
+    source = SERVERS["Starlette"].replace("echo(", "__import__('team').echo(")
+    program = [sys.executable, project.write("app.py", LISTENING + source, prelude="")]
+
+    serve(program, ["/busy"], signal.SIGTERM)
+    serve(program, ["/fine"], signal.SIGTERM)
+
+    assert results(project) == {"/busy": "partial: The request GET /busy returned 503.", "/fine": None}
+
+
+def test_a_request_whose_response_cannot_be_seen_is_not_taken_for_a_success(project):
+    source = """
+        def app(environ, start_response):
+            echo("clerk")("Unseen?")
+            start_response("500 Whatever", [])
+
+        app({}, print)
+    """
+    project.record(project.script(source))
+    assert "could not be seen" in results(project)["Unseen?"]
+
+
+CUT = "interrupted: The program's process ended in the middle of this run."
+EXITED = "partial: The program then exited with code {}."
+ENDINGS = {
+    "pass": None,
+    "sys.exit()": None,
+    "os._exit(0)": None,
+    "with suppress(SystemExit): sys.exit(1)": None,
+    "sys.exit(3)": EXITED.format(3),
+    "sys.exit('Sorry.')": EXITED.format(1),
+    "os._exit(4)": EXITED.format(4),
+    "threading.Thread(target=time.sleep, args=[0.3]).start(); sys.exit(5)": EXITED.format(5),
+    "raise KeyError(1)": "partial: The program then failed with KeyError: 1",
+    "raise KeyboardInterrupt": "cancelled: The program stopped this run before it had finished.",
+    "os.kill(os.getpid(), 9)": CUT,
+    "os.kill(os.getpid(), 15)": CUT,
+}
+
+
+def test_a_run_is_as_good_as_its_script_even_if_the_command_ignores_that(project, python):
+    # Each script is forked from one that has imported Strands, which takes far longer than the rest.
+    source = f"""
+        from contextlib import suppress
+
+        def main(ending):
+            echo("clerk")(ending)
+            exec(ending)
+
+        for ending in {[*ENDINGS]}:
+            if not os.fork():
+                main(ending)
+                break
+            os.wait()
+    """
+
+    done = project.record(project.script(source, python), flags=["--check"])
+
+    assert (results(project), done.returncode) == (ENDINGS, 3)
+
+
+@pytest.mark.parametrize("code", [0, 6])
+def test_a_script_that_raises_system_exit_goes_by_the_exit_code_of_the_command(project, code):
+    program = project.script(f"echo('clerk')('Go.'); raise SystemExit({code})")
+    project.record(["sh", "-c", '"$@"; exit $?', "sh", *program])
+    assert results(project) == {"Go.": EXITED.format(code) if code else None}
+
+
+def test_the_earlier_turns_of_a_prompt_loop_stay_completed_but_its_recording_fails(project):
+    program = project.script("while True: echo('clerk')(input())")
+    with started("record", "--", *program, stdin=subprocess.PIPE) as recording:
+        recording.stdin.write(b"one\ntwo\n")
+        recording.stdin.flush()
+        until(lambda: [run.status for run in summaries()] == ["completed"] * 2)
+        recording.send_signal(signal.SIGINT)
+        recording.wait()
+
+    assert results(project) == {"one": None, "two": None}
+    assert next(recordings()).problems == ["The program was ended by SIGINT."]
+
+
+def test_the_workers_of_a_pool_are_not_taken_for_scripts_that_were_killed(project):
+    source = """
+        import multiprocessing
+
+        def work(question):
+            echo("clerk")(question)
+
+        with multiprocessing.get_context("fork").Pool(2) as pool:
+            pool.map(work, "abc")
+    """
+    assert project.record(project.script(source), flags=["--check"]).stdout.endswith("3 runs passed.\n")
+
+
+def test_a_step_that_could_not_be_observed_keeps_a_run_from_completing(project):
+    source = """
+        invocation = sys.modules["_research_tui_probe.scope"].current_scope
+        lead(lambda: invocation().invocation.report("unobserved", error=[dict(type="E", text="")]))("Go.")
+    """
+    done = project.record(project.script(source), flags=["--check"])
+    assert (done.returncode, "A step of this run could not be observed." in done.stdout) == (3, True)
+
+
+@pytest.mark.parametrize(
+    ("ending", "result", "problem"),
+    [
+        ("raise SystemExit(2)", EXITED.format(2), "The program exited with code 2."),
+        (
+            "time.sleep(99)",
+            "cancelled: You quit, which stopped the program.",
+            "The program was ended by SIGTERM.",
+        ),
+    ],
+)
+async def test_the_same_holds_under_watch(project, ending, result, problem):
+    program = project.script(f"echo('clerk')('Go.'); open('asked', 'w'); {ending}")
+    with closing(WatchedProgram(ProgramTerminal(program))) as watched:
+        watched.follow(lambda run: None, lambda: None)
+        until(lambda: watched.exit_code or ("sleep" in ending and (project.folder / "asked").exists()))
+
+    assert (results(project), next(recordings()).problems) == ({"Go.": result}, [problem])
+
+
+def test_a_test_that_ends_its_process_with_code_0_has_not_passed(project):
+    project.write("test_a.py", "def test_it():\n    echo('a')('Hi.')\n    os._exit(0)")
+
+    done = project.record([sys.executable, "-m", "pytest", "test_a.py"], flags=["--check"])
+
+    assert (done.returncode, "test_it was interrupted" in done.stdout) == (3, True)
