@@ -17,7 +17,7 @@ from tests.conftest import FOREIGN
 from tests.support.guard import sitecustomize as guard
 from tests.support.screen import PATIENCE_SECONDS
 from tests.support.walk import Walk
-from tui import process
+from tui.commands import process
 
 
 def isolate(folder):

@@ -6,7 +6,7 @@ from pathlib import Path
 
 import pytest
 
-from tui.cli import cli
+from tui.commands.cli import cli
 from tui.screens import keys
 
 ROOT = Path(__file__).parents[1]

@@ -18,7 +18,6 @@ from research.run.state import Run
 from research.store import history
 from research.teams.loading import describe_team, named_teams
 from research.text import secrets
-from tui import process
 from tui.dashboard_app import DashboardApp
 from tui.rendering.wording import team_name
 from tui.screens.dashboard import DashboardScreen
@@ -165,7 +164,7 @@ class ResearchApp(DashboardApp):
         return self._session.team.definition is not None
 
     def action_doctor(self) -> None:
-        from tui.screens.doctor import DoctorScreen
+        from tui.screens.reports import DoctorScreen
 
         if not self.in_dialog:
             self.clear_notifications()
@@ -193,9 +192,6 @@ class ResearchApp(DashboardApp):
             self.clear_notifications()
             self._show_team()
             self.dashboard.clear_conversation()
-
-    def on_unmount(self) -> None:
-        self._session.console.show = process.tell
 
     def _show_team(self) -> None:
         self.dashboard.set_team(self._session.status)

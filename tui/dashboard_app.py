@@ -1,5 +1,6 @@
 """What the two applications share: the theme, the palette and the list of stored runs."""
 
+import gc
 from collections.abc import Iterable
 from contextlib import suppress
 from functools import partial
@@ -13,7 +14,6 @@ from textual.screen import Screen
 import styles
 from research.config import paths
 from research.run.state import Run
-from tui import process
 from tui.screens import keys
 from tui.screens.dashboard import DashboardScreen
 from tui.screens.dialogs import DialogApp
@@ -50,7 +50,9 @@ class DashboardApp(DialogApp):
         return super().push_screen(screen, *args, **kwargs)
 
     def on_ready(self) -> None:
-        process.start_collecting()
+        if not gc.isenabled():  # The command switched the collector off until the first frame.
+            gc.freeze()
+            gc.enable()
         self.theme_changed_signal.subscribe(self, lambda _: self._remember_theme())
 
     async def route(self, event: events.Event) -> None:

@@ -7,7 +7,7 @@ import sys
 def main() -> None:
     _import_our_packages()
     started = _start_program(sys.argv[1], sys.argv[3:]) if sys.argv[2:3] == ["--"] else None
-    from tui import cli
+    from tui.commands import cli
 
     cli.main(started)
 
@@ -23,7 +23,7 @@ def _start_program(name: str, command: list[str]) -> object:
             return RecordedProgram(command)
         if name == "watch" and os.isatty(0) and os.isatty(1):
             from research.observe.watching.terminal import ProgramTerminal
-            from tui import signals
+            from tui.commands import signals
 
             signals.hold()
             return ProgramTerminal(command)

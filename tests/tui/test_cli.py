@@ -39,7 +39,7 @@ def test_help_imports_neither_textual_nor_strands():
 
 
 def test_the_docs_name_every_command_and_option():
-    from tui.cli import cli
+    from tui.commands.cli import cli
 
     page = (ROOT / "docs" / "command-line.md").read_text(encoding="utf-8")
     options = {option for each in (cli, *cli.commands.values()) for p in each.params for option in p.opts}

@@ -29,7 +29,7 @@ def numbered(count):
 
 
 def test_parsers_and_checks_are_not_imported_for_the_first_frame():
-    source = "import sys, tui.cli, tui.app, tui.watch_app; print(*sys.modules)"
+    source = "import sys, tui.commands.cli, tui.app, tui.watch_app; print(*sys.modules)"
     imported = subprocess.check_output([sys.executable, "-c", source], text=True).split()
 
     checks = {

@@ -80,7 +80,7 @@ def test_watch_stops_its_program_at_a_signal_that_comes_while_it_is_still_loadin
 def test_under_nohup_a_hang_up_stays_ignored():
     source = """if True:
         import signal
-        from tui import signals
+        from tui.commands import signals
         signal.signal(signal.SIGHUP, signal.SIG_IGN)
         signals.on_stop(lambda: print("stopped"))
         for number in (signal.SIGHUP, signal.SIGTERM, signal.SIGTERM):
@@ -95,7 +95,7 @@ def test_under_nohup_a_hang_up_stays_ignored():
 def test_on_windows_the_dashboard_keeps_the_descriptors_that_give_the_terminals_size():
     source = """if True:
         import sys
-        from tui import process
+        from tui.commands import process
         sys.platform = "win32"
         process.prepare_for_dashboard()
         print(sys.__stdout__.fileno(), sys.__stderr__.fileno())

@@ -54,7 +54,7 @@ def test_the_program_finishes_whatever_becomes_of_the_dashboard(project, mishap)
 
 def test_what_is_drawn_after_the_terminal_has_closed_is_dropped():
     ours, theirs = os.openpty()
-    source = "from tui import process; process.prepare_for_dashboard(); input(); print('x' * 99999)"
+    source = "from tui.commands import process; process.prepare_for_dashboard(); input(); print('x' * 99999)"
     with subprocess.Popen([sys.executable, "-c", source], stdin=subprocess.PIPE, stdout=theirs) as drawing:
         os.close(theirs)
         os.close(ours)

@@ -14,10 +14,10 @@ from rich.syntax import Syntax
 from rich.table import Table
 from textual.strip import Strip
 
+from tui.rendering.block_layout import visible
 from tui.rendering.blocks import CITATION_LINK
 from tui.rendering.markdown_tokens import WARNING_LINK
 from tui.rendering.theme import RichTheme
-from tui.rendering.unwrapping import visible
 
 # Rich wraps only at white space, which Japanese has none of. This control counts as such, and has no width.
 _MAY_WRAP = "\x1f"

@@ -30,8 +30,8 @@ from research.teams.status import TeamStatus
 from research.text.display import one_line
 from tui.screens import keys
 from tui.screens.dashboard_view import DashboardView
+from tui.widgets.bars import StatusBar
 from tui.widgets.results_pane import ResultsPane
-from tui.widgets.status_bar import StatusBar
 
 if TYPE_CHECKING:
     from tui.screens.editor import PauseEditor
@@ -261,7 +261,7 @@ class DashboardScreen(DashboardView):
 
     async def _may_load(self, run: Run) -> bool:
         """A run file may come from anyone, and a team that it names may run code or start a server."""
-        from tui.screens.confirm import ConfirmScreen
+        from tui.screens.prompts import ConfirmScreen
 
         team = run.started.team
         if team in (self.team.name, *self.known_teams):
@@ -271,6 +271,6 @@ class DashboardScreen(DashboardView):
 
     @work
     async def action_help(self) -> None:
-        from tui.screens.help import HelpScreen
+        from tui.screens.reports import HelpScreen
 
         await self.app.dialog(HelpScreen(self.team.watched))

@@ -16,7 +16,7 @@ _FOLLOW_AGAIN_SECONDS = 0.5
 class DashboardAnalysis(DashboardLayout):
     @work
     async def action_follow(self) -> None:
-        from tui.screens.follow_prompt import FollowPrompt
+        from tui.screens.prompts import FollowPrompt
 
         typed = self.focused.selected_text if isinstance(self.focused, TextArea) else ""
         sought = [pane.finder.value for pane in (self.inspector, self.results) if pane.finder]
@@ -58,7 +58,7 @@ class DashboardAnalysis(DashboardLayout):
 
     @work
     async def action_compare(self) -> None:
-        from tui.screens.diff import DiffScreen
+        from tui.screens.reports import DiffScreen
 
         run = self.player.playback.source.run
         if run and (run_id := run.started.parent.run_id if run.started.parent else run.started.reuses):

@@ -13,18 +13,16 @@ from research.run.controls import PauseMode, can_pause
 from research.run.playback import Playback, Player
 from research.run.records import HandoffRecord
 from research.teams.status import TeamStatus
-from tui.screens import footer_keys, frame_timer
+from tui.screens import frame_timer, keys
 from tui.screens.dialogs import DialogApp
 from tui.screens.view_choice import ViewChoice
+from tui.widgets.bars import ReplayBar, RouteBar, StatusBar
 from tui.widgets.graph import AgentGraph
 from tui.widgets.handoff_log import HandoffLog
 from tui.widgets.inspector import Inspector, Subject
 from tui.widgets.passage_pane import PassagePane
 from tui.widgets.question_box import Prompt, QuestionBox
-from tui.widgets.replay_bar import ReplayBar
 from tui.widgets.results_pane import ResultsPane
-from tui.widgets.route_bar import RouteBar
-from tui.widgets.status_bar import StatusBar
 from tui.widgets.tabbed_pane import TabbedPane
 
 _WIDE, _TALL, _GRAPH_ROWS = 100, 32, 18
@@ -87,7 +85,7 @@ class DashboardLayout(Screen[None]):
     @property
     def active_bindings(self) -> dict[str, ActiveBinding]:
         width, gap = self.app.size.width, 1 if self._footer.compact else 2
-        return footer_keys.fitted(super().active_bindings, self.app.get_key_display, width, gap, self.reading)
+        return keys.fitted(super().active_bindings, self.app.get_key_display, width, gap, self.reading)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         available = self._availability()

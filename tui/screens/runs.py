@@ -25,11 +25,11 @@ from research.store.search import SearchedRun, absent, searched_runs, spans, wor
 from research.text.display import counted, one_line
 from tui.rendering import wording
 from tui.rendering.theme import status_mark
-from tui.screens.confirm import ConfirmScreen
-from tui.screens.diff import DiffScreen
-from tui.widgets.bar import Bar
+from tui.screens.prompts import ConfirmScreen
+from tui.screens.reports import DiffScreen
+from tui.widgets.bars import Bar
 from tui.widgets.row_list import RowList
-from tui.widgets.search_box import SearchBox
+from tui.widgets.tabbed_pane import SearchBox
 
 _FIRST_BATCH, _BATCH = 100, 1000
 _ROOMY = 100

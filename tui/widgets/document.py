@@ -142,7 +142,7 @@ class Document(LineView, can_focus=True):
             self._present()
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
-        from tui.rendering.unwrapping import selected_text
+        from tui.rendering.block_layout import selected_text
 
         return selected_text(self._layout, selection), "\n"
 

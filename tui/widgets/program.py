@@ -14,10 +14,10 @@ from research.text import secrets
 from research.text.display import one_line
 from tui.rendering.blocks import GAP, Block, StyledText, paragraphs, styled
 from tui.rendering.theme import spinner, status_mark
+from tui.widgets.bars import StatusBar
 from tui.widgets.document import Document
 from tui.widgets.results_pane import ResultsPane
 from tui.widgets.row_list import RowList
-from tui.widgets.status_bar import StatusBar
 
 
 def _state(program: Program) -> StyledText:

@@ -8,8 +8,16 @@ from textual.message import Message
 from textual.style import Style
 from textual.widgets import Input
 
+from research.text.display import printable
 from tui.widgets.document import Document
-from tui.widgets.search_box import SearchBox
+
+
+class SearchBox(Input, inherit_bindings=False):
+    BINDINGS = Input.BINDINGS  # Without those for scrolling, which would hide the screen's own.
+
+    def validate_value(self, value: str) -> str:
+        # Here and not when it has changed: by then more may have been typed, which would be written over.
+        return printable(value)
 
 
 def button(label: str, action: str, style: str = "") -> Content:

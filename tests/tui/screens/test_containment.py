@@ -19,8 +19,8 @@ from tests.support.aws_team import QUESTION, AwsTeam
 from tests.support.bedrock import Reply
 from tests.support.screen import SMALL, dashboard, watching
 from tui.screens.containment import ContainingApp
+from tui.widgets.bars import StatusBar
 from tui.widgets.graph import AgentGraph
-from tui.widgets.status_bar import StatusBar
 
 SECRET = "hunter2-9f8e7d6c"
 

@@ -1,17 +1,40 @@
-"""The top line: team, models and sources on the left, the run's time and cost on the right."""
+"""The widgets that are one line high: the status bar, the route and the replay bar."""
 
 from collections.abc import Iterator
 
+from rich.style import Style
 from rich.text import Text
+from textual.strip import Strip
+from textual.widget import Widget
 
 from research.models.catalog import provider_info
-from research.run.playback import Playback
+from research.run.playback import Playback, Player
 from research.teams.status import TeamStatus
 from research.text.display import one_line
 from tui.rendering import wording
 from tui.rendering.blocks import StyledText, progress_bar
-from tui.rendering.theme import status_mark
-from tui.widgets.bar import Bar
+from tui.rendering.route import handoff_count, route
+from tui.rendering.theme import rich_theme, status_mark
+
+
+class Bar(Widget):
+    ALLOW_SELECT = False
+
+    def __init__(self, id: str) -> None:
+        super().__init__(id=id)
+        self._ends = Text(), Text()
+
+    def set_ends(self, left: Text, right: Text) -> None:
+        if (left, right) != self._ends:
+            self._ends = left, right
+            self.refresh()
+
+    def render_line(self, y: int) -> Strip:
+        theme, (left, right) = rich_theme(self.app), self._ends
+        room = max(0, self.size.width - right.cell_len)
+        line = Strip.join([theme.line(left.copy(), room), theme.line(right.copy(), self.size.width - room)])
+        return line.apply_style(self.rich_style)
+
 
 _DOT = (" · ", "muted")
 _BAR_CELLS = 10
@@ -67,3 +90,32 @@ def _sources(team: TeamStatus) -> Iterator[StyledText]:
                 yield f" {source.progress:.0%}", "muted"
             else:
                 yield {"up": ("●", "good"), "down": ("✗", "bad"), "connecting": ("○", "muted")}[source.state]
+
+
+class RouteBar(Bar):
+    def show(self, playback: Playback, width: int) -> None:
+        self.auto_links = False
+        count = handoff_count(playback.state)
+        self.set_ends(route(playback.state, playback.now, width - count.cell_len), count)
+
+
+class ReplayBar(Bar):
+    def show(self, player: Player) -> None:
+        self.auto_links = False
+        playback = player.playback
+        start = playback.events[0].time
+        now, end = (wording.clock(max(time - start, 0)) for time in (playback.now, playback.events[-1].time))
+        right = Text(f" {now} of {end}")
+        left = Text("Replay", "name")
+        for key, label, action in (
+            ("space", "Pause" if player.playing else "Play ", "play"),
+            ("[", "Back", "step(False)"),
+            ("]", "Next", "step(True)"),
+            ("- +", f"{player.speed:g}×", "speed(1, True)"),
+        ):
+            button = Text.assemble((key, "active"), f" {label}")
+            button.stylize(Style(meta={"@click": f"screen.{action}"}))
+            left.append("  ").append_text(button)
+        cells = max(self.size.width - left.cell_len - right.cell_len - 2, 0)
+        done = cells * playback.position // len(playback.events)
+        self.set_ends(Text.assemble(left, "  ", *progress_bar(done, cells)), right)

@@ -1,10 +1,13 @@
-"""A question with a yes and a no. No is the default."""
+"""The dialogs that ask for one thing: a yes or a no, or a text to follow."""
 
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.containers import Horizontal, Vertical
 from textual.screen import ModalScreen
-from textual.widgets import Button, Label
+from textual.widgets import Button, Input, Label
+
+from research.analysis.text_search import LONGEST
+from tui.widgets.tabbed_pane import SearchBox
 
 
 class ConfirmScreen(ModalScreen[bool]):
@@ -29,3 +32,17 @@ class ConfirmScreen(ModalScreen[bool]):
 
     def on_button_pressed(self, event: Button.Pressed) -> None:
         self.dismiss(event.button.id == "yes")
+
+
+class FollowPrompt(ModalScreen[str]):
+    BINDINGS = [Binding("escape", "dismiss('')", "Cancel")]
+
+    def compose(self) -> ComposeResult:
+        with Vertical(classes="dialog") as dialog:
+            dialog.border_title, dialog.border_subtitle = "Follow a fact", "enter follow · esc cancel"
+            yield SearchBox(
+                placeholder="A word, a number or a phrase from this run", max_length=LONGEST, compact=True
+            )
+
+    def on_input_submitted(self, event: Input.Submitted) -> None:
+        self.dismiss(event.value)

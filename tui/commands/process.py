@@ -66,12 +66,6 @@ def tell(text: str) -> None:
         print(printable(text), file=sys.stderr, flush=True)
 
 
-def start_collecting() -> None:
-    if not gc.isenabled():
-        gc.freeze()
-        gc.enable()
-
-
 def exit_now(code: int) -> NoReturn:
     """Python would wait for every worker thread, and one may be stuck in a stalled read or a user's tool."""
     for stream in (sys.__stdout__, sys.__stderr__):

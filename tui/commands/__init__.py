@@ -1,0 +1,1 @@
+"""The commands of `research-tui`. Only these reach the engine."""

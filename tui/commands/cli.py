@@ -1,0 +1,287 @@
+"""The command line. It imports the rest only when a command runs, so that `--help` is instant."""
+
+import gc
+import io
+import sys
+from collections.abc import Callable
+from contextlib import closing, suppress
+from itertools import takewhile
+from pathlib import Path
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from research.config.errors import UsageError
+from research.config.settings import PROVIDERS, Settings, load_settings
+from research.text import secrets
+from research.text.display import printable
+from tui import run_commands
+from tui.commands import process, signals
+
+if TYPE_CHECKING:
+    from research.observe.reuse_plan import ReusePlan
+    from research.observe.watching.record import RecordedProgram
+    from research.observe.watching.terminal import ProgramTerminal
+    from tui.dashboard_app import DashboardApp
+
+_TAKES_A_COMMAND = {"allow_interspersed_args": False}
+_RECORD = click.option("--record/--no-record", default=None, help="Store each run (the default).")
+_CONFIG = click.option("--config", metavar="FILE", type=Path, help="A TOML config file.")
+_REUSE = click.option(
+    "--reuse", metavar="RUN", help="Answer model requests that are equal to one in RUN from it, at no cost."
+)
+_REUSE_TOOLS = click.option("--reuse-tools", is_flag=True, default=None, help="And equal tool calls too.")
+_OPTIONS = (
+    click.option(
+        "--provider",
+        type=click.Choice(PROVIDERS, case_sensitive=False),
+        help="auto takes Bedrock if it finds AWS credentials, else extractive (quotations, no model).",
+    ),
+    click.option("--model", metavar="ID", help="One model for every tier."),
+    click.option(
+        "--team",
+        metavar="TEAM",
+        help="aws (default), aws-quick, aws-parallel, editorial, chat, "
+        "FILE.toml, FILE.py:ATTR or MODULE:ATTR.",
+    ),
+    click.option(
+        "--mcp-config", metavar="FILE", help="An mcpServers JSON file, in place of the AWS documentation."
+    ),
+    click.option("--feed", "feeds", metavar="URL", multiple=True, help="In place of What's New. Repeatable."),
+    click.option("--offline", is_flag=True, default=None, help="The built-in API reference and no feeds."),
+    _RECORD,
+    _CONFIG,
+)
+
+
+def with_settings(command: Callable[..., None]) -> Callable[..., None]:
+    for option in reversed(_OPTIONS):
+        command = option(command)
+    return command
+
+
+def with_reuse(command: Callable[..., None]) -> Callable[..., None]:
+    return _REUSE(_REUSE_TOOLS(command))
+
+
+def _given(flags: dict[str, Any]) -> dict[str, Any]:
+    """Options count before the command's name as well as after it."""
+    layers = (click.get_current_context().find_root().params, flags)
+    return {key: value for layer in layers for key, value in layer.items() if value not in (None, ())}
+
+
+def settings_from(flags: dict[str, Any]) -> Settings:
+    return load_settings(
+        **{key: value for key, value in _given(flags).items() if not key.startswith("reuse")}
+    )
+
+
+def plan_from(flags: dict[str, Any]) -> "ReusePlan | None":
+    given = _given(flags)
+    if "reuse" in given:
+        from research.observe.reuse_plan import ReusePlan
+
+        return ReusePlan.named(given["reuse"], "reuse_tools" in given)
+    if "reuse_tools" in given:
+        raise UsageError("--reuse-tools needs a run to reuse. Add --reuse RUN.")
+    return None
+
+
+@click.group(invoke_without_command=True, context_settings={"help_option_names": ["-h", "--help"]})
+@click.version_option(package_name="research-tui")
+@with_settings
+@with_reuse
+@click.pass_context
+def cli(context: click.Context, /, **flags: Any) -> None:
+    """Ask an AWS question, watch a team of Strands agents hand off, and read a cited answer.
+
+    With no command, opens the dashboard.
+    """
+    if context.invoked_subcommand is None:
+        _dashboard(flags)
+
+
+@cli.command()
+@click.argument("question")
+@click.option("--json", "as_json", is_flag=True, help="Print the run's events, one a line.")
+@with_settings
+@with_reuse
+def ask(question: str, as_json: bool, **flags: Any) -> None:
+    """Answer QUESTION without the dashboard. `-` reads it from stdin.
+
+    Exits 0 for a completed answer, 3 for a partial one, 1 on failure and 130 when stopped.
+    """
+    # Nearly all that imports make is kept, and by default the collector would search it again and again.
+    gc.set_threshold(100_000)
+    from tui.commands import headless
+
+    sys.exit(headless.ask(settings_from(flags), plan_from(flags), question, as_json))
+
+
+@cli.command(context_settings=_TAKES_A_COMMAND)
+@click.argument("command", nargs=-1)
+@_RECORD
+@_CONFIG
+@with_reuse
+@click.pass_obj
+def watch(started: "ProgramTerminal | None", /, command: tuple[str, ...], **flags: Any) -> None:
+    """Run any Strands program, unchanged, under the dashboard.
+
+    For example: research-tui watch -- python app.py
+    """
+    from research.observe.watching.launch import check_command
+    from research.observe.watching.terminal import ProgramTerminal
+    from research.observe.watching.watch import WatchedProgram
+
+    check_command(command)
+    _need_terminal("record -- COMMAND")
+    plan = plan_from(flags)
+    signals.hold()
+    with closing(WatchedProgram(started or ProgramTerminal(command, plan), plan)) as program:
+        program.store = settings_from(flags).record
+        _prepare_dashboard()
+        from tui.watch_app import WatchApp
+
+        _run(WatchApp(program), stopped=0)
+
+
+@cli.command(context_settings=_TAKES_A_COMMAND)
+@click.argument("command", nargs=-1)
+@click.option("--check", is_flag=True, help="Then check just this recording.")
+@run_commands.with_criteria
+@with_reuse
+@click.pass_obj
+def record(
+    started: "RecordedProgram | None",
+    /,
+    command: tuple[str, ...],
+    check: bool,
+    receives: tuple[str, ...],
+    allow: tuple[str, ...],
+    **flags: Any,
+) -> None:
+    """Run any Strands program with no dashboard, and store its runs.
+
+    The program keeps its input, output, signals and exit code. With --check, a program's exit code of 0
+    gives way to that of `check`. For example: research-tui record --check -- pytest
+    """
+    from research.observe.watching.record import RecordedProgram, end_as
+
+    if not check and (receives or allow):
+        raise UsageError("--receives and --allow are options of the check. Add --check.")
+    if criteria := run_commands.criteria_from(receives, allow) if check else None:
+        criteria.require_known_kinds()
+    plan = plan_from(flags)
+    program = started or RecordedProgram(command, plan)
+    from tui.commands import recording
+
+    code, checked = recording.record(program, plan, keep_stdout=check), 0
+    if criteria:
+        checked = _exit_code(lambda: run_commands.check_runs([program.recording.id], criteria))
+    sys.exit(end_as(code) or checked)
+
+
+@cli.command()
+@with_settings
+def doctor(**flags: Any) -> None:
+    """Check credentials, region, models and sources."""
+    from tui.commands import headless
+
+    sys.exit(headless.doctor(settings_from(flags)))
+
+
+@cli.command()
+@click.argument("run")
+@with_settings
+def replay(run: str, **flags: Any) -> None:
+    """Open RUN (an id, `last` or a file) in the dashboard."""
+    _dashboard(flags, run)
+
+
+for _command in run_commands.COMMANDS:
+    cli.add_command(_command)
+
+
+def _dashboard(flags: dict[str, Any], replayed: str | None = None) -> None:
+    from research.engine.session import Session
+    from research.store.files import read_run
+    from research.store.history import find_run
+
+    run = None if replayed is None else read_run(find_run(replayed))
+    session = Session(settings_from(flags), plan_from(flags))
+    _need_terminal("export RUN" if run else 'ask "QUESTION"')
+    _prepare_dashboard()
+    from tui.app import ResearchApp
+
+    with closing(session):
+        try:
+            _run(ResearchApp(session, run), stopped=130)
+        finally:
+            # A Python team may still print as it exits, and the terminal is free for that now.
+            session.console.show = process.tell
+
+
+def _need_terminal(instead: str) -> None:
+    if not (sys.stdin.isatty() and sys.stdout.isatty()):
+        raise UsageError(
+            f"The dashboard needs a terminal. Use `research-tui {instead}` in scripts and pipes."
+        )
+
+
+def _prepare_dashboard() -> None:
+    """Before Textual is imported."""
+    from research.store.logs import log_to_file
+
+    log_to_file()
+    process.prepare_for_dashboard()
+
+
+def _run(app: "DashboardApp", stopped: int) -> None:
+    """`stopped` is the exit code after a signal."""
+    import asyncio
+
+    loop = asyncio.new_event_loop()
+    signals.on_stop(lambda: loop.call_soon_threadsafe(app.exit, None, stopped))
+    signals.hang_up_with_terminal()
+    app.run(loop=loop)
+    sys.exit(app.return_code or 0)
+
+
+def main(started: object = None) -> None:
+    """`started` is the program of `watch` or `record`, if that is running already."""
+    for stream in (sys.stdout, sys.stderr):
+        if isinstance(stream, io.TextIOWrapper):
+            stream.reconfigure(encoding="utf-8", errors="replace")
+    process.exit_now(_exit_code(lambda: cli(standalone_mode=False, obj=started), _note_failed_start))
+
+
+def _exit_code(work: Callable[[], int | None], on_error: Callable[[str], None] = lambda problem: None) -> int:
+    try:
+        return work() or 0
+    except SystemExit as ending:
+        return ending.code if isinstance(ending.code, int) else 1
+    except (click.Abort, KeyboardInterrupt):
+        on_error("It was interrupted.")
+        return 130
+    except click.ClickException as error:
+        problem, code = f"{error.format_message()} See `research-tui --help`.", 2
+    except UsageError as error:
+        problem, code = str(error), 2
+    except OSError as error:
+        problem, code = f"{error}.", 1
+    on_error(problem)
+    with suppress(OSError):
+        click.echo(f"Error: {printable(secrets.redact(problem))}", err=True)
+    return code
+
+
+def _note_failed_start(problem: str) -> None:
+    """The arguments are read by hand, since a bad one may have kept click from finding the command."""
+    from research.store.recording_file import RecordingFile
+
+    ours = [*takewhile("--".__ne__, sys.argv[1:])]
+    name = next((word for word in ours if word in cli.commands), None)
+    if (name == "record" or (name == "watch" and "--no-record" not in ours)) and not RecordingFile.any_made:
+        from research.store.recordings import note_failed_start
+
+        note_failed_start(sys.argv[len(ours) + 2 :], problem)
