@@ -15,7 +15,7 @@ if TYPE_CHECKING:
 # Isolated, so that it loads neither the probe nor a module of the user's that is named like ours.
 _RELAY = (
     "import sys; root, folder, *numbers = sys.argv[1:]; sys.path.append(root); "
-    "from research.engine.watching.relay import main; main(folder, *map(int, numbers))"
+    "from research.observe.watching.relay import main; main(folder, *map(int, numbers))"
 )
 _CANNOT_RUN = 126
 
