@@ -22,10 +22,10 @@ from typing import Any
 
 from botocore.loaders import Loader
 
-from research.answers.extractive.wording import NOTHING_RELEVANT
 from research.config.settings import Settings
 from research.engine.session import Session
 from research.run.events import RunFinished
+from research.text.labels import catalogue
 
 FOLDER = Path(__file__).with_suffix("")
 # The least share of good answers. Only the held-out sets were never tuned on.
@@ -65,7 +65,9 @@ class Question:
 
     def answered_by(self, run: RunFinished) -> bool:
         if self.is_off_topic:
-            return run.status == "partial" and run.written.startswith(NOTHING_RELEVANT)
+            return run.status == "partial" and run.written.startswith(
+                tuple(catalogue()["nothing_relevant"].values())
+            )
         return self.held_by(run.answer)
 
     def is_in_botocore(self) -> bool:

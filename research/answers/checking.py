@@ -7,10 +7,9 @@ from research.answers.citations import check_citations
 from research.answers.mail import questions_in
 from research.answers.mail_sections import under_headings
 from research.run.events import HANDOFF_TOOL, Finding
-from research.run.headline import voice_of
+from research.run.headline import answer_language
 from research.run.state import RunState
-from research.text import labels
-from research.text.display import counted
+from research.text.labels import Reason, label
 from research.text.markdown import without_code
 
 _UNCITED = (
@@ -32,7 +31,7 @@ class CheckedAnswer:
     """As it is to be shown. Empty when the reply was no answer."""
     cited: tuple[int, ...] = ()
     findings: tuple[Finding, ...] = ()
-    shortfalls: list[str] = field(default_factory=list)
+    shortfalls: list[Reason] = field(default_factory=list)
     faults: list[str] = field(default_factory=list)
     """What its writer could mend."""
 
@@ -40,34 +39,34 @@ class CheckedAnswer:
 def check_answer(written: str, state: RunState, has_sources: bool, researched: bool) -> CheckedAnswer:
     """For a team file's answer. Only that of a team which `has_sources` can be held against them."""
     assert state.started
-    question, history, say = state.started.question, state.started.history, voice_of(state, written)
+    question, history = state.started.question, state.started.history
+    language = answer_language(state, written)
     asked = "\n".join([*(turn.question for turn in history), question])
     call = _printed_call(written, state, asked, has_sources)
     if call is not None:
         written = re.sub(r"\s*(?:```\w*\s*)?\Z", "", written[: written.rfind("\n", 0, call) + 1])
     answer = CheckedAnswer(written)
     if has_sources:
-        checked = check_citations(written, state.sources, asked, state.started.today, say)
+        checked = check_citations(written, state.sources, asked, state.started.today, language)
         answer = CheckedAnswer(checked.text, checked.cited, checked.findings)
         answer.faults += dict.fromkeys(f"{it.detail} It is in: {it.evidence[0]}" for it in checked.findings)
-        for count, noun, fault in (
-            (checked.unverified, "citation", "led to no retrieved source"),
-            (checked.unsupported, "figure", "could not be found in the sources cited"),
-        ):
-            answer.shortfalls += [f"{counted(count, noun)} {fault}; see the ⚠ marks."] if count else []
+        if checked.unverified:
+            answer.shortfalls.append(label("unverified_citations", count=checked.unverified))
+        if checked.unsupported:
+            answer.shortfalls.append(label("unsupported_figures", count=checked.unsupported))
     if call is not None:
         answer = answer if answer.cited else CheckedAnswer("")
-        answer.shortfalls.append(labels.TOOL_CALL)
+        answer.shortfalls.append(label("printed_tool_call"))
         answer.faults.append("You printed a tool call. No tool will run: reply with the answer itself.")
     if has_sources and researched and answer.text:
         # Asked to cite, a writer would reach for those of earlier questions.
         if not answer.cited and state.found_sources:
             answer.faults.append(_UNCITED)
         if questions := questions_in(question):
-            answer.text, missing, left_open = under_headings(answer.text, questions, state.sources, say)
+            answer.text, missing, left_open = under_headings(answer.text, questions, state.sources, language)
             answer.faults += [f"Question {n} has no heading and answer of its own." for n in missing]
             if left_open:
-                answer.shortfalls.append(f"Questions left open: {', '.join(map(str, left_open))}.")
+                answer.shortfalls.append(label("questions_left_open", numbers=", ".join(map(str, left_open))))
     return answer
 
 

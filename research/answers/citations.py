@@ -16,7 +16,7 @@ from research.answers.links import LINK, host_of, is_only_an_address, links_in
 from research.run.events import Finding
 from research.run.records import Source
 from research.text.display import one_line
-from research.text.labels import Voice
+from research.text.labels import Language, label
 from research.text.markdown import without_code
 from research.text.urls import page_of
 
@@ -47,13 +47,13 @@ class _Mark:
 
 
 def check_citations(
-    answer: str, sources: Mapping[int, Source], asked: str = "", today: str = "", say: Voice = str
+    answer: str, sources: Mapping[int, Source], asked: str = "", today: str = "", language: Language = "en"
 ) -> Checked:
     """`asked` is all that the asker wrote. Its figures and addresses need no source."""
     # A model that rewords an earlier answer copies its marks too.
     answer = in_our_style(re.sub(f" {MARK.pattern}", "", re.sub(r"\r\n?", "\n", answer)), sources)
     prose = without_code(answer)
-    marks = list(_unverified_links(answer, prose, sources, asked, say("⚠ (unverified link)")))
+    marks = list(_unverified_links(answer, prose, sources, asked, label("mark_link").text(language)))
     prose = LINK.sub(lambda match: match[0][0].ljust(len(match[0])), prose)
     citations: list[tuple[int, int]] = []
     for match in citations_in(prose, sources):
@@ -61,13 +61,17 @@ def check_citations(
         found = [number for number in numbers if number in sources]
         citations += sorted((match.start(), number) for number in found)
         if missing := ", ".join([str(number) for number in numbers if number not in sources][:5]):
-            marked = "".join(f"[{each}]" for each in (*found, f"{missing} {say('⚠ unverified')}"))
+            marked = "".join(
+                f"[{each}]" for each in (*found, f"{missing} {label('mark_citation').text(language)}")
+            )
             marks.append(
                 _Mark(*match.span(), marked, _unverified(f"The citation [{missing}]", answer, match.start()))
             )
     unverified = {mark.finding.detail: mark.finding for mark in reversed(marks)}
     figures = (
-        list(_unsupported_figures(answer, prose, citations, sources, asked, today, say)) if sources else []
+        list(_unsupported_figures(answer, prose, citations, sources, asked, today, language))
+        if sources
+        else []
     )
 
     pieces: list[str] = []
@@ -115,13 +119,13 @@ def _unsupported_figures(
     sources: Mapping[int, Source],
     asked: str,
     today: str,
-    say: Voice,
+    language: Language,
 ) -> Iterator[_Mark]:
     letters = list(prose)
     for code in _FIGURE_AS_CODE.finditer(answer):
         if prose[max(0, code.start() - 3) : code.end() + 3].strip():
             letters[code.start() : code.end()] = code[0]
-    mark = f" {say('⚠ (not in the source)')}"
+    mark = f" {label('mark_figure').text(language)}"
     for each in unsupported(claims_in("".join(letters), citations), sources, asked, today):
         claim, quantity = each.claim, each.quantity
         rest = _REST_OF_WORD.match(claim.text, quantity.end, quantity.end + 200)

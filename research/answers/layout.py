@@ -3,53 +3,69 @@
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
-from research.run.headline import compose, headline, voice_of
+from research.run.headline import answer_language, compose, headline
 from research.run.records import Source
 from research.run.state import RunState
-from research.text import labels
-from research.text.labels import Voice
+from research.text.labels import Label, Language, Reason, joined, label
 from research.text.markdown import escaped, quoted_reason
 
 _DIGEST_SOURCES = 20
 
 
-def open_gaps(state: RunState, written: str, say: Voice) -> tuple[str, ...]:
-    """The answer to a mail says itself which questions are open."""
+def open_gaps(state: RunState, reasons: Sequence[Reason]) -> tuple[str, ...]:
+    """Those of a failed review, unless the answer is to a mail and says itself which questions are open."""
     review = state.reviews[-1] if state.reviews else None
-    return review.gaps if review and not review.passed and say(labels.OPEN) not in written else ()
+    if review is None or review.passed:
+        return ()
+    if any(isinstance(reason, Label) and reason.id == "questions_left_open" for reason in reasons):
+        return ()
+    return review.gaps
 
 
-def listed_gaps(state: RunState, written: str, say: Voice) -> str:
-    listed = "\n".join(f"- {escaped(gap)}" for gap in open_gaps(state, written, say))
-    return listed and f"{say('Open gaps:')}\n\n{listed}"
+def listed_gaps(state: RunState, reasons: Sequence[Reason], language: Language) -> str:
+    listed = "\n".join(f"- {escaped(gap)}" for gap in open_gaps(state, reasons))
+    return f"{label('heading_gaps').text(language)}\n\n{listed}" if listed else ""
 
 
-def ending(state: RunState, cited: Iterable[int], notes: Sequence[str], say: Voice) -> str:
-    listed = [state.sources[number] for number in cited]
-    parts = [f"## {say('Sources')}", "\n".join(map(_entry, listed))] if listed else []
+def ending(state: RunState, cited: Iterable[int], notes: Sequence[Label], language: Language) -> str:
+    """The list of sources, those that were unavailable, and a line with the date and the `notes`."""
+    parts = []
+    if listed := "\n".join(_entry(state.sources[number]) for number in cited):
+        parts += [f"## {label('heading_sources').text(language)}", listed]
     for finding in state.findings:
         if finding.kind == "source_unavailable":
-            parts.append(f"{say('**Unavailable:**')} {quoted_reason(finding.detail)}")
-    today = [f"As of {state.started.today}."] if state.started else []
-    return "\n\n".join([*parts, f"*{say(' '.join([*today, *notes]))}*"])
+            parts.append(f"{label('heading_unavailable').text(language)} {quoted_reason(finding.detail)}")
+    today = [label("as_of", date=state.started.today)] if state.started else []
+    return "\n\n".join([*parts, f"*{joined([*today, *notes], language)}*"])
 
 
-def digest(state: RunState, say: Voice) -> str:
+def digest(state: RunState, language: Language) -> str:
     """What was found, for a run that ended before an answer was written."""
     found = list(state.sources.values())[-_DIGEST_SOURCES:]
+    if not found:
+        return ""
     entries = (f"{_entry(source)}\n\n  > {escaped(source.text, 400)}" for source in found)
     more = f" ({len(found)}/{len(state.sources)})" if len(found) < len(state.sources) else ""
-    return "\n\n".join([f"## {say('What was found')}{more}", *entries]) if found else ""
+    return "\n\n".join([f"## {label('heading_found').text(language)}{more}", *entries])
 
 
 def as_markdown(state: RunState, status: str, with_digest: bool = True) -> str:
     """The answer of a run that is over, or else why it has none and whatever had been written and found."""
     if state.finished and state.finished.answer:
         return state.finished.answer
-    say = voice_of(state, draft := state.draft)
-    above = [headline(status, state.finished.reason if state.finished else "", say)]
-    above += [say(labels.UNCHECKED)] if draft.strip() else []
-    return compose(above, draft, digest(state, say) if with_digest else "")
+    draft = state.draft
+    language = answer_language(state, draft)
+    above = [headline(status, reasons_of(state), language)]
+    if draft.strip():
+        above.append(label("draft_unchecked").text(language))
+    return compose(above, draft, digest(state, language) if with_digest else "")
+
+
+def reasons_of(state: RunState) -> Sequence[Reason]:
+    """Why the run ended, or nothing if it has not."""
+    if state.finished is None:
+        return ()
+    return state.finished.reasons or [state.finished.reason]
 
 
 def _entry(source: Source) -> str:

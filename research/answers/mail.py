@@ -7,10 +7,9 @@ from functools import lru_cache
 from itertools import groupby
 
 from research.answers import mail_phrases as phrases
-from research.text.labels import OPEN, voice
+from research.text.labels import label, language_of
 from research.text.markdown import escaped
 from research.text.personal import keys_in
-from research.text.words import is_japanese
 
 _HEADING_CHARACTERS = 200
 _CONTEXT_CHARACTERS = 400
@@ -62,7 +61,7 @@ def heading(asked: Asked, number: int) -> str:
 
 
 def open_note(text: str) -> str:
-    return voice(is_japanese(text))(OPEN)
+    return label("question_open").text(language_of(text))
 
 
 def _body(text: str) -> tuple[str, list[str], bool]:

@@ -5,7 +5,7 @@ from collections.abc import Collection, Sequence
 
 from research.answers.citing import citations_in, cited_numbers
 from research.answers.mail import Asked, heading
-from research.text import labels
+from research.text.labels import Language, label
 from research.text.markdown import with_fence_closed, without_code
 from research.text.words import terms
 
@@ -15,7 +15,7 @@ _SHARED_WORDS = 0.5
 
 
 def under_headings(
-    answer: str, questions: Sequence[Asked], ids: Collection[int], say: labels.Voice
+    answer: str, questions: Sequence[Asked], ids: Collection[int], language: Language
 ) -> tuple[str, list[int], list[int]]:
     """The answer, the numbers of the questions that had no heading, and of all that are open."""
     answer = with_fence_closed(answer)
@@ -23,7 +23,7 @@ def under_headings(
     if not starts and len(questions) == 1:
         answer, starts = f"{heading(questions[0], 1)}\n\n{answer}", {1: 0}
     bounds = [*sorted(starts.values()), len(answer)]
-    sections, left_open, note = [answer[: bounds[0]].rstrip()], [], say(labels.OPEN)
+    sections, left_open, note = [answer[: bounds[0]].rstrip()], [], label("question_open").text(language)
     for number, asked in enumerate(questions, 1):
         section = heading(asked, number)
         if number in starts:

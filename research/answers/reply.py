@@ -5,20 +5,20 @@ from collections.abc import Iterator
 from urllib.parse import quote
 
 from research.answers.citing import MARK, in_reading_order
-from research.answers.layout import open_gaps
-from research.run.headline import voice_of
+from research.answers.layout import open_gaps, reasons_of
+from research.run.headline import answer_language
 from research.run.state import RunState
-from research.text import labels
 from research.text.display import one_line, printable
+from research.text.labels import Label, joined, label
 from research.text.plain_text import plain_text
 
 
 def as_reply(state: RunState, status: str) -> str:
     finished = state.finished
     written = finished.written if finished and finished.answer else state.draft
-    say = voice_of(state, written)
+    language = answer_language(state, written)
     text, ids = in_reading_order(written, state.sources)
-    warnings = say(" ".join(_warnings(state, status, written)))
+    warnings = joined(_warnings(state, status, written), language)
     # A run of an earlier release has its doubtful figures only in its findings.
     doubts = (said for each in state.findings if each.kind == "unsupported_figure" for said in each.evidence)
     unmarked = [] if MARK.search(written) else [plain_text(re.sub(r" ?\[\d+\]", "", each)) for each in doubts]
@@ -28,26 +28,31 @@ def as_reply(state: RunState, status: str) -> str:
         link = f"\n    {quote(source.url, safe='%/:?#[]@!$&()*+,;=~')}" if source.url else ""
         links.append(f"[{number}] {one_line(source.title, 300)}{date}{link}")
     parts = [
-        warnings if written.strip() else say(labels.REPLY_NOTHING),
+        warnings if written.strip() else label("reply_nothing").text(language),
         plain_text(text),
-        _listed(say("Not confirmed:"), [f"- {each}" for each in dict.fromkeys(unmarked)]),
-        _listed(say("Open gaps:"), [f"- {one_line(gap, 300)}" for gap in open_gaps(state, written, say)]),
-        _listed(say("Sources"), links),
+        _listed(
+            label("reply_not_confirmed").text(language), [f"- {each}" for each in dict.fromkeys(unmarked)]
+        ),
+        _listed(
+            label("heading_gaps").text(language),
+            [f"- {one_line(gap, 300)}" for gap in open_gaps(state, reasons_of(state))],
+        ),
+        _listed(label("heading_sources").text(language), links),
     ]
     return printable("\n\n".join(filter(None, parts)) + "\n")
 
 
-def _warnings(state: RunState, status: str, written: str) -> Iterator[str]:
+def _warnings(state: RunState, status: str, written: str) -> Iterator[Label]:
     if status != "completed":
-        yield labels.REPLY_PARTIAL
+        yield label("reply_partial")
     if MARK.search(written):
-        yield labels.REPLY_MARKS
+        yield label("reply_marks")
     if any(finding.kind == "source_unavailable" for finding in state.findings):
-        yield labels.REPLY_UNAVAILABLE
+        yield label("reply_unavailable")
     if state.shape.is_quick:
-        yield labels.NOT_REVIEWED
+        yield label("not_reviewed")
     if state.origin == "team_file" and not state.sources and status == "completed":
-        yield labels.REPLY_NO_RESEARCH
+        yield label("reply_no_research")
 
 
 def _listed(title: str, lines: list[str]) -> str:

@@ -33,6 +33,7 @@ from research.store.files import Recorder, new_run_id
 from research.teams.loading import Team, load_team, sources_of
 from research.teams.status import Check, Console, ReloadError, TeamStatus
 from research.text import secrets
+from research.text.labels import Reason, label
 
 if TYPE_CHECKING:
     from research.engine.python_team import PythonTeam
@@ -41,7 +42,6 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 _importing = threading.Lock()
-_STOPPED = "You stopped the run."
 
 
 class Session:
@@ -68,7 +68,7 @@ class Session:
         self._python: PythonTeam | None = None
         self._stop_loading: Callable[[], object] = lambda: None
         self._flushing: asyncio.Task[None] | None = None
-        self._endings: set[Callable[[ev.Status, str], None]] = set()
+        self._endings: set[Callable[[ev.Status, Reason], None]] = set()
         """One for each run that is going."""
         self._closing = threading.Lock()
 
@@ -185,7 +185,7 @@ class Session:
                 self._engine.close(self._close_teams)
                 # A tool of a team file that blocks the engine's loop never sees that it was cancelled.
                 for end in list(self._endings):
-                    end("cancelled", _STOPPED)
+                    end("cancelled", label("stopped_by_user"))
         if self._python:
             self._python.leave()
             self._python.wait_for_exits()
@@ -271,7 +271,7 @@ class Session:
             ev.FORMAT, run_id, run.question, team.name, team.shape, today=today, origin=origin
         )
 
-        def end(status: ev.Status, reason: str) -> None:
+        def end(status: ev.Status, reason: Reason) -> None:
             with journal.lock:
                 if journal.state.started is None:
                     journal.emit(follow_up(started, request.previous, searches)[0])
@@ -289,7 +289,7 @@ class Session:
             outcome = await runner.run(journal, self.pauses, request)
             outcome.conclude(journal)
         except asyncio.CancelledError:
-            end("cancelled", _STOPPED)
+            end("cancelled", label("stopped_by_user"))
         except UsageError as error:
             end("failed", str(error)) if journal.state.started else run.deliver(error)
         except (Exception, SystemExit) as error:

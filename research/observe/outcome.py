@@ -1,56 +1,80 @@
 """Decides a run's status from what happened, and ends its event stream."""
 
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+
+from msgspec import UNSET
 
 from research.observe.invocations import InvocationRecord
 from research.observe.shapes import shape_of
 from research.observe.stop_reasons import failure, stop_reason, stopped_early
 from research.run import events as ev
-from research.run.headline import compose, headline, voice_of
+from research.run.headline import answer_language, compose, headline
 from research.run.journal import Journal
 from research.run.state import RunState
+from research.text.labels import Label, Reason, joined
 from research.text.thinking import without_thinking
 
 
 @dataclass
 class Outcome:
     written: str = ""
-    ended: str = ""
-    """Why it ended, when nothing fell short."""
-    shortfalls: list[str] = field(default_factory=list)
+    ended: Reason = ""
+    """Why the run ended, for when nothing fell short."""
+    shortfalls: list[Reason] = field(default_factory=list)
+    """Each reason why the run cannot be called completed."""
     broken: bool = False
     """Something failed, as opposed to running into a limit."""
 
     def conclude(self, journal: Journal) -> None:
         written = without_thinking(self.written)
+        shortfalls = distinct(self.shortfalls)
         if not written.strip():
             self.fail(journal)
-        elif reason := " ".join(dict.fromkeys(self.shortfalls)):
-            above = headline("partial", reason, voice_of(journal.state, written))
-            finish(journal, "partial", reason, compose([above], written), written)
+        elif shortfalls:
+            above = headline("partial", shortfalls, answer_language(journal.state, written))
+            finish(journal, "partial", *shortfalls, answer=compose([above], written), written=written)
         else:
-            finish(journal, "completed", self.ended, compose([], written), written)
+            finish(journal, "completed", self.ended, answer=compose([], written), written=written)
 
     def fail(self, journal: Journal) -> None:
-        nothing = f"{self.ended} It wrote no answer. Ask again.".strip()
-        finish(journal, "failed", " ".join(dict.fromkeys(self.shortfalls)) or nothing)
+        reasons = distinct(self.shortfalls) or distinct([self.ended, "It wrote no answer. Ask again."])
+        finish(journal, "failed", *reasons)
 
 
-def finish(journal: Journal, status: ev.Status, reason: str, answer: str = "", written: str = "") -> None:
+def distinct(reasons: Iterable[Reason]) -> list[Reason]:
+    """In their order, without repeats or empty ones."""
+    return list({str(reason): reason for reason in reasons if reason}.values())
+
+
+def finish(
+    journal: Journal, status: ev.Status, *reasons: Reason, answer: str = "", written: str = ""
+) -> None:
     state = journal.state
     for visit in state.running:
         journal.end_visit(visit, "stopped")
     sources = tuple(ev.SourceEntry(s.id, s.title, s.url, s.published) for s in state.sources.values())
-    journal.emit(ev.RunFinished(status, reason, answer, sources, state.usage, state.score, written))
+    has_label = any(isinstance(reason, Label) for reason in reasons)
+    journal.emit(
+        ev.RunFinished(
+            status,
+            joined(reasons, "en"),
+            answer,
+            sources,
+            state.usage,
+            state.score,
+            written,
+            reasons=reasons if has_label else UNSET,
+        )
+    )
 
 
 def agent_outcome(agent: InvocationRecord) -> Outcome:
     if error := agent.ended["error"]:
         return Outcome(shortfalls=[failure(error, agent)], broken=True)
     if agent.ended["stop_reason"] == "interrupt":
-        return Outcome(shortfalls=stopped_early(agent), broken=True)
-    return Outcome(agent.ended["text"], f"{agent.last_name} ended its turn.", stopped_early(agent))
+        return Outcome(shortfalls=[*stopped_early(agent)], broken=True)
+    return Outcome(agent.ended["text"], f"{agent.last_name} ended its turn.", [*stopped_early(agent)])
 
 
 def team_outcome(team: InvocationRecord, state: RunState, inherited: int) -> Outcome:

@@ -101,6 +101,4 @@ def retry_point(state: RunState) -> HandoffRecord | None:
     if broke := next((visit for visit in visits if visit.outcome != "done"), None):
         return [handoff for handoff in usable if handoff.event.seq < broke.seq][-1]
     # From a return that reports a limit, only the answer would be written again.
-    last = usable[-1].event
-    stopped = last.kind == "return" and "stopped" in last.context
-    return usable[-2] if stopped and len(usable) > 1 else usable[-1]
+    return usable[-2] if usable[-1].event.stopped and len(usable) > 1 else usable[-1]

@@ -9,6 +9,8 @@ from typing import Annotated, Any, Literal
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field
 
+from research.text.labels import Reason
+
 FORMAT = 1
 HANDOFF_TOOL = "handoff_to_agent"
 REVIEW_TOOL = "submit_review"
@@ -210,6 +212,10 @@ class ToolStarted(VisitEvent, frozen=True):
     tool_use_id: str = ""
     direct: bool | UnsetType = UNSET
     """The program's own code made this call, as in `agent.tool.pay()`, and no model did."""
+    by_rule: bool | UnsetType = UNSET
+    """A team file's rule made this search, and no model asked for it."""
+    early: bool | UnsetType = UNSET
+    """The rule searched before the searcher's visit began, so the call belongs to the run's first visit."""
 
 
 class ToolFinished(VisitEvent, frozen=True):
@@ -255,6 +261,8 @@ class Handoff(VisitEvent, frozen=True):
     """What else the sender's turn left in a swarm's shared context."""
     waiting: tuple["Handoff", ...] = ()
     """Handoffs that were asked for and will run after this one."""
+    stopped: Reason | UnsetType = UNSET
+    """On a return to a team file's orchestrator, the limit or failure that cut the research short."""
 
 
 class Paused(Event, frozen=True):
@@ -308,6 +316,8 @@ class RunFinished(Event, frozen=True):
     score: Whole | None = None
     written: str = ""
     """The answer without its label and its list of sources."""
+    reasons: tuple[Reason, ...] | UnsetType = UNSET
+    """The sentences of `reason`, if any of them is a label, so that it can be shown in another language."""
 
 
 _KINDS = {*Event.__subclasses__(), *VisitEvent.__subclasses__()} - {VisitEvent}

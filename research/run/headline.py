@@ -1,31 +1,31 @@
-"""The line above an answer that says why its run did not complete."""
+"""The lines above an answer that say why its run did not complete, in the language of the answer."""
 
 from collections.abc import Sequence
 
 from research.run.state import RunState
-from research.text import labels
-from research.text.labels import Voice
+from research.text.labels import Language, Reason, joined, label, language_of
 from research.text.markdown import quoted_reason, with_fence_closed
-from research.text.words import is_japanese
 
 _HEADLINES = {
-    "partial": "**Partial answer.**",
-    "failed": "**Failed.**",
-    "cancelled": "**Stopped.**",
-    "interrupted": "**Interrupted.** The program ended before this run did.",
-    "running": "**Still running** in another process.",
+    "partial": "headline_partial",
+    "failed": "headline_failed",
+    "cancelled": "headline_cancelled",
+    "interrupted": "headline_interrupted",
+    "running": "headline_running",
 }
 
 
-def voice_of(state: RunState, written: str) -> Voice:
-    """Quotations stay in their own language, so the question counts as well as the answer."""
-    return labels.voice(is_japanese(state.started.question if state.started else "") or is_japanese(written))
+def answer_language(state: RunState, written: str) -> Language:
+    """The question counts as well as the answer, because an answer may be made of English quotations."""
+    return language_of(state.started.question if state.started else "", written)
 
 
-def headline(status: str, reason: str, say: Voice) -> str:
-    return f"{say(_HEADLINES.get(status, ''))} {quoted_reason(say(reason))}".strip()
+def headline(status: str, reasons: Sequence[Reason], language: Language) -> str:
+    opening = label(_HEADLINES[status]).text(language) if status in _HEADLINES else ""
+    return f"{opening} {quoted_reason(joined(reasons, language))}".strip()
 
 
 def compose(above: Sequence[str], body: str, *below: str) -> str:
-    quoted = [f"> {label}" for label in above]
+    """One Markdown text, in which each line of `above` is a block quotation. Empty parts are left out."""
+    quoted = [f"> {line}" for line in above]
     return "\n\n".join(part for part in (*quoted, with_fence_closed(body.strip("\n")), *below) if part)

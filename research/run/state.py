@@ -297,15 +297,10 @@ class Run:
         return state
 
 
-BY_RULE = "rule-"
-"""How the id of a tool use begins when no model asked for it."""
-EARLY = f"{BY_RULE}early-"
-
-
 def early_searches(state: RunState) -> list[ToolCall]:
     """They are recorded in the run's first visit, since their searcher's has not begun."""
     calls = state.visits[0].tools if state.visits else []
-    return [call for call in calls if call.started.tool_use_id.startswith(EARLY)]
+    return [call for call in calls if call.started.early]
 
 
 def is_early_draft(state: RunState, visit: Visit) -> bool:

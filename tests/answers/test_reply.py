@@ -5,7 +5,7 @@ from research.answers.mail_sections import under_headings
 from research.answers.reply import as_reply
 from research.run import events as ev
 from research.run.state import RunState
-from research.text import labels
+from research.text.labels import label
 from research.text.plain_text import plain_text
 from research.text.words import is_japanese
 
@@ -21,7 +21,7 @@ def test_a_reply_numbers_its_links_from_one_and_keeps_every_warning():
     state = state_of("It is 8 ⚠ (not in the source) [3], or so [1].", down, ev.Review(40, ("The price",)))
 
     assert as_reply(state, "partial").split("\n\n") == [
-        f"{labels.REPLY_PARTIAL} {labels.REPLY_MARKS} {labels.REPLY_UNAVAILABLE}",
+        f"{label('reply_partial')} {label('reply_marks')} {label('reply_unavailable')}",
         "It is 8 ⚠ (not in the source) [1], or so [2].",
         "Open gaps:\n- The price",
         "Sources\n[1] Page 3\n    https://aws.amazon.com/3\n[2] Page 1\n    https://aws.amazon.com/1\n",
@@ -58,20 +58,19 @@ def test_a_heading_is_known_by_its_words_and_a_section_with_no_citation_is_open(
     questions = [Asked(text, "") for text in ("How long is retention?", "Can a queue be renamed?", "Why?")]
     answer = "**Renamed queue**\nPerhaps.\n\n## Retention\n\n14 days [1].\n\n```\n# 3. not a heading"
 
-    text, missing, left_open = under_headings(answer, questions, [1], str)
+    text, missing, left_open = under_headings(answer, questions, [1], "en")
 
     assert (missing, left_open) == ([3], [2, 3])
     assert text.startswith("## Retention")
-    assert text.endswith(
-        f"```\n\n**Renamed queue**\nPerhaps.\n\n{labels.OPEN}\n\n## 3. Why?\n\n{labels.OPEN}"
-    )
+    note = label("question_open").english
+    assert text.endswith(f"```\n\n**Renamed queue**\nPerhaps.\n\n{note}\n\n## 3. Why?\n\n{note}")
 
 
 def test_headings_in_other_words_are_taken_in_their_order():
     questions = [Asked(text, "") for text in ("How long can it stay hidden?", "How many SQS pieces?")]
     answer = "# Your answers\n\n## SQS timeout\n\n12 hours [1].\n\n## Uploads\n\n10,000 [1]."
 
-    assert under_headings(answer, questions, [1], str) == (answer, [], [])
+    assert under_headings(answer, questions, [1], "en") == (answer, [], [])
 
 
 def test_a_quoted_japanese_name_does_not_make_a_text_japanese():

@@ -4,7 +4,7 @@ from research.engine.conversation import SOURCES_KEPT, TURNS_KEPT, follow_up
 from research.run import events as ev
 from research.run.state import RunState
 from research.sources import prompt_blocks
-from research.text import labels
+from research.text.labels import label
 from tests.support.aws_team import ANSWER, ORCHESTRATOR, PLAN, QUESTION, REVIEW, SEARCH, AwsTeam, calling
 from tests.support.bedrock import Reply
 from tests.support.knowledge import PAGES
@@ -49,7 +49,7 @@ async def test_a_rewording_needs_no_research_and_its_citations_are_still_checked
     second = await harness.ask("日本語で", first.state)
 
     assert (len(second.requests()), second.findings) == (2, ["unverified_citation"])
-    assert labels.voice(japanese=True)(labels.NO_RESEARCH) in second.end.answer
+    assert label("no_research").text("ja") in second.end.answer
     assert PAGES[0]["url"] in second.end.answer
 
 

@@ -6,7 +6,7 @@ from textual.binding import Binding
 
 from research.run import events as ev
 from research.run.records import ModelCall, ToolCall, Visit
-from research.run.state import BY_RULE, Aside, RunState
+from research.run.state import Aside, RunState
 from research.text.display import as_json, counted, one_line
 from tui.rendering import wording
 from tui.rendering.blocks import GAP, Paragraph, paragraphs, source_row, styled
@@ -78,7 +78,7 @@ class Activity(Document):
         link, unfolded = f"{_TOOL_LINK}{started.seq}", (started.seq in self._unfolded) != self._all_unfolded
         took = wording.duration(max(finished.time - started.time, 0)) if finished else "…"
         took = "reused" if finished and finished.reused else took
-        took += " · by rule" * started.tool_use_id.startswith(BY_RULE)
+        took += " · by rule" if started.by_rule else ""
         name = (f"{'▼' if unfolded else '▶'} {one_line(started.tool)} ", "citation")
         yield styled(name, wording.arguments(started.input), (f"  {took}", "muted"), indent=2, link=link)
         role = "muted" if call.succeeded else "bad"

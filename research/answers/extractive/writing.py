@@ -3,8 +3,8 @@
 from collections.abc import Iterator, Sequence
 
 from research.answers import mail
-from research.answers.extractive import wording
 from research.answers.extractive.coverage import Coverage, Quote
+from research.answers.extractive.kinds import Kind
 from research.answers.extractive.passages import field_and_text, operation_of, statements, subject_of
 from research.answers.extractive.questions import Question
 from research.answers.extractive.quoting import as_text
@@ -13,7 +13,7 @@ from research.sources.reference.features import measurement
 from research.sources.reference.query import read_query
 from research.sources.reference.values import verdict
 from research.text.display import one_line
-from research.text.words import is_japanese
+from research.text.labels import Language, joined, label, language_of
 
 ANSWER_CHARACTERS = 2_250
 """With the lines that its sources will take in the list under it."""
@@ -30,79 +30,98 @@ _NEARLY_ALL = 0.85
 _FEW_WORDS = 4
 _MOST_MISSING = 3
 _WORTH_SHOWING = 40
+_CANNOT_ANSWER: dict[Kind, str] = {
+    "price": "cannot_answer_price",
+    "design": "cannot_answer_design",
+    "comparison": "cannot_answer_comparison",
+    "news": "cannot_answer_news",
+}
+_GAPS: dict[Kind, str] = {
+    "price": "gap_price",
+    "design": "gap_design",
+    "comparison": "gap_comparison",
+    "news": "gap_news",
+}
 
 
 def written_answer(query: str, assessed: Sequence[tuple[Question, Assessment]]) -> str:
-    japanese = is_japanese(query)
+    language = language_of(query)
     blocks: list[str] = []
     for number, (question, assessment) in enumerate(assessed, 1):
         if question.asked:
             blocks.append(mail.heading(question.asked, number))
         open_note = mail.open_note(query) if question.asked else ""
         room = _SECTION_CHARACTERS if len(assessed) > 1 else ANSWER_CHARACTERS
-        blocks += _section(assessment, japanese, open_note, room)
+        blocks += _section(assessment, language, open_note, room)
     return "\n\n".join(blocks)
 
 
 def gaps(query: str, assessed: Sequence[tuple[Question, Assessment]]) -> list[str]:
-    japanese = is_japanese(query)
+    language = language_of(query)
     return [
-        wording.STILL_OPEN(japanese, number, one_line(question.asked.text))
+        label("gap_question", number=number, question=one_line(question.asked.text)).text(language)
         if question.asked
-        else _gap(assessment, japanese)
+        else _gap(assessment, language)
         for number, (question, assessment) in enumerate(assessed, 1)
         if not assessment.answers
     ]
 
 
-def _gap(assessment: Assessment, japanese: bool) -> str:
+def _gap(assessment: Assessment, language: Language) -> str:
     if assessment.lacks:
-        return wording.LACKS[assessment.lacks](japanese)
+        return label(_GAPS[assessment.lacks]).text(language)
     if assessment.not_understood:
-        return wording.NOT_UNDERSTOOD(
-            japanese, wording.listed(assessment.not_understood[:_MOST_MISSING], japanese)
-        )
+        words = _listed(assessment.not_understood[:_MOST_MISSING], language)
+        return label("gap_not_understood", words=words).text(language)
     if not assessment.quotes:
-        return wording.NO_SOURCE(japanese)
+        return label("gap_no_source").text(language)
     # Of a story's words, most that are missing are missing for good reason.
     if read_query(assessment.question).is_brief and 0 < len(assessment.missing) <= _MOST_MISSING:
-        return wording.NOT_MENTIONED(japanese, wording.listed(assessment.missing, japanese))
-    return wording.UNCONFIRMED(japanese)
+        return label("gap_not_mentioned", words=_listed(assessment.missing, language)).text(language)
+    return label("gap_unconfirmed").text(language)
 
 
-def _section(assessment: Assessment, japanese: bool, open_note: str, room: int) -> Iterator[str]:
+def _listed(words: Sequence[str], language: Language) -> str:
+    if language == "ja":
+        return "".join(f"「{word}」" for word in words)
+    *most, last = (f"“{word}”" for word in words)
+    return f"{', '.join(most)} or {last}" if most else last
+
+
+def _section(assessment: Assessment, language: Language, open_note: str, room: int) -> Iterator[str]:
     quotes = assessment.quotes
     is_shown = bool(quotes) and not (open_note and assessment.score < _WORTH_SHOWING)
     if assessment.lacks:
-        yield from filter(None, (wording.CANNOT_ANSWER[assessment.lacks](japanese), open_note))
+        yield from filter(None, (label(_CANNOT_ANSWER[assessment.lacks]).text(language), open_note))
     elif not is_shown:
-        yield open_note or wording.NOTHING_RELEVANT(japanese)
+        yield open_note or label("nothing_relevant").text(language)
     if not is_shown:
         return
     if not assessment.answers:
-        yield (wording.CLOSEST if assessment.lacks else wording.UNSURE)(japanese)
+        opening = [label("may_help")] if assessment.lacks else [label("unanswered"), label("closest_passage")]
+        yield joined(opening, language)
         room = min(room, _ASIDE_CHARACTERS) if assessment.lacks or open_note else room
-    elif said := _verdict(assessment, japanese):
+    elif said := _verdict(assessment, language):
         yield said
-    elif japanese and not is_japanese(quotes[0].text):
-        yield wording.IN_ENGLISH
-    yield from _quotations(assessment, japanese, room)
+    elif language != "en" and language_of(quotes[0].text) == "en":
+        yield label("quoted_in_english").text(language)
+    yield from _quotations(assessment, language, room)
 
 
-def _verdict(assessment: Assessment, japanese: bool) -> str:
+def _verdict(assessment: Assessment, language: Language) -> str:
     first = assessment.quotes[0]
     judged = verdict(assessment.question, first.source.attributes.get("title", ""), first.text)
     if not judged or not judged.settles:
         return ""
-    sentence = wording.LISTED if judged.listed else wording.NOT_LISTED
-    said = sentence(japanese, f"`{judged.value}`", f"`{judged.field}`")
-    said += f" [{first.source.attributes['id']}]{'。' if japanese else '.'}"
+    sentence = "value_listed" if judged.listed else "value_not_listed"
+    said = label(sentence, value=f"`{judged.value}`", field=f"`{judged.field}`").text(language)
+    said += f" [{first.source.attributes['id']}]{'。' if language == 'ja' else '.'}"
     about_it = (quote.text for quote in assessment.quotes if quote.text.startswith(f"{judged.field}: "))
     caveat = judged.listed and any("deprecated" in text for text in about_it)
-    return f"{said} {wording.SOME_DEPRECATED(japanese)}" if caveat else said
+    return f"{said} {label('values_deprecated').text(language)}" if caveat else said
 
 
-def _quotations(assessment: Assessment, japanese: bool, room: int) -> Iterator[str]:
+def _quotations(assessment: Assessment, language: Language, room: int) -> Iterator[str]:
     coverage = Coverage(read_query(assessment.question))
     most = _RELATED_WHEN_SURE if _is_settled(assessment, coverage) else _MOST_RELATED
     lines: list[str] = []
@@ -117,7 +136,7 @@ def _quotations(assessment: Assessment, japanese: bool, room: int) -> Iterator[s
                 room -= cost
     yield lines[0]
     if lines[1:]:
-        yield wording.RELATED(japanese)
+        yield label("related_passages").text(language)
         yield "\n".join(f"- {line}" for line in lines[1:])
 
 

@@ -14,6 +14,7 @@ from research.run.events import Notice, Usage
 from research.run.journal import Journal
 from research.run.state import is_early_draft
 from research.text.display import counted
+from research.text.labels import label
 
 T = TypeVar("T")
 _TICK = 0.05
@@ -21,7 +22,8 @@ _TICK = 0.05
 
 class LimitReached(Exception):
     def __init__(self, limit: str, setting: str, leaves_room: bool = False) -> None:
-        super().__init__(f"Stopped at the limit of {limit} (limits.{setting}). Raise it in the config file.")
+        self.reason = label("limit_reached", limit=limit, setting=setting)
+        super().__init__(self.reason.english)
         self.leaves_room = leaves_room
         """The orchestrator may still write an answer from what was found."""
 

@@ -41,6 +41,7 @@ from research.teams.rules.search_tools import (
     stock_tool,
 )
 from research.teams.rules.stored_sources import stored_mcp_tools
+from research.text.labels import Reason
 
 _log = logging.getLogger(__name__)
 # From here Strands lists every agent, and says that stopping ends the swarm. Neither holds under our rules.
@@ -61,7 +62,7 @@ class TeamResources:
 class Stop:
     """Why work ended early."""
 
-    reason: str
+    reason: Reason
     broken: bool = False
     leaves_room: bool = True
 
@@ -123,7 +124,7 @@ class RuleContext:
     def stop_for(self, error: BaseException, agent: str | None = None) -> None:
         error = causes(error)[0]
         if isinstance(error, LimitReached):
-            self.stops.append(Stop(str(error), leaves_room=error.leaves_room))
+            self.stops.append(Stop(error.reason, leaves_room=error.leaves_room))
             return
         _log.error("The team stopped", exc_info=error)
         records = reversed(list(self.observation.translator.invocations.values()))

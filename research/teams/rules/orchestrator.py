@@ -4,6 +4,7 @@ import copy
 import re
 from typing import Any
 
+from msgspec import UNSET
 from strands import Agent, ToolContext, tool
 from strands.hooks import AfterInvocationEvent, AfterToolsEvent, BeforeInvocationEvent
 from strands.types.content import Messages
@@ -157,10 +158,10 @@ class Orchestrator:
             if not self._draft_stands():
                 await self._drop_draft()
             if rules.stops and not (rules.stops[-1].leaves_room and self._has_sources()):
-                return rules.stops[-1].reason
+                return str(rules.stops[-1].reason)
             handoff = self._return() if self._draft else await self._pause_if_asked(self._return())
-        elif stopped := handoff.context.get("stopped"):
-            rules.stops.append(Stop(str(stopped)))
+        elif handoff.stopped:
+            rules.stops.append(Stop(handoff.stopped))
         self._journal.emit(handoff)
         if self._draft:
             self._found = self._drafted_from
@@ -178,12 +179,23 @@ class Orchestrator:
         said = rounds.verdict() if rounds else "Research is done."
         review = rounds.latest.context if rounds and rounds.latest else {}
         context = {"sources": list(state.sources), **review}
-        if self._rules.stops:
-            said = context["stopped"] = self._rules.stops[-1].reason
+        stopped = self._rules.stops[-1].reason if self._rules.stops else UNSET
+        if stopped:
+            said = context["stopped"] = str(stopped)
         members = self._rules.team.members
         last = next((visit.agent for visit in state.visits[::-1] if visit.agent in members), call.target)
         message = f"{counted(len(state.sources), 'source')}. {said}"
-        return ev.Handoff(last, self._name, message, context, "rule", call.cycle, call.tool_use_id, "return")
+        return ev.Handoff(
+            last,
+            self._name,
+            message,
+            context,
+            "rule",
+            call.cycle,
+            call.tool_use_id,
+            "return",
+            stopped=stopped,
+        )
 
     async def _pause_if_asked(self, handoff: ev.Handoff) -> ev.Handoff:
         targets = self._rules.started.shape.targets_for(handoff)

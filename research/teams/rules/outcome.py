@@ -4,12 +4,12 @@ from dataclasses import dataclass
 
 from research.answers import layout
 from research.models.catalog import provider_info
-from research.observe.outcome import Outcome, finish
+from research.observe.outcome import Outcome, distinct, finish
 from research.run import events as ev
-from research.run.headline import compose, headline, voice_of
+from research.run.headline import answer_language, compose, headline
 from research.run.journal import Journal
 from research.run.state import RunState
-from research.text import labels
+from research.text.labels import Reason, label
 from research.text.thinking import without_thinking
 
 
@@ -26,7 +26,7 @@ class ResearchOutcome(Outcome):
     def conclude(self, journal: Journal) -> None:
         state = journal.state
         written = text if (text := without_thinking(self.written)).strip() else ""
-        shortfalls = list(dict.fromkeys(self.shortfalls))
+        shortfalls = distinct(self.shortfalls)
         if not (written or self.refused) and (self.broken or not state.found_sources):
             self.fail(journal)
             return
@@ -37,34 +37,39 @@ class ResearchOutcome(Outcome):
             if not any(
                 call.succeeded for call in state.tool_calls if call.started.tool not in ev.NOT_SEARCHES
             ):
-                shortfalls.insert(0, labels.UNSEARCHED)
+                shortfalls.insert(0, label("sources_not_searched"))
                 if _quotes_only(state):  # The rules would say that the documentation has nothing on it.
                     is_down = any(finding.kind == "source_unavailable" for finding in state.findings)
-                    written = voice_of(state, written)(labels.ASK_AGAIN if is_down else labels.NEEDS_MODEL)
+                    advice = label("ask_again") if is_down else label("needs_model")
+                    written = advice.text(answer_language(state, written))
             elif not state.found_sources:
-                shortfalls.insert(0, labels.NO_SOURCE)
+                shortfalls.insert(0, label("no_source_found"))
             elif written and not shortfalls:
-                shortfalls.append(labels.UNCITED)
+                shortfalls.append(label("nothing_cited"))
         if not (written or self.refused):
-            shortfalls.append("No answer was written.")
-        reason = " ".join(shortfalls)
-        answer = self._labelled(state, written, reason)
-        finish(journal, "partial" if shortfalls else "completed", reason or self.ended, answer, written)
+            shortfalls.append(label("no_answer_written"))
+        answer = self._labelled(state, written, shortfalls)
+        if shortfalls:
+            finish(journal, "partial", *shortfalls, answer=answer, written=written)
+        else:
+            finish(journal, "completed", self.ended, answer=answer, written=written)
 
-    def _labelled(self, state: RunState, written: str, shortfall: str) -> str:
-        """Only what must be known before reading it stands above the answer."""
-        say = voice_of(state, written)
-        above = [headline("partial", shortfall, say)] if shortfall else []
-        notes = [labels.SCOPE] if self.cited or self.findings else []
+    def _labelled(self, state: RunState, written: str, shortfalls: list[Reason]) -> str:
+        """Only what must be known before reading the answer stands above it."""
+        language = answer_language(state, written)
+        above = [headline("partial", shortfalls, language)] if shortfalls else []
+        notes = [label("what_was_checked")] if self.cited or self.findings else []
         if state.shape.is_quick:
-            above.append(say(labels.NOT_REVIEWED))
+            above.append(label("not_reviewed").text(language))
         if self.checked and not self.researched:
-            above.append(say(labels.NO_RESEARCH))
+            above.append(label("no_research").text(language))
         elif _quotes_only(state):
-            notes = [labels.QUOTATIONS, labels.FOR_MORE] if shortfall else [labels.QUOTATIONS]
-        ending = layout.ending(state, self.cited, notes, say) if self.checked else ""
-        body = written or layout.digest(state, say)
-        return compose(above, body, layout.listed_gaps(state, written, say), ending)
+            notes = [label("only_quotations")]
+            if shortfalls:
+                notes.append(label("how_to_get_more"))
+        ending = layout.ending(state, self.cited, notes, language) if self.checked else ""
+        body = written or layout.digest(state, language)
+        return compose(above, body, layout.listed_gaps(state, shortfalls, language), ending)
 
 
 def _quotes_only(state: RunState) -> bool:

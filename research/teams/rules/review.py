@@ -11,7 +11,8 @@ from research.run.events import REVIEW_TOOL, Notice, Review
 from research.run.journal import Journal
 from research.teams.definition import TeamDefinition
 from research.teams.rules.scores import read_score, score_in_prose
-from research.text.display import as_json, counted
+from research.text.display import as_json
+from research.text.labels import Label, label
 from research.text.thinking import without_thinking
 
 _REMINDER = f"You gave no score. Call {REVIEW_TOOL} now, with a score from 0 to 100 and the gaps."
@@ -52,17 +53,22 @@ class ReviewLoop:
 
     @property
     def sends_back(self) -> bool:
-        return self.latest is not None and not self.latest.passed and self._why_no_more() is None
+        return (
+            self.latest is not None
+            and not self.latest.passed
+            and self._why_no_more_rounds(self.latest) is None
+        )
 
-    def shortfall(self) -> str | None:
+    def shortfall(self) -> Label | None:
         review = self.latest
         if self._reviewer not in self._state.latest:
-            return f"The run ended before {self._reviewer} saw it."
+            return label("review_not_reached", reviewer=self._reviewer)
         if review is None:
-            return f"{self._reviewer} gave no score, even after a reminder, so this has not passed review."
+            return label("review_gave_no_score", reviewer=self._reviewer)
         if review.passed:
             return None
-        return f"Review scored {review.score}, under {review.threshold}{self._why_no_more() or ''}."
+        failed = label("review_failed", score=review.score, threshold=review.threshold)
+        return self._why_no_more_rounds(review) or failed
 
     def verdict(self) -> str:
         review = self.latest
@@ -72,13 +78,15 @@ class ReviewLoop:
         side = "at or over" if review.passed else "under"
         return f"Scored {review.score}, {side} {review.threshold}.{f' Gaps:{gaps}' if gaps else ''}"
 
-    def _why_no_more(self) -> str | None:
+    def _why_no_more_rounds(self, failed: Review) -> Label | None:
         state = self._state
         own = [review for review in state.reviews if not state.is_inherited(review.seq)]
         if len(own) >= self._most:
-            return f", after the limit of {counted(self._most, 'round')} (limits.rounds)"
+            return label(
+                "review_out_of_rounds", score=failed.score, threshold=failed.threshold, count=self._most
+            )
         if self._searches and state.found_nothing_new(own):
-            return ", and the last round found nothing new"
+            return label("review_found_nothing_new", score=failed.score, threshold=failed.threshold)
         return None
 
     def _end_turn(self, event: AfterToolsEvent) -> None:

@@ -24,7 +24,6 @@ from research.probe.scope import Fact
 from research.run import events as ev
 from research.run.journal import Journal
 from research.run.records import Source, Visit
-from research.run.state import BY_RULE, EARLY
 from research.sources import prompt_blocks, waits
 from research.sources.masking import masked_values
 from research.sources.numbering import enter
@@ -96,18 +95,21 @@ class SearchTools:
             self._journal.emit(
                 ev.Notice(f"{self.agent} made no search that worked, so a rule searched for it.")
             )
-            await self._search_all(tools, self._journal.state.latest[self.agent], BY_RULE)
+            await self._search_all(tools, self._journal.state.latest[self.agent], early=False)
 
     async def search_early(self, tools: list[SourceTool]) -> None:
-        await self._search_all(_first_searches(tools), self._journal.state.visits[0], EARLY)
+        await self._search_all(_first_searches(tools), self._journal.state.visits[0], early=True)
 
-    async def _search_all(self, tools: list[SourceTool], visit: Visit, prefix: str) -> None:
+    async def _search_all(self, tools: list[SourceTool], visit: Visit, early: bool) -> None:
         phrases = self._attachments.phrases
         searches = [(tool, await self._arguments(tool, phrase)) for tool in tools for phrase in phrases]
 
         async def search(tool: SourceTool, arguments: dict[str, Any]) -> None:
-            use = f"{prefix}{self._journal.state.seq}"
-            self._journal.emit(ev.ToolStarted(visit.agent, tool.name, arguments, use), visit)
+            use = f"rule-{self._journal.state.seq}"
+            started = ev.ToolStarted(
+                visit.agent, tool.name, arguments, use, by_rule=True, early=early or UNSET
+            )
+            self._journal.emit(started, visit)
             stored = self._reuse and await self._reuse.stored_answer(visit.awaiting(use))
             finding = _read_back(stored) if stored else _call(tool, arguments)
             result = await self._in_order(use, finding, share=len(searches))

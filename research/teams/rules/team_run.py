@@ -1,10 +1,11 @@
 """Runs a team file for one question."""
 
+from typing import get_args
+
 from strands import Agent
 from strands.hooks import BeforeInvocationEvent
 
 from research.answers.checking import CheckedAnswer
-from research.answers.extractive import wording
 from research.observe.observation import stream
 from research.observe.stop_reasons import inner_shortfalls
 from research.run.events import Handoff, Notice
@@ -15,10 +16,9 @@ from research.teams.rules.multiagent import research
 from research.teams.rules.orchestrator import Orchestrator
 from research.teams.rules.outcome import ResearchOutcome
 from research.teams.rules.replies import conversation, in_one_call, last_word, reply
-from research.text import labels
+from research.text.labels import Language, Reason, label
 
 _CANNOT_SEARCH = "No server has a tool that searches for a phrase alone. Choose a team whose agents have mcp."
-_ADMISSIONS = (labels.UNANSWERED, labels.voice(japanese=True)(labels.UNANSWERED), *wording.CLOSEST)
 
 
 async def run_team(rules: RuleContext, fork: Handoff | None) -> ResearchOutcome:
@@ -30,13 +30,16 @@ async def run_team(rules: RuleContext, fork: Handoff | None) -> ResearchOutcome:
     invocations = list(rules.observation.translator.invocations.values())
     by_tools = [each for each in invocations if each.last_name not in team.agents]
     shortfalls = [*(stop.reason for stop in rules.stops), *inner_shortfalls(by_tools)]
-    broken, researched, ended = any(s.broken for s in rules.stops), _researched(rules), "It ran to its end."
+    broken = any(stop.broken for stop in rules.stops)
+    researched = _researched(rules)
+    ended: Reason = "It ran to its end."
     writer = team.orchestrator or team.first
     if team.kind != "agent" and not team.orchestrator:
         writer, written = last_word(team, state, broken)
     # With no reviewer, the writer's own word is all that tells a weak answer from a good one.
-    unsure = [each for each in _ADMISSIONS if each in written] if state.shape.is_quick else []
-    shortfalls += [labels.NOT_SETTLED] * bool(unsure)
+    unsure = _admissions_in(written) if state.shape.is_quick else []
+    if unsure:
+        shortfalls.append(label("not_settled"))
     must_cite = researched and not written.lstrip().startswith(tuple(unsure))
     answer = (
         await checked_and_mended(rules, writer, written, must_cite) if written.strip() else CheckedAnswer("")
@@ -44,7 +47,7 @@ async def run_team(rules: RuleContext, fork: Handoff | None) -> ResearchOutcome:
     if team.orchestrator and not researched:
         ended = "No research was needed."
     elif state.shape.is_quick:
-        ended = labels.NOT_REVIEWED
+        ended = label("not_reviewed")
     # A stop already says why there is no score.
     elif (rounds := rules.rounds) and (rounds.latest or not rules.stops):
         if shortfall := rounds.shortfall():
@@ -62,6 +65,13 @@ async def run_team(rules: RuleContext, fork: Handoff | None) -> ResearchOutcome:
         findings=answer.findings,
         refused=bool(written.strip() and not answer.text),
     )
+
+
+def _admissions_in(written: str) -> list[str]:
+    """A quick team's writer has no tool, so a set sentence is its only way to say that it has no answer."""
+    admissions = [label("unanswered"), label("may_help")]
+    texts = (each.text(language) for each in admissions for language in get_args(Language))
+    return [text for text in texts if text in written]
 
 
 async def _work(rules: RuleContext, fork: Handoff | None) -> str:

@@ -4,13 +4,13 @@ from datetime import date
 
 import pytest
 
-from research.answers.extractive import wording
 from research.answers.extractive.messages import Report
 from research.answers.extractive.questions import Question
 from research.answers.extractive.relevance import assess
 from research.answers.extractive.writing import ANSWER_CHARACTERS, gaps, written_answer
 from research.answers.mail import Asked, open_note
 from research.sources.prompt_blocks import PromptBlock
+from research.text.labels import label
 from research.text.words import is_japanese
 
 TODAY = date(2026, 12, 20)
@@ -53,7 +53,9 @@ def test_a_source_carried_from_another_question_is_not_quoted():
 
 def test_the_score_falls_with_the_words_that_no_passage_holds():
     assessment = judged("SQS visibility timeout, encryption and tags", SQS)
-    assert assessment.score == 50 and answer(assessment).startswith(wording.UNSURE.english)
+    assert assessment.score == 50 and answer(assessment).startswith(
+        f"{label('unanswered')} {label('closest_passage')}"
+    )
     assert gap(assessment) == "The passages do not mention “encryption” or “tags”."
 
 
@@ -73,7 +75,7 @@ def test_a_search_that_ranks_passages_chooses_the_quotation_and_the_score(sure):
 )
 def test_a_word_in_common_is_not_relevance(question):
     assessment = judged(question, SQS, S3)
-    assert (assessment.score, answer(assessment)) == (0, wording.NOTHING_RELEVANT.english)
+    assert (assessment.score, answer(assessment)) == (0, label("nothing_relevant").english)
 
 
 def test_documents_that_are_not_about_aws_are_quoted_when_they_cover_the_question():
@@ -98,7 +100,7 @@ def test_a_feed_item_needs_both_the_service_and_the_subject():
 def test_only_a_recent_announcement_is_news(published, is_news):
     assessment = judged("What's new in SQS?", SQS, item(3, "Amazon SQS in Chile", "It is there.", published))
     assert assessment.answers == is_news
-    assert answer(assessment).startswith(wording.CANNOT_ANSWER["news"].english) != is_news
+    assert answer(assessment).startswith(label("cannot_answer_news").english) != is_news
 
 
 @pytest.mark.parametrize(
@@ -112,7 +114,7 @@ def test_only_a_recent_announcement_is_news(published, is_news):
 )
 def test_the_reference_does_not_pass_for_what_it_cannot_hold(question, kind):
     assessment = judged(question, reference("SQS API: CreateQueue", f"{TIMEOUT} It costs $1."), sure=95)
-    assert not assessment.answers and answer(assessment).startswith(wording.CANNOT_ANSWER[kind].english)
+    assert not assessment.answers and answer(assessment).startswith(label(f"cannot_answer_{kind}").english)
 
 
 def test_a_question_about_price_passes_on_a_page_with_a_price():
@@ -213,4 +215,7 @@ def test_a_mail_does_not_deny_the_source_that_it_quotes():
     assessment = judged("SQS visibility timeout, encryption and tags", SQS)
     question = Question(assessment.question, Asked(assessment.question, ""))
     written = written_answer(question.text, [(question, assessment)])
-    assert wording.UNSURE.english in written and open_note(question.text) not in written
+    assert (
+        f"{label('unanswered')} {label('closest_passage')}" in written
+        and open_note(question.text) not in written
+    )

@@ -6,7 +6,7 @@ import pytest
 
 from research.answers.reply import as_reply
 from research.run import events as ev
-from research.text import labels
+from research.text.labels import label
 from tests.support.aws_team import (
     ANSWER,
     ORCHESTRATOR,
@@ -57,9 +57,13 @@ async def test_a_mended_answer_keeps_an_apology_that_says_what_is_missing(harnes
     ("replies", "written", "reason"),
     [
         ([WRONG, "It is fast."], ANSWER.replace("300", "800 ⚠ (not in the source)"), "1 figure could not"),
-        (["It is fast.", Reply(error=("ValidationException", "No."))], "It is fast.", labels.UNCITED),
-        ([f"{ANSWER}\n```json\n{PRINTED}\n```"] * 2, ANSWER, labels.TOOL_CALL),
-        ([PRINTED, f"<tool_call>{PRINTED}</tool_call>"], "", labels.TOOL_CALL),
+        (
+            ["It is fast.", Reply(error=("ValidationException", "No."))],
+            "It is fast.",
+            label("nothing_cited").english,
+        ),
+        ([f"{ANSWER}\n```json\n{PRINTED}\n```"] * 2, ANSWER, label("printed_tool_call").english),
+        ([PRINTED, f"<tool_call>{PRINTED}</tool_call>"], "", label("printed_tool_call").english),
     ],
 )
 async def test_what_one_more_try_does_not_mend_makes_the_run_partial(harness, replies, written, reason):
@@ -78,15 +82,15 @@ async def test_a_mail_is_answered_question_by_question_and_nothing_private_is_se
     searched = json.dumps([harness.knowledge.calls, [each.input for each in run.of(ev.ToolStarted)]])
 
     assert "## 2. Can a queue be renamed?" in run.requests()[0].text
-    assert run.end.written.endswith(f"## 2. Can a queue be renamed?\n\n{labels.OPEN}")
+    assert run.end.written.endswith(f"## 2. Can a queue be renamed?\n\n{label('question_open')}")
     assert (run.end.status, run.end.reason) == ("partial", "Questions left open: 2.")
     assert searched.count("[account]") == 2, "The searcher's, as sent and as shown"
     assert not [each for each in ("482915037264", KEY, "dana@", "555 0134") if each in searched]
     assert KEY not in repr(run.stored().events) + run.requests(ORCHESTRATOR)[0].text.partition("## 1.")[2]
     source = run.state.sources[1]
     assert as_reply(run.state, "partial") == (
-        f"{labels.REPLY_PARTIAL}\n\nQ1: Speed\n\nFast. {ANSWER}\n\n2. Can a queue be renamed?\n\n"
-        f"{labels.OPEN}\n\nSources\n[1] {source.title}\n    {source.url}\n"
+        f"{label('reply_partial')}\n\nQ1: Speed\n\nFast. {ANSWER}\n\n2. Can a queue be renamed?\n\n"
+        f"{label('question_open')}\n\nSources\n[1] {source.title}\n    {source.url}\n"
     )
 
 

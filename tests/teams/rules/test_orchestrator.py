@@ -3,7 +3,7 @@
 import pytest
 
 from research.run import events as ev
-from research.text import labels
+from research.text.labels import label
 from tests.support.aws_team import ANSWER, ORCHESTRATOR, PLAN, QUERY, QUESTION, VAGUE, AwsTeam, calling
 from tests.support.bedrock import Reply
 from tests.support.knowledge import PAGES
@@ -28,7 +28,9 @@ async def test_small_talk_is_answered_at_once_and_labelled(harness, question, re
         "No research was needed.",
         1,
     )
-    assert run.end.answer.startswith(f"> {labels.voice(not reply.isascii())(labels.NO_RESEARCH)}\n\n{reply}")
+    assert run.end.answer.startswith(
+        f"> {label('no_research').text('en' if reply.isascii() else 'ja')}\n\n{reply}"
+    )
 
 
 @pytest.mark.parametrize(
@@ -51,7 +53,7 @@ async def test_a_reply_from_memory_is_void_and_a_rule_has_the_question_researche
     assert (run.end.status, run.end.written, run.findings) == ("completed", ANSWER, [])
     [given] = run.requests(ORCHESTRATOR)[-1].messages
     assert PAGES[0]["context"] in str(given)
-    assert labels.NO_RESEARCH not in run.end.answer
+    assert label("no_research").english not in run.end.answer
 
 
 async def test_a_reply_from_memory_that_overruns_max_tokens_is_researched_too(harness):

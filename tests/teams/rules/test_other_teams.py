@@ -9,7 +9,7 @@ import pytest
 from research.config.errors import UsageError
 from research.run import events as ev
 from research.teams.loading import load_team
-from research.text import labels
+from research.text.labels import label
 from tests.support.aws_team import SEARCH, AwsTeam, calling, handing, has_results, scoring
 from tests.support.bedrock import Reply
 from tests.support.feeds import ANNOUNCEMENTS
@@ -139,7 +139,7 @@ async def test_an_agent_that_needed_none_of_its_tools_is_labelled_not_faulted(ha
     run = await harness.run(AwsTeam(clerk="Hello."), "Hi", team=team_file(STOCK))
 
     assert run.end.status == "completed"
-    assert labels.NO_RESEARCH in run.end.answer
+    assert label("no_research").english in run.end.answer
 
 
 async def test_the_rule_tries_another_edge_when_the_first_only_leads_back(harness, team_file):

@@ -6,7 +6,7 @@ from research.answers.reply import as_reply
 from research.config.errors import UsageError
 from research.observe.reuse_plan import ReusePlan
 from research.run import events as ev
-from research.text import labels
+from research.text.labels import label
 from tests.support.aws_team import ANSWER, ORCHESTRATOR, PLAN, QUESTION, RETRIEVAL, REVIEW, AwsTeam, calling
 from tests.support.harness import Watched
 from tests.support.knowledge import PAGES
@@ -25,16 +25,24 @@ async def test_it_searches_then_writes_in_one_call_and_says_that_nobody_reviewed
     [request] = run.requests()
 
     assert (searched(harness), request.tools, request.text.count(PAGES[0]["context"])) == ([QUESTION], [], 1)
-    assert (run.end.status, run.end.reason, run.end.score) == ("completed", labels.NOT_REVIEWED, None)
-    assert run.end.answer.startswith(f"> {labels.NOT_REVIEWED}\n\n{ANSWER}\n\n## Sources")
-    assert as_reply(run.state, "completed").startswith(labels.NOT_REVIEWED)
+    assert (run.end.status, run.end.reason, run.end.score) == (
+        "completed",
+        label("not_reviewed").english,
+        None,
+    )
+    assert run.end.answer.startswith(f"> {label('not_reviewed')}\n\n{ANSWER}\n\n## Sources")
+    assert as_reply(run.state, "completed").startswith(label("not_reviewed").english)
 
 
 @pytest.mark.parametrize(("second", "status"), [(ANSWER, "completed"), (WRONG, "partial")])
 async def test_a_second_call_may_mend_the_answer_and_there_is_no_third(harness, second, status):
     run = await harness.run(AwsTeam(answer=[WRONG, second]), team="aws-quick")
 
-    assert (len(run.requests()), run.end.status, labels.NOT_REVIEWED in run.end.answer) == (2, status, True)
+    assert (len(run.requests()), run.end.status, label("not_reviewed").english in run.end.answer) == (
+        2,
+        status,
+        True,
+    )
 
 
 async def test_a_writer_that_calls_tools_it_was_not_offered_leaves_the_passages(harness):
@@ -73,17 +81,17 @@ async def test_with_no_model_it_quotes(harness):
 async def test_a_writer_that_admits_to_having_no_answer_ends_partial_and_is_not_pressed_to_cite(
     harness, provider
 ):
-    script = AwsTeam(answer=labels.UNANSWERED)
+    script = AwsTeam(answer=label("unanswered").english)
     run = await harness.run(
         script, "Does SQS FIFO throughput depend on encryption keys?", team="aws-quick", provider=provider
     )
 
-    assert (run.end.status, run.end.reason, run.route) == ("partial", labels.NOT_SETTLED, [QUICK])
+    assert (run.end.status, run.end.reason, run.route) == ("partial", label("not_settled").english, [QUICK])
 
 
 async def test_a_server_with_nothing_to_search_with_is_no_silent_miss(harness):
     harness.knowledge.tools = [tool for tool in harness.knowledge.tools if "search" not in tool["name"]]
-    run = await harness.run(AwsTeam(answer=labels.UNANSWERED), team="aws-quick")
+    run = await harness.run(AwsTeam(answer=label("unanswered").english), team="aws-quick")
 
     assert [(each.warning, "No server has a tool" in each.text) for each in run.of(ev.Notice)] == [
         (True, True)

@@ -1,0 +1,41 @@
+"""What earlier releases told of a team file's run by a prefix or by their wording is still understood."""
+
+from research.answers.layout import as_markdown
+from research.answers.reply import as_reply
+from research.run import events as ev
+from research.run.state import RunState, early_searches
+from research.store.upgrade import upgrade
+
+
+def stored(*events, question="Why?"):
+    started = ev.RunStarted(1, "id", question, "aws", ev.TeamShape(from_team_file=True))
+    return RunState.of(upgrade([started, *events]))
+
+
+def test_a_rules_searches_are_told_from_a_models():
+    searches = [ev.ToolStarted("lead", "search", {}, use) for use in ("rule-early-2", "rule-3", "tooluse_4")]
+    state = stored(ev.AgentStarted("lead", 1), *searches)
+
+    assert [bool(call.started.by_rule) for call in state.tool_calls] == [True, True, False]
+    assert early_searches(state) == state.tool_calls[:1]
+
+
+def test_a_return_from_research_that_was_cut_short_keeps_its_reason():
+    state = stored(ev.Handoff("reviewer", "lead", "", {"stopped": "At the limit."}, kind="return"))
+
+    assert state.handoffs[0].event.stopped == "At the limit."
+
+
+def test_a_japanese_run_that_was_stopped_says_so_in_japanese():
+    state = stored(ev.RunFinished("cancelled", "You stopped the run.", ""), question="なぜですか？")
+
+    assert as_markdown(state, "cancelled") == "> **停止しました。** 実行を停止しました。"
+
+
+def test_a_reply_that_says_which_questions_are_open_does_not_list_the_gaps_too():
+    def reply(reason):
+        end = ev.RunFinished("partial", reason, "Yes.", written="Yes.")
+        return as_reply(stored(ev.Review(40, ("The price",)), end), "partial")
+
+    assert "The price" in reply("Review scored 40, under 70.")
+    assert "The price" not in reply("Review scored 40, under 70. Questions left open: 1, 2.")
