@@ -169,7 +169,10 @@ def _read(name: str) -> "Run":
     from research.store.files import read_run
     from research.store.history import find_run
 
-    return read_run(find_run(name))
+    run = read_run(find_run(name))
+    if run.damage:
+        click.echo(printable(f"{run.path}: {run.damage}"), err=True)
+    return run
 
 
 def _decoded(argument: str) -> str:

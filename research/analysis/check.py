@@ -5,24 +5,16 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
+from research.analysis.findings.checks import findings_of
 from research.analysis.follow import Trail, trail_of
 from research.analysis.text_search import Phrase
 from research.config.errors import UsageError
-from research.run.events import Finding
+from research.run.events import Finding, FindingKind
 from research.run.state import Run, RunState
 from research.text.display import one_line
 from research.text.secrets import REDACTED
 
-KINDS = (
-    "not_forwarded",
-    "overwritten_key",
-    "superseded_handoff",
-    "unknown_target",
-    "no_progress",
-    "unverified_citation",
-    "unsupported_figure",
-    "source_unavailable",
-)
+_KINDS = [kind.value for kind in FindingKind]
 # So many agents are remembered, to suggest one in place of a misspelt name.
 _SUGGESTED = 1000
 
@@ -85,7 +77,7 @@ class Criteria:
     def require_known_kinds(self, found: Collection[str] = ()) -> None:
         """Raises UsageError. A run that a later version stored may have `found` kinds beyond ours."""
         for allowance in self.allowances:
-            _need(allowance.kind, dict.fromkeys([*KINDS, *found]), "--allow", "kind of finding")
+            _need(allowance.kind, dict.fromkeys([*_KINDS, *found]), "--allow", "kind of finding")
 
     def require_known_names(self, runs: Iterable[Run]) -> None:
         """Raises UsageError for a kind or an agent that no run has. It reads no more runs than it must."""
@@ -93,7 +85,7 @@ class Criteria:
         named += [("--receives", each.agent) for each in self.expectations]
         wanted, allowed = {agent for _, agent in named}, {each.kind for each in self.allowances}
         agents: dict[str, None] = {}
-        kinds, unread = set(KINDS), iter(runs)
+        kinds, unread = set(_KINDS), iter(runs)
         while not (wanted <= agents.keys() and allowed <= kinds) and (run := next(unread, None)):
             state = run.state()
             kinds |= {finding.kind for finding in state.findings}
@@ -105,7 +97,7 @@ class Criteria:
     def judge(self, run: Run) -> Verdict:
         """An expectation applies if the run's team has that agent, whether or not the agent was reached."""
         verdict = Verdict(state := run.state(), run.status)
-        for finding in state.findings:
+        for finding in findings_of(run):
             allowed = any(allowance.covers(finding) for allowance in self.allowances)
             (verdict.allowed if allowed else verdict.findings).append(finding)
         for expectation in (each for each in self.expectations if each.agent in _agents(state)):

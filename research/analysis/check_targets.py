@@ -129,7 +129,8 @@ def _run_in(path: Path, size: int | None) -> Run | Fault:
     try:
         if size is not None and (actual := path.stat().st_size) != size:
             return Fault(path.stem, [f"{path} has {actual:,} bytes, but {size:,} were recorded."])
-        return read_run(path)
+        run = read_run(path)
+        return Fault(path.stem, [f"{path}: {run.damage}"]) if run.damage else run
     except OSError as error:
         return Fault(path.stem, [f"Cannot read {path}: {error.strerror}."])
     except UsageError as error:

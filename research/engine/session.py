@@ -11,7 +11,7 @@ from typing import TYPE_CHECKING, Any
 
 from msgspec import structs
 
-from research.analysis.findings.handoffs import HandoffChecks
+from research.analysis.findings.checks import AllChecks
 from research.config import limits, paths
 from research.config.errors import UsageError
 from research.config.settings import ProviderSettings, Settings
@@ -263,7 +263,7 @@ class Session:
                 self._unredacted[run_id] = journal.events
             run.deliver(event)
 
-        journal = Journal(deliver, Recorder() if self.settings.record else None, HandoffChecks)
+        journal = Journal(deliver, Recorder() if self.settings.record else None, AllChecks)
         run_id = new_run_id(time.time())
         today, searches = date.today().isoformat(), bool(team.definition and team.definition.searches)
         origin: ev.Origin = "team_file" if team.definition else "python_team"

@@ -2,12 +2,15 @@
 
 docs/events.md is their public description. A released field keeps its name and meaning; a new one needs
 a default, so that stored runs still open. With UNSET for that, they are exported as they were stored.
+If code relies on the new field, `research.store.upgrade` works out its value for older runs.
 """
 
 import re
-from typing import Annotated, Any, Literal
+from enum import Enum, StrEnum, auto
+from functools import cache
+from typing import Annotated, Any, Literal, get_args, get_origin
 
-from msgspec import UNSET, Meta, Struct, UnsetType, field
+from msgspec import UNSET, Meta, Struct, UnsetType, field, structs
 
 from research.text.labels import Reason
 
@@ -24,8 +27,24 @@ Origin = Literal["team_file", "python_team", "watched", "traced"]
 """What made a run. We enforce the rules of a team file, and only observe the others."""
 VisitOutcome = Literal["done", "failed", "stopped"]
 VisitId = int | UnsetType
-Packed = tuple[int, ...]
-"""A JSON value as the numbers of its pieces. See research.run.pieces."""
+
+
+class Redaction(Enum):
+    """Every string of an event is redacted as text, unless the type of its field carries one of these."""
+
+    NEVER = auto()
+    AS_NAME = auto()
+    AFTER_JOINING = auto()
+
+
+OwnId = Annotated[str, Redaction.NEVER]
+"""We make it from the time. A password that happens to be a date must not part a run from its file."""
+Name = Annotated[str, Redaction.AS_NAME]
+"""Events are tied together by it, so it must read the same throughout a run, and unlike every other name."""
+Piece = Annotated[str, Redaction.AFTER_JOINING]
+"""A part of a JSON value. A secret may lie across two pieces. See research.run.pieces."""
+Packed = Annotated[tuple[int, ...], Redaction.AFTER_JOINING]
+"""A JSON value as the numbers of its pieces."""
 # Bounded, so that sums and clocks are safe with the figures of any file that opens.
 Whole = Annotated[int, Meta(ge=-(10**15), le=10**15)]
 Real = Annotated[float, Meta(ge=-1e15, le=1e15)]
@@ -55,7 +74,7 @@ class Usage(Struct, frozen=True):
 
 
 class Member(Struct, frozen=True):
-    name: str
+    name: Name
     model: str = ""
     tools: tuple[str, ...] = ()
     description: str = ""
@@ -66,9 +85,9 @@ class TeamShape(Struct, frozen=True):
 
     kind: str = "agent"
     agents: tuple[Member, ...] = ()
-    edges: tuple[tuple[str, str], ...] | None = None
+    edges: tuple[tuple[Name, Name], ...] | None = None
     """None when any agent may hand to any other."""
-    orchestrator: str | None = None
+    orchestrator: Name | None = None
     from_team_file: bool = field(default=False, name="steered")
     """For a team that has no run yet. A run has its `origin`."""
 
@@ -96,7 +115,7 @@ class Turn(Struct, frozen=True):
 
 
 class Parent(Struct, frozen=True):
-    run_id: str
+    run_id: OwnId
     handoff: int
     inherited: int
     """Events up to this `seq` are copies of the parent's. Their model calls were not made again."""
@@ -120,26 +139,31 @@ class Event(Struct, frozen=True, kw_only=True, tag_field="type", tag=_snake_case
 
 class VisitEvent(Event, frozen=True, kw_only=True):
     visit_id: VisitId = UNSET
-    """Counted from 1 in a run, and the sender's for a handoff. Without it, the agent's latest visit."""
+    """Counted from 1 in a run, and the sender's for a handoff. The journal fills in the agent's latest."""
+
+    @property
+    def agent_name(self) -> str:
+        """The agent whose visit it belongs to."""
+        return str(getattr(self, "source" if isinstance(self, Handoff) else "agent"))
 
 
 class RunStarted(Event, frozen=True):
     format: int
-    run_id: str
+    run_id: OwnId
     question: str
     team: str
     shape: TeamShape = field(default_factory=TeamShape)
     provider: str = ""
     today: str = ""
     history: tuple[Turn, ...] = ()
-    follows: str | None = None
+    follows: OwnId | None = None
     """The id of the run before this one in its conversation."""
     parent: Parent | None = None
     command: tuple[str, ...] | UnsetType = UNSET
     """That of the watched program which made this run. `team` is then a short form of it."""
-    recording: str | UnsetType = UNSET
+    recording: OwnId | UnsetType = UNSET
     """Shared by all the runs that came from one start of a watched program."""
-    reuses: str | UnsetType = UNSET
+    reuses: OwnId | UnsetType = UNSET
     """The id of the run whose replies answer this one's equal requests."""
     origin: Origin | UnsetType = UNSET
 
@@ -154,62 +178,62 @@ class SwarmStarted(Event, frozen=True):
 
 
 class AgentStarted(Event, frozen=True):
-    agent: str
+    agent: Name
     visit: int
     visit_id: VisitId = UNSET
     parent_id: int | UnsetType | None = UNSET
     """The visit in whose tool or hook this one runs."""
     handoffs: tuple[int, ...] | UnsetType = UNSET
-    """The numbers of those that led to it. Without it, all that were waiting for this agent did."""
+    """The numbers of those that led to it."""
 
 
 class AgentFinished(VisitEvent, frozen=True):
-    agent: str
+    agent: Name
     visit: int
     outcome: VisitOutcome = "done"
 
 
 class ModelStarted(VisitEvent, frozen=True):
-    agent: str
+    agent: Name
     model: str
     system: Packed
     tools: Packed
     kept: int
     """How many messages at the start are the same as in this agent's previous call."""
     messages: tuple[Packed, ...]
-    pieces: tuple[str, ...]
+    pieces: tuple[Piece, ...]
     cycle: str | UnsetType | None = UNSET
     settings: str | UnsetType = UNSET
     """A digest of the model's settings, such as its temperature."""
 
 
 class Text(VisitEvent, frozen=True):
-    agent: str
+    agent: Name
     text: str
 
 
 class ModelFinished(VisitEvent, frozen=True):
-    agent: str
+    agent: Name
     stop_reason: str
     usage: Usage = field(default_factory=Usage)
     reply: Packed = ()
-    pieces: tuple[str, ...] = ()
+    pieces: tuple[Piece, ...] = ()
     reused: bool | UnsetType = UNSET
 
 
 class Retrying(VisitEvent, frozen=True):
     """The agent's last model call will be made again. The text that it streamed is void."""
 
-    agent: str
+    agent: Name
     cause: str
     seconds: Real = 0.0
 
 
 class ToolStarted(VisitEvent, frozen=True):
-    agent: str
-    tool: str
+    agent: Name
+    tool: Name
     input: Any
-    tool_use_id: str = ""
+    tool_use_id: Name = ""
     direct: bool | UnsetType = UNSET
     """The program's own code made this call, as in `agent.tool.pay()`, and no model did."""
     by_rule: bool | UnsetType = UNSET
@@ -219,10 +243,10 @@ class ToolStarted(VisitEvent, frozen=True):
 
 
 class ToolFinished(VisitEvent, frozen=True):
-    agent: str
-    tool: str
+    agent: Name
+    tool: Name
     result: str
-    tool_use_id: str = ""
+    tool_use_id: Name = ""
     ok: bool = True
     sources: tuple[int, ...] = ()
     traceback: str | UnsetType = UNSET
@@ -239,7 +263,7 @@ class Evidence(Event, frozen=True):
     url: str | None
     published: str | None
     passage: str
-    agent: str | None = None
+    agent: Name | None = None
     """Who found it. None for a source carried over from an earlier question."""
 
 
@@ -249,13 +273,13 @@ class EvidenceExtended(Event, frozen=True):
 
 
 class Handoff(VisitEvent, frozen=True):
-    source: str
-    target: str
+    source: Name
+    target: Name
     message: str
     context: dict[str, Any] = field(default_factory=dict)
     made_by: Literal["model", "rule", "user"] = "model"
     cycle: str | None = None
-    tool_use_id: str | None = None
+    tool_use_id: Name | None = None
     kind: Literal["swarm", "edge", "call", "return"] = "swarm"
     also_shared: dict[str, Any] = field(default_factory=dict)
     """What else the sender's turn left in a swarm's shared context."""
@@ -267,7 +291,7 @@ class Handoff(VisitEvent, frozen=True):
 
 class Paused(Event, frozen=True):
     handoff: Handoff
-    targets: tuple[str, ...]
+    targets: tuple[Name, ...]
 
 
 class Resumed(Event, frozen=True):
@@ -277,7 +301,7 @@ class Resumed(Event, frozen=True):
 class Review(VisitEvent, frozen=True):
     score: Whole
     gaps: tuple[str, ...]
-    agent: str = ""
+    agent: Name = ""
     threshold: Whole = 70
     passed: bool = False
 
@@ -287,10 +311,22 @@ class Review(VisitEvent, frozen=True):
         return {"score": self.score, "gaps": list(self.gaps)}
 
 
+class FindingKind(StrEnum):
+    NOT_FORWARDED = auto()
+    OVERWRITTEN_KEY = auto()
+    SUPERSEDED_HANDOFF = auto()
+    UNKNOWN_TARGET = auto()
+    NO_PROGRESS = auto()
+    UNVERIFIED_CITATION = auto()
+    UNSUPPORTED_FIGURE = auto()
+    SOURCE_UNAVAILABLE = auto()
+
+
 class Finding(Event, frozen=True):
     kind: str
+    """A FindingKind, or a kind that a later version knows."""
     detail: str
-    agent: str | None = None
+    agent: Name | None = None
     handoff: int | None = None
     """The handoff that it points at, counted from 1."""
     evidence: tuple[str, ...] = ()
@@ -322,3 +358,17 @@ class RunFinished(Event, frozen=True):
 
 _KINDS = {*Event.__subclasses__(), *VisitEvent.__subclasses__()} - {VisitEvent}
 EVENT_TYPES: dict[str, type[Event]] = dict(sorted((_snake_case(kind.__name__), kind) for kind in _KINDS))
+
+
+@cache
+def redaction_of(kind: type[Struct]) -> dict[str, Redaction | None]:
+    """How each field is redacted. None means as text."""
+    return {each.name: _redaction_in(each.type) for each in structs.fields(kind)}
+
+
+def _redaction_in(annotation: Any) -> Redaction | None:
+    if isinstance(annotation, Redaction):
+        return annotation
+    if get_origin(annotation) is Literal:
+        return Redaction.NEVER
+    return next(filter(None, map(_redaction_in, get_args(annotation))), None)

@@ -11,6 +11,7 @@ _HEADLINES = {
     "failed": "headline_failed",
     "cancelled": "headline_cancelled",
     "interrupted": "headline_interrupted",
+    "damaged": "headline_damaged",
     "running": "headline_running",
 }
 

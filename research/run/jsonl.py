@@ -3,18 +3,17 @@
 import json
 import re
 from collections.abc import Callable
+from functools import cache
 from typing import Any
 
 import msgspec
 
 from research.probe.plain import encodable, plain_data
-from research.run.events import EVENT_TYPES, Event
+from research.run.events import EVENT_TYPES, Event, Packed
 
 # JSON leaves these raw, but a terminal acts on them or a reader takes them for the end of a line.
 _UNSAFE = re.compile("[\x7f-\x9f\u2028-\u202e\u2066-\u2069]")
 _TEXTLESS = {int, bool, type(None), msgspec.UnsetType}
-# Fields that hold only the numbers of pieces, and may hold thousands.
-PACKED = {"system", "messages", "reply"}
 
 
 def to_line(event: Event) -> str:
@@ -43,6 +42,14 @@ def scrubbed(value: Any, each_text: Callable[[str], str] = encodable) -> Any:
     if not isinstance(value, msgspec.Struct):
         return plain_data(value, each_text)
     fields = msgspec.structs.asdict(value)
-    for name in fields.keys() - PACKED:
+    for name in _fields_with_text(type(value)):
         fields[name] = scrubbed(fields[name], each_text)
     return type(value)(**fields)
+
+
+@cache
+def _fields_with_text(kind: type[msgspec.Struct]) -> list[str]:
+    """Packed fields are left out, since they hold only numbers, and may hold thousands."""
+    return [
+        each.name for each in msgspec.structs.fields(kind) if each.type not in (Packed, tuple[Packed, ...])
+    ]

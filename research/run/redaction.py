@@ -1,31 +1,25 @@
 """Takes the secrets out of a run's events, as they leave the engine and as they are read from a file.
 
-Models and rules get them whole.
+Models and rules still get the secrets, since they read the run from before it is redacted.
 """
 
 from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 from itertools import count
-from typing import Any, Literal, get_args, get_origin
+from typing import Any
 
 import msgspec
 from msgspec import Struct, structs
 
 from research.run import events as ev
-from research.run.jsonl import PACKED
 from research.run.pieces import Packer, fits, unpack
 from research.text import secrets
 from research.text.personal import keys_in
 
-# We make these ids from the time. A password that happens to be a date must not part a run from its file.
-_OWN_IDS = {"run_id", "follows", "recording", "reuses"}
-# Events are tied together by these, so each must read the same throughout a run, and unlike every other.
-_NAMES = {"agent", "name", "source", "target", "targets", "edges", "orchestrator", "tool", "tool_use_id"}
-
 
 class Redactor:
-    """Every string of an event is redacted, but for `_OWN_IDS` and fields whose type lists their values."""
+    """Every string of an event is redacted, unless its field is marked with an `events.Redaction`."""
 
     def __init__(self, shared: dict[str, str]) -> None:
         self.changed = False
@@ -78,10 +72,12 @@ class Redactor:
         if isinstance(value, tuple):
             return tuple([self._redacted(item, is_name) for item in value])
         if isinstance(value, Struct):
-            fields = _fields_to_redact(type(value))
-            return structs.replace(
-                value, **{f: self._redacted(getattr(value, f), f in _NAMES) for f in fields}
-            )
+            changes = {
+                field: self._redacted(getattr(value, field), how is ev.Redaction.AS_NAME)
+                for field, how in ev.redaction_of(type(value)).items()
+                if how in (None, ev.Redaction.AS_NAME)
+            }
+            return structs.replace(value, **changes)
         return secrets.redact_data(value) if isinstance(value, dict | list) else value
 
     def _name(self, name: str) -> str:
@@ -93,15 +89,6 @@ class Redactor:
                 shown = next(each for each in numbered if each not in taken)
             self._names[name] = shown
         return self._names[name]
-
-
-@cache
-def _fields_to_redact(kind: type[Struct]) -> list[str]:
-    def is_fixed(annotation: Any) -> bool:
-        return any(get_origin(each) is Literal for each in (annotation, *get_args(annotation)))
-
-    others = {*_OWN_IDS, *PACKED, "pieces"}
-    return [each.name for each in structs.fields(kind) if each.name not in others and not is_fixed(each.type)]
 
 
 def redacted_run(events: list[ev.Event]) -> list[ev.Event]:

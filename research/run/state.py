@@ -104,7 +104,7 @@ class RunState:
 
     def visit_of(self, event: ev.VisitEvent) -> Visit | None:
         if event.visit_id is UNSET:
-            return self.latest.get(getattr(event, "source" if isinstance(event, ev.Handoff) else "agent"))
+            return self.latest.get(event.agent_name)
         return self.visits[event.visit_id - 1] if 1 <= event.visit_id <= len(self.visits) else None
 
     def found_nothing_new(self, reviews: list[ev.Review]) -> bool:
@@ -175,16 +175,13 @@ class RunState:
             self._end_visit(visit, "stopped")
 
     def _start_visit(self, event: ev.AgentStarted) -> None:
-        # Without ids, an agent could make only one visit at a time.
-        if event.visit_id is UNSET and (earlier := self.latest.get(event.agent)):
-            self._end_visit(earlier, "stopped")
         parent_id = event.parent_id or None
         visit = Visit(len(self.visits) + 1, parent_id, event.agent, event.visit, event.seq, event.time)
         self.latest[event.agent] = self._running[visit.id] = visit
         self.visits.append(visit)
         self.activity.append(visit)
         for handoff in (handoff for handoff in self.undelivered if handoff.event.target == event.agent):
-            if event.handoffs is UNSET or handoff.number in event.handoffs:
+            if handoff.number in (event.handoffs or ()):
                 handoff.receiver = visit
                 visit.arrivals.append(handoff)
         self.undelivered = [handoff for handoff in self.undelivered if handoff.receiver is None]
@@ -267,7 +264,7 @@ class RunState:
         self.findings.append(event)
         if handoff := self.handoff_of(event):
             handoff.findings.append(event)
-        elif event.kind == "unknown_target":
+        elif event.kind == ev.FindingKind.UNKNOWN_TARGET:
             self.log.append(event)
 
     def _resume(self, event: ev.Event) -> None:
@@ -285,6 +282,8 @@ class Run:
     path: Path | None = None
     stored: list[ev.Event] | None = None
     """The events as its file has them, before any upgrade. They are redacted too."""
+    damage: str = ""
+    """If its file is damaged, a sentence that says where. The run then holds only what comes before."""
 
     @property
     def started(self) -> ev.RunStarted:

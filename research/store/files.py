@@ -3,7 +3,6 @@
 import json
 import os
 import sys
-from collections.abc import Iterator
 from contextlib import suppress
 from datetime import UTC, datetime
 from pathlib import Path
@@ -15,6 +14,8 @@ from research.run import events as ev
 from research.run.jsonl import from_line, to_line
 from research.run.state import Run
 from research.store.upgrade import upgrade
+from research.text import secrets
+from research.text.display import one_line
 
 if sys.platform != "win32":
     import fcntl
@@ -88,47 +89,49 @@ def read_run(path: Path) -> Run:
             if os.fstat(file.fileno()).st_size > limits.RUN_FILE_BYTES:
                 size = limits.RUN_FILE_BYTES // limits.MEGABYTE
                 raise UsageError(f"{path} is larger than the limit of {size} MB for a run file.")
-            events = _mended(list(_events_in(file, path)))
-            if not events:
-                raise _not_a_run(path)
-            status = events[-1].status if isinstance(events[-1], ev.RunFinished) else unfinished_status(file)
-            stored = redacted_run(events)
-            return Run(upgrade(stored), status, path, stored)
+            events, damage = _events_in(file, path)
+            last = events[-1]
+            if damage:
+                status = "damaged"
+            else:
+                status = last.status if isinstance(last, ev.RunFinished) else unfinished_status(file)
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
+    stored = redacted_run(events)
+    events = upgrade(stored)
+    if damage:
+        # The reason may quote the line.
+        damage = secrets.redact(f"{damage} Only the steps before it are shown.")
+        events.append(ev.Notice(damage, warning=True, seq=last.seq + 1, time=last.time))
+    return Run(events, status, path, stored, damage)
 
 
-def _mended(lines: list[ev.Event | None]) -> list[ev.Event]:
-    """A line that was deleted shows as events that are numbered beyond their places."""
-    events = [event for event in lines if event]
-    ahead = [event.seq - place for place, event in enumerate(lines, 1) if event]
-    if not events or ahead[0] or not ahead[-1] or ahead != sorted(ahead):
-        return events
-    from research.store.gaps import around_gap
+def _events_in(file: BinaryIO, path: Path) -> tuple[list[ev.Event], str]:
+    """The events up to the first damage, and what that damage is, if there is any.
 
-    return around_gap(events, ahead.count(0))
-
-
-def _events_in(file: BinaryIO, path: Path) -> Iterator[ev.Event | None]:
-    """None for each event of a type that this version does not know."""
-    lines = enumerate(iter(lambda: file.readline(limits.RUN_FILE_BYTES), b""), 1)
-    filled = ((number, line) for number, line in lines if not line.isspace())
-    if first := next(filled, None):
-        yield _opening(first[1], path)
-    for number, line in filled:
+    Visits, handoffs and pieces of text are numbered by their place in the file. After a lost line, those
+    numbers could lead to another agent's work, or to text that no model was given.
+    """
+    numbered = enumerate(iter(lambda: file.readline(limits.RUN_FILE_BYTES), b""), 1)
+    lines = ((number, line) for number, line in numbered if not line.isspace())
+    events: list[ev.Event] = [_opening(next(lines, (0, b""))[1], path)]
+    for place, (number, line) in enumerate(lines, events[0].seq + 1):
         try:
             event = from_line(line)
         except ValueError as error:
-            if not line.endswith((b"}\n", b"}\r\n")) and next(filled, None) is None:
-                return  # The writer died in the middle of its last line.
-            raise UsageError(
-                f"{path} is damaged at line {number} ({error}). Delete that line to open the rest."
-            ) from error
+            if not line.endswith((b"}\n", b"}\r\n")) and next(lines, None) is None:
+                break  # The writer died in the middle of its last line.
+            return events, f"Line {number} of this run's file is damaged ({one_line(str(error))})."
+        if event is None:
+            continue  # A later version wrote a type of event that this one does not know.
         if isinstance(event, ev.RunStarted):
-            return  # Another run's, in files that were joined.
-        yield event
+            break  # Another run's, in files that were joined.
+        if event.seq > place:
+            return events, f"A line is missing from this run's file before line {number}."
+        events.append(event)
         if isinstance(event, ev.RunFinished):
-            return
+            break
+    return events, ""
 
 
 def _opening(line: bytes, path: Path) -> ev.RunStarted:

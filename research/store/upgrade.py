@@ -1,4 +1,11 @@
-"""Brings the events of a run that an earlier release stored up to date. The file is left as it is."""
+"""Brings the events of a run that an earlier release stored up to date. The file is left as it is.
+
+This is the only place that knows how older runs differ. Each step leaves a current run unchanged, and
+works event by event, since a fork holds copies of the events of a parent that may be older than itself.
+"""
+
+from collections import defaultdict
+from collections.abc import Iterable, Iterator
 
 from msgspec import UNSET, structs
 
@@ -11,7 +18,7 @@ def upgrade(events: list[ev.Event]) -> list[ev.Event]:
     assert isinstance(started, ev.RunStarted)
     if not started.origin and started.shape.from_team_file:
         others = [_with_fields_for_wording(event) for event in others]
-    return [_with_origin(started), *others]
+    return [_with_origin(started), *_with_visit_ids(others)]
 
 
 def _with_origin(started: ev.RunStarted) -> ev.RunStarted:
@@ -38,3 +45,35 @@ def _with_fields_for_wording(event: ev.Event) -> ev.Event:
             reasons = (before.strip(), label("questions_left_open", numbers=numbers), after.strip())
             return structs.replace(event, reasons=tuple(reason for reason in reasons if reason))
     return event
+
+
+def _with_visit_ids(events: Iterable[ev.Event]) -> Iterator[ev.Event]:
+    """Visits once had no ids. An agent made one at a time, and each took all the handoffs waiting for it."""
+    visits = handoffs = 0
+    latest: dict[str, int] = {}
+    unfinished: dict[str, ev.AgentStarted] = {}
+    waiting: dict[str, list[int]] = defaultdict(list)
+    for event in events:
+        if isinstance(event, ev.AgentStarted):
+            visits += 1
+            if event.visit_id is UNSET:
+                if earlier := unfinished.get(event.agent):
+                    yield _stopped(earlier, event)
+                arrived = tuple(waiting.pop(event.agent, ()))
+                event = structs.replace(event, visit_id=visits, parent_id=None, handoffs=arrived)
+                unfinished[event.agent] = event
+            latest[event.agent] = visits
+        elif isinstance(event, ev.VisitEvent) and event.visit_id is UNSET and event.agent_name in latest:
+            event = structs.replace(event, visit_id=latest[event.agent_name])
+        if isinstance(event, ev.AgentFinished):
+            unfinished.pop(event.agent, None)
+        elif isinstance(event, ev.Handoff):
+            handoffs += 1
+            waiting[event.target].append(handoffs)
+        yield event
+
+
+def _stopped(visit: ev.AgentStarted, cause: ev.Event) -> ev.AgentFinished:
+    return ev.AgentFinished(
+        visit.agent, visit.visit, "stopped", visit_id=visit.visit_id, seq=cause.seq, time=cause.time
+    )

@@ -9,13 +9,12 @@ from hypothesis import given, settings
 from strands import tool
 from strands.multiagent import Swarm
 
+from research.analysis.findings.checks import AllChecks
 from research.analysis.findings.forwarding import sender_had
-from research.analysis.findings.handoffs import HandoffChecks
 from research.answers.export import FORMATS
 from research.config import limits, paths
 from research.config.errors import UsageError
 from research.run import events as ev
-from research.run.records import ModelCall
 from research.run.state import RunState
 from research.store import files
 from research.store.files import read_run
@@ -160,17 +159,6 @@ def test_the_stored_runs_of_format_1_still_open_and_hold_every_type_of_event():
     assert route(own) == [("lead", "writer"), ("writer", "editor"), ("editor", "lead")]
 
 
-def test_findings_depend_on_the_events_alone():
-    run, state, found = read_run(OWN_TEAM), RunState(), []
-    checks = HandoffChecks(state)
-    for event in run.events:
-        state.apply(event)
-        found += checks(event)
-
-    assert [(f.kind, f.handoff) for f in found] == [("unknown_target", None), ("not_forwarded", 2)]
-    assert [f.evidence for f in found] == [f.evidence for f in of_type(run, ev.Finding)]
-
-
 @pytest.mark.parametrize(
     "resave",
     [
@@ -225,39 +213,27 @@ def test_what_is_not_a_run_of_ours_is_named_as_such(read, data, message):
     ],
 )
 def test_a_damaged_line_is_named(read, line):
-    with pytest.raises(UsageError, match=r"damaged at line 2 .*Delete that line"):
-        read(WHOLE.read_bytes().replace(b"\n", b"\n" + line + b"\n", 1))
+    run = read(WHOLE.read_bytes().replace(b"\n", b"\n" + line + b"\n", 1))
 
-
-def exchanges(run):
-    state = run.state()
-    calls = ((visit, step) for visit in state.visits for step in visit.steps if isinstance(step, ModelCall))
-    return {
-        call.started.seq: (visit.seq, state.request(call), call.finished and state.reply(call))
-        for visit, call in calls
-        if call.started
-    }
+    assert run.status == "damaged"
+    assert run.damage.startswith("Line 2 of this run's file is damaged")
 
 
 @pytest.mark.parametrize("path", [WHOLE, OWN_TEAM])
-def test_deleting_any_damaged_line_opens_the_rest_and_shows_nothing_false(read, path):
+@pytest.mark.parametrize("harm", [lambda line: line[:20] + b"\n", lambda line: b""], ids=["cut", "deleted"])
+def test_a_damaged_file_opens_up_to_the_damage_and_says_so(read, path, harm):
     lines, whole = path.read_bytes().splitlines(keepends=True), read_run(path)
-    true = exchanges(whole)
     for at in range(1, len(lines) - 1):
-        with pytest.raises(UsageError, match=rf"line {at + 1} .*Delete that line"):
-            read(b"".join([*lines[:at], lines[at][:20] + b"\n", *lines[at + 1 :]]))
-        run = read(b"".join(lines[:at] + lines[at + 1 :]))
+        run = read(b"".join([*lines[:at], harm(lines[at]), *lines[at + 1 :]]))
 
-        for seq, (visit, request, reply) in exchanges(run).items():
-            assert (visit, request) == true[seq][:2] and reply in (None, true[seq][2])
-        assert "missing here" in run.events[at].text and run.events[-1] == whole.events[-1]
-        assert len(run.events) == len(lines) or not isinstance(whole.events[at], ev.Text | ev.Evidence)
-        assert read(FORMATS["jsonl"][1](run).encode()).events == run.events
+        *steps, notice = run.events
+        assert (run.status, steps) == ("damaged", whole.events[:at])
+        assert notice.warning and f"line {at + 1}" in notice.text.lower()
+        assert "**Damaged.**" in FORMATS["md"][1](run)
 
 
 def test_a_whole_last_line_that_is_damaged_is_not_taken_for_a_torn_one(read):
-    with pytest.raises(UsageError, match="damaged at line"):
-        read(WHOLE.read_bytes().removesuffix(b"}\n") + b",}\n")
+    assert read(WHOLE.read_bytes().removesuffix(b"}\n") + b",}\n").status == "damaged"
 
 
 async def test_a_tool_result_over_the_limit_reaches_their_model_whole_and_is_cut_in_its_event():
@@ -294,17 +270,17 @@ def test_a_small_file_cannot_unpack_into_a_huge_request():
 def test_hostile_events_in_any_order_crash_nothing_and_show_as_text(events):
     path = paths.runs_folder() / "hostile.jsonl"
     path.parent.mkdir(exist_ok=True)
-    path.write_text("".join(f"{json.dumps(event)}\n" for event in events))
+    path.write_text("".join(f"{json.dumps(event | {'seq': 0})}\n" for event in events))
 
     run, state = read_run(path), RunState()
-    checks = HandoffChecks(state)
+    checks = AllChecks(state)
     for event in run.events:
         state.apply(event)
         checks(event)
         progress(event)
     for handoff in state.handoffs:
         sender_had(state, handoff)
-    assert len(run.events) == len(events) and state.seconds(state.now) >= 0
+    assert len(run.stored) == len(events) and state.seconds(state.now) >= 0
     shown = {name: export(run) for name, (_, export) in FORMATS.items()}
     assert acts_on_a_terminal("".join([*shown.values(), *map(run_line, summaries())])) == []
     path.write_text(shown["jsonl"], encoding="utf-8")

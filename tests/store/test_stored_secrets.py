@@ -7,9 +7,10 @@ from pathlib import Path
 import pytest
 from click.testing import CliRunner
 
-from research.analysis.findings.handoffs import HandoffChecks
+from research.analysis.findings.checks import AllChecks
 from research.answers.export import FORMATS
 from research.config import paths
+from research.config.errors import UsageError
 from research.observe.stored_replies import StoredAnswers
 from research.run import events as ev
 from research.run.controls import Edit
@@ -21,7 +22,7 @@ from research.run.redaction import Redactor
 from research.store.files import Recorder, read_run
 from research.text import secrets
 from tests.support.keys import KEYS, keys
-from tui.run_commands import COMMANDS
+from tui.run_commands import COMMANDS, criteria_from
 
 PASSWORD = "Tr0ub4dor-91"
 TEXT = "\n".join([*(f"Found {key}, too." for key in KEYS.values()), f"postgres://app:{PASSWORD}@db"])
@@ -36,14 +37,15 @@ def leaks_in(text):
 
 
 def begun(question="Go.", names=("reader", "writer")):
-    journal = Journal(lambda event: None, Recorder(), HandoffChecks)
+    journal = Journal(lambda event: None, Recorder(), AllChecks)
     shape = ev.TeamShape("swarm", tuple(map(ev.Member, names)))
     journal.open([ev.RunStarted(ev.FORMAT, RUN_ID, question, "app.py:team", shape)])
     return journal
 
 
 def visit(journal, name, given, reply):
-    journal.emit(ev.AgentStarted(name, 1))
+    waiting = tuple(each.number for each in journal.state.undelivered)
+    journal.emit(ev.AgentStarted(name, 1, handoffs=waiting))
     visiting = journal.state.visits[-1]
     journal.model_started(
         visiting, Request("model", None, [], [{"role": "user", "content": [{"text": given}]}])
@@ -109,7 +111,7 @@ def test_a_run_that_was_stored_earlier_is_redacted_as_it_is_read_and_its_file_is
     "arguments",
     [
         *(["export", "last", "--format", form] for form in FORMATS),
-        ["check", "last", "--receives", f"writer={KEYS['github']}"],
+        ["check", "last", "--receives", "writer=Found"],
         ["follow", "last", "Found"],
         ["diff", "last", str(Path(__file__).parents[1] / "fixtures" / "run-format-1.jsonl")],
         ["runs", "found"],
@@ -121,6 +123,13 @@ def test_no_command_prints_a_secret_of_an_earlier_run(stored_earlier, arguments)
     printed = CliRunner().invoke(command, arguments[1:], catch_exceptions=False).output
 
     assert "redacted" in printed and not leaks_in(printed)
+
+
+def test_check_refuses_to_look_for_a_secret_and_does_not_repeat_it():
+    with pytest.raises(UsageError, match="cannot look for a secret") as refusal:
+        criteria_from([f"writer={KEYS['github']}"], [])
+
+    assert not leaks_in(str(refusal.value))
 
 
 def test_a_key_that_was_printed_a_line_at_a_time_is_redacted_in_an_earlier_run(tmp_path):

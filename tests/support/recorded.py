@@ -3,7 +3,7 @@
 from hypothesis import strategies as st
 from msgspec import inspect
 
-from research.analysis.findings.handoffs import HandoffChecks
+from research.analysis.findings.checks import AllChecks
 from research.run import events as ev
 from research.run.journal import Journal
 from research.run.records import Request
@@ -14,14 +14,15 @@ from tests.support.prose import hostile_text
 
 def begin(run_id="20260101-000000-000-aaaa", question="How fast?", record=False, **fields):
     events = []
-    journal = Journal(events.append, Recorder() if record else None, HandoffChecks)
+    journal = Journal(events.append, Recorder() if record else None, AllChecks)
     shape = ev.TeamShape("swarm", (ev.Member("a"), ev.Member("b")))
     journal.emit(ev.RunStarted(ev.FORMAT, run_id, question, "aws", shape, **fields))
     return journal, events
 
 
 def visit(journal, agent, given, said=""):
-    journal.emit(ev.AgentStarted(agent, 1))
+    waiting = tuple(each.number for each in journal.state.undelivered if each.event.target == agent)
+    journal.emit(ev.AgentStarted(agent, 1, len(journal.state.visits) + 1, None, waiting))
     made = journal.state.latest[agent]
     journal.model_started(made, Request("model", None, [{"role": "user", "content": [{"text": given}]}], []))
     journal.text(made, said)

@@ -10,6 +10,7 @@ from research.config.settings import Settings
 from research.engine.session import Session
 from research.run import events as ev
 from research.sources.passages import Health
+from research.store.upgrade import upgrade
 from tests.support.screen import FakeSource
 from tui.app import ResearchApp
 
@@ -80,12 +81,8 @@ def test_screen(snap_compare, monkeypatch, name, size):
         await pilot.pause()
         if SCREENS[name]:
             source = FakeSource(QUESTION, session.team.shape, ("cancel", "pause", "fork"))
-            for seq, event in enumerate(
-                [
-                    ev.RunStarted(1, "id", QUESTION, "aws", session.team.shape, origin="team_file"),
-                    *SCREENS[name],
-                ]
-            ):
+            started = ev.RunStarted(1, "id", QUESTION, "aws", session.team.shape)
+            for seq, event in enumerate(upgrade([started, *SCREENS[name]])):
                 source.append(structs.replace(event, seq=seq + 1, time=seq / 2))
             app.dashboard.player.add(source)
         app.dashboard.draw()

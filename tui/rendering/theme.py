@@ -21,6 +21,7 @@ _STATUS_MARKS = {
     "cancelled": ("■", "muted"),
     "stopped": ("■", "muted"),
     "interrupted": ("↯", "warn"),
+    "damaged": ("↯", "bad"),
     "running": ("●", "active"),
 }
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"

@@ -7,7 +7,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
 
-from research.analysis.findings.handoffs import HandoffChecks
+from research.analysis.findings.checks import AllChecks
 from research.config import limits, paths
 from research.observe.invocations import InvocationRecord
 from research.observe.observation import ObservedRun
@@ -60,7 +60,7 @@ class WatchedRun(ObservedRun):
         """With the question and the team of this call."""
         is_final = self._lead_in is None
         recorder = Recorder() if self._store and is_final else None
-        journal = Journal(lambda event: self.deliver(event), recorder, HandoffChecks)
+        journal = Journal(lambda event: self.deliver(event), recorder, AllChecks)
         super().__init__(journal, self.pauses, self._plan)
         self._time: float = self._first["time"]
         started = ev.RunStarted(

@@ -6,7 +6,7 @@ from contextlib import suppress
 
 import pytest
 
-from research.analysis.findings.handoffs import HandoffChecks
+from research.analysis.findings.checks import AllChecks
 from research.config.settings import Limits
 from research.run import events as ev
 from research.run.journal import Journal
@@ -145,7 +145,7 @@ async def test_work_that_swallows_a_cancel_is_cancelled_again():
             await asyncio.Future()
         await asyncio.Future()
 
-    budget = Budget(Limits(), Journal(lambda _: None, None, HandoffChecks))
+    budget = Budget(Limits(), Journal(lambda _: None, None, AllChecks))
     task = asyncio.create_task(budget.within_run_time(stubborn()))
     await began.wait()
     task.cancel()

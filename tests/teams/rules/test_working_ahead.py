@@ -7,7 +7,7 @@ from dataclasses import replace
 import pytest
 from strands.middleware import InvokeModelStage
 
-from research.analysis.findings.handoffs import HandoffChecks
+from research.analysis.findings.checks import AllChecks
 from research.observe.observation import Observation
 from research.observe.pausing import PauseControl
 from research.observe.reuse_plan import ReusePlan
@@ -253,7 +253,7 @@ async def test_a_team_with_no_orchestrator_gains_the_early_search(harness, tmp_p
 
 @pytest.mark.parametrize(("reply", "tokens"), [(UNREVIEWED, (100, 10)), (OSError("Refused."), (0, 0))])
 async def test_a_draft_that_had_ended_when_it_was_dropped_is_counted_exactly(reply, tokens):
-    journal, ended = Journal(lambda _: None, None, HandoffChecks), asyncio.Event()
+    journal, ended = Journal(lambda _: None, None, AllChecks), asyncio.Event()
 
     async def notice_the_end(context, proceed):
         try:

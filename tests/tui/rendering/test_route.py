@@ -4,6 +4,7 @@ from itertools import pairwise
 
 from research.run import events as ev
 from research.run.state import RunState
+from research.store.upgrade import upgrade
 from tui.rendering import inspection, wording
 from tui.rendering.route import route
 
@@ -16,7 +17,7 @@ def through(*names, score=85):
         events += [ev.AgentStarted(name, number)]
         events += [ev.Review(score, (), name, passed=score >= 70)] if name == "Review" else []
         events += [ev.AgentFinished(name, number)]
-    return RunState.of(events)
+    return RunState.of(upgrade([ev.RunStarted(1, "id", "Why?", "aws"), *events]))
 
 
 def test_a_route_gives_up_counts_then_agents_but_never_a_score():

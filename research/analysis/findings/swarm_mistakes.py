@@ -1,0 +1,94 @@
+"""Three ways in which a Strands Swarm silently drops what an agent asked it to do."""
+
+from collections.abc import Iterator
+from typing import Any
+
+from research.analysis.findings import advice
+from research.analysis.findings.base import Check
+from research.run import events as ev
+from research.run.records import HandoffRecord
+from research.run.state import RunState
+from research.text.display import as_json, one_line
+
+
+class SupersededHandoff(Check):
+    """An agent handed off twice in one visit, and the Swarm ran only the last."""
+
+    kind = ev.FindingKind.SUPERSEDED_HANDOFF
+
+    def after(self, event: ev.Event) -> Iterator[ev.Finding]:
+        handoff = _made_by_a_swarm(self.state, event)
+        if not (handoff and handoff.sender):
+            return
+        sender = handoff.event.source
+        for call in handoff.sender.tools:
+            if call.is_handoff and call.succeeded and call.started.tool_use_id != handoff.event.tool_use_id:
+                dropped = call.arguments.get("agent_name")
+                detail = f"{sender} also handed off to {dropped} in this turn. That handoff never ran."
+                message = str(call.arguments.get("message", ""))
+                yield self.finding_at(handoff, detail, [message], advice.for_superseded_handoff(sender))
+
+
+class OverwrittenKey(Check):
+    """An agent wrote a key of the shared context again, and the new value does not include the old one."""
+
+    kind = ev.FindingKind.OVERWRITTEN_KEY
+
+    def __init__(self, state: RunState) -> None:
+        super().__init__(state)
+        self._shared: dict[str, dict[str, Any]] = {}
+        """The Swarm's shared context, by agent and key."""
+
+    def after(self, event: ev.Event) -> Iterator[ev.Finding]:
+        if isinstance(event, ev.SwarmStarted):
+            self._shared = {agent: dict(keys) for agent, keys in event.shared.items()}
+        elif handoff := _made_by_a_swarm(self.state, event):
+            sender = handoff.event.source
+            shared = self._shared.setdefault(sender, {})
+            for key, new in {**handoff.event.also_shared, **handoff.event.context}.items():
+                old = shared.get(key, new)
+                shared[key] = new
+                if not _includes(new, old):
+                    detail = f"{sender} wrote the context key {key!r} again. Its earlier value is gone."
+                    values = [f"was: {as_json(old)}", f"now: {as_json(new)}"]
+                    yield self.finding_at(handoff, detail, values, advice.for_overwritten_key(sender))
+
+
+class UnknownTarget(Check):
+    """An agent tried to hand off to a name that the Swarm does not have."""
+
+    kind = ev.FindingKind.UNKNOWN_TARGET
+
+    def after(self, event: ev.Event) -> Iterator[ev.Finding]:
+        if not (isinstance(event, ev.ToolFinished) and event.tool == ev.HANDOFF_TOOL and not event.ok):
+            return
+        state = self.state
+        calls = reversed(visit.tools) if (visit := state.visit_of(event)) else ()
+        given = next((call.arguments for call in calls if call.finished is event), {})
+        name = given.get("agent_name")
+        # An agent of the outer team is unknown to a nested swarm too. Only Strands' reply says so.
+        if name is not None and (name not in state.shape.names or "not found in swarm" in event.result):
+            agents = ", ".join(each for each in state.shape.names if each != name)
+            detail = (
+                f"{event.agent} tried to hand off to {one_line(str(name), 80)!r}. The agents are: {agents}."
+            )
+            evidence = one_line(str(given.get("message", ""))), one_line(event.result)
+            mend = advice.for_unknown_target(state, event.agent)
+            yield ev.Finding(self.kind, detail, event.agent, evidence=evidence, advice=mend)
+
+
+def _made_by_a_swarm(state: RunState, event: ev.Event) -> HandoffRecord | None:
+    """A team file's handoffs do not count, since its rules run every one and keep every context."""
+    if isinstance(event, ev.Handoff) and event.kind == "swarm" and state.origin != "team_file":
+        return state.handoffs[-1]
+    return None
+
+
+def _includes(new: Any, old: Any) -> bool:
+    if isinstance(new, str) and isinstance(old, str):
+        return old in new
+    if isinstance(new, list) and isinstance(old, list):
+        return new[: len(old)] == old
+    if isinstance(new, dict) and isinstance(old, dict):
+        return all(key in new and _includes(new[key], value) for key, value in old.items())
+    return bool(new == old)

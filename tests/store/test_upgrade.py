@@ -1,0 +1,55 @@
+"""Runs that earlier releases stored, brought up to date as they are read."""
+
+import pytest
+from hypothesis import given, settings
+from msgspec import UNSET, convert, structs
+
+from research.run import events as ev
+from research.run.state import RunState
+from research.store.files import read_run
+from research.store.upgrade import upgrade
+from tests.support.recorded import hostile_runs
+from tests.support.scripted import ROOT
+
+FIXTURES = ROOT / "tests" / "fixtures"
+STARTED = ev.RunStarted(1, "id", "Why?", "app.py:team")
+
+
+@pytest.mark.parametrize(
+    ("name", "origin"),
+    [
+        ("run-format-1", "team_file"),
+        ("run-format-1-own-team", "python_team"),
+        ("run-format-1-reused", "python_team"),
+    ],
+)
+def test_an_older_run_gets_its_origin_and_every_step_its_visit(name, origin):
+    run = read_run(FIXTURES / f"{name}.jsonl")
+
+    assert run.stored[0].origin is UNSET and run.started.origin == origin
+    assert all(event.visit_id for event in run.events if isinstance(event, ev.VisitEvent | ev.AgentStarted))
+    assert all(handoff.receiver.agent == handoff.event.target for handoff in run.state().handoffs)
+
+
+def test_an_older_run_with_a_command_was_watched():
+    [started] = upgrade([structs.replace(STARTED, command=("python", "app.py"))])
+
+    assert started.origin == "watched"
+
+
+def test_a_visit_with_no_id_ends_the_agents_last_one_and_takes_the_handoffs_that_wait():
+    steps = [ev.AgentStarted("a", 1), ev.Handoff("a", "b", "Go."), ev.Handoff("a", "a", "Again.")]
+
+    state = RunState.of(upgrade([STARTED, *steps, ev.AgentStarted("a", 2), ev.Text("a", "Done.")]))
+
+    first, second = state.visits
+    assert (first.outcome, first.prose, second.outcome, second.prose) == ("stopped", "", "running", "Done.")
+    assert [each.number for each in second.arrivals] == [2]
+
+
+@settings(max_examples=40)
+@given(hostile_runs)
+def test_a_second_upgrade_changes_nothing(objects):
+    once = upgrade([convert(each, ev.EVENT_TYPES[each["type"]]) for each in objects])
+
+    assert upgrade(once) == once
