@@ -19,7 +19,7 @@ QUESTIONS, LEAST_CITED = 10, 8
 
 
 async def main(model):
-    every, statuses, cited = load("held-out"), Counter(), 0
+    every, statuses, cited = load("short-held-out"), Counter(), 0
     with closing(Session(Settings(provider="ollama", model=model, offline=True))) as session:
         for question in every[:: len(every) // QUESTIONS]:
             began = time.monotonic()

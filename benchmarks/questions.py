@@ -1,7 +1,8 @@
 """Asks questions through the whole no-account pipeline: python -m benchmarks.questions [SET…] [--misses]
 
 An answer is good when it holds one of the question's facts, word for word. Exits 1 when a target is missed.
-The held-out sets are never read while tuning. All the facts are model-labelled.
+Each kind of question has one set for tuning, and one held-out set that is never read while tuning. A question
+from a public post was reworded by a model, and `source_url` credits the post. All facts are model-labelled.
 """
 
 import argparse
@@ -30,17 +31,12 @@ from research.text.labels import catalogue
 FOLDER = Path(__file__).with_suffix("")
 # The least share of good answers. Only the held-out sets were never tuned on.
 TARGETS = {
-    "first": 0.75,
-    "development": 0.65,
-    "held-out": 0.65,
-    "off-topic-development": 0.8,
-    "off-topic-held-out": 0.8,
-    "real": 0.6,
-    "posts-development": 0.6,
-    "posts-second": 0.6,
-    "posts-third": 0.6,
-    "posts-fourth": 0.6,
+    "short-tuning": 0.65,
+    "short-held-out": 0.65,
+    "posts-tuning": 0.6,
     "posts-held-out": 0.6,
+    "off-topic-tuning": 0.8,
+    "off-topic-held-out": 0.8,
 }
 GOOD_OF_COMPLETED = 0.75
 MEDIAN_CHARACTERS = 2_500
@@ -52,9 +48,9 @@ class Question:
     service: str = ""
     operations: tuple[str, ...] = ()
     facts: tuple[str, ...] = ()
-    """Any one of them answers it. With none, the reference cannot."""
+    """An answer that holds any one of them is good. It is empty if the reference cannot answer."""
     kind: str = ""
-    """Only of a question from a public post."""
+    """What the post asks for, such as "how-to". It is empty unless the question comes from a post."""
 
     @property
     def is_off_topic(self) -> bool:
@@ -110,10 +106,6 @@ def load(name: str) -> list[Question]:
     ]
 
 
-def sets() -> list[str]:
-    return [name for name in TARGETS if (FOLDER / f"{name}.jsonl").exists()]
-
-
 async def ask(session: Session, question: str) -> RunFinished:
     *_, last = [event async for event in session.ask(question)]
     assert isinstance(last, RunFinished)
@@ -147,7 +139,7 @@ def _share(part: int, whole: int) -> str:
 
 
 def reference_as_a_server(folder: Path) -> str:
-    """An MCP file. The rules cannot tell this server from one that sends their searches on."""
+    """Writes an MCP file that runs the reference as a server, so that it gets only what any server would."""
     home = {name: value for name, value in os.environ.items() if name == "RESEARCH_TUI_HOME"}
     entry = {"command": sys.executable, "args": ["-m", "research.sources.reference"], "env": home}
     (path := folder / "mcp.json").write_text(json.dumps({"mcpServers": {"reference": entry}}))
@@ -156,18 +148,18 @@ def reference_as_a_server(folder: Path) -> str:
 
 async def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("sets", nargs="*", metavar="SET", help=f"any of {', '.join(sets())}; all by default")
+    parser.add_argument("sets", nargs="*", metavar="SET", help=f"any of {', '.join(TARGETS)}; all by default")
     parser.add_argument("--misses", action="store_true", help="list the questions that were missed")
     parser.add_argument("--as-server", action="store_true", help="search with only what a server is sent")
     arguments = parser.parse_args()
-    if unknown := set(arguments.sets) - set(sets()):
+    if unknown := set(arguments.sets) - set(TARGETS):
         parser.error(f"no set is named {', '.join(unknown)}")
     print("| Set | Good, of answerable | Good, of `completed` | `completed`, of good | Median characters |")
     print("|---|---|---|---|---|")
     with tempfile.TemporaryDirectory() as folder:
         servers = reference_as_a_server(Path(folder)) if arguments.as_server else None
         with closing(Session(Settings(offline=True, record=False, mcp_config=servers))) as session:
-            met = [await measure(session, name, arguments.misses) for name in arguments.sets or sets()]
+            met = [await measure(session, name, arguments.misses) for name in arguments.sets or TARGETS]
     return 0 if all(met) else 1
 
 
