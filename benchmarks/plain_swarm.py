@@ -14,7 +14,7 @@ from strands.tools.mcp import MCPClient
 from research.config.settings import Settings
 from research.models.providers import Models
 from research.sources.feeds.fetching import Feed
-from research.sources.feeds.tool import search_tool
+from research.sources.feeds.tools import search_tool
 from research.teams.loading import load_team
 
 RETYPE = (

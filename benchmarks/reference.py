@@ -18,15 +18,14 @@ from collections.abc import Sequence
 from contextlib import closing
 from operator import mul
 
-from benchmarks.questions import load, sets
+from benchmarks.questions import TARGETS, load
 from research.answers.extractive.kinds import kind_of
 from research.config.limits import MEGABYTE
 from research.sources.full_text import quoted
-from research.sources.reference.confidence import signs
-from research.sources.reference.index import ReferenceIndex
 from research.sources.reference.index_cache import BOTOCORE_VERSION, ensure_index, index_file, open_index
 from research.sources.reference.query import read_query
-from research.sources.reference.ranking import Ranking
+from research.sources.reference.ranking import Ranking, signs
+from research.sources.reference.search import ReferenceIndex
 from research.sources.reference.store import Store
 from research.sources.reference.weights import CONFIDENCE, WEIGHTS, Features
 
@@ -34,10 +33,8 @@ BUILD_SECONDS = 20
 BUILD_MEGABYTES = 200
 SEARCH_MILLISECONDS = 100
 # How much a question of each set counts. Those from posts are the most like what people ask.
-TUNING_SETS = {"first": 0.5, "development": 0.5} | dict.fromkeys(
-    ("real", "posts-development", "posts-second", "posts-third", "posts-fourth"), 1.0
-)
-# Where the tuning questions are too few to show what a feature is worth.
+TUNING_SETS = {"short-tuning": 0.5, "posts-tuning": 1.0}
+# The weights that fitting is pulled towards, for features that too few tuning questions have.
 PRIORS = {"operation_named": 1.5, "has_operation": 1.5, "identifies": -1, "lacks_figure": -1}
 FITTING_STEPS = 200
 PULL = 0.4
@@ -52,7 +49,7 @@ def measure() -> bool:
     disk = index_file().stat().st_size / MEGABYTE
     searches = []
     with closing(ReferenceIndex(index_file())) as index:
-        for question in (question for name in sets() for question in load(name)):
+        for question in (question for name in TARGETS for question in load(name)):
             started = time.process_time()
             index.search(question.question, 5)
             searches.append(1000 * (time.process_time() - started))
@@ -71,7 +68,7 @@ def measure() -> bool:
 def held_out_facts_found() -> tuple[int, int]:
     ours = plain = 0
     with closing(ReferenceIndex(index_file())) as index, closing(open_index(index_file())) as database:
-        for question in load("held-out"):
+        for question in load("short-held-out"):
             found = "\n".join(hit.context for hit in index.search(question.question, 5).hits)
             ours += question.held_by(found)
             # Both get the same room, since a longer result holds more facts.
@@ -118,7 +115,7 @@ def fit() -> None:
 def softmax_regression(
     names: list[str], choices: Sequence[tuple[float, list[Features], list[bool]]]
 ) -> Features:
-    """By Adam. Makes the right options of each choice the likeliest."""
+    """The weights that make the right options of each choice the likeliest, found by the Adam optimiser."""
     examples = []
     for importance, options, right in choices:
         rows = [[float(option.get(name, 0)) for name in names] for option in options]

@@ -13,10 +13,9 @@ from itertools import pairwise
 
 from research.answers import mail_phrases
 from research.sources.masking import masked
-from research.sources.reference.japanese import in_english
 from research.sources.reference.known_words import KnownWords, is_capitalised, tokens
 from research.sources.reference.query import read_query
-from research.sources.reference.vocabulary import name_key, vocabulary
+from research.sources.reference.vocabulary import in_english, name_key, vocabulary
 from research.text.words import terms
 
 _TYPED_CHARACTERS = 300

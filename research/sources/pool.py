@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from research.config.addresses import is_loopback
 from research.config.settings import Settings
 from research.sources.feeds.fetching import Feed
-from research.sources.mcp.result_formats import requested_urls
+from research.sources.mcp.json_hits import requested_urls
 from research.sources.mcp.schemas import with_accepted_names
 from research.sources.mcp.servers import Server
 from research.sources.mcp.tool_filter import distinct_names

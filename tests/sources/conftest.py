@@ -3,7 +3,7 @@
 import pytest
 
 from research.config.settings import Settings, SourceSettings
-from research.sources.mcp import turns
+from research.sources.mcp import throttling
 from research.sources.mcp.servers import parse_servers
 from research.sources.pool import SourcePool
 from research.text import secrets
@@ -27,8 +27,8 @@ def child(tmp_path):
 async def pool(monkeypatch):
     """Makes pools, each with the `reports` of its health, and closes them."""
     monkeypatch.setattr(secrets, "_known", ())
-    monkeypatch.setattr(turns, "_FIRST_WAIT_SECONDS", 0.02)
-    monkeypatch.setattr(turns, "_throttled", set())
+    monkeypatch.setattr(throttling, "_FIRST_WAIT_SECONDS", 0.02)
+    monkeypatch.setattr(throttling, "_throttled", set())
     made = []
 
     def make(entries=None, feeds=(), offline=False, **sources):

@@ -1,10 +1,11 @@
 """Recognises the kinds of question that an API reference cannot answer."""
 
 import re
+from datetime import date, timedelta
 from functools import cache
 from typing import Literal
 
-from research.sources.reference.cleaning import asking_part, cleaned
+from research.sources.reference.query import asking_part, cleaned
 
 Kind = Literal["news", "price", "comparison", "design"]
 
@@ -80,3 +81,23 @@ def _pattern(cue: str) -> re.Pattern[str]:
     is_english = cue.replace("…", "").isascii()
     pattern = cue.replace("…", r"[^?.。]{0,80}?" + r"\b" * is_english)
     return re.compile(rf"\b(?:{pattern})\b" if is_english else pattern, re.I)
+
+
+_NEWS_WORDS = re.compile(
+    r"\b(new|news|features?|announce\w*|latest|recent(ly)?|lately|updates?|changed|added|roadmap|eta|soon"
+    r"|launch(e[sd])?|release[sd]?|ship(ped)?|today|(this|last) (week|month|year))\b"
+    r"|最新|情報|新機能|新着|発表|アップデート|最近|今週|今月|今年",
+    re.I,
+)
+_USUAL_DAYS = 90
+_DAYS = {r"today|yesterday|week|今日|[今先]週": 14, r"month|[今先]月": 62, r"year|[今去昨]年": 366}
+
+
+def subject_of(question: str) -> str:
+    return _NEWS_WORDS.sub(" ", question)
+
+
+def is_recent(published: str, question: str, today: date) -> bool:
+    """`published` is an ISO date, or only its year and month."""
+    days = next((days for period, days in _DAYS.items() if re.search(period, question, re.I)), _USUAL_DAYS)
+    return published >= (today - timedelta(days)).isoformat()[: len(published)]

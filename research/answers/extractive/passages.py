@@ -7,8 +7,8 @@ from itertools import pairwise
 from markdown_it import MarkdownIt
 from markdown_it.token import Token
 
+from research.sources.chunking import PASSAGE_CHARACTERS, SENTENCE_END, chunks
 from research.sources.prompt_blocks import PromptBlock
-from research.sources.reference.chunking import PASSAGE_CHARACTERS, SENTENCE_END, chunks
 from research.sources.reference.service_models import DEFINITION
 
 _MARKDOWN = MarkdownIt("commonmark", {"html": False}).enable("table")

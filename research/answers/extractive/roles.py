@@ -3,6 +3,7 @@
 import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
+from datetime import date
 from itertools import cycle
 from typing import Any
 
@@ -10,16 +11,105 @@ from strands.types.content import Messages
 from strands.types.tools import ToolSpec
 
 from research.answers.extractive import messages
+from research.answers.extractive.kinds import kind_of
 from research.answers.extractive.questions import Question, in_conversation, questions_of
 from research.answers.extractive.relevance import Assessment, assess
-from research.answers.extractive.searching import search_calls, search_phrase
-from research.answers.extractive.transcript import Transcript, read_transcript
 from research.answers.extractive.writing import gaps, written_answer
 from research.answers.mail import questions_in
 from research.run.events import HANDOFF_TOOL, RESEARCH_TOOL, REVIEW_TOOL
 from research.sources import prompt_blocks
+from research.sources.phrase_search import as_phrase, phrase_arguments, searching
 from research.sources.reference.query import read_query
 from research.text.display import one_line
+
+_TODAY = re.compile(r"\AToday's date: (\d{4}-\d\d-\d\d)$", re.M)
+
+
+@dataclass(frozen=True)
+class ToolOutput:
+    tool: str
+    text: str
+    failed: bool
+
+
+@dataclass(frozen=True)
+class Transcript:
+    prompt: str
+    earlier_questions: tuple[str, ...]
+    results: tuple[ToolOutput, ...]
+    """In the order of their calls."""
+
+    @property
+    def question(self) -> str:
+        return _question_in(self.prompt)
+
+    @property
+    def query(self) -> str:
+        queries = prompt_blocks.read("query", self.prompt)
+        return queries[0].text if queries else self.question
+
+    @property
+    def today(self) -> date:
+        found = _TODAY.search(self.prompt)
+        return date.fromisoformat(found[1]) if found else date.today()
+
+    def called(self, tool: str) -> bool:
+        return any(result.tool == tool for result in self.results)
+
+
+def read_transcript(messages: Messages) -> Transcript:
+    """It starts at the last question. A later message with none, a reminder say, is part of it."""
+    said = ((place, _joined(m["content"])) for place, m in enumerate(messages) if m["role"] == "user")
+    prompts = [(place, text) for place, text in said if text]
+    asked = [(place, text) for place, text in prompts if prompt_blocks.read("question", text)] or prompts
+    start, prompt = asked[-1] if asked else (0, "")
+    blocks = [block for message in messages[start:] for block in message["content"]]
+    tools = {use["toolUseId"]: use["name"] for block in blocks if (use := block.get("toolUse"))}
+    done = {result["toolUseId"]: result for block in blocks if (result := block.get("toolResult"))}
+    results = [
+        ToolOutput(tool, _joined(result["content"], "\n"), result["status"] == "error")
+        for use_id, tool in tools.items()
+        if (result := done.get(use_id))
+    ]
+    return Transcript(prompt, tuple(_question_in(text) for _, text in asked[:-1]), tuple(results))
+
+
+def _joined(blocks: Sequence[Any], separator: str = "\n\n") -> str:
+    return separator.join(block["text"] for block in blocks if "text" in block)
+
+
+def _question_in(text: str) -> str:
+    """The last, because a stopped question leaves two in one message."""
+    questions = prompt_blocks.read("question", text)
+    return questions[-1].text if questions else text
+
+
+def search_phrase(question: str, again: bool) -> str:
+    """First the question as it stands. After a review, its subject in the documentation's words.
+
+    No rewording finds a price in a reference, and a search that finds nothing new ends the run.
+    """
+    if not again or kind_of(question):
+        return as_phrase(question)
+    concepts = read_query(question).concepts
+    names = [concept.own[0] for concept in concepts if concept.services]
+    words = [(*concept.others, concept.own[0])[0] for concept in concepts if not concept.services]
+    return as_phrase(" ".join(dict.fromkeys([*names, *words])) or question)
+
+
+def search_calls(tools: Sequence[ToolSpec], phrases: Sequence[str]) -> list[tuple[str, dict[str, Any]]]:
+    """Each phrase, put to every tool that searches."""
+    schemas = {tool["name"]: tool["inputSchema"]["json"] for tool in tools}
+    chosen = searching([(tool["name"], tool["description"], schemas[tool["name"]]) for tool in tools])
+    return [(name, _arguments(name, schemas[name], phrase)) for name in chosen for phrase in phrases]
+
+
+def _arguments(tool: str, schema: dict[str, Any], phrase: str) -> dict[str, Any]:
+    """The Knowledge server searches its announcements only when it is asked to."""
+    has_news = tool.startswith("aws___") and "topics" in schema.get("properties", {})
+    topics = {"topics": ["current_awareness"]} if has_news and kind_of(phrase) == "news" else {}
+    return phrase_arguments(tool, schema, phrase) | topics
+
 
 _HANDOFF_MESSAGE = re.compile(r"^Handoff Message: (.*?)(?:\n\n|\Z)", re.M | re.S)
 _OPEN_QUESTION = re.compile(r"(?:Question|ご質問) (\d{1,3})[:：]")

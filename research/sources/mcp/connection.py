@@ -3,6 +3,7 @@
 import asyncio
 import logging
 import math
+import re
 from collections.abc import Callable, Coroutine
 from dataclasses import replace
 from typing import Any, TypeVar
@@ -13,18 +14,47 @@ from msgspec import structs
 
 from research.config.settings import SourceSettings
 from research.probe.plain import plain_data
-from research.sources.mcp.failed_calls import asked_wait, is_servers_fault
 from research.sources.mcp.http import SESSION_EXPIRED, remote_server
 from research.sources.mcp.results import FAILED, McpCall, read_result
 from research.sources.mcp.servers import Server
 from research.sources.mcp.session import LenientSession
 from research.sources.mcp.stdio import child_process
+from research.sources.mcp.throttling import PATIENCE, Backoff, Turns
 from research.sources.mcp.tool_filter import offered
-from research.sources.mcp.turns import PATIENCE, Backoff, Turns
-from research.sources.outages import explain
+from research.sources.outages import TOO_LARGE, explain
 from research.sources.passages import Found, Health, HealthState
+from research.sources.phrase_search import searching
 from research.text import secrets
-from research.text.display import one_line
+from research.text.display import as_json, one_line
+
+_LIMITING = re.compile(
+    r"limiting requests|too many requests|rate[ _-]?limit(?:ed|[ _](?:exceeded|reached|hit))|rate exceeded"
+    r"|exceeded (?:\w+ ){0,2}rate limit|throttled|throttlingexception"
+)
+_RETRY_AFTER = re.compile(r"(?:retry|try again)[ _-]?(?:after|in)\W{0,3}(\d{1,6}(?:\.\d+)?) ?(ms|milli|min)?")
+_WRONGLY_ASKED = re.compile(
+    r"validation|\bparam|\bargument|syntax|regex|invalid (?:input|query)|-32602", re.I
+)
+
+
+def asked_wait(found: Found, arguments: dict[str, Any]) -> float | None:
+    """If the server is limiting requests, the seconds that it asks for, or 0."""
+    said = found.remark.lower() if found.failed and not found.outages else ""
+    # An error may repeat the question, which may be about throttling.
+    if all(words in as_json(arguments).lower() for words in _LIMITING.findall(said)):
+        return None
+    named = _RETRY_AFTER.search(said)
+    return float(named[1]) * {None: 1, "min": 60}.get(named[2], 0.001) if named else 0
+
+
+def is_servers_fault(result: object, found: Found, tool: str, tools: list[types.Tool]) -> bool:
+    """A tool that reads a thing by name fails when there is no such thing. A search has no such excuse."""
+    if found.outages or TOO_LARGE in found.remark or _WRONGLY_ASKED.search(found.remark):
+        return False
+    if isinstance(result, BaseException):
+        return not (isinstance(result, MCPError) and result.code == types.INVALID_PARAMS)
+    return tool in searching([(each.name, each.description or "", each.input_schema) for each in tools])
+
 
 log = logging.getLogger(__name__)
 

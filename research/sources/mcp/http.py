@@ -19,7 +19,7 @@ from mcp.types import INTERNAL_ERROR
 from research.config.addresses import is_loopback, shown
 from research.config.settings import SourceSettings
 from research.sources.mcp.servers import Server
-from research.sources.mcp.turns import PATIENCE, Backoff, Turns
+from research.sources.mcp.throttling import PATIENCE, Backoff, Turns
 from research.sources.outages import MESSAGE_BYTES, TOO_LARGE, SourceError, refusal
 from research.sources.transport import ProxyTransport
 

@@ -7,10 +7,15 @@ from typing import TYPE_CHECKING, Any
 
 from research.config import limits
 from research.probe.plain import NESTING, encodable, plain_data
-from research.sources.mcp import result_formats
+from research.sources.mcp import json_hits
 from research.sources.mcp.locations import fields_of, is_file, page_name, path_of, url_of, web_url
-from research.sources.mcp.tabular_hits import tabular_records, zipped_records
-from research.sources.mcp.text_hits import is_lead_in, json_records, text_records
+from research.sources.mcp.text_hits import (
+    is_lead_in,
+    json_records,
+    tabular_records,
+    text_records,
+    zipped_records,
+)
 from research.sources.outages import TOO_LARGE
 from research.sources.passages import Found, Passage
 from research.text.display import as_json, one_line
@@ -48,7 +53,7 @@ class McpCall:
     @property
     def page(self) -> str | None:
         """The one page that the call asked for, if it did."""
-        urls = result_formats.requested_urls(self.arguments)
+        urls = json_hits.requested_urls(self.arguments)
         return urls[0] if len(urls) == 1 else None
 
     @property
@@ -82,8 +87,8 @@ def _read(texts: list[str], structured: str, call: McpCall, is_error: bool, has_
         parser.fail(" ".join(texts) or structured or "The server gave no reason.")
         return parser.found()
     try:
-        values = [result_formats.unwrapped(text) for text in texts]
-        parser.read_all(values, result_formats.unwrapped(structured))
+        values = [json_hits.unwrapped(text) for text in texts]
+        parser.read_all(values, json_hits.unwrapped(structured))
     except RecursionError:
         return Found(remark=f"The result is nested deeper than the limit of {NESTING} levels.", failed=True)
     if has_media:
@@ -120,7 +125,7 @@ class _ResultParser:
 
     def read_all(self, values: list[Any], structured: Any) -> None:
         """Structured content repeats the text, so only the more useful of the two is read."""
-        if not any(values) or any(map(result_formats.text_of, self._hits(structured))):
+        if not any(values) or any(map(json_hits.text_of, self._hits(structured))):
             values = [structured]
         if all(isinstance(value, str) for value in values):
             values = ["\n\n".join(values)]
@@ -140,23 +145,23 @@ class _ResultParser:
                 (self._read_text if isinstance(value, str) else self._read_json)(value)
 
     def _hits(self, value: Any) -> list[dict[str, Any]]:
-        return result_formats.hits_in(value, self.call.is_search)
+        return json_hits.hits_in(value, self.call.is_search)
 
     def _note(self, text: str) -> None:
         self.remarks += filter(None, [one_line(text, _REMARK_CHARACTERS)])
 
     def _read_json(self, value: Any) -> None:
-        value, paging = result_formats.without_paging(value)
+        value, paging = json_hits.without_paging(value)
         if hits := self._hits(value) or (self.call.is_search and self._hits(zipped_records(value))):
             for hit in hits:
                 self._read_hit(hit)
-            if (confidence := result_formats.confidence_of(value)) is not None:
+            if (confidence := json_hits.confidence_of(value)) is not None:
                 self.remarks.append(f"{_CONFIDENCE}{confidence:.0%}.")
-        elif reason := result_formats.error_in(value):
+        elif reason := json_hits.error_in(value):
             self.fail(reason)
         elif self.call.file and isinstance(value, dict) and isinstance(value.get("content"), str):
             self._read_hit(value | {"path": self.call.file})
-        elif not (result_formats.is_empty(value) or self._read_listing(_joined(value))):
+        elif not (json_hits.is_empty(value) or self._read_listing(_joined(value))):
             self._add(self.call.credit, None, _json(value))
         # Whole, since a token that is cut short is of no use.
         self.remarks += [f"There is more: call again with {name}={_json(token)}." for name, token in paging]
@@ -170,9 +175,9 @@ class _ResultParser:
         if note := _NOTE.search(text):
             text = text[: note.start()].strip()
             self._note(note[1] or note[2] or "")
-        if result_formats.says_error(text):
+        if json_hits.says_error(text):
             self.fail(text)
-        elif result_formats.says_nothing_found(text):
+        elif json_hits.says_nothing_found(text):
             self._note(text)
         elif self.call.file and text:
             self._read_hit({"path": self.call.file, "text": text})
@@ -204,29 +209,29 @@ class _ResultParser:
         return True
 
     def _read_hit(self, hit: dict[str, Any]) -> None:
-        url, title = url_of(hit), result_formats.title_of(hit)
-        if reason := result_formats.error_in(hit):
+        url, title = url_of(hit), json_hits.title_of(hit)
+        if reason := json_hits.error_in(hit):
             self.fail(f"{url}: {reason}" if url else reason)
-        elif url is None and result_formats.says_error(title):
+        elif url is None and json_hits.says_error(title):
             self.fail(title)
         elif url is None:
             self._read_local_hit(hit, title)
         elif url := self._served(url, hit.get("redirected_url")):
-            if not (text := result_formats.text_of(hit) or title):
+            if not (text := json_hits.text_of(hit) or title):
                 self.remarks.append(f"{url} has no text.")
                 return
-            self._add(title or _page_title(text, url), url, text, result_formats.date_of(hit))
+            self._add(title or _page_title(text, url), url, text, json_hits.date_of(hit))
             if hit.get("truncated") is True:
                 resume = f": read it again with start_index={hit['end_index']}" if "end_index" in hit else ""
                 self.remarks.append(f"{url} goes on{resume}.")
 
     def _read_local_hit(self, hit: dict[str, Any], title: str) -> None:
         """It is named by its path, so that one file has one number, or else by its title."""
-        name, text = path_of(hit) or title, result_formats.text_of(hit)
+        name, text = path_of(hit) or title, json_hits.text_of(hit)
         # The Knowledge server mixes in advertisements for its skills.
         if name and text and "skill_name" not in hit:
             heading = "" if title in name or title in text else f"{title}\n\n"
-            self._add(f"{self.call.server}: {name}", None, heading + text, result_formats.date_of(hit))
+            self._add(f"{self.call.server}: {name}", None, heading + text, json_hits.date_of(hit))
         else:
             self._note(f"Not a source, as it has no address or no text: {_json(hit)}")
 

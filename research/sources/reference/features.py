@@ -4,12 +4,11 @@ import math
 import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
-from typing import NamedTuple
 
 from research.sources.full_text import split_name, stems
-from research.sources.reference.finding import ConceptFinder, Held, together, words_of
-from research.sources.reference.query import Query
+from research.sources.reference.query import ConceptFinder, Held, Query, together, words_of
 from research.sources.reference.service_models import DEFINITION
+from research.sources.reference.store import IndexedPassage, Operation
 from research.sources.reference.weights import Features
 
 _NUMBER = r"(?:(?<![\w-])\d[\d,.]*|\b(?:one|two|three|four|five|six|seven|ten))"
@@ -23,28 +22,6 @@ _NAME = re.compile(r"\b(?:[A-Za-z][a-z]*[A-Z_]\w+|[a-z]+(?=\.[a-z]))")
 _IDENTIFYING = re.compile("(?:Id|Arn|ARN|Url|Name|Identifier|Token)$")
 _LIST_LENGTH = re.compile(r"Maximum items: \d+")
 _OPENING_WORDS = 14
-
-
-class Operation(NamedTuple):
-    name: str
-    """Empty for a service's overview."""
-    summary: int | None
-    has_example: bool
-
-
-class IndexedPassage(NamedTuple):
-    id: int
-    field: str
-    text: str
-    part: str
-    depth: int
-    position: int
-    operations: str
-    type: str
-
-    @property
-    def labelled(self) -> str:
-        return f"{self.field}: {self.text}" if self.field else self.text
 
 
 def measurement(query: Query) -> re.Pattern[str] | None:

@@ -13,8 +13,7 @@ from functools import cache
 from importlib.resources import files
 
 from research.sources.full_text import split_name, stem_all, stems
-from research.sources.reference.finding import SYNONYM, Held, words_of
-from research.sources.reference.query import Query
+from research.sources.reference.query import SYNONYM, Held, Query, words_of
 from research.text.words import terms
 
 # A word in this many entries tells none from another.

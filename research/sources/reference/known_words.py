@@ -17,10 +17,10 @@ from typing import Any
 from botocore.loaders import Loader
 
 from research.sources.full_text import stem, stem_all
-from research.sources.reference import glossary, japanese
+from research.sources.reference import glossary
 from research.sources.reference.query import read_query
 from research.sources.reference.service_models import newest_model
-from research.sources.reference.vocabulary import name_key, vocabulary
+from research.sources.reference.vocabulary import japanese_meanings, name_key, vocabulary
 from research.text.words import name_words, terms
 
 _MOST_SERVICES = 8
@@ -119,7 +119,7 @@ def _own_lexicon() -> _Lexicon:
     """The reference's lists of everyday words, and the regions."""
     partitions = Loader().load_data("partitions")["partitions"]
     regions = [region for each in partitions for region in each["regions"]]
-    listed = [*vocabulary().wording, *(words for *_, words in glossary.rows()), *japanese.meanings()]
+    listed = [*vocabulary().wording, *(words for *_, words in glossary.rows()), *japanese_meanings()]
     names = [name for _, name, _ in glossary.rows()]
     own = _lexicon(listed, names, regions)
     # No person is named in these lists, so each of their words is known however they write it.

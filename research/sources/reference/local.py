@@ -15,7 +15,7 @@ from research.probe.plain import plain_data
 from research.sources.mcp.results import McpCall, read_text
 from research.sources.passages import Found, Health, HealthState
 from research.sources.reference import index_cache
-from research.sources.reference.tools import ReferenceTools
+from research.sources.reference.search import ReferenceTools
 from research.text.display import counted
 
 log = logging.getLogger(__name__)

@@ -1,16 +1,55 @@
 """Reads a question as the services it is about and the concepts that an answer should hold."""
 
 import re
+import unicodedata
+from collections import defaultdict
 from collections.abc import Container, Iterator, Sequence
 from dataclasses import dataclass, replace
 from functools import cached_property, lru_cache
+from itertools import chain
 from typing import Literal
 
-from research.sources.full_text import split_name, stem, stems, unversioned
-from research.sources.reference.cleaning import asking_part, cleaned
-from research.sources.reference.japanese import in_english
-from research.sources.reference.vocabulary import Phrase, Services, name_key, vocabulary
+from research.sources.full_text import split_name, stem, stems, unversioned, word_stems
+from research.sources.reference.vocabulary import Phrase, Services, in_english, name_key, vocabulary
 from research.text.words import is_japanese, terms
+
+_MOST_CHARACTERS = 2_000
+_NOISE = re.compile(
+    r"""
+      \[(?:account|key|email|phone|ip)\]
+    | \barn:[\w-]*:[^\s"',]* | \b[a-z][a-z0-9]{1,9}://[^\s"',]* | \b[\w.+-]{1,64}@[\w-]+\.[\w.]+
+    | \b(?:extended\ )?(?:request|host)\ ?-?id\W{1,3}[\w/+=-]{8,}
+    | \b[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}\b | \b[a-z]{1,12}-[0-9a-f]{8,17}\b
+    | \b\d{4}-?\d{4}-?\d{4}\b | \b(?=[a-z]*\d[a-z]*\d[a-z]*\d)[a-z\d]{16,}\b
+    | \b\d{1,3}(?:\.\d{1,3}){3}\b | \b\d{4}-\d\d-\d\d(?:T[\d:.]+Z?)? | \b[a-z]{2}-[a-z]{4,9}-\d[a-z]?\b
+    # What the SDKs wrap around every error.
+    | \bbotocore\.\w+\.(?:ClientError)? | \ban\ error\ occurred\b | \bwhen\ calling\ the\b
+    | (?<=\w)\ operation(?=:|\ \()
+    | \(reached\ max\ retries:\ \d+\) | \b(?:status\ ?code:\ \d+|error\ code:|service:|proxy:\ null)
+    | \btraceback\ \(most\ recent\ call\ last\) | \bresource\ handler\ returned\ message\b
+    """,
+    re.I | re.X | re.A,
+)
+_SENTENCE_END = re.compile(r"(?<=[.?!])[\"”']? +|(?<=[。?!])(?=[^\x00-\x7f])|(?<=。)|\n+")
+_ASKS = re.compile(
+    r"\?|^\W*(?:how|what|why|which|is there|can|please)\b"
+    r"|\b(?:i|we)(?:['’]d| would| just)? (?:want|need|like)\b"
+    r"|[すんうの]か|たい|ください|ほしい",
+    re.I,
+)
+
+
+def cleaned(text: str) -> str:
+    """Of a long text, its start and its end, which is where people ask."""
+    if len(text) > _MOST_CHARACTERS:
+        text = f"{text[: _MOST_CHARACTERS // 2]}\n{text[-_MOST_CHARACTERS // 2 :]}"
+    return _NOISE.sub(" ", unicodedata.normalize("NFKC", text))
+
+
+def asking_part(text: str) -> str:
+    """The sentences that ask for something, or all of them if none does."""
+    return " ".join(filter(_ASKS.search, _SENTENCE_END.split(text))) or text
+
 
 Kind = Literal["word", "measure", "service"]
 
@@ -236,3 +275,53 @@ def _written(run: Sequence[str], spelled: dict[str, str]) -> str:
 
 def _longest(ahead: Phrase, phrases: Container[Phrase]) -> int:
     return next((length for length in range(len(ahead), 0, -1) if ahead[:length] in phrases), 0)
+
+
+SYNONYM = 0.7
+"""How much another word for a concept counts, beside the asker's own."""
+
+Held = dict[int, float]
+"""How closely each concept is held, by its place in the query."""
+
+
+class ConceptFinder:
+    def __init__(self, concepts: Sequence[Concept]) -> None:
+        self._by_first: dict[str, list[tuple[Phrase, int, float]]] = defaultdict(list)
+        self._held: dict[str, Held] = {}
+        for place, concept in enumerate(concepts):
+            forms = dict.fromkeys(map(stems, concept.others), SYNONYM) | dict.fromkeys(
+                map(stems, concept.own), 1
+            )
+            for phrase in filter(None, forms):
+                self._by_first[phrase[0]].append((phrase, place, forms[phrase]))
+
+    def mentions(self, words: Phrase) -> list[tuple[int, int, float]]:
+        """The position, concept and closeness of each."""
+        by_first = self._by_first
+        return [
+            (position, concept, closeness)
+            for position, word in enumerate(words)
+            if word in by_first
+            for phrase, concept, closeness in by_first[word]
+            if words[position : position + len(phrase)] == phrase
+        ]
+
+    def held_in(self, text: str) -> Held:
+        if text not in self._held:
+            found = self._held[text] = {}
+            for _, concept, closeness in self.mentions(words_of(text)):
+                found[concept] = max(closeness, found.get(concept, 0))
+        return self._held[text]
+
+
+@lru_cache(maxsize=5_000)
+def words_of(text: str) -> Phrase:
+    return tuple(chain.from_iterable(map(word_stems, text.split())))
+
+
+def together(first: Held, second: Held) -> Held:
+    found = dict(first)
+    for concept, closeness in second.items():
+        if closeness > found.get(concept, 0):
+            found[concept] = closeness
+    return found

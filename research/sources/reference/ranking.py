@@ -1,19 +1,95 @@
 """Finds the passages that best answer a query, in the services that it is likeliest to be about."""
 
 import heapq
-from collections import Counter
-from collections.abc import Iterable, Iterator, Mapping
-from dataclasses import dataclass
-from itertools import islice
+import math
+import re
+from bisect import bisect
+from collections import Counter, defaultdict
+from collections.abc import Iterable, Iterator, Mapping, Sequence
+from dataclasses import dataclass, replace
+from itertools import compress, islice
 
-from research.sources.reference.features import FeatureExtractor, IndexedPassage
-from research.sources.reference.finding import ConceptFinder
+from research.sources.reference.features import FeatureExtractor
 from research.sources.reference.glossary import GlossaryMatches
-from research.sources.reference.matching import Matcher
-from research.sources.reference.query import Query
-from research.sources.reference.routing import likely_services
-from research.sources.reference.store import Store
-from research.sources.reference.weights import Features, score
+from research.sources.reference.query import ConceptFinder, Query
+from research.sources.reference.store import IndexedPassage, Matcher, Span, Store
+from research.sources.reference.vocabulary import vocabulary
+from research.sources.reference.weights import CONFIDENCE, Features, score
+
+_SERVICES_SEARCHED = 4
+_VOTING_PASSAGES = 4_000
+_SERVICE_FAR_BEHIND = 4.5
+_SHARED_OPERATION = 4
+_GLOSSED = 0.4
+# How much each sign counts in choosing where to look. The ranking weighs them again.
+_SIGNS: Features = {
+    "named": 3,
+    "related": 1,
+    "named_first": 0.5,
+    "named_in_question": 0.5,
+    "has_operation": 3,
+    "hinted": 2,
+    "hinted_weakly": 1,
+    "voted": 2.5,
+    "common": 0.5,
+    "in_glossary": 6,
+}
+
+
+def likely_services(
+    store: Store, query: Query, matcher: Matcher, glossed: Mapping[str, float]
+) -> list[tuple[str, Features]]:
+    """The likeliest first, each with the signs that point to it."""
+    known = vocabulary()
+    signs: dict[str, Features] = defaultdict(lambda: dict.fromkeys(_SIGNS, 0.0))
+    for order, concept in enumerate(concept for concept in query.concepts if concept.services):
+        for place, service in enumerate(concept.services):
+            signs[service]["related" if place else "named"] = 1
+            signs[service]["named_first"] += not order
+            signs[service]["named_in_question"] = max(concept.asked, signs[service]["named_in_question"])
+    for hint in query.hints:
+        sign = "hinted_weakly" if hint in known.homonyms else "hinted"
+        for place, service in enumerate(known.hints[hint]):
+            signs[service][sign] = min(2, signs[service][sign] + (0.5 if place else 1))
+    for name in sorted(query.identifiers):
+        services = store.services_with(name)
+        for service in services:
+            if len(services) <= _SHARED_OPERATION or service in signs or service in known.common:
+                signs[service]["has_operation"] = 1
+    if not query.named:
+        for service, share in _votes(query, matcher, store.spans).items():
+            signs[service]["voted"] = share
+    # Once a service is named, another needs more than a stray word in the glossary.
+    unnamed = [service for service in islice(glossed, 2) if not query.named or glossed[service] >= _GLOSSED]
+    for service in [*signs, *unnamed]:
+        signs[service]["in_glossary"] = glossed.get(service, 0)
+    for service, features in signs.items():
+        features["common"] = service in known.common
+    scores = {service: score(signs[service], _SIGNS) for service in signs if service in store.spans}
+    best = heapq.nlargest(_SERVICES_SEARCHED, scores, key=scores.__getitem__)
+    return [
+        (service, signs[service])
+        for service in best
+        if signs[service]["named"] or scores[best[0]] - scores[service] < _SERVICE_FAR_BEHIND
+    ]
+
+
+def _votes(query: Query, matcher: Matcher, spans: Mapping[str, Span]) -> dict[str, float]:
+    """The services whose passages best match the query's rarer words. The others take too long."""
+    words = [concept for concept in query.of_kind("word") if matcher.counts[concept]]
+    words.sort(key=matcher.counts.__getitem__)
+    while sum(matcher.counts[concept] for concept in words) > _VOTING_PASSAGES:
+        words.pop()
+    known = vocabulary()
+    services = list(spans)
+    votes: dict[str, float] = defaultdict(float)
+    for place, passage in enumerate(matcher.best_anywhere(words, 100) if words else ()):
+        service = services[bisect(services, passage, key=lambda name: spans[name][0]) - 1]
+        if service not in known.superseded:
+            votes[service] += (3 if service in known.common else 1) / (place + 5)
+    total = sum(votes.values())
+    return {service: count / total for service, count in votes.items()}
+
 
 # How many passages are taken for their words from the likeliest service, the next, and so on.
 _CANDIDATES = (48, 24, 12, 12)
@@ -131,3 +207,61 @@ def _diversified(candidates: list[Candidate]) -> list[Candidate]:
         scored.append((candidate.score - _AGAIN * (taken[page, field] + 2 * elsewhere), candidate))
         taken[page, field] += 1
     return [candidate for _, candidate in sorted(scored, key=lambda pair: -pair[0])]
+
+
+_NAME = re.compile(r"[A-Z].*[a-z]|[a-z]\d")
+_FIRST = 5
+# The glossary was written with the tuning questions in view, so they make it look surer than it is.
+_CAUTION = 0.7
+_DOUBTFUL = 0.6
+_FEW_WORDS = 4
+_OVERVIEW = 0.9
+_POINTED_TO = ("named", "related", "hinted", "hinted_weakly", "has_operation")
+
+
+def confidence(query: Query, ranked: Sequence[Candidate]) -> float:
+    if ranked and ranked[0].features:
+        fitted = 1 / (1 + math.exp(_CAUTION - score(signs(query, ranked), CONFIDENCE)))
+        is_doubtful = _strays(query, ranked) or _is_elsewhere(query, ranked[0])
+        # A passage also stands out when it is the only one with any of the query's words.
+        return min(fitted, 2 * ranked[0].features["with_gloss"], _DOUBTFUL if is_doubtful else 1)
+    # An overview says what a service is. "SQS isn't working" has no more to search for, and gets one too.
+    is_answered = ranked and query.asks_what and len(query.of_kind("service")) == len(query.concepts)
+    return _OVERVIEW if is_answered else 0.0
+
+
+def _is_elsewhere(query: Query, best: Candidate) -> bool:
+    """The question points to some services, and the best passage is of none of them."""
+    points = query.named or set(query.hints) - vocabulary().homonyms
+    return bool(points) and not any(best.features[sign] for sign in _POINTED_TO)
+
+
+def _strays(query: Query, ranked: Sequence[Candidate]) -> bool:
+    """A brief question names a thing, such as gp4 or WebSockets, that none of the first passages does."""
+    words = query.of_kind("word")
+    names = [replace(word, others=()) for word in words if _NAME.search(word.own[0]) and not word.services]
+    text = " ".join(f"{each.operation} {each.passage.labelled}" for each in ranked[:_FIRST])
+    return len(words) <= _FEW_WORDS and len(ConceptFinder(names).held_in(text)) < len(names)
+
+
+def signs(query: Query, ranked: Sequence[Candidate]) -> Features:
+    """Above all, whether a few passages stand out, and by their own words as well as the glossary's."""
+    best, first = ranked[0], ranked[:_FIRST]
+    odds = [math.exp(each.score - best.score) for each in ranked]
+    total = sum(odds)
+    # Several operations may have the best passage's field, and those passages are no rivals to it.
+    same_field = [bool(best.passage.field) and each.passage.field == best.passage.field for each in ranked]
+    shown = sum(odds[:_FIRST]) + sum(compress(odds[_FIRST:], same_field[_FIRST:]))
+    return {
+        "constant": 1,
+        "share_of_first": shown / total,
+        "gloss": sum(each.features["gloss"] * odd for each, odd in zip(ranked, odds, strict=True)) / total,
+        "agreement": 2 * max(min(each.features["coverage"], each.features["gloss"]) for each in first),
+        "name_coverage": best.features["name_coverage"],
+        "same_subject": sum(
+            each.operation == best.operation or same for each, same in zip(first, same_field, strict=False)
+        )
+        / _FIRST,
+        "lacks_figure": bool(query.of_kind("measure"))
+        and not any(each.features["measured"] for each in first),
+    }

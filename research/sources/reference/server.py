@@ -11,7 +11,7 @@ from mcp.types import ToolAnnotations
 
 from research.config.errors import UsageError
 from research.sources.reference.index_cache import BOTOCORE_VERSION, ensure_index
-from research.sources.reference.tools import ReferenceTools
+from research.sources.reference.search import ReferenceTools
 
 _READ_ONLY = ToolAnnotations(read_only_hint=True, idempotent_hint=True, open_world_hint=False)
 

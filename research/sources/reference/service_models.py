@@ -12,7 +12,7 @@ from typing import Any, Literal
 
 from botocore.loaders import JSONFileLoader, Loader
 
-from research.sources.reference.chunking import PASSAGE_CHARACTERS, chunks
+from research.sources.chunking import PASSAGE_CHARACTERS, chunks
 
 Part = Literal["Description", "Request", "Response", "Errors"]
 Shapes = dict[str, dict[str, Any]]

@@ -20,8 +20,7 @@ from research.observe.stop_reasons import failure
 from research.probe.exceptions import causes, describe_error
 from research.probe.models import describe_model
 from research.run.events import FEED_TOOL
-from research.sources.feeds.rss_tool import rss_tool
-from research.sources.feeds.tool import search_tool
+from research.sources.feeds.tools import rss_tool, search_tool
 from research.sources.passages import SourceTool
 from research.sources.pool import SourcePool
 from research.teams.definition import MCP_TOOLS, OWN_TOOLS, TeamDefinition

@@ -1,7 +1,7 @@
 import pytest
 
 from research.answers.extractive.questions import questions_of, standalone
-from research.answers.extractive.searching import search_calls, search_phrase
+from research.answers.extractive.roles import search_calls, search_phrase
 
 FIRST = "What is the throughput of an SQS queue?"
 TEXT = {"type": "string"}

@@ -12,9 +12,8 @@ from hypothesis import strategies as st
 from research.config import limits
 from research.run.state import RunState
 from research.sources.feeds import fetching
-from research.sources.feeds.fetching import Feed
-from research.sources.feeds.parsing import FeedEntry, parse_feed
-from research.sources.feeds.tool import search_tool
+from research.sources.feeds.fetching import Feed, FeedEntry, parse_feed
+from research.sources.feeds.tools import search_tool
 from research.sources.numbering import enter
 from research.sources.outages import SourceError
 from research.sources.passages import Passage
@@ -283,7 +282,7 @@ def test_any_text_in_an_item_leaves_the_next_item_whole(text):
 
 def test_parsing_prints_nothing_and_leaves_the_stock_rss_tool_alone(tmp_path):
     script = (
-        "import os, sys, tempfile; from research.sources.feeds.parsing import parse_feed;"
+        "import os, sys, tempfile; from research.sources.feeds.fetching import parse_feed;"
         "parse_feed(sys.stdin.buffer.read(), '');"
         "made = lambda: print('strands_rss_feeds' in os.listdir(tempfile.gettempdir()));"
         "made(); import strands_tools.rss; made()"

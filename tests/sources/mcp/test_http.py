@@ -11,7 +11,7 @@ from mcp import Client, MCPError
 from mcp.server import MCPServer
 from starlette.responses import JSONResponse
 
-from research.sources.mcp import http, turns
+from research.sources.mcp import http, throttling
 from research.sources.outages import MESSAGE_BYTES
 from tests.support.source_pool import KNOWLEDGE_SEARCH, ask, until
 from tests.support.web import unused_url
@@ -38,7 +38,7 @@ async def test_throttling_is_retried_on_the_handshake_and_on_a_call(pool, knowle
 async def test_a_failing_server_is_an_outage_and_is_back_for_the_next_question(
     pool, knowledge, method, fault, message, monkeypatch
 ):
-    monkeypatch.setattr(turns.Backoff, "next", lambda *_: None)
+    monkeypatch.setattr(throttling.Backoff, "next", lambda *_: None)
     seconds = 1 if "did not answer" in message else 20
     sources = pool({"aws": {"url": knowledge.url}}, connect_seconds=seconds, call_seconds=seconds)
     knowledge.faults = {method: fault}

@@ -11,7 +11,7 @@ from pydantic import ValidationError
 from research.config.settings import Settings
 from research.run import events as ev
 from research.sources import waits
-from research.sources.mcp import turns
+from research.sources.mcp import throttling
 from research.sources.mcp.servers import Server
 from research.sources.pool import KNOWLEDGE, SourcePool
 from tests.support.knowledge import NUMBER, PAGES, TEXT, TOOLS, KnowledgeServer, tool
@@ -171,7 +171,7 @@ async def test_one_request_in_15_seconds_is_a_wait_that_is_told(wiki, knowledge,
     loop, skipped, told, served = asyncio.get_running_loop(), [], [], [-15]
     clock, sleep = loop.time, asyncio.sleep
     monkeypatch.setattr(loop, "time", lambda: clock() + sum(skipped))
-    monkeypatch.setattr(turns, "_FIRST_WAIT_SECONDS", 0.5)
+    monkeypatch.setattr(throttling, "_FIRST_WAIT_SECONDS", 0.5)
 
     async def skip(seconds, *more):
         skipped.append(seconds)
@@ -200,8 +200,8 @@ async def test_a_limit_that_is_only_put_in_words_is_waited_for_too(wiki, knowled
 
 
 async def test_a_run_says_once_that_it_waits(harness, monkeypatch):
-    monkeypatch.setattr(turns, "_FIRST_WAIT_SECONDS", 0.01)
-    monkeypatch.setattr(turns, "_throttled", set())
+    monkeypatch.setattr(throttling, "_FIRST_WAIT_SECONDS", 0.01)
+    monkeypatch.setattr(throttling, "_throttled", set())
     harness.knowledge.faults = {"tools/call": [429] * 3}
     run = await harness.run()
     (notice,) = [each for each in run.of(ev.Notice) if "limiting requests" in each.text]

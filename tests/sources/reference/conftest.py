@@ -2,8 +2,8 @@ from contextlib import closing
 
 import pytest
 
-from research.sources.reference.index import ReferenceIndex
 from research.sources.reference.index_cache import index_file
+from research.sources.reference.search import ReferenceIndex
 from tests.support.reference import link_index
 
 

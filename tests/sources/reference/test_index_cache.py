@@ -10,8 +10,8 @@ from contextlib import closing
 import pytest
 
 from research.sources.reference import index_writer
-from research.sources.reference.index import ReferenceIndex
 from research.sources.reference.index_cache import ensure_index, index_file, is_intact
+from research.sources.reference.search import ReferenceIndex
 from research.sources.reference.service_models import service_folders
 
 TWO_SERVICES = [folder for folder in service_folders() if folder.name in ("sqs", "sts")]

@@ -9,8 +9,8 @@ import threading
 import psutil
 
 from research.sources.pool import REFERENCE
-from research.sources.reference.index import ReferenceIndex
 from research.sources.reference.index_cache import index_file
+from research.sources.reference.search import ReferenceIndex
 from tests.support.scripted import COMMAND
 from tests.support.source_pool import ask, tools, until
 

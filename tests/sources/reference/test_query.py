@@ -1,7 +1,6 @@
 import pytest
 
-from research.sources.reference.finding import ConceptFinder
-from research.sources.reference.query import MAX_CONCEPTS, Concept, read_query
+from research.sources.reference.query import MAX_CONCEPTS, Concept, ConceptFinder, read_query
 from research.sources.reference.service_models import service_folders
 from research.sources.reference.vocabulary import vocabulary
 

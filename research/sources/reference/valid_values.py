@@ -3,9 +3,7 @@
 import re
 from dataclasses import dataclass, replace
 
-from research.sources.reference.cleaning import asking_part, cleaned
-from research.sources.reference.finding import ConceptFinder
-from research.sources.reference.query import read_query
+from research.sources.reference.query import ConceptFinder, asking_part, cleaned, read_query
 from research.sources.reference.service_models import VALID_VALUES
 from research.text.words import terms
 

@@ -1,7 +1,7 @@
 from hypothesis import given
 from hypothesis import strategies as st
 
-from research.sources.reference.chunking import PASSAGE_CHARACTERS, DuplicateFilter, chunks
+from research.sources.chunking import PASSAGE_CHARACTERS, DuplicateFilter, chunks
 from research.sources.reference.service_models import paragraphs
 
 PARAGRAPH = st.lists(st.sampled_from(["word", "End.", "Next", "終わり。", "x" * 900]), max_size=200).map(

@@ -1,18 +1,22 @@
 """Searches the index and reads its pages."""
 
 import re
-from dataclasses import dataclass, replace
+from dataclasses import asdict, dataclass, replace
+from functools import cached_property
 from pathlib import Path
+from typing import Annotated
+
+from pydantic import Field
 
 from research.config.errors import UsageError
-from research.sources.reference.chunking import DuplicateFilter
-from research.sources.reference.confidence import confidence
+from research.sources.chunking import DuplicateFilter
 from research.sources.reference.glossary import entries
-from research.sources.reference.index_cache import BOTOCORE_VERSION, open_index
+from research.sources.reference.index_cache import BOTOCORE_VERSION, index_file, open_index
 from research.sources.reference.query import Query, read_query
-from research.sources.reference.ranking import Candidate, Ranking
+from research.sources.reference.ranking import Candidate, Ranking, confidence
 from research.sources.reference.store import Store
-from research.sources.reference.values import asks_for_support, verdict
+from research.sources.reference.valid_values import asks_for_support, verdict
+from research.text.display import as_json
 
 _SITE = "https://docs.aws.amazon.com/goto/WebAPI"
 _PAGE_URL = re.compile(r"/goto/WebAPI/([\w.-]+)/?(\w*)", re.I | re.A)
@@ -109,3 +113,44 @@ def _named(query: Query, ranked: list[Candidate]) -> list[Candidate]:
     ]
     on_page = [each for each in errors + ranked if each.features.get("operation_named")]
     return on_page[:1] + errors[:1] * (not on_page or on_page[0] not in errors)
+
+
+MOST_HITS = 20
+
+
+class ReferenceTools:
+    """Call them from one thread, once the index is built. They block, and raise UsageError."""
+
+    def __init__(self) -> None:
+        self.all = (self.search_documentation, self.read_documentation)
+
+    @cached_property
+    def index(self) -> ReferenceIndex:
+        return ReferenceIndex(index_file())
+
+    def search_documentation(
+        self,
+        search_phrase: Annotated[str, Field(description="The service's name and what you want to know")],
+        limit: Annotated[int, Field(description=f"How many pages to return, from 1 to {MOST_HITS}")] = 5,
+    ) -> str:
+        """Search the AWS API reference, in English: operations, parameters, limits, defaults and errors.
+        It has no guides, prices or announcements. Each hit holds its page's best passages."""
+        found = self.index.search(search_phrase, min(max(limit, 1), MOST_HITS))
+        hits = [asdict(hit) for hit in found.hits]
+        return as_json(
+            {"search_results": hits} | ({"confidence": round(found.confidence, 2)} if hits else {})
+        )
+
+    def read_documentation(
+        self,
+        url: Annotated[str, Field(description="A URL that search_documentation returned")],
+        max_length: Annotated[int, Field(description="The most characters to return", gt=0)] = 5000,
+        start_index: Annotated[int, Field(description="The character to start from", ge=0)] = 0,
+    ) -> str:
+        """Read one operation's page of the AWS API reference, as plain text."""
+        page = self.index.read(url)
+        if start_index >= len(page):
+            raise UsageError(f"The page has only {len(page)} characters. Give a smaller start_index.")
+        end = start_index + max_length
+        more = f"\n\n[The page goes on. Call again with start_index={end}.]" if end < len(page) else ""
+        return page[start_index:end] + more

@@ -7,9 +7,8 @@ from hypothesis import strategies as st
 from research.sources.full_text import quoted
 from research.sources.reference.glossary import entries
 from research.sources.reference.index_cache import index_file, open_index
-from research.sources.reference.matching import Matcher
 from research.sources.reference.query import read_query
-from research.sources.reference.store import Store
+from research.sources.reference.store import Matcher, Store
 from research.text.words import terms
 
 EVERYDAY = [

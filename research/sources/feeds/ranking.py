@@ -7,7 +7,7 @@ from collections import Counter
 from collections.abc import Sequence
 from typing import Literal
 
-from research.sources.feeds.parsing import FeedEntry
+from research.sources.feeds.fetching import FeedEntry
 from research.sources.full_text import bm25, stem, stem_all, stems
 from research.text.words import terms
 

@@ -1,6 +1,6 @@
 import pytest
 
-from research.sources.reference.values import Verdict, verdict
+from research.sources.reference.valid_values import Verdict, verdict
 
 RUNTIMES = "Runtime: Valid values: nodejs20.x, python3.9, python3.12, dotnet8, ruby3.3, go1.x."
 

@@ -5,7 +5,7 @@ import threading
 
 import pytest
 
-from research.sources.mcp.turns import AT_ONCE
+from research.sources.mcp.throttling import AT_ONCE
 from research.sources.pool import KNOWLEDGE, REFERENCE
 from tests.support.reference import link_index
 from tests.support.source_pool import ask, until
