@@ -1,12 +1,16 @@
 """Markdown as text for a mail, which shows asterisks and backslashes as they are."""
 
+from __future__ import annotations
+
 import re
+from functools import cache
 from textwrap import indent
+from typing import TYPE_CHECKING
 
-from markdown_it import MarkdownIt
-from markdown_it.tree import SyntaxTreeNode
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
+    from markdown_it.tree import SyntaxTreeNode
 
-_PARSER = MarkdownIt("commonmark", {"html": False}).enable("table").disable(["emphasis", "image"])
 _BOLD = re.compile(r"\*\*(?=\S)([^*\n]{1,500})(?<=\S)\*\*")
 # Not in `s3:Get*` or `17*23*2`.
 _ITALIC = re.compile(r"(?<![!-'*-~])\*(?=\w)([^*\n]{1,200})(?<![\s:/])\*(?![0-9A-Za-z])")
@@ -14,7 +18,16 @@ _BREAK = re.compile(r"(?i)<br ?/?>")
 
 
 def plain_text(markdown: str) -> str:
-    return _blocks(SyntaxTreeNode(_PARSER.parse(markdown)))
+    from markdown_it.tree import SyntaxTreeNode
+
+    return _blocks(SyntaxTreeNode(_parser().parse(markdown)))
+
+
+@cache
+def _parser() -> MarkdownIt:
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark", {"html": False}).enable("table").disable(["emphasis", "image"])
 
 
 def _blocks(parent: SyntaxTreeNode, between: str = "\n\n") -> str:
