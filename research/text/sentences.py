@@ -12,6 +12,8 @@ _WINDOW = 2000
 _JAPANESE_STOPS = "。！？"
 _STOPS = ".!?" + _JAPANESE_STOPS
 _CLOSERS = "\"'”’)）」』}*_"
+_WIDE_SPACES = [0x85, 0xA0, 0x1680, *range(0x2000, 0x200B), 0x2028, 0x2029, 0x202F, 0x205F, 0x3000]
+_PLAIN_SPACES = dict.fromkeys(_WIDE_SPACES, " ")
 _WITHOUT_QUOTES = str.maketrans(dict.fromkeys("\"'“”‘()（）「」『』{}<>`*", " "))
 
 
@@ -82,8 +84,10 @@ def _proposed_ends(line: str) -> Iterator[int]:
         return
     from sentencex import get_sentence_boundaries
 
-    # sentencex refuses a lone surrogate. Its replacement is one character too, so the offsets hold.
-    line = line.encode(errors="replace").decode()
+    if not line.isascii():
+        # sentencex refuses a lone surrogate, and crashes on an initial after a wide space. Each is replaced
+        # by one other character, so the offsets hold.
+        line = line.encode(errors="replace").decode().translate(_PLAIN_SPACES)
     start = 0
     while start < len(line):
         # The English rules know the Japanese stops too, and Japanese answers are full of English.

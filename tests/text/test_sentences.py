@@ -16,6 +16,7 @@ from research.text.sentences import sentence_spans, sentences
         ["It lasts 14 days.[1][2]", "The default is 4 [1].", "That is all."],
         ['He said "Stop. Wait."', "Then he left."],
         ["最大は14日です。", "変えられますか？", "Use S3.", "「はい。できます。」と答えました。"],
+        ["Ask Jo\u3000B. Smith or Al\u00a0C. Jones.", "They know."],
         ["A lone \ud800 is text.", "So is 😀.", "The end."],
     ],
 )
