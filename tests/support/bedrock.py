@@ -1,11 +1,13 @@
 """A loopback stand-in for Bedrock's ConverseStream. It speaks the binary event stream, and is as strict."""
 
 import base64
+import copy
 import itertools
 import json
 import re
 import struct
 import zlib
+from functools import cache
 from urllib.parse import unquote
 
 from tests.support.model_server import ModelServer, Reply, Request, texts_of, usage_of
@@ -82,6 +84,47 @@ class BedrockServer(ModelServer):
         request.usage = usage_of(request, reply)
         yield event("messageStop", stopReason=reply.reason)
         yield event("metadata", usage=request.usage, metrics={"latencyMs": 1})
+
+
+def share_botocore_setup(monkeypatch):
+    """Setting up botocore is half of a scripted run's work, so this keeps the parts that never vary.
+
+    Each test still reads its own environment and AWS files, and makes a client of its own.
+    """
+    import boto3
+    import botocore.session
+
+    loader, handlers = _botocore_setup()
+    new_session, new_client = botocore.session.Session, boto3.Session.client
+    clients = {}
+
+    def session(*arguments, **options):
+        core = new_session(
+            *arguments, event_hooks=copy.copy(handlers), include_builtin_handlers=False, **options
+        )
+        core.register_component("data_loader", loader)
+        return core
+
+    def client(boto_session, *arguments, **options):
+        """A provider builds a dozen models from one session, and configures all their clients alike."""
+        if options.get("service_name") != "bedrock-runtime":
+            return new_client(boto_session, *arguments, **options)
+        if boto_session not in clients:
+            clients[boto_session] = new_client(boto_session, *arguments, **options)
+        return clients[boto_session]
+
+    monkeypatch.setattr(botocore.session, "Session", session)
+    monkeypatch.setattr(boto3.Session, "client", client)
+
+
+@cache
+def _botocore_setup():
+    """A loader, which keeps the JSON files that it has read, and botocore's built-in event handlers."""
+    import botocore.hooks
+    import botocore.session
+
+    handlers = botocore.hooks.HierarchicalEmitter()
+    return botocore.session.Session(event_hooks=handlers).get_component("data_loader"), handlers
 
 
 def event(kind, **payload):

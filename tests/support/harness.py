@@ -12,7 +12,7 @@ from research.run import events as ev
 from research.run.state import Run, RunState
 from research.store.files import read_run
 from tests.support.aws_team import ORCHESTRATOR, QUERY, QUESTION, AwsTeam, agent_of
-from tests.support.bedrock import BedrockServer
+from tests.support.bedrock import BedrockServer, share_botocore_setup
 from tests.support.feeds import FeedServer
 from tests.support.knowledge import KnowledgeServer
 
@@ -136,6 +136,7 @@ async def happens(event):
 
 @pytest.fixture
 def harness(monkeypatch):
+    share_botocore_setup(monkeypatch)
     with ExitStack() as stack:
         harness = Harness(stack)
         for name, value in harness.bedrock.environment().items():
