@@ -15,7 +15,7 @@ from research.text.display import one_line
 from research.text.secrets import REDACTED
 
 _KINDS = [kind.value for kind in FindingKind]
-# So many agents are remembered, to suggest one in place of a misspelt name.
+# At most this many agents are remembered, to suggest one in place of a misspelt name.
 _SUGGESTED = 1000
 
 

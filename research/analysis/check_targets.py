@@ -17,8 +17,8 @@ from research.store.files import SUFFIX, read_run
 from research.store.recording_file import PREFIX
 from research.store.recordings import Recording, lineage, recording_named, recordings
 
-# A job whose recording is older than this many others is not looked for.
-_RIVALS = 200
+# How far back we look for a recording that another job in the same home may have made.
+_RECORDINGS_COMPARED = 200
 
 
 class Fault(NamedTuple):
@@ -48,7 +48,7 @@ class Selection:
 
     @property
     def faults(self) -> list[Fault]:
-        """Those of the recordings."""
+        """What is wrong with the recordings themselves, apart from their runs."""
         return [*self._faults.values()]
 
     def __iter__(self) -> Iterator[Run | Fault]:
@@ -66,7 +66,7 @@ class Selection:
             raise _no_runs(recording)
 
     def _add_runs_of(self, recording: Recording, folder: Path) -> bool:
-        """Whether it has any."""
+        """Returns whether the recording has any runs."""
         files, problems, found = self._folders.setdefault(folder, {}), recording.problems, False
         for run in recording.stored():
             files[os.path.basename(run.run_id) + SUFFIX], found = run.size, True
@@ -102,7 +102,7 @@ class Selection:
         self._note(latest, [] if latest.is_going else latest.problems)
 
     def _add_folder(self, folder: Path) -> None:
-        """In a home or a copy of one, the last recording counts too, and each that has a run there."""
+        """If it is the runs folder of a home, that home's recordings must be whole too."""
         if folder.resolve() == paths.runs_folder().resolve():
             folder = paths.runs_folder()
         beside = folder.parent / paths.recordings_folder().name
@@ -152,7 +152,7 @@ def _latest_recording() -> Recording:
 
     # One that ended before it could say who made it may be anyone's.
     limit = distance(latest) if latest.began.lineage else 0
-    for other in islice(newest_first, _RIVALS):
+    for other in islice(newest_first, _RECORDINGS_COMPARED):
         if distance(other) < limit or (distance(other) == limit and other.was_going_at_the_start_of(latest)):
             raise _unclear(other, latest)
     _require_writable(paths.runs_folder(), latest)

@@ -65,7 +65,7 @@ class Trail:
 
 
 def follow(state: RunState, text: str) -> Trail:
-    """Whole words come first. A search or a selection may well end inside a word, so that is tried next."""
+    """Looks for whole words first. A selection may end inside a word, so parts of words are tried next."""
     from research.analysis.text_search import Phrase
 
     whole, part = Phrase(text), Phrase(text, in_words=True)
@@ -111,7 +111,7 @@ class _Search:
     def __init__(self, state: RunState, phrase: "Phrase") -> None:
         self._state, self._find = state, phrase.find
         self._in_message, self._in_value = cache(self._search_message), cache(self._search_value)
-        self._as_records = {
+        self._handoff_tool_uses = {
             (
                 handoff.event.target if handoff.event.kind == "return" else handoff.event.source,
                 handoff.event.tool_use_id,
@@ -147,7 +147,8 @@ class _Search:
 
     def _in_call(self, visit: Visit, call: ModelCall) -> Iterator[Sighting]:
         if started := call.started:
-            # What stands under the agent's own name before its first call is an earlier conversation.
+            # An agent's own earlier replies count as input only in its first call, where they come from
+            # an earlier conversation.
             is_first = self._first_calls.setdefault(visit.agent, call) is call
             if found := self._in_value(started.system):
                 yield Sighting(started.seq, "system", found, visit)
@@ -163,7 +164,7 @@ class _Search:
 
     def _in_tool(self, visit: Visit, call: ToolCall) -> Iterator[Sighting]:
         started, finished = call.started, call.finished
-        if (visit.agent, started.tool_use_id) in self._as_records:
+        if (visit.agent, started.tool_use_id) in self._handoff_tool_uses:
             return
         if found := self._find(as_json(started.input)):
             yield Sighting(started.seq, "tool_input", found, visit, tool=started.tool)
@@ -184,5 +185,5 @@ class _Search:
 
 
 def _wording(block: Any) -> Any:
-    """Of a tool, only its description. The words of every schema would match far too much."""
+    """A tool is searched only in its description, since the words of JSON schemas would match too much."""
     return block.get("description", "") if isinstance(block, dict) and "inputSchema" in block else block

@@ -20,7 +20,5 @@ teams_folder = partial(_path, "config", "teams")
 theme_file = partial(_path, "state", "theme")
 runs_folder = partial(_path, "data", "runs")
 recordings_folder = partial(_path, "data", "recordings")
-last_recording_file = partial(_path, "data", "last-recording")
-"""Where the first release, which gave recordings no files, kept the id of the last one."""
 cache_folder = partial(_path, "cache", "cache")
 log_file = partial(_path, "log", "research-tui.log")

@@ -1,7 +1,7 @@
 """What each provider is and can do. The screen reads this before its first frame, so it imports no client."""
 
 from collections.abc import Mapping
-from dataclasses import dataclass, field
+from dataclasses import dataclass
 from typing import Any
 
 
@@ -26,8 +26,6 @@ class ProviderInfo:
     default_address: str | None = None
     address_hint: str = ""
     """What to check when the address seems wrong, if there is more to it than that variable."""
-    advice: Mapping[str, str] = field(default_factory=dict)
-    """A better next step than a remedy's own, by the remedy's cause."""
     description: str = ""
 
 
@@ -39,17 +37,6 @@ _PROVIDERS = {
         description="Claude on Amazon Bedrock, with your AWS credentials.",
         seller="aws",
         address_hint="the region or AWS_ENDPOINT_URL",
-        advice={
-            "access was denied": "Allow bedrock:InvokeModelWithResponseStream on the inference profile and "
-            "on its foundation model in every region that the profile routes to. Or choose another model "
-            "with --model.",
-            "the model was not found": "It may be retired, or Anthropic's use-case form may not have been "
-            "sent: look it up in the Bedrock console's model catalog, or choose another with --model.",
-            "throttled": "Wait a minute and retry. If it persists, lower max_tokens under [models], which "
-            "Bedrock reserves for each call, or ask for more in the Service Quotas console.",
-            "the server's certificate is not trusted": "Behind a proxy that inspects TLS, point "
-            "AWS_CA_BUNDLE at its certificate.",
-        },
     ),
     "anthropic": ProviderInfo(
         "Anthropic",
@@ -71,11 +58,6 @@ _PROVIDERS = {
         address_variable="OPENAI_BASE_URL",
         default_address="https://api.openai.com/v1",
         address_hint="OPENAI_BASE_URL (most servers want /v1 at its end)",
-        advice={
-            "the input is too long for the model": "On your own server, raise --ctx-size (llama.cpp), "
-            "--max-model-len (vLLM) or the context length (LM Studio). Or lower budget_characters under "
-            "[sources], or start a new conversation.",
-        },
     ),
     "ollama": ProviderInfo(
         "Ollama",
@@ -88,14 +70,6 @@ _PROVIDERS = {
         key_variable="OLLAMA_API_KEY",
         address_variable="OLLAMA_HOST",
         default_address="127.0.0.1:11434",
-        advice={
-            "the model was not found": "Run `ollama pull {model}`, or choose one from `ollama list` with "
-            "--model.",
-            "the input is too long for the model": "Raise the context size, which is context_tokens under "
-            "[models], if the model takes more. Or start a new conversation.",
-            "service error": "Retry. If it persists, read the Ollama server's log.",
-            "nothing is listening there": "Start it with `ollama serve`, or correct OLLAMA_HOST.",
-        },
     ),
     "extractive": ProviderInfo(
         "extractive",

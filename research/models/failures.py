@@ -1,20 +1,53 @@
 """Reads a failed model call, as the probe describes it: whether to try again, and what to tell the user."""
 
-import re
 from collections.abc import Iterator, Mapping, Sequence
+from functools import cache
+from pathlib import Path
 from typing import Any
+
+from msgspec import Struct, toml
 
 from research.config import paths
 from research.models.catalog import endpoint_of, provider_of
-from research.models.remedies import REMEDIES, Remedy, profile_flag
 from research.probe.exceptions import describe_error
 from research.text import secrets
 from research.text.display import one_line
 
 _QUOTED_CHARACTERS = 400
-_OUR_SETTING = re.compile(r"--(?:model|provider|offline)|under \[|research-tui")
 _THEIR_STEP = "Check how your code sets up this model."
 _Facts = Mapping[str, Any]
+
+
+class Steps(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    """What the user can do about a failure. Each may name {model}, {key}, {address} and {profile}."""
+
+    step: str
+    our_step: str = ""
+    """In its place for a model that we set up, since it names our options and settings."""
+
+
+class Remedy(Steps, frozen=True, kw_only=True, forbid_unknown_fields=True):
+    cause: str
+    """A few words, which fit in the countdown to a retry."""
+    signs: frozenset[str]
+    """Names of exception classes, error codes and HTTP statuses. Any one will do."""
+    phrases: tuple[str, ...] = ()
+    """In lower case. If there are any, the provider's message must also hold one of them."""
+    transient: bool = False
+    refuses_model: bool = False
+    """The account may be allowed another model."""
+    providers: dict[str, Steps] = {}
+    """Better steps for some providers, by their labels."""
+
+
+@cache
+def remedies() -> list[Remedy]:
+    text = Path(__file__).with_name("remedies.toml").read_bytes()
+    return toml.decode(text, type=dict[str, list[Remedy]])["remedy"]
+
+
+def profile_flag(profile: str | None) -> str:
+    return f" --profile {profile}" if profile else ""
 
 
 class StreamCutError(Exception):
@@ -59,29 +92,27 @@ def advise(error: Sequence[_Facts], model: _Facts, ours: bool = True) -> str:
 
 
 def next_step(error: Sequence[_Facts], model: _Facts, ours: bool = True) -> str:
-    """After the cause, or empty if that is unknown. Our settings are named only for our own models."""
+    """The cause and the next step, or nothing for an unknown cause. `ours` means that we set the model up."""
     if (remedy := _remedy(error)) is None:
         return ""
     provider = provider_of(model)
-    step = provider.advice.get(remedy.cause, remedy.step).format(
+    steps = remedy.providers.get(provider.label, remedy)
+    step = (steps.our_step if ours and steps.our_step else steps.step).format(
         model=_safe(model["id"]),
         key=provider.key_variable or "the API key",
         address=provider.address_hint or provider.address_variable or "the server's address",
         profile=profile_flag(model["profile"]),
     )
-    if not ours:
-        sentences = re.split(
-            r"(?<=\.) (?=[A-Z])", step.replace("max_tokens under [models]", "its max_tokens")
-        )
-        step = " ".join(each for each in sentences if not _OUR_SETTING.search(each)) or _THEIR_STEP
     return f"{remedy.cause}. {step}"
 
 
 def _remedy(chain: Sequence[_Facts]) -> Remedy | None:
     signs = {sign for link in chain for sign in _signs(link)}
-    text = "\n".join(link["text"] for link in chain)
-    fitting = (remedy for remedy in REMEDIES if not signs.isdisjoint(remedy.signs.split()))
-    return next((remedy for remedy in fitting if re.search(remedy.words, text, re.I)), None)
+    text = "\n".join(link["text"] for link in chain).lower()
+    for remedy in remedies():
+        if signs & remedy.signs and (not remedy.phrases or any(each in text for each in remedy.phrases)):
+            return remedy
+    return None
 
 
 def _signs(link: _Facts) -> Iterator[str]:
@@ -95,8 +126,9 @@ def _signs(link: _Facts) -> Iterator[str]:
     if status in (200, -1) or link["type"] == "APIError":
         yield "ErrorInStream"
     elif status:
-        yield "5xx" if status >= 500 else ""
         yield str(status)
+        if status >= 500:
+            yield "5xx"
 
 
 def _quoted(chain: Sequence[_Facts]) -> str:

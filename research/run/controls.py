@@ -30,7 +30,7 @@ class Edit:
             raise UsageError(f"This handoff cannot go to {self.target!r}. Choose {' or '.join(targets)}.")
 
     def applied_to(self, handoff: Handoff) -> Handoff:
-        """The user saw the handoff with its secrets redacted, and the receiver is to get them whole."""
+        """The user edited a redacted copy, so the secrets are put back for the receiver."""
 
         def restored(edited: Any, original: Any) -> Any:
             untouched = edited == scrubbed(original, secrets.redact)
@@ -45,19 +45,19 @@ class Edit:
 
 
 def can_pause(shape: TeamShape) -> bool:
-    """A plain Graph has no handoff to hold. Edges are undeclared only where there is a swarm."""
+    """A plain Graph has no handoff to hold. A Graph with undeclared edges contains a swarm, which has."""
     return shape.kind != "graph" or shape.edges is None or shape.orchestrator is not None
 
 
 def can_resume(state: RunState, handoff: HandoffRecord) -> bool:
-    """Whether a fork can start at this handoff. To reach any other, it repeats the run with reuse."""
+    """Whether a fork can start right at this handoff. If not, it repeats the run with reuse to get there."""
     return any(each.number == handoff.number for each in _resumable(state))
 
 
 def _resumable(state: RunState) -> list[HandoffRecord]:
     if not state.started or state.origin == "watched":
         return []
-    shape = state.started.shape  # That of the team which a fork builds again.
+    shape = state.started.shape  # A fork builds the team as it was before any `team_changed`.
     if state.origin == "team_file":
         return [handoff for handoff in state.handoffs if handoff.event.kind != "edge"]
     if shape.kind != "swarm":
@@ -70,7 +70,7 @@ def _resumable(state: RunState) -> list[HandoffRecord]:
 
 
 def why_no_fork(state: RunState, handoff: HandoffRecord) -> str:
-    """Empty if the run can be forked there."""
+    """The reason why the run cannot be forked at this handoff, or nothing if it can."""
     event, after = (
         handoff.event,
         [each.event for each in state.handoffs[handoff.number : handoff.number + 1]],
@@ -100,5 +100,5 @@ def retry_point(state: RunState) -> HandoffRecord | None:
     visits = (visit for visit in later if not is_early_draft(state, visit))
     if broke := next((visit for visit in visits if visit.outcome != "done"), None):
         return [handoff for handoff in usable if handoff.event.seq < broke.seq][-1]
-    # From a return that reports a limit, only the answer would be written again.
+    # A retry from a return that reports a limit would only rewrite the answer, so it goes one further back.
     return usable[-2] if usable[-1].event.stopped and len(usable) > 1 else usable[-1]

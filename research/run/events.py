@@ -160,7 +160,7 @@ class RunStarted(Event, frozen=True):
     """The id of the run before this one in its conversation."""
     parent: Parent | None = None
     command: tuple[str, ...] | UnsetType = UNSET
-    """That of the watched program which made this run. `team` is then a short form of it."""
+    """The command of the watched program that made this run. `team` is then a short form of it."""
     recording: OwnId | UnsetType = UNSET
     """Shared by all the runs that came from one start of a watched program."""
     reuses: OwnId | UnsetType = UNSET
@@ -184,7 +184,7 @@ class AgentStarted(Event, frozen=True):
     parent_id: int | UnsetType | None = UNSET
     """The visit in whose tool or hook this one runs."""
     handoffs: tuple[int, ...] | UnsetType = UNSET
-    """The numbers of those that led to it."""
+    """The numbers of the handoffs that led to it."""
 
 
 class AgentFinished(VisitEvent, frozen=True):
@@ -282,7 +282,7 @@ class Handoff(VisitEvent, frozen=True):
     tool_use_id: Name | None = None
     kind: Literal["swarm", "edge", "call", "return"] = "swarm"
     also_shared: dict[str, Any] = field(default_factory=dict)
-    """What else the sender's turn left in a swarm's shared context."""
+    """What else the sender's visit left in a swarm's shared context."""
     waiting: tuple["Handoff", ...] = ()
     """Handoffs that were asked for and will run after this one."""
     stopped: Reason | UnsetType = UNSET

@@ -7,6 +7,7 @@ import threading
 import time
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager
+from itertools import takewhile
 from operator import eq
 from typing import Any, Protocol
 
@@ -55,7 +56,7 @@ class Journal:
 
     @contextmanager
     def at(self, moment: float) -> Iterator[None]:
-        """The events of this block happened then, in another process."""
+        """Events that are emitted inside the block get this time, at which another process saw them."""
         with self.lock:
             before, self._moment = self._moment, moment
             try:
@@ -70,7 +71,7 @@ class Journal:
                 self._recorder.close()
 
     def emit(self, event: ev.Event, visit: Visit | None = None) -> None:
-        """The rules of a team file name no visit, since each of their agents makes one at a time."""
+        """With no `visit`, the event belongs to its agent's latest, which is enough for a team file."""
         with self.lock:
             if isinstance(event, ev.VisitEvent) and (visit := visit or self.state.visit_of(event)):
                 event = structs.replace(event, visit_id=visit.id)
@@ -95,7 +96,7 @@ class Journal:
                 self.emit(ev.AgentFinished(visit.agent, visit.number, outcome), visit)
 
     def text(self, visit: Visit, chunk: str) -> None:
-        """Chunks are cut so that no secret lies across two of them."""
+        """Emits streamed text, and holds back its end for as long as that may be the start of a secret."""
         with self.lock:
             ready, self._held[visit.id] = secrets.split_unfinished(self._held.get(visit.id, "") + chunk)
             if ready:
@@ -113,10 +114,11 @@ class Journal:
                 for part in (*request.messages, request.system, request.tools)
             ]
             *packed, system, tools = parts
-            previous = self.state.last_call.get(name := visit.agent)
-            kept = [*map(eq, packed, previous.messages if previous else ()), False].index(False)
+            previous = self.state.last_call.get(visit.agent)
+            is_same = map(eq, packed, previous.messages if previous else ())
+            kept = sum(takewhile(bool, is_same))
             given = system, tools, kept, tuple(packed[kept:]), tuple(new)
-            self.emit(ev.ModelStarted(name, request.model, *given, cycle, **more), visit)
+            self.emit(ev.ModelStarted(visit.agent, request.model, *given, cycle, **more), visit)
             return parts
 
     def model_finished(

@@ -21,7 +21,10 @@ _LINE_OR_ITEM_ENDS = r"\n", ", '"
 
 class Packer:
     def __init__(self, shared: dict[str, str] | None = None) -> None:
-        """Packers with one `shared` keep one copy of each piece. Python 3.12 never frees interned strings."""
+        """Packers that are given the same `shared` keep one copy of each piece between them.
+
+        sys.intern would do that too, but Python 3.12 never frees an interned string.
+        """
         self._shared = {} if shared is None else shared
         self._numbers: dict[str, int] = {}
         self._count = count()
@@ -54,7 +57,7 @@ def unpack(packed: Packed, pieces: Sequence[str]) -> Any:
 
 
 def fits(packed: Sequence[int], pieces: Sequence[str]) -> bool:
-    """A small file could name a piece that is not there, or one large piece a million times."""
+    """Whether it can be unpacked. A file could name a missing piece, or one large piece a million times."""
     known = all(0 <= number < len(pieces) for number in packed)
     return known and sum(len(pieces[number]) for number in packed) <= limits.RUN_FILE_BYTES
 
@@ -69,7 +72,7 @@ def _cut(text: str) -> Iterator[str]:
 
 
 def _split_after(text: str, *ends: str) -> list[str]:
-    """JSON holds no NUL. A pattern that looks behind would take many times as long."""
+    """NUL is safe as a marker, since JSON holds none. Splitting by a pattern would be many times slower."""
     for end in ends:
         text = text.replace(end, f"{end}\0")
     return text.split("\0")

@@ -67,13 +67,13 @@ class Visit:
 
     @property
     def step(self) -> ModelCall | ToolCall | None:
-        """The one that it is at. A rule's search may have been recorded while its model replies."""
+        """What the agent is doing now. A model call that is going counts before a rule's later search."""
         call = self.last_call
         return call if call and call.started and not call.finished else next(reversed(self.steps), None)
 
     @property
     def handoff_requests(self) -> list[ev.Handoff]:
-        """Those that Strands accepted. It runs only the last."""
+        """The handoffs that the agent asked for and Strands accepted. Strands runs only the last."""
         made = []
         for call in (call for call in self.tools if call.is_handoff and call.succeeded):
             target, message, context = map(call.arguments.get, ("agent_name", "message", "context"))

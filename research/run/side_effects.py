@@ -22,7 +22,8 @@ class ToolRule:
 def tools_with_effects(states: Iterable[RunState], admits_tools: bool) -> list[str]:
     """The names of those that were called. `admits_tools` says that `sources.allow_tools` names any.
 
-    Nothing is known of a user's own tools. A team file's only read, unless it was given others.
+    Nothing is known about a user's own tools, so all of them count. The tools of a team file only read,
+    unless the file or the config names others.
     """
     names: set[str] = set()
     for state in states:

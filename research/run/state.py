@@ -44,7 +44,7 @@ class RunState:
     """How many model calls and tool calls were answered from a stored run."""
     pieces: list[str] = field(default_factory=list)
     last_call: dict[str, ModelCall] = field(default_factory=dict)
-    """Each agent's, whatever its visit. A request is stored as a change to it."""
+    """Each agent's last model call, across its visits. The next request is stored as a change to it."""
     drafting: ModelCall | None = None
     """The call whose text is the answer so far."""
     paused: ev.Paused | None = None
@@ -82,7 +82,7 @@ class RunState:
 
     @property
     def awaits_program(self) -> bool:
-        """No agent is at work, but the watched program may yet call another."""
+        """No agent is at work, but the watched program may still call another."""
         return self.origin == "watched" and not self._running and not self.finished
 
     @property
@@ -108,7 +108,7 @@ class RunState:
         return self.visits[event.visit_id - 1] if 1 <= event.visit_id <= len(self.visits) else None
 
     def found_nothing_new(self, reviews: list[ev.Review]) -> bool:
-        """In the round that led to the last of these reviews."""
+        """Whether the round that led to the last of these reviews added no text to the sources."""
         return len(reviews) > 1 and self.last_evidence < reviews[-2].seq
 
     def is_inherited(self, seq: int) -> bool:
@@ -122,11 +122,11 @@ class RunState:
         )
 
     def reply(self, call: ModelCall) -> Any:
-        """Its blocks, or None if they were not recorded."""
+        """The content blocks that the model replied with, or None if they were not recorded."""
         return unpack(call.finished.reply, self.pieces) if call.finished else None
 
     def request(self, call: ModelCall | None, skip: int = 0) -> Request | None:
-        """Without its first `skip` messages."""
+        """What the model was given, without the first `skip` messages. None if that was not recorded."""
         if call is None or call.started is None:
             return None
         if not fits([number for message in call.messages[skip:] for number in message], self.pieces):
@@ -297,7 +297,7 @@ class Run:
 
 
 def early_searches(state: RunState) -> list[ToolCall]:
-    """They are recorded in the run's first visit, since their searcher's has not begun."""
+    """The searches that a rule made ahead of the searcher's visit. They are recorded in the first visit."""
     calls = state.visits[0].tools if state.visits else []
     return [call for call in calls if call.started.early]
 
@@ -312,5 +312,5 @@ def is_early_draft(state: RunState, visit: Visit) -> bool:
 
 
 def kept_visits(state: RunState) -> list[Visit]:
-    """Without the early drafts that no return has reached."""
+    """All visits, apart from early drafts that were dropped or are still waiting for the research."""
     return [visit for visit in state.visits if visit.arrivals or not is_early_draft(state, visit)]

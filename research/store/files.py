@@ -40,7 +40,7 @@ class Recorder:
         self._file: BinaryIO | None = None
 
     def write(self, event: ev.Event) -> None:
-        """After it has raised OSError once, it writes nothing more."""
+        """Raises OSError if the event cannot be written, and writes nothing more after that."""
         try:
             if isinstance(event, ev.RunStarted):
                 self._open(event.run_id)
@@ -81,7 +81,7 @@ def unfinished_status(file: BinaryIO) -> str:
 
 
 def read_run(path: Path) -> Run:
-    """With its secrets redacted, also those that the file holds. The file is left as it is."""
+    """The run is redacted and upgraded as it is read. The file is left as it is."""
     from research.run.redaction import redacted_run  # Its patterns would delay the first frame.
 
     try:

@@ -2,7 +2,6 @@
 
 import codecs
 import os
-import re
 import time
 from collections.abc import Iterator
 from contextlib import suppress
@@ -23,7 +22,6 @@ from research.text import secrets
 
 NOTHING_RECORDED = "Nothing has been recorded yet. Run `research-tui record -- COMMAND`."
 _CONVERSATION_SHOWN = 50
-_DATED = re.compile(r"\d{8}-\d{6}-")
 _UNREADABLE = (OSError, ValueError, RecursionError, msgspec.MsgspecError)
 
 
@@ -56,7 +54,7 @@ def stored_ids() -> list[str]:
 
     def real_date(run_id: str) -> str:
         """A run that was stored under a clock set to the future would otherwise be the last for years."""
-        if run_id > now and _DATED.match(run_id):
+        if run_id > now and run_id[:8].isdigit():
             with suppress(OSError):
                 return new_run_id(os.path.getmtime(paths.runs_folder() / f"{run_id}{SUFFIX}"))[:19] + run_id
         return run_id

@@ -1,4 +1,4 @@
-"""The file that a recording has from before its program starts, so that no failure leaves it unknown.
+"""Opens a recording's file before its program starts, so that `check` knows of it whatever fails later.
 
 `record` imports this before the program starts, so it imports little. See `recordings` for the contents.
 """
@@ -78,7 +78,7 @@ class RecordingFile:
 
 
 def spare_folders() -> list[str]:
-    """Those in which a recording of this home has taken refuge."""
+    """The folders to which recordings of this home went when the home could not take them."""
     return [folder for folder in _spare_folders() if _is_our_own(folder)]
 
 

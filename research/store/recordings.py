@@ -1,7 +1,7 @@
 """A recording is one start of a watched program. Its file lists its runs, and says how it ended.
 
-Nothing has to be written for a recording to count as a failure: only a last line without problems, in the
-home folder, vouches for it.
+A recording counts as failed unless its file is in the home folder and ends with a line that lists no problem.
+So a full disk or a killed process, which can write nothing, still fails `check`.
 """
 
 import os
@@ -21,6 +21,7 @@ from research.config import paths
 from research.run.program import command_label
 from research.store.files import unfinished_status
 from research.store.recording_file import PREFIX, SUFFIX, RecordingFile, spare_folders
+from research.store.upgrade import last_recording_without_a_file
 from research.text import secrets
 from research.text.display import one_line
 
@@ -68,7 +69,7 @@ class RecordingWriter:
     def end(self, problems: Sequence[str], started: bool = True) -> None:
         with self._lock:
             trouble = self._file.trouble
-            told = [f"It could not be stored: {trouble}."] * bool(trouble) + [*problems]
+            told = [f"It could not be stored: {trouble}.", *problems] if trouble else problems
             redacted = tuple(one_line(secrets.redact(each), 1000) for each in told)
             self._write(Ended(time.time(), self._runs, redacted, started))
         if self._file.trouble != trouble:  # That very line found the disk full.
@@ -83,7 +84,7 @@ class RecordingWriter:
 
 
 def note_failed_start(command: Sequence[str], reason: str, file: RecordingFile | None = None) -> None:
-    """So that `recording` no longer means the one before."""
+    """Stores a failed recording, so that `check recording` does not pass on the one before."""
     secrets.remember_environment()
     secrets.remember_arguments(command)
     RecordingWriter(file or RecordingFile(), command).end([f"It could not start. {reason}"], started=False)
@@ -93,7 +94,7 @@ def note_failed_start(command: Sequence[str], reason: str, file: RecordingFile |
 class Recording:
     id: str
     path: Path | None = None
-    """None for a recording of the first release, which is known only from its runs."""
+    """None for a recording that has no file, and so is known only from its runs."""
     began: Began = field(default_factory=Began)
     ended: Ended | None = None
     is_going: bool = False
@@ -128,9 +129,8 @@ class Recording:
 def recordings(folder: Path | None = None) -> Iterator[Recording]:
     """Newest first. Those of this home, unless `folder` is that of another."""
     files = _files(folder)
-    if folder is None:
-        with suppress(OSError):
-            files.setdefault(paths.last_recording_file().read_text("utf-8", "replace").strip(), None)
+    if folder is None and (older := last_recording_without_a_file()):
+        files.setdefault(older, None)
     return (_read(name, files[name]) for name in sorted(files, reverse=True))
 
 
@@ -139,7 +139,7 @@ def recording_named(name: str) -> Recording:
 
 
 def lineage() -> Iterator[str]:
-    """This process and its ancestors, nearest first. An id is used again, but not with the same start."""
+    """This process and its ancestors, nearest first. Ids are reused, so each has its start time too."""
     import psutil
 
     with suppress(psutil.Error, OSError):

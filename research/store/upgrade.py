@@ -9,6 +9,7 @@ from collections.abc import Iterable, Iterator
 
 from msgspec import UNSET, structs
 
+from research.config import paths
 from research.run import events as ev
 from research.text.labels import label
 
@@ -19,6 +20,14 @@ def upgrade(events: list[ev.Event]) -> list[ev.Event]:
     if not started.origin and started.shape.from_team_file:
         others = [_with_fields_for_wording(event) for event in others]
     return [_with_origin(started), *_with_visit_ids(others)]
+
+
+def last_recording_without_a_file() -> str:
+    """Recordings once had no files, and only the id of the last one was kept. Empty if there is none."""
+    try:
+        return paths.runs_folder().with_name("last-recording").read_text("utf-8", "replace").strip()
+    except OSError:
+        return ""
 
 
 def _with_origin(started: ev.RunStarted) -> ev.RunStarted:

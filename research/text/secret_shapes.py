@@ -16,6 +16,7 @@ from urllib.parse import unquote
 from ahocorasick_rs import BytesAhoCorasick
 
 from research.text import gitleaks
+from research.text.word_lists import word_lists
 from research.text.words import looks_random, name_words
 
 _SHORTEST = 8
@@ -49,18 +50,7 @@ _END_OF_SENTENCE = re.compile(r"(?:[A-Z]?[a-z]*|\d{1,6})[.,!?]+")
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]*[.:]?")
 _RUN = re.compile(r"[A-Za-z0-9]+")
 
-_NAME_ENDS = (
-    *("password", "passwd", "pwd", "pass", "passphrase", "secret", "secretstring", "token", "key"),
-    *("authorization", "bearer", "signature", "sig"),
-)
-_PASSWORD_NAME = re.compile(r"(?:passw(?:or)?d|passphrase|. pwd|. pass)$")
-_KEY_NAME = re.compile(
-    r"(?:secret(?: string)?|authorization|bearer|(?:amz|goog) signature"
-    r"|(?:api|secret|access|private|account|signing|encryption|master|auth|subscription|license) ?key"
-    r"|(?:access|refresh|auth|session|security|bearer|identity|\bid|api|bot|private|secret) ?token)$"
-)
-# These name a credential only when they stand alone or in a variable's name. `NextToken` is none.
-_BARE_NAME = re.compile(r"token|sig|(?!.*(?:NEXT|PAGE|CONTINUATION|IDEMPOTENCY|TASK))[A-Z\d_]+_TOKEN")
+_NAME_ENDS = tuple(word_lists(__file__)["name_ends"])
 _NAME = re.compile(r"(?:(?<![\w-])(?i:api|secret|access|private|session|auth) )?[\w.-]{0,60}\Z", re.A)
 _QUOTE = r"""\\{0,7}["'`]"""
 _QUOTED_CHARACTER = rf"[!#-&(-\[\]-_a-~{_LETTERS}]|\\{{1,2}}/"  # Any but quotes and backslashes.
@@ -115,14 +105,6 @@ _IN_CURL = re.compile(
 )
 _OPEN_CURL = re.compile(rf"curl {_IN_COMMAND}{{0,320}}\Z")
 _REST_OF_KEY = re.compile(rb"[\w+/=-]{1,%d}" % _LONGEST_WORD)
-_SESSION_TOKEN_STARTS = (
-    "IQoJb3JpZ2lu",
-    "AgoJb3JpZ2lu",
-    "FwoGZXIvYXdz",
-    "FQoGZXIvYXdz",
-    "FQoDYXdz",
-    "AQoDYXdz",
-)
 _SESSION_TOKEN = re.compile(r"(?:[A-Za-z\d+/=]|%2[BF]|%3D|\\/){40,}")
 # The rule of gitleaks wants a JWT whole, and with longer claims than some have.
 _SHORT_JWT = re.compile(r"eyJ[\w-]{12,2000}+\.ey[\w-]+(?:\.[\w-]+)?", re.A)
@@ -350,9 +332,16 @@ def _secret_in(name: str, assigned: re.Match[str]) -> str:
 @lru_cache(maxsize=1024)
 def _kind_of_name(name: str) -> tuple[bool, bool]:
     """Whether it names a password, which people choose, and whether a key, which is random."""
-    words = " ".join(name_words(name))
-    is_password = _PASSWORD_NAME.search(words) or name == "Pwd"
-    return bool(is_password), bool(_KEY_NAME.search(words) or _BARE_NAME.fullmatch(name))
+    known, words = word_lists(__file__), " ".join(name_words(name))
+    key_ends = [
+        *known["key_ends"],
+        *(f"{kind}{space}key" for kind in known["kinds_of_key"] for space in ("", " ")),
+        *(f"{kind}{space}token" for kind in known["kinds_of_token"] for space in ("", " ")),
+    ]
+    is_variable = name.isupper() and name.endswith("_TOKEN")
+    is_token = is_variable and not any(word in name for word in known["harmless_tokens"])
+    is_key = is_token or name in ("token", "sig") or f" {words}".endswith(tuple(key_ends))
+    return words.endswith(tuple(known["password_ends"])) or name == "Pwd", is_key
 
 
 def _passwords(pattern: re.Pattern[str], before: int = 0) -> _Finder:
@@ -396,7 +385,7 @@ def _end_of_key_block(text: str, start: int) -> tuple[int, bool]:
 
 _FINDERS: dict[str, _Finder] = {
     **dict.fromkeys(_NAME_ENDS, _named_values),
-    **dict.fromkeys(map(str.lower, _SESSION_TOKEN_STARTS), _tokens(_SESSION_TOKEN)),
+    **dict.fromkeys(map(str.lower, word_lists(__file__)["session_token_starts"]), _tokens(_SESSION_TOKEN)),
     "eyj": _tokens(_SHORT_JWT),
     **dict.fromkeys(("@tcp(", "@unix("), _passwords(_IN_GO_ADDRESS, before=330)),
     "://": _passwords(_IN_ADDRESS),

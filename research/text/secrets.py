@@ -22,8 +22,29 @@ from urllib.parse import quote, unquote
 from ahocorasick_rs import AhoCorasick, MatchKind
 
 from research.probe.plain import NESTING, SEALED, encodable, plain_data
+from research.text.word_lists import word_lists
 from research.text.words import name_words
 
+REDACTED = "[redacted]"
+# Shorter values are placeholders, and would match ordinary words.
+_SHORTEST = 8
+_SHORTEST_TYPED = 6
+_SHORTEST_START = 4
+
+_REGION = re.compile(r"[a-z]{2}(?:-[a-z]+)+-\d", re.I)
+_PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,12}")
+_USER_INFO = re.compile(r"(?:://|^(?=\S+@(?:tcp|unix)\())([^/\s:@]*)(?::([^/\s]*))?@")
+_PAIR = re.compile(r'(?<![\w.-])([\w.-]+)(?:=|":\s*(?="))("[^"]*"|[^\s;&,]+)')
+_AFTER_HOST = re.compile(r"https?://[^/?\s]*(\S*)")
+# Letters and digits that alternate as no word's do, a run too long for a word, or a UUID.
+_RANDOM = re.compile(
+    r"(?=[a-z\d]{12})[a-z]*(?:\d+[a-z]+){2}|(?=[a-z]*\d)[a-z\d]{26}|[\da-f]{8}(?:-[\da-f]{4}){3}-", re.I
+)
+_AWS_FILES = {"AWS_SHARED_CREDENTIALS_FILE": "~/.aws/credentials", "AWS_CONFIG_FILE": "~/.aws/config"}
+_AWS_KEY = re.compile(
+    r"^[ \t#;]*aws_(?:access_key_id|secret_access_key|se\w+_token) *[=:] *(\S+)", re.I | re.M
+)
+_JSON_ESCAPE = re.compile(r"\\u([\da-fA-F]{4})")
 _INDEXED_START = 4
 _CREDENTIALS_FILE_BYTES = 1024 * 1024
 
@@ -53,7 +74,7 @@ class KnownSecrets:
         return len(text)
 
 
-def with_more(sets: tuple[KnownSecrets, ...], secrets: set[str]) -> tuple[KnownSecrets, ...]:
+def _with_more(sets: tuple[KnownSecrets, ...], secrets: set[str]) -> tuple[KnownSecrets, ...]:
     """A set can only be built whole, so new secrets join the small sets, and a large one is seldom rebuilt.
 
     Each set is over four times the size of the next, so a million secrets take at most ten.
@@ -67,40 +88,6 @@ def with_more(sets: tuple[KnownSecrets, ...], secrets: set[str]) -> tuple[KnownS
     return (*sets, KnownSecrets(new))
 
 
-REDACTED = "[redacted]"
-# Shorter values are placeholders, and would match ordinary words.
-_SHORTEST = 8
-_SHORTEST_TYPED = 6
-_SHORTEST_START = 4
-
-_PASSWORD_NAME = re.compile(r"secret|passw|passphrase|credential|\bpass\b|. pwd\b")
-_KEY_NAME = re.compile(
-    r"token\b|(?<!mon)(?<!hot)keys?\b|authorization|\b(?:auth|headers?|pat|sig|signature|cookie)$"
-)
-# Such a variable says where a secret is or how it is used, or its key opens nothing.
-_SETTING_NAME = re.compile(
-    r"\b(?:file|path|dir|region|name|arn|ur[il]|endpoint|host|user(?:name)?|type|mode|store|provider|backend"
-    r"|manager|algorithm|prefix|version|ttl|length|limit|timeout|policy|model)$"
-    r"|\b(?:sort|partition|hash|range|foreign|cache|object|public) key$"
-)
-_ORDINARY = re.compile(
-    r"postgres(?:ql)?|password|changeme|production|development|localhost|placeholder|[a-z]{2}(?:-[a-z]+)+-\d",
-    re.I,
-)
-_PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,12}")
-_USER_INFO = re.compile(r"(?:://|^(?=\S+@(?:tcp|unix)\())([^/\s:@]*)(?::([^/\s]*))?@")
-_PAIR = re.compile(r'(?<![\w.-])([\w.-]+)(?:=|":\s*(?="))("[^"]*"|[^\s;&,]+)')
-_AFTER_HOST = re.compile(r"https?://[^/?\s]*(\S*)")
-# Letters and digits that alternate as no word's do, a run too long for a word, or a UUID.
-_RANDOM = re.compile(
-    r"(?=[a-z\d]{12})[a-z]*(?:\d+[a-z]+){2}|(?=[a-z]*\d)[a-z\d]{26}|[\da-f]{8}(?:-[\da-f]{4}){3}-", re.I
-)
-_AWS_FILES = {"AWS_SHARED_CREDENTIALS_FILE": "~/.aws/credentials", "AWS_CONFIG_FILE": "~/.aws/config"}
-_AWS_KEY = re.compile(
-    r"^[ \t#;]*aws_(?:access_key_id|secret_access_key|se\w+_token) *[=:] *(\S+)", re.I | re.M
-)
-_JSON_ESCAPE = re.compile(r"\\u([\da-fA-F]{4})")
-
 _known: tuple[KnownSecrets, ...] = ()
 _learning = threading.Lock()
 
@@ -108,7 +95,7 @@ _learning = threading.Lock()
 def remember(value: str) -> None:
     """From now on, redact this value. The token of `Bearer abc…` and each line of a key count alone too."""
     parts = (value, *value.split()[-1:], *value.splitlines())
-    distinctive = (part for part in parts if len(part) >= _SHORTEST and not _ORDINARY.fullmatch(part))
+    distinctive = (part for part in parts if len(part) >= _SHORTEST and not _is_ordinary(part))
     _add({form for part in distinctive for form in _forms(part)})
 
 
@@ -131,9 +118,12 @@ def remember_inside(text: str) -> None:
     """Remember the passwords and tokens in an address, a connection string, JSON or a list of headers."""
     found = [v for name, given in _PAIR.findall(text) if _is_secret(f"its {name}", v := given.strip('"'))]
     for user, password in _USER_INFO.findall(text):
-        found += [password] if password else [user] * (not _PLAIN_WORD.fullmatch(user))
-        # In its place it is hidden however short or ordinary it is.
-        _add({f":{password}@"} if password else set())
+        if password:
+            found.append(password)
+            # Between its colon and its @, it is hidden however short or ordinary it is.
+            _add({f":{password}@"})
+        elif not _PLAIN_WORD.fullmatch(user):
+            found.append(user)  # A token often stands in the place of the user's name.
     for rest in _AFTER_HOST.findall(text):
         found += filter(_RANDOM.search, re.split("[/?&=#]", rest))
     for value in found:
@@ -142,21 +132,25 @@ def remember_inside(text: str) -> None:
 
 
 def remember_arguments(args: Sequence[str]) -> None:
-    """Those of a command, where an option names the value after it."""
+    """Remember the credentials among a command's arguments, where an option names the value after it."""
     for before, value in pairwise(("", *args)):
         is_flag = before.startswith("-") and "=" not in before and not value.startswith("-")
         remember_named({("--header" if before == "-H" else before) if is_flag else "": value})
 
 
 def remember_environment() -> None:
-    """The variables and AWS's files. Cheap when nothing has changed, since either may change at any time."""
+    """Remember the credentials in the environment and in AWS's files.
+
+    Either may change at any time, so this is called often, and does little when nothing has changed.
+    """
     files = []
     for variable, default in _AWS_FILES.items():
         path = os.path.expanduser(os.path.expandvars(os.getenv(variable) or default))
         with suppress(OSError):
             if os.path.isfile(path) and (status := os.stat(path)).st_size <= _CREDENTIALS_FILE_BYTES:
                 files.append((path, status.st_mtime_ns, status.st_size))
-    _remember_once(tuple(getattr(os.environ, "_data", os.environ).items()), tuple(files))  # Not decoded.
+    # The variables serve only as the cache's key, so they are taken undecoded, which is much quicker.
+    _remember_once(tuple(getattr(os.environ, "_data", os.environ).items()), tuple(files))
 
 
 @lru_cache(maxsize=1)
@@ -277,7 +271,7 @@ def _find(text: str, learn: bool = True) -> list[tuple[int, int, int]]:
     shaped = secret_shapes.find(text)
     if learn and shaped:
         values = {value for each in shaped for value in secret_shapes.worth_remembering(text, each)}
-        _add({form for value in values if not _ORDINARY.fullmatch(value) for form in _forms(value)})
+        _add({form for value in values if not _is_ordinary(value) for form in _forms(value)})
     found: list[tuple[int, int, int]] = [*shaped]
     for start, end in (span for each in _known for span in each.find(text)):
         inside = text[start] + text[end - 1] == ":@"  # A password in an address is known with its marks.
@@ -316,9 +310,25 @@ def _objects_in(value: Any, depth: int = 0) -> Iterator[dict[Any, Any]]:
 
 def _is_secret(name: str, value: str) -> bool:
     """People choose words for passwords and tokens, but a key that is a word names a field."""
-    words = " ".join(name_words(name))
-    is_key = _KEY_NAME.search(words) and not (words.endswith("key") and _PLAIN_WORD.fullmatch(value))
-    return bool((is_key or _PASSWORD_NAME.search(words)) and not _SETTING_NAME.search(words))
+    known, words = word_lists(__file__), name_words(name)
+    spaced = " ".join(["", *words])
+    if not words or spaced.endswith(tuple(f" {end}" for end in known["setting_ends"])):
+        return False
+    # PWD alone is the working directory.
+    if any(part in spaced for part in known["anywhere"]) or "pass" in words or "pwd" in words[1:]:
+        return True
+    if spaced.endswith("key") and _PLAIN_WORD.fullmatch(value):
+        return False
+    key_ends, not_keys = tuple(known["key_word_ends"]), tuple(known["not_keys"])
+    return (
+        any(word.endswith(key_ends) and not word.endswith(not_keys) for word in words)
+        or any(part in spaced for part in known["key_anywhere"])
+        or words[-1] in known["key_last_words"]
+    )
+
+
+def _is_ordinary(value: str) -> bool:
+    return value.lower() in word_lists(__file__)["ordinary_values"] or bool(_REGION.fullmatch(value))
 
 
 def _forms(secret: str) -> set[str]:
@@ -331,4 +341,4 @@ def _forms(secret: str) -> set[str]:
 def _add(forms: set[str]) -> None:
     global _known
     with _learning:
-        _known = with_more(_known, forms)
+        _known = _with_more(_known, forms)

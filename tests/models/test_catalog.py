@@ -1,3 +1,4 @@
+import re
 import subprocess
 import sys
 from pkgutil import resolve_name
@@ -8,7 +9,7 @@ from strands.models.openai import OpenAIModel
 
 from research.config.settings import PROVIDERS
 from research.models.catalog import endpoint_of, provider_info, provider_of
-from research.models.remedies import REMEDIES
+from research.models.failures import remedies
 from research.probe.models import describe_model
 
 CHOICES = [name for name in PROVIDERS if name != "auto"]
@@ -21,13 +22,20 @@ def test_the_catalog_loads_no_client():
 
 
 @pytest.mark.parametrize("name", CHOICES)
-def test_a_provider_names_classes_and_causes_that_exist(name):
+def test_a_provider_names_classes_that_exist(name):
     info = provider_info(name)
     assert resolve_name(info.factory)
     assert [f"{kind.__module__}.{kind.__name__}" for kind in map(resolve_name, info.classes)] == [
         *info.classes
     ]
-    assert set(info.advice) <= {remedy.cause for remedy in REMEDIES}
+
+
+def test_a_remedy_names_providers_that_exist_and_our_options_only_for_our_models():
+    labels = {provider_info(name).label for name in CHOICES}
+    for remedy in remedies():
+        assert remedy.providers.keys() <= labels
+        for steps in (remedy, *remedy.providers.values()):
+            assert not re.search(r"--(model|provider|offline)|under \[|research-tui", steps.step)
 
 
 def test_only_the_extractive_provider_cannot_write():

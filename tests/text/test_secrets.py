@@ -140,7 +140,7 @@ def test_a_stream_is_redacted_as_the_whole_text_would_be_wherever_it_is_cut(text
 
 def test_the_log_is_private_and_holds_no_secret_and_no_escape(home):
     program = (
-        "import logging, warnings; from research.run import logs, secrets;"
+        "import logging, warnings; from research.store import logs; from research.text import secrets;"
         "secrets.remember('hunter2hunter2'); logs.log_to_file(); warnings.warn('careful');"
         "logging.error('\\x1b[2J', exc_info=ValueError('bad key hunter2hunter2'))"
     )

@@ -11,7 +11,7 @@ from botocore import exceptions
 
 from research.config.errors import UsageError
 from research.config.settings import BedrockSettings
-from research.models.remedies import profile_flag
+from research.models.failures import profile_flag
 from research.text import secrets
 
 API_KEY_VARIABLE = "AWS_BEARER_TOKEN_BEDROCK"

@@ -1,9 +1,13 @@
-"""Models served by Ollama. Needs the ollama extra."""
+"""Models served by Ollama. Needs the ollama extra.
+
+Ollama has no `tool_choice`. To force a tool call, we hold its reply to a JSON schema and read that as a call.
+"""
 
 import copy
 import json
 import re
-from collections.abc import AsyncGenerator, Awaitable, Callable
+import uuid
+from collections.abc import AsyncGenerator, Awaitable, Callable, Iterator
 from contextlib import aclosing, suppress
 from typing import Any
 
@@ -22,12 +26,71 @@ from research.config.settings import Settings
 from research.models.catalog import ProviderInfo
 from research.models.failures import StreamCutError
 from research.models.providers.base import ModelProvider, ModelSpec
-from research.models.providers.ollama_format import as_tool_call, schema_for
+
+
+def _schema_for(tools: list[ToolSpec]) -> dict[str, Any]:
+    """The arguments of a lone tool, or else a tool's name and its arguments."""
+    if len(tools) == 1:
+        return _arguments(tools[0])
+    calls = ({"name": {"const": tool["name"]}, "arguments": _arguments(tool)} for tool in tools)
+    return {"anyOf": [{"type": "object", "properties": call, "required": list(call)} for call in calls]}
+
+
+def _arguments(tool: ToolSpec) -> dict[str, Any]:
+    """Without optional objects of any shape, such as a handoff's context, which a small model never ends."""
+    schema = tool["inputSchema"]["json"]
+    fields = {
+        name: field
+        for name, field in schema.get("properties", {}).items()
+        if name in schema.get("required", ()) or '"object"' not in json.dumps(field) or "properties" in field
+    }
+    return {**schema, "properties": fields}
+
+
+async def _as_tool_call(
+    events: AsyncGenerator[StreamEvent, None], tools: list[ToolSpec]
+) -> AsyncGenerator[StreamEvent, None]:
+    """Holds the text back until it is whole. Some models' templates have Ollama read the call itself."""
+    text = ""
+    async with aclosing(events):
+        async for event in events:
+            if "contentBlockDelta" in event and "text" in (delta := event["contentBlockDelta"]["delta"]):
+                text += delta["text"]
+            elif "messageStop" in event:
+                for each in _ending(text, tools, event):
+                    yield each
+            else:
+                yield event
+
+
+def _ending(text: str, tools: list[ToolSpec], stop: StreamEvent) -> Iterator[StreamEvent]:
+    call = _call_in(text, tools) if stop["messageStop"]["stopReason"] == "end_turn" else None
+    if call:
+        use_id = f"tooluse_{uuid.uuid4().hex[:24]}"
+        yield {"contentBlockStart": {"start": {"toolUse": {"name": call[0], "toolUseId": use_id}}}}
+        yield {"contentBlockDelta": {"delta": {"toolUse": {"input": json.dumps(call[1])}}}}
+    elif text:
+        yield {"contentBlockDelta": {"delta": {"text": text}}}
+    yield {"contentBlockStop": {}}
+    yield {"messageStop": {"stopReason": "tool_use"}} if call else stop
+
+
+def _call_in(text: str, tools: list[ToolSpec]) -> tuple[str, Any] | None:
+    try:
+        said = json.loads(text)
+    except (ValueError, RecursionError):
+        return None
+    match said:
+        case {"name": str(name), "arguments": dict(arguments)}:
+            return name, arguments
+        case dict() if len(tools) == 1:
+            return tools[0]["name"], said
+    return None
+
 
 _USUAL_CONTEXT = 16_384
 """Ollama's own default can be 4,096, and a model's largest may not fit in memory."""
 _BYTES_A_TOKEN = 3
-_FORMAT_REFUSED = re.compile("format|grammar|schema", re.I)
 
 
 class OllamaProvider(ModelProvider):
@@ -95,18 +158,19 @@ class _OllamaModel(OllamaModel):
 
         if tool_specs and tool_choice == {"any": {}}:
             try:
-                async for event in as_tool_call(asking(format=schema_for(tool_specs)), tool_specs):
+                async for event in _as_tool_call(asking(format=_schema_for(tool_specs)), tool_specs):
                     yield event
                 return
             except ResponseError as error:
-                if error.status_code < 0 or not _FORMAT_REFUSED.search(error.error):
+                is_about_format = any(word in error.error.lower() for word in ("format", "grammar", "schema"))
+                if error.status_code < 0 or not is_about_format:
                     raise
         async with aclosing(asking()) as events:
             async for event in events:
                 yield event
 
     def format_chunk(self, event: dict[str, Any]) -> StreamEvent:
-        # Strands reads a done_reason that never came as the end of the turn.
+        # Strands reads a done_reason that never came as the end of the reply.
         if event == {"chunk_type": "message_stop", "data": None}:
             raise StreamCutError
         return super().format_chunk(event)

@@ -1,38 +1,36 @@
 """What OpenAI-compatible servers refuse, known by their words, and what to ask for in its place."""
 
-import re
 from collections.abc import Callable
 from typing import NamedTuple
 
 from research.models.providers.openai_chat import Json, is_reasoning
+from research.text.word_lists import word_lists
 
-_UNKNOWN = "unsupported|not supported|unrecognized|unknown|not permitted|not allowed"
-_OVERFLOW = (
-    r"context.(size|length|window)|max_model_len|maximum (model|prompt) length|\bn_ctx\b"
-    r"|(prompt|input) (is )?too long|input token count|model token limit|input tokens exceed"
-    r"|prompt token count|range of input length|reduce the length of the messages|`inputs` (tokens|must have)"
-)
 _LIMITS = ("max_tokens", "max_completion_tokens", "max_output_tokens")
 
 
 class Adaptation(NamedTuple):
-    words: tuple[str, ...]
-    """Patterns that the refusal must all hold."""
+    topics: tuple[str, ...]
+    """Lists in openai_refusals.toml. The refusal must hold a phrase from each."""
     change: Callable[[Json], Json]
     """Returns a new request, which equals the old one if that lacks the part."""
 
     def answers(self, refusal: str) -> bool:
-        return all(re.search(pattern, refusal, re.I) for pattern in self.words)
+        return all(_mentions(refusal, topic) for topic in self.topics)
 
 
 def is_overflow(refusal: str) -> bool:
     """Strands knows only some of these words."""
-    return bool(re.search(_OVERFLOW, refusal, re.I))
+    return _mentions(refusal, "overflow")
 
 
 def needs_responses(refusal: str) -> bool:
-    words = "/responses|responses api|not a chat model|chatCompletion operation|unsupported_api_for_model"
-    return bool(re.search(words, refusal, re.I))
+    return _mentions(refusal, "needs_responses")
+
+
+def _mentions(refusal: str, topic: str) -> bool:
+    said = refusal.lower()
+    return any(phrase in said for phrase in word_lists(__file__)[topic])
 
 
 def _without(*names: str) -> Callable[[Json], Json]:
@@ -70,20 +68,18 @@ def _with_signature(reply: Json) -> Json:
     return reply | {"tool_calls": [unsigned | calls[0], *calls[1:]]}
 
 
-NO_LIMIT = Adaptation(
-    (_OVERFLOW, r"max_\w*tokens|in the (completion|output)|output tokens"), _without(*_LIMITS)
-)
+NO_LIMIT = Adaptation(("overflow", "room_for_output"), _without(*_LIMITS))
 """vLLM wants room for the whole limit. Given none, it lets the reply have what the prompt leaves."""
 
 ADAPTATIONS = (
     NO_LIMIT,
-    Adaptation(("max_(completion_)?tokens", _UNKNOWN), _other_limit),
+    Adaptation(("output_limit", "unknown_field"), _other_limit),
     Adaptation(("stream_options",), _without("stream_options")),
-    Adaptation(("tool.?choice",), _without("tool_choice")),
-    # A conversation's earlier answers, and another model's turns, have no such fields to send back.
-    Adaptation(("reasoning_content", "missing|passed back"), _each_reply(_with_reasoning)),
-    Adaptation(("thought.signature", "missing"), _each_reply(_with_signature)),
-    Adaptation(("reasoning", _UNKNOWN), _each_reply(_without_reasoning)),
+    Adaptation(("tool_choice",), _without("tool_choice")),
+    # A conversation's earlier answers, and another model's replies, have no such fields to send back.
+    Adaptation(("reasoning_content", "missing_field"), _each_reply(_with_reasoning)),
+    Adaptation(("thought_signature", "missing_field"), _each_reply(_with_signature)),
+    Adaptation(("reasoning", "unknown_field"), _each_reply(_without_reasoning)),
 )
 """Of those that answer a refusal, the first that changes the request is tried."""
 

@@ -278,7 +278,7 @@ def test_a_recording_of_the_first_release_is_checked_by_its_runs(project):
     old = "rec-20260101-000000-000-aaaa"
     recorded.store("20200101-000000-000-aaaa", "Under a frozen clock?", recording=old)
     recorded.store("20260101-000001-000-aaaa", recording=old)
-    paths.last_recording_file().write_text(old)
+    paths.runs_folder().with_name("last-recording").write_text(old)
     assert checked()[1].endswith("2 runs passed.")
 
     project.record(["pytset"])
