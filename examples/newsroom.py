@@ -1,6 +1,8 @@
-"""A plain Strands swarm that loses its draft. docs/own-team.md shows how to find that, and how to mend it.
+"""A plain Strands swarm on Amazon Bedrock, which needs AWS credentials.
 
 research-tui --team examples/newsroom.py:newsroom
+
+The writer's article never reaches the editor. docs/guides/lost-handoff.md shows how to find that and fix it.
 """
 
 from strands import Agent

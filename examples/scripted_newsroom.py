@@ -2,7 +2,7 @@
 
 research-tui watch -- python examples/scripted_newsroom.py
 
-It loses its draft. docs/own-team.md shows how to find that, and how to mend it.
+The writer's article never reaches the editor. docs/guides/lost-handoff.md shows how to find that and fix it.
 """
 
 import asyncio
@@ -15,6 +15,12 @@ from strands import Agent
 from strands.models import Model
 from strands.multiagent import Swarm
 
+# The scripted model ignores these prompts, but they are part of each request, as a real model's would be.
+PROMPTS = {
+    "researcher": "Find the key facts, then hand off to the writer.",
+    "writer": "Write a short article, then hand off to the editor.",
+    "editor": "Polish the article.",
+}
 FACTS = "Message queues hold work until a worker is free, and deliver it again if that worker fails."
 ARTICLE = (
     "A queue is a waiting room for work. A sender leaves a message and carries on, and a worker takes it up "
@@ -25,10 +31,11 @@ ARTICLE = (
 
 
 class ScriptedModel(Model):
-    """No language model: it types out a fixed reply, and then hands off if it has someone to hand to."""
+    """Stands in for a language model. It types out a fixed reply, then hands off if it has a target."""
 
     def __init__(self, reply: Callable[[str], str], target: str = "", message: str = "") -> None:
-        self.reply, self.handoff = reply, {"agent_name": target, "message": message}
+        self.reply = reply
+        self.handoff = {"agent_name": target, "message": message}
 
     def get_config(self) -> dict[str, str]:
         return {"model_id": "scripted"}
@@ -46,7 +53,8 @@ class ScriptedModel(Model):
             await asyncio.sleep(0.03)
             yield {"contentBlockDelta": {"delta": {"text": f"{word} "}}}
         yield {"contentBlockStop": {}}
-        if hands_off := first and self.handoff["agent_name"]:
+        hands_off = first and self.handoff["agent_name"]
+        if hands_off:
             use = {"name": "handoff_to_agent", "toolUseId": "handoff"}
             yield {"contentBlockStart": {"start": {"toolUse": use}}}
             yield {"contentBlockDelta": {"delta": {"toolUse": {"input": json.dumps(self.handoff)}}}}
@@ -64,7 +72,7 @@ def newsroom() -> Swarm:
         "writer": ScriptedModel(lambda _: ARTICLE, "editor", "Please polish my article."),
         "editor": ScriptedModel(edit),
     }
-    swarm = Swarm([Agent(name=name, model=model) for name, model in models.items()])
+    swarm = Swarm([Agent(model, name=name, system_prompt=PROMPTS[name]) for name, model in models.items()])
     # swarm.add_hook(share_prose)
     return swarm  # noqa: RET504
 

@@ -11,15 +11,17 @@ from tui.screens import keys
 
 ROOT = Path(__file__).parents[1]
 README = (ROOT / "README.md").read_text(encoding="utf-8")
-PAGES = [ROOT / "README.md", *sorted((ROOT / "docs").rglob("*.md"))]
+DOCS = sorted((ROOT / "docs").rglob("*.md"))
+PAGES = [ROOT / "README.md", ROOT / "CHANGELOG.md", *DOCS]
 
 
 def anchors(page):
-    headings = re.findall(r"^#+ (.*)", page.read_text(encoding="utf-8"), re.M)
+    prose = re.sub(r"```.*?```", "", page.read_text(encoding="utf-8"), flags=re.S)
+    headings = re.findall(r"^#+ (.*)", prose, re.M)
     return {re.sub(r"[^\w -]", "", heading).lower().replace(" ", "-") for heading in headings}
 
 
-@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.name)
+@pytest.mark.parametrize("page", PAGES, ids=lambda page: page.relative_to(ROOT).as_posix())
 def test_links_lead_to_files_and_headings(page):
     prose = re.sub(r"```.*?```|`[^`\n]*`", "", page.read_text(encoding="utf-8"), flags=re.S)
     for path, anchor in re.findall(r"\]\((?!https?:)([^)#]*)#?([^)]*)\)", prose):
@@ -29,12 +31,21 @@ def test_links_lead_to_files_and_headings(page):
 
 
 def test_the_readme_lists_every_page():
-    assert [page.name for page in (ROOT / "docs").glob("*.md") if f"(docs/{page.name})" not in README] == []
+    paths = [page.relative_to(ROOT).as_posix() for page in DOCS]
+    assert [path for path in paths if f"({path})" not in README] == []
+
+
+def test_the_pages_that_code_names_exist():
+    files = [file for folder in ("research", "tui", "examples") for file in (ROOT / folder).rglob("*.py")]
+    code = "".join(file.read_text(encoding="utf-8") for file in files)
+    named = set(re.findall(r"\bdocs/(?:guides/|reference/)?[a-z-]{3,}\.md", code))
+    assert named and [path for path in named if not (ROOT / path).exists()] == []
 
 
 def test_the_manuals_commands_parse():
     manual = "".join(page.read_text(encoding="utf-8") for page in PAGES)
-    lines = re.findall(r"^(?:\w+=\S+ )?research-tui ([^>|\n]*)", manual, re.M)
+    code = "".join(re.findall(r"```.*?```", manual, re.S))
+    lines = re.findall(r"^(?:\w+=\S+ )?research-tui ([^<>|\n]*)", code, re.M)
     assert lines
     for line in lines:
         first, *rest = words = shlex.split(line, comments=True)
@@ -43,6 +54,6 @@ def test_the_manuals_commands_parse():
 
 
 def test_every_key_is_in_the_manual():
-    manual = (ROOT / "docs" / "dashboard.md").read_text(encoding="utf-8")
+    manual = (ROOT / "docs" / "reference" / "dashboard.md").read_text(encoding="utf-8")
     bound = [keys.key_of(binding) for binding in keys.ACTIONS if binding.key]
     assert [key for key in bound if f"`{key}`" not in manual] == []

@@ -1,19 +1,24 @@
-"""The walk-through and the CI recipe of docs/own-team.md, with the commands, keys and edit that it gives."""
+"""The guides that use the dashboard, followed with the commands, keys and edits that they give."""
 
-import os
+import asyncio
 import re
 import shlex
 import shutil
-import subprocess
 import sys
 from contextlib import asynccontextmanager
+from urllib.request import urlopen
 
 import pytest
 
 from tests.support.screen import WIDE, dashboard, watching
-from tests.support.scripted import COMMAND, ROOT, command, opened
+from tests.support.scripted import ROOT, command, opened
 
-PAGE = (ROOT / "docs" / "own-team.md").read_text(encoding="utf-8")
+
+def guide(name):
+    return (ROOT / "docs" / "guides" / f"{name}.md").read_text(encoding="utf-8")
+
+
+PAGE = guide("lost-handoff")
 
 
 def documented(name):
@@ -29,7 +34,7 @@ async def watched(script):
 
 @asynccontextmanager
 async def asked(script):
-    with opened(re.search(r"`research-tui --team (.*?)`", PAGE)[1]) as session:
+    with opened(re.search(r"research-tui --team (.*)", PAGE)[1]) as session:
         async with dashboard(session, WIDE) as user:
             await user.ask("Write about queues.")
             yield user
@@ -39,7 +44,7 @@ async def asked(script):
 async def test_see_follow_edit_reload_diff_and_check(project, run):
     shutil.copytree(ROOT / "examples", project.folder / "examples")
     script = project.folder / documented("watch")[-1]
-    follow_key, fact = re.search(r"Press `(\w+)` and enter `(.+?)`", PAGE).groups()
+    follow_key, fact = re.search(r"Press `(\w+)`, type `(.+?)`", PAGE).groups()
     async with run(script) as user:
         await user.ends("completed")
         await user.click("writer → editor", "#log")
@@ -56,10 +61,13 @@ async def test_see_follow_edit_reload_diff_and_check(project, run):
 
         old, new = re.search(r"```diff\n *-(.*)\n *\+(.*)\n", PAGE).groups()
         script.write_text(script.read_text().replace(old, new))
-        await user.press(re.search(r"Press `(\w+)`\. The program runs again", PAGE)[1])
+        await user.press(re.search(r"press `(\w+)`, which loads your edit", PAGE)[1])
         await user.sees("2 reused", "#header")
         await user.ends("completed")
         assert "⚠" not in user.text("#log")
+        if run is watched:
+            # Quitting before the program has exited would end it with a signal, and fail its recording.
+            await user.sees("exit code 0", "#header")
 
         await user.click("± diff", "#results")
         await user.sees("first part at writer's input", "#diff")
@@ -67,19 +75,45 @@ async def test_see_follow_edit_reload_diff_and_check(project, run):
     assert command(*documented("check last")).returncode == 0
 
 
-def test_the_ci_recipe_passes_until_a_test_loses_work(project):
-    _install, *lines = re.search(r"## In CI\n\n```sh\n(.*?)\n```", PAGE, re.S)[1].splitlines()
-    environment = os.environ | {
-        "PATH": f"{COMMAND.parent}{os.pathsep}{os.environ['PATH']}",
-        "PYTHONPATH": f".{os.pathsep}{os.environ['PYTHONPATH']}",
-    }
-    for context, code in (("{'draft': DRAFT}", 0), ("{}", 3)):
-        source = f"""
-            DRAFT = "Order A-1182 is owed 64.90 euros, to be paid by 3 March to the card ending in 4417."
-            def test_team():
-                writer = agent("writer", hands("critic", "Review my draft.", {context}, DRAFT), "Sent.")
-                Swarm([writer, echo("critic")])("Write.")
-        """
-        project.write("tests/test_team.py", source)
-        done = subprocess.run(["sh", "-c", "\n".join(lines)], env=environment, capture_output=True, text=True)
-        assert done.returncode == code, done.stdout + done.stderr
+async def test_pause_edit_and_fork():
+    page = guide("fork")
+    added = re.search(r"Add `(.+?)` to the end", page)[1]
+    article = re.search(r"```text\n(.*)\n", page)[1]
+    with opened(str(ROOT / re.search(r"research-tui --team (.*)", page)[1])) as session:
+        async with dashboard(session, WIDE) as user:
+            await user.command("Pause before each handoff")
+            await user.ask("Write about queues.")
+            await user.sees("Paused before a handoff")
+            await user.press("end")
+            await user.paste(added)
+            await user.press("ctrl+g")
+            await user.sees("Please polish my article.", "#message")
+            await user.press("ctrl+g")
+            await user.ends("completed")
+            await user.sees("researcher ✎ writer", "#log")
+            await user.command("Stop pausing")
+
+            await user.click("writer → editor", "#log")
+            await user.press("ctrl+g")
+            await user.sees("Fork from this handoff")
+            await user.press("end")
+            await user.paste(article)
+            await user.press("ctrl+g")
+            await user.sees("fork at 2", "#results")
+            await user.ends("completed")
+            assert user.playback.state.finished.answer.strip() == article
+
+            await user.command("Diff")
+            await user.sees("1 gone", "#diff")
+
+
+async def test_a_request_to_the_example_server_is_a_run():
+    async with watching([sys.executable, str(ROOT / "examples" / "newsroom_server.py"), "0"], WIDE) as user:
+        await user.sees("Listening on", "#results")
+        address = re.search(r"http://[\d.:]+/", user.text("#results"))[0]
+
+        with await asyncio.to_thread(urlopen, address, b"Write about topics.") as response:
+            assert b"never given one" in response.read()
+
+        await user.sees("Write about topics.")
+        await user.ends("completed")

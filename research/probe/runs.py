@@ -27,7 +27,7 @@ _MOST_WAITING = 100
 _HOSTS = ("multiprocessing.pool", "socketserver", "_pytest.", "unittest.")
 _UNSEEN = (
     "The response to its request could not be seen. Import Strands before the first request, and use one "
-    "of the servers or frameworks that docs/watching.md lists."
+    "of the servers or frameworks that docs/reference/watching.md lists."
 )
 
 

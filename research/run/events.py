@@ -1,7 +1,7 @@
 """The events of a run. The dashboard, `ask`, run files, replay and export all read these and nothing else.
 
-docs/events.md is their public description. A released field keeps its name and meaning; a new one needs
-a default, so that stored runs still open. With UNSET for that, they are exported as they were stored.
+docs/reference/events.md is their public description. A released field keeps its name and meaning; a new one
+needs a default, so that stored runs still open. With UNSET for that, they are exported as they were stored.
 If code relies on the new field, `research.store.upgrade` works out its value for older runs.
 """
 

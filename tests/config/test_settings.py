@@ -37,7 +37,7 @@ def test_a_config_of_format_1_keeps_its_meaning_and_its_paths_start_beside_it(ho
 
 
 def test_the_config_in_the_docs_has_every_key_and_the_real_defaults():
-    page = (ROOT / "docs" / "command-line.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference" / "settings.md").read_text(encoding="utf-8")
     [shown] = re.findall(r"```toml\n(.*?)```", page, re.S)
 
     assert loaded(shown) == Settings()

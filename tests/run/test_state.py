@@ -13,16 +13,16 @@ from research.store.files import read_run
 from tests.support.recorded import begin, visit
 from tests.support.scripted import ROOT
 
-PAGE = (ROOT / "docs" / "events.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs" / "reference" / "events.md").read_text(encoding="utf-8")
 STORED = ROOT / "tests" / "fixtures" / "run-format-1.jsonl"
 
 
 def test_the_docs_name_every_field_of_every_event():
-    rows = dict(re.findall(r"^\| `(\w+)` \|(.*)$", PAGE, re.M))
+    sections = dict(re.findall(r"^### `(\w+)`$(.*?)(?=^#)", PAGE, re.M | re.S))
     parts = {"shape": ev.TeamShape, "member": ev.Member, "usage": ev.Usage, "parent": ev.Parent}
     for name, kind in (ev.EVENT_TYPES | parts).items():
         fields = set(kind.__struct_encode_fields__) - {"seq", "time", "visit_id"}
-        assert fields <= set(re.findall(r"`(\w+)`", rows[name])), name
+        assert fields <= set(re.findall(r"`(\w+)`", sections[name])), name
 
 
 def test_the_docs_examples_work(capsys, monkeypatch):

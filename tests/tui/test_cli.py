@@ -41,7 +41,7 @@ def test_help_imports_neither_textual_nor_strands():
 def test_the_docs_name_every_command_and_option():
     from tui.commands.cli import cli
 
-    page = (ROOT / "docs" / "command-line.md").read_text(encoding="utf-8")
+    page = (ROOT / "docs" / "reference" / "commands.md").read_text(encoding="utf-8")
     options = {option for each in (cli, *cli.commands.values()) for p in each.params for option in p.opts}
     wanted = [*(f"research-tui {name}" for name in cli.commands), *(o for o in options if o.startswith("-"))]
     assert [name for name in wanted if name not in page] == []
@@ -287,13 +287,20 @@ def test_traces_reach_the_collector_that_otel_variables_name(tmp_path):
     assert b"invoke_agent echo" in b"".join(each[2] for each in collector.received)
 
 
-def test_the_commands_in_the_runs_page_work(tmp_path):
+def test_runs_are_listed_searched_exported_and_deleted_by_part_of_an_id(tmp_path):
     store("20260114-093012-481-7f3a", "How fast is an SQS FIFO queue?")
     store("20260114-093500-002-c01d", "Lambda timeout", "failed")
-    page = (ROOT / "docs" / "runs.md").read_text(encoding="utf-8")
-    script = "".join(re.findall(r"```sh\n(.*?)```", page, re.S)).replace(
-        "research-tui", shlex.quote(str(COMMAND))
-    )
+    script = """
+        research-tui runs
+        research-tui runs sqs completed
+        research-tui export last > answer.md
+        research-tui export last --format reply
+        research-tui export last --format jsonl > run.jsonl
+        research-tui export run.jsonl --format trace
+        research-tui export last --format report
+        research-tui export 7f3a --format mermaid
+        research-tui runs --delete 7f3a
+    """.replace("research-tui", shlex.quote(str(COMMAND)))
 
     done = subprocess.run(
         ["sh", "-ec", script], cwd=tmp_path, env=environment(), capture_output=True, text=True
@@ -301,6 +308,6 @@ def test_the_commands_in_the_runs_page_work(tmp_path):
 
     assert (done.returncode, done.stderr) == (0, "")
     assert [done.stdout.count(question) for question in ("SQS FIFO", "Lambda timeout")] == [2, 3]
-    assert done.stdout.splitlines()[0] in page and "Deleted 20260114-093012-481-7f3a" in done.stdout
+    assert "Deleted 20260114-093012-481-7f3a" in done.stdout
     assert (tmp_path / "answer.md").read_text() == "# Lambda timeout\n\nFast.\n"
     assert stored_ids() == ["20260114-093500-002-c01d"]

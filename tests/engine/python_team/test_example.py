@@ -11,7 +11,7 @@ from tests.support.prose import DRAFT
 from tests.support.scripted import ROOT, ask, hands, of_type, route
 
 EXAMPLE = ROOT / "examples" / "newsroom.py"
-PAGE = (ROOT / "docs" / "own-team.md").read_text(encoding="utf-8")
+PAGE = (ROOT / "docs" / "guides" / "lost-handoff.md").read_text(encoding="utf-8")
 
 
 def model(request):

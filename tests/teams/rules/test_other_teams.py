@@ -164,7 +164,7 @@ async def test_a_swarm_with_no_edges_and_a_reviewer_revises_its_text(harness, te
 
 
 async def test_the_example_in_the_docs_runs_on_its_own_server_and_feed(harness, home, monkeypatch):
-    page = (Path(__file__).parents[3] / "docs" / "teams.md").read_text(encoding="utf-8")
+    page = (Path(__file__).parents[3] / "docs" / "reference" / "team-files.md").read_text(encoding="utf-8")
     example = re.search(r"```toml\n(.*?)```", page, re.S)[1]
     example = re.sub(r'(?m)^url = ".*"', f'url = "{harness.knowledge.url}"', example)
     example = re.sub(r"(?m)^feeds = .*", f"feeds = {json.dumps([harness.feed.url])}", example)

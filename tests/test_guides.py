@@ -1,0 +1,106 @@
+"""Follows each guide from the command line, as a reader would, and looks for the output that it promises.
+
+The steps that open the dashboard are in test_walkthrough.py.
+"""
+
+import os
+import re
+import shutil
+import subprocess
+
+import pytest
+
+from tests.support.reference import link_index
+from tests.support.scripted import COMMAND, PATIENCE_SECONDS, ROOT
+
+GUIDES = ROOT / "docs" / "guides"
+BLOCK = re.compile(r"(?:Save this as `(\S+)`:\n\n)?```(\w+)\n(.*?)```", re.S)
+OPENS_THE_DASHBOARD = ("research-tui --", "research-tui watch", "research-tui replay", "curl")
+INSTALLS = "python -m venv"
+
+
+def shell(script):
+    environment = os.environ | {
+        "PATH": f"{COMMAND.parent}{os.pathsep}{os.environ['PATH']}",
+        "PYTHONPATH": f".{os.pathsep}{os.environ['PYTHONPATH']}",
+        "PYTHONDONTWRITEBYTECODE": "1",
+    }
+    return subprocess.run(
+        ["sh", "-c", script],
+        env=environment,
+        stdin=subprocess.DEVNULL,
+        stdout=subprocess.PIPE,
+        stderr=subprocess.STDOUT,
+        encoding="utf-8",
+        timeout=PATIENCE_SECONDS,
+    )
+
+
+def apply_diff(diff, folder):
+    old, new = (line[1:] for line in diff.splitlines())
+    files = [folder / "examples" / "scripted_newsroom.py", *folder.glob("*.toml")]
+    [file] = [file for file in files if old in file.read_text(encoding="utf-8")]
+    file.write_text(file.read_text(encoding="utf-8").replace(old, new), encoding="utf-8")
+
+
+def assert_shows(output, promised):
+    """The promised parts must appear in order. A guide writes … for whatever it leaves out."""
+    rest = " ".join(output.split())
+    for part in promised.split("…"):
+        wanted = " ".join(part.split())
+        assert wanted in rest, output
+        rest = rest[rest.index(wanted) + len(wanted) :]
+
+
+NEEDS_JQ = pytest.mark.skipif(not shutil.which("jq"), reason="jq is not installed")
+
+
+@pytest.mark.parametrize(
+    "name",
+    [
+        "answer",
+        "watch",
+        "reuse",
+        "ci",
+        "sources",
+        "team-file",
+        "runs",
+        pytest.param("script", marks=NEEDS_JQ),
+    ],
+)
+def test_a_guides_commands_print_what_it_says(name, project, home, tmp_path_factory):
+    page = (GUIDES / f"{name}.md").read_text(encoding="utf-8")
+    shutil.copytree(ROOT / "examples", project.folder / "examples")
+    if "--offline" in page:
+        link_index(home, tmp_path_factory)
+
+    output, compared = None, 0
+    for file, language, text in BLOCK.findall(page):
+        previous, output = output, None
+        if file:
+            (project.folder / file).write_text(text, encoding="utf-8")
+        elif language == "diff":
+            apply_diff(text, project.folder)
+        elif language == "sh" and not text.startswith((*OPENS_THE_DASHBOARD, INSTALLS)):
+            output = shell(text).stdout
+            assert "Error:" not in output
+        elif language == "text" and previous is not None:
+            assert_shows(previous, text)
+            compared += 1
+    assert compared
+
+
+def test_the_ci_recipe_passes_until_a_test_loses_work(project):
+    page = (GUIDES / "ci.md").read_text(encoding="utf-8")
+    [recipe] = [text for _, _, text in BLOCK.findall(page) if text.startswith(INSTALLS)]
+    _install, *lines = recipe.splitlines()
+    for context, code in (("{'draft': DRAFT}", 0), ("{}", 3)):
+        source = f"""
+            DRAFT = "Order A-1182 is owed 64.90 euros, to be paid by 3 March to the card ending in 4417."
+            def test_team():
+                writer = agent("writer", hands("critic", "Review my draft.", {context}, DRAFT), "Sent.")
+                Swarm([writer, echo("critic")])("Write.")
+        """
+        project.write("tests/test_team.py", source)
+        done = shell("\n".join(lines))
+        assert done.returncode == code, done.stdout
