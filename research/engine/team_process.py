@@ -81,11 +81,14 @@ class TeamProcess:
         self._reader.join(within_seconds)
         return not self._reader.is_alive()
 
+    def _command(self, name: str, has_user: bool) -> list[str]:
+        options = {"has_user": has_user, "output": self._output, "exports_spans": is_exporting()}
+        return [*self._launch.command, self._launch.folder, name, json.dumps(options)]
+
     def _start(self, name: str, has_user: bool, output: int) -> "subprocess.Popen[bytes]":
         """In a session of its own, so that Ctrl+C reaches only us, and one signal all of its children."""
-        options = {"has_user": has_user, "output": self._output, "exports_spans": is_exporting()}
         return subprocess.Popen(
-            [*self._launch.command, self._launch.folder, name, json.dumps(options)],
+            self._command(name, has_user),
             stdin=subprocess.DEVNULL if has_user else None,
             stdout=output,
             stderr=output,

@@ -57,7 +57,7 @@ def test_refreshed_keys_are_redacted_and_we_cause_no_refresh(project, python, ho
     """
     with BedrockServer(lambda it: calls("whoami") if len(it.messages) == 1 else Reply(it.text)) as bedrock:
         monkeypatch.setenv("AWS_ENDPOINT_URL", bedrock.url)
-        program = project.script(source, python)
+        program = project.warm_script(source, python)
         alone = subprocess.run(program, capture_output=True, text=True)
         watched = project.record(program)
 

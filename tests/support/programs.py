@@ -14,6 +14,7 @@ import pytest
 
 from research.store import history
 from tests.support.scripted import COMMAND, PATIENCE_SECONDS
+from tests.support.warm import warm_command
 
 OLD_PYTHON = os.environ.get("OLD_STRANDS_PYTHON")
 PRELUDE = """\
@@ -44,10 +45,16 @@ class Project:
     def write(self, name, source, prelude=PRELUDE):
         (path := self.folder / name).parent.mkdir(parents=True, exist_ok=True)
         path.write_text(prelude + textwrap.dedent(source), encoding="utf-8")
+        # Python would take the old bytecode for a file of the same size that was written in the same second.
+        shutil.rmtree(path.parent / "__pycache__", ignore_errors=True)
         return name
 
     def script(self, source, python=sys.executable):
         return [python, self.write("app.py", source)]
+
+    def warm_script(self, source, python=sys.executable):
+        """Far quicker than `script`. `tests.support.warm` says which tests it will not do for."""
+        return warm_command(self.write("app.py", source), python)
 
     def record(self, command, typed="", flags=(), **options):
         return subprocess.run(
@@ -60,7 +67,7 @@ class Project:
         )
 
     def runs_of(self, source, python=sys.executable, typed=""):
-        done = self.record(self.script(source, python), typed)
+        done = self.record(self.warm_script(source, python), typed)
         assert done.returncode == 0, done.stderr
         return self.runs()
 
@@ -102,6 +109,8 @@ def outline(runs):
 def project(tmp_path, monkeypatch):
     (folder := tmp_path / "project").mkdir()
     monkeypatch.chdir(folder)
+    # A recorded pytest would load each of our plugins, which takes longer than its tests.
+    monkeypatch.setenv("PYTEST_DISABLE_PLUGIN_AUTOLOAD", "1")
     # A listener that is killed leaves its folder behind. A socket's path must be short.
     with tempfile.TemporaryDirectory() as temporary:
         monkeypatch.setenv("TMPDIR", temporary)

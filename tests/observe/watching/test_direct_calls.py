@@ -38,7 +38,7 @@ def test_around_agents_they_are_shown_and_reused_and_the_run_is_otherwise_as_wit
     paid("editor")(str(draft))
     clerk.tool.pay(amount=3)
     """
-    program = project.script(CLERK + source, python)
+    program = project.warm_script(CLERK + source, python)
     first = project.record(program)
     assert calls_paid_for() == ["pay", "clerk", "pay", "editor", "pay"]
 
@@ -59,7 +59,7 @@ def test_with_no_agent_they_make_a_run_by_themselves(project, python):
     solo = lead(lambda: 1 / 0)
     solo.tool.work()
     """
-    program = project.script(CLERK + source, python)
+    program = project.warm_script(CLERK + source, python)
     project.record(program)
     calls_paid_for()
     project.record(program, flags=REUSING)
@@ -108,7 +108,7 @@ def test_inside_hooks_and_tools_they_are_reused_and_their_results_are_not_taken_
     a.hooks.add_callback(BeforeInvocationEvent, lambda event: clerk.tool.pay(amount=3) and None)
     Swarm([a, paid("b")])("Pay Kim Example, and tell b of the receipt.")
     """
-    program = project.script(CLERK + source, python)
+    program = project.warm_script(CLERK + source, python)
     project.record(program)
     assert calls_paid_for().count("pay") == 3
 
@@ -131,10 +131,10 @@ def test_one_that_runs_an_agent_runs_again_and_that_agent_has_the_question(proje
     solo = lead(work)
     paid("writer")(solo.tool.work()["content"][0]["text"])
     """
-    project.record([*project.script(CLERK + source), "Be plain."])
+    project.record([*project.warm_script(CLERK + source), "Be plain."])
     calls_paid_for()
 
-    project.record([*project.script(CLERK + source), "Be brief."], flags=REUSING)
+    project.record([*project.warm_script(CLERK + source), "Be brief."], flags=REUSING)
 
     assert calls_paid_for() == ["researcher"]
     assert outline(project.runs()) == [("Why?", "lead.tool", "researcher", "writer")] * 2
@@ -142,7 +142,7 @@ def test_one_that_runs_an_agent_runs_again_and_that_agent_has_the_question(proje
 
 
 def test_a_kill_inside_one_leaves_an_interrupted_run(project):
-    project.record(project.script("solo = lead(lambda: os.kill(os.getpid(), 9)); solo.tool.work()"))
+    project.record(project.warm_script("solo = lead(lambda: os.kill(os.getpid(), 9)); solo.tool.work()"))
 
     [run] = project.runs()
     assert (run.started.question, run.status) == ("lead.tool.work()", "interrupted")

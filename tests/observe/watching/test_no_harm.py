@@ -139,7 +139,7 @@ def test_an_error_in_the_probe_stays_there(project):
         print(echo("a")("Hi."))
     """
 
-    done = project.record(project.script(source))
+    done = project.record(project.warm_script(source))
 
     assert (done.returncode, done.stdout.strip()) == (0, "a read Hi.")
     assert "could not be observed (ZeroDivisionError" in done.stderr
@@ -155,9 +155,9 @@ def test_it_may_have_a_sitecustomize_and_modules_named_like_ours(project, python
         echo("a")(f"{research.OWNER}, {tui.OWNER}, {sys.modules['sitecustomize'].OWNER}")
     """
 
-    runs = project.runs_of(source, python)
+    assert project.record(project.script(source, python)).returncode == 0
 
-    assert outline(runs) == [("their research, their tui, their sitecustomize", "a")]
+    assert outline(project.runs()) == [("their research, their tui, their sitecustomize", "a")]
 
 
 def test_its_secrets_are_redacted_wherever_it_gets_them(project, python, home, monkeypatch):
@@ -175,7 +175,7 @@ def test_its_secrets_are_redacted_wherever_it_gets_them(project, python, home, m
         lead(work, calls("work"), lambda request: request.text)("Use {secrets[1]}.")
     """
 
-    done = project.record([*project.script(source, python), "--token", secrets[3]])
+    done = project.record([*project.warm_script(source, python), "--token", secrets[3]])
 
     assert all(secret in done.stdout for secret in secrets)
     assert project.runs()[0].state().finished.written.count("[redacted]") == 6
@@ -189,7 +189,7 @@ def test_no_other_user_can_reach_the_channel_and_it_is_removed(project):
         print(folder, os.stat(folder).st_mode, os.stat(f"{folder}/socket").st_mode)
     """
 
-    folder, *modes = project.record(project.script(source), umask=0).stdout.split()
+    folder, *modes = project.record(project.warm_script(source), umask=0).stdout.split()
 
     assert [stat.S_IMODE(int(mode)) for mode in modes] == [0o700, 0o600]
     assert not os.path.exists(folder)
@@ -239,7 +239,7 @@ def test_it_may_take_our_descriptors_and_the_run_goes_on(project, taking):
     check()
     """
 
-    done = project.record(project.script(DESCRIPTORS + source))
+    done = project.record(project.warm_script(DESCRIPTORS + source))
 
     assert done.stdout == "True {(0, b'mine')}\n"
     [run] = project.runs()
@@ -257,9 +257,9 @@ def test_a_tool_may_close_our_descriptors_under_reuse(project):
         solo = agent("solo", calls("tidy"), sys.argv[1], tools=[tidy], callback_handler=None)
         print(solo("Go."), end="")
     """
-    project.record([*project.script(source), "Stored."])
+    project.record([*project.warm_script(source), "Stored."])
 
-    again = project.record([*project.script(source), "Afresh."], flags=["--reuse", "last"])
+    again = project.record([*project.warm_script(source), "Afresh."], flags=["--reuse", "last"])
 
     assert (again.stdout, [run.status for run in project.runs()]) == ("Stored.\n", ["completed"] * 2)
 

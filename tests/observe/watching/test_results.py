@@ -96,7 +96,7 @@ TESTS = """
 """
 
 
-@pytest.mark.parametrize("options", [[], ["-n", "2"]], ids=["alone", "xdist"])
+@pytest.mark.parametrize("options", [[], ["-p", "xdist", "-n", "2"]], ids=["alone", "xdist"])
 def test_a_run_is_as_good_as_its_pytest_test(project, options):
     done = project.record([sys.executable, "-m", "pytest", project.write("test_a.py", TESTS), *options])
 
@@ -199,7 +199,7 @@ def test_only_so_many_runs_wait_for_one_test(project):
 
         unittest.main()
     """
-    project.record(project.script(source), typed="a\nb\nc\nd\ne\n")
+    project.record(project.warm_script(source), typed="a\nb\nc\nd\ne\n")
     assert [name for name, result in results(project).items() if result] == ["c", "d", "e"]
 
 
@@ -287,7 +287,7 @@ def serve(program, paths, stop):
 def test_a_run_is_as_good_as_its_request(project, python, server):
     paths = ["/busy", "/raises", "/breaks", "/absent", "/fine"]
 
-    serve(project.script(LISTENING + SERVERS[server], python), paths, signal.SIGTERM)
+    serve(project.warm_script(LISTENING + SERVERS[server], python), paths, signal.SIGTERM)
 
     found = results(project)
     assert (found["/absent"], found["/fine"]) == (None, None)
@@ -298,7 +298,7 @@ def test_a_run_is_as_good_as_its_request(project, python, server):
 
 @pytest.mark.parametrize(("server", "stop"), [("Starlette", signal.SIGINT), ("WSGI", signal.SIGTERM)])
 def test_a_server_that_is_stopped_after_its_requests_passes(project, server, stop):
-    serve(project.script(LISTENING + SERVERS[server]), ["/one", "/two"], stop)
+    serve(project.warm_script(LISTENING + SERVERS[server]), ["/one", "/two"], stop)
     assert command("check", "recording").stdout.endswith("2 runs passed.\n")
 
 
@@ -321,7 +321,7 @@ def test_a_request_whose_response_cannot_be_seen_is_not_taken_for_a_success(proj
 
         app({}, print)
     """
-    project.record(project.script(source))
+    project.record(project.warm_script(source))
     assert "could not be seen" in results(project)["Unseen?"]
 
 
@@ -344,7 +344,7 @@ ENDINGS = {
 
 
 def test_a_run_is_as_good_as_its_script_even_if_the_command_ignores_that(project, python):
-    # Each script is forked from one that has imported Strands, which takes far longer than the rest.
+    # Each ending is a script of its own, forked from this one.
     source = f"""
         from contextlib import suppress
 
@@ -359,7 +359,7 @@ def test_a_run_is_as_good_as_its_script_even_if_the_command_ignores_that(project
             os.wait()
     """
 
-    done = project.record(project.script(source, python), flags=["--check"])
+    done = project.record(project.warm_script(source, python), flags=["--check"])
 
     assert (results(project), done.returncode) == (ENDINGS, 3)
 
@@ -372,7 +372,7 @@ def test_a_script_that_raises_system_exit_goes_by_the_exit_code_of_the_command(p
 
 
 def test_the_earlier_turns_of_a_prompt_loop_stay_completed_but_its_recording_fails(project):
-    program = project.script("while True: echo('clerk')(input())")
+    program = project.warm_script("while True: echo('clerk')(input())")
     with started("record", "--", *program, stdin=subprocess.PIPE) as recording:
         recording.stdin.write(b"one\ntwo\n")
         recording.stdin.flush()
@@ -394,7 +394,7 @@ def test_the_workers_of_a_pool_are_not_taken_for_scripts_that_were_killed(projec
         with multiprocessing.get_context("fork").Pool(2) as pool:
             pool.map(work, "abc")
     """
-    assert project.record(project.script(source), flags=["--check"]).stdout.endswith("3 runs passed.\n")
+    assert project.record(project.warm_script(source), flags=["--check"]).stdout.endswith("3 runs passed.\n")
 
 
 def test_a_step_that_could_not_be_observed_keeps_a_run_from_completing(project):
@@ -402,7 +402,7 @@ def test_a_step_that_could_not_be_observed_keeps_a_run_from_completing(project):
         invocation = sys.modules["_research_tui_probe.scope"].current_scope
         lead(lambda: invocation().invocation.report("unobserved", error=[dict(type="E", text="")]))("Go.")
     """
-    done = project.record(project.script(source), flags=["--check"])
+    done = project.record(project.warm_script(source), flags=["--check"])
     assert (done.returncode, "A step of this run could not be observed." in done.stdout) == (3, True)
 
 

@@ -24,8 +24,9 @@ TWO_QUESTIONS = """
 
 
 def test_a_recording_is_repeated_and_only_what_changed_is_paid_for(project, python):
-    program = project.script(HELPERS + TWO_QUESTIONS, python)
-    first = project.record([*program, "Be plain."])
+    program = project.warm_script(HELPERS + TWO_QUESTIONS, python)
+    # In a new interpreter, so that nothing which differs between processes, such as a hash, can match.
+    first = project.record([python, "app.py", "Be plain."])
     assert len(calls_paid_for()) == 8
 
     edited = project.record([*program, "Be brief."], flags=["--reuse", "recording"])
@@ -69,7 +70,7 @@ REUSING = ["--reuse", "recording", "--reuse-tools"]
     ids=["Bedrock", "OpenAI"],
 )
 def test_another_server_is_asked_afresh(project, monkeypatch, kind, model):
-    program = project.script(f"from strands import models\nAgent(model={model})('Who?')")
+    program = project.warm_script(f"from strands import models\nAgent(model={model})('Who?')")
     with kind(lambda _: Reply("One.")) as one, kind(lambda _: Reply("Other.")) as other:
         for name, value in one.environment().items():
             monkeypatch.setenv(name, value)
@@ -102,8 +103,8 @@ def test_a_server_that_keeps_the_conversation_hears_every_turn(project, monkeypa
     with RememberingServer(recall) as server:
         for name, value in server.environment().items():
             monkeypatch.setenv(name, value)
-        project.record([*project.script(source), "Ann"])
-        again = project.record([*project.script(source), "Bob", "Ann"], flags=REUSING)
+        project.record([*project.warm_script(source), "Ann"])
+        again = project.record([*project.warm_script(source), "Bob", "Ann"], flags=REUSING)
 
     assert (again.stdout, len(server.requests)) == ("I am Bob\nI am Ann\n", 6)
     assert "state that its server holds" in of_type(project.runs()[-1], ev.Notice)[-1].text
@@ -136,8 +137,8 @@ def test_other_calls_of_a_model_give_what_they_would_without_reuse(project):
             print(solo("Go."), end="")
         print(asyncio.run(ask("Outside any turn.")))
     """
-    first = project.record(project.script(source))
-    again = project.record(project.script(source), flags=REUSING)
+    first = project.record(project.warm_script(source))
+    again = project.record(project.warm_script(source), flags=REUSING)
 
     assert first.stdout == again.stdout == "judged Sound.\nDone.\nDone. Signed.\nOutside any turn.\n"
     assert "Reused 2 of 3 model calls" in again.stderr
@@ -161,9 +162,9 @@ def test_a_typed_reply_is_never_one_for_another_class(project, python, monkeypat
     with BedrockServer(fill_in) as bedrock:
         for name, value in bedrock.environment().items():
             monkeypatch.setenv(name, value)
-        project.record([*project.script(source, python), "item"])
+        project.record([*project.warm_script(source, python), "item"])
         for field in ("item", "price"):
-            again = project.record([*project.script(source, python), field], flags=REUSING)
+            again = project.record([*project.warm_script(source, python), field], flags=REUSING)
             assert again.stdout == f"{field}='{field}' {field}='{field}'\n"
 
 
@@ -189,7 +190,7 @@ def test_a_reused_tool_does_not_run_after_the_recorder_was_killed(project, pytho
 
 def test_a_tool_whose_result_cannot_be_given_back_is_not_run_again(project):
     source = """lead(lambda: str(open("payments", "a").write("x")) + " password=Tr0ub4dor3xKq")("Pay.")"""
-    project.record(command := project.script(source))
+    project.record(command := project.warm_script(source))
     project.record(command, flags=("--reuse", "recording", "--reuse-tools"))
 
     end = project.runs()[-1].events[-1]

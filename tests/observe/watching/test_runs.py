@@ -31,7 +31,7 @@ def test_agents_called_in_turn_are_one_run_with_an_edge_between_each(project, py
 
 def test_a_swarm_and_an_agent_inside_a_tool_have_their_handoffs_and_findings(project, python):
     done = project.record(
-        project.script(
+        project.warm_script(
             """
             @tool
             def look_up() -> str:
@@ -255,7 +255,7 @@ def test_each_pytest_test_is_a_run_with_its_fixtures(project):
         """,
     )
 
-    done = project.record([sys.executable, "-m", "pytest", "test_app.py"])
+    done = project.record([sys.executable, "-m", "pytest", "-p", "asyncio", "test_app.py"])
 
     assert (done.returncode, "1 failed, 2 passed" in done.stdout) == (1, True)
     both = ("first", "second")
@@ -287,7 +287,7 @@ def test_each_unittest_test_is_a_run(project, python):
 
 def test_child_processes_are_followed_however_they_are_started(project, python):
     project.write("child.py", "echo('child')('from a subprocess')")
-    runs = project.runs_of(
+    program = project.script(
         """
         import multiprocessing
 
@@ -306,6 +306,8 @@ def test_child_processes_are_followed_however_they_are_started(project, python):
         python,
     )
 
+    assert project.record(program).returncode == 0
+    runs = project.runs()
     children = [("fork", "worker"), ("spawn", "worker"), ("from a subprocess", "child")]
     assert outline(runs) == [("before", "parent", "last"), *children]
     assert {run.status for run in runs} == {"completed"}
@@ -313,7 +315,7 @@ def test_child_processes_are_followed_however_they_are_started(project, python):
 
 def test_a_run_says_how_its_program_fell_short(project, python):
     done = project.record(
-        project.script(
+        project.warm_script(
             """
             try:
                 agent("broken", ValueError("no such model"))("first")
