@@ -106,12 +106,17 @@ def _without_a_model(settings: Settings, team: Team | None) -> Check:
 
 
 async def _check_model(name: str, model: Model) -> Check:
-    facts, started = describe_model(model), time.monotonic()
+    described = describe_model(model)
+    started = time.monotonic()
     try:
         await _wait_for_first_token(model)
     except Exception as error:
-        return Check(name, False, f"{model_and_location(facts)}: {advise(describe_error(error), facts)}")
-    return Check(name, True, f"{model_and_location(facts)} answered in {time.monotonic() - started:.1f} s")
+        return Check(
+            name, False, f"{model_and_location(described)}: {advise(describe_error(error), described)}"
+        )
+    return Check(
+        name, True, f"{model_and_location(described)} answered in {time.monotonic() - started:.1f} s"
+    )
 
 
 async def _check_reviewer(model: Model) -> Check:

@@ -36,7 +36,7 @@ class EngineThread:
             self._track(started[0])
 
         def cancel() -> None:
-            # One turn later, since a task cancelled before its first step never runs its clean-up.
+            # The task gets to take its first step, since one cancelled before that never runs its clean-up.
             if not started[0].cancelling():
                 self._loop.call_soon(started[0].cancel)
 

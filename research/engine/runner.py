@@ -57,7 +57,7 @@ class TeamRunner:
         return self._models
 
     async def switch_models(self, settings: Settings, team: Team) -> None:
-        """They take effect at the next `prepare`. Raises UsageError, and the old ones then stay."""
+        """The new models take effect at the next `prepare`. After a UsageError the old ones stay."""
         models = await asyncio.to_thread(Models, settings)
         _check_can_run(team, models)
         if not (credentials := await check_credentials(models)).ok:
@@ -75,7 +75,10 @@ class TeamRunner:
             outcome.shortfalls += observation.reuse.shortfalls if observation.reuse else []
             return outcome
         finally:
-            observation.probe.hang_up() if outcome and not outcome.broken else observation.probe.stop()
+            if outcome and not outcome.broken:
+                observation.probe.hang_up()
+            else:
+                observation.probe.stop()
 
     async def close(self) -> None:
         """It can be prepared again afterwards."""
@@ -102,7 +105,7 @@ class TeamRunner:
         models = await self.models()
         self.provider, self.label = models.provider, models.label
         _check_can_run(team, models)
-        self.shape = await asyncio.to_thread(_built, definition, models)
+        self.shape = await asyncio.to_thread(_shape_with_models, definition, models)
         return TeamResources(definition, self._settings, models, self._pool)
 
 
@@ -114,7 +117,7 @@ def _check_can_run(team: Team, models: Models) -> None:
         )
 
 
-def _built(team: TeamDefinition, models: Models) -> ev.TeamShape:
+def _shape_with_models(team: TeamDefinition, models: Models) -> ev.TeamShape:
     """Builds each model and stock tool now, so that a run does not wait for them or fail on them."""
     members = []
     for member, agent in zip(team.shape.agents, team.agents.values(), strict=True):

@@ -15,9 +15,8 @@ from research.analysis.findings.checks import AllChecks
 from research.config import limits, paths
 from research.config.errors import UsageError
 from research.config.settings import ProviderSettings, Settings
-from research.engine.conversation import follow_up
 from research.engine.engine_thread import EngineThread
-from research.engine.run_request import RunRequest
+from research.engine.run_request import RunRequest, follow_up
 from research.observe.forking import Fork
 from research.observe.live_run import LiveRun
 from research.observe.outcome import finish
@@ -65,11 +64,12 @@ class Session:
         self._runner: TeamRunner | None = None
         self._preparing = asyncio.Lock()
         self._unredacted: dict[str, list[ev.Event]] = {}
+        """By run id, the real events of each run in which something was redacted."""
         self._python: PythonTeam | None = None
         self._stop_loading: Callable[[], object] = lambda: None
         self._flushing: asyncio.Task[None] | None = None
         self._endings: set[Callable[[ev.Status, Reason], None]] = set()
-        """One for each run that is going."""
+        """For each run that is going, the function that ends it."""
         self._closing = threading.Lock()
 
     def answer(self, text: str) -> None:
@@ -153,7 +153,7 @@ class Session:
     ) -> LiveRun:
         """Loads the team that the run names, which the caller must trust."""
         self.configure(run.started.team, pause_mode)
-        run = self._whole(run)
+        run = self._without_redaction(run)
         only_tools = ReusePlan([run], rule=tools, replies=False) if tools and tools.guarded else None
         if number is None:
             return self.ask(run.started.question, run.state(), only_tools)
@@ -166,7 +166,7 @@ class Session:
         """Like `rerun`, but with reuse, on the team loaded afresh. After an error, the old one stays."""
         self._choose(run.started.team)
         self.pauses.mode = pause_mode
-        self._repeated = latest_first([self._whole(run)], self._repeated)
+        self._repeated = latest_first([self._without_redaction(run)], self._repeated)
         plan = ReusePlan(self._repeated, bool(self._plan and self._plan.tools), rule=tools)
         return self._begin(RunRequest(run.started.question, plan=plan, repeats=True))
 
@@ -175,11 +175,11 @@ class Session:
         quick = load_team(run.started.team).definition
         sources_of(team := load_team(quick.full_team if quick else self.team.name), self.settings)
         self.pauses.mode = pause_mode
-        previous = replace(self._whole(run).state(), finished=None)
+        previous = replace(self._without_redaction(run).state(), finished=None)
         return self._begin(RunRequest(run.started.question, previous, plan=self._plan), team)
 
     def close(self) -> None:
-        """From any thread."""
+        """It may be called from any thread."""
         with self._closing:
             if self._engine.open:
                 self._engine.close(self._close_teams)
@@ -190,12 +190,13 @@ class Session:
             self._python.leave()
             self._python.wait_for_exits()
 
-    def _whole(self, run: Run) -> Run:
+    def _without_redaction(self, run: Run) -> Run:
         return replace(run, events=self._unredacted.get(run.started.run_id, run.events))
 
     def _choose(self, name: str) -> None:
         sources_of(team := load_team(name), self.settings)
-        self.team, examples = team, team.definition.examples if team.definition else ()
+        self.team = team
+        examples = team.definition.examples if team.definition else ()
         self._report(name=team.name, shape=team.shape, examples=examples, problem="")
 
     def _begin(self, request: RunRequest, team: Team | None = None) -> LiveRun:
@@ -216,7 +217,7 @@ class Session:
             self._report(problem=str(error))
 
     async def _loaded_runner(self) -> "TeamRunner":
-        """Only for the holder of `_preparing`."""
+        """The caller must hold `_preparing`."""
         if self._runner is None:
             kind = await asyncio.to_thread(_import_runner, self.settings.offline)
             self._runner = kind(self.settings, lambda sources: self._report(sources=sources))
@@ -250,9 +251,8 @@ class Session:
         if self._runner:
             await self._runner.close()
         if not self._python:
-            self._python = (await asyncio.to_thread(_import_python_team, self.settings.offline))(
-                self.console, self._plan
-            )
+            kind = await asyncio.to_thread(_import_python_team, self.settings.offline)
+            self._python = kind(self.console, self._plan)
         await self._python.prepare(team.name, request, afresh)
         return self._python
 
@@ -291,7 +291,10 @@ class Session:
         except asyncio.CancelledError:
             end("cancelled", label("stopped_by_user"))
         except UsageError as error:
-            end("failed", str(error)) if journal.state.started else run.deliver(error)
+            if journal.state.started:
+                end("failed", str(error))
+            else:
+                run.deliver(error)
         except (Exception, SystemExit) as error:
             _log.exception("The run broke")
             end("failed", f"{type(error).__name__}: {error}. The details are in {paths.log_file()}.")
@@ -308,7 +311,7 @@ class Session:
 
 
 def _import_runner(offline: bool) -> "type[TeamRunner]":
-    """Two threads that enter Strands' imports by different doors can clash, so this is the only one."""
+    """Strands is first imported only here, since two threads that import different parts of it can clash."""
     with _importing:
         start_telemetry(offline)
         from research.engine.runner import TeamRunner

@@ -1,14 +1,15 @@
-"""What is known of each invocation that the probe reported, and of the visits that it made."""
+"""What is known of each reported invocation: its agents' names, its team's shape and its visits."""
 
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
+from itertools import chain, count
 from typing import Any
 
-from msgspec import UNSET
+from msgspec import UNSET, structs
 
 from research.config import limits
-from research.observe.shapes import first_name
-from research.probe.scope import Fact
-from research.run.events import HANDOFF_TOOL, Packed
+from research.probe import facts
+from research.run.events import HANDOFF_TOOL, Member, Packed, TeamShape
 from research.run.records import Visit
 from research.text import secrets
 from research.text.display import as_json
@@ -20,22 +21,22 @@ _NOT_RECORDED = "[{:,} more characters are not recorded]"
 class InvocationRecord:
     """An agent's invocation is one visit, and one more each time that an agent it called returns to it."""
 
-    subject: Fact
+    subject: facts.Subject
     parent: "InvocationRecord | None"
     node: str | None = None
     """Which node of the parent it is, for a team's member."""
     tool: str | None = None
     """The parent's tool use that ran it."""
     direct: bool = False
-    """It is no turn of an agent, but one of its tools that the program called by itself."""
+    """It stands for a tool that the program called by itself, and not for a call of the agent."""
     nodes: dict[str, "InvocationRecord"] = field(default_factory=dict)
     """The last invocation of each of a team's nodes."""
     visits: list[Visit] = field(default_factory=list)
     """Its own, or those of its members."""
-    model: Fact | None = None
+    model: facts.Model | None = None
     request: list[Packed] = field(default_factory=list)
-    """The parts of its last one, which the next may repeat."""
-    ended: Fact = field(default_factory=dict)
+    """The parts of its last request, which the next may repeat."""
+    ended: facts.Ended | None = None
 
     @property
     def is_team(self) -> bool:
@@ -43,7 +44,46 @@ class InvocationRecord:
 
     @property
     def completed(self) -> bool:
-        return self.ended.get("status") == "completed"
+        return self._team_status == "completed"
+
+    @property
+    def is_interrupted(self) -> bool:
+        return self.stop_reason == "interrupt" or self._team_status == "interrupted"
+
+    @property
+    def _team_status(self) -> str | None:
+        return self.team_end["status"] if self.team_end else None
+
+    @property
+    def team_end(self) -> facts.SwarmEnd | facts.GraphEnd | None:
+        return self.ended["team"] if self.ended else None
+
+    @property
+    def node_errors(self) -> dict[str, list[facts.Error]]:
+        return self.team_end["errors"] if self.team_end else {}
+
+    @property
+    def outcome(self) -> facts.Outcome | None:
+        return self.ended["outcome"] if self.ended else None
+
+    @property
+    def error(self) -> list[facts.Error] | None:
+        return self.ended["error"] if self.ended else None
+
+    @property
+    def stop_reason(self) -> str | None:
+        return self.ended["stop_reason"] if self.ended else None
+
+    @property
+    def result(self) -> str:
+        return self.ended["text"] if self.ended else ""
+
+    @property
+    def members(self) -> dict[str, facts.Subject]:
+        """The descriptions of a team's nodes, whether or not they have run."""
+        if "nodes" in self.subject:
+            return self.subject["nodes"]
+        return {}
 
     @property
     def last_name(self) -> str:
@@ -63,7 +103,7 @@ class InvocationRecord:
         return self.parent.caller if self.parent and self.parent.is_team else self.parent
 
     def name_of(self, node: str) -> str:
-        return first_name(self.subject["nodes"][node])
+        return first_name(self.members[node])
 
     def add_visit(self, visit: Visit) -> None:
         self.visits.append(visit)
@@ -71,7 +111,7 @@ class InvocationRecord:
             self.parent.add_visit(visit)
 
 
-def result_text(content: list[Fact]) -> str:
+def result_text(content: list[dict[str, Any]]) -> str:
     """A tool's result, cut at the limit."""
     text = "\n".join(str(b["text"]) if "text" in b else as_json(b.get("json", b)) for b in content)
     if len(text) <= limits.TOOL_RESULT_CHARACTERS:
@@ -80,11 +120,11 @@ def result_text(content: list[Fact]) -> str:
     return f"{kept}\n{_NOT_RECORDED.format(len(text) - len(kept))}"
 
 
-def plain_result(ok: bool, text: str) -> Fact:
+def plain_result(ok: bool, text: str) -> dict[str, Any]:
     return {"status": "success" if ok else "error", "content": [{"text": text}]}
 
 
-def returned_if_more(fact: Fact, result: str) -> Any:
+def returned_if_more(fact: facts.ToolResult, result: str) -> Any:
     """What a tool returned, if its result as text would not give that back."""
     returned = fact["returned"]
     if fact["tool"] == HANDOFF_TOOL or returned == plain_result(fact["ok"], result):
@@ -93,5 +133,75 @@ def returned_if_more(fact: Fact, result: str) -> Any:
     return plain_result(fact["ok"], _NOT_RECORDED.format(len(text))) if too_long else returned
 
 
-def interrupt_text(name: str, reason: Any) -> str:
-    return name if reason is None else f"{name}: {reason if isinstance(reason, str) else as_json(reason)}"
+def error_text(error: list[facts.Error]) -> str:
+    return f"{error[0]['type']}: {error[0]['text']}"
+
+
+class AgentNames:
+    """The graph has a node for each name, so a second agent called `writer` becomes `writer (2)`."""
+
+    def __init__(self) -> None:
+        self._keys: dict[str, str] = {}
+
+    def assign(self, subject: facts.Subject, busy: Iterable[str] = ()) -> facts.Subject:
+        """Rewrites the names in this description. Those in `busy` belong to a team that is still running."""
+        taken = set(busy)
+        for agent in agents_in(subject):
+            # It is redacted this early so that a receiver whom the user picks on the screen has our name.
+            wanted = secrets.redact(agent["name"])
+            key = agent["key"]
+            names = chain([wanted], (f"{wanted} ({number})" for number in count(2)))
+            agent["name"] = next(n for n in names if n not in taken and self._keys.setdefault(n, key) == key)
+            taken.add(agent["name"])
+        return subject
+
+    def release(self, name: str) -> None:
+        """The next agent of this name stands for the same member."""
+        self._keys.pop(name, None)
+
+
+def agents_in(subject: facts.Subject) -> Iterator[facts.Agent]:
+    """All of its agents, including those of nested teams. The one that starts comes first."""
+    if "nodes" not in subject:
+        yield subject
+        return
+    for node in subject["nodes"].values():
+        yield from agents_in(node)
+
+
+def first_name(subject: facts.Subject) -> str:
+    return next(agents_in(subject))["name"]
+
+
+def shape_of(subject: facts.Subject) -> TeamShape:
+    members = tuple(
+        Member(each["name"], each["model"], tuple(each["tools"]), each["description"])
+        for each in agents_in(subject)
+    )
+    if "nodes" not in subject:
+        return TeamShape(subject["kind"], members, ())
+    nodes, edges = subject["nodes"], subject["edges"]
+    if edges is None or any("nodes" in node for node in nodes.values()):
+        return TeamShape(subject["kind"], members)
+    named = tuple((first_name(nodes[sender]), first_name(nodes[receiver])) for sender, receiver in edges)
+    return TeamShape(subject["kind"], members, named)
+
+
+def joined(outer: TeamShape, inner: TeamShape, caller: str | None) -> TeamShape:
+    """The outer team once the inner one has run, called by one of its agents' tools or in some other way."""
+    agents = (*outer.agents, *(member for member in inner.agents if member.name not in outer.names))
+    edges = None
+    if outer.edges is not None and not (caller and inner.edges is None):
+        call = [(caller, inner.names[0])] if caller else []
+        edges = tuple(dict.fromkeys((*outer.edges, *call, *(inner.edges or ()))))
+    orchestrator = outer.names[0] if caller and outer.kind == "agent" else outer.orchestrator
+    return structs.replace(outer, agents=agents, edges=edges, orchestrator=orchestrator)
+
+
+def in_sequence(shape: TeamShape, senders: list[str], receiver: str) -> TeamShape:
+    """The team once the receiver has been called after these. No orchestrator has the last word any more."""
+    if not senders:
+        return shape
+    added = ((sender, receiver) for sender in senders)
+    edges = None if shape.edges is None else tuple(dict.fromkeys((*shape.edges, *added)))
+    return structs.replace(shape, kind="graph", edges=edges, orchestrator=None)

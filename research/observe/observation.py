@@ -8,8 +8,12 @@ from research.observe.pausing import PauseControl
 from research.observe.reuse import Reuse
 from research.observe.reuse_plan import ReusePlan
 from research.observe.translator import Translator
-from research.probe.scope import Fact, Probe
+from research.probe import facts
+from research.probe.scope import Probe
 from research.run.journal import Journal
+
+OWN_PROVIDER = "own"
+"""Shown and stored as the provider of a team that brings its own models. Code goes by the run's `origin`."""
 
 
 class ObservedRun:
@@ -21,8 +25,10 @@ class ObservedRun:
         self.translator = Translator(journal, cost)
         self.reuse = Reuse(plan, journal, self.translator) if plan else None
 
-    async def answer(self, step: Fact, may_pause: Callable[[], bool] = lambda: True) -> Fact | None:
-        """For a step that the probe is holding. Reuse comes first, and then a pause."""
+    async def answer(
+        self, step: facts.Step, may_pause: Callable[[], bool] = lambda: True
+    ) -> facts.Answer | None:
+        """Answers a step that the probe is holding. The user is asked only if reuse has no answer."""
         answer = await self.reuse.answer(step) if self.reuse else None
         if answer or step["fact"] != "handoff" or not may_pause():
             return answer
@@ -35,9 +41,10 @@ class Observation(ObservedRun):
     def __init__(self, journal: Journal, pauses: PauseControl, plan: ReusePlan | None = None) -> None:
         super().__init__(journal, pauses, plan)
         self.probe = Probe(self.translator, shares_loop=True)
-        self.probe.hold, self.probe.reusing = self._hold, plan is not None
+        self.probe.hold = self._hold
+        self.probe.reusing = plan is not None
 
-    async def _hold(self, step: Fact) -> Fact | None:
+    async def _hold(self, step: facts.Step) -> facts.Answer | None:
         if step["fact"] == "handoff":
             return None  # A team file's rules make their own handoffs, and pause there.
         return await self.answer(step)

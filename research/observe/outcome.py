@@ -5,8 +5,7 @@ from dataclasses import dataclass, field
 
 from msgspec import UNSET
 
-from research.observe.invocations import InvocationRecord
-from research.observe.shapes import shape_of
+from research.observe.invocations import InvocationRecord, shape_of
 from research.observe.stop_reasons import failure, stop_reason, stopped_early
 from research.run import events as ev
 from research.run.headline import answer_language, compose, headline
@@ -70,11 +69,11 @@ def finish(
 
 
 def agent_outcome(agent: InvocationRecord) -> Outcome:
-    if error := agent.ended["error"]:
+    if error := agent.error:
         return Outcome(shortfalls=[failure(error, agent)], broken=True)
-    if agent.ended["stop_reason"] == "interrupt":
+    if agent.is_interrupted:
         return Outcome(shortfalls=[*stopped_early(agent)], broken=True)
-    return Outcome(agent.ended["text"], f"{agent.last_name} ended its turn.", [*stopped_early(agent)])
+    return Outcome(agent.result, f"{agent.last_name} ended its turn.", [*stopped_early(agent)])
 
 
 def team_outcome(team: InvocationRecord, state: RunState, inherited: int) -> Outcome:
@@ -82,9 +81,9 @@ def team_outcome(team: InvocationRecord, state: RunState, inherited: int) -> Out
     if not team.completed:
         names = shape_of(team.subject).names
         said = next(filter(None, (v.prose for v in reversed(state.visits) if v.agent in names)), "")
-        return Outcome("" if team.ended["errors"] else said, shortfalls=[reason], broken=True)
+        return Outcome("" if team.node_errors else said, shortfalls=[reason], broken=True)
     ends = list(_last_agents(team, {handoff.sender.id for handoff in state.handoffs if handoff.sender}))
-    written = "\n\n".join(agent.ended["text"] or agent.prose for agent in ends)
+    written = "\n\n".join(agent.result or agent.prose for agent in ends)
     return Outcome(written, reason, [early for agent in ends for early in stopped_early(agent)])
 
 

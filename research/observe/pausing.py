@@ -7,14 +7,14 @@ from contextlib import suppress
 
 from research.observe.invocations import InvocationRecord
 from research.observe.translator import Translator
-from research.probe.scope import Fact
+from research.probe import facts
 from research.run.controls import Edit, PauseMode
 from research.run.events import Handoff, Paused, Resumed
 from research.run.journal import Journal
 
 
 class PauseControl:
-    """`mode` and `release` are for the screen's thread."""
+    """The screen's thread sets `mode` and calls `release`. The rest runs on the thread of the run."""
 
     def __init__(self) -> None:
         self.mode: PauseMode = "never"
@@ -32,10 +32,12 @@ class PauseControl:
         journal.emit(Resumed())
         return edit.applied_to(handoff) if edit else handoff
 
-    async def edit_of(self, fact: Fact, translator: Translator, journal: Journal) -> Fact | None:
+    async def edit_of(
+        self, fact: facts.Handoff, translator: Translator, journal: Journal
+    ) -> facts.HandoffEdit | None:
         """Pauses at a handoff that the probe is holding. What it returns is for the probe."""
         swarm, asked = translator.invocations[fact["id"]], translator.asked_handoff(fact)
-        targets = [*map(swarm.name_of, swarm.subject["nodes"])]
+        targets = [*map(swarm.name_of, swarm.members)]
         return edit_for_probe(swarm, asked, await self.pause_if_asked(asked, targets, journal))
 
     def release(self, edit: Edit | None) -> None:
@@ -46,8 +48,14 @@ class PauseControl:
             self._decision.set_result(edit)
 
 
-def edit_for_probe(swarm: InvocationRecord, asked: Handoff, sent: Handoff) -> Fact | None:
+def edit_for_probe(swarm: InvocationRecord, asked: Handoff, sent: Handoff) -> facts.HandoffEdit | None:
     if sent is asked:
         return None
-    node = next(node for node in swarm.subject["nodes"] if swarm.name_of(node) == sent.target)
-    return {"target": node, "message": sent.message, "context": sent.context, "replaces": list(asked.context)}
+    node = next(node for node in swarm.members if swarm.name_of(node) == sent.target)
+    return {
+        "kind": "handoff_edit",
+        "receiver": node,
+        "message": sent.message,
+        "context": sent.context,
+        "replaces": list(asked.context),
+    }

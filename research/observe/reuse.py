@@ -6,13 +6,11 @@ from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
-from research.observe.invocations import InvocationRecord
+from research.observe.invocations import InvocationRecord, first_name
 from research.observe.pausing import edit_for_probe
-from research.observe.reuse_plan import ReusePlan
-from research.observe.shapes import first_name
-from research.observe.stored_replies import Lookup
+from research.observe.reuse_plan import Lookup, ReusePlan
 from research.observe.translator import Translator
-from research.probe.scope import Fact
+from research.probe import facts
 from research.run import events as ev
 from research.run.controls import Edit
 from research.run.journal import Journal
@@ -20,7 +18,9 @@ from research.run.jsonl import scrubbed
 from research.run.records import HandoffRecord, ModelCall, ToolCall, Visit
 from research.text import secrets
 
-_TICK, _ORDER_SECONDS = 0.005, 2.0
+_POLL_SECONDS = 0.005
+_ORDER_SECONDS = 2.0
+"""How long a stored answer waits for those that came before it, until the order is given up."""
 
 
 class Reuse:
@@ -28,13 +28,17 @@ class Reuse:
 
     def __init__(self, plan: ReusePlan, journal: Journal, translator: Translator) -> None:
         self.plan = plan
-        self._journal, self._state, self._translator = journal, journal.state, translator
+        self._journal = journal
+        self._state = journal.state
+        self._translator = translator
         self._lookup = Lookup(journal.state)
         self._given: list[ModelCall | ToolCall] = []
         self._in_order = True
         """So far it has gone as the stored run did."""
         self._forked_at: int | None = None
-        self._made: set[int] = set()
+        """The number, in this run, of the handoff at which it is forked."""
+        self._edits_made: set[int] = set()
+        """The numbers of the stored handoffs that this run has reached."""
         self._unsent: dict[int, ev.Handoff] = {}
         """Edited handoffs that are in the run, by number, but that the probe has yet to hear of."""
         self._refused: list[str] = []
@@ -42,7 +46,7 @@ class Reuse:
 
     @property
     def shortfalls(self) -> list[str]:
-        missed = (handoff.event for handoff, _ in self._edits if handoff.number not in self._made)
+        missed = (handoff.event for handoff, _ in self._edits if handoff.number not in self._edits_made)
         return [
             *(
                 f"This run never reached the handoff {h.source} → {h.target}, so it was not edited."
@@ -56,43 +60,52 @@ class Reuse:
         self._lookup.taken, self._given = earlier._lookup.taken, earlier._given
         self._refused = earlier._refused
 
-    async def answer(self, step: Fact) -> Fact | None:
+    async def answer(self, step: facts.Step) -> facts.Answer | None:
         with self._journal.lock:
             if not (record := self._translator.invocations.get(step["id"])) or self._state.finished:
                 return None
             if step["fact"] == "handoff":
                 asked = self._translator.asked_handoff(step)
                 return edit_for_probe(record, asked, self._edited(asked, record))
+            use = None
+            if "use" in step:
+                use = step["use"]
             if step["fact"] in ("began", "tool_result"):
-                return self._take_unsent(step, record)
-            call = self._reusable_call(step, record.visits[-1])
-        stored = await self.stored_answer(call)
-        self._in_order &= bool(stored) or step["fact"] != "request"
-        if not stored and step["fact"] == "tool_call" and (use := record.visits[-1].awaiting(step["use"])):
-            return await self._refusal(use)
-        return stored
+                return self._take_unsent(record, use)
+            visit = record.visits[-1]
+            call = self._reusable_request(visit) if use is None else self._reusable_tool_call(visit, use)
+        if stored := await self.stored_answer(call):
+            return stored
+        if use is None:
+            self._in_order = False
+        elif tool_call := record.visits[-1].awaiting(use):
+            return await self._refusal(tool_call)
+        return None
 
-    async def stored_answer(self, call: ModelCall | ToolCall | None) -> Fact | None:
+    async def stored_answer(
+        self, call: ModelCall | ToolCall | None
+    ) -> facts.StoredReply | facts.StoredResult | None:
         with self._journal.lock:
             stored = call and self.plan.answers.to(call, self._lookup)
         if not (call and stored):
             return None
-        await self._wait_for(stored.earlier)
+        await self._wait_for_earlier_answers(stored.earlier)
         self._given.append(call)
         return stored.value
 
-    def _reusable_call(self, step: Fact, visit: Visit) -> ModelCall | ToolCall | None:
-        if step["fact"] == "tool_call":
-            call, started = visit.awaiting(step["use"]), self._state.started
-            if call and started and self.plan.guards(call.started.tool):
-                # For a new question, the result of an old payment would pass for a payment.
-                return None if started.run_id in self.plan.new_questions else call
-            return call if self.plan.tools or not self._forked_at else None
-        return (
-            None if any(handoff.number == self._forked_at for handoff in visit.arrivals) else visit.last_call
-        )
+    def _reusable_request(self, visit: Visit) -> ModelCall | None:
+        """The receiver of the forked handoff is always asked afresh."""
+        is_receiver = any(handoff.number == self._forked_at for handoff in visit.arrivals)
+        return None if is_receiver else visit.last_call
 
-    async def _refusal(self, call: ToolCall) -> Fact | None:
+    def _reusable_tool_call(self, visit: Visit, use: str) -> ToolCall | None:
+        call, started = visit.awaiting(use), self._state.started
+        if call and started and self.plan.guards(call.started.tool):
+            # For a new question, the result of an old payment would pass for a payment.
+            return None if started.run_id in self.plan.new_questions else call
+        return call if self.plan.tools or not self._forked_at else None
+
+    async def _refusal(self, call: ToolCall) -> facts.Refusal | None:
         """For a call that has no stored result. None lets it run."""
         plan, tool = self.plan, call.started.tool
         if plan.rule and plan.guards(tool):
@@ -100,26 +113,26 @@ class Reuse:
                 if await plan.rule.consent(scrubbed(call.started, secrets.redact)):
                     return None
             self._refused.append(f"You did not let {tool} run.")
-            return {"refused": f"The user did not allow {tool} to run."}
+            return {"kind": "refusal", "reason": f"The user did not allow {tool} to run."}
         if plan.answers.was_changed(call) and tool in plan.with_effects:
             self._refused.append(
                 f"{tool} was not run again, and its stored result cannot be reused, as it held a secret or "
                 "bytes or was cut. To run it, leave out --reuse-tools."
             )
-            return {"refused": f"{tool} has already run, and its result is not available."}
+            return {"kind": "refusal", "reason": f"{tool} has already run, and its result is not available."}
         return None
 
-    async def _wait_for(self, earlier: int) -> None:
+    async def _wait_for_earlier_answers(self, earlier: int) -> None:
         """Parallel agents must start and finish as they did before, or later requests could differ."""
         deadline = time.monotonic() + _ORDER_SECONDS
-        await asyncio.sleep(_TICK)
+        await asyncio.sleep(_POLL_SECONDS)
         while self._in_order and sum(bool(call.finished) for call in self._given) < earlier:
             self._in_order = time.monotonic() < deadline
-            await asyncio.sleep(_TICK)
+            await asyncio.sleep(_POLL_SECONDS)
 
     @cached_property
     def _edits(self) -> list[tuple[HandoffRecord, Edit | None]]:
-        """The fork's own, after those that the user had already made on the way to it."""
+        """The edits that the user had made on the way to the forked handoff, and then the fork's own."""
         if not (self.plan.fork and self._state.started and self._state.started.parent):
             return []
         *before, last = self.plan.states[0].handoffs[: self.plan.fork]
@@ -135,17 +148,17 @@ class Reuse:
         )
         if not handoff:
             return event
-        self._made.add(handoff.number)
+        self._edits_made.add(handoff.number)
         if handoff.number == self.plan.fork:
             self._forked_at = len(self._state.handoffs) + 1
-        if edit and swarm and edit.target not in map(swarm.name_of, swarm.subject["nodes"]):
+        if edit and swarm and edit.target not in map(swarm.name_of, swarm.members):
             self._journal.emit(ev.Notice(f"{edit.target} is not in this swarm, so the target stays.", True))
             edit = replace(edit, target=event.target)
         return edit.applied_to(event) if edit else event
 
     def _is_now(self, stored: HandoffRecord, event: ev.Handoff) -> bool:
-        """Whether the run has come to that handoff: one like it, for the same time."""
-        if stored.number in self._made or not _is_like(event, stored.event):
+        """Whether this event is that stored handoff: it is like it, and as many like it have come before."""
+        if stored.number in self._edits_made or not _is_like(event, stored.event):
             return False
         before = self.plan.states[0].handoffs[: stored.number - 1], self._state.handoffs
         then, now = (
@@ -158,12 +171,20 @@ class Reuse:
             self._unsent[len(self._state.handoffs) + 1] = edited
         return edited
 
-    def _take_unsent(self, step: Fact, record: InvocationRecord) -> Fact | None:
-        due = [number for number, handoff in self._unsent.items() if _is_for(number, handoff, step, record)]
+    def _take_unsent(self, record: InvocationRecord, returning_use: str | None) -> facts.TextEdits | None:
+        """The edits of the result of this tool use or, with none, of the invocation's task."""
+        due = [
+            number
+            for number, handoff in self._unsent.items()
+            if _is_for(number, handoff, record, returning_use)
+        ]
         nodes = record.parent.nodes if record.parent and record.node is not None else {}
-        sources = {each.last_name: node for node, each in nodes.items()}
-        edits = [(sources.get(each.source), each.message) for each in map(self._unsent.pop, due)]
-        return {"edits": edits} if edits else None
+        node_by_name = {each.last_name: node for node, each in nodes.items()}
+        edits: list[facts.TextEdit] = [
+            {"sender": node_by_name.get(each.source), "text": each.message}
+            for each in map(self._unsent.pop, due)
+        ]
+        return {"kind": "text_edits", "edits": edits} if edits else None
 
 
 def _as_edit(handoff: HandoffRecord) -> Edit | None:
@@ -182,13 +203,9 @@ def _is_like(handoff: ev.Handoff, stored: ev.Handoff) -> bool:
     return same_target and {"call": same_text, "return": same_text or same_use}.get(stored.kind, True)
 
 
-def _is_for(number: int, event: ev.Handoff, step: Fact, record: InvocationRecord) -> bool:
-    if step["fact"] == "tool_result" or event.kind == "return":
-        return (event.kind, event.target, event.tool_use_id) == (
-            "return",
-            record.last_name,
-            step.get("use"),
-        )
+def _is_for(number: int, event: ev.Handoff, record: InvocationRecord, returning_use: str | None) -> bool:
+    if returning_use is not None or event.kind == "return":
+        return (event.kind, event.target, event.tool_use_id) == ("return", record.last_name, returning_use)
     if record.is_team:
         return (first_name(record.subject), record.tool) == (event.target, event.tool_use_id)
     return any(handoff.number == number for handoff in record.visits[0].arrivals)

@@ -1,21 +1,147 @@
-"""Which stored runs are reused, and for a fork that cannot be resumed, which handoff is edited."""
+"""Which stored runs are reused, the answers that they hold, and which handoff a repeated fork edits."""
 
-from collections import Counter
-from collections.abc import Sequence
+import hashlib
+import json
+import re
+from collections import Counter, defaultdict, deque
+from collections.abc import Callable, Iterable, Iterator, Sequence
 from dataclasses import dataclass, field, replace
-from functools import cached_property
+from functools import cache, cached_property
+from typing import Any, NamedTuple
 
 from msgspec import structs
 
-from research.observe.stored_replies import StoredAnswers
+from research.observe.invocations import plain_result
+from research.probe import facts
+from research.probe.plain import TOO_DEEP
+from research.probe.reuse import WHOLE_REPLIES
 from research.run import events as ev
 from research.run.controls import Edit
+from research.run.pieces import unpack
+from research.run.records import ModelCall, ToolCall
 from research.run.side_effects import ToolRule, tools_with_effects
 from research.run.state import Run, RunState
 from research.store.files import read_run
 from research.store.history import find_runs
+from research.text import secrets
 
+_KNOWN_BLOCKS = {"text", "toolUse", "reasoningContent", "citationsContent"}
+_SIGNS_OF_CHANGE = re.compile(
+    rf"{re.escape(secrets.REDACTED)}|{re.escape(TOO_DEEP)}|\ufffd|\[\d+ bytes[\],]"
+    r"|more characters are not recorded\]|Left out to fit [\d,]+ characters"
+)
+"""What redaction and the size limits leave in a text. A run file has no other record of them."""
+_USE_ID = re.compile(r'"toolUseId": "[^"]*"')
+_ROUTING_TOOLS = (ev.HANDOFF_TOOL, ev.REVIEW_TOOL, ev.RESEARCH_TOOL)
 _RUNS_REUSED = 100
+
+
+class Lookup:
+    """What one run's calls asked, and how often each was answered from the store."""
+
+    def __init__(self, state: RunState) -> None:
+        self.taken: Counter[bytes] = Counter()
+        self._digest = cache(lambda packed: _digest(unpack(packed, state.pieces)))
+
+    def request(self, call: ModelCall) -> bytes:
+        assert call.started
+        parts = map(self._digest, (call.started.system, call.started.tools, *call.messages))
+        settings = call.started.settings or ""  # Without them, an older run's requests equal no new one.
+        return hashlib.sha256(b"".join([_digest([call.started.model, settings]), *parts])).digest()
+
+
+class StoredAnswer(NamedTuple):
+    value: facts.StoredReply | facts.StoredResult
+    earlier: int
+    """How many of its run's answers came before it."""
+
+
+class _Found(NamedTuple):
+    seq: int
+    key: bytes
+    value: facts.StoredReply | facts.StoredResult
+
+
+class StoredAnswers:
+    """The model replies and tool results of stored runs, found by what was asked."""
+
+    def __init__(
+        self, states: Iterable[RunState], with_replies: bool, with_result: Callable[[ev.ToolFinished], bool]
+    ) -> None:
+        """Of equal calls, those of the first state answer first."""
+        self.changed = 0
+        """How many replies and results were not stored as they came, and so are never given."""
+        self._unusable: set[bytes] = set()
+        self._answers: dict[bytes, deque[StoredAnswer]] = defaultdict(deque)
+        for state in states:
+            replies = _replies(state) if with_replies else ()
+            found = sorted([*replies, *_results(state, with_result)], key=lambda each: each.seq)
+            whole = [
+                each
+                for each in found
+                if not _SIGNS_OF_CHANGE.search(json.dumps(each.value, ensure_ascii=False))
+            ]
+            self.changed += len(found) - len(whole)
+            self._unusable |= {key for _, key, _ in found} - {key for _, key, _ in whole}
+            for earlier, (_, key, value) in enumerate(whole):
+                self._answers[key].append(StoredAnswer(value, earlier))
+
+    def to(self, call: ModelCall | ToolCall, lookup: Lookup) -> StoredAnswer | None:
+        return self._take(_tool_key(call) if isinstance(call, ToolCall) else lookup.request(call), lookup)
+
+    def was_changed(self, call: ToolCall) -> bool:
+        """Whether an equal call was made, whose result was not stored as it came."""
+        return _tool_key(call) in self._unusable
+
+    def _take(self, key: bytes, lookup: Lookup) -> StoredAnswer | None:
+        """Each answers once in a run. Otherwise code that asks until it likes the reply would never end."""
+        answers = self._answers.get(key)
+        if not answers or lookup.taken[key] >= len(answers):
+            return None
+        lookup.taken[key] += 1
+        answers.rotate(-1)
+        return answers[-1]
+
+
+def _replies(state: RunState) -> Iterator[_Found]:
+    lookup = Lookup(state)
+    for call in (call for visit in state.visits for call in visit.calls):
+        if call.started and (end := call.finished) and end.stop_reason in WHOLE_REPLIES:
+            blocks = unpack(end.reply, state.pieces)
+            if isinstance(blocks, list) and all(
+                isinstance(b, dict) and {*b} <= _KNOWN_BLOCKS for b in blocks
+            ):
+                reply: facts.StoredReply = {
+                    "kind": "reply",
+                    "content": blocks,
+                    "stop_reason": end.stop_reason,
+                }
+                yield _Found(end.seq, lookup.request(call), reply)
+
+
+def _results(state: RunState, wanted: Callable[[ev.ToolFinished], bool]) -> Iterator[_Found]:
+    """Leaves out those of a tool that ran an agent or handed off, since its result is not all that it did."""
+    ran_agents = {(h.event.source, h.event.tool_use_id) for h in state.handoffs if h.event.kind == "call"}
+    for calls in (visit.tools for visit in state.visits):
+        # A tool may hand off by calling `agent.tool.handoff_to_agent(…)` while it runs.
+        handoffs = [call.started.seq for call in calls if call.started.direct and call.is_handoff]
+        for call in calls:
+            start, end = call.started, call.finished
+            acts = start.tool in _ROUTING_TOOLS or (start.agent, start.tool_use_id) in ran_agents
+            acts |= bool(end and end.ran_agent)
+            if end and wanted(end) and not acts and not any(start.seq < seq < end.seq for seq in handoffs):
+                returned = end.returned if isinstance(end.returned, dict) else None
+                result = returned or plain_result(end.ok, end.result)
+                yield _Found(end.seq, _tool_key(call), {"kind": "result", "result": result})
+
+
+def _tool_key(call: ToolCall) -> bytes:
+    return _digest([call.started.agent, call.started.tool, call.started.input])
+
+
+def _digest(value: Any) -> bytes:
+    """Without the ids of tool uses, which are random."""
+    return hashlib.sha256(_USE_ID.sub("", json.dumps(value, sort_keys=True)).encode()).digest()
 
 
 @dataclass(frozen=True)

@@ -1,7 +1,6 @@
 """Sends spans to an OTLP collector with their secrets redacted. It needs the `otel` extra."""
 
 from collections.abc import Sequence
-from typing import Any
 
 import requests
 from opentelemetry.exporter.otlp.proto.http.trace_exporter import OTLPSpanExporter
@@ -11,6 +10,7 @@ from opentelemetry.sdk.trace.export import BatchSpanProcessor, SpanExportResult
 from opentelemetry.sdk.util.instrumentation import InstrumentationScope
 from opentelemetry.trace import Link, SpanContext, SpanKind, Status, StatusCode, TraceFlags, TraceState
 
+from research.probe import facts
 from research.probe.spans import span_data
 from research.text import secrets
 
@@ -22,7 +22,7 @@ class SpanSender:
         direct.trust_env = False
         self._batches = BatchSpanProcessor(_RedactingExporter(session=None if through_proxy else direct))
 
-    def send(self, span: dict[str, Any]) -> None:
+    def send(self, span: facts.Span) -> None:
         self._batches.on_end(_Span(span))
 
     def flush(self) -> None:
@@ -40,11 +40,11 @@ class _RedactingExporter(OTLPSpanExporter):
 class _Span(ReadableSpan):
     """A span made from what `span_data` gave."""
 
-    def __init__(self, data: dict[str, Any]) -> None:
+    def __init__(self, data: facts.Span) -> None:
         super().__init__(
             name=data["name"],
             context=_context(data["context"]),
-            parent=data["parent"] and _context(data["parent"]),
+            parent=_context(data["parent"]) if data["parent"] else None,
             kind=SpanKind[data["kind"]],
             start_time=data["start_time"],
             end_time=data["end_time"],
@@ -53,9 +53,9 @@ class _Span(ReadableSpan):
             events=[Event(*event) for event in data["events"]],
             links=[Link(_context(context), attributes) for context, attributes in data["links"]],
             resource=Resource(*data["resource"]),
-            instrumentation_scope=data["scope"] and InstrumentationScope(*data["scope"]),
+            instrumentation_scope=InstrumentationScope(*data["scope"]) if data["scope"] else None,
         )
-        self._dropped: list[int] = data["dropped"]
+        self._dropped = data["dropped"]
 
     @property
     def dropped_attributes(self) -> int:
@@ -70,7 +70,7 @@ class _Span(ReadableSpan):
         return self._dropped[2]
 
 
-def _context(data: dict[str, Any]) -> SpanContext:
+def _context(data: facts.SpanContext) -> SpanContext:
     trace_id, span_id = int(data["trace_id"], 16), int(data["span_id"], 16)
     state = TraceState([(name, value) for name, value in data["state"]])
     return SpanContext(trace_id, span_id, data["is_remote"], TraceFlags(data["flags"]), state)

@@ -4,6 +4,7 @@ import copy
 from collections.abc import Container, Sequence
 from typing import TYPE_CHECKING, Any
 
+from research.probe import facts
 from research.probe.teams import resume_swarm
 from research.run import events as ev
 from research.run.state import RunState
@@ -22,10 +23,10 @@ def steer(swarm: "Swarm", state: RunState, handoffs: Sequence[ev.Handoff]) -> No
 def resume(swarm: "Swarm", state: RunState, handoffs: Sequence[ev.Handoff]) -> str:
     """Readies the swarm to go on from these handoffs as if it had run up to them. Returns its task."""
     resume_swarm(swarm, saved := saved_at(state, swarm.nodes, handoffs))
-    return str(saved["current_task"])
+    return saved["current_task"]
 
 
-def saved_at(state: RunState, nodes: Container[str], handoffs: Sequence[ev.Handoff]) -> dict[str, Any]:
+def saved_at(state: RunState, nodes: Container[str], handoffs: Sequence[ev.Handoff]) -> facts.SavedSwarm:
     """What a swarm of these nodes would have saved, had it stopped at these handoffs."""
     assert state.swarm
     visits = (visit for visit in state.visits if visit.seq > state.swarm.seq)

@@ -12,15 +12,16 @@ import threading
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from functools import partial
-from typing import TYPE_CHECKING, Any
+from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
 from research.probe.spans import forward_spans
 
 if TYPE_CHECKING:
     from research.observe.span_export import SpanSender
+    from research.probe import facts
 
-logger = logging.getLogger(__name__)
+_log = logging.getLogger(__name__)
 
 _FLUSH_SECONDS = 5.0
 _READ_AT_IMPORT = ("context", "propagate", "sdk.trace", "sdk.metrics")
@@ -53,13 +54,13 @@ def is_exporting() -> bool:
     return _state.sender is not None
 
 
-def export_span(span: dict[str, Any]) -> None:
+def export_span(span: "facts.Span") -> None:
     """Redacts and exports a span that `forward_spans` gave, in this process or another."""
     if _state.sender:
         try:
             _state.sender.send(span)
         except (LookupError, TypeError, ValueError) as error:
-            logger.warning("A span that cannot be read was not exported: %r", error)
+            _log.warning("A span that cannot be read was not exported: %r", error)
 
 
 def flush_telemetry() -> None:

@@ -6,18 +6,29 @@ from typing import Any
 
 from msgspec import UNSET, structs
 
-from research.observe.invocations import InvocationRecord, interrupt_text, result_text, returned_if_more
-from research.observe.shapes import AgentNames, agents_in, first_name, in_sequence, joined, shape_of
-from research.probe.scope import Fact
+from research.observe.invocations import (
+    AgentNames,
+    InvocationRecord,
+    agents_in,
+    error_text,
+    first_name,
+    in_sequence,
+    joined,
+    result_text,
+    returned_if_more,
+    shape_of,
+)
+from research.probe import facts
 from research.run import events as ev
 from research.run.journal import Journal
 from research.run.records import Request, Visit
+from research.text.display import as_json
 
 _PASSED_ON_CHARACTERS = 200
 
 
 class Translator:
-    def __init__(self, journal: Journal, price: Callable[[Fact, ev.Usage], float | None]) -> None:
+    def __init__(self, journal: Journal, price: Callable[[facts.Model, ev.Usage], float | None]) -> None:
         self.names = AgentNames()
         self.invocations: dict[int, InvocationRecord] = {}
         self.tool_sources: dict[tuple[str, str], tuple[int, ...]] = {}
@@ -34,61 +45,65 @@ class Translator:
         self._returns: dict[int, InvocationRecord] = {}
         """Whom each return is for, by its number: two invocations of one agent may be waiting."""
         self._stateful: set[str] = set()
+        """The agents of which the run has said that their server holds the conversation."""
 
-    def __call__(self, fact: Fact) -> None:
+    def __call__(self, fact: facts.InvocationFact) -> None:
         with self._journal.lock:
             if self._state.finished:
                 return
             if fact["fact"] == "unobserved":
-                cause = "{type}: {text}".format_map(fact["error"][0])
+                cause = error_text(fact["error"])
                 self._emit(ev.Notice(f"A step of this run could not be observed ({cause}).", warning=True))
             elif fact["fact"] == "began":
                 self._began(fact)
             elif record := self.invocations.get(fact["id"]):
-                self._team_step(record, fact) if record.is_team else self._agent_step(record, fact)
+                take = self._team_step if record.is_team else self._agent_step
+                take(record, fact)
 
-    def asked_handoff(self, fact: Fact) -> ev.Handoff:
+    def asked_handoff(self, fact: facts.Handoff) -> ev.Handoff:
         """A Swarm's handoff as its sender made it, before any edit."""
         swarm = self.invocations[fact["id"]]
-        sender, chosen = swarm.nodes[fact["source"]], (fact["target"], fact["message"])
+        sender, chosen = swarm.nodes[fact["sender"]], (fact["receiver"], fact["message"])
         requests = [request for visit in sender.visits for request in visit.handoff_requests]
         made = (request for request in reversed(requests) if (request.target, request.message) == chosen)
         by_rule = ev.Handoff(sender.last_name, *chosen, made_by="rule", cycle=sender.visits[-1].cycle)
         asked = next(made, by_rule)
         also = {key: value for key, value in fact["written"].items() if key not in asked.context}
-        target = swarm.name_of(fact["target"])
+        target = swarm.name_of(fact["receiver"])
         return structs.replace(asked, target=target, also_shared=also, visit_id=sender.visits[-1].id)
 
-    def _began(self, fact: Fact) -> None:
-        parent, node = self.invocations.get(fact["parent"]), fact.get("node")
-        if parent and node is not None:
-            record = parent.nodes[node] = InvocationRecord(parent.subject["nodes"][node], parent, node)
+    def _began(self, fact: facts.Began | facts.NodeBegan) -> None:
+        if "node" in fact:
+            team, node = self.invocations[fact["parent"]], fact["node"]
+            record = team.nodes[node] = InvocationRecord(team.members[node], team, node)
         else:
-            # The members of a team hand off by name, so two teams that run at once may share none.
-            rivals = self._teams if "nodes" in fact["subject"] else ()
-            busy = (agent["name"] for team in rivals for agent in agents_in(team.subject))
-            record = InvocationRecord(self.names.assign(fact["subject"], busy), parent, tool=fact["tool"])
-            record.direct = bool(fact.get("direct"))
-            self._join(record, fact["task"])
-            self._follow(
-                [self.invocations[key] for key in fact.get("after", ()) if key in self.invocations],
-                record,
-                fact["task"],
-            )
+            record = self._add_to_graph(fact)
         self.invocations[fact["id"]] = record
         if not record.is_team:
             self._start_visit(record)
             return
         self._teams.append(record)
         forked = fact.get("resumed") and self._state.started and self._state.started.parent
-        in_a_hook = parent and node is None and not record.tool
-        if "shared" in fact and not forked and not in_a_hook and self._hands_off(record):
+        in_a_hook = record.parent and record.node is None and not record.tool
+        if "shared" in fact and not forked and not in_a_hook and self._shows_handoffs(record):
             self._emit(ev.SwarmStarted(fact["task"], fact["shared"]))
 
+    def _add_to_graph(self, fact: facts.Began) -> InvocationRecord:
+        # The members of a team hand off by name, so two teams that run at once may share none.
+        rivals = self._teams if "nodes" in fact["subject"] else ()
+        busy = (agent["name"] for team in rivals for agent in agents_in(team.subject))
+        parent = None if fact["parent"] is None else self.invocations.get(fact["parent"])
+        subject = self.names.assign(fact["subject"], busy)
+        record = InvocationRecord(subject, parent, tool=fact["tool"], direct=fact["direct"])
+        self._join(record, fact["task"])
+        earlier = [self.invocations[key] for key in fact.get("after", ()) if key in self.invocations]
+        self._follow(earlier, record, fact["task"])
+        return record
+
     def _join(self, record: InvocationRecord, task: str) -> None:
-        """Adds it to the graph. If a tool ran it, that is a call. A team file's rules report their own."""
+        """If a tool ran it, that is a handoff. The rules of a team file report such handoffs themselves."""
         before, use = self._state.shape, record.tool
-        caller = record.parent if use and not before.from_team_file else None
+        caller = record.parent if use and self._state.origin != "team_file" else None
         shape = joined(before, shape_of(record.subject), caller.last_name if caller else None)
         if shape != before:
             self._emit(ev.TeamChanged(shape))
@@ -98,7 +113,9 @@ class Translator:
             callees = [each for each in self._callees[caller, use] if not _is_passed_on(each, task)]
             self._callees[caller, use] = [*callees, record]
             self._journal.end_visit(visit, "done")
-            self._pass(ev.Handoff(visit.agent, target, task, {}, "model", visit.cycle, use, "call"), visit)
+            self._hand_off(
+                ev.Handoff(visit.agent, target, task, {}, "model", visit.cycle, use, "call"), visit
+            )
 
     def _follow(self, earlier: list[InvocationRecord], record: InvocationRecord, task: str) -> None:
         """A watched program that calls one agent after another is a graph, whose edges are its own code."""
@@ -107,17 +124,17 @@ class Translator:
         if shape != self._state.shape:
             self._emit(ev.TeamChanged(shape))
         for each in earlier:
-            self._pass(ev.Handoff(each.last_name, target, task, {}, "rule", kind="edge"), each.last_visit)
+            self._hand_off(ev.Handoff(each.last_name, target, task, {}, "rule", kind="edge"), each.last_visit)
 
-    def _pass(self, handoff: ev.Handoff, sender: Visit | None) -> None:
+    def _hand_off(self, handoff: ev.Handoff, sender: Visit | None) -> None:
         self._emit(self.edit(handoff), sender)
 
-    def _hands_off(self, team: InvocationRecord) -> bool:
+    def _shows_handoffs(self, team: InvocationRecord) -> bool:
         """A team file's rules read the handoffs, so those of a team inside a tool are left out."""
         started = self._state.started
-        return (
-            not (started and started.origin == "team_file") or first_name(team.subject) in started.shape.names
-        )
+        if started and started.origin == "team_file":
+            return first_name(team.subject) in started.shape.names
+        return True
 
     def _start_visit(self, record: InvocationRecord) -> None:
         state, name, caller = self._state, first_name(record.subject), record.caller
@@ -128,25 +145,25 @@ class Translator:
         self._emit(ev.AgentStarted(name, number, len(state.visits) + 1, parent_id, handoffs))
         record.add_visit(state.visits[-1])
 
-    def _team_step(self, team: InvocationRecord, fact: Fact) -> None:
+    def _team_step(self, team: InvocationRecord, fact: facts.InvocationFact) -> None:
         match fact["fact"]:
             case "handoff" if self._state.origin != "team_file":
                 handoff = self.asked_handoff(fact)
                 if edit := fact["edit"]:
                     edited = {"message": edit["message"], "context": edit["context"], "made_by": "user"}
-                    handoff = structs.replace(handoff, target=team.name_of(edit["target"]), **edited)
+                    handoff = structs.replace(handoff, target=team.name_of(edit["receiver"]), **edited)
                 self._emit(handoff)
-            case "edge" if self._hands_off(team):
-                visit = sender.last_visit if (sender := team.nodes.get(fact["source"])) else None
-                source = visit.agent if visit else team.name_of(fact["source"])
+            case "edge" if self._shows_handoffs(team):
+                visit = sender.last_visit if (sender := team.nodes.get(fact["sender"])) else None
+                name = visit.agent if visit else team.name_of(fact["sender"])
                 context = visit.review.context if visit and visit.review else {}
-                target = team.name_of(fact["target"])
-                self._pass(ev.Handoff(source, target, fact["text"], context, "rule", kind="edge"), visit)
+                target = team.name_of(fact["receiver"])
+                self._hand_off(ev.Handoff(name, target, fact["text"], context, "rule", kind="edge"), visit)
             case "ended":
                 team.ended = fact
                 self._teams.remove(team)
 
-    def _agent_step(self, record: InvocationRecord, fact: Fact) -> None:
+    def _agent_step(self, record: InvocationRecord, fact: facts.InvocationFact) -> None:
         if fact["fact"] == "request" and record.visits[-1].ended is not None:
             self._start_visit(record)
         journal, visit = self._journal, record.visits[-1]
@@ -158,7 +175,7 @@ class Translator:
                 record.request = journal.model_started(
                     visit, request, fact["cycle"], settings=fact["settings"]
                 )
-                if fact.get("stateful"):
+                if fact["stateful"]:
                     self._tell_of_server_state(visit.agent)
             case "text":
                 journal.text(visit, fact["text"])
@@ -168,7 +185,7 @@ class Translator:
             case "retry" if not visit.retry:
                 self._emit(ev.Retrying(visit.agent, fact["error"] or "a hook asked for it"), visit)
             case "tool_call":
-                given = fact["tool"], fact["input"], fact["use"], fact.get("direct") or UNSET
+                given = fact["tool"], fact["input"], fact["use"], fact["direct"] or UNSET
                 self._emit(ev.ToolStarted(visit.agent, *given), visit)
             case "tool_result":
                 self._tool_finished(record, fact)
@@ -177,8 +194,8 @@ class Translator:
                 if record.subject["kind"] == "other" and fact["text"]:
                     journal.text(visit, fact["text"])
                     journal.model_finished(visit, "end_turn", ev.Usage())
-                for asked in fact.get("asked", ()):
-                    self._emit(ev.Notice(f"{visit.agent} raised the interrupt {interrupt_text(**asked)}"))
+                for interrupt in fact["interrupts"]:
+                    self._emit(ev.Notice(f"{visit.agent} raised the interrupt {_interrupt_text(interrupt)}"))
                 journal.end_visit(visit, fact["outcome"])
 
     def _tell_of_server_state(self, agent: str) -> None:
@@ -188,22 +205,22 @@ class Translator:
                 ev.Notice(f"{agent}'s replies are not reused, as they depend on state that its server holds.")
             )
 
-    def _tool_finished(self, record: InvocationRecord, fact: Fact) -> None:
+    def _tool_finished(self, record: InvocationRecord, fact: facts.ToolResult) -> None:
         visit, tool, use, ok = record.visits[-1], fact["tool"], fact["use"], fact["ok"]
         # The result of an accepted handoff only repeats its message.
         result = "" if ok and tool == ev.HANDOFF_TOOL else result_text(fact["content"])
         sources = self.tool_sources.pop((visit.agent, use), ())
         more = fact["traceback"] or UNSET, returned_if_more(fact, result), fact["reused"] or UNSET
-        ran_agent = fact.get("ran_agent") or UNSET
+        ran_agent = fact["ran_agent"] or UNSET
         self._emit(ev.ToolFinished(visit.agent, tool, result, use, ok, sources, *more, ran_agent), visit)
         for callee in (callees := self._callees.pop((record, use), [])):
             said = result if callee is callees[-1] else callee.prose
             self._returns[len(self._state.handoffs) + 1] = record
             back = ev.Handoff(callee.last_name, visit.agent, said, {}, "rule", visit.cycle, use, "return")
-            self._pass(back, callee.last_visit)
+            self._hand_off(back, callee.last_visit)
 
-    def _usage(self, record: InvocationRecord, reply: Fact) -> ev.Usage:
-        model, reported = record.model or {}, reply["usage"]
+    def _usage(self, record: InvocationRecord, reply: facts.Reply) -> ev.Usage:
+        reported = reply["usage"]
         if reply["stop_reason"] == "error" or reply["reused"]:
             return ev.Usage()
         given, written = reported.get("inputTokens") or 0, reported.get("outputTokens") or 0
@@ -212,9 +229,15 @@ class Translator:
         if given + written != reported.get("totalTokens") or given < read + stored:
             given += read + stored
         usage = ev.Usage(given, written, None, read, stored)
-        return structs.replace(usage, cost_usd=self._price(model, usage))
+        return structs.replace(usage, cost_usd=self._price(record.model, usage) if record.model else None)
+
+
+def _interrupt_text(interrupt: facts.Interrupt) -> str:
+    name, reason = interrupt["name"], interrupt["reason"]
+    return name if reason is None else f"{name}: {reason if isinstance(reason, str) else as_json(reason)}"
 
 
 def _is_passed_on(callee: InvocationRecord, task: str) -> bool:
+    """Whether the task quotes the end of what this earlier callee wrote."""
     said = callee.prose[-_PASSED_ON_CHARACTERS:] if callee.ended else ""
     return len(said) == _PASSED_ON_CHARACTERS and said in task

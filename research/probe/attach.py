@@ -1,28 +1,33 @@
 """Runs the probe inside a watched program."""
 
 import atexit
+import builtins
+import inspect
 import os
 import re
 import sys
 from collections.abc import Callable
 from contextlib import suppress
+from functools import partial
 from importlib.metadata import version
+from typing import Any
 
+from . import facts
 from .callers import follow_callers
+from .disguise import disguised
 from .exceptions import describe_error
-from .patches import AfterImport, install
+from .folder import ATTACHED, GUARD_TOOLS, PAUSE, REUSE, SAW_AGENT, TOO_OLD
+from .patches import install
 from .reporter import Reporter
 from .runs import Runs
-from .scope import Fact, Probe, current_scope, listen_for_good
-from .turns import follow_turns
+from .scope import Probe, current_scope, listen_until_exit
+from .wrapping import AfterImport
 
 OLDEST_STRANDS = (1, 20)
-PAUSE = "pause"
-"""While the folder holds a file of this name, each handoff of a Swarm waits for the listener's word."""
-REUSE = "reuse"
-"""If it holds this one, so does each call of a model or a tool."""
-GUARD = "guard"
-"""If it holds this one too, tools are being reused, and none may run without the listener's word."""
+_INPUT_METHODS = {
+    "prompt_toolkit.shortcuts.prompt": ("PromptSession", "prompt", "prompt_async"),
+    "starlette.websockets": ("WebSocket", "receive"),
+}
 
 
 def is_too_old(strands_version: str) -> bool:
@@ -31,14 +36,14 @@ def is_too_old(strands_version: str) -> bool:
 
 def attach(folder: str, after_import: AfterImport, note: Callable[[str, str], None]) -> None:
     if is_too_old(found := version("strands-agents")):
-        note("old", found)
+        note(TOO_OLD, found)
         return
-    note("strands", found)
+    note(ATTACHED, found)
     install(after_import)
     follow_callers(after_import)
     reporter = _ProgramReporter(folder, note)
     atexit.register(reporter.exit)
-    follow_turns(reporter.end_turn, after_import)
+    _follow_turns(reporter.end_turn, after_import)
 
 
 class _ProgramReporter(Reporter):
@@ -52,15 +57,16 @@ class _ProgramReporter(Reporter):
         super().start_afresh()
         self._runs = Runs(self.send)
         self._probe = Probe(self._runs)
-        self._probe.hold, self._probe.reusing = self._hold_if_asked, self._is_set(REUSE)
-        self.guards_tools = self._is_set(GUARD)
-        listen_for_good(self._probe)
+        self._probe.hold = self._hold_if_asked
+        self._probe.reusing = self._is_set(REUSE)
+        self.guards_tools = self._is_set(GUARD_TOOLS)
+        listen_until_exit(self._probe)
 
     def on_connect(self) -> None:
-        self._note("agents", "")
+        self._note(SAW_AGENT, "")
 
     def on_poll(self) -> None:
-        self._runs.end_deserted()
+        self._runs.end_finished_runs()
 
     def on_disconnect(self) -> None:
         if not self.guards_tools:
@@ -74,11 +80,39 @@ class _ProgramReporter(Reporter):
     def exit(self) -> None:
         with suppress(Exception):
             error = getattr(sys, "last_value", None)
-            self._runs.end_all(error and describe_error(error))
+            self._runs.end_all(describe_error(error) if error else None)
         self.close()
 
     def _is_set(self, name: str) -> bool:
         return os.path.exists(os.path.join(self.folder, name))
 
-    async def _hold_if_asked(self, step: Fact) -> Fact | None:
+    async def _hold_if_asked(self, step: facts.Step) -> facts.Answer | None:
         return await self.hold(step) if self._probe.reusing or self._is_set(PAUSE) else None
+
+
+def _follow_turns(end_turn: Callable[[], None], after_import: AfterImport) -> None:
+    """Calls `end_turn` when the program begins to wait for its user, which ends a turn of a conversation."""
+
+    def after_turn(read: Any) -> Any:
+        def reading(*args: Any, **kwargs: Any) -> Any:
+            end_turn()
+            return read(*args, **kwargs)
+
+        async def awaiting(*args: Any, **kwargs: Any) -> Any:
+            return await reading(*args, **kwargs)
+
+        return disguised(read, awaiting if inspect.iscoroutinefunction(read) else reading)
+
+    def patch(owner: Any, *names: str) -> None:
+        for name in names:
+            setattr(owner, name, after_turn(getattr(owner, name)))
+
+    def patch_class(kind: str, names: list[str], module: Any) -> None:
+        patch(getattr(module, kind), *names)
+
+    patch(builtins, "input")
+    with suppress(AttributeError):  # It may be closed, or some other kind of stream.
+        patch(sys.stdin, "readline")
+        patch(sys.stdin.buffer, "read1")  # A loop over its lines calls this, when it has to wait.
+    for module, (kind, *names) in _INPUT_METHODS.items():
+        after_import(module, partial(patch_class, kind, names))

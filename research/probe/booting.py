@@ -1,6 +1,7 @@
-"""What `boot/sitecustomize.py` does in each Python that could run Strands. It does little and imports less.
+"""What `boot/sitecustomize.py` does in each Python that could run Strands.
 
-The rest of the probe is loaded only once the program imports Strands.
+It delays the start of every such Python, so it imports almost nothing, not even `typing`. The rest of the
+probe is loaded only once the program imports Strands.
 """
 
 from __future__ import annotations
@@ -8,6 +9,7 @@ from __future__ import annotations
 import os
 import sys
 
+from . import folder
 from .disguise import disguised
 
 TYPE_CHECKING = False
@@ -16,7 +18,7 @@ if TYPE_CHECKING:
     from typing import Any
 
 _BOOT = os.path.join(os.path.dirname(__file__), "boot")
-_FOLDER = os.environ.get("RESEARCH_TUI_CHANNEL", "")
+_FOLDER = os.environ.get(folder.VARIABLE, "")
 
 
 def start() -> None:
@@ -28,7 +30,7 @@ def start() -> None:
 
 
 def note(name: str, text: str = "") -> None:
-    """Leaves a sign of how far things got, with which the listener explains why it saw no agent."""
+    """Leaves one of the notes that `folder` lists."""
     try:
         # Once the listener has gone, another user could make a folder of the same name.
         if os.lstat(_FOLDER).st_uid == os.geteuid():
@@ -42,11 +44,11 @@ def _attempt(patch: Callable[[Any], None], module: Any) -> None:
     try:
         patch(module)
     except Exception as error:
-        note("error", f"{type(error).__name__}: {error}")
+        note(folder.FAILED, f"{type(error).__name__}: {error}")
 
 
 class _ImportWatcher:
-    """Finds nothing itself. It lets a patch follow the import of a module."""
+    """An import finder that leaves the finding to the others, and patches a module once it has loaded."""
 
     def __init__(self) -> None:
         self._patches: dict[str, list[Callable[[Any], None]]] = {}
@@ -97,7 +99,7 @@ def _note_env_files(dotenv: Any) -> None:
 
     def parse(self: Any) -> Any:
         if isinstance(path := self.dotenv_path, (str, os.PathLike)):
-            note(f"env-{os.getpid()}-{hash(path)}", os.path.abspath(path))
+            note(f"{os.getpid()}-{hash(path)}{folder.ENV_FILE_SUFFIX}", os.path.abspath(path))
         return original(self)
 
     dotenv.DotEnv.parse = disguised(original, parse)
@@ -113,5 +115,5 @@ def _stay_first_on_exec() -> None:
             os.environ["PYTHONPATH"] = os.pathsep.join([_BOOT, *folders])
         return original(*args, **kwargs)
 
-    # `pickle` looks for it under its other name.
+    # `pickle` looks for it as `posix.execv`, and fails if that is another object.
     vars(sys.modules["posix"])["execv"] = os.execv = disguised(original, execv)

@@ -1,44 +1,55 @@
-"""Finds the function calls that led to an agent, across threads and tasks, and whether they have returned."""
+"""Finds the function calls that led to an agent, across threads and tasks, and whether they have returned.
+
+The outermost of them may be the script itself, whose frame also shows how the process is exiting.
+"""
 
 import asyncio
 import os
 import sys
 import threading
 import weakref
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import lru_cache
 from itertools import count
+from opcode import opname
 from types import FrameType
 from typing import Any, Literal, NamedTuple
 
-from .carrying import Carried
 from .disguise import disguised
-from .exiting import follow_exits, is_script
-from .patches import AfterImport, wrap
-from .scope import current_scope
-from .serving import follow_requests, key_of_request, request_known_by
-from .testing import follow_tests
+from .scope import Carried, current_scope
+from .units import follow_requests, follow_tests, key_of_request, request_known_by
+from .wrapping import AfterImport, wrap
 
 Kind = Literal["program", "library", "unit"]
 """Whose code a frame runs. A unit is a library's frame that serves one request or runs one test."""
 
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 # These only pass a call on, so they tell neither a script from a server nor one request from another.
-_PASSING_ON = {"asyncio", "concurrent", "threading", "contextlib", "runpy", "importlib", "_frozen_importlib"}
-_PASSING_ON |= {"strands", "strands_tools", "opentelemetry", "uvloop", "click", "typer"}
-_TESTS = ("_pytest.runner.runtestprotocol", "unittest.case.run")
-_IN_ANYIO = "run_sync_in_worker_thread"
+_TRANSPARENT_PACKAGES = {
+    "asyncio",
+    "concurrent",
+    "threading",
+    "contextlib",
+    "runpy",
+    "importlib",
+    "_frozen_importlib",
+}
+_TRANSPARENT_PACKAGES |= {"strands", "strands_tools", "opentelemetry", "uvloop", "click", "typer"}
+_TEST_RUNNERS = ("_pytest.runner.runtestprotocol", "unittest.case.run")
+_ANYIO_AWAITS_THREAD = "run_sync_in_worker_thread"
 TICKS = count(1)
 """Orders what happens in this process."""
+ON_OS_EXIT: list[Callable[[int], None]] = []
+"""Told the code of an `os._exit`, which skips the `atexit` handlers."""
 
 
-class Mark:
+class CallMarker:
     """Stands for one call of a function, and lives as long as its frame does.
 
-    Frames cannot be weakly referenced, and holding one would keep the program's variables alive. So the mark
-    hangs in the frame's `f_trace`, which only a debugger uses, and passes on whatever that one asks.
+    Frames cannot be weakly referenced, and holding one would keep the program's variables alive. So the
+    marker is kept in the frame's `f_trace`, which only a debugger uses, and passes a debugger's calls on.
     """
 
     def __init__(self, frame: FrameType, kind: Kind, task: "asyncio.Task[Any] | None") -> None:
@@ -49,25 +60,27 @@ class Mark:
         self.run: Any = None
         """The last run that began or went on under this call."""
         self.calls: list[Any] = []
-        """Those of that run's calls."""
-        self._task, self._thread = task and weakref.ref(task), threading.get_ident()
-        self._trace, frame.f_trace = frame.f_trace, self
+        """The calls of agents that the run made under this call."""
+        self._task = task and weakref.ref(task)
+        self._thread = threading.get_ident()
+        self._trace = frame.f_trace
+        frame.f_trace = self
 
-    def __call__(self, frame: FrameType, event: str, argument: Any) -> "Mark":
+    def __call__(self, frame: FrameType, event: str, argument: Any) -> "CallMarker":
         if self._trace:
             self._trace = self._trace(frame, event, argument) or self._trace
         return self
 
     @property
     def running(self) -> bool:
-        """A traceback can keep a frame long after it has returned."""
+        """Whether the call has yet to return. A traceback can keep its frame, and so the marker, longer."""
         if self._task:
             return bool((task := self._task()) and not task.done())
         return any(frame.f_trace is self for frame in _outwards(sys._current_frames().get(self._thread)))
 
 
 class Caller(NamedTuple):
-    mark: "weakref.ref[Mark]"
+    marker: "weakref.ref[CallMarker]"
     line: tuple[str, int]
     tick: int
     """When it made the call, or started the thread or task that did."""
@@ -78,7 +91,9 @@ def callers() -> list[Caller]:
     task = None
     if asyncio._get_running_loop() and not (task := asyncio.current_task()):
         return []  # A callback of the event loop, such as a server's for a new connection.
-    found, tick, top = [], next(TICKS), getattr(task and task.get_coro(), "cr_frame", None)
+    found = []
+    tick = next(TICKS)
+    top = getattr(task and task.get_coro(), "cr_frame", None)
     for frame in _outwards(sys._getframe(1)):
         if kind := _kind(frame):
             found.append(_caller(frame, kind, task, tick))
@@ -88,7 +103,7 @@ def callers() -> list[Caller]:
     inherited = _TASKS.of(task) if task else _TASKS.of_job()
     if inherited is None and not task:
         inherited = _THREADS.of(threading.current_thread()) or _awaiting_this_thread(tick)
-    living = [(caller, each) for caller in (*found, *(inherited or ())) if (each := caller.mark())]
+    living = [(caller, each) for caller in (*found, *(inherited or ())) if (each := caller.marker())]
     if units := [at for at, (_, each) in enumerate(living) if each.kind == "unit"]:
         del living[units[-1] + 1 :]
     return [caller for caller, _ in living]
@@ -105,26 +120,32 @@ def _awaiting_this_thread(tick: int) -> list[Caller]:
         while frame := getattr(awaited, "cr_frame", None):
             frames.insert(0, frame)
             awaited = getattr(awaited, "cr_await", None)
-        if frames and frames[0].f_code.co_name == _IN_ANYIO and frames[0].f_locals.get("worker") is thread:
+        if (
+            frames
+            and frames[0].f_code.co_name == _ANYIO_AWAITS_THREAD
+            and frames[0].f_locals.get("worker") is thread
+        ):
             return [_caller(frame, kind, task, tick) for frame in frames if (kind := _kind(frame))]
     return []
 
 
 def _caller(frame: FrameType, kind: Kind, task: "asyncio.Task[Any] | None", tick: int) -> Caller:
-    return Caller(weakref.ref(_mark_of(frame, kind, task)), (frame.f_code.co_filename, frame.f_lineno), tick)
+    return Caller(
+        weakref.ref(_marker_of(frame, kind, task)), (frame.f_code.co_filename, frame.f_lineno), tick
+    )
 
 
-def _mark_of(frame: FrameType, kind: Kind, task: "asyncio.Task[Any] | None") -> Mark:
-    if isinstance(frame.f_trace, Mark):
+def _marker_of(frame: FrameType, kind: Kind, task: "asyncio.Task[Any] | None") -> CallMarker:
+    if isinstance(frame.f_trace, CallMarker):
         return frame.f_trace
     if not (task and sys.gettrace()):
-        return Mark(frame, kind, task)
-    # Coverage takes `f_trace` back each time that a coroutine resumes, so its task has to keep the mark.
-    kept, key = _KEPT.setdefault(task, {}), (id(frame), frame.f_code)
-    return kept.get(key) or kept.setdefault(key, Mark(frame, kind, task))
+        return CallMarker(frame, kind, task)
+    # Coverage takes `f_trace` back each time that a coroutine resumes, so its task has to keep the marker.
+    kept, key = _MARKERS_BY_TASK.setdefault(task, {}), (id(frame), frame.f_code)
+    return kept.get(key) or kept.setdefault(key, CallMarker(frame, kind, task))
 
 
-def _for_task() -> list[Caller] | None:
+def _callers_for_task() -> list[Caller] | None:
     """What an agent starts is part of its invocation, so there is no need to look."""
     with suppress(Exception):
         if not ((scope := current_scope()) and scope.invocation):
@@ -132,18 +153,18 @@ def _for_task() -> list[Caller] | None:
     return None
 
 
-def _for_thread() -> list[Caller] | None:
+def _callers_for_thread() -> list[Caller] | None:
     """A thread that a library starts may go on to serve other requests, so it inherits none."""
-    found = _for_task()
-    return found if found and (mark := found[0].mark()) and mark.kind == "program" else []
+    found = _callers_for_task()
+    return found if found and (marker := found[0].marker()) and marker.kind == "program" else []
 
 
-_TASKS, _THREADS = Carried(_for_task), Carried(_for_thread)
-_KEPT: weakref.WeakKeyDictionary[Any, dict[object, Mark]] = weakref.WeakKeyDictionary()
+_TASKS, _THREADS = Carried(_callers_for_task), Carried(_callers_for_thread)
+_MARKERS_BY_TASK: weakref.WeakKeyDictionary[Any, dict[object, CallMarker]] = weakref.WeakKeyDictionary()
 
 
 def follow_callers(after_import: AfterImport) -> None:
-    """And the tests, the requests and the script that they are part of, to their ends."""
+    """Carries callers into threads and tasks, and follows tests, requests and the script to their ends."""
 
     def in_uvloop(uvloop: Any) -> None:
         create_task = uvloop.Loop.create_task
@@ -177,11 +198,11 @@ def _kind(frame: FrameType) -> Kind | None:
     code, module = frame.f_code, str(frame.f_globals.get("__name__"))
     if frame.f_globals.get("__package__") == __package__:
         return None
-    if f"{module}.{code.co_name}" in _TESTS:  # Wherever its runner is installed.
+    if f"{module}.{code.co_name}" in _TEST_RUNNERS:  # Wherever its runner is installed.
         return "unit"
     if not _is_library(code.co_filename):
         return "program"
-    if module.partition(".")[0] in _PASSING_ON:
+    if module.partition(".")[0] in _TRANSPARENT_PACKAGES:
         return None
     return "library" if key_of_request(frame) is None else "unit"
 
@@ -191,3 +212,69 @@ def _is_library(file: str) -> bool:
     return file.startswith((_STANDARD_LIBRARY, "<frozen")) or bool(
         {"site-packages", "dist-packages"} & {*file.split(os.sep)}
     )
+
+
+class _Script:
+    """What shows the code with which this process exits, which Python does not tell an `atexit` handler."""
+
+    def __init__(self) -> None:
+        self.frame: FrameType | None = None
+        self.last_exit_call: tuple[int, int] | None = None
+        """The instruction that it stood at during the last `sys.exit`, and the code."""
+
+
+_SCRIPT = _Script()
+
+
+def find_script() -> FrameType | None:
+    """Call it while the script runs. Its frame later shows whether it came to its end."""
+    if _SCRIPT.frame is None:
+        frame = sys._current_frames().get(threading.main_thread().ident or 0)
+        while frame:
+            if is_script(frame):
+                _SCRIPT.frame = frame
+            frame = frame.f_back
+    return _SCRIPT.frame
+
+
+def is_script(frame: FrameType) -> bool:
+    return frame.f_code.co_name == "<module>" and frame.f_globals.get("__name__") == "__main__"
+
+
+def take_exit_code() -> int | None:
+    """None if an exception ended the script, even a `raise SystemExit`. It lets go of the script's frame."""
+    frame, _SCRIPT.frame = _SCRIPT.frame, None
+    if frame is None:
+        return None
+    if opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN_"):
+        return 0
+    # A script that has moved on since its `sys.exit` may have caught it.
+    return (
+        _SCRIPT.last_exit_call[1]
+        if _SCRIPT.last_exit_call and _SCRIPT.last_exit_call[0] == frame.f_lasti
+        else None
+    )
+
+
+def follow_exits() -> None:
+    exit_by_raising, exit_at_once = sys.exit, os._exit
+
+    def raising(*args: Any, **kwargs: Any) -> Any:
+        with suppress(Exception):
+            if threading.current_thread() is threading.main_thread() and (frame := find_script()):
+                _SCRIPT.last_exit_call = frame.f_lasti, _as_exit_code(*args)
+        return exit_by_raising(*args, **kwargs)
+
+    def at_once(status: Any) -> Any:
+        for tell in ON_OS_EXIT if isinstance(status, int) else ():
+            with suppress(BaseException):  # Nothing may keep the process from ending.
+                tell(_as_exit_code(status))
+        return exit_at_once(status)
+
+    sys.exit = disguised(exit_by_raising, raising)
+    # `pickle` looks it up in the module that it comes from.
+    vars(sys.modules["posix"])["_exit"] = os._exit = disguised(exit_at_once, at_once)
+
+
+def _as_exit_code(status: object = None) -> int:
+    return 0 if status is None else status % 256 if isinstance(status, int) else 1

@@ -18,22 +18,26 @@ import struct
 import sys
 import tempfile
 import threading
+import time
 from collections import deque
 from collections.abc import Iterator
 from contextlib import ExitStack, suppress
-from time import sleep
-from typing import Any
+from typing import cast
 from weakref import WeakKeyDictionary
 
-from .clock import WallClock, steady
-from .descriptors import Descriptor
+from . import facts
+from .folder import FAILED, SOCKET
 
-SOCKET = "socket"
-DROPPED = {"fact": "dropped"}
+_CLOCK_JUMP_SECONDS = 0.5
+_SELECT_LIMIT = 1024
+if sys.platform != "win32":
+    import fcntl
+
+DROPPED: facts.Dropped = {"fact": "dropped"}
 FILE_BYTES = 4 * 1024 * 1024
 """Past this the writer changes to a new file, so that the space of the old one is freed."""
 BEHIND_BYTES = 64 * 1024 * 1024
-"""It cannot while the listener lags. Past this, facts are dropped until the listener has caught up."""
+"""A listener that lags keeps the file from changing. Past this, facts are dropped until it catches up."""
 RETURN_SECONDS = 2.0
 """How long each side waits for the other, once the program has closed the writer's descriptors."""
 _RETURN_POLL_SECONDS = 0.002
@@ -48,7 +52,66 @@ _TEMPORARY |= {errno.EMFILE, errno.ENFILE, errno.ENOSPC, errno.EDQUOT}
 _TEMPORARY |= {errno.EBADF, errno.ENOTSOCK}
 
 
-def _line(message: dict[str, Any]) -> bytes:
+def steady() -> float:
+    """Seconds on the machine's monotonic clock, which all of its processes share.
+
+    Between them freezegun and time-machine replace `time.time`, `time.monotonic` and the real-time clock of
+    `clock_gettime`, but neither touches this one.
+    """
+    return time.clock_gettime(time.CLOCK_MONOTONIC)
+
+
+class _WallClock:
+    """Turns another process's `steady` times into dates, by the clock of this one."""
+
+    def __init__(self) -> None:
+        self._offset = time.time() - steady()
+
+    def at(self, moment: float) -> float:
+        # The two clocks part when the machine sleeps. A smaller difference comes from reading one after the
+        # other, and following it would put facts out of order.
+        if abs((offset := time.time() - steady()) - self._offset) > _CLOCK_JUMP_SECONDS:
+            self._offset = offset
+        return moment + self._offset
+
+
+class Descriptor:
+    """A descriptor inside a program that may close or replace it. Ask `is_ours` before using the `number`."""
+
+    def __init__(self, number: int) -> None:
+        """Moves it to a high number.
+
+        New files get the lowest free one. So the program's files are numbered as they would be without us,
+        and one that it opens between our asking and our writing does not take the number that we held.
+        """
+        limit = os.sysconf("SC_OPEN_MAX")
+        lowest = (limit if 0 < limit < _SELECT_LIMIT else _SELECT_LIMIT) * 3 // 4
+        self.number = number
+        with suppress(OSError):  # No high number is free.
+            self.number = fcntl.fcntl(number, fcntl.F_DUPFD_CLOEXEC, lowest)
+            os.close(number)
+        self._identity = _identity(self.number)
+
+    @property
+    def is_ours(self) -> bool:
+        return self._identity is not None and _identity(self.number) == self._identity
+
+    def close(self) -> None:
+        if self.is_ours:
+            with suppress(OSError):
+                os.close(self.number)
+        self._identity = None
+
+
+def _identity(number: int) -> tuple[int, int] | None:
+    try:
+        status = os.fstat(number)
+    except OSError:
+        return None
+    return status.st_dev, status.st_ino
+
+
+def _line(message: facts.Fact | facts.Command) -> bytes:
     return f"{json.dumps(message)}\n".encode()
 
 
@@ -72,7 +135,7 @@ class _Socket(socket.SocketType):
             raise
 
     def __del__(self) -> None:
-        """Python would close the number, whoever has it by then."""
+        """Does nothing. The inherited one would close the descriptor, which may be the program's by then."""
 
     def signal(self, file: Descriptor | None = None) -> None:
         rights = [(socket.SOL_SOCKET, socket.SCM_RIGHTS, struct.pack("i", file.number))] if file else []
@@ -93,9 +156,17 @@ class Channel:
         self._folder = folder
         self._socket: _Socket | None = None
         self._file: Descriptor | None = None
-        self._unwritten, self._size = bytearray(), 0
-        self._dropping = self._stuck = self._owes_signal = self._was_cut_off = False
-        self._received, self._commands_read = b"", 0
+        self._unwritten = bytearray()
+        self._size = 0
+        self._dropping = False
+        self._stuck = False
+        """Some facts could not be written, as when the disk is full."""
+        self._owes_signal = False
+        """The listener has not been told of the latest facts, because the socket was full."""
+        self._was_cut_off = False
+        """The program has closed our descriptors, and the listener may be waiting for us to come back."""
+        self._received = b""
+        self._commands_read = 0
         self._lock = threading.RLock()
         self._connect_if_needed()
 
@@ -107,7 +178,7 @@ class Channel:
     def fileno(self) -> int:
         return self._socket.fileno() if self._socket else -1
 
-    def send(self, fact: dict[str, Any]) -> bool:
+    def send(self, fact: facts.Fact) -> bool:
         """Whether the fact is on its way."""
         line = _line(fact)
         with self._lock:
@@ -126,13 +197,13 @@ class Channel:
             return self.open and not self._dropping
 
     def wait(self, seconds: float) -> None:
-        """For a command, or for so long."""
+        """Returns when a command has arrived, or after this long."""
         try:
             select.select([self.fileno()], [], [], seconds)
         except (OSError, ValueError):  # It is closed, or its number is too high for `select`.
-            sleep(seconds)
+            time.sleep(seconds)
 
-    def commands(self) -> list[dict[str, Any]]:
+    def commands(self) -> list[facts.Command]:
         """Those that have arrived. It does not wait for any."""
         with self._lock:
             self._connect_if_needed()
@@ -155,13 +226,13 @@ class Channel:
             self._flush()
             if self.open and self._unwritten and not self._file:
                 with suppress(OSError):  # A link is a note that can be left with no descriptor to spare.
-                    os.symlink(os.curdir, os.path.join(self._folder, "error"))
+                    os.symlink(os.curdir, os.path.join(self._folder, FAILED))
             self._finish()
 
     def abandon(self) -> None:
         """For a forked child, whose parent goes on with the channel. It takes no lock, which may be held."""
         self.open, self._lock = False, threading.RLock()
-        self._let_go()
+        self._close_descriptors()
 
     def _connect_if_needed(self) -> None:
         if self._socket and self._file:
@@ -176,7 +247,7 @@ class Channel:
             if os.lstat(self._folder).st_uid != os.geteuid():
                 raise PermissionError
             file = self._new_file()
-            self._socket = self._return() or _Socket(os.path.join(self._folder, SOCKET))
+            self._socket = self._reconnect() or _Socket(os.path.join(self._folder, SOCKET))
             self._change_file(self._socket, file)
         except OSError as error:
             if file:
@@ -184,11 +255,13 @@ class Channel:
             self._hang_up()
             self._close_unless_temporary(error)
             return
-        self._unwritten[:0] = _line({"fact": "writer", "pid": os.getpid(), "read": self._commands_read})
+        self._unwritten[:0] = _line(
+            {"fact": "connected", "pid": os.getpid(), "commands_read": self._commands_read}
+        )
         self._flush()
 
-    def _return(self) -> _Socket | None:
-        """To the listener that was reading this channel. If that has given up, it is told of the gap."""
+    def _reconnect(self) -> _Socket | None:
+        """After a cut, connects to the listener's second address. If that is gone, it reports a gap."""
         if not self._was_cut_off:
             return None
         deadline, self._received = steady() + RETURN_SECONDS, b""
@@ -196,7 +269,7 @@ class Channel:
             with suppress(FileNotFoundError, ConnectionRefusedError):
                 found, self._was_cut_off = _Socket(_return_address(self._folder, os.getpid())), False
                 return found
-            sleep(_RETURN_POLL_SECONDS)
+            time.sleep(_RETURN_POLL_SECONDS)
         self._unwritten[:0] = _line(DROPPED)
         self._was_cut_off, self._commands_read = False, 0
         self.restarts += 1
@@ -261,30 +334,30 @@ class Channel:
         if self._socket and self._socket.descriptor.is_ours:
             with suppress(OSError):  # Unlike closing it, this wakes a thread that is in `wait`.
                 self._socket.shutdown(socket.SHUT_RDWR)
-        self._let_go()
+        self._close_descriptors()
 
-    def _let_go(self) -> None:
+    def _close_descriptors(self) -> None:
         for descriptor in filter(None, (self._socket and self._socket.descriptor, self._file)):
             descriptor.close()
         self._socket = self._file = None
 
 
-class _Commands:
+class _SentCommands:
     """The latest that were sent on one connection, since a writer that was cut off may have missed some."""
 
     def __init__(self) -> None:
         self.lock = threading.Lock()
-        self.latest: deque[dict[str, Any]] = deque(maxlen=_COMMANDS_KEPT)
+        self.latest: deque[facts.Command] = deque(maxlen=_COMMANDS_KEPT)
         self.count = 0
         self.held_back = False
         """It is not yet known which of them the writer has read."""
 
 
-_COMMANDS: WeakKeyDictionary[socket.socket, _Commands] = WeakKeyDictionary()
+_COMMANDS: WeakKeyDictionary[socket.socket, _SentCommands] = WeakKeyDictionary()
 
 
-def send_command(connection: socket.socket, command: dict[str, Any]) -> None:
-    commands = _COMMANDS.setdefault(connection, _Commands())
+def send_command(connection: socket.socket, command: facts.Command) -> None:
+    commands = _COMMANDS.setdefault(connection, _SentCommands())
     with commands.lock, suppress(OSError):  # The process has ended.
         commands.latest.append(command)
         commands.count += 1
@@ -292,20 +365,22 @@ def send_command(connection: socket.socket, command: dict[str, Any]) -> None:
             connection.sendall(_line(command))
 
 
-def receive_facts(connection: socket.socket) -> Iterator[dict[str, Any]]:
+def receive_facts(connection: socket.socket) -> Iterator[facts.Fact]:
     """The listener's end. It finishes when the writer has gone, and all that it wrote has been read.
 
     A fact's `steady` time becomes its `time`.
     """
-    commands, clock, pid = _COMMANDS.setdefault(connection, _Commands()), WallClock(), 0
+    commands = _COMMANDS.setdefault(connection, _SentCommands())
+    clock = _WallClock()
+    pid = 0
     folder = os.path.dirname(connection.getsockname())
     with ExitStack() as open_file:
         file = _SharedFile(open_file)
         while True:
-            for fact in file.facts(connection):
-                if fact["fact"] == "writer":
+            for fact in file.read_all(connection):
+                if fact["fact"] == "connected":
                     pid = fact["pid"]
-                    _send_again(connection, commands, fact["read"])
+                    _send_again(connection, commands, fact["commands_read"])
                     continue
                 if isinstance(fact.get("steady"), float):
                     fact["time"] = clock.at(fact.pop("steady"))
@@ -317,7 +392,7 @@ def receive_facts(connection: socket.socket) -> Iterator[dict[str, Any]]:
 
 
 class _SharedFile:
-    """The one that the writer passed last."""
+    """The listener's view of the file that the writer passed last."""
 
     def __init__(self, closing: ExitStack) -> None:
         self._closing = closing
@@ -329,8 +404,8 @@ class _SharedFile:
     def state(self) -> int:
         return _FINISHED if self._number is None else stat.S_IMODE(os.fstat(self._number).st_mode)
 
-    def facts(self, connection: socket.socket) -> Iterator[dict[str, Any]]:
-        """Until the socket ends."""
+    def read_all(self, connection: socket.socket) -> Iterator[facts.Fact]:
+        """Yields facts until the socket ends."""
         while True:
             try:
                 signals, files, *_ = socket.recv_fds(connection, 4096, 1)
@@ -346,7 +421,7 @@ class _SharedFile:
                 # At once, since the signal for its first lines may have found the socket full.
                 yield from self._read()
 
-    def _read(self) -> Iterator[dict[str, Any]]:
+    def _read(self) -> Iterator[facts.Fact]:
         while self._number is not None and (data := os.pread(self._number, _READ_BYTES, self._offset)):
             self._offset += len(data)
             *ends, rest = data.split(b"\n")
@@ -357,7 +432,7 @@ class _SharedFile:
 
 
 def _has_returned(
-    connection: socket.socket, commands: _Commands, folder: str, pid: int, file: _SharedFile
+    connection: socket.socket, commands: _SentCommands, folder: str, pid: int, file: _SharedFile
 ) -> bool:
     """Waits for a writer that may have been cut off. Its new socket takes the number of the `connection`."""
 
@@ -371,24 +446,26 @@ def _has_returned(
     deadline, address = steady() + RETURN_SECONDS, _return_address(folder, pid)
     with suppress(OSError), ExitStack() as stack:
         # Meanwhile a live socket stands in, so that we notice if the connection's owner shuts it down.
-        stand_in, _, door = map(stack.enter_context, (*socket.socketpair(), socket.socket(socket.AF_UNIX)))
+        stand_in, _, second_address = map(
+            stack.enter_context, (*socket.socketpair(), socket.socket(socket.AF_UNIX))
+        )
         os.dup2(stand_in.fileno(), connection.fileno(), inheritable=False)
-        door.bind(address)
-        door.listen(1)
+        second_address.bind(address)
+        second_address.listen(1)
         waiting = select.poll()
-        waiting.register(door, select.POLLIN)
+        waiting.register(second_address, select.POLLIN)
         waiting.register(connection, select.POLLIN)
         while may_return() and steady() < deadline and not waiting.poll(_RETURN_POLL_SECONDS * 1000):
             pass
         _remove(address)  # Before the last look, so that no writer arrives after it.
-        if [number for number, _ in waiting.poll(0)] == [door.fileno()]:
-            with door.accept()[0] as returned:
+        if [number for number, _ in waiting.poll(0)] == [second_address.fileno()]:
+            with second_address.accept()[0] as returned:
                 os.dup2(returned.fileno(), connection.fileno(), inheritable=False)
             return True
     return False
 
 
-def _send_again(connection: socket.socket, commands: _Commands, read: int) -> None:
+def _send_again(connection: socket.socket, commands: _SentCommands, read: int) -> None:
     with commands.lock, suppress(OSError):
         was_cut_off, commands.held_back = commands.held_back, False
         if was_cut_off and (missed := commands.count - read):
@@ -409,8 +486,9 @@ def _is_alive(pid: int) -> bool:
     return False
 
 
-def _parsed(line: bytes) -> dict[str, Any]:
+def _parsed(line: bytes) -> facts.Fact:
+    """The fields are not checked here. Each reader confines the error that a malformed fact raises."""
     with suppress(ValueError, RecursionError):
         if isinstance(fact := json.loads(line), dict) and "fact" in fact:
-            return fact
+            return cast(facts.Fact, fact)
     return DROPPED

@@ -8,7 +8,7 @@ from collections.abc import Callable
 from contextlib import suppress
 from typing import Any
 
-from .wrapping import wrap
+from .wrapping import AfterImport, wrap
 
 _NAMES = {
     "access_key": "AWS_ACCESS_KEY_ID",
@@ -21,7 +21,7 @@ ON_NEW: list[Callable[[], object]] = []
 _known: set[tuple[str, ...]] = set()
 
 
-def follow_credentials(after_import: Callable[[str, Callable[[Any], None]], None]) -> None:
+def follow_credentials(after_import: AfterImport) -> None:
     """Call it before the program has any. Calling it again does nothing."""
 
     def in_credentials(module: Any) -> None:

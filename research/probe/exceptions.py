@@ -2,19 +2,22 @@
 
 import traceback
 from contextlib import suppress
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
-_CALLING = ("strands", "asyncio", "concurrent", "opentelemetry", __name__.partition(".")[0])
+if TYPE_CHECKING:
+    from . import facts
+
+_CALLING_PACKAGES = ("strands", "asyncio", "concurrent", "opentelemetry", __name__.partition(".")[0])
 
 
-def describe_error(error: BaseException) -> list[dict[str, Any]]:
+def describe_error(error: BaseException) -> "list[facts.Error]":
     return [_described(link) for link in causes(error)]
 
 
 def traceback_of(error: BaseException) -> str:
     """Without the frames of Strands and its threads that lead up to the program's own."""
     first = error.__traceback__
-    while first and str(first.tb_frame.f_globals.get("__name__")).partition(".")[0] in _CALLING:
+    while first and str(first.tb_frame.f_globals.get("__name__")).partition(".")[0] in _CALLING_PACKAGES:
         first = first.tb_next
     return "".join(traceback.format_exception(type(error), error, first))
 
@@ -39,15 +42,19 @@ def _classes(error: object) -> list[str]:
     return [kind.__name__ for kind in type(error).__mro__]
 
 
-def _described(error: Any) -> dict[str, Any]:
-    facts: dict[str, Any] = {"type": type(error).__name__, "text": "", "classes": _classes(error)}
-    # Most errors lack one or both of these shapes, and a program's own may raise when it is read.
+def _described(error: Any) -> "facts.Error":
+    described: facts.Error = {"type": type(error).__name__, "text": "", "classes": _classes(error)}
+    # The first block reads an HTTP client's error and the second botocore's. Most errors are neither, and
+    # one of the program's own may raise when it is read.
     with suppress(Exception):
-        facts["text"] = str(error)
-        facts["status"] = int(error.status_code)
+        described["text"] = str(error)
+        described["status"] = int(error.status_code)
     with suppress(Exception):
         details = error.response.get("Error", {})
-        facts["operation"] = str(error.operation_name)
-        facts["code"], facts["message"] = str(details.get("Code") or ""), str(details.get("Message") or "")
-        facts["status"] = int(error.response["ResponseMetadata"]["HTTPStatusCode"])
-    return facts
+        described["operation"] = str(error.operation_name)
+        described["code"], described["message"] = (
+            str(details.get("Code") or ""),
+            str(details.get("Message") or ""),
+        )
+        described["status"] = int(error.response["ResponseMetadata"]["HTTPStatusCode"])
+    return described

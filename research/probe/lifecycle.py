@@ -5,6 +5,7 @@ from collections.abc import AsyncIterator, Callable
 from contextlib import aclosing
 from typing import Any
 
+from . import facts
 from .exceptions import describe_error
 from .reuse import edited_task
 from .scope import SCOPE, Invocation, Scope, guarded
@@ -17,11 +18,29 @@ _RESULTS = ("AgentResult", "SwarmResult", "GraphResult")
 def begin(invocation: Invocation, task: Any) -> None:
     parent, subject = invocation.parent, invocation.subject
     node = parent.admit(subject, task) if parent and not parent.over else None
-    place = {"subject": describe(subject), "tool": invocation.tool} if node is None else {"node": node}
-    place |= invocation.opening()
     if task is None:  # An agent may be called with its question already among its messages.
         task = getattr(subject, "messages", [])[-1:]
-    invocation.report("began", parent=parent and parent.id, task=task_text(task), **place)
+    began: facts.Began | facts.NodeBegan
+    if parent and node is not None:
+        began = {
+            "fact": "began",
+            "id": invocation.id,
+            "parent": parent.id,
+            "task": task_text(task),
+            "node": node,
+        }
+    else:
+        began = {
+            "fact": "began",
+            "id": invocation.id,
+            "parent": parent.id if parent else None,
+            "task": task_text(task),
+            "subject": describe(subject),
+            "tool": invocation.tool,
+            "direct": False,
+        }
+    invocation.add_to_beginning(began)
+    invocation.report(began)
 
 
 @guarded
@@ -32,12 +51,22 @@ def end(invocation: Invocation, result: Any, error: BaseException | None) -> Non
     if invocation.probe.stopped:
         invocation.probe.hang_up()
     stopped = isinstance(error, asyncio.CancelledError | GeneratorExit)
-    outcome = "done" if result is not None else "stopped" if stopped else "failed"
-    cause = describe_error(error) if error and not stopped else None
-    invocation.report("ended", outcome=outcome, error=cause, **invocation.closing(result))
+    ended: facts.Ended = {
+        "fact": "ended",
+        "id": invocation.id,
+        "outcome": "done" if result is not None else "stopped" if stopped else "failed",
+        "error": describe_error(error) if error and not stopped else None,
+        "text": "",
+        "stop_reason": None,
+        "interrupts": [],
+        "team": None,
+    }
+    invocation.add_to_ending(ended, result)
+    invocation.report(ended)
 
 
 def is_cancelling() -> bool:
+    """Always false on Python 3.10, whose tasks do not tell."""
     return bool(getattr(asyncio.current_task(), "cancelling", int)())
 
 
@@ -47,8 +76,10 @@ async def observed(invocation: Invocation, task: Any, start: Callable[[Any], Any
     inside: Scope | None = Scope(probe, invocation)
     begin(invocation, task)
     try:
-        for source, message in (await invocation.replacement("began") or {}).get("edits", ()):
-            task = edited_task(invocation.subject, task, source, message)
+        answer = await invocation.replacement({"fact": "began", "id": invocation.id})
+        if answer and answer["kind"] == "text_edits":
+            for edit in answer["edits"]:
+                task = edited_task(invocation.subject, task, edit)
         async with aclosing(start(task)) as stream:
             while True:
                 # A Graph reads its nodes through wait_for, which on Python 3.11 can swallow a cancel.

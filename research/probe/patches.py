@@ -2,30 +2,26 @@
 
 import sys
 import threading
-from collections.abc import AsyncIterator, Callable, Iterator
+from collections.abc import AsyncIterator, Iterator
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
 from importlib import import_module
 from typing import Any
 
-from .agents import AgentInvocation
+from .agents import AgentInvocation, observing_direct_calls
 from .credentials import follow_credentials
-from .direct import observing_direct_calls
 from .lifecycle import end, observed
 from .scope import CARRIED_SCOPE, SCOPE, Invocation, current_scope
-from .subjects import note_origin
+from .subjects import note_creation
 from .teams import GraphInvocation, SwarmInvocation
-from .wrapping import wrap as wrap
-
-AfterImport = Callable[[str, Callable[[Any], None]], None]
-"""Takes a module's name, and a function to call with the module once that has been imported."""
+from .wrapping import AfterImport, wrap
 
 
 def install(after_import: AfterImport = lambda name, patch: patch(import_module(name))) -> None:
     """Call it before the program's agents are made. Calling it again does nothing."""
     agent = import_module("strands").Agent
-    wrap(agent, "__init__", _noting_origin)
+    wrap(agent, "__init__", _noting_creation)
     wrap(agent, "stream_async", _OBSERVING_AGENT)
     wrap(agent, "structured_output_async", _observing_structured_output)
     wrap(import_module("strands.hooks").HookRegistry, "invoke_callbacks_async", _around_hooks)
@@ -38,11 +34,11 @@ def install(after_import: AfterImport = lambda name, patch: patch(import_module(
     follow_credentials(after_import)
 
 
-def _noting_origin(original: Any) -> Any:
+def _noting_creation(original: Any) -> Any:
     def __init__(self: Any, *args: Any, **kwargs: Any) -> None:
         original(self, *args, **kwargs)
         with suppress(Exception):
-            note_origin(self)
+            note_creation(self)
 
     return __init__
 
@@ -61,14 +57,16 @@ def _noting_error(original: Any) -> Any:
     return _wrap_tool_result
 
 
-def _observing(kind: type[Invocation], first: str, original: Any) -> Any:
+def _observing(kind: type[Invocation], task_parameter: str, original: Any) -> Any:
+    """`task_parameter` is the name of the parameter that takes the task."""
+
     def stream_async(self: Any, *args: Any, **kwargs: Any) -> Any:
         def start(task: Any) -> Any:
             if args:
                 return original(self, task, *args[1:], **kwargs)
-            return original(self, **kwargs | ({first: task} if first in kwargs else {}))
+            return original(self, **kwargs | ({task_parameter: task} if task_parameter in kwargs else {}))
 
-        task, scope = args[0] if args else kwargs.get(first), current_scope()
+        task, scope = args[0] if args else kwargs.get(task_parameter), current_scope()
         if scope and scope.direct:
             scope.direct.note_agent()
         return observed(kind(scope, self), task, start) if scope else start(task)
@@ -82,7 +80,7 @@ _OBSERVING_GRAPH = partial(_observing, GraphInvocation, "task")
 
 
 def _observing_structured_output(original: Any) -> Any:
-    """The older way to a typed reply. It calls the model with no stream of events and no hook."""
+    """`Agent.structured_output` calls the model with no stream of events and no hook that we could read."""
 
     async def structured_output_async(self: Any, output_model: Any, prompt: Any = None) -> Any:
         if not (scope := current_scope()):
@@ -125,7 +123,7 @@ def _around_hooks(original: Any) -> Any:
 
 
 def _wrap_models(agent: Any) -> None:
-    """All of them, since middleware may swap the model. A program can define another at any time."""
+    """Wraps every model class, since middleware may swap the model and a program may define more later."""
 
     def family(kind: type[Any]) -> Iterator[type]:
         yield kind
@@ -142,7 +140,7 @@ def _observing_model(original: Any) -> Any:
         if isinstance(invocation, AgentInvocation):
             given = dict(zip(("messages", "tool_specs", "system_prompt"), args, strict=False)) | kwargs
             if reply := invocation.request(self, given):
-                return invocation.passing_on(partial(original, self, *args, **kwargs), reply)
+                return invocation.observed_stream(partial(original, self, *args, **kwargs), reply)
         return original(self, *args, **kwargs)
 
     return stream

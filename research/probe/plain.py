@@ -20,7 +20,7 @@ def encodable(text: str) -> str:
 
 
 def sealed_bytes(stored: object) -> bytes | None:
-    """None if only a note of them was kept."""
+    """The bytes that `plain_data` stored under `SEALED`. None if only their length was kept."""
     found = re.fullmatch(
         r"\[\d+ bytes, base64 ((?:[A-Za-z\d+/]{4})*(?:[A-Za-z\d+/]{2}==|[A-Za-z\d+/]{3}=)?)\]",
         str(stored),

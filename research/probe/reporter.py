@@ -12,15 +12,16 @@ from contextlib import suppress
 from itertools import count
 from typing import Any
 
-from . import credentials
-from .channel import Channel
-from .clock import steady
-from .scope import Fact
+from . import credentials, facts
+from .channel import Channel, steady
 
 _POLL_SECONDS = 0.05
 _CLOSING_SECONDS = 0.2
 _TICKETS = count(1)
-_UNANSWERED = {"refused": "The tool did not run, since research-tui could not say whether it has run before."}
+_UNANSWERED: facts.Refusal = {
+    "kind": "refusal",
+    "reason": "The tool did not run, since research-tui could not say whether it has run before.",
+}
 
 
 class Reporter:
@@ -43,8 +44,8 @@ class Reporter:
 
     def on_poll(self) -> None: ...
 
-    def on_command(self, command: Fact) -> None:
-        """For any command but the answer to a held step."""
+    def on_command(self, command: facts.Command) -> None:
+        """For any command but `release`."""
 
     def on_disconnect(self) -> None:
         """The listener has gone. Neither `close` nor a program that closes our descriptors causes it."""
@@ -58,11 +59,11 @@ class Reporter:
         self._credentials_sent = 0
         self._closed = False
         self._listening = _thread.allocate_lock()
-        self._held: dict[int, Future[Fact | None]] = {}
+        self._held: dict[int, Future[facts.Answer | None]] = {}
         self._chunks: dict[int, list[str]] = {}
         self._sending = threading.RLock()
 
-    def send(self, fact: Fact) -> bool:
+    def send(self, fact: facts.Fact) -> bool:
         """Text waits for the next poll or other fact, as a write for each chunk would slow a fast model."""
         with self._sending:
             if fact["fact"] == "text":
@@ -71,10 +72,11 @@ class Reporter:
             self._send_text()
             return self._write(fact)
 
-    async def hold(self, step: Fact) -> Fact | None:
+    async def hold(self, step: facts.Step) -> facts.Answer | None:
         """Waits for the listener's answer to this step."""
-        answer = self._held[ticket := next(_TICKETS)] = Future()
-        sent = self.send({"fact": "held", "id": step["id"], "ticket": ticket, "step": step})
+        ticket = next(_TICKETS)
+        answer = self._held[ticket] = Future()
+        sent = self.send({"fact": "held", "ticket": ticket, "step": step})
         with suppress(ConnectionError):
             if sent and self._channel and self._channel.is_up_to_date:
                 return await asyncio.wrap_future(answer)
@@ -95,17 +97,21 @@ class Reporter:
             for invocation, chunks in waiting.items():
                 self._write({"fact": "text", "id": invocation, "text": "".join(chunks)})
 
-    def _write(self, fact: Fact) -> bool:
+    def _write(self, fact: facts.Fact) -> bool:
         if self._channel is None:
             self.on_connect()
             self._channel = Channel(self.folder)
             # Not one of `threading`'s, which the program could list or wait for.
             _thread.start_new_thread(self._listen, (self._channel,))
-        return self._send_secrets(self._channel) and self._channel.send(fact | {"steady": steady()})
+        if not self._send_secrets(self._channel):
+            return False
+        fact["steady"] = steady()
+        return self._channel.send(fact)
 
     def _send_secrets(self, channel: Channel) -> bool:
         """The program may load a .env file or assume a role at any time. No fact may precede its secrets."""
-        if (variables := getattr(os.environ, "_data", os.environ)) != self._variables:  # Not decoded.
+        # The undecoded variables are compared, since decoding them all for each fact would be slow.
+        if (variables := getattr(os.environ, "_data", os.environ)) != self._variables:
             known = dict(variables)
             if not channel.send({"fact": "environment", "variables": dict(os.environ)}):
                 return False
@@ -144,8 +150,8 @@ class Reporter:
             with suppress(Exception):
                 self._held.popitem()[1].set_exception(ConnectionError())
 
-    def _obey(self, command: Fact) -> None:
-        if "ticket" not in command:
+    def _obey(self, command: facts.Command) -> None:
+        if command["do"] != "release":
             self.on_command(command)
             return
         with suppress(InvalidStateError, KeyError):  # Its task was cancelled, or did not wait.

@@ -4,14 +4,15 @@ import json
 from collections.abc import AsyncIterator
 from typing import Any
 
-from .scope import Fact
+from . import facts
+from .wording import with_input_replaced
 
 WHOLE_REPLIES = ("end_turn", "tool_use", "stop_sequence")
 """The stop reasons of the replies that can be reused."""
 _NO_USAGE = {"inputTokens": 0, "outputTokens": 0, "totalTokens": 0}
 
 
-async def stored_stream(reply: Fact) -> AsyncIterator[Fact]:
+async def stored_stream(reply: facts.StoredReply) -> AsyncIterator[dict[str, Any]]:
     """The chunks from which Strands builds this reply again."""
     yield {"messageStart": {"role": "assistant"}}
     for block in reply["content"]:
@@ -25,7 +26,7 @@ async def stored_stream(reply: Fact) -> AsyncIterator[Fact]:
     yield {"metadata": {"usage": dict(_NO_USAGE), "metrics": {"latencyMs": 0}}}
 
 
-def _deltas(block: Fact) -> list[Fact]:
+def _deltas(block: dict[str, Any]) -> list[dict[str, Any]]:
     if reasoning := dict(block.get("reasoningContent", {})):
         parts = reasoning.pop("reasoningText", {}) | reasoning
         return [{"reasoningContent": {name: value}} for name, value in parts.items()]
@@ -34,9 +35,9 @@ def _deltas(block: Fact) -> list[Fact]:
     return [block]
 
 
-def streamed_reply(chunks: list[Fact]) -> list[Fact] | None:
+def streamed_reply(chunks: list[dict[str, Any]]) -> list[dict[str, Any]] | None:
     """The texts and tool uses in a model's chunks. None if they are not in the usual form."""
-    blocks: list[Fact] = []
+    blocks: list[dict[str, Any]] = []
     inputs: dict[int, list[str]] = {}
     for chunk in chunks:
         delta = chunk.get("contentBlockDelta", {}).get("delta", {})
@@ -59,10 +60,10 @@ def streamed_reply(chunks: list[Fact]) -> list[Fact] | None:
     return blocks
 
 
-def say_the_same(first: list[Fact], second: list[Fact]) -> bool:
+def say_the_same(first: list[dict[str, Any]], second: list[dict[str, Any]]) -> bool:
     """Whether two replies have the same words and tool inputs, however these are cut into blocks."""
 
-    def gist(blocks: list[Fact]) -> object:
+    def gist(blocks: list[dict[str, Any]]) -> object:
         parts = (
             each for block in blocks for each in block.get("citationsContent", {}).get("content", [block])
         )
@@ -77,28 +78,26 @@ def say_the_same(first: list[Fact], second: list[Fact]) -> bool:
 class StoredTool:
     """Looks like the real tool, and returns a stored result."""
 
-    def __init__(self, tool: Any, result: Fact) -> None:
+    def __init__(self, tool: Any, result: dict[str, Any]) -> None:
         self._tool, self._result = tool, result
 
     def __getattr__(self, name: str) -> Any:
         return getattr(self._tool, name)
 
-    async def stream(self, tool_use: Fact, *args: Any, **kwargs: Any) -> AsyncIterator[Fact]:
+    async def stream(
+        self, tool_use: dict[str, Any], *args: Any, **kwargs: Any
+    ) -> AsyncIterator[dict[str, Any]]:
         yield {"toolUseId": tool_use["toolUseId"]} | self._result
 
 
-def edited_task(subject: Any, task: Any, source: str | None, message: str) -> Any:
-    """With a `source`, only what that node of a Graph passed on is replaced."""
-    if source:
-        texts = [str(block.get("text", "")) for block in task]
-        start = end = texts.index(f"\nFrom {source}:") + 1
-        while end < len(texts) and texts[end].startswith("  - "):
-            end += 1
-        return [*task[:start], {"text": f"  - Agent: {message}\n"}, *task[end:]]
+def edited_task(subject: Any, task: Any, edit: facts.TextEdit) -> Any:
+    """Strands takes a task as a text, as content blocks or as whole messages."""
+    if edit["sender"]:
+        return with_input_replaced(task, edit["sender"], edit["text"])
     if task is None:  # Its question is already among its messages.
         last = subject.messages[-1]
-        last["content"] = edited_task(subject, last["content"], source, message)
+        last["content"] = edited_task(subject, last["content"], edit)
         return None
     if isinstance(task, str) or any("role" in block for block in task):
-        return message
-    return [{"text": message}, *(block for block in task if "text" not in block)]
+        return edit["text"]
+    return [{"text": edit["text"]}, *(block for block in task if "text" not in block)]

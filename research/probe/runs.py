@@ -11,21 +11,18 @@ from collections.abc import Callable
 from dataclasses import dataclass, field
 from itertools import count
 
-from .callers import TICKS, Caller, Mark, callers
-from .clock import steady
-from .exiting import ON_EXIT_AT_ONCE, find_script, take_exit_code
-from .scope import Fact
-from .serving import Request, served_requests
-from .testing import Test, current_test
-from .units import ON_CHANGE, Unit
+from . import facts
+from .callers import ON_OS_EXIT, TICKS, Caller, CallMarker, callers, find_script, take_exit_code
+from .channel import steady
+from .units import ON_CHANGE, Request, Test, Unit, current_test, served_requests
 
-_TURN_SECONDS = 2.0
-_QUOTED = 40
+_GAP_BETWEEN_TURNS_SECONDS = 2.0
+_LAST_WORDS_CHARACTERS = 40
 # The listener has a file open for each run that waits for its test, so past this the oldest waits no longer.
 _MOST_WAITING = 100
-# These run one job after another, so their exit code says nothing of any one of them.
-_HOSTS = ("multiprocessing.pool", "socketserver", "_pytest.", "unittest.")
-_UNSEEN = (
+# These modules run one job after another, so their exit code says nothing of any one of them.
+_JOB_RUNNERS = ("multiprocessing.pool", "socketserver", "_pytest.", "unittest.")
+_UNSEEN_RESPONSE = (
     "The response to its request could not be seen. Import Strands before the first request, and use one "
     "of the servers or frameworks that docs/reference/watching.md lists."
 )
@@ -33,12 +30,12 @@ _UNSEEN = (
 
 @dataclass
 class _Call:
-    """Of an agent or team, by the program itself."""
+    """A call of an agent or a team that the program itself made."""
 
     id: int
     after: list[int]
     ended: float = float("inf")
-    """A tick."""
+    """The value of `TICKS` at its end."""
 
 
 @dataclass(eq=False)
@@ -51,13 +48,16 @@ class _Run:
     callers: list[Caller] = field(default_factory=list)
     """Those of its last call."""
     running: int = 0
-    said: str = ""
+    last_words: str = ""
+    """The end of the last reply. A call whose task quotes it builds on that reply."""
     ended: tuple[int, float] = (0, 0.0)
     """The tick and the time at which an agent last ended."""
-    asks: bool = False
+    is_interrupted: bool = False
     """Its last call ended at an interrupt, so what the user says next is an answer."""
     closed: bool = False
-    deserted: bool = False
+    """No further call may join it."""
+    seemed_over: bool = False
+    """At the last poll, none of the functions that had made its calls was still running."""
     test: Test | None = None
     requests: list[Request] = field(default_factory=list)
     """Those that its last call served, innermost first."""
@@ -94,7 +94,7 @@ class _Run:
 class Runs:
     """A sink. It places the `began` of each outermost call in a run, and says how that run's caller fared."""
 
-    def __init__(self, send: Callable[[Fact], object]) -> None:
+    def __init__(self, send: Callable[[facts.Fact], object]) -> None:
         self._send = send
         self._numbers = count(1)
         self._open: dict[_Run, None] = {}
@@ -102,9 +102,9 @@ class Runs:
         self._running: dict[int, tuple[_Run, _Call | None]] = {}
         self._lock = threading.RLock()
         # In a forked child, these take the place of the parent's.
-        ON_CHANGE[:], ON_EXIT_AT_ONCE[:] = [self._hear_from], [self._exit]
+        ON_CHANGE[:], ON_OS_EXIT[:] = [self._hear_from], [self._exit]
 
-    def __call__(self, fact: Fact) -> None:
+    def __call__(self, fact: facts.InvocationFact) -> None:
         with self._lock:
             run = self._began(fact) if fact["fact"] == "began" else None
             self._send(fact)
@@ -116,23 +116,29 @@ class Runs:
     def end_turn(self) -> None:
         """The calling code is about to wait for its user."""
         with self._lock:
-            if self._open and (run := self._nearest([*map(_mark, callers())])[1]) and not run.asks:
+            if (
+                self._open
+                and (run := self._nearest([*map(_marker, callers())])[1])
+                and not run.is_interrupted
+            ):
                 self._close(run)
 
-    def end_deserted(self) -> None:
-        """Call it now and then. It takes two looks, so that a library's decorator has time to return."""
+    def end_finished_runs(self) -> None:
+        """Call it at each poll. A run must seem over twice, so that a decorator has time to return."""
         with self._lock:
             for run in [run for run in self._open if not run.running]:
-                was_deserted, run.deserted = run.deserted, not run.closed and _is_deserted(run)
-                run.closed |= was_deserted and run.deserted
+                seems_over = not run.closed and _has_no_running_caller(run)
+                if seems_over and run.seemed_over:
+                    run.closed = True
+                run.seemed_over = seems_over
                 self._update(run)
 
-    def end_all(self, error: list[Fact] | None) -> None:
+    def end_all(self, error: list[facts.Error] | None) -> None:
         """The process is exiting. `error` is the last one that Python printed, which may have ended it."""
         code = take_exit_code()
         self._exit(code, error if code is None else None)
 
-    def _exit(self, code: int | None, error: list[Fact] | None = None) -> None:
+    def _exit(self, code: int | None, error: list[facts.Error] | None = None) -> None:
         with self._lock:
             undecided = False
             for run in list(self._open):
@@ -157,33 +163,40 @@ class Runs:
             for run in [run for run in self._open if unit in run.units]:
                 self._update(run)
 
-    def _began(self, fact: Fact) -> _Run:
+    def _began(self, fact: facts.Began | facts.NodeBegan) -> _Run:
         call = None
-        if parent := self._running.get(fact["parent"]):
-            run = parent[0]
+        if "node" in fact or fact["parent"] in self._running:
+            assert fact["parent"] is not None
+            run, _ = self._running[fact["parent"]]
         else:
             run, call = self._place(fact)
             _find_its_caller(run)
             run.awaited = run.awaits_caller
-            fact |= {"parent": None, "tool": None, "run": run.number, "after": call.after if call else []}
-            fact |= {"awaited": run.awaited, "served": bool(run.requests) and not run.test}
+            fact["parent"] = fact["tool"] = None
+            fact["run"] = run.number
+            fact["after"] = call.after if call else []
+            fact["awaited"] = run.awaited
+            fact["served"] = bool(run.requests) and not run.test
         self._running[fact["id"]] = run, call
-        run.running, run.deserted = run.running + 1, False
+        run.running += 1
+        run.seemed_over = False
         return run
 
-    def _place(self, fact: Fact) -> tuple[_Run, _Call | None]:
+    def _place(self, fact: facts.Began) -> tuple[_Run, _Call | None]:
         chain, subject = callers(), fact["subject"]
-        marks = [*map(_mark, chain)]
+        markers = [*map(_marker, chain)]
         lines = [
-            each.line for each, mark in zip(chain, marks, strict=True) if mark and mark.kind == "program"
+            each.line
+            for each, marker in zip(chain, markers, strict=True)
+            if marker and marker.kind == "program"
         ]
-        # After its serial number, the key of an agent with no name stands for its system prompt.
-        opening = lines, subject.get("name") or [*subject["nodes"]], subject.get("key", "").partition(" ")[2]
-        at, run = self._nearest(marks)
+        called = [*subject["nodes"]] if "nodes" in subject else (subject["name"], subject["prompt_hash"])
+        opening = lines, called
+        at, run = self._nearest(markers)
         repeats = run and run.has_question and opening in run.openings
-        if run and repeats and _is_new_turn(run, chain[at].tick, marks[at:], fact["task"]):
+        if run and repeats and _is_new_turn(run, chain[at].tick, markers[at:], fact["task"]):
             self._close(run)
-        if run and not run.closed and (common := marks[at]):
+        if run and not run.closed and (common := markers[at]):
             done = [call for call in common.calls if call.ended < chain[at].tick]
             followed = {earlier for call in done for earlier in call.after}
             call = _Call(fact["id"], [call.id for call in done if call.id not in followed])
@@ -192,33 +205,40 @@ class Runs:
                 self._end(waiting)
             self._open[run := _Run(next(self._numbers))] = None
             call = _Call(fact["id"], [])
-        for mark in filter(None, marks):
-            if mark.run is not run:
-                mark.run, mark.calls = run, []
-            mark.calls += [] if fact.get("direct") else [call]
+        for marker in filter(None, markers):
+            if marker.run is not run:
+                marker.run, marker.calls = run, []
+            if not fact["direct"]:
+                marker.calls.append(call)
         if not run.has_question and opening not in run.openings:
             run.openings.append(opening)
-        run.callers, run.has_question = chain, run.has_question or not fact.get("direct")
+        run.callers = chain
+        run.has_question |= not fact["direct"]
         # A direct tool call is no link in the chain of agents, and does not change what was last said.
-        return run, None if fact.get("direct") else call
+        return run, None if fact["direct"] else call
 
-    def _nearest(self, marks: list[Mark | None]) -> tuple[int, _Run | None]:
+    def _nearest(self, markers: list[CallMarker | None]) -> tuple[int, _Run | None]:
         """The nearest of these that an earlier call also came through, and its run if that can be joined."""
-        for at, mark in enumerate(marks):
-            if mark and mark.run:
-                return at, mark.run if self._may_join(mark.run) and _joins(mark, marks) else None
+        for at, marker in enumerate(markers):
+            if marker and marker.run:
+                return at, marker.run if self._may_join(marker.run) and _groups_calls(
+                    marker, markers
+                ) else None
         return 0, None
 
     def _may_join(self, run: _Run) -> bool:
-        """In a forked child, a mark may lead to a run of the parent's."""
+        """In a forked child, a marker may lead to a run of the parent's."""
         return run in self._open and not run.closed
 
-    def _ended(self, fact: Fact) -> None:
+    def _ended(self, fact: facts.Ended) -> None:
         run, call = self._running.pop(fact["id"])
-        run.running, run.ended = run.running - 1, (next(TICKS), steady())
+        run.running -= 1
+        run.ended = next(TICKS), steady()
         if call:
-            call.ended, run.said = run.ended[0], (fact.get("text") or "")[-_QUOTED:]
-            run.asks = fact.get("stop_reason") == "interrupt" or fact.get("status") == "interrupted"
+            call.ended = run.ended[0]
+            run.last_words = fact["text"][-_LAST_WORDS_CHARACTERS:]
+            team_status = fact["team"]["status"] if fact["team"] else None
+            run.is_interrupted = fact["stop_reason"] == "interrupt" or team_status == "interrupted"
         self._update(run)
 
     def _close(self, run: _Run) -> None:
@@ -242,54 +262,59 @@ class Runs:
             run.failures.add(sentence)
             self._send({"fact": "caller_failed", "run": run.number, "reason": sentence})
 
-    def _end(self, run: _Run, error: list[Fact] | None = None) -> None:
+    def _end(self, run: _Run, error: list[facts.Error] | None = None) -> None:
         # A test that calls an application by itself has seen the response, and its verdict will do.
         if not (run.request or run.test) and any(not request.is_socket for request in run.requests):
-            self._tell_failure(run, _UNSEEN)
+            self._tell_failure(run, _UNSEEN_RESPONSE)
         del self._open[run]
-        run.test, run.requests = None, []  # A frame's mark may keep the run for as long as the program lives.
+        run.test, run.requests = (
+            None,
+            [],
+        )  # A frame's marker may keep the run for as long as the program lives.
         self._send({"fact": "run_ended", "run": run.number, "error": error})
 
 
 def _find_its_caller(run: _Run) -> None:
-    """For the call that has just been placed in the run."""
-    marks = [*filter(None, map(_mark, run.callers))]
+    """Notes the test, the requests or the script that made the call which was just placed in the run."""
+    markers = [*filter(None, map(_marker, run.callers))]
     run.test = current_test()
     # A thread pool's job has no context, and a request that began before Strands was imported is in none.
-    requests = [*served_requests(), *(mark.request for mark in marks if mark.request)]
+    requests = [*served_requests(), *(marker.request for marker in markers if marker.request)]
     run.requests = [*dict.fromkeys(requests)]
     for request in run.requests:
         request.is_answered &= not request.is_open  # Its work goes on, as in a stream or a background task.
-    hosted = any(mark.module.startswith(_HOSTS) for mark in marks)
-    run.in_script = bool(marks) and marks[-1].is_main and not (hosted or run.units)
+    in_job_runner = any(marker.module.startswith(_JOB_RUNNERS) for marker in markers)
+    run.in_script = bool(markers) and markers[-1].is_main and not (in_job_runner or run.units)
     find_script()
 
 
-def _is_deserted(run: _Run) -> bool:
-    marks = [mark for mark in map(_mark, run.callers) if mark and mark.running]
-    is_exiting = run.in_script and not (marks and marks[-1].is_main)
-    return not (is_exiting or run.is_being_served or (marks and _joins(marks[0], marks)))
+def _has_no_running_caller(run: _Run) -> bool:
+    markers = [marker for marker in map(_marker, run.callers) if marker and marker.running]
+    is_exiting = run.in_script and not (markers and markers[-1].is_main)
+    return not (is_exiting or run.is_being_served or (markers and _groups_calls(markers[0], markers)))
 
 
-def _mark(caller: Caller) -> Mark | None:
-    return caller.mark()
+def _marker(caller: Caller) -> CallMarker | None:
+    return caller.marker()
 
 
-def _joins(mark: Mark, chain: "list[Mark | None] | list[Mark]") -> bool:
-    return mark.kind == "program" or any(each and each.kind == "unit" for each in chain)
+def _groups_calls(marker: CallMarker, chain: "list[CallMarker | None] | list[CallMarker]") -> bool:
+    """Whether two calls that both came through this function call belong to one run."""
+    return marker.kind == "program" or any(each and each.kind == "unit" for each in chain)
 
 
-def _is_script(marks: list[Mark | None]) -> bool:
-    living = [mark for mark in marks if mark]
-    return bool(living) and living[-1].is_main and all(mark.kind == "program" for mark in living)
+def _is_script(markers: list[CallMarker | None]) -> bool:
+    living = [marker for marker in markers if marker]
+    return bool(living) and living[-1].is_main and all(marker.kind == "program" for marker in living)
 
 
-def _is_new_turn(run: _Run, tick: int, outer: list[Mark | None], task: str) -> bool:
+def _is_new_turn(run: _Run, tick: int, outer: list[CallMarker | None], task: str) -> bool:
     """For a call that repeats the run's first one, as in a loop over questions or a socket's messages.
 
     It is no new turn if it was started beside the others, or builds on the last reply. Neither is it within
     a request or a test, unless the loop stood still for a while.
     """
-    if run.running or run.asks or tick < run.ended[0] or (len(run.said) > _QUOTED // 2 and run.said in task):
+    builds_on_reply = len(run.last_words) > _LAST_WORDS_CHARACTERS // 2 and run.last_words in task
+    if run.running or run.is_interrupted or tick < run.ended[0] or builds_on_reply:
         return False
-    return _is_script(outer) or steady() - run.ended[1] > _TURN_SECONDS
+    return _is_script(outer) or steady() - run.ended[1] > _GAP_BETWEEN_TURNS_SECONDS

@@ -4,12 +4,15 @@ import os
 from collections.abc import Callable
 from contextlib import suppress
 from importlib.metadata import version
-from typing import Any
+from typing import TYPE_CHECKING, Any
 
 from .plain import plain_data
 
+if TYPE_CHECKING:
+    from . import facts
 
-def forward_spans(send: Callable[[dict[str, Any]], object]) -> None:
+
+def forward_spans(send: "Callable[[facts.Span], object]") -> None:
     """Call it before any agent is made, since the first tracer provider to be set stays."""
     from opentelemetry.sdk.resources import Resource
     from opentelemetry.sdk.trace import ReadableSpan, SpanProcessor, TracerProvider
@@ -29,10 +32,9 @@ def forward_spans(send: Callable[[dict[str, Any]], object]) -> None:
     set_tracer_provider(provider)
 
 
-def span_data(span: Any) -> dict[str, Any]:
-    """Everything that OTLP carries of a finished span."""
+def span_data(span: Any) -> "facts.Span":
     scope = span.instrumentation_scope
-    data = {
+    data: facts.Span = {
         "name": span.name,
         "context": _context(span.context),
         "parent": span.parent and _context(span.parent),
@@ -48,11 +50,11 @@ def span_data(span: Any) -> dict[str, Any]:
         "resource": (span.resource.attributes, span.resource.schema_url),
         "scope": scope and (scope.name, scope.version, scope.schema_url, scope.attributes),
     }
-    return dict(plain_data(data))
+    plain: facts.Span = plain_data(data)
+    return plain
 
 
-def _context(context: Any) -> dict[str, object]:
-    """The ids are in hexadecimal, because they are too large for some readers of JSON."""
+def _context(context: Any) -> "facts.SpanContext":
     return {
         "trace_id": f"{context.trace_id:032x}",
         "span_id": f"{context.span_id:016x}",

@@ -6,41 +6,53 @@ import weakref
 from functools import lru_cache
 from itertools import count
 from types import CodeType, FrameType
-from typing import Any
+from typing import Any, Literal, NamedTuple
 
+from . import facts
 from .models import describe_model
-from .scope import Fact, current_scope
+from .scope import current_scope
+from .wording import UNNAMED_AGENT
 
-_UNNAMED = "Strands Agents"
-_GENERIC = ("", "agent", "default")
+_GENERIC_NAMES = ("", "agent", "default")
 _PROMPT_CHARACTERS = 32
 _SERIALS = count(1)
-_origins: dict[int, tuple[str, str, str]] = {}
-"""By each agent's id: what tells it from others of its name, its variable, and the function that made it."""
+_KINDS: tuple[Literal["agent", "swarm", "graph"], ...] = ("agent", "swarm", "graph")
 
 
-def kind_of(subject: Any) -> str:
+class _Creation(NamedTuple):
+    """Where the program made an agent."""
+
+    key: str
+    """What tells it from other agents of its name."""
+    variable: str = ""
+    """The variable or attribute that it was assigned to."""
+    function: str = ""
+
+
+_creations: dict[int, _Creation] = {}
+"""By each agent's id."""
+
+
+def kind_of(subject: Any) -> Literal["agent", "swarm", "graph", "other"]:
+    """By the names of its classes, so that no module of Strands has to be imported to ask."""
     names = {cls.__name__.lower() for cls in type(subject).__mro__ if cls.__module__.startswith("strands.")}
-    return next((kind for kind in ("agent", "swarm", "graph") if kind in names), "other")
+    return next((kind for kind in _KINDS if kind in names), "other")
 
 
-def describe(subject: Any, node: str | None = None) -> Fact:
-    """A team's `nodes` are described too, those that start first. Equal `key`s mean the same agent."""
+def describe(subject: Any, node: str | None = None) -> facts.Subject:
+    """A team's member goes by the id of its `node`."""
     kind = kind_of(subject)
-    if kind == "other":
-        return {"kind": kind, "name": node, "key": str(id(subject)), "model": type(subject).__name__}
     if kind == "agent":
-        key, variable, function = _origins.get(id(subject), (str(id(subject)), "", ""))
-        name = subject.name
-        if name == _UNNAMED:
-            name, key = _recognisable(subject, variable, function), f"{key} {hash(subject.system_prompt)}"
+        return describe_agent(subject, node)
+    if kind == "other":
         return {
             "kind": kind,
-            "name": node or name,
-            "key": key,
-            "model": describe_model(subject.model)["id"],
-            "tools": subject.tool_names,
-            "description": subject.description or "",
+            "name": node or type(subject).__name__,
+            "key": str(id(subject)),
+            "prompt_hash": None,
+            "model": type(subject).__name__,
+            "tools": [],
+            "description": "",
         }
     edges = None
     if kind == "swarm":
@@ -49,9 +61,27 @@ def describe(subject: Any, node: str | None = None) -> Fact:
         nodes = sorted(subject.nodes.values(), key=lambda each: each not in subject.entry_points)
         order = list(subject.nodes)
         pairs = {(edge.from_node.node_id, edge.to_node.node_id) for edge in subject.edges}
-        edges = sorted(pairs, key=lambda pair: [*map(order.index, pair)])
+        edges = sorted(map(list, pairs), key=lambda pair: [*map(order.index, pair)])
     described = {each.node_id: describe(each.executor, each.node_id) for each in nodes}
     return {"kind": kind, "nodes": described, "edges": edges}
+
+
+def describe_agent(agent: Any, node: str | None = None) -> facts.Agent:
+    creation = _creations.get(id(agent)) or _Creation(str(id(agent)))
+    name, key, prompt_hash = agent.name, creation.key, None
+    if name == UNNAMED_AGENT:
+        name = _recognisable_name(agent, creation.variable, creation.function)
+        prompt_hash = hash(agent.system_prompt)
+        key = f"{key} {prompt_hash}"
+    return {
+        "kind": "agent",
+        "name": node or name,
+        "key": key,
+        "prompt_hash": prompt_hash,
+        "model": describe_model(agent.model)["id"],
+        "tools": agent.tool_names,
+        "description": agent.description or "",
+    }
 
 
 def task_text(task: Any) -> str:
@@ -63,7 +93,7 @@ def task_text(task: Any) -> str:
     return task if isinstance(task, str) else ""
 
 
-def note_origin(agent: Any) -> None:
+def note_creation(agent: Any) -> None:
     """Call it from the wrapper of `Agent.__init__`. It follows the new agent out through each `return`."""
     frame: FrameType | None = sys._getframe(1)
     places, variable, function = [], "", ""
@@ -80,8 +110,8 @@ def note_origin(agent: Any) -> None:
     scope = current_scope()
     # A tool or a hook makes its agent anew for each call. To its author that is one agent.
     key = " ".join(places) if scope and scope.invocation else f"#{next(_SERIALS)}"
-    _origins[id(agent)] = key, variable, function
-    weakref.finalize(agent, _origins.pop, id(agent), None)
+    _creations[id(agent)] = _Creation(key, variable, function)
+    weakref.finalize(agent, _creations.pop, id(agent), None)
 
 
 @lru_cache(maxsize=256)
@@ -98,7 +128,8 @@ def _assigned_to(code: CodeType, offset: int) -> str | None:
     return str(store.argval[0] if isinstance(store.argval, tuple) else store.argval or "")
 
 
-def _recognisable(agent: Any, variable: str, function: str) -> str:
+def _recognisable_name(agent: Any, variable: str, function: str) -> str:
+    """The best of the names that its author may know it by."""
     scope = current_scope()
     tool = getattr(scope.invocation, "tools", {}).get(scope.tool, "") if scope else ""
     words = (agent.system_prompt or "")[:200].split()
@@ -106,4 +137,4 @@ def _recognisable(agent: Any, variable: str, function: str) -> str:
     if len(prompt) > _PROMPT_CHARACTERS:
         prompt = f"{prompt[:_PROMPT_CHARACTERS].rsplit(' ', 1)[0]}…"
     names = agent.agent_id, variable, function if function == tool else "", prompt, tool, variable or function
-    return next((name for name in names if name.strip("_") not in _GENERIC), "agent")
+    return next((name for name in names if name.strip("_") not in _GENERIC_NAMES), "agent")

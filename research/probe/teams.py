@@ -4,28 +4,21 @@ import time
 from collections.abc import Awaitable
 from typing import Any
 
+from . import facts
 from .exceptions import describe_error
 from .lifecycle import begin, end, is_cancelling
-from .scope import SCOPE, Fact, Invocation, Scope, guarded
+from .plain import plain_data
+from .scope import SCOPE, Invocation, Scope, guarded
 from .subjects import kind_of
-
-_LIMITS = (
-    "max_handoffs",
-    "max_iterations",
-    "max_node_executions",
-    "execution_timeout",
-    "node_timeout",
-    "repetitive_handoff_detection_window",
-    "repetitive_handoff_min_unique_agents",
-)
+from .wording import input_heading, is_node_timeout
 
 
 def is_going(swarm: Any) -> bool:
-    """Strands calls the hook after a node when it failed or was cancelled, too."""
+    """For the hook after a node, which Strands also calls when the node has failed or was cancelled."""
     return bool(swarm.state.completion_status.value == "executing" and not is_cancelling())
 
 
-def resume_swarm(swarm: Any, saved: Fact) -> None:
+def resume_swarm(swarm: Any, saved: facts.SavedSwarm) -> None:
     """Readies it to go on from this state, with its whole budget."""
     swarm.deserialize_state(saved)
     # Strands measures both budgets by the length of the history.
@@ -34,8 +27,7 @@ def resume_swarm(swarm: Any, saved: Fact) -> None:
 
 
 class _TeamInvocation(Invocation):
-    cancelled: Fact | None = None
-    """The node that a hook cancelled, and the hook's reason."""
+    cancelled: facts.CancelledNode | None = None
 
     def admit(self, member: Any, task: Any) -> str | None:
         return next((key for key, node in self.subject.nodes.items() if node.executor is member), None)
@@ -44,18 +36,22 @@ class _TeamInvocation(Invocation):
     def after_hooks(self, name: str, event: Any) -> Awaitable[None] | None:
         if name == "BeforeNodeCallEvent":
             if reason := getattr(event, "cancel_node", False):
-                self.cancelled = {"node": event.node_id, "reason": reason}
+                self.cancelled = {
+                    "node": event.node_id,
+                    "reason": reason if isinstance(reason, str) else None,
+                }
             self._before_node(event.node_id)
         return self._after_node(event.node_id) if name == "AfterNodeCallEvent" else None
 
-    def closing(self, result: Any) -> Fact:
-        team, state = self.subject, self.subject.state
+    def _team_end(self, status: Any, history: list[Any]) -> facts.TeamEnd:
+        state = self.subject.state
         results = {node: each.result for node, each in state.results.items()}
         return {
+            "status": status.value,
+            "history": [node.node_id for node in history],
             "errors": {node: describe_error(r) for node, r in results.items() if isinstance(r, Exception)},
             "cancelled": self.cancelled,
             "seconds": time.time() - state.start_time,
-            "limits": {name: getattr(team, name, None) for name in _LIMITS},
         }
 
     def _before_node(self, node: str) -> None: ...
@@ -64,89 +60,125 @@ class _TeamInvocation(Invocation):
 
 
 class SwarmInvocation(_TeamInvocation):
-    _shared_before: Fact = {}
+    _shared_before: dict[str, Any] = {}
+    """The current node's part of the shared context, as it was before the node ran."""
 
-    def opening(self) -> Fact:
-        resumed = getattr(self.subject, "_resume_from_session", False)
-        return {"shared": self.subject.shared_context.context, "resumed": resumed}
+    def add_to_beginning(self, began: facts.Began | facts.NodeBegan) -> None:
+        began["shared"] = self.subject.shared_context.context
+        began["resumed"] = getattr(self.subject, "_resume_from_session", False)
 
-    def closing(self, result: Any) -> Fact:
-        state = self.subject.state
-        return super().closing(result) | {
-            "status": state.completion_status.value,
-            "history": [node.node_id for node in state.node_history],
+    def add_to_ending(self, ended: facts.Ended, result: Any) -> None:
+        swarm, state = self.subject, self.subject.state
+        ended["team"] = {
+            **self._team_end(state.completion_status, state.node_history),
+            "kind": "swarm",
             "current": state.current_node and state.current_node.node_id,
+            "max_handoffs": swarm.max_handoffs,
+            "max_iterations": swarm.max_iterations,
+            "execution_timeout": swarm.execution_timeout,
+            "node_timeout": swarm.node_timeout,
+            "repetitive_handoff_detection_window": swarm.repetitive_handoff_detection_window,
+            "repetitive_handoff_min_unique_agents": swarm.repetitive_handoff_min_unique_agents,
         }
 
     def _before_node(self, node: str) -> None:
         self._shared_before = dict(self.subject.shared_context.context.get(node, {}))
 
     def _after_node(self, node: str) -> Awaitable[None] | None:
-        """A handoff is real once the sender's turn has ended well. Until then another may replace it."""
+        """A handoff is real once the sender's visit has ended well. Until then another may replace it."""
         state, before = self.subject.state, self._shared_before
         if not is_going(self.subject) or state.handoff_node is None:
             return None
         shared = self.subject.shared_context.context.get(node, {})
         written = {key: value for key, value in shared.items() if (key, value) not in before.items()}
-        route = {"source": node, "target": state.handoff_node.node_id}
-        return self._hand_over(route | {"message": state.handoff_message or "", "written": written})
+        return self._hand_over(
+            {
+                "fact": "handoff",
+                "id": self.id,
+                "sender": node,
+                "receiver": state.handoff_node.node_id,
+                "message": state.handoff_message or "",
+                "written": written,
+                "edit": None,
+            }
+        )
 
-    async def _hand_over(self, handoff: Fact) -> None:
-        swarm, reached, edit = self.subject, time.time(), None
+    async def _hand_over(self, handoff: facts.Handoff) -> None:
         if hold := self.probe.hold:
-            edit = await hold(self.fact("handoff", **handoff))
-            swarm.state.start_time += time.time() - reached  # Else a pause counts against execution_timeout.
-        if edit:
-            swarm.state.handoff_node = swarm.nodes[edit["target"]]
-            swarm.state.handoff_message = edit["message"]
-            shared, source = swarm.shared_context.context, handoff["source"]
-            kept = dict(item for item in shared.get(source, {}).items() if item[0] not in edit["replaces"])
-            shared[source] = self._shared_before | kept | edit["context"]
-            if not shared[source]:
-                del shared[source]  # Strands would put an empty heading into the receiver's input.
-        self._handed_over(handoff | {"edit": edit})
+            held_at = time.time()
+            answer = await hold(plain_data(handoff, depth=-1))
+            # Otherwise a pause would count against execution_timeout.
+            self.subject.state.start_time += time.time() - held_at
+            if answer and answer["kind"] == "handoff_edit":
+                self._apply(answer, handoff["sender"])
+                handoff["edit"] = answer
+        self._handed_over(handoff)
+
+    def _apply(self, edit: facts.HandoffEdit, sender: str) -> None:
+        swarm = self.subject
+        swarm.state.handoff_node = swarm.nodes[edit["receiver"]]
+        swarm.state.handoff_message = edit["message"]
+        shared = swarm.shared_context.context
+        kept = {key: value for key, value in shared.get(sender, {}).items() if key not in edit["replaces"]}
+        shared[sender] = self._shared_before | kept | edit["context"]
+        if not shared[sender]:
+            del shared[sender]  # Strands would put an empty heading into the receiver's input.
 
     @guarded
-    def _handed_over(self, handoff: Fact) -> None:
-        self.report("handoff", **handoff)
+    def _handed_over(self, handoff: facts.Handoff) -> None:
+        self.report(handoff)
 
 
 class GraphInvocation(_TeamInvocation):
-    """Strands' own handoff event lists batches of nodes, not edges."""
+    """It works out the edges from each node's input, since Strands' own handoff event lists only batches."""
 
     loses_cancels = True
 
     def __init__(self, scope: Scope, subject: Any) -> None:
         super().__init__(scope, subject)
         self._crossed: dict[tuple[str, str], object] = {}
+        """The result that was last reported for each edge, so that a loop does not report it again."""
         self._custom: dict[str, Invocation] = {}
 
     def admit(self, member: Any, task: Any) -> str | None:
         node = super().admit(member, task)
         if node is None:
             return None
-        sources = [edge.from_node.node_id for edge in self.subject.edges if edge.to_node.node_id == node]
+        senders = [edge.from_node.node_id for edge in self.subject.edges if edge.to_node.node_id == node]
         # Asking an edge's condition again could change a count that it keeps, so this reads the input.
         texts = [block.get("text") for block in task or ()]
-        for source in (each for each in self.subject.nodes if each in sources):
-            result = self.subject.state.results.get(source)
-            given = task is None or f"\nFrom {source}:" in texts
-            if given and result and self._crossed.get((source, node)) is not result:
-                self._crossed[source, node] = result
-                self.report("edge", source=source, target=node, text=self._output(source))
+        for sender in (each for each in self.subject.nodes if each in senders):
+            result = self.subject.state.results.get(sender)
+            given = task is None or input_heading(sender) in texts
+            if given and result and self._crossed.get((sender, node)) is not result:
+                self._crossed[sender, node] = result
+                text = self._output(sender)
+                self.report({"fact": "edge", "id": self.id, "sender": sender, "receiver": node, "text": text})
         return node
 
-    def closing(self, result: Any) -> Fact:
-        state = self.subject.state
+    def add_to_ending(self, ended: facts.Ended, result: Any) -> None:
+        graph, state = self.subject, self.subject.state
+        common = self._team_end(state.status, state.execution_order)
         stuck = state.failed_nodes or getattr(state, "interrupted_nodes", ())
-        return super().closing(result) | {
-            "status": state.status.value,
-            "history": [node.node_id for node in state.execution_order],
+        ended["team"] = {
+            **common,
+            "kind": "graph",
             "stuck": sorted(node.node_id for node in stuck),
+            "timed_out": [
+                node
+                for node, error in common["errors"].items()
+                if is_node_timeout(error[0]["text"], graph.node_timeout)
+            ],
+            "max_node_executions": graph.max_node_executions,
+            "execution_timeout": graph.execution_timeout,
+            "node_timeout": graph.node_timeout,
         }
 
     def _before_node(self, node: str) -> None:
-        """A remote agent or a custom node has no class that we wrap. Each node has a task of its own."""
+        """A remote agent or a custom node has no class that we wrap, so its invocation begins here.
+
+        The scope need not be reset afterwards, since each node runs in a task of its own.
+        """
         executor = self.subject.nodes[node].executor
         if kind_of(executor) == "other":
             custom = self._custom[node] = Invocation(Scope(self.probe, self), executor)

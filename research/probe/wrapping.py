@@ -8,6 +8,9 @@ from typing import Any
 
 from .disguise import disguised, has_purpose
 
+AfterImport = Callable[[str, Callable[[Any], None]], None]
+"""Takes a module's name, and a function to call with the module once that has been imported."""
+
 _patching = threading.Lock()
 
 

@@ -19,6 +19,7 @@ def upgrade(events: list[ev.Event]) -> list[ev.Event]:
     assert isinstance(started, ev.RunStarted)
     if not started.origin and started.shape.from_team_file:
         others = [_with_fields_for_wording(event) for event in others]
+    others = [_with_direct_handoff(event) for event in others]
     return [_with_origin(started), *_with_visit_ids(others)]
 
 
@@ -53,6 +54,13 @@ def _with_fields_for_wording(event: ev.Event) -> ev.Event:
             numbers, _, after = rest.partition(".")
             reasons = (before.strip(), label("questions_left_open", numbers=numbers), after.strip())
             return structs.replace(event, reasons=tuple(reason for reason in reasons if reason))
+    return event
+
+
+def _with_direct_handoff(event: ev.Event) -> ev.Event:
+    """Only the id that Strands makes up for it once showed that a tool had handed off by itself."""
+    if isinstance(event, ev.ToolStarted) and event.tool_use_id.startswith(f"tooluse_{ev.HANDOFF_TOOL}_"):
+        return structs.replace(event, direct=True)
     return event
 
 

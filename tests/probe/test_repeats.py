@@ -9,9 +9,9 @@ from strands import tool
 from strands.hooks import BeforeModelCallEvent
 
 from research.observe.translator import Translator
+from research.probe.agents import compare
 from research.probe.patches import install
 from research.probe.plain import plain_data
-from research.probe.repeats import compare
 from research.probe.scope import SCOPE, Probe
 from research.run import events as ev
 from research.run.jsonl import to_line

@@ -65,22 +65,22 @@ def test_no_command_is_lost_or_doubled_when_the_program_closes_our_descriptors()
     with reporting(source) as (process, _, connection):
         facts = facts_on(connection)
         assert next(facts)["fact"] == "ready"
-        send_command(connection, {"n": 1})
+        send_command(connection, {"do": 1})
         assert next(facts)["fact"] == "closing"
         time.sleep(0.1)  # By now its thread waits for the lock. If not, the test is only easier.
-        send_command(connection, {"n": 2})
-        send_command(connection, {"n": 3})
+        send_command(connection, {"do": 2})
+        send_command(connection, {"do": 3})
         process.stdin.write(b"\n")
         process.stdin.flush()
 
-        assert [fact["fact"] for fact in facts] == [[{"n": 1}, {"n": 2}, {"n": 3}]]
+        assert [fact["fact"] for fact in facts] == [[{"do": 1}, {"do": 2}, {"do": 3}]]
     assert process.returncode == 0
 
 
 def test_a_listener_that_did_not_wait_for_it_is_told_of_the_gap_and_no_step_waits_for_ever():
     source = """
         async def main():
-            held = asyncio.ensure_future(reporter.hold({"id": 1}))
+            held = asyncio.ensure_future(reporter.hold({"fact": "began", "id": 1}))
             await asyncio.sleep(0)
             channel.RETURN_SECONDS = 0
             os.close(reporter._channel.fileno())

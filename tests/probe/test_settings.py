@@ -11,7 +11,7 @@ from strands.models.ollama import OllamaModel
 from strands.models.openai import OpenAIModel
 from strands.models.openai_responses import OpenAIResponsesModel
 
-from research.probe.settings import settings_of
+from research.probe.models import settings_of
 from tests.support.scripted import ScriptedModel
 
 ONE, OTHER = "http://127.0.0.1:1/v1", "http://127.0.0.1:2/v1"

@@ -4,7 +4,7 @@ import pytest
 from strands.multiagent import GraphBuilder, Swarm
 
 from research.answers.extractive.roles import _HANDOFF_MESSAGE
-from research.probe.subjects import _UNNAMED
+from research.probe import wording
 from research.teams.rules.context import _ROSTER
 from tests.support.scripted import HANG, agent, hands
 
@@ -50,16 +50,23 @@ async def test_a_graph_names_each_node_whose_output_it_passes_on_in_a_block_of_i
     builder.add_edge("first", "second")
     await builder.build().invoke_async("go")
 
-    assert {"text": "\nFrom first:"} in receiver.model.requests[0].messages[0]["content"]
+    task = receiver.model.requests[0].messages[0]["content"]
+    assert {"text": wording.input_heading("first")} in task
+    edited = wording.with_input_replaced(task, "first", "Another.")
+    assert ("A text." in str(task), "A text." in str(edited), "Another." in str(edited)) == (
+        True,
+        False,
+        True,
+    )
 
 
 async def test_only_its_text_tells_a_graphs_node_timeout_from_another_error():
     builder = GraphBuilder()
     builder.add_node(agent("a", HANG), "a")
 
-    with pytest.raises(Exception, match=r"execution timed out after 0\.01s"):
+    with pytest.raises(check=lambda error: wording.is_node_timeout(str(error), 0.01)):
         await builder.set_node_timeout(0.01).build().invoke_async("go")
 
 
 def test_an_agent_with_no_name_is_given_this_one():
-    assert agent(None).name == _UNNAMED
+    assert agent(None).name == wording.UNNAMED_AGENT

@@ -11,7 +11,7 @@ from research.analysis.findings.checks import AllChecks
 from research.answers.export import FORMATS
 from research.config import paths
 from research.config.errors import UsageError
-from research.observe.stored_replies import StoredAnswers
+from research.observe.reuse_plan import StoredAnswers
 from research.run import events as ev
 from research.run.controls import Edit
 from research.run.journal import Journal

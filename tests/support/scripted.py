@@ -12,7 +12,7 @@ from types import ModuleType
 from unittest.mock import patch
 
 from research.config.settings import Settings
-from research.engine import loaded_team
+from research.engine import team_process
 from research.engine.session import Session
 from research.run.state import Run
 from tests.support.model_server import Reply  # noqa: F401
@@ -33,7 +33,7 @@ def opened(team, plan=None, **settings):
     name = team if isinstance(team, str) else f"{module.__name__}:team"
     session = Session(Settings(team=name, **settings), plan)
     with (
-        patch.object(loaded_team, "TeamProcess", process_or_thread),
+        patch.object(team_process, "TeamProcess", process_or_thread),
         patch.object(sys, "path", [*sys.path]),
         closing(session),
     ):

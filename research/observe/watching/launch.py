@@ -1,9 +1,10 @@
-"""What a command needs in order to be observed: a private folder with a socket, and two variables.
+"""What a command needs in order to be observed, and how to tell why it ended or showed no agent.
 
-`record` imports this before the program starts, so it imports little.
+`record` and `watch` import this before their program starts, so it imports little.
 """
 
 import os
+import signal
 import socket
 import sys
 import time
@@ -13,42 +14,46 @@ from typing import TYPE_CHECKING
 
 import research.probe
 from research.config.errors import UsageError
+from research.probe import folder as names
 
 if TYPE_CHECKING:
     from research.observe.reuse_plan import ReusePlan
 
-VARIABLE = "RESEARCH_TUI_CHANNEL"
+VARIABLE = names.VARIABLE
 BOOT_FOLDER = os.path.join(research.probe.__path__[0], "boot")
 # A socket's whole path may have about 100 bytes.
 _LONGEST_PARENT = 60
 _CONTAINERS = {"docker", "docker-compose", "podman", "finch", "nerdctl", "kubectl", "ssh", "sudo"}
+_STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Launch:
     def __init__(self, command: Sequence[str], plan: "ReusePlan | None" = None) -> None:
         """Raises UsageError if the command cannot be run."""
         check_command(command)
-        self.command, self.time = tuple(command), time.time()
+        self.command = tuple(command)
+        self.time = time.time()
         parent = os.path.abspath(os.environ.get("TMPDIR") or "/tmp")
         usable = len(os.fsencode(parent)) <= _LONGEST_PARENT and os.access(parent, os.W_OK)
         self.folder = os.path.join(parent if usable else "/tmp", f"research-tui-{os.urandom(8).hex()}")
         os.mkdir(self.folder, 0o700)
-        for flag in () if plan is None else ("reuse", "guard") if plan.holds_tools_back else ("reuse",):
-            os.close(os.open(self._path(flag), os.O_CREAT))
+        if plan:
+            self._set_flag(names.REUSE, True)
+            self._set_flag(names.GUARD_TOOLS, plan.holds_tools_back)
         self.server = socket.socket(socket.AF_UNIX)
-        self.server.bind(self._path("socket"))
-        os.chmod(self._path("socket"), 0o600)
+        self.server.bind(self._path(names.SOCKET))
+        os.chmod(self._path(names.SOCKET), 0o600)
         self.server.listen(socket.SOMAXCONN)
         folders = os.pathsep.join(filter(None, (BOOT_FOLDER, os.environ.get("PYTHONPATH"))))
         self.environment = os.environ | {"PYTHONPATH": folders, VARIABLE: self.folder}
 
     def set_pausing(self, pausing: bool) -> None:
         with suppress(OSError):
-            os.mkdir(self._path("pause")) if pausing else os.rmdir(self._path("pause"))
+            self._set_flag(names.PAUSE, pausing)
 
     @property
     def is_attached(self) -> bool:
-        return self._note("strands") is not None
+        return self._note(names.ATTACHED) is not None
 
     def take_env_files(self) -> list[str]:
         """Those that python-dotenv has read since this was last asked."""
@@ -61,7 +66,7 @@ class Launch:
                 return []
             os.utime(self.folder, (unchanged, unchanged))
         with suppress(OSError):
-            for name in (name for name in os.listdir(self.folder) if name.startswith("env-")):
+            for name in (name for name in os.listdir(self.folder) if name.endswith(names.ENV_FILE_SUFFIX)):
                 if file := self._note(name):
                     files.append(file)
                     os.unlink(self._path(name))
@@ -71,13 +76,13 @@ class Launch:
 
     def why_no_agents(self) -> str:
         """The likely reason, from the notes that the probe left. Empty if an agent was seen."""
-        if self._note("agents") is not None:
+        if self._note(names.SAW_AGENT) is not None:
             return ""
-        if error := self._note("error"):
+        if error := self._note(names.FAILED):
             return f"The probe could not attach to Strands ({error}). Try another version of strands-agents."
-        if version := self._note("old"):
+        if version := self._note(names.TOO_OLD):
             return f"Strands {version} is too old. Upgrade the program's strands-agents to 1.20 or later."
-        if version := self._note("strands"):
+        if version := self._note(names.ATTACHED):
             step = "Unless it failed first, give it a request or an input."
             return f"The program imported Strands {version} but called no agent. {step}"
         if tool := next((name for name in map(os.path.basename, self.command) if name in _CONTAINERS), None):
@@ -87,7 +92,7 @@ class Launch:
             )
         if flag := _isolating_flag(self.command):
             return f"python {flag} keeps the probe from loading. Run it without that flag."
-        if self._note("python") is not None:
+        if self._note(names.RAN_PYTHON) is not None:
             return (
                 "Python did not get as far as importing Strands. If it starts its agents in another process, "
                 "let that one inherit the environment."
@@ -97,13 +102,26 @@ class Launch:
             "-S, or a PYTHONPATH that replaces ours. Put research-tui directly before the Python command."
         )
 
+    def why_incomplete(self) -> str:
+        """Why a process could not be observed, from the notes that the probe left. Empty if all could be."""
+        if os.path.exists(self._path(names.TOO_OLD)):
+            return "A process had a Strands that is too old to be observed."
+        if os.path.exists(self._path(names.FAILED)):
+            return "The probe could not attach to all of a process."
+        return ""
+
     def close(self) -> None:
         self.server.close()
-        self.set_pausing(False)
         with suppress(OSError):
             for name in os.listdir(self.folder):
                 os.unlink(self._path(name))
             os.rmdir(self.folder)
+
+    def _set_flag(self, name: str, is_set: bool) -> None:
+        if is_set:
+            os.close(os.open(self._path(name), os.O_CREAT, 0o600))
+        elif os.path.exists(self._path(name)):
+            os.unlink(self._path(name))
 
     def _path(self, name: str) -> str:
         return os.path.join(self.folder, name)
@@ -135,7 +153,7 @@ def check_command(command: Sequence[str]) -> None:
 
 
 def _isolating_flag(command: Sequence[str]) -> str | None:
-    """One of the options that directly follow a Python interpreter."""
+    """An option of a Python in the command that keeps it from loading our sitecustomize."""
     follows_python = False
     for word in command:
         if follows_python and word[:1] == "-":
@@ -144,3 +162,16 @@ def _isolating_flag(command: Sequence[str]) -> str | None:
         else:
             follows_python = os.path.basename(word).startswith("python")
     return None
+
+
+def is_stop(code: int) -> bool:
+    """Whether it was asked to stop. A shell or a launcher reports a signal as 128 and its number."""
+    return -code in _STOP_SIGNALS or code - 128 in _STOP_SIGNALS
+
+
+def how_it_ended(code: int) -> str:
+    if code >= 0:
+        return f"exited with code {code}"
+    with suppress(ValueError):
+        return f"was ended by {signal.Signals(-code).name}"
+    return f"was ended by signal {-code}"

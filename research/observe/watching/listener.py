@@ -2,7 +2,6 @@
 
 import gc
 import logging
-import os
 import select
 import signal
 import socket
@@ -15,10 +14,9 @@ from typing import TYPE_CHECKING
 
 from research.config import paths
 from research.observe.watching.env_files import remember_env_files, usual_env_files
-from research.observe.watching.exits import how_it_ended, is_stop
-from research.observe.watching.launch import Launch
+from research.observe.watching.launch import Launch, how_it_ended, is_stop
+from research.probe import facts
 from research.probe.channel import receive_facts, send_command
-from research.probe.scope import Fact
 from research.store.files import new_run_id
 from research.store.recording_file import PREFIX, RecordingFile
 from research.store.recordings import RecordingWriter
@@ -33,11 +31,6 @@ _RUNS_BETWEEN_COLLECTIONS = 200
 # A launcher such as `uv run` or a shell exits this soon after the script whose exit code it passes on.
 _LAUNCHER_SECONDS = 1
 _DROPPED = "Some steps were dropped, because research-tui fell too far behind or the temporary disk was full."
-# The files that the probe leaves in the launch's folder when it cannot observe a process.
-_NOTES_OF_LOSS = {
-    "old": "A process had a Strands that is too old to be observed.",
-    "error": "The probe could not attach to all of a process.",
-}
 
 
 class Listener:
@@ -46,12 +39,16 @@ class Listener:
     def __init__(
         self, launch: Launch, on_run: Callable[["WatchedRun"], None], plan: "ReusePlan | None"
     ) -> None:
-        self.launch, self.on_run, self.plan = launch, on_run, plan
+        self.launch = launch
+        self.on_run = on_run
+        self.plan = plan
         self.recording = ""
         self.begun = 0
         self.open_runs: set[WatchedRun] = set()
         self.store = True
-        self.on_terminal: Callable[[Fact, socket.socket], None] = lambda fact, connection: None
+        self.on_terminal: Callable[[facts.Output | facts.Exited, socket.socket], None] = (
+            lambda fact, connection: None
+        )
         self.should_pause: Callable[[], bool] = lambda: False
         self.missed = ""
         """Why some of what the program did is in no run."""
@@ -66,12 +63,12 @@ class Listener:
         self._threads: dict[socket.socket, threading.Thread] = {}
         self._closing, self._close_signal = socket.socketpair()
         self._acceptor = threading.Thread(target=self._guarded, args=(self._accept,), daemon=True)
-        self._learning = threading.Lock()
+        self._reading_env_files = threading.Lock()
         secrets.remember_environment()
         secrets.remember_arguments(launch.command)
 
     def start(self, file: RecordingFile | None = None) -> None:
-        """From now on `recording` means this one, if it is stored, even if it sees no run."""
+        """If it is stored, this is from now on what `check recording` checks, even if it sees no run."""
         if file := file or (RecordingFile() if self.store else None):
             self._writer = RecordingWriter(file, self.launch.command)
         self.recording = file.id if file else PREFIX + new_run_id(self.launch.time)
@@ -84,7 +81,7 @@ class Listener:
         self._over.set()
 
     def exit_code_after(self, pid: int) -> int | None:
-        """The command's, if it ends together with this process, which is exiting."""
+        """The command's exit code, if the command ends together with this process, which is exiting."""
         import psutil
 
         with suppress(psutil.Error):
@@ -106,14 +103,12 @@ class Listener:
                 connection.shutdown(socket.SHUT_RDWR)
             thread.join()
         self._closing.close()
-        for note, loss in _NOTES_OF_LOSS.items():
-            if os.path.exists(os.path.join(self.launch.folder, note)):
-                self.missed = self.missed or loss
+        self.missed = self.missed or self.launch.why_incomplete()
         writer, self._writer = self._writer, None
         if writer:
             writer.end(self._problems())
 
-    def begin_run(self, began: Fact) -> "WatchedRun":
+    def begin_run(self, began: facts.Began) -> "WatchedRun":
         # It takes a while to import, and many commands never get here.
         from research.observe.watching.watched_run import WatchedRun
 
@@ -165,7 +160,7 @@ class Listener:
         remember_env_files(usual_env_files(self.launch.command))
         with connection:
             for fact in receive_facts(connection):
-                with self._learning:
+                with self._reading_env_files:
                     remember_env_files(self.launch.take_env_files())
                 process.take(fact)
             process.end()
@@ -173,8 +168,11 @@ class Listener:
 
 
 class _Process:
+    """One process of the program. A fact from it may be malformed, which must cost no more than its run."""
+
     def __init__(self, listener: Listener, connection: socket.socket) -> None:
-        self._listener, self._connection = listener, connection
+        self._listener = listener
+        self._connection = connection
         self._runs: dict[int, WatchedRun] = {}
         self._by_invocation: dict[int, WatchedRun] = {}
         self._sending = threading.Lock()
@@ -182,7 +180,7 @@ class _Process:
         """Its id, once it has said that it is exiting with a code that it does not know."""
         self._last_start = 0.0
 
-    def take(self, fact: Fact) -> None:
+    def take(self, fact: facts.Fact) -> None:
         try:
             self._take(fact)
         except Exception:  # Or this thread would end, and the process's later runs go unseen.
@@ -191,7 +189,7 @@ class _Process:
             if fact["fact"] == "held":
                 self._release(fact.get("ticket", 0), None)
 
-    def _take(self, fact: Fact) -> None:
+    def _take(self, fact: facts.Fact) -> None:
         if "time" in fact:
             fact["time"] = self._real_time(fact["time"])
         match fact["fact"]:
@@ -215,14 +213,25 @@ class _Process:
             case "run_ended" if ended := self._runs.get(fact["run"]):
                 self._end(ended, partial(ended.end, fact["error"]))
             case "held":
-                held, release = self._by_invocation.get(fact["id"]), partial(self._release, fact["ticket"])
-                held.hold(fact["step"], self._listener.should_pause, release) if held else release(None)
-            case _ if owner := self._run_of(fact):
-                self._guarded(owner, partial(owner.take, fact))
-            case "unobserved":
-                self._listener.missed = "An agent could not be observed ({type}: {text}).".format_map(
-                    fact["error"][0]
-                )
+                self._hold(fact)
+            case "began":
+                self._give(self._run_of(fact), fact)
+            case "unobserved" if fact.get("id") not in self._by_invocation:
+                error = fact["error"][0]
+                self._listener.missed = f"An agent could not be observed ({error['type']}: {error['text']})."
+            case _ if facts.is_of_invocation(fact):
+                self._give(self._by_invocation.get(fact["id"] or 0), fact)
+
+    def _give(self, run: "WatchedRun | None", fact: facts.InvocationFact) -> None:
+        if run:
+            self._guarded(run, partial(run.take, fact))
+
+    def _hold(self, fact: facts.Held) -> None:
+        release = partial(self._release, fact["ticket"])
+        if run := self._by_invocation.get(fact["step"]["id"]):
+            run.hold(fact["step"], self._listener.should_pause, release)
+        else:
+            release(None)
 
     def end(self) -> None:
         code = self._listener.exit_code_after(self._exiting) if self._exiting else None
@@ -238,21 +247,22 @@ class _Process:
         now = time.time()
         return reported if self._listener.launch.time <= reported <= now else now
 
-    def _run_of(self, fact: Fact) -> "WatchedRun | None":
-        if fact["fact"] != "began":
-            return self._by_invocation.get(fact.get("id", 0))
+    def _run_of(self, fact: facts.Began | facts.NodeBegan) -> "WatchedRun | None":
+        """The run of this invocation, which is begun if it is new."""
         invocation = int(fact["id"])  # First, so that no run begins for a fact that cannot open it.
-        if "run" in fact and fact["run"] not in self._runs:
+        if "node" in fact or "run" not in fact:
+            run = self._by_invocation.get(fact["parent"] or 0)
+        elif not (run := self._runs.get(fact["run"])):
             # Ids hold milliseconds, and two runs of one process must sort in the order in which they began.
             fact["time"] = self._last_start = max(fact["time"], self._last_start + 0.001)
-            self._runs[fact["run"]] = self._listener.begin_run(fact)
-        if run := self._runs[fact["run"]] if "run" in fact else self._by_invocation.get(fact["parent"]):
+            run = self._runs[fact["run"]] = self._listener.begin_run(fact)
+        if run:
             self._by_invocation[invocation] = run
         return run
 
-    def _release(self, ticket: int, answer: Fact | None) -> None:
+    def _release(self, ticket: int, answer: facts.Answer | None) -> None:
         with self._sending:
-            send_command(self._connection, {"ticket": ticket, "answer": answer})
+            send_command(self._connection, {"do": "release", "ticket": ticket, "answer": answer})
 
     def _end(self, run: "WatchedRun", ending: Callable[[], None]) -> None:
         self._runs = {number: each for number, each in self._runs.items() if each is not run}

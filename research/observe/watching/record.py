@@ -18,7 +18,7 @@ if TYPE_CHECKING:
     from research.observe.reuse_plan import ReusePlan
 
 _FORWARDED = ("SIGINT", "SIGTERM", "SIGHUP", "SIGQUIT", "SIGUSR1", "SIGUSR2")
-_WITNESS_SECONDS = 0.05
+_SIGNAL_DELIVERY_SECONDS = 0.05
 # Helpers such as multiprocessing's resource tracker, and a server that was just told to stop, end this soon.
 _LINGERING_SECONDS = 2
 
@@ -28,7 +28,7 @@ class RecordedProgram:
         """Starts it. Raises UsageError."""
         self.launch = launch = Launch(command, plan)
         self.recording = RecordingFile()
-        # One that is ignored, as under nohup, stays so for both of us.
+        # A signal that is ignored, as under nohup, stays ignored both here and in the program.
         numbers = [signal.Signals[name] for name in _FORWARDED]
         self._signals = {number for number in numbers if signal.getsignal(number) != signal.SIG_IGN}
         self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, self._signals)
@@ -45,7 +45,7 @@ class RecordedProgram:
             problem = f"{command[0]} cannot be run: {error.strerror}. Check its #! line."
             note_failed_start(command, problem, self.recording)
             raise UsageError(problem) from error
-        self._witness = _Witness(self._mask)
+        self._detector = _SignalDetector(self._mask)
         self._running = True
         for number in self._signals:
             signal.signal(number, self._forward)
@@ -55,7 +55,7 @@ class RecordedProgram:
         """Its exit code, or minus the signal that ended it."""
         status = os.waitpid(self._pid, 0)[1]
         self._running = False
-        self._witness.close()
+        self._detector.close()
         return os.waitstatus_to_exitcode(status)
 
     def survivors(self) -> list[str]:
@@ -83,9 +83,9 @@ class RecordedProgram:
         """Ctrl+C goes to the whole process group, and the program must not get it twice."""
         if not self._running:
             return
-        witness = self._witness  # The next signal may interrupt this handler, and replace it.
-        if (ending := witness.ended_by()) and witness is self._witness:
-            self._witness = _Witness(self._mask)
+        detector = self._detector  # The next signal may interrupt this handler, and replace it.
+        if (ending := detector.ended_by()) and detector is self._detector:
+            self._detector = _SignalDetector(self._mask)
         if ending != number:
             with suppress(ProcessLookupError):
                 os.kill(self._pid, number)
@@ -104,7 +104,7 @@ def end_as(code: int) -> int:
     return 128 - code
 
 
-class _Witness:
+class _SignalDetector:
     """An idle process in our group. If a signal ends it, that signal was sent to the group."""
 
     def __init__(self, mask: set[int | signal.Signals]) -> None:
@@ -117,7 +117,7 @@ class _Witness:
 
     def ended_by(self) -> int:
         """The signal's number, or 0 if it lives."""
-        time.sleep(_WITNESS_SECONDS)
+        time.sleep(_SIGNAL_DELIVERY_SECONDS)
         with suppress(ChildProcessError):
             if status := os.waitpid(self._pid, os.WNOHANG)[1]:
                 self._ended_by = os.WTERMSIG(status)

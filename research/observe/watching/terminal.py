@@ -1,9 +1,16 @@
-"""Starts a program in a terminal of its own. Like `record`, `watch` does that before any slow import."""
+"""Starts a program in a terminal of its own, which `watch` does before any slow import.
 
+A small process, the relay, holds that terminal. Were the dashboard to hold it, the program would block when
+the dashboard stalls, and be hung up on when it dies.
+"""
+
+import codecs
 import os
+import select
 import signal
 import sys
 from collections.abc import Sequence
+from contextlib import suppress
 from typing import TYPE_CHECKING
 
 import research
@@ -15,9 +22,12 @@ if TYPE_CHECKING:
 # Isolated, so that it loads neither the probe nor a module of the user's that is named like ours.
 _RELAY = (
     "import sys; root, folder, *numbers = sys.argv[1:]; sys.path.append(root); "
-    "from research.observe.watching.relay import main; main(folder, *map(int, numbers))"
+    "from research.observe.watching.terminal import relay; relay(folder, *map(int, numbers))"
 )
 _CANNOT_RUN = 126
+_END_OF_INPUT = b"\x04"
+# A terminal cuts a longer line short, unless it is handed on in parts.
+_LINE_BYTES = 1000
 
 
 class ProgramTerminal:
@@ -55,3 +65,57 @@ class ProgramTerminal:
             os.execvpe(command[0], command, self.launch.environment | {"TERM": "dumb"})
         except OSError as error:
             os.write(2, os.fsencode(f"{command[0]} cannot be run: {error.strerror}. Check its #! line.\n"))
+
+
+def relay(folder: str, ours: int, program: int) -> None:
+    """Holds the terminal, reports its `output` and that the program has `exited`, and takes `input`.
+
+    Its standard streams are the program's end of the terminal, and the program is its child.
+    """
+    # Only the relay's own process needs these, and Windows has no termios.
+    import termios
+
+    from research.probe.channel import Channel
+
+    channel = Channel(folder)
+    os.set_blocking(ours, False)
+    for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM):
+        signal.signal(number, lambda *_: None)
+    decode = codecs.getincrementaldecoder("utf-8")("replace").decode
+
+    def relay_output() -> bool:
+        with suppress(BlockingIOError):
+            text, modes = decode(os.read(ours, 65536)), termios.tcgetattr(0)[3]
+            hidden = modes & (termios.ICANON | termios.ECHO) == termios.ICANON
+            channel.send({"fact": "output", "text": text, "hidden": hidden})
+            return True
+        return False
+
+    channel.send({"fact": "output", "text": "", "hidden": False})
+    typed, running = b"", True
+    while channel.open or running:
+        select.select([ours, channel.fileno()] if channel.open else [ours], [ours] if typed else [], [], 0.1)
+        relay_output()
+        for command in channel.commands():
+            if command["do"] == "input":
+                typed += _as_typed(command["text"])
+        with suppress(BlockingIOError):
+            typed = typed[os.write(ours, typed if channel.open else _END_OF_INPUT) :]
+        if running and (ended := os.waitpid(program, os.WNOHANG))[0]:
+            running = False
+            # Its last words come first, but a child that it left may never stop writing.
+            for _ in range(100):
+                if not relay_output():
+                    break
+            channel.send({"fact": "exited", "code": os.waitstatus_to_exitcode(ended[1])})
+
+
+def _as_typed(text: str) -> bytes:
+    import termios
+
+    data = text.encode(errors="replace")
+    if not termios.tcgetattr(0)[3] & termios.ICANON:
+        return data
+    lines = data.splitlines(keepends=True)
+    parts = ([line[at : at + _LINE_BYTES] for at in range(0, len(line), _LINE_BYTES)] for line in lines)
+    return b"".join(map(_END_OF_INPUT.join, parts))

@@ -21,8 +21,8 @@ from research.observe.watching.launch import VARIABLE, check_command
 from research.observe.watching.listener import Listener
 from research.observe.watching.retyping import TypedLines
 from research.observe.watching.terminal import ProgramTerminal
+from research.probe import facts
 from research.probe.channel import send_command
-from research.probe.scope import Fact
 from research.run.controls import Edit, PauseMode
 from research.run.event_source import EventSource
 from research.run.program import QUIET_SECONDS, Program, ProgramOutput
@@ -107,7 +107,7 @@ class WatchedProgram(Program):
         elif text.endswith("\n") and not listener.open_runs:  # Consent is never given again unasked.
             self._lines.note(listener.recording, text, self.output.prompt, listener.begun)
         if self._keyboard:
-            send_command(self._keyboard, {"input": text})
+            send_command(self._keyboard, {"do": "input", "text": text})
 
     def _retype(self) -> None:
         ready = self._keyboard and self.output.is_quiet and not self._listener.open_runs
@@ -151,7 +151,7 @@ class WatchedProgram(Program):
             run.deliver = live.deliver
             self._tell(self._on_run, live)
 
-    def _take_terminal(self, fact: Fact, connection: socket.socket) -> None:
+    def _take_terminal(self, fact: facts.Output | facts.Exited, connection: socket.socket) -> None:
         self._keyboard = connection
         if fact["fact"] == "exited":
             self.exit_code = fact["code"]

@@ -9,14 +9,13 @@ from datetime import date
 
 from research.analysis.findings.checks import AllChecks
 from research.config import limits, paths
-from research.observe.invocations import InvocationRecord
-from research.observe.observation import ObservedRun
+from research.observe.invocations import InvocationRecord, error_text, shape_of
+from research.observe.observation import OWN_PROVIDER, ObservedRun
 from research.observe.outcome import Outcome, agent_outcome, finish, team_outcome
 from research.observe.pausing import PauseControl
 from research.observe.reuse_plan import ReusePlan
-from research.observe.shapes import shape_of
 from research.observe.stop_reasons import inner_shortfalls
-from research.probe.scope import Fact
+from research.probe import facts
 from research.run import events as ev
 from research.run.journal import Journal
 from research.run.program import command_label
@@ -28,7 +27,7 @@ from research.text.display import one_line
 _log = logging.getLogger(__name__)
 Deliver = Callable[[ev.Event | None], object]
 """Takes each event. None means that the run was interrupted, and has no last one."""
-_LEAD_IN_FACTS = 1000
+_MOST_EARLY_FACTS = 1000
 _DROPPED = "research-tui fell too far behind the program, so some steps of this run were dropped."
 
 
@@ -36,29 +35,38 @@ class WatchedRun(ObservedRun):
     """A run that opens with direct tool calls is neither stored nor shown until it has a question."""
 
     def __init__(
-        self, command: tuple[str, ...], recording: str, store: bool, began: Fact, plan: ReusePlan | None
+        self,
+        command: tuple[str, ...],
+        recording: str,
+        store: bool,
+        began: facts.Began,
+        plan: ReusePlan | None,
     ) -> None:
         self.deliver: Deliver = lambda event: None
         self.pauses = PauseControl()
         self.awaits_caller = False
         """The script, test or request that made its last call has yet to succeed."""
-        self._command, self._recording, self._store, self._plan = command, recording, store, plan
+        self._command = command
+        self._recording = recording
+        self._store = store
+        self._plan = plan
         self._on_question: Callable[[WatchedRun], None] = lambda run: None
         self._shortfalls: list[str] = []
         self._followed: set[int] = set()
+        """The invocations that another call came after, and that therefore give no part of the answer."""
         self._first = began
-        self._lead_in: list[Fact] | None = [] if began.get("direct") else None
-        """The facts of those direct calls. Meanwhile they go to a journal that only serves their reuse."""
+        self._early_facts: list[facts.InvocationFact] | None = [] if began["direct"] else None
+        """The facts so far, until the question is known. They also go to a journal that only serves reuse."""
         self._begin(began)
 
     def when_question_is_known(self, tell: Callable[["WatchedRun"], None]) -> None:
         self._on_question = tell
-        if self._lead_in is None:
+        if self._early_facts is None:
             tell(self)
 
-    def _begin(self, asked: Fact) -> None:
-        """With the question and the team of this call."""
-        is_final = self._lead_in is None
+    def _begin(self, asked: facts.Began) -> None:
+        """Starts a journal, with the question and the team of this call."""
+        is_final = self._early_facts is None
         recorder = Recorder() if self._store and is_final else None
         journal = Journal(lambda event: self.deliver(event), recorder, AllChecks)
         super().__init__(journal, self.pauses, self._plan)
@@ -69,26 +77,30 @@ class WatchedRun(ObservedRun):
             secrets.redact(asked["task"].strip())[: limits.QUESTION_CHARACTERS] or "(no text)",
             command_label(self._command),
             shape_of(self.translator.names.assign(asked["subject"])),
-            "own",
+            OWN_PROVIDER,
             date.today().isoformat(),
             command=self._command,
             recording=self._recording,
             origin="watched",
         )
-        if not (is_final and asked.get("direct")):  # Else it has been opened with this question already.
+        if not (is_final and asked["direct"]):  # Else it has been opened with this question already.
             self.started = started
             self._opening: list[ev.Event] = self._plan.opening(started) if self._plan else [started]
 
-    def _end_lead_in(self, asked: Fact | None = None) -> None:
-        """With no call of an agent, its first direct call stands for its question."""
-        if self._lead_in is None:
+    def _settle_question(self, asked: facts.Began | None = None) -> None:
+        """Begins the real run, and gives it the early facts.
+
+        If no agent was `asked`, the first direct call stands for the question.
+        """
+        if self._early_facts is None:
             return
-        facts, self._lead_in, earlier = self._lead_in, None, self.reuse
+        early_facts, self._early_facts = self._early_facts, None
+        earlier = self.reuse
         self._begin(asked or self._first)
         self._on_question(self)
         if self.reuse and earlier:
             self.reuse.carry_on_from(earlier)
-        for fact in facts:
+        for fact in early_facts:
             self._translate(fact)
 
     @property
@@ -106,32 +118,36 @@ class WatchedRun(ObservedRun):
         """However well its agents do, the run will not be `completed`."""
         self._shortfalls.append(one_line(secrets.redact(reason), 400))
 
-    def take(self, fact: Fact) -> None:
-        if fact["fact"] == "began" and "run" in fact:
+    def take(self, fact: facts.InvocationFact) -> None:
+        if fact["fact"] == "began" and "subject" in fact and "run" in fact:
             self.awaits_caller = bool(fact.get("awaited"))
         elif fact["fact"] == "unobserved":
             self.fall_short("A step of this run could not be observed.")
-        if fact["fact"] == "began" and not fact.get("direct"):
-            self._end_lead_in(fact)
-        elif self._lead_in is not None and len(self._lead_in) < _LEAD_IN_FACTS:
-            self._lead_in.append(fact)
+        if fact["fact"] == "began" and "subject" in fact and not fact["direct"]:
+            self._settle_question(fact)
+        elif self._early_facts is not None and len(self._early_facts) < _MOST_EARLY_FACTS:
+            self._early_facts.append(fact)
         else:
-            self._end_lead_in()
+            self._settle_question()
         self._translate(fact)
 
-    def _translate(self, fact: Fact) -> None:
+    def _translate(self, fact: facts.InvocationFact) -> None:
         self._time = max(self._time, float(fact["time"]))
         with self.journal.at(self._time):
             if not self.journal.state.started:
                 self.journal.open(self._opening)
-            if not self.translator.invocations.keys() >= set(after := fact.get("after", ())):
+            after = fact.get("after", []) if fact["fact"] == "began" and "subject" in fact else []
+            if not self.translator.invocations.keys() >= set(after):
                 self.journal.emit(ev.Notice(_DROPPED, warning=True))
                 self.fall_short(_DROPPED)
             self._followed.update(after)
             self.translator(fact)
 
     def hold(
-        self, step: Fact, should_pause: Callable[[], bool], release: Callable[[Fact | None], None]
+        self,
+        step: facts.Step,
+        should_pause: Callable[[], bool],
+        release: Callable[[facts.Answer | None], None],
     ) -> None:
         """Answers on a thread of its own, since the process's other agents go on."""
 
@@ -150,25 +166,27 @@ class WatchedRun(ObservedRun):
 
         threading.Thread(target=wait, daemon=True).start()
 
-    def end(self, error: list[Fact] | None = None) -> None:
+    def end(self, error: list[facts.Error] | None = None) -> None:
         """The program has done with this run. `error` is what its script then died of."""
-        self._end_lead_in()
+        self._settle_question()
         records = dict(self.translator.invocations)
         calls = {key: record for key, record in records.items() if not record.parent}
         calls = {key: record for key, record in calls.items() if not record.direct} or calls
         last = [record for key, record in calls.items() if key not in self._followed]
         with self.journal.at(self._time):
-            if (error and error[0]["type"] == "KeyboardInterrupt") or all(map(_was_stopped, last)):
+            if (error and error[0]["type"] == "KeyboardInterrupt") or all(
+                call.outcome == "stopped" for call in last
+            ):
                 finish(self.journal, "cancelled", "The program stopped this run before it had finished.")
                 return
             # The program went on from an interrupt or an error that another call followed.
-            counted = (c for c in calls.values() if c in last or not (_asks(c) or c.ended["error"]))
+            counted = (c for c in calls.values() if c in last or not (c.is_interrupted or c.error))
             outcomes = {call: self._outcome(call) for call in counted}
             shortfalls = [text for outcome in outcomes.values() for text in outcome.shortfalls]
             shortfalls += inner_shortfalls(list(records.values()))
             shortfalls += self.reuse.shortfalls if self.reuse else []
-            if error and not any(call.ended["error"] for call in last):
-                self.fall_short("The program then failed with {type}: {text}".format_map(error[0]))
+            if error and not any(call.error for call in last):
+                self.fall_short(f"The program then failed with {error_text(error)}")
             shortfalls += self._shortfalls
             ends = [outcomes[call] for call in last]
             written = "\n\n".join(filter(None, (outcome.written for outcome in ends)))
@@ -176,7 +194,7 @@ class WatchedRun(ObservedRun):
 
     def end_with_process(self, quit_by_user: bool) -> None:
         """Its process has gone, and may not have had the time to say that the run was over."""
-        self._end_lead_in()
+        self._settle_question()
         agents_ended = all(record.ended for record in self.translator.invocations.values())
         if agents_ended and not self.awaits_caller:
             self.end()
@@ -194,7 +212,7 @@ class WatchedRun(ObservedRun):
 
     def end_short(self, reason: str = _DROPPED) -> None:
         """The rest of the run cannot be followed."""
-        self._end_lead_in()
+        self._settle_question()
         with self.journal.at(self._time):
             self.journal.emit(ev.Notice(reason, warning=True))
             finish(self.journal, "partial", reason)
@@ -204,16 +222,8 @@ class WatchedRun(ObservedRun):
         if call.direct:
             results = (each.finished.result for each in call.visits[0].tools[:1] if each.finished)
             return Outcome(next(results, "").strip() or "…", "The program called a tool, and no agent.")
-        if _was_stopped(call):
+        if call.outcome == "stopped":
             return Outcome(shortfalls=[f"The program stopped {call.last_name} before it had finished."])
-        if _asks(call):
+        if call.is_interrupted:
             return Outcome(call.prose or "…", shortfalls=[f"{call.last_name} stopped at an interrupt."])
         return team_outcome(call, self.journal.state, 0) if call.is_team else agent_outcome(call)
-
-
-def _was_stopped(call: InvocationRecord) -> bool:
-    return bool(call.ended["outcome"] == "stopped")
-
-
-def _asks(call: InvocationRecord) -> bool:
-    return call.ended.get("stop_reason") == "interrupt" or call.ended.get("status") == "interrupted"

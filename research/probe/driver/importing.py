@@ -13,6 +13,8 @@ from types import ModuleType
 from typing import Any
 
 _LIBRARIES = (Path(sysconfig.get_path("stdlib")), Path(__file__).parents[1])
+_RELATIVE_IMPORT = "relative import"
+"""Only these words of Python's tell a relative import outside a package from any other ImportError."""
 
 
 class TeamError(Exception):
@@ -43,13 +45,13 @@ def explain(error: BaseException) -> str:
     step = "Correct it and try again."
     if isinstance(error, ModuleNotFoundError):
         step = f"Install it in {sys.prefix}, or activate an environment that has both it and Strands."
-    elif isinstance(error, ImportError) and "relative import" in str(error):
+    elif isinstance(error, ImportError) and _RELATIVE_IMPORT in str(error):
         step = "Name it from your project's folder, as in --team package.module:team."
     return f"{where}{type(error).__name__}: {str(error).rstrip('.')}. {step}"
 
 
 def own_modules() -> dict[str, ModuleType]:
-    """Those of the project that are loaded, by their paths."""
+    """The loaded modules of the user's project, by their paths."""
     modules = {}
     for module in list(sys.modules.values()):
         # Any object can stand in `sys.modules`, and a lazy module would load if it were asked directly.
@@ -60,21 +62,22 @@ def own_modules() -> dict[str, ModuleType]:
     return modules
 
 
-def own_sources() -> dict[str, str]:
-    sources = {}
+def own_code() -> dict[str, str]:
+    """The text of each of `own_modules`."""
+    code = {}
     for file in own_modules():
         with suppress(OSError, ValueError, SyntaxError):
-            sources[file] = importlib.util.decode_source(Path(file).read_bytes())
-    return sources
+            code[file] = importlib.util.decode_source(Path(file).read_bytes())
+    return code
 
 
-def use_sources(sources: Mapping[str, str]) -> None:
+def use_code(code: Mapping[str, str]) -> None:
     """From now on these modules are imported from the given text, whatever their files hold."""
     from_file = SourceFileLoader.get_code
 
     def get_code(loader: SourceFileLoader, name: str) -> Any:
-        if loader.path in sources:
-            return loader.source_to_code(sources[loader.path], loader.path)
+        if loader.path in code:
+            return loader.source_to_code(code[loader.path], loader.path)
         return from_file(loader, name)
 
     SourceFileLoader.get_code = get_code  # type: ignore[method-assign, assignment]

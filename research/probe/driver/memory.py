@@ -5,31 +5,30 @@ from base64 import b64decode, b64encode
 from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
+from .. import facts
 from ..subjects import kind_of, task_text
 
-Turn = Sequence[str]
-"""A question and its answer."""
 
-
-def as_messages(history: Iterable[Turn]) -> list[Any]:
+def as_messages(history: Iterable[Sequence[str]]) -> list[Any]:
+    """Each turn is a question and its answer."""
     spoken = (pair for turn in history for pair in zip(("user", "assistant"), turn, strict=True))
     return [{"role": role, "content": [{"text": text}]} for role, text in spoken]
 
 
-def give_history(team: Any, history: Sequence[Turn], question: str) -> str:
+def give_history(team: Any, history: Sequence[facts.Turn], question: str) -> str:
     """Returns the team's task. A Swarm or a Graph takes no messages, so its task holds the earlier turns."""
     if not history:
         return question
     if kind_of(team) != "agent":
-        turns = (f"User: {asked}\n\nAssistant: {answer}" for asked, answer in history)
+        turns = (f"User: {turn['question']}\n\nAssistant: {turn['answer']}" for turn in history)
         return "\n\n".join(["The conversation so far:", *turns, f"The user now asks: {question}"])
-    team.messages = team.messages + as_messages(history)
+    team.messages = team.messages + as_messages((turn["question"], turn["answer"]) for turn in history)
     return question
 
 
-def remembers(team: Any, history: Sequence[Turn]) -> bool:
+def remembers(team: Any, history: Sequence[facts.Turn]) -> bool:
     """An agent's session manager may have brought the conversation back."""
-    return kind_of(team) == "agent" and any(asked in task_text(team.messages) for asked, _ in history[-1:])
+    return kind_of(team) == "agent" and bool(history) and history[-1]["question"] in task_text(team.messages)
 
 
 def members(team: Any, path: tuple[str, ...] = ()) -> Iterator[tuple[tuple[str, ...], Any]]:

@@ -1,6 +1,7 @@
 """The team's process as a whole: its streams, and an exit that loses nothing."""
 
 import _thread
+import asyncio
 import atexit
 import codecs
 import gc
@@ -14,16 +15,16 @@ import signal
 import sys
 import threading
 import time
+from collections.abc import Callable
 from contextlib import suppress
 from importlib import import_module
 from importlib.metadata import version
 from typing import Any
 
+from .. import facts
 from ..attach import is_too_old
-from ..descriptors import Descriptor
+from ..channel import Descriptor
 from ..patches import install
-from ..scope import Fact
-from .keyboard import Keyboard
 from .questions import Driver
 
 _THREAD_SECONDS = 10
@@ -33,7 +34,9 @@ _CUT_OFF = f"The team's threads were still working after {_THREAD_SECONDS} secon
 _POLL_SECONDS = 0.05
 _SIGNAL_SECONDS = 3
 _END_CHILDREN = f"trap '' TERM; kill -TERM 0; sleep {_SIGNAL_SECONDS}; kill -KILL 0"
-"""They are in this process's group, which is all that `kill 0` reaches."""
+"""This shell script's `kill 0` reaches only this process's group, which holds the team's children."""
+_GIVE_UP = b"\x04"
+"""Written to the keyboard's pipe to cancel a read. A zero byte stands for the end of the input."""
 
 
 def main(folder: str, name: str, options: str) -> None:
@@ -65,8 +68,9 @@ class _Process(Driver):
         for stream in (sys.stdout, sys.stderr):
             if isinstance(stream, io.TextIOWrapper):
                 stream.reconfigure(encoding="utf-8", errors="replace")
-        self._keyboard = Keyboard(self.send) if has_user else None
-        sys.stdin, getpass.getpass = self._keyboard or sys.stdin, self._read_password
+        self._keyboard = _Keyboard(self.send) if has_user else None
+        sys.stdin = self._keyboard or sys.stdin
+        getpass.getpass = self._read_password
 
     def run(self) -> None:
         signal.signal(signal.SIGTERM, self._exit_at_once)
@@ -83,7 +87,7 @@ class _Process(Driver):
         if os.getpid() != self._pid and signal.getsignal(signal.SIGTERM) == self._exit_at_once:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)  # A pool ends its workers with this signal.
 
-    def send(self, fact: Fact) -> bool:
+    def send(self, fact: facts.Fact) -> bool:
         """Output goes the way of the facts, so that it keeps its place and follows any new secret."""
         if os.getpid() != self._pid:
             return False
@@ -93,13 +97,13 @@ class _Process(Driver):
             self._send_output()
             return super().send(fact)
 
-    def on_command(self, command: Fact) -> None:
+    def on_command(self, command: facts.Command) -> None:
         if command["do"] == "input":
             if self._keyboard:
                 self._keyboard.type(command["text"])
             return
         super().on_command(command)
-        if self.stopped:  # Each generator that a stop leaves behind would print a traceback through it.
+        if self.stopped:  # This logger would print a traceback for each generator that a stop leaves behind.
             logging.getLogger("opentelemetry.context").disabled = True
         if command["do"] in ("stop", "leave") and self._keyboard:
             self._keyboard.give_up()
@@ -113,7 +117,7 @@ class _Process(Driver):
             super().send({"fact": "output_closed"})
         with suppress(OSError):
             if self._output and (text := self._decode(os.read(self._output.number, 1 << 16))):
-                super().send({"fact": "output", "text": text})
+                super().send({"fact": "output", "text": text, "hidden": False})
 
     def _supervise(self) -> None:
         """Passes output on, and limits the wait for threads and tools, but not that for `atexit` handlers."""
@@ -130,7 +134,7 @@ class _Process(Driver):
             elif overdue > 0 and not signalled:
                 signalled = True
                 if not self.stopped:
-                    self.send({"fact": "output", "text": _CUT_OFF})
+                    self.send({"fact": "output", "text": _CUT_OFF, "hidden": False})
                 signal.pthread_kill(threading.main_thread().ident or 0, signal.SIGTERM)
         self._supervised.set()
 
@@ -142,7 +146,7 @@ class _Process(Driver):
 
     def _note_exit(self) -> None:
         self._exiting = True
-        self.send({"fact": "exiting"})
+        self.send({"fact": "exiting", "pid": self._pid})
 
     def _exit_at_once(self, *_: object) -> None:
         """Python's own exit would wait for a tool's thread, and a tool could catch SystemExit."""
@@ -165,7 +169,8 @@ class _Process(Driver):
             with suppress(Exception):
                 file.flush()
         if os.getpid() == self._pid:
-            self.send({"fact": "output", "text": ""})  # The listener learns any last secret from this.
+            # Any new secret is sent before a fact, so this empty one tells the listener of the last.
+            self.send({"fact": "output", "text": "", "hidden": False})
             self._is_over = True
             self.close()
             self._supervised.wait(1)
@@ -181,3 +186,69 @@ def _silence_default_handler() -> None:
             printing(self, **kwargs)
 
     handler.__call__ = print_if_subclassed
+
+
+class _Keyboard(io.TextIOBase):
+    """Stands in for stdin while research-tui has the terminal, and reports when the team's code reads it.
+
+    A pipe lies behind it, since strands_tools reads the descriptor.
+    """
+
+    encoding = "utf-8"
+
+    def __init__(self, send: Callable[[facts.Waiting], object]) -> None:
+        self._send = send
+        self._ends: tuple[Descriptor, ...] = ()
+        self._waiting = self._hidden = False
+
+    def type(self, text: str) -> None:
+        """An empty text is the end of the input, for the read that is waiting."""
+        self._write(text.encode(errors="replace") or b"\0")
+
+    def give_up(self) -> None:
+        """Cancels whatever is waiting."""
+        if self._waiting:
+            self._write(_GIVE_UP)
+
+    def read_password(self, prompt: str) -> str:
+        self._hidden = True
+        try:
+            return input(prompt)
+        finally:
+            self._hidden = False
+
+    def readable(self) -> bool:
+        return True
+
+    def fileno(self) -> int:
+        reading, _ = self._pipe()
+        self._set_waiting(True)
+        return reading
+
+    def readline(self, size: int = -1) -> str:  # type: ignore[override]
+        line, pipe = bytearray(), self.fileno()
+        while line[-1:] not in (b"\n", b"\0", _GIVE_UP):
+            line += os.read(pipe, 1)
+        self._set_waiting(False)
+        if line.endswith(_GIVE_UP):
+            raise asyncio.CancelledError
+        return line.removesuffix(b"\0").decode(errors="replace")
+
+    def read(self, size: int | None = -1) -> str:
+        return self.readline()
+
+    def _pipe(self) -> list[int]:
+        """A new one, if the team has closed the descriptors of the last."""
+        if not (self._ends and all(end.is_ours for end in self._ends)):
+            self._ends = tuple(map(Descriptor, os.pipe()))
+        return [end.number for end in self._ends]
+
+    def _write(self, data: bytes) -> None:
+        self._set_waiting(False)
+        # On a thread, since a write blocks while the pipe is too full for it.
+        threading.Thread(target=os.write, args=(self._pipe()[1], data), daemon=True).start()
+
+    def _set_waiting(self, waiting: bool) -> None:
+        if waiting != self._waiting:
+            self._waiting = waiting
+            self._send({"fact": "waiting", "for_input": waiting, "hidden": self._hidden})

@@ -11,13 +11,14 @@ from functools import cached_property
 from queue import SimpleQueue
 from typing import Any
 
+from .. import facts
 from ..plain import plain_data
 from ..reporter import Reporter
-from ..scope import SCOPE, Fact, Probe
+from ..scope import SCOPE, Probe
 from ..subjects import describe, kind_of
 from ..teams import resume_swarm
 from . import memory
-from .importing import TeamError, explain, import_team, own_modules, own_sources, use_sources
+from .importing import TeamError, explain, import_team, own_code, own_modules, use_code
 
 _PROMPT_CHARACTERS = 2000
 # Each Bedrock call holds a thread, and a stopped one keeps it until its next chunk or its timeout.
@@ -30,14 +31,14 @@ class Driver(Reporter):
         self._probe: Probe | None = None
         super().__init__(folder)
         self.guards_tools = True  # Tools are asked about only under reuse.
-        self._name, self._has_user = name, has_user
+        self._name = name
+        self._has_user = has_user
         self._pool = _Pool()
-        self._commands: SimpleQueue[Fact] = SimpleQueue()
-        self._question: asyncio.Task[Fact] | None = None
+        self._commands: SimpleQueue[facts.Build | facts.Ask | facts.Leave] = SimpleQueue()
+        self._question: asyncio.Task[facts.Asked] | None = None
         self.stopped = False
         """The last question was stopped."""
-        self._source: Any = None
-        """What the name stands for: a team, or a function that builds one."""
+        self._team_or_factory: Any = None
         self._team: Any = None
         self._last_team: Any = None
 
@@ -47,16 +48,17 @@ class Driver(Reporter):
         command = self._commands.get()
         while command["do"] != "leave":
             with self._observing(command["reusing"]) as probe:
+                done: facts.Built | facts.NotBuilt | facts.Asked
                 if command["do"] == "build":
-                    done = self._build(command["sources"])
+                    done = self._build(command["code"])
                 else:
                     done = self._loop.run_until_complete(self._ask(command, probe))
-            self.send({"fact": "done"} | done)
+            self.send(done)
             # The loop keeps running meanwhile, for the tasks that the team has left going.
             command = self._loop.run_until_complete(self._loop.run_in_executor(None, self._commands.get))
         self._close_loop()
-        # Python holds its handlers for forks, and so this object, until it is too late to close files.
-        self._source = self._team = self._last_team = None
+        # Our handlers for forks keep this object alive until it is too late for the team's files to close.
+        self._team_or_factory = self._team = self._last_team = None
         # Python empties a module that outlives its exit, even if a traceback still leads to its variables.
         self._modules = own_modules()
 
@@ -66,16 +68,16 @@ class Driver(Reporter):
             self._probe.sink = self._probe.hold = None
         super().start_afresh()
 
-    def on_command(self, command: Fact) -> None:
+    def on_command(self, command: facts.Command) -> None:
         if command["do"] in ("build", "ask"):
             self.stopped = False
         elif command["do"] == "stop" or self._probe:
-            self.stopped = True  # A question that this has overtaken will see it.
+            self.stopped = True  # A question that is still in the queue reads this when it starts.
             if probe := self._probe:
                 probe.stop()
             if question := self._question:
                 question.get_loop().call_soon_threadsafe(self._cancel, question)
-        if command["do"] != "stop":
+        if command["do"] == "build" or command["do"] == "ask" or command["do"] == "leave":
             self._commands.put(command)
 
     def on_disconnect(self) -> None:
@@ -88,7 +90,7 @@ class Driver(Reporter):
         loop.set_default_executor(self._pool)
         return loop
 
-    def _cancel(self, question: "asyncio.Task[Fact]") -> None:
+    def _cancel(self, question: "asyncio.Task[facts.Asked]") -> None:
         if question is self._question:
             self._question = None  # A second cancel would interrupt its clean-up.
             question.cancel()
@@ -96,29 +98,33 @@ class Driver(Reporter):
     @contextmanager
     def _observing(self, reusing: bool) -> Iterator[Probe]:
         probe = self._probe = Probe(self.send, shares_loop=True)
-        probe.hold, probe.reusing = self.hold, reusing
+        probe.hold = self.hold
+        probe.reusing = reusing
         try:
             with probe.listening(everywhere=True):  # A user's code may run an agent on any thread.
                 yield probe
         finally:
             self._probe = None
 
-    def _build(self, sources: dict[str, str]) -> Fact:
+    def _build(self, code: dict[str, str]) -> facts.Built | facts.NotBuilt:
         try:
-            if is_first := self._source is None:
-                if sources:
-                    use_sources(sources)
-                self._source = import_team(self._name)
-            self._team = self._source if kind_of(self._source) != "other" else self._call_factory()
+            if is_first_build := self._team_or_factory is None:
+                if code:
+                    use_code(code)
+                self._team_or_factory = import_team(self._name)
+            self._team = (
+                self._team_or_factory if kind_of(self._team_or_factory) != "other" else self._call_factory()
+            )
         except TeamError as error:
-            return {"problem": str(error)}
+            return {"fact": "not_built", "problem": str(error)}
         except asyncio.CancelledError:
-            return {"problem": f"{self._name} was stopped while it loaded."}
-        return {"subject": plain_data(describe(self._team)), "sources": own_sources() if is_first else {}}
+            return {"fact": "not_built", "problem": f"{self._name} was stopped while it loaded."}
+        subject = plain_data(describe(self._team))
+        return {"fact": "built", "subject": subject, "code": own_code() if is_first_build else {}}
 
     def _call_factory(self) -> Any:
         try:
-            team = self._source() if callable(self._source) else self._source
+            team = self._team_or_factory() if callable(self._team_or_factory) else self._team_or_factory
             if inspect.isawaitable(team):
                 team = self._loop.run_until_complete(team)
         except (Exception, SystemExit) as error:
@@ -130,8 +136,11 @@ class Driver(Reporter):
             )
         return team
 
-    async def _ask(self, command: Fact, probe: Probe) -> Fact:
-        team, task, raised, went_well = self._team, self._recall(command), None, False
+    async def _ask(self, command: facts.Ask, probe: Probe) -> facts.Asked:
+        team = self._team
+        task = self._recall(command)
+        raised = None
+        went_well = False
         before = memory.messages_of(team)
         self._question = asyncio.current_task()
         try:
@@ -147,28 +156,35 @@ class Driver(Reporter):
         except Exception as error:
             raised = explain(error)
         self._question = None
-        probe.hang_up() if went_well else probe.stop()
-        if not went_well:
-            # An unanswered question would leave two user turns in a row, which models refuse.
+        if went_well:
+            probe.hang_up()
+        else:
+            probe.stop()
+            # An unanswered question would leave two user messages in a row, which models refuse.
             memory.set_messages(team, before)
         while self.stopped and self._pool.tool_jobs:  # The listener ends this process if that takes long.
             await asyncio.sleep(0.01)
-        return {"raised": raised, "interrupted": _is_interrupted(team), "forgotten": not went_well}
+        return {
+            "fact": "asked",
+            "raised": raised,
+            "interrupted": _is_interrupted(team),
+            "forgotten": not went_well,
+        }
 
-    def _recall(self, command: Fact) -> str:
+    def _recall(self, command: facts.Ask) -> str:
         """Makes sure that the team knows the conversation so far, and returns its task."""
         team, last = self._team, self._last_team
         self._last_team = team
-        if team is not last and not (last is None and command["memory"]):
+        if last is None and command["memory"]:
+            memory.restore(team, command["memory"])
+        elif team is not last:
             history = [] if memory.remembers(team, command["history"]) else command["history"]
             return memory.give_history(team, history, command["question"])
-        if last is None:
-            memory.restore(team, command["memory"])
         self.send({"fact": "carries", "memory": memory.saved(team)})
         return memory.give_history(team, command["forgotten"], command["question"])
 
     async def _responses(self, result: Any) -> list[Any]:
-        """To the interrupts at which the team has stopped. Empty if there is nobody to ask."""
+        """Asks the user about each interrupt that stopped the team. Empty if there is nobody to ask."""
         responses = []
         for each in result.interrupts if self._has_user else ():
             reason = plain_data(each.reason)
@@ -206,7 +222,7 @@ class _Pool(ThreadPoolExecutor):
 
 
 @contextmanager
-def _resumed(swarm: Any, state: Fact | None) -> Iterator[None]:
+def _resumed(swarm: Any, state: facts.SavedSwarm | None) -> Iterator[None]:
     if state is None:
         yield
         return

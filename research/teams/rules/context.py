@@ -127,7 +127,7 @@ class RuleContext:
             return
         _log.error("The team stopped", exc_info=error)
         records = reversed(list(self.observation.translator.invocations.values()))
-        failed = (each for each in records if not each.is_team and each.ended.get("outcome") == "failed")
+        failed = (each for each in records if not each.is_team and each.outcome == "failed")
         record = next((each for each in failed if agent in (None, each.last_name)), None)
         reason = (
             str(error) if isinstance(error, UsageError) else failure(describe_error(error), record, ours=True)

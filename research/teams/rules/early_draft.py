@@ -9,7 +9,8 @@ from strands.middleware import InvokeModelContext, InvokeModelStage, ModelStopRe
 from strands.types.content import Messages
 
 from research.observe.observation import Observation, stream
-from research.probe.scope import Fact, Probe
+from research.probe import facts
+from research.probe.scope import Probe
 from research.run.events import Notice
 from research.text.display import as_json
 
@@ -23,9 +24,9 @@ class EarlyDraft:
         self._observation = observation
         self._name = agent.name
         self._kept = asyncio.Event()
-        self._held: list[Fact] = []
+        self._held: list[facts.Text] = []
         self._is_asking = False
-        self._usage: Fact | None = {} if observation.reuse else None
+        self._usage: facts.Usage | None = {} if observation.reuse else None
         """What the call was billed for, once that is known."""
         self._probe = Probe(self._hear, shares_loop=True)
         self._probe.hold, self._probe.reusing = self._reuse, observation.probe.reusing
@@ -66,14 +67,14 @@ class EarlyDraft:
             await self._kept.wait()
             raise
 
-    async def _reuse(self, step: Fact) -> Fact | None:
+    async def _reuse(self, step: facts.Step) -> facts.Answer | None:
         """A run that reuses replies pays for no draft that it may drop."""
         stored = await self._observation.answer(step)
         if step["fact"] == "request" and not stored:
             await self._kept.wait()
         return stored
 
-    def _hear(self, fact: Fact) -> None:
+    def _hear(self, fact: facts.InvocationFact) -> None:
         if not self._kept.is_set():
             if fact["fact"] == "text":
                 self._held.append(fact)
@@ -85,16 +86,28 @@ class EarlyDraft:
 
     def _report_dropped(self, invocation: int) -> None:
         usage = self._estimate() if self._usage is None else self._usage
-        reply = {"stop_reason": "cancelled", "usage": usage, "content": None, "reused": False}
-        self._observation.translator({"fact": "reply", "id": invocation, **reply})
+        self._observation.translator(
+            {
+                "fact": "reply",
+                "id": invocation,
+                "stop_reason": "cancelled",
+                "usage": usage,
+                "content": None,
+                "reused": False,
+            }
+        )
         counted = " Its tokens are an estimate." if self._usage is None else ""
         text = f"The answer that {self._name} began during the review was dropped.{counted}"
         self._observation.journal.emit(Notice(text))
 
-    def _estimate(self) -> Fact:
+    def _estimate(self) -> facts.Usage:
         """A provider counts the tokens only at the end of a reply."""
         state = self._observation.journal.state
         request = state.request(state.last_call[self._name])
         given = as_json([request.system, request.tools, request.messages]) if request else ""
-        texts = {"inputTokens": given, "outputTokens": "".join(fact["text"] for fact in self._held)}
-        return {kind: len(text.encode(errors="replace")) // _BYTES_A_TOKEN for kind, text in texts.items()}
+        written = "".join(fact["text"] for fact in self._held)
+        return {"inputTokens": _tokens_in(given), "outputTokens": _tokens_in(written)}
+
+
+def _tokens_in(text: str) -> int:
+    return len(text.encode(errors="replace")) // _BYTES_A_TOKEN

@@ -20,7 +20,6 @@ from research.observe.invocations import result_text
 from research.observe.observation import Observation
 from research.probe.plain import plain_data
 from research.probe.reuse import StoredTool
-from research.probe.scope import Fact
 from research.run import events as ev
 from research.run.journal import Journal
 from research.run.records import Source, Visit
@@ -111,7 +110,11 @@ class SearchTools:
             )
             self._journal.emit(started, visit)
             stored = self._reuse and await self._reuse.stored_answer(visit.awaiting(use))
-            finding = _read_back(stored) if stored else _call(tool, arguments)
+            finding = (
+                _read_back(stored["result"])
+                if stored and stored["kind"] == "result"
+                else _call(tool, arguments)
+            )
             result = await self._in_order(use, finding, share=len(searches))
             said = tool.name, result["content"][0]["text"], use, result["status"] == "success"
             numbers, reused = self._sources_found.pop((self.agent, use)), bool(stored) or UNSET
@@ -208,7 +211,7 @@ async def _call(tool: SourceTool, arguments: dict[str, Any]) -> Found:
     return Found(remark=_NOT_SENT) if is_blank else await tool.call(arguments)
 
 
-async def _read_back(stored: Fact) -> Found:
+async def _read_back(stored: dict[str, Any]) -> Found:
     return found_in(result_text(stored["content"]), stored["status"] == "error")
 
 

@@ -46,7 +46,7 @@ def heard(facts):
         listener.store = False
         with closing(listener):
             listener.start()
-            for fact in [*facts, {"fact": "held", "id": -5, "ticket": "last", "step": {}}]:
+            for fact in [*facts, {"fact": "held", "ticket": "last", "step": {"id": -5}}]:
                 assert writer.send(fact)
             until(lambda: any(each["ticket"] == "last" for each in writer.commands()) or not writer.open)
             assert writer.open

@@ -399,8 +399,11 @@ def test_the_workers_of_a_pool_are_not_taken_for_scripts_that_were_killed(projec
 
 def test_a_step_that_could_not_be_observed_keeps_a_run_from_completing(project):
     source = """
-        invocation = sys.modules["_research_tui_probe.scope"].current_scope
-        lead(lambda: invocation().invocation.report("unobserved", error=[dict(type="E", text="")]))("Go.")
+        def work():
+            invocation = sys.modules["_research_tui_probe.scope"].current_scope().invocation
+            invocation.report(dict(fact="unobserved", id=invocation.id, error=[dict(type="E", text="")]))
+
+        lead(work)("Go.")
     """
     done = project.record(project.warm_script(source), flags=["--check"])
     assert (done.returncode, "A step of this run could not be observed." in done.stdout) == (3, True)

@@ -1,6 +1,6 @@
 """Follow-ups: what a question takes over from the ones before it."""
 
-from research.engine.conversation import SOURCES_KEPT, TURNS_KEPT, follow_up
+from research.engine.run_request import SOURCES_KEPT, TURNS_KEPT, follow_up
 from research.run import events as ev
 from research.run.state import RunState
 from research.sources import prompt_blocks

@@ -1,0 +1,28 @@
+"""The texts of Strands' own that the probe has to read, since Strands keeps their meaning nowhere else.
+
+`tests/probe/test_strands_wording.py` fails when Strands changes one of them.
+"""
+
+from typing import Any
+
+UNNAMED_AGENT = "Strands Agents"
+_OUTPUT_BULLET = "  - "
+
+
+def input_heading(node: str) -> str:
+    """The block of a Graph node's task that comes before the output of this earlier node."""
+    return f"\nFrom {node}:"
+
+
+def with_input_replaced(task: list[dict[str, Any]], node: str, text: str) -> list[dict[str, Any]]:
+    """A Graph node's task, with this text in place of all that the earlier node passed on."""
+    texts = [str(block.get("text", "")) for block in task]
+    start = end = texts.index(input_heading(node)) + 1
+    while end < len(texts) and texts[end].startswith(_OUTPUT_BULLET):
+        end += 1
+    return [*task[:start], {"text": f"{_OUTPUT_BULLET}Agent: {text}\n"}, *task[end:]]
+
+
+def is_node_timeout(error: str, node_timeout: float | None) -> bool:
+    """A Graph raises a plain `Exception` for a node that ran too long."""
+    return f"execution timed out after {node_timeout}s" in error
