@@ -19,7 +19,7 @@ from research.probe.exceptions import describe_error
 from research.probe.models import describe_model
 from research.sources.pool import SourcePool
 from research.teams.loading import Team, load_team, sources_of
-from research.teams.rules.reviewer_trial import calibrate
+from research.teams.rules.local_models import try_reviewer
 from research.teams.status import Check
 from research.text import secrets
 
@@ -121,7 +121,7 @@ async def _check_model(name: str, model: Model) -> Check:
 
 async def _check_reviewer(model: Model) -> Check:
     try:
-        result = await calibrate(model)
+        result = await try_reviewer(model)
     except Exception as error:
         return Check("reviewer", False, advise(describe_error(error), describe_model(model)))
     return Check("reviewer", result.passed, f"{result}{'' if result.passed else ' A larger model may pass.'}")

@@ -80,7 +80,7 @@ class TeamDefinition(Struct, frozen=True):
 
     @property
     def ends_with_review(self) -> bool:
-        """Nothing that bears on the answer can be found or said once the reviewer has begun."""
+        """Whether nothing that bears on the answer can be found or said once the reviewer has begun."""
         if not self.reviewer or self.agents[self.reviewer].searches:
             return False
         before = [name for name in self.members if name != self.reviewer]
@@ -91,7 +91,7 @@ class TeamDefinition(Struct, frozen=True):
         return self.reviewer in fed or any(map(self._leads_to_review, fed))
 
     def early_searcher(self, entry: str) -> str | None:
-        """For whom a rule searches while the entry thinks. An entry that searches needs no help."""
+        """The agent for which a rule searches while the entry thinks. None if the entry searches itself."""
         searchers = [] if self.agents[entry].searches else self.holders(MCP_TOOLS)
         return next(iter(searchers), None)
 
@@ -99,9 +99,9 @@ class TeamDefinition(Struct, frozen=True):
         return [name for name, agent in self.agents.items() if tool in agent.tools]
 
     def targets(self, name: str) -> list[str]:
-        """Whom an agent may hand to. The first is where a rule sends it."""
+        """The agents that this one may hand off to. A rule chooses the first if it chooses none."""
         if self.edges is not None:
-            return [target for source, target in self.edges if source == name]
+            return [receiver for sender, receiver in self.edges if sender == name]
         if name == self.reviewer:
             return [self.first]
         after = self.members.index(name) + 1
@@ -109,7 +109,7 @@ class TeamDefinition(Struct, frozen=True):
 
     @property
     def feeding(self) -> dict[str, list[str]]:
-        """The agents with an edge to each agent, but for the reviewer's edges back."""
+        """For each agent, those with an edge to it. The reviewer's edges back are left out."""
         upstream = [self.reviewer]
         for name in upstream:
             upstream += [a for a, b in self.edges or () if b == name and a not in upstream]

@@ -38,6 +38,7 @@ class Team:
 def named_teams() -> dict[str, Path]:
     """The built-in teams, and the files in the user's teams folder."""
     built_in = _teams_in(_BUILT_IN)
+    # The built-in teams come first in the list, and win if the user has a file of the same name.
     return built_in | _teams_in(paths.teams_folder()) | built_in
 
 
@@ -82,7 +83,7 @@ def sources_of(team: Team, settings: Settings) -> tuple[tuple["Server", ...] | N
     definition = team.definition
     servers: tuple[Server, ...] | None = None
     if settings.mcp_config:
-        # Not at the top, since this runs before the first frame and most people have no such file.
+        # This runs before the first frame, and most people have no such file, so it is imported only here.
         from research.sources.mcp.servers import read_servers
 
         servers = read_servers(Path(os.path.expanduser(settings.mcp_config)))
@@ -158,12 +159,12 @@ def _check_edges(team: TeamDefinition, where: str) -> None:
         if team.kind == "graph":
             raise UsageError(f'{where}: a graph needs edges, as in edges = [["first", "second"]].')
         return
-    for source, target in team.edges:
-        if source == target:
-            raise UsageError(f"{where}: {source} cannot hand off to itself. Remove that edge.")
+    for sender, receiver in team.edges:
+        if sender == receiver:
+            raise UsageError(f"{where}: {sender} cannot hand off to itself. Remove that edge.")
     routes = [(team.first, name) for name in team.members]
     if team.reviewer and team.kind == "swarm":
-        # Else a swarm could end with nothing reviewed.
+        # Without these routes, a swarm could end with nothing reviewed.
         routes += [(name, team.reviewer) for name in team.members]
     for start, end in routes:
         if end not in _reachable(team, start):

@@ -28,7 +28,6 @@ PHRASES = ("SQS FIFO throughput", "SQS visibility timeout", "S3 multipart upload
 _PROMPTS = {
     "You answer questions about AWS": ORCHESTRATOR,
     "You answer simple questions": ORCHESTRATOR,  # The one agent of aws-quick writes as that does.
-    "You answer questions from": ORCHESTRATOR,  # On a local model that cannot review.
     "You plan the research": PLAN,
     "You find AWS documentation": RETRIEVAL,
     "You find AWS announcements": NEWS,
@@ -62,7 +61,7 @@ def agent_of(request):
 
 
 def has_results(request):
-    """Whether a tool has answered in this turn."""
+    """Whether the request ends with the result of a tool."""
     return any("toolResult" in block for block in request.messages[-1]["content"])
 
 
@@ -100,7 +99,7 @@ class AwsTeam:
             return scoring(90 if "900 seconds" in request.text else 10)
         if name == REVIEW:
             score = self.scores[min(number, len(self.scores) - 1)]
-            return scoring(score, *[GAP] * (score < 70))
+            return scoring(score, GAP) if score < 70 else scoring(score)
         if name == PLAN:
             targets = [RETRIEVAL, NEWS] if self.news else [RETRIEVAL]
             return _passing_on(request, targets, f"Search for {phrase}.", {"phrases": [phrase]})

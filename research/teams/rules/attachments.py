@@ -4,7 +4,7 @@ from collections.abc import Iterator, Sequence
 from typing import Any
 
 from research.answers.extractive.questions import Question, in_conversation, questions_of
-from research.answers.mail import heading, open_note, questions_in
+from research.answers.mail import Asked, heading, open_note, questions_in
 from research.answers.search_words import SearchWords
 from research.observe.swarm_state import shared_context
 from research.run.events import NOT_SEARCHES, Notice
@@ -45,13 +45,17 @@ class Attachments:
         self._state = journal.state
         self._started = journal.state.started
         self._budget = budget
-        self._questions_in = questions_in if searches else lambda _: ()
+        self._team_searches = searches
         earlier = [f"This follows up on: {turn.question}" for turn in self._started.history[-1:]]
         asked = [f"{each.context} {each.text}".strip() for each in self._questions_in(self._started.question)]
         self.query = self._first_query = "\n\n".join([*(asked or [self._started.question]), *earlier])
         """What is being researched. An orchestrator's call replaces it."""
         turns = reversed(self._started.history)
         self.search_words = SearchWords([self._started.question, *(turn.question for turn in turns)])
+
+    def _questions_in(self, text: str) -> tuple[Asked, ...]:
+        """Only a team that searches answers a mail question by question."""
+        return questions_in(text) if self._team_searches else ()
 
     def question(self, text: str) -> str:
         parts = [f"Today's date: {self._started.today}", prompt_blocks.block("question", text)]
@@ -73,20 +77,20 @@ class Attachments:
         """What a rule searches for."""
         return [as_phrase(question.text) for question in self.questions[:_MOST_PHRASES]]
 
-    def handed(self, name: str, agent: AgentDefinition) -> list[ToolCall]:
+    def early_searches_for(self, name: str, agent: AgentDefinition) -> list[ToolCall]:
         """The early searches, for the first visit of an agent that could have made them."""
         is_first = agent.uses_servers and self._state.latest[name].number == 1
         return [call for call in early_searches(self._state) if call.succeeded] if is_first else []
 
     def for_member(self, name: str, agent: AgentDefinition) -> str:
-        """What changes least between rounds comes first, for the prompt cache."""
-        handed = [] if agent.reads_sources else self.handed(name, agent)
+        """A member's attachments. What changes least between rounds comes first, for the prompt cache."""
+        searches = [] if agent.reads_sources else self.early_searches_for(name, agent)
         parts = [
             self.question(self._started.question),
             prompt_blocks.block("query", self.query) if self.query != self._started.question else "",
             self._earlier_answer(),
-            self.sources() if agent.reads_sources else self._known(self._not_from(handed)),
-            *([_SEARCHED, *map(_search, handed)] if handed else []),
+            self.sources() if agent.reads_sources else self._known(self._not_from(searches)),
+            *([_SEARCHED, *map(_search, searches)] if searches else []),
             self._notes(name, shared_context(self._state)),
             self._review(),
         ]
@@ -124,7 +128,10 @@ class Attachments:
         return prompt_blocks.block("note", self._started.history[-1].answer, about="the previous answer")
 
     def topic(self) -> str:
-        """The searches count too: they are in the passages' language when the question is not."""
+        """The words by which passages are ranked when they do not all fit.
+
+        The searches count too, since they are in the passages' language when the question is not.
+        """
         calls = (call for call in self._state.tool_calls if not call.is_handoff)
         asked = [value for call in calls for value in call.arguments.values() if isinstance(value, str)]
         return " ".join([self._started.question, self.query, *asked])
@@ -152,7 +159,7 @@ class Attachments:
         return prompt_blocks.group("notes", [_NOTES, *notes]) if notes else ""
 
     def _remarks(self) -> Iterator[tuple[int, str]]:
-        """What is no source but bears on the answer. Without it, a feed that was down reads as no news."""
+        """Notes on what tools said besides sources. Without them, a feed that was down reads as no news."""
         for finding in self._state.findings:
             if finding.kind == "source_unavailable":
                 yield finding.seq, prompt_blocks.block("note", finding.detail, about="an unavailable source")
@@ -160,11 +167,11 @@ class Attachments:
             if done and done.ok and done.tool not in NOT_SEARCHES:
                 remark = done.result.partition("<sources>")[0].strip()
                 if remark and (done.tool in FEED_TOOLS or not done.sources):
-                    shown = remark[:_REMARK_SHOWN] + "…" * (len(remark) > _REMARK_SHOWN)
+                    shown = f"{remark[:_REMARK_SHOWN]}…" if len(remark) > _REMARK_SHOWN else remark
                     yield done.seq, _note(shown, done.tool)
 
     def _said(self, receiver: str, shared: dict[str, dict[str, Any]]) -> Iterator[tuple[int, str]]:
-        """All that Strands would drop: prose, earlier messages, and context values since overwritten."""
+        """Notes on what Strands would drop: prose, earlier messages and overwritten context values."""
         state = self._state
         for visit in state.visits:
             remembered = visit.agent == receiver == state.shape.orchestrator
@@ -186,10 +193,10 @@ def with_context(message: str, context: dict[str, Any]) -> str:
 
 
 def _search(call: ToolCall) -> str:
-    """Its result has been made inert already."""
+    """The result needs no escaping here, since the search tool has done that."""
     result = call.finished.result if call.finished else ""
     return prompt_blocks.group("search", [result], tool=call.started.tool, input=as_json(call.arguments))
 
 
-def _note(text: str, source: str, target: str | None = None) -> str:
-    return prompt_blocks.block("note", text, **{"from": source, "to": target})
+def _note(text: str, sender: str, receiver: str | None = None) -> str:
+    return prompt_blocks.block("note", text, **{"from": sender, "to": receiver})

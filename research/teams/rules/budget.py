@@ -39,17 +39,20 @@ class Budget:
         self._stopping: set[asyncio.Task[Any]] = set()
 
     def spend_call(self, agent: str, model: Mapping[str, Any]) -> None:
-        limits, usage = self._limits, self._state.usage
+        limits = self._limits
+        usage = self._state.usage
         if limits.tokens and usage.tokens >= limits.tokens:
             raise LimitReached(f"{limits.tokens:,} tokens", "tokens")
         if limits.dollars and (usage.cost_usd or 0) >= limits.dollars:
             raise LimitReached(f"${limits.dollars:g}", "dollars")
         if limits.dollars and (usage.cost_usd is None or cost(model, Usage()) is None):
             self._do_without_a_price(model["id"] if usage.cost_usd is not None else "an earlier call")
-        # The last call is kept for the answer.
-        kept = self._state.shape.orchestrator not in (None, agent)
-        if self._calls + kept >= limits.model_calls:
-            raise LimitReached(counted(limits.model_calls, "model call"), "model_calls", leaves_room=kept)
+        # The team's members must leave the last call to the orchestrator, for the answer.
+        keeps_one = self._state.shape.orchestrator not in (None, agent)
+        if not self.has_calls(2 if keeps_one else 1):
+            raise LimitReached(
+                counted(limits.model_calls, "model call"), "model_calls", leaves_room=keeps_one
+            )
         self._calls += 1
 
     def _do_without_a_price(self, unpriced: str) -> None:
@@ -65,7 +68,7 @@ class Budget:
         return self._calls + count <= self._limits.model_calls
 
     def spend_handoffs(self, count: int = 1) -> None:
-        """An orchestrator's call and its return are free."""
+        """Only handoffs between members count, and not an orchestrator's call or its return."""
         if self._handoffs + count > self._limits.handoffs:
             raise LimitReached(counted(self._limits.handoffs, "handoff"), "handoffs", leaves_room=True)
         self._handoffs += count
@@ -82,9 +85,10 @@ class Budget:
         return LimitReached(f"{self._limits.run_seconds:g} s for a run", "run_seconds")
 
     async def _visit_overrun(self, agents: Collection[str]) -> LimitReached:
-        allowed, state = self._limits.visit_seconds, self._state
+        allowed = self._limits.visit_seconds
+        state = self._state
         while True:
-            # Until a draft is kept, it is the reviewer's time that runs.
+            # An early draft waits for the reviewer, so it is not timed until it is kept.
             timed = (each for each in state.running if each.arrivals or not is_early_draft(state, each))
             spent = {each.agent: each.seconds(time.time()) for each in timed if each.agent in agents}
             for agent, seconds in spent.items():
@@ -94,18 +98,23 @@ class Budget:
             await asyncio.sleep(max(allowed - max(spent.values(), default=0), _TICK))
 
     async def heed_stops(self, context: InvokeModelContext, proceed: Any) -> AsyncGenerator[TypedEvent, None]:
-        """Strands works through a backlog of chunks with no break, and a Graph then swallows every cancel."""
-        breathed = time.monotonic()
+        """Lets a limit stop a model call while its reply streams.
+
+        Strands works through a backlog of chunks without yielding to the loop, and a Graph then swallows
+        every cancellation. So this yields now and then, and raises the cancellation itself.
+        """
+        yielded_at = time.monotonic()
         async for event in proceed(context):
             if self._stopping:
                 raise asyncio.CancelledError
             yield event
-            if time.monotonic() - breathed > _TICK:
+            if time.monotonic() - yielded_at > _TICK:
                 await asyncio.sleep(0)
-                breathed = time.monotonic()
+                yielded_at = time.monotonic()
 
     async def _race(self, work: Coroutine[Any, Any, T], overrun: Coroutine[Any, Any, LimitReached]) -> T:
-        working, watching = asyncio.create_task(work), asyncio.create_task(overrun)
+        working = asyncio.create_task(work)
+        watching = asyncio.create_task(overrun)
         try:
             await asyncio.wait((working, watching), return_when=asyncio.FIRST_COMPLETED)
             if not working.done():

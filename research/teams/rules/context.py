@@ -15,6 +15,7 @@ from research.config.errors import UsageError
 from research.config.settings import Settings
 from research.models.catalog import provider_info
 from research.models.providers import Models
+from research.observe.invocations import InvocationRecord
 from research.observe.observation import Observation
 from research.observe.stop_reasons import failure
 from research.probe.exceptions import causes, describe_error
@@ -26,24 +27,29 @@ from research.sources.pool import SourcePool
 from research.teams.definition import MCP_TOOLS, OWN_TOOLS, TeamDefinition
 from research.teams.rules.attachments import Attachments
 from research.teams.rules.budget import Budget, LimitReached
-from research.teams.rules.fallbacks import Fallbacks
-from research.teams.rules.fitting import Fitting
 from research.teams.rules.local_models import LocalModels
-from research.teams.rules.retries import VisibleRetries, end_fruitless_turns, require_message_stop
+from research.teams.rules.retries import (
+    ModelFallbacks,
+    PassageTrimmer,
+    VisibleRetries,
+    end_when_stuck,
+    require_message_stop,
+)
 from research.teams.rules.review import ReviewLoop
 from research.teams.rules.search_tools import (
     OFFLINE_STOCK,
     SearchTools,
     notice_once,
     noting_waits,
-    report,
+    report_outages,
     stock_tool,
+    stored_mcp_tools,
 )
-from research.teams.rules.stored_sources import stored_mcp_tools
 from research.text.labels import Reason
 
 _log = logging.getLogger(__name__)
-# From here Strands lists every agent, and says that stopping ends the swarm. Neither holds under our rules.
+# From these words on, a swarm's input lists every agent and says that stopping ends the swarm. Neither is
+# true under our rules, so that part is cut off.
 _ROSTER = "Other agents available for collaboration:"
 
 
@@ -63,12 +69,15 @@ class Stop:
 
     reason: Reason
     broken: bool = False
+    """Something failed, as opposed to running into a limit."""
     leaves_room: bool = True
+    """The orchestrator may still write an answer from what was found."""
 
 
 class RuleContext:
     def __init__(self, resources: TeamResources, observation: Observation) -> None:
-        team, settings = resources.team, resources.settings
+        team = resources.team
+        settings = resources.settings
         assert observation.journal.state.started
         self.started = observation.journal.state.started
         self.team = team
@@ -79,29 +88,30 @@ class RuleContext:
         self.attachments = Attachments(self.journal, settings.sources.budget_characters, team.searches)
         threshold = team.review_threshold if settings.review_threshold is None else settings.review_threshold
         most_rounds = settings.limits.rounds
-        self.rounds = ReviewLoop(team, threshold, most_rounds, self.journal) if team.reviewer else None
+        self.review_loop = ReviewLoop(team, threshold, most_rounds, self.journal) if team.reviewer else None
         provider = provider_info(self.started.provider)
         self.starts_by_rule = team.work_ahead and team.searches
         self.drafts_early = team.work_ahead and team.ends_with_review and provider.takes_two_calls
         self.reviewer_hooks: dict[Any, Callable[[Any], Any]] = {}
-        # With no model there is no thinking to search beside.
+        """By the type of their event. The orchestrator sets them to begin its draft during the review."""
+        # An early search saves the time that the first model thinks, and the extractive model takes none.
         self._searches_early = team.work_ahead and not provider.quotes_only
-        self.local = LocalModels(team, resources.models, self.journal, self.attachments)
-        self._fallbacks = Fallbacks(resources.models, self.journal)
-        self._fitting = Fitting(self.journal, self.attachments.topic)
+        self.local_models = LocalModels(team, resources.models, self.journal)
+        self._fallbacks = ModelFallbacks(resources.models, self.journal)
+        self._trimmer = PassageTrimmer(self.journal, self.attachments.topic)
         self._resources = resources
         self._is_connected = False
         self._awaiting_servers: list[Callable[[], None]] = []
-        self._ahead: asyncio.Task[None] | None = None
+        self._working_ahead: asyncio.Task[None] | None = None
         plan = observation.reuse.plan if observation.reuse else None
         self._stored_tools = stored_mcp_tools(plan.states, resources.pool) if plan and plan.tools else []
 
     async def connect(self) -> None:
-        """Gives the agents that have been built the tools that the servers name."""
+        """Connects to the MCP servers, and gives their tools to the agents that were built meanwhile."""
         if not self._stored_tools:
             with noting_waits(self.journal):
                 await self._resources.pool.connect()
-            report(self._resources.pool.outages(), self.journal)
+            report_outages(self._resources.pool.outages(), self.journal)
         self._is_connected = True
         while self._awaiting_servers:
             self._awaiting_servers.pop()()
@@ -112,15 +122,16 @@ class RuleContext:
 
     async def catch_up(self) -> None:
         """Waits for what was begun beside the first agent, so that no later input depends on a race."""
-        if self._ahead:
-            await asyncio.shield(self._ahead)
+        if self._working_ahead:
+            await asyncio.shield(self._working_ahead)
 
     async def stop_working_ahead(self) -> None:
-        if self._ahead:
-            self._ahead.cancel()
-            await asyncio.gather(self._ahead, return_exceptions=True)
+        if self._working_ahead:
+            self._working_ahead.cancel()
+            await asyncio.gather(self._working_ahead, return_exceptions=True)
 
     def stop_for(self, error: BaseException, agent: str | None = None) -> None:
+        """Notes in `stops` that this limit or failure has ended the work."""
         error = causes(error)[0]
         if isinstance(error, LimitReached):
             self.stops.append(Stop(error.reason, leaves_room=error.leaves_room))
@@ -132,9 +143,12 @@ class RuleContext:
         reason = (
             str(error) if isinstance(error, UsageError) else failure(describe_error(error), record, ours=True)
         )
-        self.stops.append(Stop(reason + self._fallbacks.besides(reason), broken=True))
+        self.stops.append(
+            Stop(reason + self._fallbacks.other_refusals(self._last_model(record)), broken=True)
+        )
 
     def agent(self, name: str) -> Agent:
+        """A member of the team, with its tools and every rule that applies to it."""
         definition = self.team.agents[name]
         stock = self._stock_tools(name)
         searches = SearchTools(name, self.observation, self.attachments)
@@ -153,24 +167,25 @@ class RuleContext:
         if self._resources.models.info.quotes_only:
             on(hooks.BeforeToolCallEvent, searches.keep_known_words)
         on(hooks.AfterToolCallEvent, partial(searches.number_result, stock))
-        self.local.join(agent)
-        end_fruitless_turns(agent, most=2 if name == self.team.reviewer else 3)
-        if self.rounds and name == self.team.reviewer:
-            self.rounds.join(agent)
+        self.local_models.attach(agent)
+        end_when_stuck(agent, most=2 if name == self.team.reviewer else 3)
+        if self.review_loop and name == self.team.reviewer:
+            self.review_loop.attach(agent)
             for kind, hook in self.reviewer_hooks.items():
                 on(kind, hook)
         if self.team.kind != "agent":
-            on(hooks.BeforeInvocationEvent, partial(self._brief, name))
+            on(hooks.BeforeInvocationEvent, partial(self._attach_to_input, name))
             if self.team.reviewer:
                 on(hooks.AfterInvocationEvent, partial(self._ensure_search, searches))
         return agent
 
     def bare_agent(self, name: str, tools: list[Any] | None = None, at_once: bool = False) -> Agent:
-        """With its prompt, its model and the run's limits, but no part in the team.
+        """An agent with its prompt, its model and the run's limits, but no part in the team.
 
         Only searches may run `at_once`: a stock tool may depend on what the one before it did.
         """
-        definition, models = self.team.agents[name], self._resources.models
+        definition = self.team.agents[name]
+        models = self._resources.models
         # Bedrock refuses a choice of tools on a call that has none.
         orchestrates = name == self.team.orchestrator and tools is not None
         retries = VisibleRetries(name, self._resources.settings.models, self.journal)
@@ -188,9 +203,9 @@ class RuleContext:
             context_manager=False,
             callback_handler=None,
         )
-        retries.join(agent)
-        self._fallbacks.join(agent, definition.tier, model_of)
-        self._fitting.join(agent)
+        retries.attach(agent)
+        self._fallbacks.attach(agent, definition.tier, model_of)
+        self._trimmer.attach(agent)
         agent.add_middleware(InvokeModelStage, require_message_stop)
         agent.add_middleware(InvokeModelStage, self.budget.heed_stops)
         agent.hooks.add_callback(hooks.BeforeModelCallEvent, partial(self._spend_call, name))
@@ -199,6 +214,10 @@ class RuleContext:
     def is_idle(self, name: str) -> bool:
         """True for an agent whose only job is to search feeds, when there are none."""
         return self.team.agents[name].tools == (FEED_TOOL,) and not self._resources.pool.feeds
+
+    def _last_model(self, agent: InvocationRecord | None) -> str | None:
+        call = self.journal.state.last_call.get(agent.last_name) if agent else None
+        return call.started.model if call and call.started else None
 
     def _stock_tools(self, name: str) -> list[str]:
         wanted = [tool for tool in self.team.agents[name].tools if tool not in OWN_TOOLS]
@@ -209,7 +228,8 @@ class RuleContext:
         return [tool for tool in wanted if tool not in withheld]
 
     def _source_tools(self, name: str) -> list[SourceTool]:
-        wanted, pool = self.team.agents[name].tools, self._resources.pool
+        wanted = self.team.agents[name].tools
+        pool = self._resources.pool
         feeds = [tool for tool in (search_tool(pool.feeds), rss_tool(pool.feeds)) if tool.name in wanted]
         return (self._server_tools() if MCP_TOOLS in wanted else []) + feeds
 
@@ -224,28 +244,29 @@ class RuleContext:
     def _spend_call(self, name: str, event: hooks.BeforeModelCallEvent) -> None:
         visit = self.journal.state.latest[name]
         if visit.retry:
-            return
+            return  # The call that is being retried has been counted.
         try:
             self.budget.spend_call(name, describe_model(event.agent.model))
         except (LimitReached, UsageError):
             self.journal.end_visit(visit, "stopped")
             raise
 
-    def _brief(self, name: str, event: hooks.BeforeInvocationEvent) -> None:
+    def _attach_to_input(self, name: str, event: hooks.BeforeInvocationEvent) -> None:
+        """Puts the attachments before a member's input. The run's first visit also starts to connect."""
         if event.messages and not event.agent.messages:
             attached = self.attachments.for_member(name, self.team.agents[name])
             given = event.messages[0]["content"]
             if self.team.kind == "swarm":
                 given = [{"text": given[0]["text"].rsplit(_ROSTER, 1)[0].rstrip()}]
             event.messages = [{"role": "user", "content": [{"text": attached}, *given]}]
-            if not (self._is_connected or self._ahead):
-                self._ahead = asyncio.create_task(self._work_ahead(name))
+            if not (self._is_connected or self._working_ahead):
+                self._working_ahead = asyncio.create_task(self._work_ahead(name))
 
     async def _ensure_search(self, searches: SearchTools, event: hooks.AfterInvocationEvent) -> None:
         name = searches.agent
         calls = [
             *self.journal.state.latest[name].tools,
-            *self.attachments.handed(name, self.team.agents[name]),
+            *self.attachments.early_searches_for(name, self.team.agents[name]),
         ]
         if event.result and not any(call.succeeded for call in calls):
             await searches.search_by_rule()

@@ -1,38 +1,52 @@
-"""The orchestrator's part: research is called for once, and the answer is written once."""
+"""The orchestrator calls for research if the question needs it, and writes the answer, early if it can."""
 
+import asyncio
 import copy
 import re
+from collections.abc import AsyncGenerator
 from typing import Any
 
 from msgspec import UNSET
 from strands import Agent, ToolContext, tool
 from strands.hooks import AfterInvocationEvent, AfterToolsEvent, BeforeInvocationEvent
+from strands.middleware import InvokeModelContext, InvokeModelStage, ModelStopReason, TypedEvent
 from strands.types.content import Messages
 
+from research.answers.citations import check_citations
+from research.answers.figures import has_figure
+from research.answers.mail import questions_in
+from research.answers.mail_phrases import PERSONAL
 from research.config.errors import UsageError
-from research.observe.observation import stream
+from research.observe.observation import Observation, stream
+from research.probe import facts
 from research.probe.plain import SEALED, sealed_bytes
+from research.probe.scope import Probe
 from research.run import events as ev
-from research.run.events import RESEARCH_TOOL
-from research.run.state import early_searches
+from research.run.events import RESEARCH_TOOL, Notice
+from research.run.state import RunState, early_searches
+from research.sources.reference.query import read_query
 from research.teams.rules.attachments import with_context
 from research.teams.rules.context import RuleContext, Stop
-from research.teams.rules.early_draft import EarlyDraft
-from research.teams.rules.multiagent import research
-from research.teams.rules.replies import WRITE, conversation, in_one_call, reply
+from research.teams.rules.routing import research
 from research.teams.rules.search_tools import tool_result
-from research.teams.rules.small_talk import is_from_memory, plainly_needs_research
-from research.text.display import counted
+from research.teams.rules.writing import WRITE, conversation, reply
+from research.text.display import as_json, counted
 from research.text.thinking import without_thinking
 
 _ONCE = "Research was already done for this question. Write the answer now, from the sources you were given."
-# A small model may copy the tag in place of what is inside it.
-_NO_QUERY = re.compile(r"\s*(?:</?question>\s*)*")
 # The reviewer's call, the draft's, and the one that is kept for the answer if the draft is dropped.
 _CALLS_FOR_A_DRAFT = 3
 
+_BYTES_A_TOKEN = 4
+
+_SMALL_TALK_BYTES = 400
+# A product's name is known by its capitals, as in S3, SQS, DynamoDB and "in Lambda".
+_PRODUCT_NAME = re.compile("[A-Za-z][A-Z0-9]|[a-z] [A-Z][a-z]")
+
 
 class Orchestrator:
+    """Holds the orchestrator to its part: it calls for research once, and writes the answer once."""
+
     def __init__(self, rules: RuleContext, name: str) -> None:
         self._rules = rules
         self._name = name
@@ -44,28 +58,29 @@ class Orchestrator:
         """What it is to write from. None while there is no research, and when a stop leaves no room."""
         self._draft: EarlyDraft | None = None
         self._drafted_from = ""
-        self._turns_while_writing = 0
+        self._tool_replies_while_writing = 0
         self._from_memory = False
         if rules.drafts_early:
             rules.reviewer_hooks = {
                 BeforeInvocationEvent: self._begin_draft,
-                AfterInvocationEvent: self._judged,
+                AfterInvocationEvent: self._drop_draft_if_failed,
             }
 
     async def answer(self, fork: ev.Handoff | None) -> str:
-        rules, started = self._rules, self._rules.started
+        rules = self._rules
+        started = rules.started
         try:
             if fork:
-                self._recall(fork)
+                self._restore_messages(fork)
                 await self._go_on_from(fork)
             elif rules.starts_by_rule and not started.history and plainly_needs_research(started.question):
                 self._journal.emit(ev.AgentStarted(self._name, 1, 1, None, ()))
-                await self._go_on_from(await self._call("", None))
+                await self._go_on_from(await self._call_for_research("", None))
             else:
                 said = await self._decide()
                 if self._from_memory:
                     rules.stops.clear()  # The void reply may have been cut short too.
-                    await self._go_on_from(await self._call("", None))
+                    await self._go_on_from(await self._call_for_research("", None))
                 elif not self._state.handoffs:
                     return said
             return await self._write()
@@ -73,12 +88,14 @@ class Orchestrator:
             await self._drop_draft()
 
     @property
-    def _call_made(self) -> ev.Handoff:
+    def _research_call(self) -> ev.Handoff:
         return self._state.handoffs[0].event
 
-    def _agent(self) -> Agent:
-        """One that can call for research."""
+    @property
+    def _review(self) -> ev.Review | None:
+        return self._rules.review_loop.latest if self._rules.review_loop else None
 
+    def _agent_with_tool(self) -> Agent:
         @tool(name=RESEARCH_TOOL, context=True)
         async def execute_swarm_search(query: str, tool_context: ToolContext) -> str:
             """Have the research team search, review what it finds, and return numbered sources.
@@ -89,27 +106,30 @@ class Orchestrator:
             if self._state.handoffs:
                 return _ONCE
             self._asked = copy.deepcopy(tool_context.agent.messages)
-            return await self._delegate(await self._call(query, tool_context.tool_use["toolUseId"]))
+            return await self._delegate(
+                await self._call_for_research(query, tool_context.tool_use["toolUseId"])
+            )
 
         return self._rules.bare_agent(self._name, [execute_swarm_search])
 
     async def _decide(self) -> str:
-        """Its first turn, which ends with the research if it calls for any."""
-        agent = self._agent()
-        agent.add_hook(self._end_turn, AfterToolsEvent)
+        """Lets its model reply or call for research. That research is done by the time this returns."""
+        agent = self._agent_with_tool()
+        agent.add_hook(self._end_after_research, AfterToolsEvent)
         agent.add_hook(self._void_reply_from_memory, AfterInvocationEvent)
         return await reply(self._rules, self._name, stream(agent, conversation(self._rules)))
 
     def _writer(self, found: str) -> tuple[Agent, Messages]:
-        """It is offered its tool only where its messages use it, since Bedrock then insists."""
-        if self._rules.local.distrusts(self._name) and self._state.sources:
-            return self._rules.local.plain_request(in_one_call(self._rules.bare_agent(self._name)))
-        agent = self._agent() if self._asked else self._rules.bare_agent(self._name)
+        """The agent that writes the answer, and its input.
+
+        It is offered the research tool only if its messages use that tool, which Bedrock then requires.
+        """
+        agent = self._agent_with_tool() if self._asked else self._rules.bare_agent(self._name)
         agent.add_hook(self._stop_insisting, AfterToolsEvent)
         if not self._asked:
             return agent, conversation(self._rules, found)
         ids = [block["toolUse"]["toolUseId"] for block in self._asked[-1]["content"] if "toolUse" in block]
-        texts = dict.fromkeys(ids, _ONCE) | {self._call_made.tool_use_id or "": f"{found}\n\n{WRITE}"}
+        texts = dict.fromkeys(ids, _ONCE) | {self._research_call.tool_use_id or "": f"{found}\n\n{WRITE}"}
         results: Any = [{"toolResult": tool_result(use, texts[use])} for use in ids]
         return agent, [*copy.deepcopy(self._asked), {"role": "user", "content": results}]
 
@@ -119,31 +139,43 @@ class Orchestrator:
         self._rules.observation.translator.names.release(self._name)
         writing = self._draft.keep() if self._draft else stream(*self._writer(self._found))
         written = await reply(self._rules, self._name, writing)
-        return "" if self._turns_while_writing > 1 else written
+        return "" if self._tool_replies_while_writing > 1 else written
 
-    async def _call(self, query: str, use_id: str | None) -> ev.Handoff:
-        self._journal.end_visit(visit := self._state.latest[self._name], "done")
-        message = self._rules.attachments.query if _NO_QUERY.fullmatch(query) else query.strip()
-        route = self._name, self._rules.team.first
-        call = ev.Handoff(*route, message, {}, "model" if use_id else "rule", visit.cycle, use_id, "call")
+    async def _call_for_research(self, query: str, use_id: str | None) -> ev.Handoff:
+        """Ends its visit and makes the handoff that calls for research. With no `use_id`, a rule calls."""
+        visit = self._state.latest[self._name]
+        self._journal.end_visit(visit, "done")
+        # A small model may copy the tags around the question in place of what is inside them.
+        is_blank = not query.replace("<question>", "").replace("</question>", "").strip()
+        message = self._rules.attachments.query if is_blank else query.strip()
+        call = ev.Handoff(
+            self._name,
+            self._rules.team.first,
+            message,
+            made_by="model" if use_id else "rule",
+            cycle=visit.cycle,
+            tool_use_id=use_id,
+            kind="call",
+        )
         return await self._pause_if_asked(call)
 
-    def _recall(self, fork: ev.Handoff) -> None:
+    def _restore_messages(self, fork: ev.Handoff) -> None:
         """Takes up the parent run's messages. A draft that the parent had begun does not go on here."""
         state = self._state
         for visit in state.running:
             self._journal.end_visit(visit, "stopped")
-        if (self._call_made if state.handoffs else fork).tool_use_id:
+        if (self._research_call if state.handoffs else fork).tool_use_id:
             call = state.visits[0].last_call
-            request, said = state.request(call), call and state.reply(call)
+            request = state.request(call)
+            said = call and state.reply(call)
             if not (request and said and all(request.messages)):
                 raise UsageError("The stored run lacks the orchestrator's messages. Ask the question again.")
             self._asked = [*request.messages, {"role": "assistant", "content": _as_sent(said)}]
 
     async def _go_on_from(self, handoff: ev.Handoff) -> None:
-        """For research that is not inside a live tool call: a fork's, or one that a rule began."""
+        """Does research that is not inside a live tool call, because a fork or a rule began it."""
         result = await self._delegate(handoff)
-        if use_id := self._call_made.tool_use_id:
+        if use_id := self._research_call.tool_use_id:
             done = ev.ToolFinished(self._name, RESEARCH_TOOL, result, use_id)
             self._journal.emit(done, self._state.visits[0])
 
@@ -152,9 +184,9 @@ class Orchestrator:
         rules = self._rules
         if handoff.kind == "call":
             self._journal.emit(handoff)
-        rules.attachments.query = _with_context(self._call_made)
+        rules.attachments.query = _with_context(self._research_call)
         if handoff.kind != "return":
-            await research(rules, self._call_made.target, handoff if handoff.kind == "swarm" else None)
+            await research(rules, self._research_call.target, handoff if handoff.kind == "swarm" else None)
             if not self._draft_stands():
                 await self._drop_draft()
             if rules.stops and not (rules.stops[-1].leaves_room and self._has_sources()):
@@ -170,14 +202,19 @@ class Orchestrator:
         return f"{self._found}\n\n{WRITE}"
 
     def _has_sources(self) -> bool:
-        """Whether an early search has ended by the time that the first agent fails is a matter of chance."""
+        """Whether there is anything to write from after a stop.
+
+        If the first agent failed, an early search does not count, since it is chance whether it had ended.
+        """
         state = self._state
         return state.found_sources and (len(state.handoffs) > 1 or not early_searches(state))
 
     def _return(self) -> ev.Handoff:
-        state, rounds, call = self._state, self._rules.rounds, self._call_made
-        said = rounds.verdict() if rounds else "Research is done."
-        review = rounds.latest.context if rounds and rounds.latest else {}
+        state = self._state
+        call = self._research_call
+        review_loop = self._rules.review_loop
+        said = review_loop.verdict() if review_loop else "Research is done."
+        review = self._review.context if self._review else {}
         context = {"sources": list(state.sources), **review}
         stopped = self._rules.stops[-1].reason if self._rules.stops else UNSET
         if stopped:
@@ -205,19 +242,19 @@ class Orchestrator:
         rules = self._rules
         is_reminder = bool(event.agent.messages)
         may_begin = self._state.found_sources and rules.budget.has_calls(_CALLS_FOR_A_DRAFT)
-        may_begin = may_begin and not rules.local.distrusts(self._name)
-        if may_begin and not is_reminder and rules.observation.pauses.mode == "never":
+        # A cancelled reviewer is a local model that may not review, so no draft could be kept.
+        if may_begin and not (is_reminder or event.cancel) and rules.observation.pauses.mode == "never":
             self._drafted_from = rules.attachments.for_orchestrator(reviewed=False)
             self._draft = EarlyDraft(rules.observation, *self._writer(self._drafted_from))
 
-    async def _judged(self, _: AfterInvocationEvent) -> None:
-        if (rounds := self._rules.rounds) and rounds.latest and not rounds.latest.passed:
+    async def _drop_draft_if_failed(self, _: AfterInvocationEvent) -> None:
+        if self._review and not self._review.passed:
             await self._drop_draft()
 
     def _draft_stands(self) -> bool:
-        """A pause drops it too, since the user may edit what the orchestrator is told."""
+        """Whether the early draft can be kept. At a pause, the user may edit what it was written from."""
         rules = self._rules
-        passed = bool(rules.rounds and rules.rounds.latest and rules.rounds.latest.passed)
+        passed = bool(self._review and self._review.passed)
         return passed and not rules.stops and rules.observation.pauses.mode == "never"
 
     async def _drop_draft(self) -> None:
@@ -225,27 +262,31 @@ class Orchestrator:
         if draft:
             await draft.drop()
 
-    def _end_turn(self, event: AfterToolsEvent) -> None:
+    def _end_after_research(self, event: AfterToolsEvent) -> None:
         event.end_turn = bool(self._state.handoffs)
 
     def _stop_insisting(self, event: AfterToolsEvent) -> None:
         """If it calls for research again, it is told once to write. The next time, it is stopped."""
-        self._turns_while_writing += 1
-        event.end_turn = self._turns_while_writing > 1
+        self._tool_replies_while_writing += 1
+        event.end_turn = self._tool_replies_while_writing > 1
 
     def _void_reply_from_memory(self, event: AfterInvocationEvent) -> None:
-        rules, call = self._rules, self._state.last_call.get(self._name)
+        rules = self._rules
+        call = self._state.last_call.get(self._name)
         replied = call and call.finished and call.finished.stop_reason in ("end_turn", "max_tokens")
         if not (call and replied and rules.team.searches) or self._state.handoffs:
             return
-        if is_from_memory(without_thinking(call.text), rules.started.question, self._state):
+        if _is_from_memory(without_thinking(call.text), rules.started.question, self._state):
             self._from_memory = True
             self._journal.emit(ev.Retrying(self._name, "replied without research"))
             self._journal.end_visit(self._state.latest[self._name], "done")
 
 
 def _as_sent(stored: list[Any]) -> list[Any]:
-    """An older run kept only a note of encrypted reasoning, which the provider would refuse."""
+    """A stored reply as the provider sent it.
+
+    Encrypted reasoning that cannot be turned back into bytes is left out, as the provider would refuse it.
+    """
     blocks = []
     for block in stored:
         if SEALED not in block.get("reasoningContent", ()):
@@ -257,3 +298,134 @@ def _as_sent(stored: list[Any]) -> list[Any]:
 
 def _with_context(handoff: ev.Handoff) -> str:
     return with_context(handoff.message, handoff.context) or "(no message)"
+
+
+class EarlyDraft:
+    """An answer that is begun while the reviewer scores. None of its text joins the run unless it is kept.
+
+    It has a probe of its own, so that its text can be held back and its model hung up on.
+    """
+
+    def __init__(self, observation: Observation, agent: Agent, messages: Messages) -> None:
+        self._observation = observation
+        self._name = agent.name
+        self._kept = asyncio.Event()
+        self._held: list[facts.Text] = []
+        self._has_called_model = False
+        self._usage: facts.Usage | None = {} if observation.reuse else None
+        """What the call was billed for, once that is known."""
+        self._probe = Probe(self._take_fact, shares_loop=True)
+        self._probe.hold = self._reuse
+        self._probe.reusing = observation.probe.reusing
+        agent.add_middleware(InvokeModelStage, self._hold_the_end)
+        self._writing = asyncio.create_task(self._write(agent, messages))
+
+    async def keep(self) -> Any:
+        """Shows what has been written, and waits for the agent's result."""
+        self._kept.set()
+        for fact in self._held:
+            self._observation.translator(fact)
+        return await self._writing
+
+    async def drop(self) -> None:
+        self._writing.cancel()
+        await asyncio.gather(self._writing, return_exceptions=True)
+
+    async def _write(self, agent: Agent, messages: Messages) -> Any:
+        self._observation.translator.names.release(self._name)
+        try:
+            with self._probe.listening():
+                return await stream(agent, messages)
+        finally:
+            self._probe.hang_up()
+
+    async def _hold_the_end(
+        self, context: InvokeModelContext, proceed: Any
+    ) -> AsyncGenerator[TypedEvent, None]:
+        """Whatever follows the first reply or its failure, such as a retry, waits until the draft is kept."""
+        try:
+            async for event in proceed(context):
+                self._usage = event.get("event", {}).get("metadata", {}).get("usage", self._usage)
+                if isinstance(event, ModelStopReason):
+                    await self._kept.wait()
+                yield event
+        except Exception:
+            self._usage = self._usage if self._held else {}
+            await self._kept.wait()
+            raise
+
+    async def _reuse(self, step: facts.Step) -> facts.Answer | None:
+        """A run that reuses replies pays for no draft that it may drop."""
+        stored = await self._observation.answer(step)
+        if step["fact"] == "request" and not stored:
+            await self._kept.wait()
+        return stored
+
+    def _take_fact(self, fact: facts.InvocationFact) -> None:
+        if not self._kept.is_set():
+            if fact["fact"] == "text":
+                self._held.append(fact)
+                return
+            if fact["fact"] == "ended" and self._has_called_model:
+                self._report_dropped(fact["id"])
+            self._has_called_model |= fact["fact"] == "request"
+        self._observation.translator(fact)
+
+    def _report_dropped(self, invocation: int) -> None:
+        usage = self._estimate() if self._usage is None else self._usage
+        self._observation.translator(
+            {
+                "fact": "reply",
+                "id": invocation,
+                "stop_reason": "cancelled",
+                "usage": usage,
+                "content": None,
+                "reused": False,
+            }
+        )
+        caveat = " Its tokens are an estimate." if self._usage is None else ""
+        text = f"The answer that {self._name} began during the review was dropped.{caveat}"
+        self._observation.journal.emit(Notice(text))
+
+    def _estimate(self) -> facts.Usage:
+        """The usage of a call that was hung up on, since a provider counts only at the end of a reply."""
+        state = self._observation.journal.state
+        request = state.request(state.last_call[self._name])
+        given = as_json([request.system, request.tools, request.messages]) if request else ""
+        written = "".join(fact["text"] for fact in self._held)
+        return {"inputTokens": _tokens_in(given), "outputTokens": _tokens_in(written)}
+
+
+def _tokens_in(text: str) -> int:
+    return len(text.encode(errors="replace")) // _BYTES_A_TOKEN
+
+
+def plainly_needs_research(question: str) -> bool:
+    """A guess from the question's words. Where it is False, the orchestrator's model decides.
+
+    It holds for a question about a product and not about "you", a mail with questions, and a text that
+    names an AWS service.
+    """
+    about_a_product = _asks_about_a_product(question) and not PERSONAL.search(question)
+    return bool(about_a_product or questions_in(question) or read_query(question).named)
+
+
+def _is_from_memory(reply: str, question: str, state: RunState) -> bool:
+    """Whether a reply that came without research states facts, and so must not stand.
+
+    It is False for small talk, and for a reply that cites the conversation's sources. This is a guess: a
+    short reply to "is it regional" is taken for small talk, and a long greeting is not.
+    """
+    checked = check_citations(reply, state.sources)
+    return not checked.cited and bool(
+        not 0 < len(reply.strip().encode()) <= _SMALL_TALK_BYTES
+        or checked.unverified
+        or has_figure(reply)
+        or RESEARCH_TOOL in reply
+        or questions_in(question)
+        or _asks_about_a_product(question)
+    )
+
+
+def _asks_about_a_product(question: str) -> bool:
+    return ("?" in question or "？" in question) and bool(_PRODUCT_NAME.search(question))

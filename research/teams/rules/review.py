@@ -1,8 +1,10 @@
-"""The reviewer gives a score. This decides what follows from it."""
+"""The reviewer gives a score. This reads it, however it is written, and decides what follows from it."""
 
 import json
+import re
+import unicodedata
 from contextlib import suppress
-from typing import Any
+from typing import Any, Literal
 
 from strands import Agent, tool
 from strands.hooks import AfterInvocationEvent, AfterToolsEvent, BeforeToolCallEvent
@@ -10,25 +12,36 @@ from strands.hooks import AfterInvocationEvent, AfterToolsEvent, BeforeToolCallE
 from research.run.events import REVIEW_TOOL, Notice, Review
 from research.run.journal import Journal
 from research.teams.definition import TeamDefinition
-from research.teams.rules.scores import read_score, score_in_prose
 from research.text.display import as_json
 from research.text.labels import Label, label
 from research.text.thinking import without_thinking
+from research.text.word_lists import word_lists
 
 _REMINDER = f"You gave no score. Call {REVIEW_TOOL} now, with a score from 0 to 100 and the gaps."
 
+_SCORE = re.compile(
+    r"(?<![\w.,-])(?P<number>\d{1,3}(?:[.,]\d{1,9})?)(?!\d)"
+    r"(?:\s*(?P<percent>%)|\s*(?:points?\s*|点\s*)?(?:/|out of|of)\s*(?P<scale>\d{1,3})\b)?",
+    re.A | re.I,
+)
+_MOST_CHARACTERS = 20_000
+_LEAD_IN_CHARACTERS = 50
+
 
 class ReviewLoop:
-    def __init__(self, team: TeamDefinition, threshold: int, most: int, journal: Journal) -> None:
+    """Records the reviewer's score, and says whether the work passes, goes back or has to stop."""
+
+    def __init__(self, team: TeamDefinition, threshold: int, most_rounds: int, journal: Journal) -> None:
         self._reviewer = team.reviewer or ""
         self._threshold = threshold
-        self._most = most
+        self._most_rounds = most_rounds
         self._searches = team.searches
         self._journal = journal
         self._state = journal.state
         self._reminded_in = 0
+        """The `seq` of the last visit in which the reviewer was reminded to give a score."""
 
-    def join(self, agent: Agent) -> None:
+    def attach(self, agent: Agent) -> None:
         @tool(name=REVIEW_TOOL)
         async def submit_review(score: int, gaps: list[str] | None = None) -> str:
             """Give your verdict on the sources. This ends your turn.
@@ -41,8 +54,8 @@ class ReviewLoop:
             return "Recorded."
 
         agent.tool_registry.register_tool(submit_review)
-        agent.add_hook(_repair, BeforeToolCallEvent)
-        agent.add_hook(self._end_turn, AfterToolsEvent)
+        agent.add_hook(_repair_review, BeforeToolCallEvent)
+        agent.add_hook(self._end_visit, AfterToolsEvent)
         agent.add_hook(self._remind, AfterInvocationEvent)
 
     @property
@@ -60,6 +73,7 @@ class ReviewLoop:
         )
 
     def shortfall(self) -> Label | None:
+        """Why the work has not passed review, or None if it has."""
         review = self.latest
         if self._reviewer not in self._state.latest:
             return label("review_not_reached", reviewer=self._reviewer)
@@ -71,6 +85,7 @@ class ReviewLoop:
         return self._why_no_more_rounds(review) or failed
 
     def verdict(self) -> str:
+        """The review in words, for the agent that acts on it."""
         review = self.latest
         if review is None:
             return "No score was given."
@@ -81,15 +96,18 @@ class ReviewLoop:
     def _why_no_more_rounds(self, failed: Review) -> Label | None:
         state = self._state
         own = [review for review in state.reviews if not state.is_inherited(review.seq)]
-        if len(own) >= self._most:
+        if len(own) >= self._most_rounds:
             return label(
-                "review_out_of_rounds", score=failed.score, threshold=failed.threshold, count=self._most
+                "review_out_of_rounds",
+                score=failed.score,
+                threshold=failed.threshold,
+                count=self._most_rounds,
             )
         if self._searches and state.found_nothing_new(own):
             return label("review_found_nothing_new", score=failed.score, threshold=failed.threshold)
         return None
 
-    def _end_turn(self, event: AfterToolsEvent) -> None:
+    def _end_visit(self, event: AfterToolsEvent) -> None:
         if self.latest:
             event.end_turn = self.verdict()
         elif self._reminded_in == self._state.latest[self._reviewer].seq:
@@ -102,9 +120,12 @@ class ReviewLoop:
             )
 
     def _remind(self, event: AfterInvocationEvent) -> None:
-        """A score that it wrote out will do. It gets one more try in all, after a bad call or after none."""
+        """Takes a score from the reviewer's prose, or else asks once more.
+
+        A reviewer whose call of the tool was refused has had its second chance already.
+        """
         visit = self._state.latest[self._reviewer]
-        if not event.result or visit.review:
+        if not event.result or visit.review or not visit.calls:
             return
         if (score := score_in_prose(without_thinking(visit.calls[-1].text))) is not None:
             self._record(score, [])
@@ -121,7 +142,8 @@ def decoded(argument: Any) -> Any:
     return argument
 
 
-def _repair(event: BeforeToolCallEvent) -> None:
+def _repair_review(event: BeforeToolCallEvent) -> None:
+    """Puts the arguments into the form that the tool's schema wants, which small models often miss."""
     given = event.tool_use["input"]
     if event.tool_use["name"] != REVIEW_TOOL or not isinstance(given, dict):
         return
@@ -132,3 +154,71 @@ def _repair(event: BeforeToolCallEvent) -> None:
     listed = gaps if isinstance(gaps, list) else [gaps]
     texts = [gap if isinstance(gap, str) else as_json(gap) for gap in listed]
     event.tool_use = {**event.tool_use, "input": {"score": score, "gaps": [t for t in texts if t.strip()]}}
+
+
+def read_score(given: Any) -> int | None:
+    """A score from 0 to 100, read from a tool's argument such as 77.5, 0.85, "8.5/10" or {"total": 85}."""
+    if isinstance(given, dict):
+        scores = (read_score(value) for key, value in given.items() if _is_score_key(key))
+        return next((score for score in scores if score is not None), None)
+    if isinstance(given, list) and len(given) == 1:
+        given = given[0]
+    if not isinstance(given, str | int | float):
+        return None
+    text = unicodedata.normalize("NFKC", str(given)[:_MOST_CHARACTERS])
+    if totals := _scores_named("total", text):
+        return totals.pop() if len(totals) == 1 else None
+    first = _SCORE.search(text)
+    return _out_of_100(first) if first else None
+
+
+def score_in_prose(text: str) -> int | None:
+    """The figure that the text calls its total, or else its score. None if it gives several or none."""
+    text = unicodedata.normalize("NFKC", text[-_MOST_CHARACTERS:])
+    scores = _scores_named("total", text) or _scores_named("score", text)
+    return scores.pop() if len(scores) == 1 else None
+
+
+def _is_score_key(key: str) -> bool:
+    words = word_lists(__file__)
+    letters = "".join(filter(str.isalnum, key.casefold()))
+    rests = {letters.removeprefix(total) for total in words["total"]}
+    return bool(letters) and (letters == "value" or not rests.isdisjoint(["", *words["score"]]))
+
+
+def _scores_named(name: Literal["total", "score"], text: str) -> set[int]:
+    scores = set()
+    for match in _SCORE.finditer(text):
+        lead_in = text[max(0, match.start() - _LEAD_IN_CHARACTERS) : match.start()]
+        score = _out_of_100(match)
+        if score is not None and _name_at_end(lead_in) == name:
+            scores.add(score)
+    return scores
+
+
+def _name_at_end(lead_in: str) -> Literal["total", "score"] | None:
+    """What the words before a figure call it."""
+    lists = word_lists(__file__)
+    totals = tuple(lists["total"])
+    lead_in = lead_in.casefold()
+    words = "".join(each if each.isalnum() else " " for each in lead_in).replace("は", " ").split()
+    while words and words[-1] in lists["linking"]:
+        words.pop()
+    letters = "".join(words)
+    for score in lists["score"]:
+        if words and words[-1].endswith(score):
+            return "total" if letters.removesuffix(score).endswith(totals) else "score"
+    # "Total: 85" gives a score, but "a total of 10 messages" does not.
+    if letters.endswith(totals) and {":", "="} & set(lead_in.rpartition(words[-1])[2]):
+        return "total"
+    return None
+
+
+def _out_of_100(match: re.Match[str]) -> int | None:
+    number = float(match["number"].replace(",", "."))
+    is_fraction = 0 < number < 1 and not match["percent"]
+    scale = int(match["scale"] or (1 if is_fraction else 100))
+    if not scale or number > scale:
+        return None
+    # It is rounded down, so that 69.5 does not pass at 70.
+    return int(round(100 * number / scale, 6))

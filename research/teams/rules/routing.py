@@ -1,16 +1,20 @@
-"""The rules of a swarm: which handoffs stand, in which order they run, and what happens without one."""
+"""Runs a team file's swarm or graph, and holds it to the file's edges."""
 
+import sys
 from collections import Counter
 from collections.abc import Iterable
 from functools import partial
+from graphlib import TopologicalSorter
 from typing import Any
 
 from msgspec import structs
-from strands.hooks import AfterNodeCallEvent, AfterToolsEvent, BeforeToolCallEvent
+from strands.hooks import AfterNodeCallEvent, AfterToolsEvent, BeforeNodeCallEvent, BeforeToolCallEvent
 from strands.middleware import InvokeModelContext, InvokeModelStage
 from strands.multiagent import Swarm
+from strands.multiagent.graph import Graph, GraphBuilder, GraphState
 
 from research.observe import swarm_state
+from research.observe.observation import stream
 from research.probe.teams import is_going
 from research.run.events import HANDOFF_TOOL, REVIEW_TOOL, Handoff
 from research.teams.rules.budget import LimitReached
@@ -18,7 +22,83 @@ from research.teams.rules.context import RuleContext
 from research.teams.rules.review import decoded
 
 
+async def research(rules: RuleContext, entry: str, fork: Handoff | None) -> None:
+    """Runs the team from its entry or a fork's handoff. What ends it early goes to `rules.stops`."""
+    if fork or rules.team.agents[entry].uses_servers:
+        await rules.connect()
+    task = rules.attachments.query
+    team: Swarm | Graph
+    try:
+        if rules.team.kind == "graph":
+            team = _build_graph(rules)
+        else:
+            team = _build_swarm(rules, entry)
+            router = Router(rules, team)
+            task = await router.resume(fork) if fork else task
+        await rules.budget.within_visit_time(stream(team, task), rules.team.members)
+    except Exception as error:
+        rules.observation.probe.hang_up()
+        for visit in rules.journal.state.running:
+            rules.journal.end_visit(visit, "stopped")
+        rules.stop_for(error)
+    else:
+        for name, node in team.state.results.items():
+            if isinstance(node.result, Exception):
+                rules.stop_for(node.result, name)
+    finally:
+        await rules.stop_working_ahead()
+
+
+def _build_swarm(rules: RuleContext, entry: str) -> Swarm:
+    agents = {name: rules.agent(name) for name in rules.team.members}
+    # Budget holds the limits: it knows about pauses and forks, and says which one was reached.
+    limits = ("max_handoffs", "max_iterations", "execution_timeout", "node_timeout")
+    lifted: Any = dict.fromkeys(limits, sys.maxsize)
+    return Swarm(list(agents.values()), entry_point=agents[entry], **lifted)
+
+
+def _build_graph(rules: RuleContext) -> Graph:
+    """Unlike in a plain Graph, a node waits for all that feed it, and the reviewer can send work back."""
+    team = rules.team
+    review_loop = rules.review_loop
+    feeding = team.feeding
+    in_order = list(TopologicalSorter(feeding).static_order())
+
+    def settled(state: GraphState) -> set[str]:
+        """The nodes that have run since everything that feeds them did."""
+        ran = {node.node_id: position for position, node in enumerate(state.execution_order)}
+        done: set[str] = set()
+        for name in in_order:
+            if name in ran and all(before in done and ran[before] < ran[name] for before in feeding[name]):
+                done.add(name)
+        return done
+
+    def may_cross(sender: str, receiver: str, state: GraphState) -> bool:
+        sent_back = bool(review_loop and sender == team.reviewer and review_loop.sends_back)
+        if sender not in feeding[receiver]:
+            return sent_back
+        # Strands starts a node as soon as any one edge into it is taken.
+        return not sent_back and settled(state).issuperset(feeding[receiver])
+
+    async def hand_over(event: BeforeNodeCallEvent) -> None:
+        if rules.journal.state.latest.keys() & team.members:
+            await rules.catch_up()
+            rules.budget.spend_handoffs(len(feeding[event.node_id]) or 1)
+
+    builder = GraphBuilder()
+    for name in team.members:
+        builder.add_node(rules.agent(name), name)
+    for sender, receiver in team.edges or ():
+        builder.add_edge(sender, receiver, partial(may_cross, sender, receiver))
+    builder.set_entry_point(team.first).reset_on_revisit()
+    graph = builder.set_execution_timeout(sys.maxsize).build()
+    graph.hooks.add_callback(BeforeNodeCallEvent, hand_over)
+    return graph
+
+
 class Router:
+    """Decides which of a swarm's handoffs stand, in which order they run, and what happens without one."""
+
     def __init__(self, rules: RuleContext, swarm: Swarm) -> None:
         self._rules = rules
         self._team = rules.team
@@ -28,8 +108,8 @@ class Router:
         swarm.add_hook(self._after_node, AfterNodeCallEvent)
         for name, node in swarm.nodes.items():
             node.executor.add_middleware(InvokeModelStage.Input, partial(self._offer_targets, name))
-            node.executor.hooks.add_callback(BeforeToolCallEvent, partial(self._vet, name))
-            node.executor.hooks.add_callback(AfterToolsEvent, partial(self._end_turn, name))
+            node.executor.hooks.add_callback(BeforeToolCallEvent, partial(self._check_handoff, name))
+            node.executor.hooks.add_callback(AfterToolsEvent, partial(self._end_visit, name))
 
     async def resume(self, handoff: Handoff) -> str:
         """Goes on from a fork's handoff. Returns the swarm's task."""
@@ -45,7 +125,9 @@ class Router:
         return [target for target in declared if not self._rules.is_idle(target)] or declared
 
     def _offer_targets(self, name: str, context: InvokeModelContext) -> InvokeModelContext:
-        targets, offered = self._targets(name), []
+        """Lists the allowed receivers in the handoff tool, and withholds the tool if there are none."""
+        targets = self._targets(name)
+        offered = []
         # A server's tools may have been added late, and their order must not depend on that.
         for spec in sorted(context.tool_specs, key=lambda spec: spec["name"] == HANDOFF_TOOL):
             if spec["name"] == HANDOFF_TOOL:
@@ -57,7 +139,7 @@ class Router:
             offered.append(spec)
         return context.replace(tool_specs=offered)
 
-    def _vet(self, name: str, event: BeforeToolCallEvent) -> None:
+    def _check_handoff(self, name: str, event: BeforeToolCallEvent) -> None:
         if event.tool_use["name"] != HANDOFF_TOOL:
             return
         given = event.tool_use["input"] if isinstance(event.tool_use["input"], dict) else {}
@@ -83,7 +165,7 @@ class Router:
         allowed = " or ".join(self._targets(name))
         return f"Refused: {problem}. {f'Hand off to {allowed}.' if allowed else 'Give your reply instead.'}"
 
-    def _end_turn(self, name: str, event: AfterToolsEvent) -> None:
+    def _end_visit(self, name: str, event: AfterToolsEvent) -> None:
         if self._state.latest[name].handoff_requests:
             event.end_turn = True
 
@@ -99,19 +181,22 @@ class Router:
         swarm_state.steer(self._swarm, self._state, due)
 
     def _by_rule(self, name: str) -> list[Handoff]:
-        rounds, cycle = self._rules.rounds, self._state.latest[name].cycle
-        if rounds and name == self._team.reviewer:
-            review, back = rounds.latest, [*self._team.targets(name), self._team.first][0]
-            if review is None or not rounds.sends_back:
+        """The handoff to make, if any, for an agent that asked for none."""
+        review_loop = self._rules.review_loop
+        cycle = self._state.latest[name].cycle
+        if review_loop and name == self._team.reviewer:
+            review = review_loop.latest
+            if review is None or not review_loop.sends_back:
                 return []
-            return [Handoff(name, back, rounds.verdict(), review.context, "rule", cycle)]
+            back = next(iter(self._team.targets(name)), self._team.first)
+            return [Handoff(name, back, review_loop.verdict(), review.context, "rule", cycle)]
         if name == self._team.last or not self._targets(name):
             return []
         message = f"{name} stopped without handing off. What it said and found is attached."
         return [Handoff(name, self._least_taken(name), message, {}, "rule", cycle)]
 
     def _least_taken(self, name: str) -> str:
-        """Its first edge, unless the rule has tried that in this round. Else two agents could loop."""
+        """The receiver that the rule has chosen least in this round, so that two agents cannot loop."""
         since = self._state.reviews[-1].seq if self._state.reviews else 0
         sent = (handoff.event for handoff in self._state.handoffs if handoff.event.seq > since)
         taken = Counter(each.target for each in sent if (each.source, each.made_by) == (name, "rule"))
@@ -125,7 +210,8 @@ class Router:
             self._rules.budget.spend_handoffs()
             self._waiting.remove(handoff)
             handoff = structs.replace(handoff, waiting=tuple(self._waiting))
-            journal, pauses = self._rules.journal, self._rules.observation.pauses
+            journal = self._rules.journal
+            pauses = self._rules.observation.pauses
             journal.emit(await pauses.pause_if_asked(handoff, self._team.members, journal))
         return self._arriving()
 
@@ -137,7 +223,7 @@ class Router:
         return handoff.target == arriving[0].target and handoff.source not in {a.source for a in arriving}
 
     def _arriving(self) -> list[Handoff]:
-        """Read from the events, which hold the user's edits and whatever a fork's parent had sent."""
+        """The handoffs to the next agent, from the events, which hold edits and what a fork inherited."""
         sent = self._in_order(handoff.event for handoff in self._state.undelivered)
         return [event for event in sent if event.target == sent[0].target]
 

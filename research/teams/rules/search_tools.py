@@ -1,11 +1,13 @@
-"""Gives agents their search tools, and numbers whatever those find."""
+"""Gives agents their search tools, searches for them by rule, and numbers whatever is found."""
 
 import asyncio
 import importlib
 import warnings
-from collections.abc import Awaitable
+from collections import Counter
+from collections.abc import Awaitable, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
+from functools import partial
 from itertools import chain
 from typing import Any
 
@@ -21,15 +23,18 @@ from research.observe.observation import Observation
 from research.probe.plain import plain_data
 from research.probe.reuse import StoredTool
 from research.run import events as ev
+from research.run.events import HANDOFF_TOOL, RESEARCH_TOOL, REVIEW_TOOL
 from research.run.journal import Journal
 from research.run.records import Source, Visit
+from research.run.state import RunState
 from research.sources import prompt_blocks, waits
 from research.sources.masking import masked_values
 from research.sources.numbering import enter
 from research.sources.passages import Found, Health, Passage, SourceTool
 from research.sources.phrase_search import phrase_arguments, searching, with_phrase_changed
+from research.sources.pool import SourcePool
+from research.teams.definition import MCP_TOOLS
 from research.teams.rules.attachments import Attachments
-from research.teams.rules.stored_sources import found_in
 from research.text import personal
 from research.text.display import as_json, one_line
 
@@ -41,7 +46,8 @@ _LEFT_OUT = (
 )
 # The modules of strands_tools that send their arguments to a search service.
 _STOCK_SEARCHES = ("retrieve", "tavily", "exa", "bright_data", "search_video")
-# Those that reach no other host. The last two can, but only with a command that the user has agreed to.
+# The modules of strands_tools that reach no other host. The last two can, but only with a command
+# that the user has agreed to.
 OFFLINE_STOCK = (
     *("calculator", "current_time", "diagram", "editor", "environment", "file_read", "file_write"),
     *("handoff_to_user", "image_reader", "journal", "sleep", "stop", "batch", "shell", "python_repl"),
@@ -65,7 +71,7 @@ class SearchTools:
         return [self._wrapped(tool) for tool in tools]
 
     def mask(self, event: BeforeToolCallEvent) -> None:
-        """Before the call is reported, so that the run shows what was really sent."""
+        """Hides private data in a search before the call is reported, so the run shows what was sent."""
         name, given = event.tool_use["name"], event.tool_use["input"]
         if name.startswith(_STOCK_SEARCHES) or name in (tool.name for tool in self._tools):
             event.tool_use = {**event.tool_use, "input": masked_values(given, self._was_given)}
@@ -75,21 +81,22 @@ class SearchTools:
             event.tool_use = {**event.tool_use, "input": hidden}
 
     async def keep_known_words(self, event: BeforeToolCallEvent) -> None:
-        """For the extractive model, all of whose searches are a rule's."""
+        """The extractive model is itself a set of rules, so its searches are filtered as a rule's are."""
         if tool := next((each for each in self._tools if each.name == event.tool_use["name"]), None):
             event.tool_use = {**event.tool_use, "input": await self._sendable(tool, event.tool_use["input"])}
 
     def number_result(self, stock_names: list[str], event: AfterToolCallEvent) -> None:
-        """That of a stock tool or a reused search. A search that runs numbers its own."""
-        use, text = event.tool_use, result_text(plain_data(event.result.get("content", [])))
+        """Makes numbered sources of what a stock tool or a reused search gave. A live search has them."""
+        use = event.tool_use
+        text = result_text(plain_data(event.result.get("content", [])))
         if use["name"] in stock_names and event.result.get("status") != "error" and text.strip():
             title = f"strands_tools {use['name']} {one_line(as_json(use['input']))}"
             event.result = self._result(use["toolUseId"], Found((Passage(title, None, text),)))
         elif isinstance(event.selected_tool, StoredTool) and use["name"] in (t.name for t in self._tools):
-            event.result = self._result(use["toolUseId"], found_in(text, event.result["status"] == "error"))
+            event.result = self._result(use["toolUseId"], _found_in(text, event.result["status"] == "error"))
 
     async def search_by_rule(self) -> None:
-        """For a searcher that only talked."""
+        """Searches for the question on behalf of a searcher that only talked."""
         if tools := _first_searches(self._tools):
             self._journal.emit(
                 ev.Notice(f"{self.agent} made no search that worked, so a rule searched for it.")
@@ -116,9 +123,16 @@ class SearchTools:
                 else _call(tool, arguments)
             )
             result = await self._in_order(use, finding, share=len(searches))
-            said = tool.name, result["content"][0]["text"], use, result["status"] == "success"
-            numbers, reused = self._sources_found.pop((self.agent, use)), bool(stored) or UNSET
-            self._journal.emit(ev.ToolFinished(visit.agent, *said, numbers, reused=reused), visit)
+            finished = ev.ToolFinished(
+                visit.agent,
+                tool.name,
+                result["content"][0]["text"],
+                use,
+                ok=result["status"] == "success",
+                sources=self._sources_found.pop((self.agent, use)),
+                reused=bool(stored) or UNSET,
+            )
+            self._journal.emit(finished, visit)
 
         await asyncio.gather(*(search(tool, arguments) for tool, arguments in searches))
 
@@ -126,21 +140,22 @@ class SearchTools:
         return await self._sendable(tool, phrase_arguments(tool.name, tool.schema, phrase))
 
     async def _sendable(self, tool: SourceTool, arguments: dict[str, Any]) -> dict[str, Any]:
-        """Every search that a rule makes passes here."""
-        words, started = self._attachments.search_words, self._journal.state.started
+        """The arguments of a rule's search, without the words that may not leave this machine."""
+        words = self._attachments.search_words
+        started = self._journal.state.started
         if tool.is_local or not words.applies:
             return arguments
         blank = phrase_arguments(tool.name, tool.schema, "")
         kept: dict[str, Any] = await asyncio.to_thread(with_phrase_changed, arguments, blank, words.kept)
-        # Whoever pastes a mail expects this. Whoever typed two sentences may miss a word.
+        # Whoever pastes a mail expects names to be left out, but whoever typed two sentences needs telling.
         if kept != arguments and started and not questions_in(started.question):
             notice_once(self._journal, _LEFT_OUT)
         return kept
 
     async def _in_order(self, use_id: str, finding: Awaitable[Found], share: int = 1) -> ToolResult:
         """Searches run at once, but are numbered in the order of their calls, so that runs repeat."""
-        before, numbered = self._last_numbered, asyncio.Event()
-        self._last_numbered = numbered
+        before = self._last_numbered
+        numbered = self._last_numbered = asyncio.Event()
         try:
             with noting_waits(self._journal):
                 found = await finding
@@ -163,7 +178,11 @@ class SearchTools:
         return not any(value in each for each in asked) and any(value in each for each in given)
 
     async def _found(self, tool: SourceTool, arguments: dict[str, Any]) -> Found:
-        """A searcher that repeats itself is stuck. It gets the query's results once, then only a reminder."""
+        """Makes a model's search, unless the visit has made it before.
+
+        A searcher that repeats itself is stuck, so it gets the results for the query once, and after that
+        only a reminder.
+        """
         made = [call for call in self._journal.state.latest[self.agent].tools if call.succeeded]
         repeats = sum((call.started.tool, call.arguments) == (tool.name, arguments) for call in made)
         if not repeats:
@@ -185,7 +204,7 @@ class SearchTools:
 
     def _result(self, tool_use_id: str, found: Found, share: int = 1) -> ToolResult:
         journal = self._journal
-        report(found.outages, journal)
+        report_outages(found.outages, journal)
         numbers = [enter(each, self.agent, journal.state.sources, journal.emit) for each in found.passages]
         self._sources_found[self.agent, tool_use_id] = tuple(dict.fromkeys(numbers))
         sources = [
@@ -212,14 +231,14 @@ async def _call(tool: SourceTool, arguments: dict[str, Any]) -> Found:
 
 
 async def _read_back(stored: dict[str, Any]) -> Found:
-    return found_in(result_text(stored["content"]), stored["status"] == "error")
+    return _found_in(result_text(stored["content"]), stored["status"] == "error")
 
 
 def tool_result(use_id: str, text: str, failed: bool = False) -> ToolResult:
     return {"toolUseId": use_id, "status": "error" if failed else "success", "content": [{"text": text}]}
 
 
-def report(outages: tuple[Health, ...], journal: Journal) -> None:
+def report_outages(outages: tuple[Health, ...], journal: Journal) -> None:
     """Each source that is down is named once in a run."""
     for outage in outages:
         if not any(finding.evidence == (outage.name,) for finding in journal.state.findings):
@@ -246,3 +265,48 @@ def stock_tool(name: str) -> Any:
         raise UsageError(
             f"The tool {name} cannot be loaded: {error}. Install its strands-agents-tools extra."
         ) from error
+
+
+def stored_mcp_tools(states: Sequence[RunState], pool: SourcePool) -> list[SourceTool]:
+    """The MCP tools that a stored run's agents were offered, so that repeating it needs no server.
+
+    Only a call that the stored run did not make connects to the servers.
+    """
+    for state in states:
+        for member in state.shape.agents:
+            request = state.request(state.last_call.get(member.name)) if MCP_TOOLS in member.tools else None
+            specs = [spec for spec in request.tools if not _is_ours(spec, member.tools)] if request else []
+            if specs:
+                return [_tool_from_spec(spec, pool) for spec in specs]
+    return []
+
+
+def _found_in(result: str, failed: bool) -> Found:
+    """Reads a search's result back, so that its passages are numbered for this run."""
+    blocks = prompt_blocks.read("source", result)
+    numbered = {(block.attributes.get("url"), block.attributes.get("id")) for block in blocks}
+    sources_at = Counter(url for url, _ in numbered if url)
+    passages = []
+    for block in blocks:
+        title, url, published = map(block.attributes.get, ("title", "url", "published"))
+        shares_its_url = sources_at[url or ""] > 1
+        passages.append(Passage(title or "", url, block.text, published, shares_its_url))
+    return Found(tuple(passages), remark=result.partition("<sources>\n")[0].strip(), failed=failed)
+
+
+def _is_ours(spec: dict[str, Any], declared: Sequence[str]) -> bool:
+    return spec["name"] in (*declared, HANDOFF_TOOL, REVIEW_TOOL, RESEARCH_TOOL)
+
+
+def _tool_from_spec(spec: dict[str, Any], pool: SourcePool) -> SourceTool:
+    name = spec["name"]
+    schema = spec["inputSchema"]["json"]
+    call = partial(_call_live, pool, name)
+    return SourceTool(name, spec["description"], schema, call, is_local=pool.is_local)
+
+
+async def _call_live(pool: SourcePool, name: str, arguments: dict[str, Any]) -> Found:
+    await pool.connect()
+    if tool := next((tool for tool in pool.mcp_tools() if tool.name == name), None):
+        return await tool.call(arguments)
+    return Found(outages=pool.outages(), remark=f"No server offers {name} now.", failed=True)

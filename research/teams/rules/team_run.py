@@ -1,70 +1,152 @@
-"""Runs a team file for one question."""
+"""Runs a team file for one question, decides the run's status, and labels its answer with what fell short."""
 
+from dataclasses import dataclass
 from typing import get_args
 
 from strands import Agent
 from strands.hooks import BeforeInvocationEvent
 
+from research.answers import layout
 from research.answers.checking import CheckedAnswer
+from research.models.catalog import provider_info
 from research.observe.observation import stream
+from research.observe.outcome import Outcome, distinct, finish
 from research.observe.stop_reasons import inner_shortfalls
+from research.run import events as ev
 from research.run.events import Handoff, Notice
-from research.run.state import early_searches
+from research.run.headline import answer_language, compose, headline
+from research.run.journal import Journal
+from research.run.state import RunState, early_searches
 from research.teams.rules.context import RuleContext
-from research.teams.rules.mending import checked_and_mended
-from research.teams.rules.multiagent import research
 from research.teams.rules.orchestrator import Orchestrator
-from research.teams.rules.outcome import ResearchOutcome
-from research.teams.rules.replies import conversation, in_one_call, last_word, reply
+from research.teams.rules.routing import research
+from research.teams.rules.writing import checked_and_mended, conversation, in_one_call, last_written, reply
 from research.text.labels import Language, Reason, label
+from research.text.thinking import without_thinking
 
 _CANNOT_SEARCH = "No server has a tool that searches for a phrase alone. Choose a team whose agents have mcp."
 
 
+@dataclass
+class ResearchOutcome(Outcome):
+    """What a team file's run came to, with the labels and the list of sources around its answer."""
+
+    has_sources: bool = False
+    """The team has sources, so its citations can be held against them."""
+    researched: bool = False
+    """The answer ought to rest on sources."""
+    cited: tuple[int, ...] = ()
+    findings: tuple[ev.Finding, ...] = ()
+    refused: bool = False
+    """What was written was no answer, and a shortfall says so."""
+
+    def conclude(self, journal: Journal) -> None:
+        state = journal.state
+        written = without_thinking(self.written)
+        if not written.strip():
+            written = ""
+        shortfalls = distinct(self.shortfalls)
+        if not (written or self.refused) and (self.broken or not state.found_sources):
+            self.fail(journal)
+            return
+
+        for finding in self.findings:
+            journal.emit(finding)
+        if self.has_sources and self.researched and not self.cited:
+            searches = [call for call in state.tool_calls if call.started.tool not in ev.NOT_SEARCHES]
+            if not any(call.succeeded for call in searches):
+                shortfalls.insert(0, label("sources_not_searched"))
+                # The extractive model has written that the documentation has nothing, which nobody knows.
+                if _quotes_only(state):
+                    is_down = any(finding.kind == "source_unavailable" for finding in state.findings)
+                    advice = label("ask_again") if is_down else label("needs_model")
+                    written = advice.text(answer_language(state, written))
+            elif not state.found_sources:
+                shortfalls.insert(0, label("no_source_found"))
+            elif written and not shortfalls:
+                shortfalls.append(label("nothing_cited"))
+        if not (written or self.refused):
+            shortfalls.append(label("no_answer_written"))
+        answer = self._labelled(state, written, shortfalls)
+        if shortfalls:
+            finish(journal, "partial", *shortfalls, answer=answer, written=written)
+        else:
+            finish(journal, "completed", self.ended, answer=answer, written=written)
+
+    def _labelled(self, state: RunState, written: str, shortfalls: list[Reason]) -> str:
+        """Only what must be known before reading the answer stands above it."""
+        language = answer_language(state, written)
+        above = [headline("partial", shortfalls, language)] if shortfalls else []
+        notes = [label("what_was_checked")] if self.cited or self.findings else []
+        if state.shape.is_quick:
+            above.append(label("not_reviewed").text(language))
+        if self.has_sources and not self.researched:
+            above.append(label("no_research").text(language))
+        elif _quotes_only(state):
+            notes = [label("only_quotations")]
+            if shortfalls:
+                notes.append(label("how_to_get_more"))
+        ending = layout.ending(state, self.cited, notes, language) if self.has_sources else ""
+        body = written or layout.digest(state, language)
+        return compose(above, body, layout.listed_gaps(state, shortfalls, language), ending)
+
+
+def _quotes_only(state: RunState) -> bool:
+    return bool(state.started and provider_info(state.started.provider).quotes_only)
+
+
 async def run_team(rules: RuleContext, fork: Handoff | None) -> ResearchOutcome:
-    team, state, written = rules.team, rules.journal.state, ""
+    team = rules.team
+    written = ""
     try:
         written = await rules.budget.within_run_time(_work(rules, fork))
     except Exception as error:
         rules.stop_for(error)
-    invocations = list(rules.observation.translator.invocations.values())
-    by_tools = [each for each in invocations if each.last_name not in team.agents]
-    shortfalls = [*(stop.reason for stop in rules.stops), *inner_shortfalls(by_tools)]
-    broken = any(stop.broken for stop in rules.stops)
-    researched = _researched(rules)
-    ended: Reason = "It ran to its end."
+    invocations = rules.observation.translator.invocations.values()
+    run_by_tools = [each for each in invocations if each.last_name not in team.agents]
+    outcome = ResearchOutcome(
+        shortfalls=[*(stop.reason for stop in rules.stops), *inner_shortfalls(run_by_tools)],
+        broken=any(stop.broken for stop in rules.stops),
+        has_sources=team.searches,
+        researched=_researched(rules),
+    )
     writer = team.orchestrator or team.first
     if team.kind != "agent" and not team.orchestrator:
-        writer, written = last_word(team, state, broken)
+        writer, written = last_written(team, rules.journal.state, outcome.broken)
+
     # With no reviewer, the writer's own word is all that tells a weak answer from a good one.
-    unsure = _admissions_in(written) if state.shape.is_quick else []
-    if unsure:
-        shortfalls.append(label("not_settled"))
-    must_cite = researched and not written.lstrip().startswith(tuple(unsure))
-    answer = (
-        await checked_and_mended(rules, writer, written, must_cite) if written.strip() else CheckedAnswer("")
-    )
-    if team.orchestrator and not researched:
-        ended = "No research was needed."
-    elif state.shape.is_quick:
-        ended = label("not_reviewed")
-    # A stop already says why there is no score.
-    elif (rounds := rules.rounds) and (rounds.latest or not rules.stops):
-        if shortfall := rounds.shortfall():
-            shortfalls.append(shortfall)
+    admissions = _admissions_in(written) if rules.started.shape.is_quick else []
+    if admissions:
+        outcome.shortfalls.append(label("not_settled"))
+    must_cite = outcome.researched and not written.lstrip().startswith(tuple(admissions))
+    answer = CheckedAnswer("")
+    if written.strip():
+        answer = await checked_and_mended(rules, writer, written, must_cite)
+        outcome.refused = not answer.text
+    _add_review(outcome, rules)
+    outcome.written = answer.text
+    outcome.cited = answer.cited
+    outcome.findings = answer.findings
+    outcome.shortfalls += answer.shortfalls
+    return outcome
+
+
+def _add_review(outcome: ResearchOutcome, rules: RuleContext) -> None:
+    """Says in the outcome that the answer passed review, fell short of it or needed none."""
+    review_loop = rules.review_loop
+    outcome.ended = "It ran to its end."
+    if rules.team.orchestrator and not outcome.researched:
+        outcome.ended = "No research was needed."
+    elif rules.started.shape.is_quick:
+        outcome.ended = label("not_reviewed")
+    elif rules.local_models.reviewer_fault:
+        outcome.shortfalls.append(rules.local_models.reviewer_fault)
+    # After a stop with no score, the stop's own reason is enough.
+    elif review_loop and (review_loop.latest or not rules.stops):
+        if shortfall := review_loop.shortfall():
+            outcome.shortfalls.append(shortfall)
         else:
-            ended = f"Passed review with {state.score}."
-    return ResearchOutcome(
-        answer.text,
-        ended,
-        [*shortfalls, *answer.shortfalls],
-        broken,
-        checked=team.searches,
-        researched=researched,
-        cited=answer.cited,
-        findings=answer.findings,
-        refused=bool(written.strip() and not answer.text),
-    )
+            outcome.ended = f"Passed review with {rules.journal.state.score}."
 
 
 def _admissions_in(written: str) -> list[str]:
@@ -104,5 +186,5 @@ def _researched(rules: RuleContext) -> bool:
     if rules.team.orchestrator:
         return bool(state.handoffs)
     searched = any(not call.is_handoff for call in state.tool_calls)
-    barred = any(finding.kind == "source_unavailable" for finding in state.findings)
-    return bool(rules.team.reviewer) or searched or barred
+    was_down = any(finding.kind == "source_unavailable" for finding in state.findings)
+    return bool(rules.team.reviewer) or searched or was_down

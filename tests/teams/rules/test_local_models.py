@@ -82,33 +82,32 @@ async def test_a_server_that_refuses_the_schema_is_asked_without_it(local):
 
 
 @pytest.mark.parametrize(
-    ("written", "status"),
-    [
-        (f"{QUOTED}.", "completed"),
-        (f"{QUOTED}. Each partition also keeps its messages sorted by size.", "partial"),
-    ],
+    ("provider", "team"), [("ollama", "aws"), ("openai", "aws"), ("ollama", "aws-parallel")]
 )
-async def test_a_reviewer_that_cannot_tell_passages_apart_is_replaced_by_the_rule(local, written, status):
-    harness = local(AwsTeam(answer=written, **NOISY))
-    run = await harness.ask("How many requests per second does a partition of an SQS FIFO queue take?")
+async def test_a_reviewer_that_cannot_tell_passages_apart_does_not_review_and_the_run_is_partial(
+    local, provider, team
+):
+    run = await local(AwsTeam(**NOISY), provider, team=team).ask()
 
     assert "small gave 78 to a passage that answers and 78 to one that does not" in warnings(run)[0]
-    assert not run.requests(REVIEW) and run.state.last_call[REVIEW].started.model == "extractive"
-    assert (run.end.status, len(run.requests(ORCHESTRATOR))) == (status, 1)
-    assert run.end.written.startswith(f"{QUOTED} [1].")
-    assert ("1 sentence in its own words" in run.end.reason) == (status == "partial")
+    assert (run.requests(REVIEW), run.end.score, run.findings) == ([], None, [])
+    assert (run.end.status, len(run.requests(ORCHESTRATOR))) == ("partial", 1)
+    assert run.end.reason.startswith("small failed the test that a local reviewer must pass")
+    assert run.end.written.startswith(ANSWER.partition("[")[0])
 
 
-async def test_the_rule_fails_sources_that_a_noisy_reviewer_would_pass(local):
-    run = await local(AwsTeam(answer=ANSWER, **NOISY)).ask("How do I rotate a KMS key?")
+async def test_no_rule_adds_the_citations_that_a_small_model_leaves_out(local):
+    run = await local(AwsTeam(answer=f"{QUOTED}.", **NOISY)).ask()
 
-    assert run.end.status == "partial" and run.end.score < 70
+    assert (run.end.status, run.end.written) == ("partial", f"{QUOTED}.")
 
 
 async def test_a_reviewer_that_cannot_be_tested_is_not_trusted_and_is_tested_again(local):
     harness = local(AwsTeam(**{TESTED: [Reply(error=(500, "busy"))]}))
+    first = await harness.ask()
 
-    assert "could not be tested (service error)" in warnings(await harness.ask())[0]
+    assert "could not be tested (service error)" in warnings(first)[0]
+    assert (first.end.status, "could not be given the test" in first.end.reason) == ("partial", True)
     assert (await harness.ask()).end.score == 90
 
 
@@ -126,7 +125,7 @@ async def test_doctor_tests_the_reviewer_each_time_and_one_lucky_trial_does_not_
 
     failed, passed = await verdict(), await verdict()
     assert (failed.ok, passed.ok) == (False, True)
-    assert "gave 45 to a passage that answers and 80" in failed.detail and "a rule scores" in failed.detail
+    assert "gave 45 to a passage that answers and 80" in failed.detail and "does not review" in failed.detail
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,10 @@
-"""A reviewer's score, and the answer of a writer that is not trusted."""
+"""A reviewer's score is read however it is written."""
 
 import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from research.answers.attribution import attributed
-from research.run.records import Source
-from research.teams.rules.scores import read_score, score_in_prose
+from research.teams.rules.review import read_score, score_in_prose
 
 READ = {
     85: [
@@ -56,29 +54,3 @@ def test_whatever_is_given_a_score_is_from_0_to_100_or_none(value):
     assert all(
         score is None or 0 <= score <= 100 for score in (read_score(value), score_in_prose(str(value)))
     )
-
-
-SOURCES = {
-    1: Source(1, "Logs", None, None, ["Lambda sends a function's logs to CloudWatch."]),
-    2: Source(2, "SQS", None, None, ["A queue keeps a message for up to 14 days. The default is 4 days."]),
-}
-
-
-@pytest.mark.parametrize(
-    ("written", "cited", "strays"),
-    [
-        ("SQS keeps a message for up to 14 days.", "SQS keeps a message for up to 14 days [2].", 0),
-        ("## Answer\n\nThe default is 4 days [2].", None, 0),
-        ("A queue keeps a message for up to 4 days", "A queue keeps a message for up to 4 days [2]", 1),
-        ("A queue cannot keep a message for 14 days.", "A queue cannot keep a message for 14 days [2].", 1),
-        ("Based on the documentation, the default is 4 days [2].", None, 0),
-        (
-            "Messages sit in queues until defaults expire.",
-            "Messages sit in queues until defaults expire [2].",
-            1,
-        ),
-        ("Bananas ripen in warm rooms.", None, 1),
-    ],
-)
-def test_a_sentence_is_cited_by_rule_and_counted_if_it_departs_from_its_source(written, cited, strays):
-    assert attributed(written, SOURCES, "How long can SQS keep a message?") == (cited or written, strays)

@@ -14,8 +14,7 @@ from research.observe.reuse_plan import ReusePlan
 from research.probe.patches import install
 from research.run import events as ev
 from research.run.journal import Journal
-from research.teams.rules.early_draft import EarlyDraft
-from research.teams.rules.small_talk import plainly_needs_research
+from research.teams.rules.orchestrator import EarlyDraft, plainly_needs_research
 from tests.support.aws_team import (
     ANSWER,
     ORCHESTRATOR,

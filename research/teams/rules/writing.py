@@ -1,0 +1,172 @@
+"""Gets the text of a team file's answer from its writer, checks it, and has it mended once."""
+
+import logging
+from collections.abc import Coroutine
+from typing import Any
+
+from strands import Agent
+from strands.hooks import AfterToolsEvent
+from strands.types.content import Messages
+from strands.types.exceptions import MaxTokensReachedException
+
+from research.answers.checking import CheckedAnswer, check_answer
+from research.models.catalog import provider_info
+from research.observe.observation import stream
+from research.probe.driver.memory import as_messages
+from research.run.events import Notice
+from research.run.records import Visit
+from research.run.state import RunState
+from research.sources import prompt_blocks
+from research.teams.definition import TeamDefinition
+from research.teams.rules.context import RuleContext, Stop
+from research.text.display import counted
+from research.text.thinking import without_thinking
+from research.text.word_lists import word_lists
+from research.text.words import terms
+
+WRITE = "Write the answer now, from these sources."
+_RESEARCHED = "That is the research for this question."
+
+_log = logging.getLogger(__name__)
+_APOLOGY_CHARACTERS = 300
+_MEND = (
+    "A check of your answer against the sources found these faults. Correct or drop what the sources do not "
+    "support, and keep the rest. Call no tool, and do not mention the check. Write the answer now, in full."
+)
+
+
+def conversation(rules: RuleContext, found: str | None = None) -> Messages:
+    """The earlier turns, then the question, then whatever research has `found` for it."""
+    asked = rules.attachments.question
+    texts = [asked(rules.started.question)]
+    if found is not None:
+        texts.append(f"{prompt_blocks.group('research', [found])}\n\n{_RESEARCHED} {WRITE}")
+    earlier = as_messages((asked(turn.question), turn.answer) for turn in rules.started.history)
+    return [*earlier, {"role": "user", "content": [{"text": text} for text in texts]}]
+
+
+async def reply(rules: RuleContext, name: str, replying: Coroutine[Any, Any, Any]) -> str:
+    """Waits for an agent's reply. One that was cut short is kept, and noted in `rules.stops`."""
+    try:
+        result = await rules.budget.within_visit_time(replying, [name])
+    except MaxTokensReachedException as error:
+        rules.stop_for(error, name)
+    else:
+        if (reason := result.stop_reason) not in ("end_turn", "stop_sequence"):
+            text = f"{name}'s reply was stopped by the provider ({reason}). Reword the question."
+            rules.stops.append(Stop(text, broken=True))
+            return ""
+    return without_thinking(rules.journal.state.last_call[name].text)
+
+
+def in_one_call(agent: Agent) -> Agent:
+    """Holds a writer with no tools to one model call, since a small model may call tools again and again."""
+
+    def end_turn(event: AfterToolsEvent) -> None:
+        event.end_turn = not agent.tool_names
+
+    agent.add_hook(end_turn, AfterToolsEvent)
+    return agent
+
+
+def last_written(team: TeamDefinition, state: RunState, broken: bool) -> tuple[str, str]:
+    """The writer and the text of the answer, in a team with no orchestrator.
+
+    It is the last reply. If the team file names a `draft` agent and the last reply is under half as long as
+    the draft, that reply is taken for an approval, and the draft is the answer.
+    """
+    writers = team.agents.keys() - {team.reviewer}
+    done = [visit for visit in state.visits if visit.outcome == "done" and visit.agent in writers]
+    if team.draft is None:
+        if broken:
+            return "", ""  # The last reply would be some agent's working note.
+        replies = ((visit.agent, _last_reply(visit)) for visit in reversed(done))
+        return next(((agent, text) for agent, text in replies if text), ("", ""))
+    drafts = (_draft(visit, state) for visit in reversed(done) if visit.agent == team.draft)
+    draft = next(filter(None, drafts), "")
+    if not draft:
+        return "", ""
+    final = done[-1]
+    ended_it = final.agent == team.last and not any(handoff.sender is final for handoff in state.handoffs)
+    finishes_it = ended_it and len(_last_reply(final)) * 2 >= len(draft)
+    return (final.agent, _last_reply(final)) if finishes_it else (team.draft, draft)
+
+
+def _last_reply(visit: Visit) -> str:
+    """The visit's last text, without the remarks that came before its tool calls."""
+    return next((text for call in reversed(visit.calls) if (text := without_thinking(call.text).strip())), "")
+
+
+def _draft(visit: Visit, state: RunState) -> str:
+    """The visit's longest text. A model may put its draft into its handoff, whatever it is told."""
+    texts = [without_thinking(call.text).strip() for call in visit.calls]
+    for handoff in state.handoffs:
+        if handoff.sender is visit and handoff.event.made_by != "rule":
+            texts += [
+                handoff.event.message,
+                *(v for v in handoff.event.context.values() if isinstance(v, str)),
+            ]
+    return max(texts, key=len, default="")
+
+
+async def checked_and_mended(
+    rules: RuleContext, writer: str, written: str, researched: bool
+) -> CheckedAnswer:
+    """Checks the answer, and gives its writer one chance to mend what the checks found.
+
+    The second try is taken if it has fewer faults. Whatever goes wrong with it, the first stands.
+    """
+    journal = rules.journal
+    state = journal.state
+    first = check_answer(written, state, rules.team.searches, researched)
+    if not first.faults or rules.stops or provider_info(rules.started.provider).quotes_only:
+        return first
+    journal.emit(
+        Notice(f"The answer had {counted(len(first.faults), 'fault')}, so {writer} writes it again.")
+    )
+    messages: Messages = conversation(rules)
+    if sources := rules.attachments.sources():
+        messages[-1]["content"].append({"text": sources})
+    faults = "\n".join(f"- {prompt_blocks.inert(fault)}" for fault in first.faults)
+    messages.append({"role": "assistant", "content": [{"text": written}]})
+    messages.append({"role": "user", "content": [{"text": f"{_MEND}\n\n{faults}"}]})
+    rules.observation.translator.names.release(writer)
+    try:
+        again = rules.budget.within_visit_time(
+            stream(in_one_call(rules.bare_agent(writer)), messages), [writer]
+        )
+        result = await rules.budget.within_run_time(again)
+    except Exception:
+        _log.exception("The answer could not be mended")
+        return first
+    rewritten = without_thinking(state.last_call[writer].text) if result.stop_reason == "end_turn" else ""
+    second = check_answer(_without_apology(rewritten), state, rules.team.searches, researched)
+    # A reply that drops its citations has nothing left to fault.
+    is_better = (
+        second.text.strip() and (second.cited or not first.cited) and len(second.faults) < len(first.faults)
+    )
+    return second if is_better else first
+
+
+def _without_apology(rewritten: str) -> str:
+    """Drops the opening lines that speak of the correction, and a rule under them."""
+    lines = rewritten.lstrip().splitlines(keepends=True)
+    start = 0
+    while start < len(lines) - 1 and (_is_apology(lines[start]) or (start and lines[start].strip() == "")):
+        start += 1
+    if start == 0:
+        return rewritten
+    return "".join(lines[start:]).removeprefix("---\n").lstrip("\n")
+
+
+def _is_apology(line: str) -> bool:
+    """A line such as "Sorry, the sources give no price" is about the answer, so a denial rules it out."""
+    if len(line) > _APOLOGY_CHARACTERS or "[" in line or "#" in line:
+        return False
+    lists = word_lists(__file__)
+    rest = line = line.casefold()
+    for apology in lists["apologies"]:
+        rest = rest.replace(apology, " ")
+    denies = any(word in lists["denying_words"] for word in terms(rest))
+    denies = denies or any(ending in rest for ending in lists["denying_endings"])
+    return rest != line and not denies
