@@ -1,24 +1,28 @@
 """The words that differ between two texts, in any script and in bounded time."""
 
 import re
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from difflib import Match, SequenceMatcher
-from itertools import groupby
+from itertools import groupby, pairwise
 from typing import NamedTuple
 
+from research.analysis.findings.verbatim import piece_ends
+
 _JAPANESE = "\u3041-\u309f", "\u30a0-\u30ff", "\u3400-\u9fff"
-_SENTENCE = re.compile(r".*?(?:[.!?,](?=\s)|[。！？\n]|\\n)|.+")
 # Japanese has no spaces, but its words mostly end where its script changes.
 _WORD = re.compile(
     rf" ?(?:\d+(?:[.,]\d+)*|{'|'.join(f'[{script}]{{1,4}}' for script in _JAPANESE)}"
     rf"|[^\W{''.join(_JAPANESE)}]+|\S)|\s"
 )
-_STEPS, _STEPS_FOR_A_MATCH = 10_000_000, 1_000_000
+_STEPS = 10_000_000
+_STEPS_FOR_A_MATCH = 1_000_000
 _COINCIDENCE_BYTES = 4
 
+_Splitter = Callable[[str], list[str]]
 
-class Span(NamedTuple):
-    """A stretch of both texts. It is unchanged if its two sides are equal."""
+
+class Stretch(NamedTuple):
+    """A part of the old text, with what stands in its place in the new one."""
 
     old: str
     new: str
@@ -34,37 +38,42 @@ class WordComparer:
     def __init__(self) -> None:
         self.steps = _STEPS
 
-    def compare(self, old: str, new: str) -> list[Span]:
-        spans = _joined(list(self._spans(old, new, (_SENTENCE, _WORD))))
+    def compare(self, old: str, new: str) -> list[Stretch]:
+        stretches = _joined(list(self._stretches(old, new, (_sentences, _WORD.findall))))
         # A lone "the" that two rewritten passages share would only cut them into shreds.
-        for index in range(1, len(spans) - 1):
+        for index in range(1, len(stretches) - 1):
             if (
-                not spans[index].changed
-                and len(spans[index].old.encode(errors="replace")) <= _COINCIDENCE_BYTES
+                not stretches[index].changed
+                and len(stretches[index].old.encode(errors="replace")) <= _COINCIDENCE_BYTES
             ):
-                before, shared, after = spans[index - 1 : index + 2]
-                spans[index + 1] = Span(
+                before, shared, after = stretches[index - 1 : index + 2]
+                stretches[index + 1] = Stretch(
                     before.old + shared.old + after.old, before.new + shared.new + after.new
                 )
-                spans[index - 1] = spans[index] = Span("", "")
-        return [span for span in spans if any(span)]
+                stretches[index - 1] = stretches[index] = Stretch("", "")
+        return [stretch for stretch in stretches if any(stretch)]
 
-    def _spans(self, old: str, new: str, units: tuple[re.Pattern[str], ...]) -> Iterator[Span]:
-        if not (units and old and new and self.steps > 0) or old == new:
-            yield Span(old, new)
+    def _stretches(self, old: str, new: str, splitters: tuple[_Splitter, ...]) -> Iterator[Stretch]:
+        """Compares the pieces that the first splitter makes, and within those that differ, the next one's."""
+        if not (splitters and old and new and self.steps > 0) or old == new:
+            yield Stretch(old, new)
             return
-        a, b = units[0].findall(old), units[0].findall(new)
+        a, b = splitters[0](old), splitters[0](new)
         self.steps -= len(a) + len(b)
-        start = _shared(a, b)
-        end = _shared(a[start:][::-1], b[start:][::-1])
-        yield Span(*["".join(a[:start])] * 2)
-        tail, a, b = "".join(a[len(a) - end :]), a[start : len(a) - end], b[start : len(b) - end]
+        # What both begin and end with is set aside, since difflib would spend most of its steps on that.
+        start = _shared_start(a, b)
+        end = _shared_start(a[start:][::-1], b[start:][::-1])
+        head, tail = "".join(a[:start]), "".join(a[len(a) - end :])
+        a, b = a[start : len(a) - end], b[start : len(b) - end]
+        yield Stretch(head, head)
         for _, a_from, a_to, b_from, b_to in _Matcher(a, b, self).get_opcodes():
-            yield from self._spans("".join(a[a_from:a_to]), "".join(b[b_from:b_to]), units[1:])
-        yield Span(tail, tail)
+            yield from self._stretches("".join(a[a_from:a_to]), "".join(b[b_from:b_to]), splitters[1:])
+        yield Stretch(tail, tail)
 
 
 class _Matcher(SequenceMatcher[str]):
+    """Charges each search to the comparer's steps, and finds nothing once they are spent."""
+
     a: list[str]
     b2j: dict[str, list[int]]
 
@@ -83,10 +92,14 @@ class _Matcher(SequenceMatcher[str]):
         return Match(alo, blo, 0)
 
 
-def _shared(a: list[str], b: list[str]) -> int:
+def _sentences(text: str) -> list[str]:
+    return [text[start:end] for start, end in pairwise([0, *piece_ends(text)])]
+
+
+def _shared_start(a: list[str], b: list[str]) -> int:
     return next((at for at, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
 
 
-def _joined(spans: list[Span]) -> list[Span]:
-    alike = groupby(filter(any, spans), key=lambda span: span.changed)
-    return [Span(*map("".join, zip(*group, strict=True))) for _, group in alike]
+def _joined(stretches: list[Stretch]) -> list[Stretch]:
+    alike = groupby(filter(any, stretches), key=lambda stretch: stretch.changed)
+    return [Stretch(*map("".join, zip(*group, strict=True))) for _, group in alike]

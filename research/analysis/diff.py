@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from itertools import pairwise
 from typing import Literal, NamedTuple
 
-from research.analysis.changed_words import Span, WordComparer
+from research.analysis.changed_words import Stretch, WordComparer
 from research.analysis.messages import (
     answered_use,
     blocks_of,
@@ -39,7 +39,7 @@ class Part(NamedTuple):
 @dataclass
 class Change:
     part: Part
-    spans: list[Span]
+    spans: list[Stretch]
     handoffs: list[int]
     """Those that led to this visit, as the new run numbers them."""
     repeats: list[Part] = field(default_factory=list)

@@ -13,9 +13,11 @@ _AROUND = 40
 # Markdown's emphasis is not drawn, so text that was selected on the screen lacks it.
 _GAP = r"[\s*`]"
 _LETTER = r"[^\W\d_\u0e00-\u0eff\u1000-\u109f\u1780-\u17ff\u3005-\u9fff\uac00-\ud7af\U00020000-\U0003ffff]"
-"""One of a script in which a word ends at a space."""
-_TOKEN = re.compile(rf"(\d{{1,3}}(?:,\d{{3}})+(?!\d)|\d+)((?:\.\d+)*)|{_LETTER}+|[^\s*`]")
-_INVISIBLE = re.compile("[\u00ad\u200b-\u200f\u2060\ufe0f\ufeff]")
+"""A letter of a script that has spaces between its words. In the others, a phrase may begin anywhere."""
+_TOKEN = re.compile(
+    rf"(?P<digits>\d{{1,3}}(?:,\d{{3}})+(?!\d)|\d+)(?P<decimals>(?:\.\d+)*)|(?P<word>{_LETTER}+)|[^\s*`]"
+)
+_INVISIBLE = dict.fromkeys(map(ord, "\u00ad\u200b\u200c\u200d\u200e\u200f\u2060\ufe0f\ufeff"))
 _ALIKE = str.maketrans('"‘’“”‐–—−', "'''''----")
 
 
@@ -36,21 +38,9 @@ class Phrase:
         tokens = list(_TOKEN.finditer(_folded(_readable(unescaped(text)))))
         if not tokens:
             raise UsageError("There is no text to look for. Give a word, a number or a phrase.")
-        first, last = tokens[0], tokens[-1]
-        parts = [_pattern(first)]
-        for before, token in pairwise(tokens):
-            parts += [_GAP, "++" if before[1] and token[1] else "*+", _pattern(token)]
-        if first[1]:
-            parts.insert(0, r"(?<!\d)(?<!\d\.)(?!(?<=\d,)\d{3}(?!\d))")
-        elif not in_words and re.match(_LETTER, first[0]):
-            parts.insert(0, f"(?<!{_LETTER})")
-        if last[1]:
-            parts.append(r"(?!\.?\d)" + ("" if last[2] else r"(?!,\d{3}(?!\d))"))
-        elif not in_words and re.match(_LETTER, last[0]):
-            parts.append(f"(?!{_LETTER})")
-        self.pattern = re.compile("".join(parts))
+        self.pattern = _phrase_pattern(tokens, in_words)
         # A pattern that begins by looking behind is slow, so a plain search rules most texts out first.
-        self._needed = max((token[1][-3:] + token[2] if token[1] else token[0] for token in tokens), key=len)
+        self._needed = max(map(_invariant_part, tokens), key=len)
 
     def find(self, text: str) -> Excerpt | None:
         # A backslash may be no escape at all, as in C:\temp.
@@ -72,7 +62,7 @@ def _excerpt(text: str, start: int, end: int) -> Excerpt:
 
 
 def _readable(text: str) -> str:
-    return text if text.isascii() else _INVISIBLE.sub("", unicodedata.normalize("NFKC", text))
+    return text if text.isascii() else unicodedata.normalize("NFKC", text).translate(_INVISIBLE)
 
 
 def _folded(text: str) -> str:
@@ -80,9 +70,33 @@ def _folded(text: str) -> str:
     return text.casefold().translate(_ALIKE)
 
 
-def _pattern(token: re.Match[str]) -> str:
-    if not token[1]:
+def _phrase_pattern(tokens: list[re.Match[str]], in_words: bool) -> re.Pattern[str]:
+    first, last = tokens[0], tokens[-1]
+    parts = []
+    if first["digits"]:
+        parts.append(r"(?<!\d)(?<!\d\.)(?!(?<=\d,)\d{3}(?!\d))")
+    elif first["word"] and not in_words:
+        parts.append(f"(?<!{_LETTER})")
+    parts.append(_token_pattern(first))
+    for before, token in pairwise(tokens):
+        # Two numbers need a gap between them, or "1 2" would be found in 12.
+        parts += [_GAP, "++" if before["digits"] and token["digits"] else "*+", _token_pattern(token)]
+    if last["digits"]:
+        parts.append(r"(?!\.?\d)" if last["decimals"] else r"(?!\.?\d)(?!,\d{3}(?!\d))")
+    elif last["word"] and not in_words:
+        parts.append(f"(?!{_LETTER})")
+    return re.compile("".join(parts))
+
+
+def _token_pattern(token: re.Match[str]) -> str:
+    """A number is found with or without commas between its thousands."""
+    if not token["digits"]:
         return re.escape(token[0])
-    digits = token[1].replace(",", "")
+    digits = token["digits"].replace(",", "")
     thousands = [digits[max(0, end - 3) : end] for end in range(len(digits), 0, -3)]
-    return ",?".join(reversed(thousands)) + re.escape(token[2])
+    return ",?".join(reversed(thousands)) + re.escape(token["decimals"])
+
+
+def _invariant_part(token: re.Match[str]) -> str:
+    """The part of a token that every match holds as it is, wherever its commas are."""
+    return token["digits"][-3:] + token["decimals"] if token["digits"] else token[0]

@@ -50,6 +50,13 @@ def narrowed(text: str) -> str:
 
 
 @cache
+def month_numbers() -> dict[str, int]:
+    """The number of each month, by its English name in lower case and by that name's first three letters."""
+    months: dict[str, int] = word_lists(__file__)["months"]
+    return months | {name[:3]: number for name, number in months.items()}
+
+
+@cache
 def _pattern(spelled: bool) -> re.Pattern[str]:
     words = word_lists(__file__)
     number = (

@@ -18,3 +18,33 @@ def word_lists(module_file: str) -> dict[str, Any]:
 def any_of(phrases: Iterable[str]) -> str:
     """A part of a pattern that matches any of these phrases literally, and prefers the longest."""
     return f"(?:{'|'.join(map(re.escape, sorted(phrases, key=len, reverse=True)))})"
+
+
+# What each sign in a listed phrase stands for. Punctuation and emphasis may come between the words and a
+# colon, the start or the end.
+_SIGNS = {
+    "{": "(?:",
+    "|": "|",
+    "}": ")",
+    "*": r"(?:\w+ )?",
+    "…": ".{0,12}",
+    "#": r"\d+",
+    "^": r"^\W*",
+    "$": r"(?=[^\w\n]{0,20}(?:\n|$))",
+    ":": r"\W{0,3}[:：]",
+    "'": "['’]",
+}
+_NOT_INSIDE_A_WORD = "(?:(?<![a-z])|(?![a-z]))"
+
+
+def phrase_pattern(phrases: Iterable[str]) -> re.Pattern[str]:
+    """Finds any of these phrases, in upper or lower case, and never inside an English word.
+
+    In a phrase, `{a|b}` is a choice, `* ` is a word that may be missing, `…` is up to twelve characters, `#`
+    is a number, `^` is the start of the text and `$` is the end of a line.
+    """
+    spelled = (
+        "".join(_SIGNS.get(character) or re.escape(character) for character in phrase.replace("* ", "*"))
+        for phrase in phrases
+    )
+    return re.compile(f"{_NOT_INSIDE_A_WORD}(?:{'|'.join(spelled)}){_NOT_INSIDE_A_WORD}", re.I)

@@ -33,7 +33,7 @@ def test_parsers_and_checks_are_not_imported_for_the_first_frame():
     imported = subprocess.check_output([sys.executable, "-c", source], text=True).split()
 
     checks = {
-        "research.analysis.findings.content",
+        "research.analysis.findings.terms",
         "research.answers.supporting",
         "research.analysis.text_search",
     }

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterator
 
-from research.analysis.changed_words import Span
+from research.analysis.changed_words import Stretch
 from research.analysis.diff import SECTIONS, SETTINGS, Change, Difference, Part
 from research.run.state import RunState
 from research.text.display import counted, one_line
@@ -88,7 +88,7 @@ def _words(change: Change, indent: int) -> Iterator[Paragraph]:
         yield styled((f"… and {counted(more, 'more change')}", "muted"), indent=indent)
 
 
-def _marked(span: Span) -> Iterator[StyledText]:
+def _marked(span: Stretch) -> Iterator[StyledText]:
     old, new = span
     if old.strip() != new.strip() and all(text[:1] in " " for text in span):
         yield " ", ""

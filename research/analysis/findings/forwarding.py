@@ -4,14 +4,13 @@ from collections.abc import Iterator
 from dataclasses import dataclass
 from functools import cached_property
 
-from research.analysis.findings import losses, phrases, tool_results
-from research.analysis.findings.content import terms_of
-from research.analysis.findings.verbatim import Copies, Span, joined, strings_in
+from research.analysis.findings import losses
+from research.analysis.findings.terms import Term, terms_of
+from research.analysis.findings.verbatim import Copies, joined, strings_in
 from research.run.events import REVIEW_TOOL
 from research.run.records import HandoffRecord, ModelCall, ToolCall, Visit
 from research.run.state import RunState
-
-PROSE = "Prose"
+from research.text.sentences import Span
 
 
 @dataclass
@@ -35,11 +34,12 @@ class SenderText:
 
 
 def sender_had(state: RunState, handoff: HandoffRecord) -> list[SenderText]:
-    """Nothing counts as lost until the receiver's model has been called.
+    """The sender's texts, each with the parts of it that did not reach the receiver.
 
-    What the sender was handed is listed only if it was lost here.
+    Nothing counts as lost until the receiver's model has been called. What the sender was handed is listed
+    only if it was lost here.
     """
-    visits = _turn(state, handoff)
+    visits = _visits_answered_for(state, handoff)
     # A call's input was written before any result that came after the model was last asked.
     call = handoff.sender.last_call if handoff.sender and handoff.event.kind == "call" else None
     until = (call.started if call and call.started else handoff.event).seq
@@ -53,12 +53,15 @@ def sender_had(state: RunState, handoff: HandoffRecord) -> list[SenderText]:
         and handoff.first_call.started
         and (received := _input(state, handoff.first_call))
     ):
-        _Comparison(state, handoff, visits, items, received).mark()
+        _Comparison(state, handoff, visits, items, received).find_losses()
     return [*(item for item in handed if item.lost), *had]
 
 
 class _Comparison:
-    """Terms are worked out only when some text did not arrive word for word."""
+    """Sets `lost` and `passed_over` on a sender's texts.
+
+    Terms are slow to work out, so they are left until some text has not arrived word for word.
+    """
 
     def __init__(
         self,
@@ -68,12 +71,15 @@ class _Comparison:
         items: list[SenderText],
         received: str,
     ) -> None:
-        self._state, self._handoff, self._visits = state, handoff.event, visits
-        self._items, self._received = items, received
+        self._state = state
+        self._handoff = handoff.event
+        self._visits = visits
+        self._items = items
+        self._received = received
         self._copies = Copies(received, (item.text for item in items))
         self._passed = "\n".join([handoff.event.message, *strings_in(list(handoff.event.context.values()))])
 
-    def mark(self) -> None:
+    def find_losses(self) -> None:
         for item in self._items:
             item.passed_over = joined(self._absent(item))
             if item.passed_over and item.origin is None:
@@ -82,7 +88,7 @@ class _Comparison:
                 self._lose(item, self._lost_handed(item))
         results = [(item, item.origin) for item in self._items if isinstance(item.origin, ToolCall)]
         if any(item.passed_over for item, _ in results):
-            self._mark_results(results)
+            self._find_lost_results(results)
 
     def _lost_prose(self, item: SenderText) -> list[losses.Sentence]:
         handoff = self._handoff
@@ -94,30 +100,30 @@ class _Comparison:
     def _lost_handed(self, item: SenderText) -> list[losses.Sentence]:
         handoff, started = self._handoff, self._state.started
         sentences = self._sentences(item, terms_of(started.question if started else ""))
-        if not (lost := losses.lost_on_the_way(sentences)):
+        if not (lost := losses.lost_of_handed_text(sentences)):
             return []
         if handoff.kind == "call":
-            return lost if self._is_wanted("") and not tool_results.has_arrived(sentences) else []
+            return lost if self._is_wanted("") and not losses.has_arrived(sentences) else []
         # The message of an edge is the sender's reply, or a script's own wording.
         message = self._passed if handoff.kind == "swarm" else ""
         output = "\n".join([*(visit.prose for visit in self._visits), message])
         calls = [(each.origin, each.text) for each in self._items if isinstance(each.origin, ToolCall)]
-        acted = any(tool_results.is_more_than_a_check(call.started.tool, text) for call, text in calls)
+        acted = any(losses.is_more_than_a_check(call.started.tool, text) for call, text in calls)
         return [] if losses.replaces(output, sentences, self._given, handoff.source, acted) else lost
 
-    def _mark_results(self, items: list[tuple[SenderText, ToolCall]]) -> None:
+    def _find_lost_results(self, items: list[tuple[SenderText, ToolCall]]) -> None:
         results = []
         for item, call in items:
             asked = terms_of(" ".join(strings_in(list(call.arguments.values()))))
             sentences = self._sentences(item, self._given, asked)
-            results.append(tool_results.Result(call.started.tool, asked, item.text, sentences))
-        for at in tool_results.lost_results(results, self._passed, self._given):
+            results.append(losses.Result(call.started.tool, asked, item.text, sentences))
+        for at in losses.lost_results(results, self._passed, self._given):
             item, call = items[at]
             if self._repeats_task or self._is_wanted(f"{call.started.tool} {call.started.input} {item.text}"):
                 self._lose(item, [each for each in results[at].sentences if each.missing])
 
     def _is_wanted(self, about: str) -> bool:
-        """A caller keeps what it has, so a call lacks only what its message refers to."""
+        """A caller keeps its own texts, so the agent that it calls misses only what the call mentions."""
         return self._handoff.kind != "call" or self._points_back or bool(terms_of(about) & self._topic)
 
     def _lose(self, item: SenderText, sentences: list[losses.Sentence]) -> None:
@@ -128,28 +134,28 @@ class _Comparison:
     def _absent(self, item: SenderText) -> list[Span]:
         return [span for span, copied in self._copies.sentences(item.text) if not copied]
 
-    def _sentences(self, item: SenderText, *known: set[str]) -> list[losses.Sentence]:
+    def _sentences(self, item: SenderText, *known: set[Term]) -> list[losses.Sentence]:
         return losses.compared(item.text, self._copies.sentences(item.text), self._got, *known)
 
     @cached_property
     def _points_back(self) -> bool:
-        return any(each.search(self._passed) for each in (phrases.POINTS_BACK, phrases.NEEDS_THE_TEXT))
+        return losses.refers_to_earlier_text(self._passed)
 
     @cached_property
     def _repeats_task(self) -> bool:
-        """Then the receiver needs whatever the sender looked up for that task."""
+        """If the message restates the sender's task, the receiver needs all that was looked up for it."""
         return len(self._topic & self._given) * 2 >= len(self._topic)
 
     @cached_property
-    def _topic(self) -> set[str]:
+    def _topic(self) -> set[Term]:
         return terms_of(self._passed)
 
     @cached_property
-    def _got(self) -> set[str]:
+    def _got(self) -> set[Term]:
         return terms_of(self._received)
 
     @cached_property
-    def _given(self) -> set[str]:
+    def _given(self) -> set[Term]:
         """What the sender started from. It is not the sender's work, and proves nothing by arriving."""
         return terms_of(_input(self._state, next(iter(self._visits[0].calls), None)))
 
@@ -159,10 +165,11 @@ def _input(state: RunState, call: ModelCall | None) -> str:
     return "\n".join(strings_in([request.system, request.messages])) if request else ""
 
 
-def _turn(state: RunState, handoff: HandoffRecord) -> list[Visit]:
-    """The sender's visit, after those that it made before each agent that it called came back.
+def _visits_answered_for(state: RunState, handoff: HandoffRecord) -> list[Visit]:
+    """The sender's visits whose work this handoff should carry, in order.
 
-    A call answers only for what is new since the last one.
+    Each return from an agent that the sender called begins a new visit, so there may be several. A handoff
+    that is itself a call carries only the latest visit.
     """
     visits = [handoff.sender] if handoff.sender else []
     while visits and handoff.event.kind != "call":
@@ -175,7 +182,7 @@ def _turn(state: RunState, handoff: HandoffRecord) -> list[Visit]:
 
 
 def _handed(visit: Visit, onward: HandoffRecord) -> list[SenderText]:
-    """A swarm's context is not among these, since Strands gives it to every later agent."""
+    """The messages that began the visit. A swarm's context is left out, since every later agent gets it."""
     # A caller does not expect its own request back.
     handoffs = (
         handoff for handoff in visit.arrivals if (handoff.event.kind, onward.event.kind) != ("call", "return")
@@ -191,7 +198,7 @@ def _contents(visit: Visit, until: int) -> Iterator[SenderText]:
     for step in visit.steps:
         if isinstance(step, ModelCall):
             if text := step.text.strip():
-                yield SenderText(PROSE, text)
+                yield SenderText("Prose", text)
         elif step.finished and step.finished.seq < until and step.succeeded and not step.is_handoff:
             if visit.review and step.started.tool == REVIEW_TOOL:
                 continue  # Its result is only a receipt.

@@ -5,15 +5,18 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 
-Span = tuple[int, int]
+from research.text.sentences import Span, sentence_spans
 
-# Text is compared by its letters and digits alone, in runs of this many.
+# Texts are compared by their letters and digits alone. A sentence is looked for in pieces of this length,
+# which are called probes.
 _PROBE = 12
-_FEW = 150
+_FEW_PROBES = 150
+_COPIED_SHARE = 0.8
+"""A sentence was copied if this share of its probes arrived."""
 
 _ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|x([0-9a-fA-F]{2})|([bfnrt])|([/'\"]))")
 _NOT_LETTERS = re.compile(r"[\W_]+")
-_SENTENCE_END = re.compile(r"[.!?](?=\s)|[。！？\n]|\\n|[\"'], |, (?=[\"'{])")
+_FIELD_END = re.compile(r"\\n|[\"'], |, (?=[\"'{])")
 _WORD = re.compile(r"(?:[a-zA-Z0-9]+|\w)\W*|\W+")
 
 
@@ -27,13 +30,13 @@ class Copies:
         self._present = _found(wanted, self._stream)
 
     def sentences(self, text: str) -> list[tuple[Span, bool]]:
-        """Each with whether it arrived."""
+        """The span of each sentence of one of the texts, with whether the receiver got a copy of it."""
         return [(span, self._arrived(probes)) for span, probes in self._sentences[text]]
 
     def without_copied_words(self, text: str, spans: list[Span]) -> list[Span]:
-        """Narrows sentences that arrived in part, as when a text is cut at a length, to the rest."""
+        """Takes out of these sentences the parts that did arrive, as when a text was cut at some length."""
         touched = {span for span, probes in self._sentences[text] if not self._present.isdisjoint(probes)}
-        runs = {span: list(_runs(text, span)) for span in spans if span in touched}
+        runs = {span: list(_word_probes(text, span)) for span in spans if span in touched}
         copied = _found({probe for each in runs.values() for _, probe in each}, self._stream)
         left = []
         for at, end in spans:
@@ -48,7 +51,7 @@ class Copies:
     def _arrived(self, probes: list[str]) -> bool:
         if len(probes[0]) < _PROBE:
             return probes[0] in self._stream
-        return sum(probe in self._present for probe in probes) >= 0.8 * len(probes)
+        return sum(probe in self._present for probe in probes) >= _COPIED_SHARE * len(probes)
 
 
 def letters(text: str) -> str:
@@ -56,7 +59,7 @@ def letters(text: str) -> str:
 
 
 def strings_in(value: Any) -> Iterator[str]:
-    """Every key and value, as text."""
+    """Every key and value of a JSON value, as text."""
     if isinstance(value, dict):
         value = [part for pair in value.items() for part in pair]
     if isinstance(value, list):
@@ -64,6 +67,16 @@ def strings_in(value: Any) -> Iterator[str]:
             yield from strings_in(item)
     else:
         yield str(value)
+
+
+def piece_ends(text: str) -> list[int]:
+    """Where each sentence ends, and each field of a record that is written as JSON or by `repr`.
+
+    The last offset is the end of the text, so the pieces between them make up all of it.
+    """
+    ends = {end for _, end in sentence_spans(text, in_quotes=True)}
+    ends.update(match.end() for match in _FIELD_END.finditer(text))
+    return sorted(ends | {len(text)})
 
 
 def sentences_of(text: str) -> list[str]:
@@ -96,9 +109,10 @@ def unescaped(text: str) -> str:
 
 
 def _sentences(text: str) -> Iterator[tuple[Span, list[str]]]:
-    """Spans with their probes. A span too short to probe is joined to the next."""
-    start, cut, found = 0, 0, ""
-    for end in (*(match.end() for match in _SENTENCE_END.finditer(text)), len(text)):
+    """Each span with its probes. A piece that is too short for a probe is joined to the next."""
+    start = cut = 0
+    found = ""
+    for end in piece_ends(text):
         found += letters(text[cut:end])
         cut = end
         if len(found) >= _PROBE or (found and end == len(text)):
@@ -107,11 +121,12 @@ def _sentences(text: str) -> Iterator[tuple[Span, list[str]]]:
             start, found = end, ""
 
 
-def _runs(text: str, span: Span) -> Iterator[tuple[Span, str]]:
+def _word_probes(text: str, span: Span) -> Iterator[tuple[Span, str]]:
     """The probe that begins at each word, with the span of the words that it covers."""
     words = list(_WORD.finditer(text, *span))
     spelled = [letters(word[0]) for word in words]
-    stream, offsets = "".join(spelled), [0, *accumulate(map(len, spelled))]
+    stream = "".join(spelled)
+    offsets = [0, *accumulate(map(len, spelled))]
     last = 0
     for first, word in enumerate(words):
         while last < len(words) and offsets[last] < offsets[first] + _PROBE:
@@ -122,6 +137,6 @@ def _runs(text: str, span: Span) -> Iterator[tuple[Span, str]]:
 
 def _found(probes: set[str], stream: str) -> set[str]:
     """A search for each probe is quickest when they are few, and would be quadratic when they are many."""
-    if len(probes) <= _FEW:
+    if len(probes) <= _FEW_PROBES:
         return {probe for probe in probes if probe in stream}
     return probes.intersection(stream[start : start + _PROBE] for start in range(len(stream)))

@@ -6,8 +6,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
-from research.analysis.findings.content import among, terms_of, values_in
 from research.analysis.findings.forwarding import sender_had
+from research.analysis.findings.terms import among, terms_of, values_in
 from research.analysis.findings.verbatim import letters
 from research.run import events as ev
 from tests.support.prose import DRAFT, JAPANESE_DRAFT, hostile_text
@@ -125,6 +125,20 @@ def test_a_value_arrives_however_it_is_written(held, written):
 
     assert values and among(values, terms_of(written)) == values
     assert among(values, terms_of("77 of B-2 at 9:15 on May 30")) == set()
+
+
+def test_words_that_only_begin_alike_do_not_arrive_for_each_other():
+    assert among(terms_of("internal"), terms_of("internet interval")) == set()
+    assert among(terms_of("intervals"), terms_of("internet interval")) == terms_of("interval")
+
+
+def test_a_text_is_lost_though_the_message_has_words_that_begin_like_its_own():
+    said = "Internal contracts require transparent commissions, constant generators and personal statements."
+    message = "Edit the draft: internet controls request transfer committee construct general persona states."
+
+    [had], _ = compared(said, message, message)
+
+    assert had.lost_texts == [said]
 
 
 @given(st.text("0123456789٣²,.:-/ 万月時半kmat@\\") | hostile_text)
