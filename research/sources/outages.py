@@ -1,4 +1,4 @@
-"""Says why a source could not be used, and what to do about it.
+"""Says why a server or a feed could not be used, and what to do about it.
 
 Here and in `feeds/`, libraries are imported where they are used, since an offline run needs none of them.
 """
@@ -19,6 +19,9 @@ if TYPE_CHECKING:
 # A character may take six bytes as JSON, and a result may come twice: as text and as structured content.
 MESSAGE_BYTES = limits.TOOL_RESULT_CHARACTERS * 12
 TOO_LARGE = f"The result is over the limit of {limits.TOOL_RESULT_CHARACTERS:,} characters. Ask for less."
+# The code of the JSON-RPC error that our transports put in place of such a reply. The protocol reserves
+# -32768 to -32000.
+TOO_LARGE_CODE = -31413
 _STEPS = {
     **dict.fromkeys((401, 403), "Check its credentials; signing in through a browser is not supported."),
     407: "Check the credentials in HTTPS_PROXY.",
@@ -40,7 +43,7 @@ def refusal(response: "httpx2.Response") -> SourceError:
 
 
 def explain(error: BaseException) -> str:
-    """Whole sentences, with no credentials. The real cause lies deep in groups and chains of exceptions."""
+    """Describes the error in whole sentences, with no credentials. Its cause may be nested deep inside it."""
     return one_line(secrets.redact(_sentences(causes(error))), 600)
 
 

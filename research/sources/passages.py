@@ -1,4 +1,4 @@
-"""What a source offers, and what a call to it found."""
+"""The tools that servers and feeds offer, and what a call to one of them found."""
 
 from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
@@ -37,8 +37,10 @@ class Found:
     passages: tuple[Passage, ...] = ()
     outages: tuple[Health, ...] = ()
     remark: str = ""
-    """For the model, and never a source: the dates a feed covers, how to page on, why a call failed."""
+    """What the model should know but may not cite, such as how to page on or why the call failed."""
     failed: bool = False
+    error: str = ""
+    """The reason that the server gave for a failure. It is empty if the server is down or we refused it."""
 
     @classmethod
     def unavailable(cls, server: str, outage: Health | None) -> "Found":

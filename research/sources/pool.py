@@ -1,4 +1,4 @@
-"""All of the app's sources: its MCP sessions, the fallback to the built-in reference, and its feeds."""
+"""Holds all that the app can search: its MCP sessions, the built-in reference and its feeds."""
 
 import asyncio
 from collections.abc import Callable
@@ -20,13 +20,14 @@ from research.sources.reference.local import LocalReference
 if TYPE_CHECKING:
     from research.sources.mcp.connection import Connection
 
-    Source = Connection | LocalReference
+    Searchable = Connection | LocalReference
 
 KNOWLEDGE = "AWS Knowledge"
 REFERENCE = "Built-in API reference"
 _FALLING_BACK = "The built-in API reference is used instead."
 _OFFLINE = "It is not used, because of --offline. Leave that option out to reach it."
-# How long a question waits for a server that was down, if it can do without. The attempt goes on behind it.
+# How long a question waits for a server that was down, when something else can answer. The attempt to
+# reconnect goes on in the background.
 _RECONNECT_SECONDS = 1.0
 
 
@@ -52,7 +53,7 @@ class SourcePool:
             if (reason := _reason_to_skip(server, settings))
         ]
 
-        def connection(server: Server) -> "Source":
+        def connection(server: Server) -> "Searchable":
             from research.sources.mcp.connection import Connection
 
             return Connection(server, settings.sources, self._changed, settings.offline)
@@ -67,10 +68,11 @@ class SourcePool:
                 self._connections = [reference]
             else:
                 knowledge = Server(KNOWLEDGE, "http", url=settings.sources.knowledge_url)
-                self._connections, self._fallback = [connection(knowledge)], reference
+                self._connections = [connection(knowledge)]
+                self._fallback = reference
 
     async def connect(self) -> None:
-        """Opens what is not open. A source that is down is reported, never raised."""
+        """Opens what is not open. A server that is down is reported, never raised."""
         self._changed()
         await asyncio.gather(*map(self._open, self._connections))
         if self._fallback and not self._connections[0].is_up:
@@ -97,21 +99,21 @@ class SourcePool:
     async def close(self) -> None:
         await asyncio.gather(*(each.close() for each in (*self._connections, self._fallback) if each))
 
-    async def _open(self, connection: "Source") -> None:
+    async def _open(self, connection: "Searchable") -> None:
         if self._fallback:
             can_do_without = connection.outage is not None
         else:
-            can_do_without = connection.is_silent and any(other.is_up for other in self._connections)
+            can_do_without = connection.timed_out and any(other.is_up for other in self._connections)
         with suppress(TimeoutError):
             async with asyncio.timeout(_RECONNECT_SECONDS if can_do_without else None):
                 await connection.open()
 
-    def _in_use(self) -> list["Source"]:
+    def _in_use(self) -> list["Searchable"]:
         if self._fallback and self._connections[0].outage:
             return [*self._connections, self._fallback]
         return self._connections
 
-    def _tool(self, name: str, connection: "Source", tool: Any) -> SourceTool:
+    def _tool(self, name: str, connection: "Searchable", tool: Any) -> SourceTool:
         # Bedrock refuses a tool with no description.
         about = (tool.description or "").strip() or f"{tool.name}, from {connection.name}."
         schema, own_names = with_accepted_names(tool.input_schema)
@@ -119,7 +121,7 @@ class SourcePool:
         return SourceTool(name, about, schema, call, connection.name, isinstance(connection, LocalReference))
 
     async def _call(
-        self, connection: "Source", tool: str, own_names: dict[str, str], arguments: dict[str, Any]
+        self, connection: "Searchable", tool: str, own_names: dict[str, str], arguments: dict[str, Any]
     ) -> Found:
         found = await connection.call(tool, {own_names.get(name, name): it for name, it in arguments.items()})
         if found.outages and self._fallback and connection is not self._fallback:

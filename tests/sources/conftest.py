@@ -1,4 +1,6 @@
-"""Stand-in servers, and pools that are closed after the test."""
+"""Stand-in servers, pools that are closed after the test, and a clock that can be moved on."""
+
+import asyncio
 
 import pytest
 
@@ -8,6 +10,7 @@ from research.sources.mcp.servers import parse_servers
 from research.sources.pool import SourcePool
 from research.text import secrets
 from tests.support.knowledge import KnowledgeServer
+from tests.support.source_pool import DEADLINE, until
 from tests.support.stdio_server import StdioServer
 
 
@@ -42,3 +45,31 @@ async def pool(monkeypatch):
     yield make
     for each in made:
         await each.close()
+
+
+@pytest.fixture
+async def pass_time(monkeypatch):
+    """Moves the loop's clock on, so that deadlines are tested without waiting for them."""
+    loop = asyncio.get_running_loop()
+    clock, skipped = loop.time, []
+    monkeypatch.setattr(loop, "time", lambda: clock() + sum(skipped))
+
+    async def move(seconds):
+        skipped.append(seconds)
+        for _ in range(10):
+            await asyncio.sleep(0)
+
+    return move
+
+
+@pytest.fixture
+def outwait(pass_time):
+    """Runs the work until `is_stuck` holds, then moves the clock past DEADLINE, and returns its result."""
+
+    async def run(work, is_stuck):
+        task = asyncio.ensure_future(work)
+        await until(is_stuck)
+        await pass_time(DEADLINE + 1)
+        return await task
+
+    return run

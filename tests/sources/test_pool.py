@@ -72,7 +72,10 @@ async def test_offline_uses_the_built_in_reference_alone(pool, knowledge, index)
     assert knowledge.requests == []
 
 
-async def test_the_reference_stands_in_until_the_knowledge_server_is_back(pool, knowledge, index):
+async def test_the_reference_stands_in_until_the_knowledge_server_is_back(
+    pool, knowledge, index, monkeypatch
+):
+    monkeypatch.setattr("research.sources.pool._RECONNECT_SECONDS", 0.05)
     knowledge.stop()
     sources = pool(knowledge_url=knowledge.url, connect_seconds=900)
     assert "/sqs-" in (await ask(sources, "SQS visibility timeout")).passages[0].url
@@ -84,6 +87,7 @@ async def test_the_reference_stands_in_until_the_knowledge_server_is_back(pool, 
     async with asyncio.timeout(60):
         assert "/sqs-" in (await ask(sources, "SQS visibility timeout")).passages[0].url
     assert sources.outages() == (outage,)
+    await until(knowledge.hanging.is_set)
 
     knowledge.faults = {}
     knowledge.stop()

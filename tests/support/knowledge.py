@@ -1,5 +1,6 @@
 """A stand-in for the AWS Knowledge MCP server: Streamable HTTP, plain JSON replies, no annotations."""
 
+import gzip
 import json
 import re
 
@@ -104,6 +105,8 @@ class KnowledgeServer(WebServer):
         """Whether a hit with no URL comes first in each search."""
         self.session = session
         """A session id to insist on. The real server is stateless."""
+        self.compresses = False
+        """Whether its JSON-RPC replies are sent with gzip."""
         self.requests = []
         """Each JSON-RPC message, with its HTTP headers under `headers`."""
 
@@ -133,6 +136,9 @@ class KnowledgeServer(WebServer):
         def answer(status=200, **body):
             headers = {"Mcp-Session-Id": self.session} if self.session else {}
             body = json.dumps({"jsonrpc": "2.0", "id": message.get("id"), **body})
+            if self.compresses:
+                body = gzip.compress(body.encode())
+                headers["Content-Encoding"] = "gzip"
             return request.reply(status, body, headers=headers)
 
         if fault in ("hang", "drop"):
@@ -184,7 +190,7 @@ class KnowledgeServer(WebServer):
         pages = sorted(
             self.pages, key=lambda page: -len(wanted & _words(f"{page['title']} {page['context']}"))
         )
-        hits = [SKILL_HIT] * self.skill_hit + pages[:limit]
+        hits = [SKILL_HIT, *pages[:limit]] if self.skill_hit else pages[:limit]
         return [{"rank_order": rank, **hit} for rank, hit in enumerate(hits, 1)]
 
     def _read_documentation(self, requests=None, **flat):

@@ -3,6 +3,8 @@
 import asyncio
 
 KNOWLEDGE_SEARCH = "aws___search_documentation"
+# In seconds. No test reaches it by waiting, however slow the machine; the `outwait` fixture skips past it.
+DEADLINE = 1000
 
 
 def tools(pool):

@@ -33,7 +33,11 @@ class StdioServer:
     def __init__(self, folder, *, launcher=False, worker=False, env=None):
         self.folder = Path(folder)
         self.folder.mkdir(parents=True, exist_ok=True)
-        arguments = ["-I", __file__, str(self.folder), *["--launcher"] * launcher, *["--worker"] * worker]
+        arguments = ["-I", __file__, str(self.folder)]
+        if launcher:
+            arguments.append("--launcher")
+        if worker:
+            arguments.append("--worker")
         self.entry = {"command": sys.executable, "args": arguments, "env": env or {}}
 
     def __enter__(self):
@@ -47,6 +51,9 @@ class StdioServer:
 
     def release(self):
         _record(self.folder / "released", True)
+
+    def was_sent(self, method):
+        return any(request["method"] == method for request in self.requests)
 
     @property
     def requests(self):

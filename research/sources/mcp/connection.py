@@ -13,48 +13,21 @@ from mcp import ClientSession, MCPError, types
 from msgspec import structs
 
 from research.config.settings import SourceSettings
+from research.probe.exceptions import causes
 from research.probe.plain import plain_data
-from research.sources.mcp.http import SESSION_EXPIRED, remote_server
-from research.sources.mcp.results import FAILED, McpCall, read_result
+from research.sources.mcp.http import THROTTLED_CODE, SessionExpired, remote_server
+from research.sources.mcp.results import McpCall, failure, read_result
 from research.sources.mcp.servers import Server
 from research.sources.mcp.session import LenientSession
 from research.sources.mcp.stdio import child_process
-from research.sources.mcp.throttling import PATIENCE, Backoff, Turns
+from research.sources.mcp.throttling import PATIENCE, Backoff, Throttle
 from research.sources.mcp.tool_filter import offered
-from research.sources.outages import TOO_LARGE, explain
+from research.sources.outages import TOO_LARGE, TOO_LARGE_CODE, explain
 from research.sources.passages import Found, Health, HealthState
 from research.sources.phrase_search import searching
 from research.text import secrets
 from research.text.display import as_json, one_line
-
-_LIMITING = re.compile(
-    r"limiting requests|too many requests|rate[ _-]?limit(?:ed|[ _](?:exceeded|reached|hit))|rate exceeded"
-    r"|exceeded (?:\w+ ){0,2}rate limit|throttled|throttlingexception"
-)
-_RETRY_AFTER = re.compile(r"(?:retry|try again)[ _-]?(?:after|in)\W{0,3}(\d{1,6}(?:\.\d+)?) ?(ms|milli|min)?")
-_WRONGLY_ASKED = re.compile(
-    r"validation|\bparam|\bargument|syntax|regex|invalid (?:input|query)|-32602", re.I
-)
-
-
-def asked_wait(found: Found, arguments: dict[str, Any]) -> float | None:
-    """If the server is limiting requests, the seconds that it asks for, or 0."""
-    said = found.remark.lower() if found.failed and not found.outages else ""
-    # An error may repeat the question, which may be about throttling.
-    if all(words in as_json(arguments).lower() for words in _LIMITING.findall(said)):
-        return None
-    named = _RETRY_AFTER.search(said)
-    return float(named[1]) * {None: 1, "min": 60}.get(named[2], 0.001) if named else 0
-
-
-def is_servers_fault(result: object, found: Found, tool: str, tools: list[types.Tool]) -> bool:
-    """A tool that reads a thing by name fails when there is no such thing. A search has no such excuse."""
-    if found.outages or TOO_LARGE in found.remark or _WRONGLY_ASKED.search(found.remark):
-        return False
-    if isinstance(result, BaseException):
-        return not (isinstance(result, MCPError) and result.code == types.INVALID_PARAMS)
-    return tool in searching([(each.name, each.description or "", each.input_schema) for each in tools])
-
+from research.text.word_lists import word_lists
 
 log = logging.getLogger(__name__)
 
@@ -62,6 +35,8 @@ T = TypeVar("T")
 _DISCONNECT_SECONDS = 0.2
 _CLOSE_SECONDS = 0.6
 _PING_SECONDS = 2.0
+_RETRY_AFTER = re.compile(r"(?:retry|try again)[ _-]?(?:after|in)\W{0,3}(\d{1,6}(?:\.\d+)?) ?(ms|milli|min)?")
+_SECONDS_PER_UNIT = {None: 1, "min": 60, "ms": 0.001, "milli": 0.001}
 
 
 class Connection:
@@ -75,7 +50,7 @@ class Connection:
         self.tools: list[types.Tool] = []
         self.health: Health | None = None
         """None until it is first opened. While it is reopened, it stays down."""
-        self.is_silent = False
+        self.timed_out = False
         """Whether the last attempt to open it ran into the deadline."""
         self._settings = structs.replace(
             settings,
@@ -88,11 +63,13 @@ class Connection:
         self._scope: anyio.CancelScope | None = None
         self._session: ClientSession | None = None
         self._calls: set[asyncio.Task[Any]] = set()
-        self._turns = Turns(server.name, server.url or server.name, self._extend_deadlines)
+        self._throttle = Throttle(server.name, server.url or server.name, self._extend_deadlines)
         self._answered_at = -math.inf
-        self._has_served = False
-        """Whether a call has worked since it was last opened, as it is for each question."""
-        self._offered = ""
+        self._has_succeeded = False
+        """Whether a call has worked since the last `open`, which each question begins with."""
+        self._session_expired = False
+        """Whether it last went down because the server had forgotten the session."""
+        self._tools_summary = ""
         self._settled = asyncio.Event()
         self._leaving = asyncio.Event()
         self._closed = False
@@ -107,7 +84,7 @@ class Connection:
 
     async def open(self) -> None:
         """Returns when it is up or down. Cancelling this leaves the attempt running."""
-        with self._turns.telling_the_caller():
+        with self._throttle.reporting_waits():
             # A process or an event stream may have ended or hung unnoticed. Plain HTTP holds nothing open.
             is_idle = all(call.cancelling() for call in self._calls)
             if is_idle and self.server.transport != "http":
@@ -123,21 +100,21 @@ class Connection:
                     self._report("connecting")
             if self._owner:
                 await self._settled.wait()
-        self._set_served(False)
+        self._set_succeeded(False)
 
     async def call(self, tool: str, arguments: dict[str, Any]) -> Found:
-        with self._turns.telling_the_caller():
-            result, found = await self._call_in_turn(tool, arguments)
-            if any(outage.detail == SESSION_EXPIRED for outage in found.outages):
+        with self._throttle.reporting_waits():
+            result, found = await self._call_queued(tool, arguments)
+            if found.outages and self._session_expired:
                 await self.open()
-                result, found = await self._call_in_turn(tool, arguments)
+                result, found = await self._call_queued(tool, arguments)
         if not found.failed:
-            self._set_served(True)
-        elif not self._has_served and is_servers_fault(result, found, tool, self.tools):
-            await self._turns.all_returned()
-            if not self._has_served:
+            self._set_succeeded(True)
+        elif not self._has_succeeded and _is_servers_fault(result, found, tool, self.tools):
+            await self._throttle.all_returned()
+            if not self._has_succeeded:
                 # The session stays open, since another of its tools may yet work.
-                reason = one_line(secrets.redact(found.remark.removeprefix(FAILED)), 400).rstrip(".")
+                reason = one_line(secrets.redact(found.error), 400).rstrip(".")
                 if self.is_up:
                     self._report(
                         "down", f"It has answered only with errors: {reason}. Check it and ask again."
@@ -162,13 +139,14 @@ class Connection:
         try:
             with anyio.move_on_after(seconds) as self._scope:
                 await self._hold_session(self._scope)
-            self.is_silent = not self._leaving.is_set()
+            self.timed_out = not self._leaving.is_set()
             setting = "its timeout" if self.server.connect_seconds else "sources.connect_seconds"
             self._fail(f"It did not answer within {seconds:g} s. Check it, or raise {setting}.")
         except Exception as error:
-            self.is_silent = False
+            self.timed_out = False
             log.debug("MCP server %s failed", self.name, exc_info=True)
-            self._fail(explain(error))
+            expired = any(isinstance(cause, SessionExpired) for cause in causes(error))
+            self._fail(explain(error), session_expired=expired)
         finally:
             self._scope = self._session = None
 
@@ -176,52 +154,54 @@ class Connection:
         if self.server.transport == "stdio":
             transport = child_process(self.server, self._offline)
         else:
-            transport = remote_server(self.server, self._settings, self._turns)
+            transport = remote_server(self.server, self._settings, self._throttle)
         async with transport as streams, LenientSession(streams) as session:
             await session.handshake()
             tools = await session.all_tools()
             if not self._leaving.is_set():
                 scope.deadline = math.inf
-                self._session, self.is_silent = session, False
+                self._session, self.timed_out = session, False
                 wanted = [tool for tool in tools if tool.name not in self.server.disabled_tools]
-                self.tools, self._offered = offered(wanted, self._settings.allow_tools)
-                self._report("up", self._offered)
+                self.tools, self._tools_summary = offered(wanted, self._settings.allow_tools)
+                self._report("up", self._tools_summary)
                 self._settled.set()
                 await self._leaving.wait()
 
-    def _set_served(self, has_served: bool) -> None:
-        self._has_served = has_served
+    def _set_succeeded(self, has_succeeded: bool) -> None:
+        self._has_succeeded = has_succeeded
         if self.is_up and self.outage:
-            self._report("up", self._offered)
+            self._report("up", self._tools_summary)
 
-    async def _call_in_turn(self, tool: str, arguments: dict[str, Any]) -> tuple[object, Found]:
-        """The reply or error, and what it holds."""
+    async def _call_queued(self, tool: str, arguments: dict[str, Any]) -> tuple[object, Found]:
+        """Makes the call, and repeats it while it is throttled. Returns the raw reply and what it holds."""
         arguments, seconds = plain_data(arguments), self._settings.call_seconds
         backoff = Backoff(seconds * PATIENCE)
         while True:
-            async with self._turns.take():
+            async with self._throttle.slot():
                 while True:
                     result = await self._request(lambda session: session.call_tool(tool, arguments), seconds)
                     found = self._read(result, McpCall(self.name, tool, arguments))
-                    if (asked := asked_wait(found, arguments)) is None:
+                    if (asked := _asked_wait(result, found, arguments)) is None:
                         return result, found
-                    self._turns.slow_down()
-                    if self._turns.taken > 1:
-                        break  # To queue again, and be alone next time.
+                    self._throttle.slow_down()
+                    if self._throttle.in_flight > 1:
+                        break  # Queue again, so that the next attempt is the only call in flight.
                     if (wait := backoff.next(asked)) is None:
                         self._fail("It is limiting requests; wait a minute and ask again.")
                     else:
-                        await self._turns.wait(wait)
+                        await self._throttle.wait(wait)
 
     def _read(self, result: types.CallToolResult | BaseException | None, call: McpCall) -> Found:
         if isinstance(result, types.CallToolResult):
             return read_result(result, call)
         if result is None:
             return Found.unavailable(self.name, self.outage)
-        return Found(remark=FAILED + one_line(str(result) or type(result).__name__, 1000), failed=True)
+        if isinstance(result, MCPError) and result.code == TOO_LARGE_CODE:
+            return Found(remark=TOO_LARGE, failed=True)
+        return failure(one_line(str(result) or type(result).__name__, 1000))
 
     def _extend_deadlines(self, seconds: float) -> None:
-        """A wait that the server asked for is not silence."""
+        """A wait that the server asked for does not count against its deadlines."""
         self._answered_at = anyio.current_time() + seconds
         if self._scope and not self._leaving.is_set():
             self._scope.deadline += seconds
@@ -233,7 +213,7 @@ class Connection:
         if self._session is None or self._owner is None:
             return None
         session, owner = self._session, self._owner
-        # In a task of its own, because a cancelled request waits up to 5 s to tell the server so.
+        # It runs in a task of its own, because a cancelled request waits up to 5 s to tell the server so.
         call = asyncio.create_task(send(session))
         self._calls.add(call)
         call.add_done_callback(self._forget)
@@ -265,10 +245,11 @@ class Connection:
             if call.exception():
                 log.info("A call to %s failed: %s", self.name, call.exception())
 
-    def _fail(self, detail: str) -> None:
-        """The first reason stands: what goes wrong while leaving only follows from it."""
+    def _fail(self, detail: str, session_expired: bool = False) -> None:
+        """Only the first reason is kept, since whatever goes wrong while disconnecting follows from it."""
         if not self._leaving.is_set():
             log.warning("MCP server %s is down. %s", self.name, detail)
+            self._session_expired = session_expired
             self._leave()
             self._report("down", detail)
 
@@ -284,5 +265,28 @@ class Connection:
 
 
 def _is_disconnection(error: BaseException) -> bool:
-    """Servers use the SDK's code for a closed connection, -32000, for their own errors too."""
+    """Reads the SDK's wording, because servers use its code for this, -32000, for their own errors too."""
     return isinstance(error, MCPError) and error.message.startswith(("Connection closed", "SSE stream ended"))
+
+
+def _asked_wait(reply: object, found: Found, arguments: dict[str, Any]) -> float | None:
+    """If the server is limiting requests, the seconds that it asks us to wait, or 0 if it names none."""
+    if isinstance(reply, MCPError) and reply.code == THROTTLED_CODE and isinstance(reply.data, int | float):
+        return reply.data
+    # MCP has no code for throttling, so any other server says it only in words.
+    error, sent = found.error.lower(), as_json(arguments).lower()
+    # An error may repeat the question, which may itself be about throttling.
+    if not any(phrase in error and phrase not in sent for phrase in word_lists(__file__)["limiting"]):
+        return None
+    named = _RETRY_AFTER.search(error)
+    return float(named[1]) * _SECONDS_PER_UNIT[named[2]] if named else 0
+
+
+def _is_servers_fault(reply: object, found: Found, tool: str, tools: list[types.Tool]) -> bool:
+    error = found.error.lower()
+    if not error or any(phrase in error for phrase in word_lists(__file__)["wrongly_asked"]):
+        return False
+    if isinstance(reply, BaseException):
+        return not (isinstance(reply, MCPError) and reply.code == types.INVALID_PARAMS)
+    # A healthy tool that reads a thing by name fails when there is no such thing. A healthy search does not.
+    return tool in searching([(each.name, each.description or "", each.input_schema) for each in tools])

@@ -1,9 +1,10 @@
-"""Recognises the shapes in which MCP tools answer: hits, pages, errors and nothing at all."""
+"""Recognises the hits, pages, errors and empty results in the JSON that MCP tools answer with."""
 
 import json
 import re
 from datetime import date
 from typing import Any
+from urllib.parse import urlsplit
 
 from research.probe.plain import NESTING, TOO_DEEP, plain_data
 from research.sources.mcp.locations import PATH_KEYS, URL_KEYS, fields_of, folded, is_file, path_of, url_of
@@ -16,13 +17,14 @@ _TEXT = (*_PASSAGE, "ex", "markdown", "preview", "summary", "description")
 _DATE = ("published", "publishedat", "publisheddate", "date", "updated", "updatedat")
 _RANK = ("rankorder", "rank", "score", "id")
 _KNOWN = {*URL_KEYS, *PATH_KEYS, *_TITLE, *_DATE, *_RANK, "status"}
-_PARTS_OF_A_HIT = r"metadata|source|document|payload|chunk|content|(?:s3|web)?location"
+_PARTS_OF_A_HIT = {"metadata", "source", "document", "payload", "chunk", "content"}
+_PARTS_OF_A_HIT |= {"location", "s3location", "weblocation"}
 _WRAPPERS = ("content", "result", "data", "response")
 _LISTS = ("result", "results", "searchresults", "hits", "items", "matches", "documents", "data")
 _PAGING = ("nexttoken", "nextcursor", "nextpagetoken", "nextpage")
-_OF_AN_ERROR = {"status", "statuscode", "errorcode", "message", "reason", "detail", "body", "content", "url"}
+_ERROR_KEYS = {"status", "statuscode", "errorcode", "message", "reason", "detail", "body", "content", "url"}
 _ABOUT_THE_CALL = ("query", "queryid", "searchphrase", "status", "success", "ok", "count", "total", "facets")
-_NO_PATHS = {*_KNOWN, *_TEXT, *_ABOUT_THE_CALL}
+_NEVER_PATHS = {*_KNOWN, *_TEXT, *_ABOUT_THE_CALL}
 
 # A page may well begin with "Error handling" or "No more than", so only a short, single paragraph
 # in one of these forms is taken for a message.
@@ -40,9 +42,6 @@ _NOTHING_FOUND = re.compile(
     r"|documentation|pages?|items|entries)(?:\s*(?:[.:!]|$)| (?:(?:was |were )?found|for|match))"
     r"|no matching \w+ (?:was |were )?found|nothing (?:relevant )?(?:was )?(?:found|match)",
     re.I,
-)
-_ANNOUNCEMENT = re.compile(
-    r"https://aws\.amazon\.com/(?:\w\w/)?about-aws/whats-new/(20\d\d)/(0[1-9]|1[0-2])/"
 )
 
 
@@ -68,7 +67,7 @@ def unwrapped(value: Any) -> Any:
 
 
 def hits_in(value: Any, is_search: bool) -> list[dict[str, Any]]:
-    """The search hits or pages in the value, with or without URLs. None of them, for any other shape."""
+    """The search hits or pages in the value, with or without URLs. It is empty for any other shape."""
     if isinstance(value, list):
         items = [_flat(item, is_search) for item in value if isinstance(item, dict)]
         return items if any(_is_hit(item, is_search) for item in items) else []
@@ -100,7 +99,7 @@ def error_in(value: Any) -> str | None:
     stated = fields.get("errormessage") or fields.get("error")
     flagged = fields.get("success") is False or fields.get("ok") is False or fields.get("iserror") is True
     # A record with a failed status, such as a deployment's, is a fact and not an error.
-    bare = fields.keys() <= _OF_AN_ERROR or {"url", "content"} <= fields.keys()
+    bare = fields.keys() <= _ERROR_KEYS or {"url", "content"} <= fields.keys()
     coded = fields.get("errorcode") or re.fullmatch(r"error|fail(?:ed|ure)|[45]\d\d", status)
     if stated or flagged or (bare and coded):
         reasons = (fields.get(key) for key in ("errormessage", "error", "message", "content", "errorcode"))
@@ -166,8 +165,19 @@ def date_of(hit: dict[str, Any]) -> str | None:
     try:
         return date.fromisoformat(_first(hit, _DATE)[:10]).isoformat()
     except ValueError:
-        found = _ANNOUNCEMENT.match(url_of(hit) or "")
-        return f"{found[1]}-{found[2]}" if found else None
+        return _month_announced(url_of(hit) or "")
+
+
+def _month_announced(url: str) -> str | None:
+    """As YYYY-MM, if this is an address of What's New with AWS, in any language."""
+    address = urlsplit(url)
+    if address.hostname != "aws.amazon.com":
+        return None
+    year_and_month = "-".join(address.path.partition("/about-aws/whats-new/")[2].split("/")[:2])
+    try:
+        return f"{date.fromisoformat(f'{year_and_month}-01'):%Y-%m}"
+    except ValueError:
+        return None
 
 
 def confidence_of(value: Any) -> float | None:
@@ -176,15 +186,15 @@ def confidence_of(value: Any) -> float | None:
 
 
 def _flat(item: dict[str, Any], is_search: bool) -> dict[str, Any]:
-    """With the fields that search engines and vector stores put a level or two down."""
+    """The item, with the fields that search engines and vector stores nest inside it brought to the top."""
     flat = dict(item)
     for key, inner in item.items():
-        if isinstance(inner, dict) and re.fullmatch(_PARTS_OF_A_HIT, folded(key)):
+        if isinstance(inner, dict) and folded(key) in _PARTS_OF_A_HIT:
             del flat[key]
             flat = _flat(inner, False) | flat
     if is_search and not fields_of(flat).keys() & {*PATH_KEYS}:
-        # Some servers shorten their keys to save tokens.
-        unknown = (it for key, it in flat.items() if isinstance(it, str) and folded(key) not in _NO_PATHS)
+        # Some servers shorten their keys to save tokens, so a path is also recognised by its value.
+        unknown = (it for key, it in flat.items() if isinstance(it, str) and folded(key) not in _NEVER_PATHS)
         if path := next((text for text in unknown if "://" not in text and is_file(text)), None):
             flat["path"] = path
     return flat

@@ -28,7 +28,7 @@ _EXTENSION = (
 )
 # Where a name has no folder, only a known extension tells it from "example.com" or "Node.js".
 _PATH = rf"(?:[A-Z]:)?(?:[\w.~@%+-]*+[/\\])++[\w.@%+-]+\.[A-Za-z]\w{{0,4}}|[\w.@%+-]+{_EXTENSION}"
-# Between brackets, a name may hold what would end a field elsewhere.
+# Between brackets or backticks, a path may also hold spaces and dashes.
 _PATH = rf"(?<=[(`])[\w.~-]*+/[^()`:]{{1,300}}?{_EXTENSION}(?=[)`])|{_PATH}"
 _LOCATION = re.compile(
     rf"(?<![\w./\\~@%+-])(?:(?P<uri>{_URI})|(?P<path>{_PATH})(?![\w/])(?:#\S+|:\d+(?:-\d+)?)?)"
@@ -37,10 +37,9 @@ _SPACED_PATH = re.compile(
     rf"(?P<path>(?:[A-Z]:)?[^:\s(\[`*<][^:(\[`*]{{0,300}}?{_EXTENSION})(?::\d+)?(?=:|$)"
 )
 _FIELD_START = re.compile(r"(?:.*(?:[(\[`*<|\t]|[-–—=:\] ] ))?")
-_FIELD_END = re.compile(r"$|[:)\]`*>|\t]| [-–—=|(\[ ]")
+_FIELD_ENDS = (*":)]`*>|\t", *(f" {mark}" for mark in "-–—=|([ "))
 _LINK = re.compile(r"(?<!!)\[(?P<title>[^\[\]]{1,400})\]\((?!#)<?(?P<target>(?:[^()<>]|\([^()]*+\))++)>?\)")
 _SCORE = re.compile(r"[(\[](?:score|relevance|similarity)\b[^()\[\]]*[)\]]", re.I)
-_TAG = re.compile(r"^\[[^][]*\]\s*$")
 _AROUND = " \t*`<>|:–—-="
 
 
@@ -55,7 +54,7 @@ def url_of(hit: dict[str, Any]) -> str | None:
 
 
 def path_of(hit: dict[str, Any]) -> str | None:
-    """What stands for the address of a hit that is not on the web."""
+    """The path or other identifier of a hit that is not on the web."""
     texts = {key: value.strip() for key, value in fields_of(hit).items() if isinstance(value, str)}
     named = [texts.get(key, "") for key in PATH_KEYS]
     named += [text for key in URL_KEYS if "/" in (text := texts.get(key, "")) or is_file(text)]
@@ -64,7 +63,7 @@ def path_of(hit: dict[str, Any]) -> str | None:
 
 
 def page_name(url: str) -> str:
-    """A guide that moves keeps its pages' names; a missing page is sent to one of another name."""
+    """The last part of the path. It stays when a guide moves, and changes when a missing page redirects."""
     return urlsplit(url).path.rstrip("/").rpartition("/")[2].casefold().removesuffix(".html")
 
 
@@ -75,7 +74,8 @@ def is_file(text: str) -> bool:
 def location_in(line: str, is_marked: bool = False, is_labelled: bool = False) -> dict[str, str]:
     """The `url` or path in a line that could be a hit's first, with any `title` before it and `text` after.
 
-    Empty for a sentence that only mentions one.
+    It is empty for a sentence that only mentions one. `is_marked` says that the line had a bullet, a number
+    or a heading's mark, and `is_labelled` that it had a label such as "URL:".
     """
     head = line[:_LONGEST_HEAD]
     found = _LINK.search(head)
@@ -96,18 +96,29 @@ def location_in(line: str, is_marked: bool = False, is_labelled: bool = False) -
         before, after = before.rstrip(" `")[:-1], after.lstrip("`").removeprefix(")").removeprefix("]")
     elif before.rstrip()[-1:].isalnum() and not (is_marked and found[0][-1] != "." and not after.strip()):
         return {}
-    before, after = _TAG.sub("", before), _SCORE.sub("", after)
+    if _is_tag(before):
+        before = ""
+    after = _SCORE.sub("", after)
     if not (is_marked or is_labelled) and re.match(r"[.,]| +\w", after):
         return {}
     fields = {"url": url, "title": (title or before).strip(_AROUND), "text": after.strip().lstrip(_AROUND)}
     return {key: value for key, value in fields.items() if value}
 
 
+def _is_tag(text: str) -> bool:
+    """Whether the text is only a tag in brackets, such as `[notes]`, which is no title."""
+    return text.startswith("[") and text.rstrip().endswith("]") and text.count("[") == 1
+
+
 def _start_of(found: re.Match[str], is_marked: bool) -> int:
-    """The words before a file's name belong to it if together they fill a field and do not read as prose."""
+    """Where a path begins, which is before the match if it holds spaces, as `Team notes/rota.md` does.
+
+    The words before the match belong to the path if together they fill a field and do not read as prose.
+    """
     field = _FIELD_START.match(found.string, 0, found.start())
     is_relative = re.match(r"\w(?!:)", found["path"] or "")
-    if not (field and is_relative and _FIELD_END.match(found.string, found.end())):
+    ends_field = found.end() == len(found.string) or found.string.startswith(_FIELD_ENDS, found.end())
+    if not (field and is_relative and ends_field):
         return found.start()
     words = found.string[field.end() : found.start()]
     is_name = "/" in words or ((is_marked or field.end()) and not words[:1].islower())

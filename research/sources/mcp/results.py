@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from research.config import limits
 from research.probe.plain import NESTING, encodable, plain_data
+from research.sources import prompt_blocks
 from research.sources.mcp import json_hits
 from research.sources.mcp.locations import fields_of, is_file, page_name, path_of, url_of, web_url
 from research.sources.mcp.text_hits import (
@@ -23,16 +24,13 @@ from research.text.display import as_json, one_line
 if TYPE_CHECKING:
     from mcp import types
 
-FAILED = "The call failed: "
 _NOTHING = "Nothing was found."
-_CONFIDENCE = "The search puts the chance that its first passages hold the answer at "
 _MOST_REMARKS = 20
 _REMARK_CHARACTERS = 600
 _MOST_PASSAGES = 100
 # The awslabs documentation server, the `fetch` server and our own reference wrap a page in notes.
 _PREAMBLE = re.compile(r"(?:<e>[^<]*</e>\s*)?(?:AWS Documentation from|Contents of) (\S+):[ \t]*\n")
 _NOTE = re.compile(r"(?:<(?:e|error)>([^<]*)</(?:e|error)>|\[(The page goes on[^][]*)\])\Z")
-_HEADING = re.compile(r"^#{1,3} +(\S.*)", re.M)
 
 
 @dataclass(frozen=True)
@@ -42,7 +40,7 @@ class McpCall:
     arguments: dict[str, Any]
 
     @property
-    def credit(self) -> str:
+    def title(self) -> str:
         """A title for a result that is not a page."""
         given = ", ".join(f"{name}={_json(value)}" for name, value in sorted(self.arguments.items()))
         whole = encodable(f"{self.server}: {self.tool}({given})")
@@ -90,16 +88,32 @@ def _read(texts: list[str], structured: str, call: McpCall, is_error: bool, has_
         values = [json_hits.unwrapped(text) for text in texts]
         parser.read_all(values, json_hits.unwrapped(structured))
     except RecursionError:
-        return Found(remark=f"The result is nested deeper than the limit of {NESTING} levels.", failed=True)
+        reason = f"The result is nested deeper than the limit of {NESTING} levels."
+        return Found(remark=reason, failed=True, error=reason)
     if has_media:
         parser.remarks.append("Images, audio and files in the result were left out.")
     return parser.found()
 
 
+def failure(reason: str) -> Found:
+    """The result of a call that the server refused or could not carry out."""
+    return Found(remark=f"The call failed: {reason}", failed=True, error=reason)
+
+
 def confidence_in(remark: str) -> int | None:
-    """In percent, if the search that this remark came from gave one."""
-    found = re.search(rf"^{_CONFIDENCE}(\d{{1,3}})%", remark, re.M)
-    return int(found[1]) if found else None
+    """The chance, in percent, that the search with this remark gave itself. Most searches give none."""
+    for block in prompt_blocks.read("confidence", remark):
+        percent = block.attributes.get("percent", "")
+        if percent.isdecimal() and len(percent) <= len("100"):
+            return int(percent)
+    return None
+
+
+def _confidence_block(confidence: float) -> str:
+    """The sentence is for a language model to read, and the attribute is for `confidence_in`."""
+    percent = round(100 * confidence)
+    sentence = f"The search puts the chance that its first passages hold the answer at {percent}%."
+    return prompt_blocks.block("confidence", sentence, percent=percent)
 
 
 @dataclass
@@ -107,7 +121,7 @@ class _ResultParser:
     call: McpCall
     passages: list[Passage] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
-    failed: bool = False
+    errors: list[str] = field(default_factory=list)
 
     def found(self) -> Found:
         remarks = self.remarks[:_MOST_REMARKS]
@@ -117,11 +131,14 @@ class _ResultParser:
             remarks.append(f"Only the first {_MOST_PASSAGES} of {len(self.passages):,} results were kept.")
         remark = encodable("\n".join(remarks)) or ("" if self.passages else _NOTHING)
         passages = tuple(self.passages[:_MOST_PASSAGES])
-        return Found(passages, remark=remark, failed=self.failed and not passages)
+        if self.errors and not passages:
+            return Found(remark=remark, failed=True, error=encodable(" ".join(self.errors[:_MOST_REMARKS])))
+        return Found(passages, remark=remark)
 
     def fail(self, reason: str) -> None:
-        self.failed = True
-        self.remarks.append(FAILED + one_line(reason, _REMARK_CHARACTERS))
+        failed = failure(one_line(reason, _REMARK_CHARACTERS))
+        self.errors.append(failed.error)
+        self.remarks.append(failed.remark)
 
     def read_all(self, values: list[Any], structured: Any) -> None:
         """Structured content repeats the text, so only the more useful of the two is read."""
@@ -129,7 +146,7 @@ class _ResultParser:
             values = [structured]
         if all(isinstance(value, str) for value in values):
             values = ["\n\n".join(values)]
-        # The SDK's servers send a list as one block an item.
+        # Servers that are built on the SDK send each item of a list as a block of its own.
         records = [value for value in values if isinstance(value, dict)]
         if len(records) > 1 and (len(records) == len(values) or self._hits(records)):
             is_list = self._hits(records) or not any(map(self._hits, records))
@@ -141,14 +158,17 @@ class _ResultParser:
         for value in values:
             if isinstance(value, str) and has_hits and is_lead_in(value):
                 self._note(value)
+            elif isinstance(value, str):
+                self._read_text(value)
             else:
-                (self._read_text if isinstance(value, str) else self._read_json)(value)
+                self._read_json(value)
 
     def _hits(self, value: Any) -> list[dict[str, Any]]:
         return json_hits.hits_in(value, self.call.is_search)
 
     def _note(self, text: str) -> None:
-        self.remarks += filter(None, [one_line(text, _REMARK_CHARACTERS)])
+        if remark := one_line(text, _REMARK_CHARACTERS):
+            self.remarks.append(remark)
 
     def _read_json(self, value: Any) -> None:
         value, paging = json_hits.without_paging(value)
@@ -156,14 +176,14 @@ class _ResultParser:
             for hit in hits:
                 self._read_hit(hit)
             if (confidence := json_hits.confidence_of(value)) is not None:
-                self.remarks.append(f"{_CONFIDENCE}{confidence:.0%}.")
+                self.remarks.append(_confidence_block(confidence))
         elif reason := json_hits.error_in(value):
             self.fail(reason)
         elif self.call.file and isinstance(value, dict) and isinstance(value.get("content"), str):
             self._read_hit(value | {"path": self.call.file})
         elif not (json_hits.is_empty(value) or self._read_listing(_joined(value))):
-            self._add(self.call.credit, None, _json(value))
-        # Whole, since a token that is cut short is of no use.
+            self._add(self.call.title, None, _json(value))
+        # These remarks are never shortened, since a token that is cut short is of no use.
         self.remarks += [f"There is more: call again with {name}={_json(token)}." for name, token in paging]
 
     def _read_text(self, text: str) -> None:
@@ -182,7 +202,7 @@ class _ResultParser:
         elif self.call.file and text:
             self._read_hit({"path": self.call.file, "text": text})
         elif text and not ((self.call.is_search or not url) and self._read_listing(text)):
-            self._add(_page_title(text, url) if url else self.call.credit, url, self._past_lead_in(text))
+            self._add(_page_title(text, url) if url else self.call.title, url, self._past_lead_in(text))
 
     def _past_lead_in(self, text: str) -> str:
         """A line that announces hits may repeat the query, and would then seem to answer it best."""
@@ -194,7 +214,7 @@ class _ResultParser:
         return rest.strip()
 
     def _read_listing(self, text: str) -> bool:
-        """Whether the text was a list of hits."""
+        """Reads the text as a list of hits, if it is one, and returns whether it was."""
         values, others = json_records(text)
         hits = self._hits(values) or [hit for value in values for hit in self._hits(value)]
         if not hits and self.call.is_search:
@@ -226,7 +246,7 @@ class _ResultParser:
                 self.remarks.append(f"{url} goes on{resume}.")
 
     def _read_local_hit(self, hit: dict[str, Any], title: str) -> None:
-        """It is named by its path, so that one file has one number, or else by its title."""
+        """A hit that is not on the web is named by its path if it has one, so that a file gets one number."""
         name, text = path_of(hit) or title, json_hits.text_of(hit)
         # The Knowledge server mixes in advertisements for its skills.
         if name and text and "skill_name" not in hit:
@@ -266,8 +286,12 @@ def _text_of(block: "types.ContentBlock") -> str:
 
 
 def _page_title(text: str, url: str) -> str:
-    heading = _HEADING.search(text[:2000])
-    return heading[1] if heading else url
+    """The page's first large heading, or else its address."""
+    for line in text[:2000].split("\n"):
+        marks, _, heading = line.partition(" ")
+        if marks in ("#", "##", "###") and heading.strip():
+            return heading.strip()
+    return url
 
 
 def _joined(value: Any) -> str:

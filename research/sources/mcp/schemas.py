@@ -32,13 +32,13 @@ _CONDITIONS = ("not", "if", "then", "else")
 _INNER = ("items", "contains", "additionalProperties", "propertyNames", *_CONDITIONS)
 _CHOICES = ("anyOf", "oneOf")
 _DEEPEST = 20
-# References that multiply each other stay references after this many characters.
+# Inlining stops after this many characters, since references to references can multiply without bound.
 _INLINED_CHARACTERS = 50_000
 _LONGEST_NAME = 64
 
 
 def accepted_schema(given: object) -> tuple[Schema, str]:
-    """An object's schema, and sentences for the tool's description on what it can no longer say."""
+    """The rewritten schema, and sentences for the tool's description that say what the rewriting lost."""
     rewriter = _Rewriter(given)
     top, notes = _flattened(rewriter.rewrite(given))
     schema = {"type": "object", "properties": top["properties"], "required": top["required"]}
@@ -77,7 +77,7 @@ class _Rewriter:
         self._kept: dict[str, str] = {}
 
     def definitions(self) -> Schema:
-        """For the references that were kept. One may lead to more."""
+        """The `$defs` for the references that were not inlined. Writing one out may add more."""
         self._room = 0
         done: Schema = {}
         while waiting := list(self._kept.items())[len(done) :]:
@@ -88,7 +88,8 @@ class _Rewriter:
         """`within` has an entry for each level above: its reference, if it was one."""
         if not isinstance(given, dict) or len(within) > _DEEPEST:
             return {"type": _TYPES[given]} if isinstance(given, str) and given in _TYPES else {}
-        schema, below = _plain_keywords(given), (*within, "")
+        schema = _plain_keywords(given)
+        below = (*within, "")
         schema |= {key: self.rewrite(given[key], below) for key in _INNER if isinstance(given.get(key), dict)}
         for key in (*_CHOICES, "prefixItems"):
             if options := _listed(given.get(key)):
@@ -162,7 +163,7 @@ def _typed(schema: Schema) -> Schema:
 
 
 def _without_null(field: Schema) -> Schema:
-    """An optional argument can be left out instead, and Ollama would lose all that is inside `anyOf`."""
+    """Turns "X or null" into X. Ollama drops what is inside `anyOf`, and a model can omit the argument."""
     options = [option for option in field.get("anyOf", ()) if option.get("type") != "null"]
     if len(options) != 1:
         return field
@@ -185,7 +186,8 @@ def _all_of(parts: list[Schema]) -> Schema:
 
 def _flattened(schema: Schema) -> tuple[Schema, list[str]]:
     """Offers the arguments of every alternative, and requires those that all of them do."""
-    notes, required = [], list(schema.get("required", ()))
+    notes = []
+    required = list(schema.get("required", ()))
     branches = [schema[key] for key in ("then", "else") if key in schema]
     for key in _CHOICES:
         if options := [_flattened(option)[0] for option in schema.get(key, ())]:

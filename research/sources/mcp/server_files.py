@@ -32,19 +32,21 @@ _LAST_COMMA = re.compile(rf"{_STRING}|,(?=\s*+[}}\]])")
 
 
 @dataclass(frozen=True)
-class Origin:
+class ServerFile:
+    """The file that lists some servers, and what its client would know while reading it."""
+
     name: str
     client: Client = ""
     project: Path | None = None
     """Where its servers start, unless that is the current folder."""
     plugin: Path | None = None
     folders: dict[str, Path] = field(default_factory=dict)
-    """Those of a VS Code workspace, by name."""
+    """The folders of a VS Code workspace, by name."""
     inputs: dict[str, Any] = field(default_factory=dict)
     """What the client would ask its user for, by the variable's whole name."""
 
 
-def read_entries(path: Path) -> tuple[Any, Origin]:
+def read_entries(path: Path) -> tuple[Any, ServerFile]:
     document, file = _read_json(path), Path(os.path.abspath(path))
     client: Client = next((client for pattern, client in _CLIENTS.items() if file.match(pattern)), "")
     tables = (_member(document, *place) for place in _PLACES)
@@ -78,7 +80,7 @@ def read_entries(path: Path) -> tuple[Any, Origin]:
 
     inputs = {f"input:{_member(each, 'id')}": each for each in _list(table, "inputs")}
     inputs |= {f"user_config.{name}": each for name, each in _table(manifest, "userconfig").items()}
-    return entries, Origin(str(path), client, project, plugin, folders, inputs)
+    return entries, ServerFile(str(path), client, project, plugin, folders, inputs)
 
 
 def folded(key: str) -> str:
@@ -97,14 +99,14 @@ def _read_if_there(path: Path) -> Any:
 
 def _loads(text: str) -> Any:
     # VS Code allows comments and trailing commas. Blanking them keeps an error's line and column right.
-    # It is slow, and only a file that Claude Code writes for itself is large.
+    # That is slow for a large file, and the only large one is Claude Code's own, which is plain JSON.
     for extra in (_COMMENT, _LAST_COMMA) if len(text) <= limits.SETTINGS_FILE_BYTES else ():
         text = extra.sub(lambda match: match[1] or re.sub(".", " ", match[0]), text)
     return json.loads(text, object_pairs_hook=_last_wins)
 
 
 def _last_wins(pairs: list[tuple[str, Any]]) -> dict[str, Any]:
-    """As in the clients, but a server that is lost this way is reported."""
+    """The last of a repeated key wins, as in the clients, but a server that is lost this way is reported."""
     table = dict(pairs)
     for name, value in pairs if len(table) < len(pairs) else ():
         if value != table[name] and _is_entry(value):

@@ -8,6 +8,7 @@ from collections import ChainMap
 from collections.abc import Mapping
 from contextlib import suppress
 from dataclasses import dataclass, field, replace
+from fnmatch import fnmatchcase
 from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal
@@ -17,92 +18,9 @@ import msgspec
 from research.config import user_files
 from research.config.addresses import is_well_formed
 from research.config.errors import UsageError
-from research.sources.mcp.server_files import EXAMPLE, Origin, folded, read_entries
+from research.sources.mcp.server_files import EXAMPLE, ServerFile, folded, read_entries
 from research.text import secrets
-
-_VARIABLE = re.compile(r"\$\{(env:)?([^{}:]++(?::(?!-)[^{}:]*+)*+)(?::-([^{}]*))?\}")
-_EDITORS_OWN = re.compile(
-    r".*:.*|(?:relativeF|f)ile(?:[A-Z]\w+)?|(?:line|column)Number|selectedText|execPath"
-)
-
-
-class Variables:
-    def __init__(self, origin: Origin, where: str) -> None:
-        self.own: dict[str, str] = {}
-        """The entry's `env` so far."""
-        self._origin, self._where = origin, where
-
-    def take_env(self, written: Mapping[str, str | float | None]) -> dict[str, str]:
-        for name, value in written.items():
-            if value is None:
-                self.own.pop(name, None)
-            else:
-                self.own[name] = self.fill(value, f"env.{name}")
-        return self.own
-
-    def fill(self, written: str | float, key: str, is_script: bool = False) -> str:
-        """The value as text. A script is for a shell, which has variables of its own."""
-        where = f"{self._where}, key {key}"
-        # Most clients leave an argument's `${NAME}` to the server, which finds it in the entry's `env`.
-        own_first = key == "args" and self._origin.client != "Claude Code"
-
-        def value_of(match: re.Match[str]) -> str:
-            from_shell, name, default = match.groups()
-            if name.startswith(("input:", "user_config.")):
-                return self._input(name, where)
-            if not from_shell and (value := self._predefined(name)) is not None:
-                return value
-            scopes = (self.own, os.environ) if own_first and not from_shell else (os.environ, self.own)
-            found: str | None = ChainMap(*scopes).get(name, self._claude_code_variable(name))
-            if not found and default is not None:
-                return str(default)
-            if found is not None:
-                secrets.remember_named({name: found})
-                return found
-            if from_shell:
-                return ""
-            if is_script or self._origin.client == "Claude Desktop":
-                return match[0]
-            if _EDITORS_OWN.fullmatch(name):
-                raise UsageError(f"{where}: only an editor can fill in {match[0]}. Write the value itself.")
-            raise UsageError(
-                f"{where}: the variable {name} is not set. Set it, or write ${{{name}:-default}}."
-            )
-
-        return _VARIABLE.sub(value_of, written) if isinstance(written, str) else json.dumps(written)
-
-    def _predefined(self, name: str) -> str | None:
-        match name.partition(":"):
-            case "/" | "pathSeparator", "", _:
-                return os.sep
-            case "userHome", "", _:
-                return os.path.expanduser("~")
-            case "workspaceFolder" | "workspaceRoot" | "cwd" | "workspaceFolderBasename" as kind, _, which:
-                project = self._origin.project or Path.cwd()
-                folder = ({"": project, project.name: project} | self._origin.folders).get(which)
-                return None if folder is None else folder.name if kind.endswith("name") else str(folder)
-        return None
-
-    def _claude_code_variable(self, name: str) -> str | None:
-        if name == "CLAUDE_PLUGIN_ROOT" and self._origin.plugin:
-            return str(self._origin.plugin)
-        return self._predefined("workspaceFolder") if name == "CLAUDE_PROJECT_DIR" else None
-
-    def _input(self, name: str, where: str) -> str:
-        """The client asks for these and keeps the answers to itself."""
-        about = about if isinstance(about := self._origin.inputs.get(name), dict) else {}
-        short = re.sub(r"[^A-Z\d]+", "_", re.split("[:.]", name, maxsplit=1)[1].upper())
-        variable = f"RESEARCH_TUI_INPUT_{short}"
-        if (value := os.environ.get(variable, about.get("default"))) is None:
-            raise UsageError(
-                f"{where}: research-tui cannot ask for ${{{name}}}. Set {variable} to its value."
-            )
-        text = value if isinstance(value, str) else json.dumps(value)
-        secrets.remember_named(
-            {"password" if about.get("password") or about.get("sensitive") else short: text}
-        )
-        return text
-
+from research.text.word_lists import word_lists
 
 Transport = Literal["stdio", "http", "sse"]
 
@@ -120,7 +38,7 @@ class Server:
     cwd: str | None = None
     connect_seconds: float | None = None
     call_seconds: float | None = None
-    """These two are the entry's own, in place of those under [sources]."""
+    """When the entry sets these two, they replace the settings of the same names under [sources]."""
     problem: str = ""
     """Why the entry cannot be used, and the next step. It is reported as down, and never opened."""
 
@@ -162,10 +80,11 @@ _TRANSPORTS: dict[str, Transport] = {
     "streamableHttp": "http",
 }
 _HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
-# Redacting `application/json` or `us-east-1` would damage passages that merely mention them.
-_PUBLIC_HEADER = re.compile(r"accept(?:-\w+)?|content-type|user-agent|.*[-_](?:region|version)", re.I)
-_UNSUPPORTED = re.compile(r"(?:wss?|websocket|sdk)$|(?:wss?|unix|pipe)://", re.I)
+_UNSUPPORTED_TYPES = ("ws", "wss", "websocket", "sdk")
+_UNSUPPORTED_SCHEMES = ("ws://", "wss://", "unix://", "pipe://")
+# A shell's option that is followed by a script, as in `bash -lc`.
 _BEFORE_SCRIPT = re.compile(r"-[eil]*c")
+_VARIABLE = re.compile(r"\$\{(env:)?([^{}:]++(?::(?!-)[^{}:]*+)*+)(?::-([^{}]*))?\}")
 _LONGEST_SECONDS = 7 * 24 * 3600
 
 
@@ -173,20 +92,20 @@ def read_servers(path: Path) -> tuple[Server, ...]:
     return _servers(*read_entries(path))
 
 
-def parse_servers(entries: dict[str, Any], origin: str) -> tuple[Server, ...]:
-    return _servers(entries, Origin(origin))
+def parse_servers(entries: dict[str, Any], listed_in: str) -> tuple[Server, ...]:
+    return _servers(entries, ServerFile(listed_in))
 
 
-def _servers(entries: Any, origin: Origin) -> tuple[Server, ...]:
-    """Those that are not disabled. Their credentials are redacted from now on."""
+def _servers(entries: Any, listed_in: ServerFile) -> tuple[Server, ...]:
+    """The servers that are not disabled. Their credentials are redacted from now on."""
     if not isinstance(entries, dict):
-        raise UsageError(f"{origin.name}: the servers must be listed by name. Write them as {EXAMPLE}.")
+        raise UsageError(f"{listed_in.name}: the servers must be listed by name. Write them as {EXAMPLE}.")
     servers = []
     for name, written in entries.items():
-        where = f"{origin.name}, server {name!r}"
+        where = f"{listed_in.name}, server {name!r}"
         try:
             if entry := _entry(written, where):
-                servers.append(_server(name, entry, origin, where))
+                servers.append(_server(name, entry, listed_in, where))
         except UsageError as error:
             servers.append(Server(name, "stdio", problem=secrets.redact(str(error))))
     return tuple(servers)
@@ -207,22 +126,31 @@ def _entry(written: Any, where: str) -> _ServerConfig | None:
     return user_files.convert({_KEYS[key]: given[key] for key in given if key in _KEYS}, _ServerConfig, where)
 
 
-def _server(name: str, entry: _ServerConfig, origin: Origin, where: str) -> Server:
-    if unsupported := _UNSUPPORTED.match(entry.type) or _UNSUPPORTED.match(entry.url):
-        raise UsageError(f'{where}: {unsupported[0]} is not supported. Give its HTTP "url" or a "command".')
+def _server(name: str, entry: _ServerConfig, listed_in: ServerFile, where: str) -> Server:
+    if unsupported := _unsupported_transport(entry):
+        raise UsageError(f'{where}: {unsupported} is not supported. Give its HTTP "url" or a "command".')
     if not entry.type and bool(entry.command) == bool(entry.url):
         raise UsageError(f'{where} needs either a "command" to start or a "url" to reach. Give one of them.')
     if entry.type:
         transport = _TRANSPORTS[user_files.choose(entry.type, _TRANSPORTS, f"{where}, key type")]
     else:
         transport = "stdio" if entry.command else "http"
-    connect, call = _deadlines(entry, origin)
+    connect, call = _deadlines(entry, listed_in)
     server = Server(name, transport, entry.disabled_tools, connect_seconds=connect, call_seconds=call)
-    return (_local if transport == "stdio" else _remote)(server, entry, origin, where)
+    return (_local if transport == "stdio" else _remote)(server, entry, listed_in, where)
 
 
-def _deadlines(entry: _ServerConfig, origin: Origin) -> tuple[float | None, float | None]:
-    """Cline and Roo count in seconds. Claude Code counts milliseconds, and ignores fewer than 1000."""
+def _unsupported_transport(entry: _ServerConfig) -> str:
+    if entry.type.lower() in _UNSUPPORTED_TYPES:
+        return entry.type
+    return next((scheme for scheme in _UNSUPPORTED_SCHEMES if entry.url.lower().startswith(scheme)), "")
+
+
+def _deadlines(entry: _ServerConfig, listed_in: ServerFile) -> tuple[float | None, float | None]:
+    """The seconds to connect and to call, where the entry or its client's variables set them.
+
+    Cline and Roo count in seconds. Claude Code counts milliseconds, and ignores fewer than 1000.
+    """
 
     def seconds(written: Any, each_second: int) -> float | None:
         with suppress(TypeError, ValueError, OverflowError):
@@ -230,20 +158,22 @@ def _deadlines(entry: _ServerConfig, origin: Origin) -> tuple[float | None, floa
                 return min(value, _LONGEST_SECONDS)
         return None
 
-    if origin.client == "Claude Code":
+    if listed_in.client == "Claude Code":
         call = seconds(entry.timeout, 1000) or seconds(os.getenv("MCP_TOOL_TIMEOUT"), 1000)
         return seconds(os.getenv("MCP_TIMEOUT"), 1000), call
-    return None, seconds(entry.timeout, 1 if origin.client == "Cline" else 1000) or seconds(entry.timeout, 1)
+    return None, seconds(entry.timeout, 1 if listed_in.client == "Cline" else 1000) or seconds(
+        entry.timeout, 1
+    )
 
 
-def _local(server: Server, entry: _ServerConfig, origin: Origin, where: str) -> Server:
+def _local(server: Server, entry: _ServerConfig, listed_in: ServerFile, where: str) -> Server:
     if entry.sandbox_enabled:
         raise UsageError(f'{where}: only VS Code has its sandbox. Remove "sandboxEnabled" to run it without.')
-    variables = Variables(origin, where)
+    variables = _Variables(listed_in, where)
 
     def path(written: str, key: str) -> str:
         given = os.path.expanduser(variables.fill(written, key).strip())
-        return str(origin.project / given) if origin.project else given
+        return str(listed_in.project / given) if listed_in.project else given
 
     if entry.env_file:
         variables.own = _read_env_file(Path(path(entry.env_file, "envFile")), f"{where}, key envFile")
@@ -255,14 +185,14 @@ def _local(server: Server, entry: _ServerConfig, origin: Origin, where: str) -> 
         variables.fill(each, "args", is_script=bool(_BEFORE_SCRIPT.fullmatch(str(before))))
         for before, each in pairwise(["", *entry.args])
     )
-    if origin.client == "VS Code":
+    if listed_in.client == "VS Code":
         args = tuple(os.path.expanduser(each) if each.partition("/")[0] == "~" else each for each in args)
         if entry.env.get("PATH"):
             env["PATH"] = os.pathsep.join([*os.get_exec_path(), env["PATH"]])
-    elif origin.client == "Claude Code":
+    elif listed_in.client == "Claude Code":
         env.setdefault("CLAUDE_PROJECT_DIR", variables.fill("${CLAUDE_PROJECT_DIR}", "env"))
-        if origin.plugin and os.path.isdir(origin.plugin / ".claude-plugin"):
-            env.setdefault("CLAUDE_PLUGIN_ROOT", str(origin.plugin))
+        if listed_in.plugin and os.path.isdir(listed_in.plugin / ".claude-plugin"):
+            env.setdefault("CLAUDE_PLUGIN_ROOT", str(listed_in.plugin))
     secrets.remember_named(env)
     secrets.remember_arguments(args)
     return replace(server, command=command, args=args, env=env, cwd=path(entry.cwd, "cwd") or None)
@@ -280,11 +210,11 @@ def _read_env_file(file: Path, where: str) -> dict[str, str]:
     return {name: value for name, value in values.items() if value is not None}
 
 
-def _remote(server: Server, entry: _ServerConfig, origin: Origin, where: str) -> Server:
+def _remote(server: Server, entry: _ServerConfig, listed_in: ServerFile, where: str) -> Server:
     if (entry.oauth or entry.headers_helper) and not entry.headers:
         means = "OAuth" if entry.oauth else "headersHelper"
         raise UsageError(f'{where}: {means} is not supported. Put a token in "headers", as ${{NAME}}.')
-    variables = Variables(origin, where)
+    variables = _Variables(listed_in, where)
     # A remote server is given no `env`, so only a variable that is used has to be set.
     with suppress(UsageError):
         variables.take_env(entry.env)
@@ -294,12 +224,96 @@ def _remote(server: Server, entry: _ServerConfig, origin: Origin, where: str) ->
     secrets.remember_inside(url)
     headers = {}
     for header, written in entry.headers.items():
-        headers[header] = value = variables.fill(written, key := f"headers.{header}").strip()
+        key = f"headers.{header}"
+        value = variables.fill(written, key).strip()
+        headers[header] = value
         if not (_HEADER_NAME.fullmatch(header) and value.isascii() and value.isprintable()):
             raise UsageError(
                 f"{where}, key {key}: HTTP allows only printable ASCII here. Type the name and value again."
             )
-        if not _PUBLIC_HEADER.fullmatch(header):
+        if not any(fnmatchcase(header.lower(), each) for each in word_lists(__file__)["public_headers"]):
             secrets.remember(value)
     is_sse = not entry.type and url.partition("?")[0].rstrip("/").endswith("/sse")
     return replace(server, transport="sse" if is_sse else server.transport, url=url, headers=headers)
+
+
+class _Variables:
+    """Fills in the `${…}` of an entry as Claude Code, VS Code and Cursor do."""
+
+    def __init__(self, listed_in: ServerFile, where: str) -> None:
+        self.own: dict[str, str] = {}
+        """The entry's `env` so far."""
+        self._listed_in = listed_in
+        self._where = where
+
+    def take_env(self, written: Mapping[str, str | float | None]) -> dict[str, str]:
+        for name, value in written.items():
+            if value is None:
+                self.own.pop(name, None)
+            else:
+                self.own[name] = self.fill(value, f"env.{name}")
+        return self.own
+
+    def fill(self, written: str | float, key: str, is_script: bool = False) -> str:
+        """The value with its variables filled in. In a script, an unknown one is left for the shell."""
+        where = f"{self._where}, key {key}"
+        # Most clients leave an argument's `${NAME}` to the server, which finds it in the entry's `env`.
+        own_first = key == "args" and self._listed_in.client != "Claude Code"
+
+        def value_of(match: re.Match[str]) -> str:
+            from_shell, name, default = match.groups()
+            if name.startswith(("input:", "user_config.")):
+                return self._input(name, where)
+            if not from_shell and (value := self._predefined(name)) is not None:
+                return value
+            scopes = (self.own, os.environ) if own_first and not from_shell else (os.environ, self.own)
+            found: str | None = ChainMap(*scopes).get(name, self._claude_code_variable(name))
+            if not found and default is not None:
+                return str(default)
+            if found is not None:
+                secrets.remember_named({name: found})
+                return found
+            if from_shell:
+                return ""
+            if is_script or self._listed_in.client == "Claude Desktop":
+                return match[0]
+            if ":" in name or name in word_lists(__file__)["editor_variables"]:
+                raise UsageError(f"{where}: only an editor can fill in {match[0]}. Write the value itself.")
+            raise UsageError(
+                f"{where}: the variable {name} is not set. Set it, or write ${{{name}:-default}}."
+            )
+
+        return _VARIABLE.sub(value_of, written) if isinstance(written, str) else json.dumps(written)
+
+    def _predefined(self, name: str) -> str | None:
+        match name.partition(":"):
+            case "/" | "pathSeparator", "", _:
+                return os.sep
+            case "userHome", "", _:
+                return os.path.expanduser("~")
+            case "workspaceFolder" | "workspaceRoot" | "cwd" | "workspaceFolderBasename" as kind, _, which:
+                project = self._listed_in.project or Path.cwd()
+                folder = ({"": project, project.name: project} | self._listed_in.folders).get(which)
+                return None if folder is None else folder.name if kind.endswith("name") else str(folder)
+        return None
+
+    def _claude_code_variable(self, name: str) -> str | None:
+        if name == "CLAUDE_PLUGIN_ROOT" and self._listed_in.plugin:
+            return str(self._listed_in.plugin)
+        return self._predefined("workspaceFolder") if name == "CLAUDE_PROJECT_DIR" else None
+
+    def _input(self, name: str, where: str) -> str:
+        """The other client prompts for these and keeps the answers, so we read them from the environment."""
+        declared = self._listed_in.inputs.get(name)
+        about = declared if isinstance(declared, dict) else {}
+        short = re.sub(r"[^A-Z\d]+", "_", re.split("[:.]", name, maxsplit=1)[1].upper())
+        variable = f"RESEARCH_TUI_INPUT_{short}"
+        if (value := os.environ.get(variable, about.get("default"))) is None:
+            raise UsageError(
+                f"{where}: research-tui cannot ask for ${{{name}}}. Set {variable} to its value."
+            )
+        text = value if isinstance(value, str) else json.dumps(value)
+        secrets.remember_named(
+            {"password" if about.get("password") or about.get("sensitive") else short: text}
+        )
+        return text

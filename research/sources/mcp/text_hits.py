@@ -1,6 +1,7 @@
 """Reads hits that are written as text into the records that JSON would give.
 
-Whatever the layout, hits repeat one shape: each begins with a line like the first hit's first line.
+They may be labelled lines, a list, sections under headings, a Markdown table or XML elements. In the first
+three, hits are found by their shape: each begins with a line that looks like the first hit's first line.
 """
 
 import html
@@ -8,10 +9,14 @@ import json
 import re
 from collections.abc import Iterator
 from dataclasses import dataclass, field
-from itertools import islice, pairwise
-from typing import Any
+from functools import cache
+from itertools import islice, pairwise, takewhile
+from typing import TYPE_CHECKING, Any
 
 from research.sources.mcp.locations import PATH_KEYS, URL_KEYS, folded, location_in
+
+if TYPE_CHECKING:
+    from markdown_it import MarkdownIt
 
 _MOST_LEAD_IN_LINES = 5
 _OPENING_LINES = 40
@@ -23,9 +28,6 @@ _LEAD_IN = re.compile(
     r"|\b\d+ (?:\S+ )?(?:results?|match(?:es|ed)?|hits?|found)\b|検索結果|\d ?件",
     re.I,
 )
-_CAPTION = re.compile(r"(?!# ).{0,120}[^.。]")
-_RULE = re.compile(r"\s*([-=*_─])\1{2,}\s*")
-_FENCE = re.compile(r"\s*(?:```|~~~)")
 _MARKER = re.compile(
     r"\s*(?:[-=]{2,}+ )?(?P<heading>#{1,6} +)?(?P<bullet>[-*+•] +)?(?:\*\*)?"
     r"(?:(?:(?:result|hit|match|document|source) #?(?=\d{1,4}\b)|\[(?=\d{1,4}\])|(?=\d{1,4}[.)][ *]))"
@@ -40,16 +42,21 @@ _LABELS = {
     **dict.fromkeys(("content", "text", "snippet", "excerpt", "summary", "description"), "text"),
     **dict.fromkeys(("score", "rank", "relevance", "id"), "score"),
 }
-_QUOTE = re.compile(r"(?:>.*\n?)++")
 _JSON_START = re.compile(r"^[ \t]*(?=\{|\[\s*\{)", re.M)
-_BETWEEN_JSON = re.compile(r"[\s,]*")
+_LONGEST_CAPTION = 120
+_ELEMENT = re.compile(r"<((?:\w+_)?(?:result|hit|item|doc|document|match|entry|source|passage))[\s>]", re.I)
+_CHILD = re.compile(r"\s*<(\w+)[^<>]*>")
+_TAG = re.compile(r"<[^<>]*>")
+_MOST_FIELDS = 30
+_OPENING_CHARACTERS = 2000
+_SINGULAR = {"documents": "text", "metadatas": "metadata"}
 
 
 @dataclass
 class _Line:
     text: str
     shape: tuple[object, ...] | None = None
-    """None for a blank line, a rule or code."""
+    """Its indent, marker and label, to compare with other lines. None for a blank line, a rule or code."""
     marker: str = ""
     number: int | None = None
     label: str = ""
@@ -63,13 +70,30 @@ class _Line:
 
 def is_lead_in(text: str) -> bool:
     """Whether it only announces hits, as "Found 3 results:" does. A page has more to say before its links."""
-    lines = [
-        it.strip() for it in text.split("\n") if it.strip() and not (_RULE.fullmatch(it) or _FENCE.match(it))
-    ]
+    lines = [line.strip() for line in text.split("\n") if _has_words(line)]
     if len(lines) == 1 and lines[0].endswith(":"):
         lines = []
     announces = (len(line) < 300 and _LEAD_IN.search(line) for line in lines)
     return len(lines) <= _MOST_LEAD_IN_LINES and all(announces)
+
+
+def _has_words(line: str) -> bool:
+    return bool(line.strip()) and not (_is_rule(line) or _is_fence(line))
+
+
+def _is_rule(line: str) -> bool:
+    marks = line.strip()
+    return len(marks) >= 3 and marks[0] in "-=*_─" and not marks.strip(marks[0])
+
+
+def _is_fence(line: str) -> bool:
+    return line.lstrip().startswith(("```", "~~~"))
+
+
+def _is_caption(text: str) -> bool:
+    """One short line, such as a wiki's name. A page would open with a title or a sentence instead."""
+    is_short_line = len(text) <= _LONGEST_CAPTION and "\n" not in text
+    return is_short_line and not text.startswith("# ") and not text.endswith((".", "。"))
 
 
 def json_records(text: str) -> tuple[list[Any], str]:
@@ -87,19 +111,20 @@ def json_records(text: str) -> tuple[list[Any], str]:
             following = _JSON_START.search(text, position + 1)
             end = following.end() if following else len(text)
             others.append(text[position:end])
-        gap = _BETWEEN_JSON.match(text, end)
-        position = gap.end() if gap else end
+        position = end
+        while position < len(text) and (text[position].isspace() or text[position] == ","):
+            position += 1
     return values, " ".join([*others, text[position:]]).replace("```json", "").replace("```", "").strip()
 
 
 def text_records(text: str, is_search: bool) -> tuple[list[dict[str, Any]], str]:
     """The hits in labelled lines, a list or under headings, and the words before them."""
-    # Most texts are pages, which shows in their first lines.
+    # Most texts are pages. Their first lines show that, so the rest is parsed only for a list of hits.
     rest = _lines(text)
     lines = list(islice(rest, _OPENING_LINES))
     for first in (index for index, line in enumerate(lines) if line.shape):
         lead_in = "\n".join(line.text for line in lines[:first]).strip()
-        if not (is_lead_in(lead_in) or (is_search and _CAPTION.fullmatch(lead_in))):
+        if not (is_lead_in(lead_in) or (is_search and _is_caption(lead_in))):
             break
         line = lines[first]
         announces = is_lead_in(line.text) and not line.label and line.marker in ("", "heading")
@@ -112,7 +137,7 @@ def text_records(text: str, is_search: bool) -> tuple[list[dict[str, Any]], str]
 
 
 def _are_hits(records: list[dict[str, Any]], is_search: bool) -> bool:
-    """A page may open with its menu, whose last link would get all the text. Bare paths are only a list."""
+    """Rules out a page that opens with a menu, whose last link would get all the text, and bare paths."""
     *others, last = (record["text"] for record in records)
     if any(others) or (last and not others and is_search):
         return True
@@ -123,10 +148,9 @@ def _are_hits(records: list[dict[str, Any]], is_search: bool) -> bool:
 def _lines(text: str) -> Iterator[_Line]:
     is_code = False
     for line in text.replace("\r\n", "\n").split("\n"):
-        is_fence = bool(_FENCE.match(line))
-        is_code ^= is_fence
-        is_words = line.strip() and not (is_code or is_fence or _RULE.fullmatch(line))
-        yield _parsed(line) if is_words else _Line(line)
+        if _is_fence(line):
+            is_code = not is_code
+        yield _parsed(line) if _has_words(line) and not is_code else _Line(line)
 
 
 def _parsed(text: str) -> _Line:
@@ -157,7 +181,7 @@ def _parsed(text: str) -> _Line:
 
 
 def _has_address(lines: list[_Line], start: int) -> bool:
-    """On that line, on the next one, or among the labelled lines that follow."""
+    """Whether an address is on that line, on the next one, or among the labelled lines that follow."""
     if "url" in lines[start].fields:
         return True
     for line in lines[start + 1 : start + 10]:
@@ -174,11 +198,11 @@ def _has_address(lines: list[_Line], start: int) -> bool:
 
 
 def _starts(lines: list[_Line], first: int) -> Iterator[int]:
-    """A hit with no address starts a record too, or its text would be credited to the hit before."""
-    model = lines[first]
-    peers = [index for index in range(first, len(lines)) if lines[index].shape == model.shape]
+    """The first line of each hit. One with no address counts, or its text would go to the hit before."""
+    template = lines[first]
+    peers = [index for index in range(first, len(lines)) if lines[index].shape == template.shape]
     last_with = {lines[index].number: index for index in peers}
-    expected, is_inside = model.number or 0, False
+    expected, is_inside = template.number or 0, False
     for index in peers:
         number, has_address = lines[index].number or 0, _has_address(lines, index)
         if len(last_with) > 1:
@@ -190,7 +214,7 @@ def _starts(lines: list[_Line], first: int) -> Iterator[int]:
             is_inside = not is_next
             expected = expected if is_inside else number + 1
         else:
-            is_inside = not (has_address or model.label or model.marker in ("number", "bullet"))
+            is_inside = not (has_address or template.label or template.marker in ("number", "bullet"))
         if not is_inside:
             yield index
 
@@ -208,40 +232,56 @@ def _record(lines: list[_Line]) -> dict[str, Any]:
             record = line.fields | record
         else:
             body.append(line.fields["text"] if line.label == "text" else line.text)
-    while body and (not body[-1].strip() or _RULE.fullmatch(body[-1])):
+    while body and (not body[-1].strip() or _is_rule(body[-1])):
         body.pop()
     indent = min((len(line) - len(line.lstrip()) for line in body[1:] if line.strip()), default=0)
     text = "\n".join([*body[:1], *(line[indent:] for line in body[1:])])
-    if quoted := _QUOTE.match(text := text.strip()):
-        text = re.sub(r"(?m)^> ?", "", quoted[0]) + "\n" + text[quoted.end() :]
-    return record | {"text": text.strip()}
+    return record | {"text": _unquoted(text.strip())}
 
 
-_ELEMENT = re.compile(r"<((?:\w+_)?(?:result|hit|item|doc|document|match|entry|source|passage))[\s>]", re.I)
-_CHILD = re.compile(r"\s*<(\w+)[^<>]*>")
-_TAG = re.compile(r"<[^<>]*>")
-_MOST_FIELDS = 30
-_OPENING_CHARACTERS = 2000
-_TABLE_RULE = re.compile(r"^\|[ :]*-[ :|-]*\r?$", re.M)
-_SINGULAR = {"documents": "text", "metadatas": "metadata"}
+def _unquoted(text: str) -> str:
+    """Takes the marks off a block quote that opens the text."""
+    lines = text.split("\n")
+    quoted = [line[1:].removeprefix(" ") for line in takewhile(lambda line: line.startswith(">"), lines)]
+    return "\n".join([*quoted, "", *lines[len(quoted) :]]).strip()
 
 
 def tabular_records(text: str) -> list[dict[str, Any]]:
+    """The hits in XML elements or a Markdown table."""
     opening = text[:_OPENING_CHARACTERS]
     if (first := _ELEMENT.search(opening)) and is_lead_in(_TAG.sub("", opening[: first.start()])):
         pieces = re.split(rf"<{first[1]}(\s[^<>]*)?>", text)[1:]
         bodies = (piece.partition(f"</{first[1]}>")[0] for piece in pieces[1::2])
         return [_element(given or "", body) for given, body in zip(pieces[::2], bodies, strict=True)]
-    if rule := _TABLE_RULE.search(opening):
-        lead_in, _, head = opening[: rule.start()].rstrip().rpartition("\n")
-        rows = [line for line in text[rule.end() :].split("\n") if line.strip()]
-        if is_lead_in(lead_in) and all(row.startswith("|") for row in rows):
-            return [_row(_cells(head), _cells(row)) for row in rows]
-    return []
+    return _table_records(text) if "\n|" in opening else []
+
+
+def _table_records(text: str) -> list[dict[str, Any]]:
+    """A record for each row, if the text is one Markdown table and at most a lead-in."""
+    lines = text.split("\n")
+    start = next(number for number, line in enumerate(lines) if line.startswith("|"))
+    table = [line for line in lines[start:] if line.strip()]
+    if not (is_lead_in("\n".join(lines[:start])) and all(line.startswith("|") for line in table)):
+        return []
+    rows: list[list[str]] = []
+    for token in _table_parser().parse("\n".join(table)):
+        if token.type == "tr_open":
+            rows.append([])
+        elif token.type == "inline" and rows:
+            rows[-1].append(token.content.strip(" *"))
+    return [_row(rows[0], cells) for cells in rows[1:]]
+
+
+@cache
+def _table_parser() -> "MarkdownIt":
+    """It leaves each cell as it is written. Few results are tables, so the import waits for one."""
+    from markdown_it import MarkdownIt
+
+    return MarkdownIt("commonmark", {"html": False}).enable("table").disable("inline")
 
 
 def zipped_records(value: Any) -> list[dict[str, Any]]:
-    """Chroma gives a list for each field, and inside it one for each query."""
+    """The hits in parallel lists. Chroma gives a list for each field, and inside it one for each query."""
     columns = {}
     for key, column in value.items() if isinstance(value, dict) else ():
         if isinstance(column, list) and column and key != "included":
@@ -253,7 +293,7 @@ def zipped_records(value: Any) -> list[dict[str, Any]]:
 
 
 def _element(attributes: str, body: str) -> dict[str, Any]:
-    """Not with an XML parser, since text that is meant for a model is seldom escaped."""
+    """An XML parser would refuse most of these, since text that is meant for a model is seldom escaped."""
     record = dict(re.findall(r'\b(\w{1,40})="([^"]*)"', attributes))
     for _ in range(_MOST_FIELDS):
         if not (child := _CHILD.match(body)):
@@ -265,10 +305,6 @@ def _element(attributes: str, body: str) -> dict[str, Any]:
         name: html.unescape(text.strip().removeprefix("<![CDATA[").removesuffix("]]>"))
         for name, text in record.items()
     }
-
-
-def _cells(row: str) -> list[str]:
-    return [cell.strip(" *").replace("\\|", "|") for cell in re.split(r"(?<!\\)\|", row.strip().strip("|"))]
 
 
 def _row(names: list[str], cells: list[str]) -> dict[str, Any]:

@@ -1,4 +1,4 @@
-"""How many calls one MCP server is sent at once, and the waits when it limits requests."""
+"""Limits how many calls one MCP server is sent at once, and waits when the server limits requests."""
 
 import asyncio
 from collections.abc import AsyncIterator, Callable, Iterator
@@ -10,7 +10,8 @@ AT_ONCE = 4
 # How long one request waits for a server that limits requests, as a multiple of sources.call_seconds.
 PATIENCE = 2.0
 _FIRST_WAIT_SECONDS = 0.5
-# By address, because a change of team replaces the connections.
+# The addresses of servers that have limited requests. It outlives the connections, which a change of team
+# replaces.
 _throttled: set[str] = set()
 
 
@@ -22,7 +23,7 @@ class Backoff:
         self._usual = _FIRST_WAIT_SECONDS
 
     def next(self, asked: float) -> float | None:
-        """None when it is time to give up. `asked` is the wait that the server named, or 0."""
+        """The seconds to wait, or None to give up. `asked` is the wait that the server named, or 0."""
         if self._left <= 0 or asked > self._left:
             return None
         seconds = max(asked, min(self._usual, self._left))
@@ -31,9 +32,11 @@ class Backoff:
         return seconds
 
 
-class Turns:
+class Throttle:
+    """The queue of calls to one server."""
+
     def __init__(self, name: str, address: str, on_wait: Callable[[float], None]) -> None:
-        self.taken = 0
+        self.in_flight = 0
         self._notice = f"{name} is limiting requests, so searches wait their turn. That may take a minute."
         self._address = address
         self._on_wait = on_wait
@@ -42,21 +45,21 @@ class Turns:
         self._waiting = 0
 
     def slow_down(self) -> None:
-        """One at a time, for as long as the app runs."""
+        """From now until the app ends, the server is sent one call at a time."""
         _throttled.add(self._address)
 
     @asynccontextmanager
-    async def take(self) -> AsyncIterator[None]:
-        await self._until(lambda: self.taken < (1 if self._address in _throttled else AT_ONCE))
-        self.taken += 1
+    async def slot(self) -> AsyncIterator[None]:
+        await self._until(lambda: self.in_flight < (1 if self._address in _throttled else AT_ONCE))
+        self.in_flight += 1
         try:
             yield
         finally:
-            self.taken -= 1
+            self.in_flight -= 1
             self._freed.set()
 
     async def all_returned(self) -> None:
-        await self._until(lambda: not self.taken)
+        await self._until(lambda: not self.in_flight)
 
     async def wait(self, seconds: float) -> None:
         self._on_wait(seconds)
@@ -69,8 +72,8 @@ class Turns:
             self._waiting -= 1
 
     @contextmanager
-    def telling_the_caller(self) -> Iterator[None]:
-        """Of every wait meanwhile, since the one that holds a caller up may be another task's."""
+    def reporting_waits(self) -> Iterator[None]:
+        """Tells the caller's listener of every wait in this block, since another task's may hold it up."""
         tell = waits.listener.get() or (lambda _: None)
         if self._waiting:
             tell(self._notice)

@@ -6,52 +6,27 @@ from typing import TYPE_CHECKING
 from research.run import events as ev
 from research.sources.passages import RSS_TOOL
 from research.text.display import counted, one_line
+from research.text.word_lists import word_lists
 from research.text.words import name_words
 
 if TYPE_CHECKING:
     from mcp.types import Tool
 
-_SEARCHING = {"search", "websearch"}
-_PHRASE_PARAMETERS = {"search", "query", "queries", "q", "phrase", "keyword", "keywords", "term", "question"}
-_READING = {"read", "fetch", "get", "retrieve", "list"}
-_PAGES = {
-    *("doc", "docs", "documentation", "page", "pages"),
-    *("article", "articles", "sections", "html", "markdown"),
-}
-# Tools of well-known servers for documentation, knowledge bases and web pages, whose names say less.
-_KNOWN_READERS = {
-    *("aws___list_regions", "aws___get_regional_availability", "aws___retrieve_skill"),
-    *("recommend", "get_available_services", "fetch", "fetch_url", "read_url", "resolve-library-id"),
-    *("ListKnowledgeBases", "QueryKnowledgeBases", "retrieve_from_aws_kb"),
-}
-# These take back what the rule allows, as in `search_and_replace` or `delete_saved_search`.
-_JOINING = {"and", "or", "then"}
-_ACTING = """
-    abort accept add append apply approve assign assume attach book build buy call cancel change clean clear
-    click clone close commit configure copy create delete deploy deregister destroy detach disable drop edit
-    empty enable erase eval exec execute flush forget generate grant import ingest insert install invoke
-    kill launch manage mark merge migrate modify move patch pay post provision prune publish purge push put
-    reboot rebuild refresh register reindex remove rename replace reply reset restart restore revoke
-    rollback rotate run save scale send set share start stop store submit sync terminate transfer trigger
-    truncate uninstall update upload upsert use wipe write
-"""
-# Reading these changes nothing, but would put a credential in front of a model and into the run file.
-_CREDENTIALS = {"secret", "secrets", "credential", "credentials", "password", "token", "presigned"}
-_PROGRAMS = {"sql", "statement", "command", "cmd", "script", "method", "body"}
 _LONGEST_NAME = 64
 
 
 def offered(listed: list["Tool"], allowed: tuple[str, ...]) -> tuple[list["Tool"], str]:
     """The tools that agents get, and sentences that name them and those withheld."""
     tools = [tool for tool in listed if is_read_only(tool) or tool.name in allowed]
-    detail, names = f"{counted(len(tools), 'tool')}{_names(tools)}.", {tool.name for tool in tools}
+    names = {tool.name for tool in tools}
+    detail = f"{counted(len(tools), 'tool')}{_names(tools)}."
     if withheld := _names([tool for tool in listed if tool.name not in names]):
         detail += f" Withheld as not read-only{withheld}. To offer one, add it to sources.allow_tools."
     return tools, detail
 
 
 def is_read_only(tool: "Tool") -> bool:
-    """The server's own word, if it gives one. Without that, only a tool that searches or reads pages is."""
+    """Trusts the server's hint. With no hint, only a tool that plainly searches or reads pages counts."""
     if hints := tool.annotations:
         if hints.read_only_hint is not None:
             return hints.read_only_hint
@@ -59,21 +34,26 @@ def is_read_only(tool: "Tool") -> bool:
             return False
     words = name_words(tool.name)
     parameters = set(name_words(" ".join(tool.input_schema.get("properties") or ())))
-    if {*_JOINING, *_ACTING.split(), *_CREDENTIALS, *_PROGRAMS}.intersection(words) or parameters & _PROGRAMS:
+    withholding = _words("joining", "acting", "credentials", "programs")
+    if withholding.intersection(words) or parameters & _words("programs"):
         return False
-    return tool.name in _KNOWN_READERS or _searches(words, parameters) or _reads_pages(words)
+    return tool.name in _words("known_readers") or _searches(words, parameters) or _reads_pages(words)
 
 
 def _searches(words: list[str], parameters: set[str]) -> bool:
-    """`optimize_search_index` has the word too, but takes nothing to search for."""
-    if _SEARCHING.isdisjoint(words):
+    """The word "search" is not enough: `optimize_search_index` has it, but takes nothing to search for."""
+    if _words("searching").isdisjoint(words):
         return False
-    return bool(parameters & _PHRASE_PARAMETERS) or {*_SEARCHING, *_PAGES}.issuperset(words)
+    return bool(parameters & _words("phrase_parameters")) or _words("searching", "pages").issuperset(words)
 
 
 def _reads_pages(words: list[str]) -> bool:
     """The last word is what is read: `get_page` reads a page, and `get_page_permissions` does not."""
-    return not _READING.isdisjoint(words) and words[-1] in _PAGES
+    return not _words("reading").isdisjoint(words) and words[-1] in _words("pages")
+
+
+def _words(*lists: str) -> set[str]:
+    return {word for name in lists for word in word_lists(__file__)[name]}
 
 
 def distinct_names(tools: list[tuple[str, str]]) -> list[str]:

@@ -1,4 +1,4 @@
-"""The reference in this process. As an MCP server it would take longer to start than a question takes."""
+"""Runs the reference in this process, since starting it as an MCP server takes longer than a question."""
 
 import asyncio
 import inspect
@@ -43,9 +43,9 @@ class LocalTool:
 
 
 class LocalReference:
-    """To the pool, it is one more `Connection`. Its index is still built by a child process."""
+    """It has the interface of a `Connection`, so the pool treats both alike. A child builds its index."""
 
-    is_silent = False
+    timed_out = False
 
     def __init__(self, name: str, on_change: Callable[[], None]) -> None:
         self.name = name

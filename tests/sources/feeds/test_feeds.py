@@ -19,7 +19,7 @@ from research.sources.outages import SourceError
 from research.sources.passages import Passage
 from research.text import secrets
 from tests.support.feeds import ANNOUNCEMENTS, FeedServer, rss
-from tests.support.source_pool import until
+from tests.support.source_pool import DEADLINE, until
 from tests.support.web import unused_url
 
 SQS, LAMBDA, S3, EBS = (each["title"] for each in ANNOUNCEMENTS)
@@ -195,14 +195,15 @@ async def test_a_feed_is_fetched_once_until_its_cache_expires(server, monkeypatc
         (503, "HTTP 503"),
         (403, "HTTP 403"),
         ("login", "login page"),
-        ("hang", "within 1 s"),
-        ("stall", "within 1 s"),
+        ("hang", "within 1000 s"),
+        ("stall", "within 1000 s"),
     ],
 )
-async def test_a_feed_that_is_down_is_an_outage_and_is_tried_again(server, fault, message):
-    search = tool(server.url, seconds=1)
+async def test_a_feed_that_is_down_is_an_outage_and_is_tried_again(server, fault, message, outwait):
+    search = tool(server.url, seconds=DEADLINE)
     server.fault = fault
-    found = await search.call({"query": "SQS"})
+    work = search.call({"query": "SQS"})
+    found = await (outwait(work, server.hanging.is_set) if fault in ("hang", "stall") else work)
     assert found.failed and message in found.outages[0].detail
     assert "No item" not in found.remark
     server.fault = None

@@ -5,7 +5,7 @@ import asyncio
 import pytest
 
 from tests.support.knowledge import CALL_AWS
-from tests.support.source_pool import KNOWLEDGE_SEARCH, ask, tools, until
+from tests.support.source_pool import DEADLINE, KNOWLEDGE_SEARCH, ask, tools, until
 
 
 async def test_tools_that_act_are_withheld_unless_allowed_by_name(pool, knowledge, child):
@@ -39,15 +39,18 @@ async def test_cancelling_a_caller_leaves_the_connection_working(pool, knowledge
     assert len(knowledge.sent("initialize")) == 4
 
 
-async def test_a_child_left_hanging_by_a_cancelled_call_is_replaced(pool, child):
-    sources = pool({"docs": child.entry})
+async def test_a_child_left_hanging_by_a_cancelled_call_is_replaced(pool, child, pass_time):
+    sources = pool({"docs": child.entry}, connect_seconds=DEADLINE, call_seconds=DEADLINE)
     child.set_fault("tools/call", "hang")
     question = asyncio.create_task(ask(sources))
-    await until(lambda: any(request["method"] == "tools/call" for request in child.requests))
+    await until(lambda: child.was_sent("tools/call"))
     question.cancel()
     await asyncio.wait([question])
     child.set_fault("tools/call", None)
-    assert (await ask(sources)).passages
+    question = asyncio.create_task(ask(sources))
+    await pass_time(0)
+    await pass_time(10)  # Past the check that each question makes of a server that is idle.
+    assert (await question).passages
 
 
 @pytest.mark.parametrize("method", ["initialize", "tools/call"])

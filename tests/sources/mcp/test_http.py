@@ -13,7 +13,7 @@ from starlette.responses import JSONResponse
 
 from research.sources.mcp import http, throttling
 from research.sources.outages import MESSAGE_BYTES
-from tests.support.source_pool import KNOWLEDGE_SEARCH, ask, until
+from tests.support.source_pool import DEADLINE, KNOWLEDGE_SEARCH, ask, until
 from tests.support.web import unused_url
 
 
@@ -27,7 +27,7 @@ async def test_throttling_is_retried_on_the_handshake_and_on_a_call(pool, knowle
 @pytest.mark.parametrize(
     ("fault", "message"),
     [
-        ("hang", "did not answer within 1 s"),
+        ("hang", "did not answer within 1000 s"),
         ("drop", "connection failed"),
         ("login", "web page, not MCP"),
         (429, "limiting requests"),
@@ -36,16 +36,15 @@ async def test_throttling_is_retried_on_the_handshake_and_on_a_call(pool, knowle
     ],
 )
 async def test_a_failing_server_is_an_outage_and_is_back_for_the_next_question(
-    pool, knowledge, method, fault, message, monkeypatch
+    pool, knowledge, method, fault, message, monkeypatch, outwait
 ):
     monkeypatch.setattr(throttling.Backoff, "next", lambda *_: None)
-    seconds = 1 if "did not answer" in message else 20
-    sources = pool({"aws": {"url": knowledge.url}}, connect_seconds=seconds, call_seconds=seconds)
+    sources = pool({"aws": {"url": knowledge.url}}, connect_seconds=DEADLINE, call_seconds=DEADLINE)
     knowledge.faults = {method: fault}
-    if method == "initialize":
-        await sources.connect()
-    else:
-        assert (await ask(sources)).outages == sources.outages()
+    work = sources.connect() if method == "initialize" else ask(sources)
+    found = await (outwait(work, knowledge.hanging.is_set) if fault == "hang" else work)
+    if method == "tools/call":
+        assert found.outages == sources.outages()
     (outage,) = sources.outages()
     assert outage.name == "aws" and message in outage.detail
     assert bool(sources.mcp_tools()) == ((method, fault) == ("tools/call", 500))
@@ -60,6 +59,15 @@ async def test_an_endless_reply_is_refused_and_the_session_kept(pool, knowledge,
     sources = pool(knowledge_url=knowledge.url)
     assert "over the limit" in (await ask(sources)).remark
     assert sources.outages() == ()
+
+
+async def test_a_compressed_reply_is_read_and_its_size_is_counted_unpacked(pool, knowledge, monkeypatch):
+    monkeypatch.setattr(http, "MESSAGE_BYTES", 100_000)
+    knowledge.compresses = True
+    sources = pool(knowledge_url=knowledge.url)
+    assert (await ask(sources)).passages
+    knowledge.results = {KNOWLEDGE_SEARCH: "x" * 200_000}
+    assert "over the limit" in (await ask(sources)).remark
 
 
 async def test_an_expired_session_is_renewed_within_the_call(pool, knowledge):

@@ -193,7 +193,7 @@ def test_other_shapes_are_told_apart_by_their_arguments_and_page_on():
 
 def test_long_arguments_that_differ_only_at_the_end_give_different_titles():
     calls = [McpCall("docs", "get", {"filters": "x" * 900 + end}) for end in "ab"]
-    assert calls[0].credit != calls[1].credit
+    assert calls[0].title != calls[1].title
 
 
 def test_resources_are_read_and_images_are_mentioned():

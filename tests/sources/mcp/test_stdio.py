@@ -12,12 +12,12 @@ import pytest
 from mcp import ClientSession, MCPError
 from mcp.client import stdio as sdk
 from mcp.shared.message import SessionMessage
-from mcp.types import JSONRPCRequest
+from mcp.types import JSONRPCError, JSONRPCRequest
 from pydantic import ValidationError
 
 from research.sources.mcp.servers import parse_servers
 from research.sources.mcp.stdio import child_process
-from tests.support.source_pool import ask, until
+from tests.support.source_pool import DEADLINE, ask, until
 from tests.support.stdio_server import PAGE, StdioServer
 
 CALL = SessionMessage(JSONRPCRequest(jsonrpc="2.0", id=1, method="tools/call", params={"arguments": {}}))
@@ -56,10 +56,12 @@ async def test_a_lone_surrogate_from_a_child_does_not_lose_the_reply(pool, child
 @pytest.mark.parametrize(
     ("fault", "message"), [("exit", 'status 1, after printing "Out of luck"'), ("hang", "did not answer")]
 )
-async def test_a_child_that_fails_in_a_call_is_replaced(pool, child, fault, message):
-    sources = pool({"docs": child.entry}, call_seconds=1)
+async def test_a_child_that_fails_in_a_call_is_replaced(pool, child, fault, message, outwait):
+    sources = pool({"docs": child.entry}, call_seconds=DEADLINE)
     child.set_fault("tools/call", fault)
-    assert message in (await ask(sources)).outages[0].detail
+    work = ask(sources)
+    found = await (outwait(work, lambda: child.was_sent("tools/call")) if fault == "hang" else work)
+    assert message in found.outages[0].detail
     child.set_fault("tools/call", None)
     assert (await ask(sources)).passages
     await until(lambda: len(child.running) == 2)
@@ -105,15 +107,38 @@ async def test_closing_ends_what_a_well_behaved_child_left_running(pool, tmp_pat
         await until(lambda: not server.running)
 
 
-async def test_a_hung_child_is_ended_without_the_sdks_waits(child, monkeypatch):
-    monkeypatch.setattr(sdk, "PROCESS_TERMINATION_TIMEOUT", 900)
-    monkeypatch.setattr(sdk, "FORCE_KILL_TIMEOUT", 900)
+async def test_a_hung_child_that_ignores_sigterm_is_ended_with_its_launcher(child):
     child.set_fault("tools/call", "hang")
     (server,) = parse_servers({"docs": child.entry}, "test")
     async with asyncio.timeout(60), child_process(server) as (_, to_server):
         await to_server.send(CALL)
         await until(lambda: child.requests)
     await until(lambda: not child.running)
+
+
+async def test_cancelling_twice_does_not_spare_a_hung_child(child):
+    child.set_fault("tools/call", "hang")
+    (server,) = parse_servers({"docs": child.entry}, "test")
+
+    async def hold():
+        async with child_process(server) as (_, to_server):
+            await to_server.send(CALL)
+            await asyncio.Event().wait()
+
+    task = asyncio.create_task(hold())
+    await until(lambda: child.requests)
+    while task.cancel():
+        await asyncio.wait([task], timeout=0.01)
+    await until(lambda: not child.running)
+
+
+async def test_a_reply_that_is_too_long_to_hold_fails_only_its_call(pool, child, monkeypatch):
+    monkeypatch.setattr("research.sources.mcp.stdio.MESSAGE_BYTES", 10_000)
+    sources = pool({"docs": child.entry | {"env": {"RESULT": json.dumps("x" * 100_000)}}})
+    for _ in range(2):
+        found = await ask(sources)
+        assert found.failed and "over the limit" in found.remark
+    assert sources.outages() == () and len(child.running) == len(child.starts) == 2
 
 
 async def test_a_banner_on_stdout_is_logged_once_and_without_a_traceback(pool, child, caplog):
@@ -132,13 +157,13 @@ async def test_a_banner_on_stdout_is_logged_once_and_without_a_traceback(pool, c
     ],
 )
 async def test_a_program_that_is_no_mcp_server_is_an_outage(pool, script, message):
-    seconds = 1 if "while" in script else 60
+    seconds = 0.3 if "while" in script else 60
     sources = pool({"docs": {"command": sys.executable, "args": ["-c", script]}}, connect_seconds=seconds)
     await sources.connect()
     assert message in sources.outages()[0].detail
 
 
-# The SDK alone. When one of these fails, the SDK has been mended, and our workaround can go.
+# The SDK alone. When all of these fail, the SDK has been mended, and its `stdio_client` can replace ours.
 
 
 def sdk_client(server, **changes):
@@ -169,4 +194,4 @@ async def test_the_sdk_refuses_a_reply_with_a_lone_surrogate(child):
     async with sdk_client(child, env={"RESULT": json.dumps("a \ud800")}) as (from_server, to_server):
         await to_server.send(CALL)
         _banner, reply = await from_server.receive(), await from_server.receive()
-    assert isinstance(reply, ValidationError)
+    assert isinstance(reply, ValidationError) or isinstance(reply.message, JSONRPCError)

@@ -37,21 +37,6 @@ class Traffic:
             del self.held[:count]
 
 
-@pytest.fixture
-async def pass_time(monkeypatch):
-    """Moves the loop's clock on, so that deadlines are tested without waiting for them."""
-    loop = asyncio.get_running_loop()
-    clock, skipped = loop.time, []
-    monkeypatch.setattr(loop, "time", lambda: clock() + sum(skipped))
-
-    async def move(seconds):
-        skipped.append(seconds)
-        for _ in range(10):
-            await asyncio.sleep(0)
-
-    return move
-
-
 async def searches(sources, count):
     await sources.connect()
     tool = sources.mcp_tools()[0]
@@ -83,13 +68,13 @@ async def test_after_a_429_calls_go_one_at_a_time_even_on_a_new_connection(pool,
     assert succeeded(await found) and traffic.crowds[4:] == [1] * 11
 
 
-async def test_a_throttled_call_waits_its_turn_for_longer_than_its_deadline(pool, knowledge, pass_time):
+async def test_a_throttled_call_stays_queued_for_longer_than_its_deadline(pool, knowledge, pass_time):
     traffic = Traffic(knowledge)
     sources = pool({"aws": {"url": knowledge.url}}, call_seconds=1000)
     found = await searches(sources, 5)
     await until(lambda: len(traffic.held) == 4)
     await traffic.answer(3, 429)
-    await until(lambda: sources._connections[0]._turns.taken == 1)
+    await until(lambda: sources._connections[0]._throttle.in_flight == 1)
     for _ in range(5):
         await until(lambda: traffic.held)
         await pass_time(900)
@@ -137,7 +122,7 @@ async def test_the_reference_answers_every_call_when_the_server_dies(pool, knowl
     assert {tool.server for tool in sources.mcp_tools()} == {REFERENCE}
 
 
-async def test_cancelled_calls_free_their_turns_and_are_not_retried(pool, knowledge, pass_time):
+async def test_cancelled_calls_free_their_slots_and_are_not_retried(pool, knowledge, pass_time):
     traffic, sources = Traffic(knowledge), pool({"aws": {"url": knowledge.url}})
     knowledge.faults = {"notifications/cancelled": 429}
     found = await searches(sources, 6)
