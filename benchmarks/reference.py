@@ -21,10 +21,10 @@ from operator import mul
 from benchmarks.questions import TARGETS, load
 from research.answers.extractive.kinds import kind_of
 from research.config.limits import MEGABYTE
-from research.sources.full_text import quoted
+from research.sources.full_text import fts_phrase
 from research.sources.reference.index_cache import BOTOCORE_VERSION, ensure_index, index_file, open_index
 from research.sources.reference.query import read_query
-from research.sources.reference.ranking import Ranking, signs
+from research.sources.reference.ranking import Ranking, confidence_features
 from research.sources.reference.search import ReferenceIndex
 from research.sources.reference.store import Store
 from research.sources.reference.weights import CONFIDENCE, WEIGHTS, Features
@@ -85,7 +85,7 @@ def by_bm25(database: sqlite3.Connection, question: str) -> str:
         "SELECT passages.name || ': ' || passages.text FROM words(?1) "
         "JOIN passages ON id = words.rowid JOIN services ON id BETWEEN first AND last "
         "WHERE ?2 = '[]' OR services.name IN (SELECT value FROM json_each(?2)) ORDER BY rank LIMIT 50",
-        (" OR ".join(map(quoted, words)) or '""', services),
+        (" OR ".join(map(fts_phrase, words)) or '""', services),
     )
     return "\n".join(text for (text,) in rows)
 
@@ -105,7 +105,9 @@ def fit() -> None:
                     passages.append((importance, [each.features for each in ranked], right))
                 if ranked and not kind_of(question.question):
                     found = any(right[:PASSAGES_QUOTED])
-                    searches.append((importance**2, [signs(query, ranked), {}], [found, not found]))
+                    searches.append(
+                        (importance**2, [confidence_features(query, ranked), {}], [found, not found])
+                    )
     for title, names, choices in (("WEIGHTS", WEIGHTS, passages), ("CONFIDENCE", CONFIDENCE, searches)):
         print(title)
         for feature, weight in softmax_regression(list(names), choices).items():

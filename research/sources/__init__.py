@@ -1,1 +1,1 @@
-"""Where passages come from: MCP servers, feeds and the built-in API reference."""
+"""Where sources come from: MCP servers, feeds and the built-in API reference."""

@@ -1,14 +1,14 @@
 """Cuts prose into passages short enough to quote, and notices those that repeat."""
 
-import re
 import textwrap
 from collections.abc import Iterable, Iterator
 
+from research.text.sentences import sentences
 from research.text.words import terms
 
 PASSAGE_CHARACTERS = 420
+# A passage repeats an earlier one if no more than this share of its words are new.
 _NEW_WORDS = 0.12
-SENTENCE_END = re.compile(r"(?<=[.!?]) (?=[A-Z])|(?<=。) ?")
 
 
 def chunks(paragraphs: Iterable[str], size: int = PASSAGE_CHARACTERS) -> Iterator[str]:
@@ -28,15 +28,15 @@ def _pieces(paragraph: str, size: int) -> Iterator[str]:
     if len(paragraph) <= size:
         yield paragraph
         return
-    for sentence in SENTENCE_END.split(paragraph):
+    for sentence in sentences(paragraph, in_quotes=True):
         if len(sentence) > 2 * PASSAGE_CHARACTERS:
             yield from textwrap.wrap(sentence, PASSAGE_CHARACTERS, break_on_hyphens=False)
-        elif sentence:
+        else:
             yield sentence
 
 
 class DuplicateFilter:
-    """The passages given so far. Operations that create and update a thing say nearly the same."""
+    """Remembers passages to leave out repeats, as the operations that create and update a thing often are."""
 
     def __init__(self) -> None:
         self._passages: list[set[str]] = []

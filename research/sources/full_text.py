@@ -1,96 +1,90 @@
-"""Stemming and BM25, both by SQLite's FTS5."""
+"""Prepares text for SQLite's FTS5, and scores documents by its BM25.
 
-import json
+FTS5 is only ever given stems, both to index and to look for. Its own stemmer would disagree with the one that
+the rest of the project uses, and its tokenizer cannot split Japanese into words.
+"""
+
 import re
 import sqlite3
-import threading
 from collections.abc import Iterable, Sequence
 from contextlib import closing
-from functools import cache, lru_cache
+from functools import lru_cache
 
-from research.text.words import terms
+from research.text.stems import stems
 
-TOKENIZER = "porter unicode61"
-_FTS5 = f"CREATE VIRTUAL TABLE docs USING fts5(title, text, content='', tokenize='{TOKENIZER}')"
 _TITLE_WEIGHT = 3
-_HUMP = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
-_VERSIONED = re.compile(r"\b[a-z]{2,}(?=\d)")
-_STEMMING = threading.Lock()
-_MOST_STEMS = 50_000
-_stems: dict[str, str] = {}
+_MOST_INDEXED_FORMS = 60_000
+_CAMEL_CASE_BREAK = re.compile(r"(?<=[a-z0-9])(?=[A-Z])|(?<=[A-Z])(?=[A-Z][a-z]{2})")
+_NAME_BEFORE_VERSION = re.compile(r"\b[a-z]{2,}(?=\d)")
 
 
 def bm25(documents: Sequence[tuple[str, str]], words: Iterable[str]) -> list[dict[str, float]]:
     """For each title and text, the words that it holds, with their scores. The sum is its BM25 score."""
     scores: list[dict[str, float]] = [{} for _ in documents]
-    # FTS5 cannot split Japanese into words, so it is given text that is split already.
-    rows = ((row, *(" ".join(terms(part)) for part in parts)) for row, parts in enumerate(documents))
+    rows = [(row, _stemmed(title), _stemmed(text)) for row, (title, text) in enumerate(documents)]
     with closing(sqlite3.connect(":memory:")) as index:
-        index.execute(_FTS5)
+        index.execute("CREATE VIRTUAL TABLE docs USING fts5(title, text, content='')")
         index.executemany("INSERT INTO docs (rowid, title, text) VALUES (?, ?, ?)", rows)
         sql = f"SELECT rowid, -bm25(docs, {_TITLE_WEIGHT}) FROM docs(?)"
         for word in sorted(words):
-            for row, score in index.execute(sql, [quoted(word)]):
+            for row, score in index.execute(sql, [fts_phrase(word)]):
                 scores[row][word] = score
     return scores
 
 
-def quoted(phrase: str) -> str:
-    """The phrase for an FTS5 query, in which none of it can act as an operator."""
-    return '"' + phrase.replace('"', '""') + '"'
+@lru_cache(maxsize=10_000)
+def fts_phrase(phrase: str) -> str:
+    """The phrase for an FTS5 query. Stems hold no punctuation, so none of it can act as an operator."""
+    return f'"{_stemmed(phrase)}"'
 
 
-@lru_cache(maxsize=50_000)
-def split_name(name: str) -> str:
-    """`VisibilityTimeout` as two words."""
-    return _HUMP.sub(" ", name)
+class _IndexedForms(dict[str, str]):
+    """What is indexed for each word. It is quicker than `lru_cache`, and building asks millions of times."""
+
+    def __missing__(self, word: str) -> str:
+        if len(self) >= _MOST_INDEXED_FORMS:
+            self.clear()
+        is_one_word = word.islower() or word.istitle() or word.isupper()
+        parts = word if is_one_word else split_name(word)
+        self[word] = _stemmed(word if parts == word else f"{word} {parts}")
+        return self[word]
 
 
-@lru_cache(maxsize=5_000)
+_indexed_forms = _IndexedForms()
+
+
 def searchable(text: str) -> str:
-    """The text, then the words inside its names: `MySQL` and `VisibilityTimeout` are found either way."""
-    names = [word for word in text.split() if not (word.islower() or word.istitle() or word.isupper())]
-    return " ".join([text, *map(split_name, names)])
-
-
-def stems(text: str) -> tuple[str, ...]:
-    return tuple(map(stem, terms(text)))
+    """The stems to index. A name is followed by its parts, so that `MySQL` is found whole or in parts."""
+    return " ".join(map(_indexed_forms.__getitem__, text.split()))
 
 
 @lru_cache(maxsize=50_000)
 def word_stems(word: str) -> tuple[str, ...]:
-    """Those of a word between spaces, and then of the words inside it."""
-    whole, parts = stems(word), stems(split_name(word))
+    """The stems of what stands between two spaces, followed by those of the words inside it."""
+    whole = stems(word)
+    parts = stems(split_name(word))
     return (*whole, *parts) if parts != whole else (*whole, *stems(unversioned(word)))
 
 
+def split_name(name: str) -> str:
+    """Turns `VisibilityTimeout` into `Visibility Timeout`, and `VPCs` into `VPC`."""
+    return singular_acronyms(_CAMEL_CASE_BREAK.sub(" ", name))
+
+
+def singular_acronyms(text: str) -> str:
+    """Takes the s off plurals such as `VPCs`, which have too few vowels for the stemmer to do it."""
+    words = []
+    for word in text.split():
+        letters = word.rstrip(".,;:?)")
+        is_plural = len(letters) > 2 and letters.endswith("s") and letters[:-1].isupper()
+        words.append(letters[:-1] + word[len(letters) :] if is_plural else word)
+    return " ".join(words)
+
+
 def unversioned(text: str) -> str:
-    """The `python` of `python3.12`."""
-    return " ".join(_VERSIONED.findall(text))
+    """The names in the text that have a version attached, such as the `python` of `python3.12`."""
+    return " ".join(_NAME_BEFORE_VERSION.findall(text))
 
 
-def stem(word: str) -> str:
-    return _stems.get(word) or stem_all([word])[word]
-
-
-def stem_all(words: Iterable[str]) -> dict[str, str]:
-    """Asks SQLite, so that Python and the index can never disagree. Asking once for many is far quicker."""
-    with _STEMMING:
-        found = {word: _stems.get(word, word) for word in words}
-        if new := [word for word in found if word.isascii() and word.isalpha() and word not in _stems]:
-            stemmer = _stemmer()
-            stemmer.execute("INSERT INTO docs (text) VALUES (?)", (" ".join(new),))
-            (places,) = stemmer.execute("SELECT json_group_object('' || offset, term) FROM stem").fetchone()
-            stemmer.rollback()
-            found |= {new[int(place)]: term for place, term in json.loads(places).items()}
-        if len(_stems) > _MOST_STEMS:
-            _stems.clear()
-        _stems.update(found)
-    return found
-
-
-@cache
-def _stemmer() -> sqlite3.Connection:
-    connection = sqlite3.connect(":memory:", check_same_thread=False)
-    connection.executescript(f"{_FTS5}; CREATE VIRTUAL TABLE stem USING fts5vocab(docs, instance);")
-    return connection
+def _stemmed(text: str) -> str:
+    return " ".join(stems(text))

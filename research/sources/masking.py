@@ -1,4 +1,4 @@
-"""Masks what no search needs: all that `personal.masked` does, IP addresses, and what signs an address."""
+"""Masks what a search must not carry: personal data, IP addresses and the signatures of presigned URLs."""
 
 import ipaddress
 import re
@@ -38,12 +38,13 @@ def masked(text: str) -> str:
 
 
 def masked_values(value: Any, is_public: Callable[[str], bool], mask: Callable[[str], str] = masked) -> Any:
-    """A tool's arguments, however they are nested."""
+    """Masks each value in a tool's arguments, however they are nested, unless it `is_public`."""
     if isinstance(value, dict):
         return {name: masked_values(each, is_public, mask) for name, each in value.items()}
     if isinstance(value, list):
         return [masked_values(each, is_public, mask) for each in value]
-    hidden = mask(text := str(value))
+    text = str(value)
+    hidden = mask(text)
     return value if hidden == text or is_public(text) else hidden
 
 
@@ -51,14 +52,14 @@ def _without_addresses(text: str) -> str:
     pieces, done = [], 0
     for found in _ADDRESS.finditer(text.translate(_FULL_WIDTH)):
         written = found[0] if found[0].endswith("::") else found[0].rstrip(":")
-        if _is_someones(written.replace("-", ".")):
+        if _identifies_a_host(written.replace("-", ".")):
             pieces += [text[done : found.start()], "[ip]"]
             done = found.start() + len(written)
     return "".join(pieces) + text[done:]
 
 
-def _is_someones(written: str) -> bool:
-    """Documentation is searched for 0.0.0.0, 10.0.0.0/16 and 169.254.169.254, which are the same for all."""
+def _identifies_a_host(written: str) -> bool:
+    """False for addresses that are the same for everyone and worth searching for, such as 10.0.0.0/16."""
     try:
         address = ipaddress.ip_address(written)
     except ValueError:

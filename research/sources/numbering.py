@@ -16,7 +16,7 @@ _CHUNK = re.compile(r"\S.{0,799}(?:\n\n|\Z)|\S.{0,799}(?:\s|\Z)|\S.{0,799}", re.
 def enter(
     passage: Passage, agent: str, sources: Mapping[int, Source], emit: Callable[[Event], object]
 ) -> int:
-    """The passage's source number. A page has one number, however often it is found."""
+    """Records the passage and returns its source's number. A page keeps one number when found again."""
     for source in sources.values():
         if _is_from(passage, source):
             if not any(passage.text in known for known in source.passages):
@@ -44,10 +44,12 @@ def within_budget(sources: Sequence[Source], topic: str, budget: int) -> tuple[l
     scores = bm25([(source.title, text) for source, text in chunks], set(terms(topic)))
 
     def precedence(index: int) -> tuple[float, bool]:
-        """Among equals, what this run found comes before what an earlier question did."""
+        """When scores tie, what this run found comes before what was carried over from an earlier one."""
         return -sum(scores[index].values()), chunks[index][0].found_by is None
 
-    chosen, cut, room = [], set(), budget
+    chosen = []
+    cut = set()
+    room = budget
     for index in sorted(range(len(chunks)), key=precedence):
         source, text = chunks[index]
         if (size := len(text) + len("\n\n")) <= room:
@@ -62,6 +64,8 @@ def within_budget(sources: Sequence[Source], topic: str, budget: int) -> tuple[l
         "all of": [source.id for source in sources if source.id not in kept],
         "part of": [number for number in kept if number in cut],
     }
-    said = "; ".join(f"{how} source {', '.join(map(str, ids))}" for how, ids in parts.items() if ids)
+    left_out = "; ".join(f"{how} source {', '.join(map(str, ids))}" for how, ids in parts.items() if ids)
     fitting = [replace(source, passages=kept[source.id]) for source in sources if source.id in kept]
-    return fitting, said and f"Left out to fit {budget:,} characters, least relevant first: {said}."
+    if not left_out:
+        return fitting, ""
+    return fitting, f"Left out to fit {budget:,} characters, least relevant first: {left_out}."

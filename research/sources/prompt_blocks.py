@@ -7,10 +7,12 @@ import html
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
+from datetime import date
 
 _TAGS = "question|query|sources?|known_sources|notes?|review|gap|research|search"
 _TAG_START = re.compile(rf"<(?=/?(?:{_TAGS})\b)", re.I)
 _LOOKALIKE = "＜"
+_DATE_FIELD = "Today's date"
 
 
 @dataclass(frozen=True)
@@ -45,6 +47,20 @@ def rewritten(tag: str, text: str, bodies: Iterator[str | None]) -> str:
         return "" if (body := next(bodies)) is None else f"<{tag}{match[1]}>\n{body}\n</{tag}>"
 
     return _pattern(tag).sub(replaced, text)
+
+
+def date_line(today: object) -> str:
+    """The line that opens an agent's input."""
+    return f"{_DATE_FIELD}: {today}"
+
+
+def date_in(text: str) -> date | None:
+    """The date that `date_line` put at the start of the text, if it did."""
+    name, _, value = text.partition("\n")[0].partition(": ")
+    try:
+        return date.fromisoformat(value) if name == _DATE_FIELD else None
+    except ValueError:
+        return None
 
 
 def inert(text: str) -> str:

@@ -1,4 +1,4 @@
-"""Lets whoever uses a source hear that it makes them wait."""
+"""Tells a run when a server that limits requests is making it wait."""
 
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager

@@ -1,9 +1,11 @@
-"""Markdown as text for a mail, which shows asterisks and backslashes as they are."""
+"""Turns Markdown into plain text: all of it for a mail, or only its prose for quoting."""
 
 from __future__ import annotations
 
 import re
+from collections.abc import Iterator
 from functools import cache
+from itertools import pairwise
 from textwrap import indent
 from typing import TYPE_CHECKING
 
@@ -23,11 +25,35 @@ def plain_text(markdown: str) -> str:
     return _blocks(SyntaxTreeNode(_parser().parse(markdown)))
 
 
+def prose_paragraphs(markdown: str) -> Iterator[str]:
+    """Each paragraph on one line, without the addresses of its links. Headings and code are left out.
+
+    A table's row counts as a paragraph, in which each cell is named for its column.
+    """
+    columns: list[str] = []
+    row: list[str] = []
+    for before, token in pairwise(_parser(emphasis=True).parse(markdown)):
+        text = "".join(" " if part.type.endswith("break") else part.content for part in token.children or ())
+        if before.type == "paragraph_open":
+            yield text
+        elif before.type == "th_open":
+            columns.append(text)
+        elif before.type == "td_open":
+            row.append(text)
+        elif token.type == "tr_close" and row:
+            cells = zip(columns, row, strict=False)
+            yield "; ".join(f"{column}: {cell}" if column else cell for column, cell in cells if cell)
+            row = []
+        elif token.type == "table_close":
+            columns = []
+
+
 @cache
-def _parser() -> MarkdownIt:
+def _parser(emphasis: bool = False) -> MarkdownIt:
     from markdown_it import MarkdownIt
 
-    return MarkdownIt("commonmark", {"html": False}).enable("table").disable(["emphasis", "image"])
+    parser = MarkdownIt("commonmark", {"html": False}).enable("table")
+    return parser if emphasis else parser.disable(["emphasis", "image"])
 
 
 def _blocks(parent: SyntaxTreeNode, between: str = "\n\n") -> str:

@@ -4,7 +4,7 @@ from contextlib import closing
 from hypothesis import given
 from hypothesis import strategies as st
 
-from research.sources.full_text import bm25, stem, stem_all
+from research.sources.full_text import bm25
 from research.text.words import terms
 
 OTHERS = [("Buckets", "They hold objects.")] * 5
@@ -13,19 +13,6 @@ OTHERS = [("Buckets", "They hold objects.")] * 5
 def test_other_forms_of_a_word_match_and_a_title_counts_for_more():
     titled, mentioned, *others = bm25([("Queues", "Some text"), ("Some text", "A queue"), *OTHERS], ["queue"])
     assert titled["queue"] > mentioned["queue"] > 0 and not any(others)
-
-
-def test_words_stemmed_together_each_get_their_own_stem():
-    stems = {
-        "zapping": "zap",
-        "s3": "s3",
-        "zaps": "zap",
-        "可視": "可視",
-        "": "",
-        "zanies": "zani",
-        "z" * 99: "z" * 99,
-    }
-    assert stem("zaps") == "zap" and stem_all([*stems, "zapping"]) == stems
 
 
 def test_japanese_matches_inside_a_sentence():

@@ -2,9 +2,8 @@
 
 import asyncio
 import json
-import re
 import uuid
-from collections.abc import AsyncGenerator, AsyncIterator, Callable, Iterator
+from collections.abc import AsyncGenerator, AsyncIterator, Iterator
 from typing import Any, NoReturn, get_args
 
 from strands.models.model import Model
@@ -16,7 +15,7 @@ from research.answers.extractive.roles import Reply, reply_to
 from research.config.settings import Tier
 from research.models.providers.base import ModelProvider, ModelSpec
 
-_CHUNK = re.compile(r".{1,80}", re.S)
+_CHUNK_CHARACTERS = 80
 
 
 class ExtractiveProvider(ModelProvider):
@@ -27,8 +26,7 @@ class ExtractiveProvider(ModelProvider):
 
 
 class ExtractiveModel(Model):
-    def __init__(self, rule: Callable[[Messages, list[ToolSpec]], Reply] = reply_to) -> None:
-        self._rule = rule
+    def __init__(self) -> None:
         self._config: dict[str, Any] = {"model_id": "extractive"}
 
     def get_config(self) -> dict[str, Any]:
@@ -44,7 +42,7 @@ class ExtractiveModel(Model):
         self, messages: Messages, tool_specs: list[ToolSpec] | None = None, *_: Any, **__: Any
     ) -> AsyncIterator[StreamEvent]:
         # Judging long pages takes long enough to be felt in a dashboard that shares this loop.
-        reply = await asyncio.to_thread(self._rule, messages, tool_specs or [])
+        reply = await asyncio.to_thread(reply_to, messages, tool_specs or [])
         for event in _events(reply):
             yield event
             await asyncio.sleep(0)
@@ -54,7 +52,8 @@ def _events(reply: Reply) -> Iterator[StreamEvent]:
     yield {"messageStart": {"role": "assistant"}}
     if reply.text:
         yield {"contentBlockStart": {"start": {}}}
-        for chunk in _CHUNK.findall(reply.text):
+        for start in range(0, len(reply.text), _CHUNK_CHARACTERS):
+            chunk = reply.text[start : start + _CHUNK_CHARACTERS]
             yield {"contentBlockDelta": {"delta": {"text": chunk}}}
         yield {"contentBlockStop": {}}
     for name, arguments in reply.calls:

@@ -6,25 +6,20 @@ from dataclasses import dataclass
 
 from research.answers import mail
 from research.sources.masking import masked
+from research.sources.phrases import phrase_list
 from research.sources.reference.query import Query, read_query
 from research.sources.reference.vocabulary import vocabulary
+from research.text.word_lists import word_lists
 
-_CARRIES_ON = re.compile(
-    r"^\W*(and|also|but|or|what about|how about|what if|same)\b|^では|^じゃあ|の場合", re.I
-)
-_REFERS_BACK = re.compile(r"\b(it|its|that|this|they|them|their|those|these|one)\b|それ|その", re.I)
-_WHOLE_QUESTION = re.compile(r"\b(can|could|do|does|is|are|will)\b", re.I)
 _FRAGMENT_WORDS = 3
-# What can be asked of any setting, and so names none.
-_ASPECT = re.compile(r"default|max(imum)?|min(imum)?|limits?|range|units?|values?", re.I)
 
 
 @dataclass(frozen=True)
 class Question:
     text: str
-    """With what leads up to it, and what it leaves unsaid. Private data is masked."""
+    """The question with what leads up to it and what it leaves unsaid, and with private data masked."""
     asked: mail.Asked | None = None
-    """As a mail put it. None for a question on its own."""
+    """The question as the mail put it, or None if it did not come from a mail."""
 
 
 def questions_of(query: str) -> list[Question]:
@@ -34,10 +29,11 @@ def questions_of(query: str) -> list[Question]:
     texts: list[str] = []
     for asked in every:
         own, around = _services(asked.text), _services(asked.context)
-        # The mail's opening comes with each question that has no lead-in, and tells only their service.
+        # Questions with no lead-in of their own share the mail's opening, which says only what service
+        # they are about.
         is_opening = sum(other.context == asked.context for other in every) > 1
         is_about_another = bool(own and around and not own & around)
-        is_whole = bool(own) and not _REFERS_BACK.search(asked.text) and _has_subject(read_query(asked.text))
+        is_whole = bool(own) and not _refers_back(asked.text) and _has_subject(read_query(asked.text))
         stands_alone = (is_opening and bool(own or around or texts)) or is_about_another or is_whole
         text = asked.text if stands_alone else f"{asked.context} {asked.text}".strip()
         texts.append(text if _services(text) else _in_context(text, texts or [asked.context]))
@@ -45,8 +41,18 @@ def questions_of(query: str) -> list[Question]:
     return [Question(text, asked) for text, asked in zip(texts, shown, strict=True)] or [Question(hidden)]
 
 
+def _carries_on(text: str) -> bool:
+    if phrase_list(__file__, "carrying_on_openings").opens(text):
+        return True
+    return phrase_list(__file__, "carrying_on").found_in(text)
+
+
+def _refers_back(text: str) -> bool:
+    return phrase_list(__file__, "referring_back").found_in(text)
+
+
 def _has_subject(query: Query) -> bool:
-    return not all(_ASPECT.fullmatch(word.own[0]) for word in query.of_kind("word"))
+    return not all(word.own[0].lower() in word_lists(__file__)["aspects"] for word in query.of_kind("word"))
 
 
 def _services(text: str) -> set[str]:
@@ -59,7 +65,8 @@ def _in_context(question: str, earlier: Sequence[str]) -> str:
     named = (names for text in reversed(earlier) if (names := _names(read_query(text))))
     if whole != question or set(read_query(question).hints) - vocabulary().homonyms:
         return whole
-    return f"{' '.join(last)}: {question}" if (last := next(named, [])) else question
+    last = next(named, [])
+    return f"{' '.join(last)}: {question}" if last else question
 
 
 def _names(query: Query) -> list[str]:
@@ -67,7 +74,7 @@ def _names(query: Query) -> list[str]:
 
 
 def in_conversation(question: str, earlier: Sequence[str]) -> str:
-    """A mail stands alone as it is."""
+    """The question, completed from the earlier turns' questions unless it is a mail, which stands alone."""
     return question if mail.questions_in(question) else standalone(question, earlier)
 
 
@@ -92,8 +99,8 @@ def _is_fragment(asked: str, query: Query) -> bool:
     words = sum(concept.kind != "service" for concept in query.concepts)
     if words and not query.named and not _has_subject(query):
         return True
-    if _CARRIES_ON.search(asked):
-        return words <= (1 if query.named else 2) and not _WHOLE_QUESTION.search(asked)
+    if _carries_on(asked):
+        return words <= (1 if query.named else 2) and not phrase_list(__file__, "auxiliaries").found_in(asked)
     is_brief = len(asked.split()) <= _FRAGMENT_WORDS and "すか" not in asked
     return is_brief and len(query.concepts) == words == 1 and query.about_aws > 0
 
@@ -101,7 +108,7 @@ def _is_fragment(asked: str, query: Query) -> bool:
 def _stays_with(before: Query, asked: str, now: Query) -> bool:
     services = {service for named in before.named for service in named}
     hints_at_them = any(services.intersection(hinted) for hinted in now.hinted)
-    return hints_at_them or bool(_CARRIES_ON.search(asked) or _REFERS_BACK.search(asked))
+    return hints_at_them or _carries_on(asked) or _refers_back(asked)
 
 
 def _without(names: Sequence[str], text: str) -> str:

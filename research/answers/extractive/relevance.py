@@ -13,11 +13,28 @@ from research.sources.chunking import DuplicateFilter
 from research.sources.prompt_blocks import PromptBlock
 from research.sources.reference.query import Concept, ConceptFinder, Query, read_query
 from research.sources.reference.vocabulary import Services, vocabulary
+from research.text.word_lists import word_lists
+from research.text.words import terms
 
+PASSING = 70
+# When a question may not be about AWS, a search needs the first of these confidences together with a passage
+# that is on topic, or the second on its own.
+_LIKELY = 55
+_SURE = 78
+_REWORDING_PENALTY = 25
+_MOST_QUOTES = 8
+_LATER_PAGE = 0.15
+_LATER_PASSAGE = 0.02
+_NEAR_THE_BEST = 0.6
+# The highest score of a question that the sources cannot answer, or that was mostly not understood.
+_CANNOT_TELL = 40
+_PRICE = re.compile(
+    r"[$¥€]\s?\d|\d ?(?:USD|cents|ドル|円)|\bfree\b|\bno (?:additional |extra )?(?:charge|cost)|無料"
+)
 _TITLE_CHARACTERS = 200
 _ARGUMENTS = re.compile(r"\(\w+=.*")
-_LEAD_IN = 0.4
-_MEASURE = 0.5
+_LEAD_IN_WEIGHT = 0.4
+_MEASURE_WEIGHT = 0.5
 
 
 @dataclass(frozen=True)
@@ -26,11 +43,13 @@ class Quote:
     text: str
     held: frozenset[Concept]
     of_its_service: bool
-    """It mentions a service that the question is about, or there is none."""
+    """Whether it mentions a service that the question is about. It is true if the question has none."""
     coverage: float
 
 
 class Coverage:
+    """Measures how much of a question a passage holds, and whether that makes it relevant."""
+
     def __init__(self, query: Query) -> None:
         self.query = query
         # When one hint is the question's only sign of AWS, it stands for a name.
@@ -42,9 +61,8 @@ class Coverage:
 
     def quotes(self, source: PromptBlock) -> list[Quote]:
         title = source.attributes.get("title", "")[:_TITLE_CHARACTERS]
-        if (
-            "url" not in source.attributes
-        ):  # Its title may be the call that found it, with the question in it.
+        if "url" not in source.attributes:
+            # Its title may be the call that found it, whose arguments repeat the question.
             title = _ARGUMENTS.sub("", title)
         titled = not self._services or any(named[0] in self._services for named in read_query(title).named)
         quotes = []
@@ -82,7 +100,9 @@ class Coverage:
 
 
 def _weight(concept: Concept) -> float:
-    return {"word": 1, "measure": _MEASURE, "service": 0}[concept.kind] * (1 if concept.asked else _LEAD_IN)
+    return {"word": 1, "measure": _MEASURE_WEIGHT, "service": 0}[concept.kind] * (
+        1 if concept.asked else _LEAD_IN_WEIGHT
+    )
 
 
 def _others(concept: Concept) -> tuple[str, ...]:
@@ -90,24 +110,8 @@ def _others(concept: Concept) -> tuple[str, ...]:
 
 
 def _spellings(services: Services) -> tuple[str, ...]:
-    """However the question spelled it: a passage about DynamoDB holds "Dynamo"."""
+    """Every name of these services, so that a passage about DynamoDB matches a question about Dynamo."""
     return services + tuple(name for service in services for name in vocabulary().spellings.get(service, ()))
-
-
-PASSING = 70
-# What it takes of a search when the question may not be about AWS at all.
-_LIKELY, _SURE = 55, 78
-_REWORDED = 25
-_MOST_QUOTES = 8
-_LATER_PAGE = 0.15
-_LATER_PASSAGE = 0.02
-_NEAR_THE_BEST = 0.6
-# The highest score of a question that the sources cannot answer, or that was mostly not understood.
-_CANNOT_TELL = 40
-_CHARGES = re.compile(r"\b(?:charg|cost|bill|pric)", re.I)
-_PRICE = re.compile(
-    r"[$¥€]\s?\d|\d ?(?:USD|cents|ドル|円)|\bfree\b|\bno (?:additional |extra )?(?:charge|cost)|無料"
-)
 
 
 @dataclass(frozen=True)
@@ -132,7 +136,7 @@ def assess(
     question: str, sources: Sequence[PromptBlock], reports: Sequence[Report], today: date
 ) -> Assessment:
     kind = kind_of(question)
-    query = read_query(kinds.subject_of(question) if kind == "news" else question)
+    query = read_query(kinds.news_subject(question) if kind == "news" else question)
     coverage = Coverage(query)
     order = [number for report in reports for number, _ in report.best_first]
     order += [source.attributes["id"] for source in sources]
@@ -143,15 +147,15 @@ def assess(
     )
     recent = [quote for quote in items if kinds.is_recent(_published(quote), question, today)]
     if kind == "news":
-        quotes, met = recent or items, bool(recent)
+        quotes, has_right_kind = recent or items, bool(recent)
         score = _score(coverage, quotes)
     else:
         quotes = pages[:2] + recent[:2] + pages[2:] or items
         score = score if pages else _score(coverage, quotes)
-        met = not kind or any(_could_answer(kind, quote) for quote in quotes[:1])
-    if not met and kind != "news":
+        has_right_kind = not kind or any(_could_answer(kind, quote) for quote in quotes[:1])
+    if not has_right_kind and kind != "news":
         # Passages of the wrong kind are worth a look only if they match well.
-        quotes = [q for q in quotes if score >= PASSING and (kind != "price" or _CHARGES.search(q.text))]
+        quotes = [q for q in quotes if score >= PASSING and (kind != "price" or _mentions_charges(q))]
     seen = DuplicateFilter()
     quotes = [quote for quote in quotes if _says_something(quote) and seen.add(quote.text)][:_MOST_QUOTES]
     held = {concept for quote in quotes for concept in quote.held}
@@ -162,8 +166,8 @@ def assess(
     return Assessment(
         question,
         tuple(quotes),
-        min(score, _CANNOT_TELL if unknown or not met else 100) if quotes else 0,
-        None if met or not _is_ours(query, kind) else kind,
+        min(score, _CANNOT_TELL if unknown or not has_right_kind else 100) if quotes else 0,
+        None if has_right_kind or not _is_about_aws(query, kind) else kind,
         tuple(concept.written for concept in missing if concept.asked),
         unknown,
     )
@@ -172,13 +176,13 @@ def assess(
 def _from_pages(
     coverage: Coverage, pages: Sequence[list[Quote]], reports: Sequence[Report]
 ) -> tuple[list[Quote], int]:
-    """A search that says how sure it is knows better than a count of words does."""
+    """The quotes and their score. A search that gives its confidence is trusted over our count of words."""
     judged = [(each.confidence, each) for each in reports if each.confidence is not None]
     if not judged:
         quotes = _by_coverage(coverage, pages)
         return quotes, _score(coverage, quotes)
     # A later search is for a rewording, so it may be sure of something that was not asked.
-    judged[1:] = [(sure - _REWORDED, each) for sure, each in judged[1:]]
+    judged[1:] = [(sure - _REWORDING_PENALTY, each) for sure, each in judged[1:]]
     sure, report = max(judged, key=lambda pair: pair[0])
     quotes = list(_pointed_to(report, pages))
     about_aws, holds_enough = coverage.query.about_aws, any(map(coverage.is_on_topic, quotes))
@@ -236,11 +240,16 @@ def _says_something(quote: Quote) -> bool:
     return bool(statements(field_and_text(quote.source, quote.text)[1]))
 
 
+def _mentions_charges(quote: Quote) -> bool:
+    beginnings = tuple(word_lists(__file__)["charges"])
+    return any(word.startswith(beginnings) for word in terms(quote.text))
+
+
 def _could_answer(kind: Kind, quote: Quote) -> bool:
     return not operation_of(quote.source) and (kind != "price" or bool(_PRICE.search(quote.text)))
 
 
-def _is_ours(query: Query, kind: Kind | None) -> bool:
+def _is_about_aws(query: Query, kind: Kind | None) -> bool:
     """Nobody who asks the price of eggs should be sent to AWS's price list."""
     return query.about_aws >= 2 or (kind == "news" and not query.concepts)
 

@@ -1,4 +1,7 @@
-"""What each member of the team does next. Its tools say which member it is."""
+"""Decides what each member of the team does next, from what it has been told and has done so far.
+
+A member's tools say whether it is the orchestrator, the planner, a searcher or the reviewer.
+"""
 
 import re
 from collections.abc import Sequence
@@ -22,7 +25,8 @@ from research.sources.phrase_search import as_phrase, phrase_arguments, searchin
 from research.sources.reference.query import read_query
 from research.text.display import one_line
 
-_TODAY = re.compile(r"\AToday's date: (\d{4}-\d\d-\d\d)$", re.M)
+# Strands writes this label, and a test of its wording fails if that changes.
+_HANDOFF_MESSAGE = re.compile(r"^Handoff Message: (.*?)(?:\n\n|\Z)", re.M | re.S)
 
 
 @dataclass(frozen=True)
@@ -34,6 +38,8 @@ class ToolOutput:
 
 @dataclass(frozen=True)
 class Transcript:
+    """What an agent has been told, and what it has done since."""
+
     prompt: str
     earlier_questions: tuple[str, ...]
     results: tuple[ToolOutput, ...]
@@ -50,15 +56,14 @@ class Transcript:
 
     @property
     def today(self) -> date:
-        found = _TODAY.search(self.prompt)
-        return date.fromisoformat(found[1]) if found else date.today()
+        return prompt_blocks.date_in(self.prompt) or date.today()
 
     def called(self, tool: str) -> bool:
         return any(result.tool == tool for result in self.results)
 
 
 def read_transcript(messages: Messages) -> Transcript:
-    """It starts at the last question. A later message with none, a reminder say, is part of it."""
+    """The transcript starts at the last question. A later message with none, such as a reminder, is in it."""
     said = ((place, _joined(m["content"])) for place, m in enumerate(messages) if m["role"] == "user")
     prompts = [(place, text) for place, text in said if text]
     asked = [(place, text) for place, text in prompts if prompt_blocks.read("question", text)] or prompts
@@ -79,40 +84,9 @@ def _joined(blocks: Sequence[Any], separator: str = "\n\n") -> str:
 
 
 def _question_in(text: str) -> str:
-    """The last, because a stopped question leaves two in one message."""
+    """Takes the last question, because a run that was stopped leaves its own in the same message."""
     questions = prompt_blocks.read("question", text)
     return questions[-1].text if questions else text
-
-
-def search_phrase(question: str, again: bool) -> str:
-    """First the question as it stands. After a review, its subject in the documentation's words.
-
-    No rewording finds a price in a reference, and a search that finds nothing new ends the run.
-    """
-    if not again or kind_of(question):
-        return as_phrase(question)
-    concepts = read_query(question).concepts
-    names = [concept.own[0] for concept in concepts if concept.services]
-    words = [(*concept.others, concept.own[0])[0] for concept in concepts if not concept.services]
-    return as_phrase(" ".join(dict.fromkeys([*names, *words])) or question)
-
-
-def search_calls(tools: Sequence[ToolSpec], phrases: Sequence[str]) -> list[tuple[str, dict[str, Any]]]:
-    """Each phrase, put to every tool that searches."""
-    schemas = {tool["name"]: tool["inputSchema"]["json"] for tool in tools}
-    chosen = searching([(tool["name"], tool["description"], schemas[tool["name"]]) for tool in tools])
-    return [(name, _arguments(name, schemas[name], phrase)) for name in chosen for phrase in phrases]
-
-
-def _arguments(tool: str, schema: dict[str, Any], phrase: str) -> dict[str, Any]:
-    """The Knowledge server searches its announcements only when it is asked to."""
-    has_news = tool.startswith("aws___") and "topics" in schema.get("properties", {})
-    topics = {"topics": ["current_awareness"]} if has_news and kind_of(phrase) == "news" else {}
-    return phrase_arguments(tool, schema, phrase) | topics
-
-
-_HANDOFF_MESSAGE = re.compile(r"^Handoff Message: (.*?)(?:\n\n|\Z)", re.M | re.S)
-_OPEN_QUESTION = re.compile(r"(?:Question|ご質問) (\d{1,3})[:：]")
 
 
 @dataclass(frozen=True)
@@ -132,9 +106,7 @@ def reply_to(said: Messages, tools: Sequence[ToolSpec]) -> Reply:
     if transcript.called(HANDOFF_TOOL) or transcript.called(REVIEW_TOOL):
         return Reply("Done.")
     if REVIEW_TOOL in by_name:
-        return review_of(
-            transcript.question, _assessed(_questions(transcript), transcript.prompt, transcript)
-        )
+        return _review(transcript.question, _assessed(_questions(transcript), transcript.prompt, transcript))
     return _search(transcript, list(by_name.values()), targets[:1]) if by_name else _plan(transcript, targets)
 
 
@@ -168,7 +140,8 @@ def _search(transcript: Transcript, tools: Sequence[ToolSpec], targets: Sequence
         return Reply(calls=calls)
     numbered = len(_questions(transcript)) > 1
     reports = (
-        messages.report(each.text, number, numbered) for each, (number, _) in zip(results, cycle(searches))
+        messages.written_report(messages.report_on(each.text), number, numbered)
+        for each, (number, _) in zip(results, cycle(searches))
     )
     message = "\n".join(filter(None, reports))
     if not results:
@@ -184,7 +157,7 @@ def _search(transcript: Transcript, tools: Sequence[ToolSpec], targets: Sequence
     return _hand_off(targets, message, context)
 
 
-def review_of(question: str, assessed: list[tuple[Question, Assessment]]) -> Reply:
+def _review(question: str, assessed: list[tuple[Question, Assessment]]) -> Reply:
     """The weakest answer sets the score, so a mail passes only when all its questions do."""
     scores = [assessment.score for _, assessment in assessed]
     text = f"The chance that the best passages answer it: {', '.join(f'{score}%' for score in scores)}."
@@ -203,28 +176,69 @@ def _questions(transcript: Transcript) -> list[Question]:
 
 def _phrases(transcript: Transcript) -> dict[int, str]:
     """What to search for, by the number of its question. After a review, only for those still open."""
-    found = prompt_blocks.read("gap", transcript.prompt)
-    still_open = {int(match[1]) for gap in found if (match := _OPEN_QUESTION.match(gap.text))}
-    return {
-        number: search_phrase(question.text, again=bool(found))
-        for number, question in enumerate(_questions(transcript), 1)
-        if number in still_open or not still_open
+    open_gaps = [gap.text for gap in prompt_blocks.read("gap", transcript.prompt)]
+    questions = dict(enumerate(_questions(transcript), 1))
+    still_open = {
+        number: question for number, question in questions.items() if _is_quoted(question, open_gaps)
     }
+    return {
+        number: search_phrase(question.text, again=bool(open_gaps))
+        for number, question in (still_open or questions).items()
+    }
+
+
+def _is_quoted(question: Question, open_gaps: Sequence[str]) -> bool:
+    """The gap for one of a mail's questions quotes that question, in whichever language it is worded."""
+    if not question.asked:
+        return False
+    quoted = prompt_blocks.inert(one_line(question.asked.text))
+    return any(quoted in gap for gap in open_gaps)
 
 
 def _assessed(
     questions: Sequence[Question], text: str, transcript: Transcript
 ) -> list[tuple[Question, Assessment]]:
-    searches = zip(prompt_blocks.read("search", text), cycle(range(1, len(questions) + 1)))
-    by_rule = [messages.report(search.text, number, numbered=True) for search, number in searches]
-    sources, reports = messages.sources_in(text), messages.reports_in([*by_rule, *_earlier_messages(text)])
-    return [
-        (question, assess(question.text, sources, reports.get(number, ()), transcript.today))
-        for number, question in enumerate(questions, 1)
-    ]
+    """Judges each question against the sources in `text`, with the help of every search's report."""
+    sources = messages.sources_in(text)
+    # A rule searches with each tool for each question in order, before any member does.
+    by_rule = [messages.report_on(search.text) for search in prompt_blocks.read("search", text)]
+    by_members = messages.reports_in(_earlier_messages(text))
+    assessed = []
+    for place, question in enumerate(questions):
+        reports = [report for report in by_rule[place :: len(questions)] if report.best_first]
+        reports += by_members.get(place + 1, [])
+        assessed.append((question, assess(question.text, sources, reports, transcript.today)))
+    return assessed
 
 
 def _earlier_messages(text: str) -> list[str]:
     """What other members have said, oldest first. Strands' own text, at the end, has the latest message."""
     handed = _HANDOFF_MESSAGE.findall(text.rpartition("</notes>")[2].rpartition("</sources>")[2])
     return [note.text for note in prompt_blocks.read("note", text)] + handed[:1]
+
+
+def search_phrase(question: str, again: bool) -> str:
+    """First the question as it stands. After a review, its subject in the documentation's words.
+
+    No rewording finds a price in a reference, and a search that finds nothing new ends the run.
+    """
+    if not again or kind_of(question):
+        return as_phrase(question)
+    concepts = read_query(question).concepts
+    names = [concept.own[0] for concept in concepts if concept.services]
+    words = [(*concept.others, concept.own[0])[0] for concept in concepts if not concept.services]
+    return as_phrase(" ".join(dict.fromkeys([*names, *words])) or question)
+
+
+def search_calls(tools: Sequence[ToolSpec], phrases: Sequence[str]) -> list[tuple[str, dict[str, Any]]]:
+    """Each phrase, put to every tool that searches."""
+    schemas = {tool["name"]: tool["inputSchema"]["json"] for tool in tools}
+    chosen = searching([(tool["name"], tool["description"], schemas[tool["name"]]) for tool in tools])
+    return [(name, _arguments(name, schemas[name], phrase)) for name in chosen for phrase in phrases]
+
+
+def _arguments(tool: str, schema: dict[str, Any], phrase: str) -> dict[str, Any]:
+    """The Knowledge server searches its announcements only when it is asked to."""
+    has_news = tool.startswith("aws___") and "topics" in schema.get("properties", {})
+    topics = {"topics": ["current_awareness"]} if has_news and kind_of(phrase) == "news" else {}
+    return phrase_arguments(tool, schema, phrase) | topics

@@ -2,62 +2,29 @@
 
 import re
 from collections.abc import Iterator, Sequence
-from typing import Any
-
-from markdown_it import MarkdownIt
 
 from research.answers import mail
 from research.answers.extractive.kinds import Kind
 from research.answers.extractive.passages import field_and_text, operation_of, statements, subject_of
 from research.answers.extractive.questions import Question
 from research.answers.extractive.relevance import Assessment, Coverage, Quote
-from research.sources.reference.features import measurement
+from research.sources.reference.features import Measurement
 from research.sources.reference.query import read_query
 from research.sources.reference.valid_values import verdict
 from research.text.display import one_line
 from research.text.labels import Language, joined, label, language_of
-
-_LINKS: Any = MarkdownIt("commonmark", {"linkify": True}).linkify
-_CITATION_LIKE = re.compile(r"[\[［【]\^?\d")
-_ACTIVE = re.compile(
-    r"""
-      \\(?![^\W_]) | ` | (?<=.)\*    # an escape, a code span, a star that could close emphasis
-    | (?<![^\W_])_ | _(?![^\W_])     # emphasis, which an underscore inside a word is not
-    | <(?!$) | &(?=\#?\w+;)          # HTML, an autolink, an entity
-    | (?<=\])[(\[:] | ~(?=~)         # a link or its definition, a strikethrough
-    """,
-    re.X,
-)
-
-
-def as_text(text: str) -> str:
-    """Markdown that shows as this text inside a line. A word that would act as markup is set as code."""
-    return " ".join(map(_word, text.split()))
-
-
-def _word(word: str) -> str:
-    """Backslashes would litter a copy, and an escaped bracket or address would still be read as one."""
-    if not (_ACTIVE.search(word) or "://" in word or _CITATION_LIKE.search(word) or _is_address(word)):
-        return word
-    code = word.rstrip(".,;")
-    fence = "`" * (1 + max(map(len, re.findall("`+", code)), default=0))
-    space = " " if "`" in code else ""
-    return f"{fence}{space}{code}{space}{fence}{word[len(code) :]}"
-
-
-def _is_address(word: str) -> bool:
-    return ("." in word or ":" in word or "//" in word) and bool(_LINKS.test(word))
-
+from research.text.urls import may_become_a_link
 
 ANSWER_CHARACTERS = 2_250
-"""With the lines that its sources will take in the list under it."""
+"""The room for an answer, which includes the lines that its sources will take in the list under it."""
 _SECTION_CHARACTERS = 1_000
 _ASIDE_CHARACTERS = 700
 _SOURCE_CHARACTERS = 130
 _EXCERPT_CHARACTERS = 400
-# So little may stand before the statement that answers. It usually says what a figure is of.
+# This many characters may come before the statement that answers, since they often say what a figure is of.
 _PREFACE_CHARACTERS = 130
-_OPENING = 0.15
+_OPENING_BONUS = 0.15
+_FIGURE_BONUS = 0.5
 _MOST_RELATED = 5
 _RELATED_WHEN_SURE = 2
 _NEARLY_ALL = 0.85
@@ -76,6 +43,16 @@ _GAPS: dict[Kind, str] = {
     "comparison": "gap_comparison",
     "news": "gap_news",
 }
+_CITATION_LIKE = re.compile(r"[\[［【]\^?\d")
+_ACTS_AS_MARKUP = re.compile(
+    r"""
+      \\(?![^\W_]) | ` | (?<=.)\*    # an escape, a code span, a star that could close emphasis
+    | (?<![^\W_])_ | _(?![^\W_])     # emphasis, which an underscore inside a word is not
+    | <(?!$) | &(?=\#?\w+;)          # HTML, an autolink, an entity
+    | (?<=\])[(\[:] | ~(?=~)         # a link or its definition, a strikethrough
+    """,
+    re.X,
+)
 
 
 def written_answer(query: str, assessed: Sequence[tuple[Question, Assessment]]) -> str:
@@ -109,7 +86,7 @@ def _gap(assessment: Assessment, language: Language) -> str:
         return label("gap_not_understood", words=words).text(language)
     if not assessment.quotes:
         return label("gap_no_source").text(language)
-    # Of a story's words, most that are missing are missing for good reason.
+    # Missing words are named only for a brief question. No passage is expected to hold those of a story.
     if read_query(assessment.question).is_brief and 0 < len(assessment.missing) <= _MOST_MISSING:
         return label("gap_not_mentioned", words=_listed(assessment.missing, language)).text(language)
     return label("gap_unconfirmed").text(language)
@@ -150,7 +127,11 @@ def _verdict(assessment: Assessment, language: Language) -> str:
     sentence = "value_listed" if judged.listed else "value_not_listed"
     said = label(sentence, value=f"`{judged.value}`", field=f"`{judged.field}`").text(language)
     said += f" [{first.source.attributes['id']}]{'。' if language == 'ja' else '.'}"
-    about_it = (quote.text for quote in assessment.quotes if quote.text.startswith(f"{judged.field}: "))
+    about_it = (
+        quote.text
+        for quote in assessment.quotes
+        if field_and_text(quote.source, quote.text)[0] == judged.field
+    )
     caveat = judged.listed and any("deprecated" in text for text in about_it)
     return f"{said} {label('values_deprecated').text(language)}" if caveat else said
 
@@ -163,7 +144,7 @@ def _quotations(assessment: Assessment, language: Language, room: int) -> Iterat
     for quote in assessment.quotes:
         for excerpt in _excerpts(coverage, quote, leads=not lines):
             line = _line(quote, excerpt)
-            cost = len(line) + _SOURCE_CHARACTERS * (quote.source.attributes["id"] not in cited)
+            cost = len(line) if quote.source.attributes["id"] in cited else len(line) + _SOURCE_CHARACTERS
             if not lines or (cost <= room and len(lines) <= most):
                 lines.append(line)
                 cited.add(quote.source.attributes["id"])
@@ -175,9 +156,9 @@ def _quotations(assessment: Assessment, language: Language, room: int) -> Iterat
 
 
 def _is_settled(assessment: Assessment, coverage: Coverage) -> bool:
-    """The first passage holds a short question's words, and a figure of the kind that it asks for."""
-    first, measured = assessment.quotes[0], measurement(coverage.query)
-    has_figure = bool(measured and measured.search(first.text))
+    """Whether the first passage holds a short question's words, and a figure of the kind that it asks for."""
+    first = assessment.quotes[0]
+    has_figure = Measurement(coverage.query).found_in(first.text)
     is_short = len(coverage.query.of_kind("word")) <= _FEW_WORDS
     return assessment.answers and is_short and has_figure and first.coverage >= _NEARLY_ALL
 
@@ -188,11 +169,12 @@ def _excerpts(coverage: Coverage, quote: Quote, leads: bool) -> list[str]:
     The one that leads the answer begins at that statement, and what came before it follows on its own.
     """
     parts = statements(field_and_text(quote.source, quote.text)[1])
-    measured = measurement(coverage.query)
+    measurement = Measurement(coverage.query)
 
     def merit(place: int) -> float:
-        has_figure = bool(measured and measured.search(parts[place]))
-        return coverage.share(coverage.held_in(parts[place])) + 0.5 * has_figure + _OPENING * (place == 0)
+        figure_bonus = _FIGURE_BONUS if measurement.found_in(parts[place]) else 0
+        opening_bonus = _OPENING_BONUS if place == 0 else 0
+        return coverage.share(coverage.held_in(parts[place])) + figure_bonus + opening_bonus
 
     best = first = last = max(range(len(parts)), key=merit)
     while last + 1 < len(parts) and sum(map(len, parts[first : last + 2])) <= _EXCERPT_CHARACTERS:
@@ -219,3 +201,23 @@ def _line(quote: Quote, excerpt: str) -> str:
         )
     about = filter(None, (one_line(attributes.get("title", ""), 120), attributes.get("published")))
     return f"{quoted} — {as_text(', '.join(about))}".removesuffix(" — ")
+
+
+def as_text(text: str) -> str:
+    """Markdown that shows as this text inside a line. A word that would act as markup is set as code."""
+    return " ".join(map(_word_as_text, text.split()))
+
+
+def _word_as_text(word: str) -> str:
+    """Uses code and not backslashes, which would litter a copy and would not stop a citation or a link."""
+    if not (
+        _ACTS_AS_MARKUP.search(word)
+        or "://" in word
+        or _CITATION_LIKE.search(word)
+        or may_become_a_link(word)
+    ):
+        return word
+    code = word.rstrip(".,;")
+    fence = "`" * (1 + max(map(len, re.findall("`+", code)), default=0))
+    space = " " if "`" in code else ""
+    return f"{fence}{space}{code}{space}{fence}{word[len(code) :]}"

@@ -8,39 +8,24 @@ from collections.abc import Sequence
 from typing import Literal
 
 from research.sources.feeds.fetching import FeedEntry
-from research.sources.full_text import bm25, stem, stem_all, stems
+from research.sources.full_text import bm25
+from research.sources.phrases import phrase_list
+from research.text.stems import stem, stems
+from research.text.word_lists import word_lists
 from research.text.words import terms
 
-Match = Literal["query", "service", "latest"]
+MatchKind = Literal["query", "service", "latest"]
 
 # How much of the query, by the rarity of its terms, an entry must hold.
 _ENOUGH = 0.55
-# And how much of what the best entry holds: beside one about PostgreSQL, one about MySQL is noise.
+# It must also hold this share of what the best entry does. Beside one about PostgreSQL, MySQL is noise.
 _NEAR_THE_BEST = 0.8
 # Hiragana is mostly grammar, and its pairs with neighbouring words would match by accident.
 _HIRAGANA = re.compile("[\u3040-\u309f]+")
-_JAPANESE_FILLER = re.compile(
-    "最新|最近|新機能|新着|新しい|情報|発表|今週|今月|今年|今日|先週|先月|教え|知り|何|一覧|アップデート|ニュース"
-    "|リリース|お知らせ"
-)
 _SERVICE = re.compile(r"\b(?:Amazon|AWS) +(?=([A-Z]\w*))", re.ASCII)
-_FILLER = """
-    a about after all amazon an and any anything are as at aws be been by can could did do does for from get
-    give had happen happened has have how i in is it its list many me much my of on or our please s should
-    show since so some t tell than that the their there these this to was we were what whats when where which
-    who why will with would you your
-    add added announce announced announcement came capability change changed current day feature feed
-    improvement introduce introduced last lately latest launch launched month new newest newly news now out
-    past recent recently release released service summarise summarize summary today update updated week year
-    yesterday
-"""
-_DATE_WORD = re.compile(
-    r"20\d\d|january|february|march|april|may|june|july|august|september|october|november|december"
-)
-_FILLER_STEMS = frozenset(stem_all(_FILLER.split()).values())
 
 
-def rank(query: str, entries: Sequence[FeedEntry]) -> tuple[list[FeedEntry], Match]:
+def rank(query: str, entries: Sequence[FeedEntry]) -> tuple[list[FeedEntry], MatchKind]:
     """The entries about the query, best first, and what they matched. Ties keep their order."""
     wanted, dates = _query_terms(query)
     if not wanted:
@@ -67,12 +52,23 @@ def _document(entry: FeedEntry) -> tuple[str, str]:
 
 
 def _query_terms(query: str) -> tuple[set[str], set[str]]:
-    """The terms that an entry should hold, and dates, which only help: `2023` may be Amazon Linux's."""
+    """The terms that an entry should hold, and the months and years, which only raise its score.
+
+    A year is not dropped altogether, since it may be part of a name, as in Amazon Linux 2023.
+    """
     query = unicodedata.normalize("NFKC", query)
     if _HIRAGANA.fullmatch(query.strip()):
         return set(terms(query)), set()
-    query = re.sub(r"(?i)\b(?:last|past) \d+ ", " ", _JAPANESE_FILLER.sub(" ", query))
+    query = re.sub(
+        r"(?i)\b(?:last|past) \d+ ", " ", phrase_list(__file__, "japanese_filler").removed_from(query)
+    )
     by_stem = {stem(word): word for word in terms(_HIRAGANA.sub(" ", query))}
-    words = {by_stem[each] for each in by_stem.keys() - _FILLER_STEMS}
-    dates = set(filter(_DATE_WORD.fullmatch, words))
+    lists = word_lists(__file__)
+    filler = {stem(word) for word in (*lists["filler"], *lists["news_words"])}
+    words = {by_stem[each] for each in by_stem.keys() - filler}
+    dates = {word for word in words if word in lists["months"] or _is_year(word)}
     return words - dates, dates
+
+
+def _is_year(word: str) -> bool:
+    return len(word) == 4 and word.isdecimal() and word.startswith("20")

@@ -1,4 +1,4 @@
-"""The `search_feeds` tool. It reads the configured feeds only: a model cannot name an address."""
+"""The two tools that search feeds, `search_feeds` and `rss`. Neither reads a feed that is not configured."""
 
 import asyncio
 from collections.abc import Sequence
@@ -8,7 +8,7 @@ from functools import partial
 from typing import Any
 
 from research.sources.feeds.fetching import Feed, FeedEntry, coverage
-from research.sources.feeds.ranking import Match, rank
+from research.sources.feeds.ranking import MatchKind, rank
 from research.sources.passages import RSS_TOOL, Found, Health, Passage, SourceTool
 from research.text.display import counted, one_line
 
@@ -37,6 +37,22 @@ _SCHEMA = {
 }
 _NO_FEEDS = "No feed is configured, so announcements were not searched. That does not mean there are none."
 _NOT_ALL = "A feed holds only its latest items: not in the feed does not mean not announced."
+_USUAL_ENTRIES = 10
+_READS = ("fetch", "search", "read", "update")
+_RSS_SCHEMA = {
+    "type": "object",
+    "properties": {
+        "action": {
+            "type": "string",
+            "enum": ["fetch", "search", "list"],
+            "description": "fetch gives the latest entries, search those that match, and list the feeds.",
+        },
+        "url": {"type": "string", "description": "One of the configured feeds. Leave it out for them all."},
+        "query": {"type": "string", "description": "A few keywords in the feed's language."},
+        "max_entries": {"type": "integer", "description": f"{_USUAL_ENTRIES} by default."},
+    },
+    "required": ["action"],
+}
 
 
 @dataclass(frozen=True)
@@ -60,7 +76,7 @@ async def _search_feeds(feeds: Sequence[Feed], arguments: dict[str, Any]) -> Fou
     if not feeds:
         return Found(remark=_NO_FEEDS)
     try:
-        search = _search(arguments)
+        search = _read_arguments(arguments)
     except ValueError as error:
         return Found(remark=str(error), failed=True)
     items: list[FeedEntry] = []
@@ -94,7 +110,7 @@ def _passages(entries: list[FeedEntry]) -> list[Passage]:
     return list(passages.values())
 
 
-def _summary(total: int, search: _FeedQuery, match: Match) -> str:
+def _summary(total: int, search: _FeedQuery, match: MatchKind) -> str:
     if not total:
         return "No item matches."
     shown = f"{min(total, search.limit)} of {counted(total, 'item')}"
@@ -105,7 +121,7 @@ def _summary(total: int, search: _FeedQuery, match: Match) -> str:
     }[match]
 
 
-def _search(arguments: dict[str, Any]) -> _FeedQuery:
+def _read_arguments(arguments: dict[str, Any]) -> _FeedQuery:
     if unknown := [name for name in arguments if name not in _SCHEMA["properties"]]:
         raise ValueError(f"There is no argument {one_line(unknown[0])!r}. Use query, since, until and limit.")
     since, until = _day(arguments, "since"), _day(arguments, "until")
@@ -125,25 +141,11 @@ def _day(arguments: dict[str, Any], name: str) -> date | None:
         raise ValueError(f"{name} must be a date written as YYYY-MM-DD, not {one_line(written)!r}.") from None
 
 
-_USUAL_ENTRIES = 10
-_READS = ("fetch", "search", "read", "update")
-_RSS_SCHEMA = {
-    "type": "object",
-    "properties": {
-        "action": {
-            "type": "string",
-            "enum": ["fetch", "search", "list"],
-            "description": "fetch gives the latest entries, search those that match, and list the feeds.",
-        },
-        "url": {"type": "string", "description": "One of the configured feeds. Leave it out for them all."},
-        "query": {"type": "string", "description": "A few keywords in the feed's language."},
-        "max_entries": {"type": "integer", "description": f"{_USUAL_ENTRIES} by default."},
-    },
-    "required": ["action"],
-}
-
-
 def rss_tool(feeds: Sequence[Feed]) -> SourceTool:
+    """Takes the reading calls of the `rss` tool in strands_tools, for which people have written prompts.
+
+    That tool is not used itself, because it opens any address or local file with no limit of time or size.
+    """
     about = f"Read or search the configured news feeds. It can read nothing else. {_listed(feeds)}"
     return SourceTool(RSS_TOOL, about, _RSS_SCHEMA, partial(_rss, feeds), is_local=True)
 

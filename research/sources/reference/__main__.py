@@ -1,7 +1,8 @@
 import asyncio
 import os
 
-# It exports no traces, and some values meant for other programs make the MCP SDK's import fail.
+# This server exports no traces, and some OTEL_ values that are meant for other programs make the MCP SDK's
+# import fail.
 for name in [name for name in os.environ if name.startswith("OTEL_")]:
     del os.environ[name]
 

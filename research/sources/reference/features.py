@@ -1,37 +1,59 @@
-"""The features by which passages are reranked."""
+"""Measures the features by which passages are reranked. `weights.py` says what each counts for."""
 
 import math
 import re
 from collections.abc import Mapping, Sequence
 from functools import lru_cache
 
-from research.sources.full_text import split_name, stems
+from research.sources.full_text import split_name
 from research.sources.reference.query import ConceptFinder, Held, Query, together, words_of
 from research.sources.reference.service_models import DEFINITION
 from research.sources.reference.store import IndexedPassage, Operation
 from research.sources.reference.weights import Features
+from research.text.figures import figures_in
+from research.text.stems import stems
+from research.text.word_lists import word_lists
 
-_NUMBER = r"(?:(?<![\w-])\d[\d,.]*|\b(?:one|two|three|four|five|six|seven|ten))"
-_FIGURE = re.compile(rf"{_NUMBER}\b")
-_UNDOING = re.compile(
-    "Delete|Remove|Revoke|Disable|Stop|Terminate|Cancel|Detach|Deregister|Disassociate|Untag"
-)
-_READING = re.compile("Describe|List|Get|BatchGet")
-# The second kind is the `stickiness` of `stickiness.enabled`.
+# A name from the API inside prose, or the first part of a dotted one such as `stickiness.enabled`.
 _NAME = re.compile(r"\b(?:[A-Za-z][a-z]*[A-Z_]\w+|[a-z]+(?=\.[a-z]))")
-_IDENTIFYING = re.compile("(?:Id|Arn|ARN|Url|Name|Identifier|Token)$")
 _LIST_LENGTH = re.compile(r"Maximum items: \d+")
 _OPENING_WORDS = 14
+# How many characters may stand between a word such as "maximum" and its figure.
+_FIGURE_DISTANCE = 20
 
 
-def measurement(query: Query) -> re.Pattern[str] | None:
-    """Finds the kind of figure that the query asks for, if it asks for one."""
-    units = [word.removesuffix("s") for concept in query.of_kind("measure") for word in concept.own]
-    unit = "|".join(map(re.escape, units))
-    pattern = rf"{_NUMBER}\W{{0,2}}(?:{unit})|(?:{unit})\D{{0,20}}{_NUMBER}"
-    # A range gives a maximum without the word.
-    pattern += rf"|(?:between|from) {_NUMBER} (?:and|to) {_NUMBER}" * ("maximum" in units)
-    return re.compile(pattern, re.I) if units else None
+class Measurement:
+    """The kind of figure that a query asks for, such as a number of seconds or a maximum."""
+
+    def __init__(self, query: Query) -> None:
+        words = (word for concept in query.of_kind("measure") for word in concept.own)
+        self.units = tuple(word.lower().removesuffix("s") for word in words)
+        """It is empty if the query asks for no figure."""
+
+    def found_in(self, text: str) -> bool:
+        return bool(self.units) and any(self._fits(*around) for around in _around_figures(text))
+
+    def _fits(self, before: str, after: str) -> bool:
+        if after.lstrip(" -()").startswith(self.units):
+            return True
+        if any(unit in before[-_FIGURE_DISTANCE - len(unit) :] for unit in self.units):
+            return True
+        # A range gives a maximum without using the word.
+        is_range = before.endswith(("between ", "from ")) and after.startswith((" and ", " to "))
+        return is_range and "maximum" in self.units
+
+
+@lru_cache(maxsize=5_000)
+def _around_figures(text: str) -> list[tuple[str, str]]:
+    """The text before and after each figure, in lower case. Digits inside a name, as in SHA-256, are none."""
+    return [
+        (
+            text[max(0, each.start - 2 * _FIGURE_DISTANCE) : each.start].lower(),
+            text[each.end : each.end + _FIGURE_DISTANCE].lower(),
+        )
+        for each in figures_in(text, spelled=True)
+        if not each.in_name and not text.endswith(("-", "_"), 0, each.start)
+    ]
 
 
 class FeatureExtractor:
@@ -46,8 +68,12 @@ class FeatureExtractor:
         self._glossed = glossed
         self._asked = query.wanted_stems
         self._triples = set(zip(query.stems, query.stems[1:], query.stems[2:], strict=False))
-        self._measured = measurement(query)
-        self._asks_of_a_call = query.identifiers or {"list", "return", "call", "page"} & set(query.stems)
+        self._measurement = Measurement(query)
+        lists = word_lists(__file__)
+        self._asks_of_a_call = query.identifiers or set(lists["about_a_call"]) & set(query.stems)
+        self._undoing = tuple(lists["undoing"])
+        self._reading = tuple(lists["reading"])
+        self._identifying = tuple(lists["identifying"])
 
     def page(self, operation: Operation) -> Features:
         verb, *things = _words(operation.name) or [""]
@@ -56,14 +82,15 @@ class FeatureExtractor:
             "page_gloss": self._cover(self._glossed.get(operation.name, {})),
             "operation_named": operation.name.lower() in self._query.identifiers,
             "unasked_words": min(4, sum(word not in self._asked for word in things)),
-            "undoes_unasked": verb not in self._asked and bool(_UNDOING.match(operation.name)),
-            "reads_unasked": verb not in self._asked and bool(_READING.match(operation.name)),
+            "undoes_unasked": verb not in self._asked and operation.name.startswith(self._undoing),
+            "reads_unasked": verb not in self._asked and operation.name.startswith(self._reading),
             "overview": not operation.name,
             "has_example": operation.has_example,
         }
 
     def passage(self, passage: IndexedPassage, operation: Operation, summary: str) -> Features:
-        text, held_in = passage.text, self._finder.held_in
+        text = passage.text
+        held_in = self._finder.held_in
         words = words_of(text)
         in_text: Held = {}
         opening: Held = {}
@@ -76,17 +103,18 @@ class FeatureExtractor:
                 opening[concept] = in_text[concept]
         whole = together(in_text, held_in(passage.field))
         with_name = together(whole, held_in(operation.name))
-        field = defined[1] if passage.field and (defined := DEFINITION.match(text)) else passage.field
+        defined = DEFINITION.match(text) if passage.field else None
+        field = defined[1] if defined else passage.field
         subjects = (f"{operation.name}.{field}", field) if field else [operation.name]
         gloss = next((self._glossed[name] for name in subjects if name in self._glossed), {})
         mentioned = [self._glossed[name] for name in _names_in(text) if name in self._glossed]
         best_gloss = max((gloss, *mentioned), key=self._cover)
-        # How many of a thing one call lists is not how many there may be, nor is the length of another list.
+        # Two kinds of figure pass for a quota but are none: how many results one List call returns, and the
+        # length of a list field that the question is not about.
         is_paging = operation.name.startswith("List") and not self._asks_of_a_call
         counted = text if held_in(field) or gloss else _LIST_LENGTH.sub("", text)
-        figure = not is_paging and bool(
-            (self._measured or "default" in self._asked) and _FIGURE.search(counted)
-        )
+        wants_figure = self._measurement.units or "default" in self._asked
+        figure = bool(wants_figure and not is_paging and _around_figures(counted))
         triples = self._triples.intersection(zip(words, words[1:], words[2:], strict=False))
         name = _words(field)
         return {
@@ -104,11 +132,11 @@ class FeatureExtractor:
             "response": passage.part == "Response",
             "far_down": math.log1p(passage.position),
             "length": math.log1p(len(text)) / 2,
-            "identifies": bool(_IDENTIFYING.search(field)),
+            "identifies": field.endswith(self._identifying),
             "switch": passage.type == "boolean",
             "structure": passage.type in ("structure", "list"),
             "figure": figure,
-            "measured": bool(figure and self._measured and self._measured.search(counted)),
+            "measured": figure and self._measurement.found_in(counted),
         }
 
     def _cover(self, concepts: Held) -> float:

@@ -12,11 +12,10 @@ from dataclasses import dataclass
 from functools import cache
 from importlib.resources import files
 
-from research.sources.full_text import split_name, stem_all, stems
 from research.sources.reference.query import SYNONYM, Held, Query, words_of
-from research.text.words import terms
+from research.text.stems import stems
 
-# A word in this many entries tells none from another.
+# A word that this many entries hold is no help in choosing among them.
 _COMMONPLACE = 400
 
 
@@ -41,8 +40,6 @@ def rows() -> list[tuple[str, str, str]]:
 
 @cache
 def entries() -> list[Entry]:
-    text = " ".join({word for _, name, words in rows() for word in (name, *words.split())})
-    stem_all(terms(f"{text} {split_name(text)}"))
     return [
         Entry(service, name, f" {' '.join(words_of(name) + words_of(words))} ")
         for service, name, words in rows()
@@ -64,13 +61,13 @@ class GlossaryMatches:
         for place, concept in enumerate(query.concepts):
             for forms, closeness in ((concept.others, SYNONYM), (concept.own, 1.0)):
                 for phrase in filter(None, map(stems, forms)):
-                    run = f" {' '.join(phrase)} "
+                    sequence = f" {' '.join(phrase)} "
                     for entry in _by_stem().get(phrase[0], ()):
-                        if run in entry.stems:
+                        if sequence in entry.stems:
                             found[entry][place] = closeness
         holding = Counter(place for concepts in found.values() for place in concepts)
         rarity = [
-            max(0.1, math.log(_COMMONPLACE / (holding[place] + 2))) * (concept.kind == "word")
+            max(0.1, math.log(_COMMONPLACE / (holding[place] + 2))) if concept.kind == "word" else 0
             for place, concept in enumerate(query.concepts)
         ]
         weights = {entry: sum(rarity[at] * by for at, by in held.items()) for entry, held in found.items()}

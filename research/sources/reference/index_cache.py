@@ -13,7 +13,9 @@ import botocore
 
 from research.config import limits, paths
 
-FORMAT = 5
+# Part of the file's name. Raise it whenever the tables, the passages or the stemmer change, and every
+# installation builds a new index.
+FORMAT = 6
 BOTOCORE_VERSION: str = botocore.__version__
 _SQLITE_HEADER_BYTES = 100
 
@@ -23,12 +25,12 @@ def index_file() -> Path:
 
 
 def open_index(path: Path) -> sqlite3.Connection:
-    """Immutable, because an index is replaced and never changed: readers need no locks."""
+    """Opens it as immutable, so that readers need no locks. An index is replaced, and never changed."""
     return sqlite3.connect(f"{path.as_uri()}?immutable=1&mode=ro", uri=True)
 
 
 def checksum(path: Path) -> int:
-    """Covers all but SQLite's header, which is where it is kept. Never 0, the header's default."""
+    """It leaves out SQLite's header, where it is kept, and is never 0, which a new header holds."""
     total = 0
     with path.open("rb") as file:
         file.seek(_SQLITE_HEADER_BYTES)

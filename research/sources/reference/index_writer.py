@@ -13,11 +13,11 @@ from contextlib import closing, suppress
 from dataclasses import dataclass
 from pathlib import Path
 
-from research.sources.full_text import TOKENIZER, searchable, unversioned
+from research.sources.full_text import searchable, unversioned
 from research.sources.reference.index_cache import checksum, is_intact
 from research.sources.reference.service_models import DEFINITION, DocItem, ServiceModel, service_folders
 
-_SCHEMA = f"""
+_SCHEMA = """
 PRAGMA journal_mode = OFF;
 PRAGMA synchronous = OFF;
 CREATE TABLE services (name TEXT PRIMARY KEY, title TEXT, uid TEXT, first INTEGER, last INTEGER);
@@ -29,9 +29,9 @@ CREATE TABLE passages (
     id INTEGER PRIMARY KEY, name TEXT, text TEXT,
     part TEXT, depth INTEGER, position INTEGER, operations TEXT, type TEXT
 );
-CREATE VIRTUAL TABLE words USING fts5(operations, name, text, content='', tokenize='{TOKENIZER}');
+CREATE VIRTUAL TABLE words USING fts5(operations, name, text, content='', tokenize='ascii');
 """
-_NAME = re.compile(r" ([A-Z][a-z]+[A-Z]\w+)")
+_OPERATION_NAME = re.compile(r" ([A-Z][a-z]+[A-Z]\w+)")
 _OPERATIONS_PER_PASSAGE = 6
 _LOCK_WAIT_SECONDS = 600
 
@@ -73,34 +73,42 @@ def _write(path: Path, folders: Sequence[Path], on_progress: Callable[[float], N
         index.execute(f"PRAGMA user_version = {checksum(path)}")
 
 
-@dataclass
+@dataclass(slots=True)
 class _PendingPassage:
-    """Stored once however many operations share it, with the operations that it is nearest to."""
+    """A passage is stored once, with the operations in whose request or response it is nearest the top."""
 
     id: int
     item: DocItem
+    distance: tuple[bool, int]
+    """Whether it is in a response, and how deep. The least is nearest the top."""
     position: int
-    operations: list[str]
+    operations: dict[str, None]
+    """The keys are a set that keeps its order."""
 
 
 def _add(index: sqlite3.Connection, service: ServiceModel, first: int) -> int:
-    """A service's passages take one run of ids, which is how a search is held to that service."""
+    """Adds a service and returns its last id. Its ids are consecutive, so a range limits a search to it."""
     passages: dict[tuple[str, str], _PendingPassage] = {}
     pages: dict[str, dict[str, list[int]]] = {}
     for operation, items in service.pages():
         page = pages[operation] = {}
         for item in items:
+            if not item.passages:
+                continue
+            numbers = page.setdefault(item.part, [])
+            distance = item.part == "Response", item.depth
             position = -1
             for text in item.passages:
-                position = 0 if item.name and DEFINITION.match(text) else position + 1
+                position = 0 if position < 0 or (item.name and DEFINITION.match(text)) else position + 1
                 known = passages.get((item.name, text))
-                if not known or _distance(item) < _distance(known.item):
+                if not known or distance < known.distance:
                     number = known.id if known else first + len(passages)
-                    known = passages[item.name, text] = _PendingPassage(number, item, position, [operation])
-                elif _distance(item) == _distance(known.item) and operation not in known.operations:
-                    known.operations.append(operation)
-                page.setdefault(item.part, []).append(known.id)
-    mentions = Counter(_NAME.findall(" ".join(text for _, text in passages)))
+                    known = _PendingPassage(number, item, distance, position, {operation: None})
+                    passages[item.name, text] = known
+                elif distance == known.distance:
+                    known.operations[operation] = None
+                numbers.append(known.id)
+    mentions = Counter(_OPERATION_NAME.findall(" ".join(text for _, text in passages)))
     for operation, page in pages.items():
         summary = page.get("Description", [None])[0]
         has_example = operation in service.with_examples
@@ -120,10 +128,6 @@ def _add(index: sqlite3.Connection, service: ServiceModel, first: int) -> int:
     about = service.name, service.title, service.uid
     index.execute("INSERT INTO services VALUES (?, ?, ?, ?, ?)", (*about, first, last))
     return last
-
-
-def _distance(item: DocItem) -> tuple[bool, int]:
-    return item.part == "Response", item.depth
 
 
 def _exit_with_parent() -> None:

@@ -16,24 +16,24 @@ from typing import Any
 
 from botocore.loaders import Loader
 
-from research.sources.full_text import stem, stem_all
 from research.sources.reference import glossary
 from research.sources.reference.query import read_query
-from research.sources.reference.service_models import newest_model
+from research.sources.reference.service_models import HTML_TAG, newest_model
 from research.sources.reference.vocabulary import japanese_meanings, name_key, vocabulary
+from research.text.sentences import sentences
+from research.text.stems import stem
 from research.text.words import name_words, terms
 
 _MOST_SERVICES = 8
 _GUESSED_SERVICES = 2
-# The stemmer cuts more than these, and would take greene for green.
+# Only a word with one of these endings is known by its stem. Otherwise the name greene would pass as green.
 _ENDINGS = ("s", "ed", "ing", "ly", "tion")
 _CODE = re.compile(r"<code>([^<]*)</code>")
-_TAG = re.compile(r"<[^<>]*>")
 _EDGES = "\"'“”‘’`()[]{}<>*_|.,:;!?…"
 
 
 def tokens(text: str) -> list[str]:
-    """What stands between spaces. A host, a path or a bucket's name stays one token, and is judged whole."""
+    """Splits at spaces. A host, a path or a bucket's name stays one token, and is judged whole."""
     bare = (each.strip(_EDGES).replace("’", "'").removesuffix("'s") for each in text.split())
     return [each for each in bare if each]
 
@@ -45,14 +45,14 @@ def is_capitalised(token: str) -> bool:
 @dataclass(frozen=True)
 class _Lexicon:
     words: frozenset[str]
-    """In lower case: what the text writes as no person's name is written, and the names from the API."""
+    """In lower case, the names from the API and the words that the prose does not capitalise like a name."""
     stems: frozenset[str]
     capitals: frozenset[str]
-    """What it writes in capitals, such as FIFO."""
+    """The words that are written all in capitals, such as FIFO."""
     proper: frozenset[str]
-    """What it mostly writes with a capital inside a sentence. That holds Python, but also Bob."""
+    """The words that mostly have a capital inside a sentence. They include Python, but also Bob."""
     parts: frozenset[str]
-    """The words inside the API's names and values. That holds python, and no one from an example."""
+    """The words inside the API's names and values. They include python, but no person from an example."""
     pairs: frozenset[tuple[str, str]]
     """Neighbours in lower-case prose, inside a name from the API, or after a service, as in S3 Versioning."""
 
@@ -64,14 +64,14 @@ class KnownWords:
         self._lexicons = [_own_lexicon(), *map(_service_lexicon, _services(texts))]
 
     def has(self, token: str) -> bool:
-        """For one that is not capitalised. Any word can be someone's name when it has a capital."""
+        """Whether a token is known. Do not ask about a capitalised one, since any such word may be a name."""
         if token.isalpha() and token.isupper() and len(token) > 1:
             return any(token in each.capitals for each in self._lexicons) or self.has_name([token])
         if self._has_word(word := token.lower()):
             return True
         if token.isalpha() and token.islower():
             return word.endswith(_ENDINGS) and any(stem(word) in each.stems for each in self._lexicons)
-        # As IAM, the CLI and the SDKs spell an operation: s3:PutObject, put-object and put_object.
+        # IAM, the CLI and the SDKs spell an operation as s3:PutObject, put-object and put_object.
         service, _, name = word.rpartition(":")
         is_operation = self._has_word(name.lstrip("-").replace("-", "").replace("_", ""))
         return is_operation and name[-1:].isalpha() and (not service or self.has_name([service]))
@@ -92,7 +92,7 @@ class KnownWords:
 
 
 def _services(texts: Iterable[str]) -> list[str]:
-    """Those that the texts name, and then those that their words suggest."""
+    """The services that the texts name, and then those that their words suggest."""
     queries = [read_query(text) for text in texts]
     named = [services[0] for query in queries for services in query.named]
     guessed = [
@@ -139,7 +139,7 @@ def _service_lexicon(service: str) -> _Lexicon:
     markup = list(dict.fromkeys(_documentation(model)))
     # Code holds the keys of maps and of policies, but also the users and the buckets of examples.
     code = [each for text in markup for each in _CODE.findall(text) if not each.isalpha() and " " not in each]
-    prose = [html.unescape(_TAG.sub(" ", _CODE.sub(" ", text))) for text in markup]
+    prose = [html.unescape(HTML_TAG.sub(" ", _CODE.sub(" ", text))) for text in markup]
     return _lexicon(prose, names, code)
 
 
@@ -155,8 +155,10 @@ def _lexicon(prose: Iterable[str], names: Iterable[str], code: Iterable[str]) ->
     written: Counter[str] = Counter()
     neighbours: set[tuple[str, str]] = set()
     for text in prose:
-        for sentence in map(tokens, text.split(". ")):
-            written.update(sentence[bool(sentence) and is_capitalised(sentence[0]) :])
+        for sentence in map(tokens, sentences(text)):
+            # The capital of a sentence's first word says nothing about how that word is usually written.
+            opens_with_capital = bool(sentence) and is_capitalised(sentence[0])
+            written.update(sentence[1:] if opens_with_capital else sentence)
             neighbours.update(pairwise(sentence))
     inside = {name: name_words(name) for name in set(names)}
     spelled = [*(each for each in written if not is_capitalised(each)), *inside, *code]
@@ -164,7 +166,7 @@ def _lexicon(prose: Iterable[str], names: Iterable[str], code: Iterable[str]) ->
     plain = [each for each in written if each.isalpha() and each.islower()]
     return _Lexicon(
         words=frozenset(each.lower() for each in spelled),
-        stems=frozenset(stem_all(plain).values()),
+        stems=frozenset(map(stem, plain)),
         capitals=frozenset(each for each in spelled if each.isupper()),
         proper=frozenset(
             each for each in written if is_capitalised(each) and written[each] > written[each.lower()]

@@ -1,4 +1,7 @@
-"""Reads a question as the services it is about and the concepts that an answer should hold."""
+"""Reads a question as the services that it is about and the concepts that an answer should hold.
+
+`ConceptFinder` then finds those concepts in a passage.
+"""
 
 import re
 import unicodedata
@@ -9,11 +12,44 @@ from functools import cached_property, lru_cache
 from itertools import chain
 from typing import Literal
 
-from research.sources.full_text import split_name, stem, stems, unversioned, word_stems
+from research.sources.full_text import singular_acronyms, split_name, unversioned, word_stems
+from research.sources.phrases import phrase_list
 from research.sources.reference.vocabulary import Phrase, Services, in_english, name_key, vocabulary
+from research.text.sentences import sentences
+from research.text.stems import stem, stems
+from research.text.word_lists import word_lists
 from research.text.words import is_japanese, terms
 
+Kind = Literal["word", "measure", "service"]
+
+SYNONYM = 0.7
+"""How much another word for a concept counts, beside the asker's own."""
+
+Held = dict[int, float]
+"""How closely each concept is held, by its place in the query."""
+
+
+MAX_CONCEPTS = 22
+# A question with this many concepts is taken to tell a story.
+_STORY_CONCEPTS = 7
+_LONGEST_BARE_NAME = 20
+_LONGEST_NAME = 5
+_LONGEST_PHRASE = 9
+_BRANDS = ("aws", "amazon")
+_FARTHEST_PARTICLE = 5
+_WORD = re.compile(r"[^\W_]+")
+_LATIN_WORD = re.compile(r"[A-Za-z0-9]+")
+# A word that is surely written in camel case or as a constant, and so suggests a question about an API.
+_API_NAME = re.compile(r"\b[A-Za-z][a-z0-9]{2,20}(?:[A-Z][a-z0-9]{2,20}){1,8}\b|\b[A-Z]{2,20}_[A-Z_]+", re.A)
+# A name from the API, as the API itself, the SDKs or the CLI would spell it.
+_IDENTIFIER = re.compile(
+    r"[A-Za-z][a-z0-9]+[A-Z]\w*|[A-Z]{2,}[a-z]{2}\w*|[A-Za-z]+(?:[-_][A-Za-z0-9]+)+", re.A
+)
+# A capitalised word that ends a clause, such as the Go of "does it support Go?".
+_PROPER_NAME = re.compile(r"(?<=[a-z] )(?!Amazon)[A-Z][a-z]+(?=[?,.]|$)", re.A)
+_NEGATION = re.compile(r"\w+n't\b")
 _MOST_CHARACTERS = 2_000
+# What no documentation could hold: masked values, ids, addresses, dates and regions.
 _NOISE = re.compile(
     r"""
       \[(?:account|key|email|phone|ip)\]
@@ -30,53 +66,6 @@ _NOISE = re.compile(
     """,
     re.I | re.X | re.A,
 )
-_SENTENCE_END = re.compile(r"(?<=[.?!])[\"”']? +|(?<=[。?!])(?=[^\x00-\x7f])|(?<=。)|\n+")
-_ASKS = re.compile(
-    r"\?|^\W*(?:how|what|why|which|is there|can|please)\b"
-    r"|\b(?:i|we)(?:['’]d| would| just)? (?:want|need|like)\b"
-    r"|[すんうの]か|たい|ください|ほしい",
-    re.I,
-)
-
-
-def cleaned(text: str) -> str:
-    """Of a long text, its start and its end, which is where people ask."""
-    if len(text) > _MOST_CHARACTERS:
-        text = f"{text[: _MOST_CHARACTERS // 2]}\n{text[-_MOST_CHARACTERS // 2 :]}"
-    return _NOISE.sub(" ", unicodedata.normalize("NFKC", text))
-
-
-def asking_part(text: str) -> str:
-    """The sentences that ask for something, or all of them if none does."""
-    return " ".join(filter(_ASKS.search, _SENTENCE_END.split(text))) or text
-
-
-Kind = Literal["word", "measure", "service"]
-
-MAX_CONCEPTS = 22
-_STORY_CONCEPTS = 7
-_LONGEST_NAME = 5
-_LONGEST_PHRASE = 9
-_BRANDS = ("aws", "amazon")
-_PARTICLES = ("out", "off", "back", "up", "from")
-_FARTHEST_PARTICLE = 5
-_ASKS_HOW = re.compile(r"\bhow (do|can|to|would|should)\b|\bway to\b|方法|たい|には", re.I)
-_ASKS_WHAT = re.compile(
-    r"^\W*(what(['’]?s| is| are| does)|explain|tell me about)\b|^[a-z0-9 ]{1,20}\??$"
-    r"|とは|って(何|なに)|について",
-    re.I,
-)
-_WORD = re.compile(r"[^\W_]+")
-_LATIN_WORD = re.compile(r"[A-Za-z0-9]+")
-_API_NAME = re.compile(r"\b[A-Za-z][a-z0-9]{2,20}(?:[A-Z][a-z0-9]{2,20}){1,8}\b|\b[A-Z]{2,20}_[A-Z_]+", re.A)
-# As the SDKs, the CLI and the API itself spell them.
-_IDENTIFIER = re.compile(
-    r"[A-Za-z][a-z0-9]+[A-Z]\w*|[A-Z]{2,}[a-z]{2}\w*|[A-Za-z]+(?:[-_][A-Za-z0-9]+)+", re.A
-)
-_CALLED = re.compile(r"calling the (\w+) operation", re.A)
-_PROPER_NAME = re.compile(r"(?<=[a-z] )(?!Amazon)[A-Z][a-z]+(?=[?,.]|$)", re.A)
-_ERROR_ENDING = re.compile("(?:exception|fault|error)$")
-_NEGATION = re.compile(r"\w+n['’]t\b")
 
 
 @dataclass(frozen=True)
@@ -85,7 +74,9 @@ class Concept:
 
     written: str
     own: tuple[str, ...]
+    """The asker's own spellings of it."""
     others: tuple[str, ...] = ()
+    """Its synonyms."""
     kind: Kind = "word"
     services: Services = ()
     """The services that it names, whole or by one of their products."""
@@ -103,13 +94,13 @@ class Query:
     hints: tuple[str, ...]
     """Its words that suggest a service, as keys of the vocabulary's hints."""
     identifiers: frozenset[str]
-    """What may be names from the API, in lower case and run together."""
+    """What may be names from the API, in lower case and without separators."""
     stems: tuple[str, ...]
-    """Of all its words in order, by which a pasted message is recognised."""
+    """The stems of all its words in order, by which a pasted message is recognised in a passage."""
     asks_how: bool
     asks_what: bool
     about_aws: int
-    """How surely: 3 or more for a name that only AWS uses, 0 when no word suggests it."""
+    """How surely it is about AWS: 3 or more for a name that only AWS uses, and 0 if no word suggests it."""
 
     @property
     def named(self) -> list[Services]:
@@ -121,19 +112,17 @@ class Query:
 
     @property
     def is_brief(self) -> bool:
-        """No story leads up to it."""
+        """Whether it only asks, with no story that leads up to the question."""
         return all(concept.asked for concept in self.concepts)
 
     @cached_property
     def wanted_stems(self) -> frozenset[str]:
-        """Of its concepts, in every form."""
+        """The stems of every form of its concepts."""
         return frozenset(stems(" ".join(form for concept in self.concepts for form in concept.forms)))
 
     def names_error(self, name: str) -> bool:
         """A message and the reference often differ in the ending of an error's name."""
-        return _ERROR_ENDING.sub("", name.lower()) in {
-            _ERROR_ENDING.sub("", each) for each in self.identifiers
-        }
+        return _without_error_ending(name.lower()) in map(_without_error_ending, self.identifiers)
 
     def of_kind(self, kind: Kind) -> list[Concept]:
         return [concept for concept in self.concepts if concept.kind == kind]
@@ -148,21 +137,64 @@ def read_query(question: str) -> Query:
     if len(concepts) > MAX_CONCEPTS:
         kept = sorted(concepts, key=_precedence)[:MAX_CONCEPTS]
         concepts = tuple(concept for concept in concepts if concept in kept)
-    runs = list(dict.fromkeys(run for start in range(len(words)) for run in _runs(words, start)))
-    names = _IDENTIFIER.findall(text) + _CALLED.findall(question)
+    sequences = list(
+        dict.fromkeys(sequence for start in range(len(words)) for sequence in _sequences(words, start))
+    )
+    names = _IDENTIFIER.findall(text) + _operations_called(question)
     return Query(
         concepts,
-        tuple(run for run in runs if run in vocabulary().hints),
+        tuple(sequence for sequence in sequences if sequence in vocabulary().hints),
         frozenset("".join(terms(name)) for name in names),
         stems(text),
-        bool(_ASKS_HOW.search(text)),
-        bool(_ASKS_WHAT.search(text)),
-        _about_aws(text, concepts, runs),
+        phrase_list(__file__, "asks_how").found_in(text),
+        _asks_what(text),
+        _about_aws(text, concepts, sequences),
     )
 
 
+def cleaned(text: str) -> str:
+    """The text without its noise. A long one keeps only its start and its end, which is where people ask."""
+    if len(text) > _MOST_CHARACTERS:
+        text = f"{text[: _MOST_CHARACTERS // 2]}\n{text[-_MOST_CHARACTERS // 2 :]}"
+    return _NOISE.sub(" ", unicodedata.normalize("NFKC", text).replace("’", "'"))
+
+
+def asking_part(text: str) -> str:
+    """The sentences that ask for something, or the whole text if none does."""
+    return " ".join(filter(_asks, sentences(text, in_quotes=True))) or text
+
+
+def _asks(sentence: str) -> bool:
+    return (
+        "?" in sentence
+        or phrase_list(__file__, "question_openings").opens(sentence)
+        or phrase_list(__file__, "requests").found_in(sentence)
+    )
+
+
+def _asks_what(text: str) -> bool:
+    """Whether it asks what something is, as a name on its own does too."""
+    name = text.removesuffix("?")
+    if name.isascii() and len(name) <= _LONGEST_BARE_NAME and name.replace(" ", "").isalnum():
+        return True
+    return phrase_list(__file__, "asks_what_openings").opens(text) or phrase_list(
+        __file__, "asks_what"
+    ).found_in(text)
+
+
+def _operations_called(question: str) -> list[str]:
+    """The operations that a pasted error names. Elsewhere, a name such as Query looks like any word."""
+    named = (rest.partition(" operation")[0] for rest in question.split("calling the ")[1:])
+    return [name for name in named if name.isalnum()]
+
+
+def _without_error_ending(name: str) -> str:
+    endings = (ending for ending in ("exception", "fault", "error") if name.endswith(ending))
+    return name.removesuffix(next(endings, ""))
+
+
 def _read(text: str) -> tuple[list[str], list[Concept]]:
-    text, japanese = in_english(_NEGATION.sub("", text))
+    text, japanese = in_english(singular_acronyms(_NEGATION.sub("", text)))
     words = _with_phrasal_verbs_joined(_WORD.findall(text.casefold()))
     spelled = {word.lower(): word for word in _LATIN_WORD.findall(text) if not word.islower()}
     concepts: dict[Phrase, Concept] = {}
@@ -176,28 +208,30 @@ def _read(text: str) -> tuple[list[str], list[Concept]]:
 
 
 def _precedence(concept: Concept) -> tuple[bool, ...]:
+    """Sorts first the concepts that are kept when a question has too many."""
     word = concept.own[0]
     return not concept.services, not word.isascii(), not concept.asked, word.isdecimal(), word.islower()
 
 
-def _about_aws(text: str, concepts: Sequence[Concept], runs: Sequence[str]) -> int:
+def _about_aws(text: str, concepts: Sequence[Concept], sequences: Sequence[str]) -> int:
     known = vocabulary()
     names = {name_key(concept.own[0]): concept.own[0] for concept in concepts if concept.services}
-    if "aws" in runs or not all(_is_homonym(name, written) for name, written in names.items()):
+    if "aws" in sequences or not all(_is_homonym(name, written) for name, written in names.items()):
         return 3
-    if known.elsewhere.intersection(runs):
+    if known.elsewhere.intersection(sequences):
         return 0
     if names and is_japanese(text):
         return 3
     signs = sum(1 if written.islower() and " " not in written else 2 for written in names.values())
-    signs += 2 * any(name_key(word) not in names for word in _API_NAME.findall(text))
-    for run in set(runs) - names.keys():
-        if run in known.hints:
-            signs += 1 if run in known.homonyms else 2
-        elif run in known.jargon:
+    if any(name_key(word) not in names for word in _API_NAME.findall(text)):
+        signs += 2
+    for sequence in set(sequences) - names.keys():
+        if sequence in known.hints:
+            signs += 1 if sequence in known.homonyms else 2
+        elif sequence in known.jargon:
             signs += 1
-    # One word of the trade may be chance, but few would tell a long story to the wrong people.
-    return signs + 2 * (signs > 0 and len(concepts) >= _STORY_CONCEPTS)
+    # One word of the trade may be chance in a short question, but a long story that has one is about AWS.
+    return signs + 2 if signs and len(concepts) >= _STORY_CONCEPTS else signs
 
 
 def _is_homonym(name: str, written: str) -> bool:
@@ -208,7 +242,7 @@ def _is_homonym(name: str, written: str) -> bool:
 def _with_phrasal_verbs_joined(words: list[str]) -> list[str]:
     """ "Log a user out" becomes "log out a user"."""
     for place, particle in enumerate(words):
-        if particle in _PARTICLES:
+        if particle in word_lists(__file__)["particles"]:
             for start in range(place - 1, max(-1, place - 1 - _FARTHEST_PARTICLE), -1):
                 if (stem(words[start]), stem(particle)) in vocabulary().synonyms:
                     words.insert(start + 1, words.pop(place))
@@ -224,24 +258,25 @@ def _concepts(words: list[str], spelled: dict[str, str], proper: set[str]) -> It
         if concept:
             yield concept
         elif words[start] in proper:
-            yield Concept(name := words[start].title(), (name,))
+            name = words[start].title()
+            yield Concept(name, (name,))
         start += length
 
 
-def _runs(words: list[str], start: int) -> list[str]:
-    """The next word, the next two as one, and so on."""
+def _sequences(words: list[str], start: int) -> list[str]:
+    """The word at `start`, that word and the next joined, and so on, each as a key of the vocabulary."""
     ends = range(start + 1, min(start + _LONGEST_NAME, len(words)) + 1)
     return [name_key("".join(words[start:end])) for end in ends]
 
 
 def _name_at(words: list[str], start: int, spelled: dict[str, str]) -> tuple[Concept | None, int]:
     known = vocabulary()
-    for length, name in reversed(list(enumerate(_runs(words, start), 1))):
-        run = words[start : start + length]
-        # "a MP" and "lambda's" are no names, though their letters run together into one.
-        if length > 1 and (len(name) <= 3 or (len(run[-1]) == 1 and run[-1] in known.filler)):
+    for length, name in reversed(list(enumerate(_sequences(words, start), 1))):
+        sequence = words[start : start + length]
+        # "a MP" and "lambda's" are no names, though their letters spell one.
+        if length > 1 and (len(name) <= 3 or (len(sequence[-1]) == 1 and sequence[-1] in known.filler)):
             continue
-        written = _written(run, spelled)
+        written = _written(sequence, spelled)
         if name in known.products:
             others = known.synonyms.get(stems(written), ())
             return Concept(written, (written,), others, "word", known.products[name]), length
@@ -269,19 +304,12 @@ def _phrase_at(words: list[str], start: int, spelled: dict[str, str]) -> tuple[C
     return Concept(written, own, known.synonyms.get(ahead[:length], family)), length
 
 
-def _written(run: Sequence[str], spelled: dict[str, str]) -> str:
-    return " ".join(spelled.get(word, word) for word in run)
+def _written(sequence: Sequence[str], spelled: dict[str, str]) -> str:
+    return " ".join(spelled.get(word, word) for word in sequence)
 
 
 def _longest(ahead: Phrase, phrases: Container[Phrase]) -> int:
     return next((length for length in range(len(ahead), 0, -1) if ahead[:length] in phrases), 0)
-
-
-SYNONYM = 0.7
-"""How much another word for a concept counts, beside the asker's own."""
-
-Held = dict[int, float]
-"""How closely each concept is held, by its place in the query."""
 
 
 class ConceptFinder:
@@ -296,7 +324,7 @@ class ConceptFinder:
                 self._by_first[phrase[0]].append((phrase, place, forms[phrase]))
 
     def mentions(self, words: Phrase) -> list[tuple[int, int, float]]:
-        """The position, concept and closeness of each."""
+        """For each mention in these stems: its position, the concept's place and its closeness."""
         by_first = self._by_first
         return [
             (position, concept, closeness)
@@ -320,6 +348,7 @@ def words_of(text: str) -> Phrase:
 
 
 def together(first: Held, second: Held) -> Held:
+    """The concepts that either holds, each as closely as the better of the two does."""
     found = dict(first)
     for concept, closeness in second.items():
         if closeness > found.get(concept, 0):

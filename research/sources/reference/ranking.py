@@ -1,4 +1,8 @@
-"""Finds the passages that best answer a query, in the services that it is likeliest to be about."""
+"""Finds the passages that best answer a query, and estimates the chance that they do.
+
+It chooses the few services that the query is likeliest to be about, takes candidates from each by their
+words, and orders those by the weighted sum of their features.
+"""
 
 import heapq
 import math
@@ -20,7 +24,7 @@ _SERVICES_SEARCHED = 4
 _VOTING_PASSAGES = 4_000
 _SERVICE_FAR_BEHIND = 4.5
 _SHARED_OPERATION = 4
-_GLOSSED = 0.4
+_LEAST_GLOSSARY_SHARE = 0.4
 # How much each sign counts in choosing where to look. The ranking weighs them again.
 _SIGNS: Features = {
     "named": 3,
@@ -36,69 +40,23 @@ _SIGNS: Features = {
 }
 
 
-def likely_services(
-    store: Store, query: Query, matcher: Matcher, glossed: Mapping[str, float]
-) -> list[tuple[str, Features]]:
-    """The likeliest first, each with the signs that point to it."""
-    known = vocabulary()
-    signs: dict[str, Features] = defaultdict(lambda: dict.fromkeys(_SIGNS, 0.0))
-    for order, concept in enumerate(concept for concept in query.concepts if concept.services):
-        for place, service in enumerate(concept.services):
-            signs[service]["related" if place else "named"] = 1
-            signs[service]["named_first"] += not order
-            signs[service]["named_in_question"] = max(concept.asked, signs[service]["named_in_question"])
-    for hint in query.hints:
-        sign = "hinted_weakly" if hint in known.homonyms else "hinted"
-        for place, service in enumerate(known.hints[hint]):
-            signs[service][sign] = min(2, signs[service][sign] + (0.5 if place else 1))
-    for name in sorted(query.identifiers):
-        services = store.services_with(name)
-        for service in services:
-            if len(services) <= _SHARED_OPERATION or service in signs or service in known.common:
-                signs[service]["has_operation"] = 1
-    if not query.named:
-        for service, share in _votes(query, matcher, store.spans).items():
-            signs[service]["voted"] = share
-    # Once a service is named, another needs more than a stray word in the glossary.
-    unnamed = [service for service in islice(glossed, 2) if not query.named or glossed[service] >= _GLOSSED]
-    for service in [*signs, *unnamed]:
-        signs[service]["in_glossary"] = glossed.get(service, 0)
-    for service, features in signs.items():
-        features["common"] = service in known.common
-    scores = {service: score(signs[service], _SIGNS) for service in signs if service in store.spans}
-    best = heapq.nlargest(_SERVICES_SEARCHED, scores, key=scores.__getitem__)
-    return [
-        (service, signs[service])
-        for service in best
-        if signs[service]["named"] or scores[best[0]] - scores[service] < _SERVICE_FAR_BEHIND
-    ]
-
-
-def _votes(query: Query, matcher: Matcher, spans: Mapping[str, Span]) -> dict[str, float]:
-    """The services whose passages best match the query's rarer words. The others take too long."""
-    words = [concept for concept in query.of_kind("word") if matcher.counts[concept]]
-    words.sort(key=matcher.counts.__getitem__)
-    while sum(matcher.counts[concept] for concept in words) > _VOTING_PASSAGES:
-        words.pop()
-    known = vocabulary()
-    services = list(spans)
-    votes: dict[str, float] = defaultdict(float)
-    for place, passage in enumerate(matcher.best_anywhere(words, 100) if words else ()):
-        service = services[bisect(services, passage, key=lambda name: spans[name][0]) - 1]
-        if service not in known.superseded:
-            votes[service] += (3 if service in known.common else 1) / (place + 5)
-    total = sum(votes.values())
-    return {service: count / total for service, count in votes.items()}
-
-
 # How many passages are taken for their words from the likeliest service, the next, and so on.
 _CANDIDATES = (48, 24, 12, 12)
-_LOOKED_AT = 3
+_READ_PER_CANDIDATE = 3
 _PASSAGES_OF_A_NAME = 6
 _OF_A_NAMED_PAGE = 15
 _OVERVIEW_PASSAGES = 2
 _GREETING_CHARACTERS = 80
-_AGAIN = 0.4
+_REPEAT_PENALTY = 0.4
+
+_NAME = re.compile(r"[A-Z].*[a-z]|[a-z]\d")
+_FIRST_PASSAGES = 5
+# The glossary was written with the tuning questions in view, so they make it look surer than it is.
+_CAUTION = 0.7
+_MOST_WHEN_DOUBTFUL = 0.6
+_FEW_WORDS = 4
+_OVERVIEW_CONFIDENCE = 0.9
+_POINTED_TO = ("named", "related", "hinted", "hinted_weakly", "has_operation")
 
 
 @dataclass(frozen=True)
@@ -148,7 +106,7 @@ class Ranking:
         # A field's first passage may be the answer though the query's words are all further down.
         openings = [passage.id - passage.position for passage in best[: wanted // 4]]
         glossed = self._glossary.names[service]
-        found = store.passages([*openings, *self._called(service, islice(glossed, wanted // 6))])
+        found = store.passages([*openings, *self._from_glossary(service, islice(glossed, wanted // 6))])
         passages = {
             each.id: each for each in (*best, *found, *self._on_named_pages(service, matches.coverage))
         }
@@ -173,10 +131,10 @@ class Ranking:
             """Answers are seldom deep in a structure, or in a response."""
             return coverage[passage.id] * (1 - 0.2 * (passage.part == "Response") - 0.05 * passage.depth)
 
-        numbers = heapq.nlargest(_LOOKED_AT * wanted, coverage, key=coverage.__getitem__)
+        numbers = heapq.nlargest(_READ_PER_CANDIDATE * wanted, coverage, key=coverage.__getitem__)
         return heapq.nlargest(wanted, self._store.passages(numbers), key=promise)
 
-    def _called(self, service: str, names: Iterable[str]) -> Iterator[int]:
+    def _from_glossary(self, service: str, names: Iterable[str]) -> Iterator[int]:
         """The passages about what the glossary points to, which may have no word of the query."""
         for name in names:
             if description := self._store.page(service, name)[1].get("Description"):
@@ -185,7 +143,7 @@ class Ranking:
                 yield from self._matcher.named(name, self._store.spans[service], _PASSAGES_OF_A_NAME)
 
     def _on_named_pages(self, service: str, coverage: Mapping[int, float]) -> Iterator[IndexedPassage]:
-        """The best of the operations that the query names, credited to them though others share the text."""
+        """The best passages of the operations that the query names, credited to those even if shared."""
         for identifier in sorted(self._query.identifiers):
             name, page = self._store.page(service, identifier)
             numbers = [number for part in page.values() for number in part]
@@ -204,54 +162,105 @@ def _diversified(candidates: list[Candidate]) -> list[Candidate]:
     for candidate in sorted(candidates, key=lambda candidate: -candidate.score):
         page, field = candidate.operation, candidate.passage.field.lower()
         elsewhere = bool(field) and first_on.setdefault(field, page) != page
-        scored.append((candidate.score - _AGAIN * (taken[page, field] + 2 * elsewhere), candidate))
+        scored.append((candidate.score - _REPEAT_PENALTY * (taken[page, field] + 2 * elsewhere), candidate))
         taken[page, field] += 1
     return [candidate for _, candidate in sorted(scored, key=lambda pair: -pair[0])]
 
 
-_NAME = re.compile(r"[A-Z].*[a-z]|[a-z]\d")
-_FIRST = 5
-# The glossary was written with the tuning questions in view, so they make it look surer than it is.
-_CAUTION = 0.7
-_DOUBTFUL = 0.6
-_FEW_WORDS = 4
-_OVERVIEW = 0.9
-_POINTED_TO = ("named", "related", "hinted", "hinted_weakly", "has_operation")
+def likely_services(
+    store: Store, query: Query, matcher: Matcher, glossed: Mapping[str, float]
+) -> list[tuple[str, Features]]:
+    """The likeliest first, each with the signs that point to it."""
+    known = vocabulary()
+    signs: dict[str, Features] = defaultdict(lambda: dict.fromkeys(_SIGNS, 0.0))
+    for order, concept in enumerate(concept for concept in query.concepts if concept.services):
+        for place, service in enumerate(concept.services):
+            signs[service]["related" if place else "named"] = 1
+            signs[service]["named_first"] += not order
+            signs[service]["named_in_question"] = max(concept.asked, signs[service]["named_in_question"])
+    for hint in query.hints:
+        sign = "hinted_weakly" if hint in known.homonyms else "hinted"
+        for place, service in enumerate(known.hints[hint]):
+            signs[service][sign] = min(2, signs[service][sign] + (0.5 if place else 1))
+    for name in sorted(query.identifiers):
+        services = store.services_with(name)
+        for service in services:
+            if len(services) <= _SHARED_OPERATION or service in signs or service in known.common:
+                signs[service]["has_operation"] = 1
+    if not query.named:
+        for service, share in _votes(query, matcher, store.spans).items():
+            signs[service]["voted"] = share
+    # Once a service is named, another needs more than a stray word in the glossary.
+    unnamed = [
+        service
+        for service in islice(glossed, 2)
+        if not query.named or glossed[service] >= _LEAST_GLOSSARY_SHARE
+    ]
+    for service in [*signs, *unnamed]:
+        signs[service]["in_glossary"] = glossed.get(service, 0)
+    for service, features in signs.items():
+        features["common"] = service in known.common
+    scores = {service: score(signs[service], _SIGNS) for service in signs if service in store.spans}
+    best = heapq.nlargest(_SERVICES_SEARCHED, scores, key=scores.__getitem__)
+    return [
+        (service, signs[service])
+        for service in best
+        if signs[service]["named"] or scores[best[0]] - scores[service] < _SERVICE_FAR_BEHIND
+    ]
+
+
+def _votes(query: Query, matcher: Matcher, spans: Mapping[str, Span]) -> dict[str, float]:
+    """The services whose passages best match the query's rarer words. Common words take too long to rank."""
+    words = [concept for concept in query.of_kind("word") if matcher.counts[concept]]
+    words.sort(key=matcher.counts.__getitem__)
+    while sum(matcher.counts[concept] for concept in words) > _VOTING_PASSAGES:
+        words.pop()
+    known = vocabulary()
+    services = list(spans)
+    votes: dict[str, float] = defaultdict(float)
+    for place, passage in enumerate(matcher.best_anywhere(words, 100) if words else ()):
+        service = services[bisect(services, passage, key=lambda name: spans[name][0]) - 1]
+        if service not in known.superseded:
+            votes[service] += (3 if service in known.common else 1) / (place + 5)
+    total = sum(votes.values())
+    return {service: count / total for service, count in votes.items()}
 
 
 def confidence(query: Query, ranked: Sequence[Candidate]) -> float:
+    """The chance, from 0 to 1, that the first passages hold the answer."""
     if ranked and ranked[0].features:
-        fitted = 1 / (1 + math.exp(_CAUTION - score(signs(query, ranked), CONFIDENCE)))
-        is_doubtful = _strays(query, ranked) or _is_elsewhere(query, ranked[0])
-        # A passage also stands out when it is the only one with any of the query's words.
-        return min(fitted, 2 * ranked[0].features["with_gloss"], _DOUBTFUL if is_doubtful else 1)
-    # An overview says what a service is. "SQS isn't working" has no more to search for, and gets one too.
+        fitted = 1 / (1 + math.exp(_CAUTION - score(confidence_features(query, ranked), CONFIDENCE)))
+        is_doubtful = _lacks_a_name(query, ranked) or _is_elsewhere(query, ranked[0])
+        # A poor passage stands out too if it alone has any of the query's words, so its coverage is a cap.
+        return min(fitted, 2 * ranked[0].features["with_gloss"], _MOST_WHEN_DOUBTFUL if is_doubtful else 1)
+    # An overview answers only "what is SQS?". "SQS isn't working" gets one too, for lack of other words.
     is_answered = ranked and query.asks_what and len(query.of_kind("service")) == len(query.concepts)
-    return _OVERVIEW if is_answered else 0.0
+    return _OVERVIEW_CONFIDENCE if is_answered else 0.0
 
 
 def _is_elsewhere(query: Query, best: Candidate) -> bool:
-    """The question points to some services, and the best passage is of none of them."""
+    """Whether the question points to some services, and the best passage belongs to none of them."""
     points = query.named or set(query.hints) - vocabulary().homonyms
     return bool(points) and not any(best.features[sign] for sign in _POINTED_TO)
 
 
-def _strays(query: Query, ranked: Sequence[Candidate]) -> bool:
-    """A brief question names a thing, such as gp4 or WebSockets, that none of the first passages does."""
+def _lacks_a_name(query: Query, ranked: Sequence[Candidate]) -> bool:
+    """Whether a brief question names a thing, such as gp4 or WebSockets, that no first passage does."""
     words = query.of_kind("word")
     names = [replace(word, others=()) for word in words if _NAME.search(word.own[0]) and not word.services]
-    text = " ".join(f"{each.operation} {each.passage.labelled}" for each in ranked[:_FIRST])
+    text = " ".join(f"{each.operation} {each.passage.labelled}" for each in ranked[:_FIRST_PASSAGES])
     return len(words) <= _FEW_WORDS and len(ConceptFinder(names).held_in(text)) < len(names)
 
 
-def signs(query: Query, ranked: Sequence[Candidate]) -> Features:
-    """Above all, whether a few passages stand out, and by their own words as well as the glossary's."""
-    best, first = ranked[0], ranked[:_FIRST]
+def confidence_features(query: Query, ranked: Sequence[Candidate]) -> Features:
+    """They mostly measure whether a few passages stand out, by their own words as well as the glossary's."""
+    best = ranked[0]
+    first = ranked[:_FIRST_PASSAGES]
     odds = [math.exp(each.score - best.score) for each in ranked]
     total = sum(odds)
     # Several operations may have the best passage's field, and those passages are no rivals to it.
     same_field = [bool(best.passage.field) and each.passage.field == best.passage.field for each in ranked]
-    shown = sum(odds[:_FIRST]) + sum(compress(odds[_FIRST:], same_field[_FIRST:]))
+    shown = sum(odds[:_FIRST_PASSAGES]) + sum(compress(odds[_FIRST_PASSAGES:], same_field[_FIRST_PASSAGES:]))
     return {
         "constant": 1,
         "share_of_first": shown / total,
@@ -261,7 +270,7 @@ def signs(query: Query, ranked: Sequence[Candidate]) -> Features:
         "same_subject": sum(
             each.operation == best.operation or same for each, same in zip(first, same_field, strict=False)
         )
-        / _FIRST,
+        / _FIRST_PASSAGES,
         "lacks_figure": bool(query.of_kind("measure"))
         and not any(each.features["measured"] for each in first),
     }

@@ -1,14 +1,15 @@
-"""Searches the index and reads its pages."""
+"""Searches the index and reads its pages, and offers both as tools."""
 
-import re
 from dataclasses import asdict, dataclass, replace
 from functools import cached_property
 from pathlib import Path
 from typing import Annotated
+from urllib.parse import urlsplit
 
 from pydantic import Field
 
 from research.config.errors import UsageError
+from research.probe.plain import encodable
 from research.sources.chunking import DuplicateFilter
 from research.sources.reference.glossary import entries
 from research.sources.reference.index_cache import BOTOCORE_VERSION, index_file, open_index
@@ -18,11 +19,12 @@ from research.sources.reference.store import Store
 from research.sources.reference.valid_values import asks_for_support, verdict
 from research.text.display import as_json
 
+MOST_HITS = 20
 _SITE = "https://docs.aws.amazon.com/goto/WebAPI"
-_PAGE_URL = re.compile(r"/goto/WebAPI/([\w.-]+)/?(\w*)", re.I | re.A)
 _CHARACTERS_PER_HIT = 580
+# The confidence of a search that a list of valid values settles.
 _SETTLED = 0.9
-# By score. A passage this far behind the best next to never answers.
+# A passage whose score is this far behind the best one's almost never answers.
 _FAR_BEHIND = 5.2
 
 
@@ -72,11 +74,10 @@ class ReferenceIndex:
         return Results(hits, _SETTLED if settled else confidence(query, ranked))
 
     def read(self, url: str) -> str:
-        found = _PAGE_URL.search(url)
+        uid, name = _page_in(url)
         sql = "SELECT name FROM services WHERE uid = ? COLLATE NOCASE"
-        services = self._index.execute(sql, [found[1]]).fetchall() if found else []
-        for (service,) in services:
-            operation, page = self._store.page(service, found[2] if found else "")
+        for (service,) in self._index.execute(sql, [uid]).fetchall():
+            operation, page = self._store.page(service, name)
             if page:
                 paragraphs = [f"# {self._heading(service, operation)[0]}"]
                 for part, numbers in page.items():
@@ -106,20 +107,32 @@ class ReferenceIndex:
         return f"{title} API: {operation or 'overview'} (botocore {BOTOCORE_VERSION})", url
 
 
+def _page_in(url: str) -> tuple[str, str]:
+    """The service's id and the operation in a page's address, in lower case. Either may be empty."""
+    try:
+        path = urlsplit(encodable(url).strip()).path
+    except ValueError:
+        return "", ""
+    uid, _, rest = path.lower().partition("/goto/webapi/")[2].partition("/")
+    return uid, rest.partition("/")[0].removesuffix(".html")
+
+
 def _named(query: Query, ranked: list[Candidate]) -> list[Candidate]:
     """The error that the query names, on the page of the operation that it names, or else each on its own."""
     errors = [
         each for each in ranked if each.passage.part == "Errors" and query.names_error(each.passage.field)
     ]
     on_page = [each for each in errors + ranked if each.features.get("operation_named")]
-    return on_page[:1] + errors[:1] * (not on_page or on_page[0] not in errors)
-
-
-MOST_HITS = 20
+    if on_page and on_page[0] in errors:
+        return on_page[:1]
+    return on_page[:1] + errors[:1]
 
 
 class ReferenceTools:
-    """Call them from one thread, once the index is built. They block, and raise UsageError."""
+    """The reference's two tools. Their signatures and docstrings are what a model is shown.
+
+    Call them from one thread, once the index is built. They block, and raise UsageError.
+    """
 
     def __init__(self) -> None:
         self.all = (self.search_documentation, self.read_documentation)

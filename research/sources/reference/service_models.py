@@ -4,11 +4,10 @@ import html
 import json
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
 from functools import lru_cache
 from itertools import pairwise
 from pathlib import Path
-from typing import Any, Literal
+from typing import Any, Literal, NamedTuple
 
 from botocore.loaders import JSONFileLoader, Loader
 
@@ -20,15 +19,15 @@ Shapes = dict[str, dict[str, Any]]
 MAX_DEPTH = 5
 _SUMMARY_CHARACTERS = 240
 VALID_VALUES = "Valid values: "
-"""Begins a list that is whole, so what it leaves out is not accepted."""
+"""Begins a complete list, so a value that is not in it is not accepted."""
 DEFINITION = re.compile(r"([A-Za-z][a-z0-9]+(?:[A-Z_][a-z]\w*)*)(?:\.[\w.]+)? ?[-–—] ")
-"""Of a setting that is only a key in a map, such as `idle_timeout.timeout_seconds - The idle timeout…`."""
+"""Opens the text on a setting that is a key in a map, as in `idle_timeout.timeout_seconds - The idle…`."""
 _SHORT_LIST = 12
 _LONGEST_LIST_CHARACTERS = 800
 _NO_REAL_BOUND = 2**31 - 1
 _PARAGRAPH_END = re.compile(r"</(?:p|li|dt|dd|h\d)>|<br\s*/?>")
 _OPENING_NOTES = re.compile(r"(?:\s*<(note|important|fullname)>.*?</\1>)+", re.S)
-_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
+HTML_TAG = re.compile(r"</?[a-zA-Z][^<>]*>")
 _GAP_BEFORE_PUNCTUATION = re.compile(r" (?=[.,;](?: |$))")
 _POINTER = re.compile(
     r"(?:^|(?<=[.)] ))(?:For (?:more |additional )?(?:information|details)|To learn more)\b"
@@ -36,8 +35,7 @@ _POINTER = re.compile(
 )
 
 
-@dataclass(frozen=True)
-class DocItem:
+class DocItem(NamedTuple):
     """The passages that document an operation, one of its fields or one of its errors."""
 
     part: Part
@@ -46,7 +44,7 @@ class DocItem:
     name: str
     passages: tuple[str, ...]
     type: str = ""
-    """Of a field: botocore's name for it, or "enum"."""
+    """A field's type as botocore names it, or "enum". It is empty for anything but a field."""
 
 
 class ServiceModel:
@@ -123,7 +121,7 @@ class ServiceModel:
 
 
 def newest_model(folder: Path) -> Any:
-    """Not through Loader, which keeps every model it has read and lists all services for each one."""
+    """Avoids botocore's Loader, which keeps every model that it has read and lists all services for each."""
     return JSONFileLoader().load_file(str(_newest(folder) / "service-2"))
 
 
@@ -132,7 +130,7 @@ def _newest(folder: Path) -> Path:
 
 
 def service_folders() -> list[Path]:
-    """Only the models that botocore ships: the index is named for its version."""
+    """Only the models that botocore ships count, since the index is named for its version."""
     models = Path(Loader.BUILTIN_DATA_PATH).glob("*/*/service-2.json*")
     return sorted({model.parent.parent for model in models})
 
@@ -159,7 +157,7 @@ def _description(markup: str) -> DocItem:
 def paragraphs(markup: str) -> Iterator[str]:
     """Plain paragraphs, less the "For more information, see…" sentences, whose links are lost."""
     for piece in _PARAGRAPH_END.split(markup):
-        text = " ".join(html.unescape(_TAG.sub("", piece)).split())
+        text = " ".join(html.unescape(HTML_TAG.sub("", piece)).split())
         if " see " in text:
             text = _POINTER.sub("", text).strip()
         if text:

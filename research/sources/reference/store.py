@@ -1,4 +1,4 @@
-"""Reads the index's tables."""
+"""Reads the index: its tables, and which passages hold which of a query's concepts."""
 
 import json
 import math
@@ -8,7 +8,7 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import NamedTuple
 
-from research.sources.full_text import quoted
+from research.sources.full_text import fts_phrase
 from research.sources.reference.query import SYNONYM, Concept, Query
 from research.sources.reference.weights import TRAITS, Features, score
 
@@ -63,7 +63,7 @@ class Store:
         }
 
     def page(self, service: str, operation: str) -> tuple[str, dict[str, list[int]]]:
-        """The operation's name as the API spells it, and the passages of each part. None for no such page."""
+        """The operation's name as the API spells it, and each part's passages. Both are empty if unknown."""
         sql = "SELECT name, page FROM operations WHERE name = ? COLLATE NOCASE AND service = ?"
         name, page = self.index.execute(sql, (operation, service)).fetchone() or ("", "{}")
         return name, json.loads(page)
@@ -86,6 +86,8 @@ class Matches:
 
 
 class Matcher:
+    """Looks a query's concepts up in the full-text index, and weighs them by their rarity."""
+
     def __init__(self, index: sqlite3.Connection, query: Query, passages: int) -> None:
         self._index = index
         self._query = query
@@ -117,7 +119,8 @@ class Matcher:
                     own, 1
                 )
             traits = self._traits(concept, service, _idf(len(strengths), size))
-            weights.append(weight := math.exp(score(traits, TRAITS)))
+            weight = math.exp(score(traits, TRAITS))
+            weights.append(weight)
             for passage, strength in strengths.items():
                 coverage[passage] += weight * strength
             if concept.kind == "word":
@@ -128,9 +131,9 @@ class Matcher:
     def named(self, name: str, span: Span, limit: int) -> list[int]:
         """The passages of the fields with this name or, if there is none, those that mention it."""
         operation, _, field = name.rpartition(".")
-        on_page = f" AND operations: {quoted(operation)}" if operation else ""
+        on_page = f" AND operations: {fts_phrase(operation)}" if operation else ""
         sql = "SELECT rowid FROM words(?) WHERE rowid BETWEEN ? AND ? LIMIT ?"
-        for expression in (f"name: ^{quoted(field)}{on_page}", f"text: {quoted(field)}"):
+        for expression in (f"name: ^{fts_phrase(field)}{on_page}", f"text: {fts_phrase(field)}"):
             if rows := self._index.execute(sql, (expression, *span, limit)).fetchall():
                 return [row[0] for row in rows]
         return []
@@ -162,4 +165,4 @@ def _idf(holding: int, passages: int) -> float:
 
 
 def _any_of(phrases: Iterable[str]) -> str:
-    return " OR ".join(map(quoted, phrases))
+    return " OR ".join(map(fts_phrase, phrases))

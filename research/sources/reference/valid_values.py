@@ -3,16 +3,11 @@
 import re
 from dataclasses import dataclass, replace
 
+from research.sources.phrases import phrase_list
 from research.sources.reference.query import ConceptFinder, asking_part, cleaned, read_query
 from research.sources.reference.service_models import VALID_VALUES
 from research.text.words import terms
 
-_ASKS = re.compile(
-    r"\b(?:support(?:s|ed)?|available|accept(?:s|ed)?|valid|offer(?:s|ed)?)\b"
-    r"|\bcan (?:i|we) (?:use|run)\b"
-    r"|対応|サポート|使え|使用でき|利用でき|利用可能",
-    re.I,
-)
 _LIST = re.compile(rf"(\w+): (?:.* )?{VALID_VALUES}((?:\S+, )+\S+)\.")
 _VERSIONED = re.compile(r"\b([a-z][a-z.]*?[a-z])[ -]?v?(\d+(?:\.\d+)*)(?:\.x)?\b", re.I | re.A)
 
@@ -28,7 +23,7 @@ class Verdict:
 
 
 def asks_for_support(question: str) -> bool:
-    return bool(_ASKS.search(asking_part(cleaned(question))))
+    return phrase_list(__file__, "asks_for_support").found_in(asking_part(cleaned(question)))
 
 
 def verdict(question: str, page: str, passage: str) -> Verdict | None:
@@ -37,7 +32,8 @@ def verdict(question: str, page: str, passage: str) -> Verdict | None:
     if not found or not asks_for_support(question):
         return None
     field, values = found[1], found[2].split(", ")
-    asked = " ".join(_ASKS.sub(" ", asking_part(cleaned(question))).split())
+    subject = phrase_list(__file__, "asks_for_support").removed_from(asking_part(cleaned(question)))
+    asked = " ".join(subject.split())
     judged = _by_version(asked, field, values) or _by_name(asked, field, values)
     if not judged:
         return None
@@ -49,17 +45,20 @@ def verdict(question: str, page: str, passage: str) -> Verdict | None:
 
 
 def _by_version(asked: str, field: str, values: list[str]) -> tuple[str, Verdict] | None:
-    """A list that has other versions of a thing speaks for this one, whether it has it or not."""
+    """If the list has any version of the thing asked about, it shows whether this version is supported."""
     known = [(value, *_versioned(found)) for value in values if (found := _VERSIONED.fullmatch(value))]
     for found in _VERSIONED.finditer(asked):
         name, version = _versioned(found)
-        # People write Node for nodejs, and .NET for dotnet.
-        spelled = re.compile(f"{name}.*|.*{name}" if len(name) > 2 else name)
-        kin = [(value, number) for value, family, number in known if spelled.fullmatch(family)]
-        if kin and not any(concept.kind == "service" for concept in read_query(found[0]).concepts):
-            same = [value for value, number in kin if f"{number}.".startswith(f"{version}.")]
+        versions = [(value, number) for value, family, number in known if _is_name_of(name, family)]
+        if versions and not any(concept.kind == "service" for concept in read_query(found[0]).concepts):
+            same = [value for value, number in versions if f"{number}.".startswith(f"{version}.")]
             return found[0], Verdict(field, same[-1] if same else found[0], bool(same))
     return None
+
+
+def _is_name_of(name: str, family: str) -> bool:
+    """People write Node for nodejs, and .NET for dotnet."""
+    return name == family or (len(name) > 2 and (family.startswith(name) or family.endswith(name)))
 
 
 def _by_name(asked: str, field: str, values: list[str]) -> tuple[str, Verdict] | None:
@@ -70,9 +69,9 @@ def _by_name(asked: str, field: str, values: list[str]) -> tuple[str, Verdict] |
     subjects = {term for concept in concepts for term in terms(concept.own[0])}
     for length in (3, 2, 1):
         for first, last in zip(words, words[length - 1 :], strict=False):
-            run = asked[first.start() : last.end()]
-            if (value := known.get("".join(terms(run)))) and subjects.intersection(terms(run)):
-                return run, Verdict(field, value, True)
+            written = asked[first.start() : last.end()]
+            if (value := known.get("".join(terms(written)))) and subjects.intersection(terms(written)):
+                return written, Verdict(field, value, True)
     # That a word is missing means something only if the question names the field too.
     in_name = ConceptFinder(concepts).held_in(field)
     others = [concept.written for place, concept in enumerate(concepts) if in_name.get(place) != 1]

@@ -1,4 +1,7 @@
-"""Loads the names and the wording that questions are read with. Editing them needs no new index."""
+"""Loads the names, the wording and the Japanese that questions are read with, from the TOML files beside it.
+
+Editing those files needs no new index.
+"""
 
 import re
 import tomllib
@@ -6,7 +9,7 @@ from functools import cache
 from importlib.resources import files
 from typing import Any
 
-from research.sources.full_text import stem_all, stems
+from research.text.stems import stems
 from research.text.words import terms
 
 Phrase = tuple[str, ...]
@@ -14,7 +17,7 @@ Services = tuple[str, ...]
 
 
 class Vocabulary:
-    """See the two TOML files. Names are keyed by `name_key`, and phrases by their stems."""
+    """The TOML files explain each table. Names are keyed by `name_key`, and phrases by their stems."""
 
     def __init__(self, services: dict[str, Any], phrases: dict[str, Any]) -> None:
         self.products, hints = _by_name(services["products"]), _by_name(services["hints"])
@@ -30,7 +33,6 @@ class Vocabulary:
         self.spellings = {key.split()[0]: _listed(written) for key, written in services["names"].items()}
         self.common = {name for named in (*self.products.values(), *hints.values()) for name in named}
         self.superseded = set(_listed(services["superseded"]))
-        stem_all(terms(" ".join([phrases["filler_phrases"], *phrases["measures"], *phrases["synonyms"]])))
         self.filler = set(phrases["filler"].split())
         self.filler_phrases = set(map(stems, _listed(phrases["filler_phrases"])))
         self.measures = _by_phrase(phrases["measures"])
@@ -81,7 +83,11 @@ _NOT_A_WORD = re.compile("[ぁ-ゟ・]+|(?<![一-鿿])[一-鿿](?![一-鿿])")
 
 
 def in_english(text: str) -> tuple[str, dict[str, str]]:
-    """The text with known words replaced and the others set apart, and the Japanese for each English word."""
+    """Puts a question's Japanese words into English, which is all that the reference is written in.
+
+    Returns the text, in which an unknown word stays with spaces around it, and the Japanese for each English
+    word.
+    """
     if text.isascii():
         return text, {}
     english, words = _japanese_dictionary()
@@ -102,12 +108,12 @@ def japanese_meanings() -> set[str]:
 
 @cache
 def _japanese_dictionary() -> tuple[dict[str, str], re.Pattern[str]]:
-    table = tomllib.loads(files(__package__).joinpath("japanese.toml").read_text(encoding="utf-8"))
+    table = _read("japanese.toml")
     listed = {"": table["filler"], **table["words"]}
     english = {word.strip(): meaning for meaning, words in listed.items() for word in words.split(",")}
     longer = sorted((word for word in english if len(word) > 1), key=len, reverse=True)
     single = "".join(word for word in english if len(word) == 1)
-    # What is not known goes whole, so that there is no log in a ブログ and no deletion in 消費.
+    # An unknown word is matched whole, so that ログ (log) is not found inside ブログ (blog).
     unknown = "[ァ-ヺー]+|[一-鿿]{2}"
     return english, re.compile(
         f"{'|'.join(longer)}|(?:[{single}](?={'|'.join(longer)}))|{unknown}|[{single}]"

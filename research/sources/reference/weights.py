@@ -4,7 +4,8 @@ from operator import mul
 
 Features = dict[str, float]
 
-# Of a service, a page and a passage.
+# The features of a service (see ranking.py), and of a page and a passage (see features.py). A "gloss" is the
+# glossary's entry for a name.
 WEIGHTS: Features = {
     "named": 2.95,
     "related": 0.80,
@@ -46,7 +47,8 @@ WEIGHTS: Features = {
     "with_summary": 2.24,
 }
 
-# Of a word of the question, whose weight is the exponential of their sum. Fitted once, with the above.
+# The features of a word of the question, whose weight is the exponential of their sum. They were fitted once,
+# together with WEIGHTS.
 TRAITS: Features = {
     "rare_here": 0.55,
     "rare_anywhere": 0.26,
@@ -58,7 +60,7 @@ TRAITS: Features = {
     "phrase": 0.29,
 }
 
-# Of a whole search, whose chance of holding the answer is the logistic of their sum.
+# The features of a whole search, whose chance of holding the answer is the logistic of their sum.
 CONFIDENCE: Features = {
     "constant": -2.25,
     "share_of_first": 2.62,

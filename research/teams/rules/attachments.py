@@ -58,7 +58,7 @@ class Attachments:
         return questions_in(text) if self._team_searches else ()
 
     def question(self, text: str) -> str:
-        parts = [f"Today's date: {self._started.today}", prompt_blocks.block("question", text)]
+        parts = [prompt_blocks.date_line(self._started.today), prompt_blocks.block("question", text)]
         if asked := self._questions_in(text):
             headings = "\n".join(heading(each, number) for number, each in enumerate(asked, 1))
             parts.append(_MAIL.format(headings=prompt_blocks.inert(headings), open=open_note(text)))

@@ -79,6 +79,8 @@ async def test_each_question_of_a_mail_is_answered_or_left_open(offline):
     assert events[-1].status == "partial" and state.reviews[-1].gaps == (
         "Question 3: How much does it cost?",
     )
+    plans = [event for event in events if isinstance(event, ev.Handoff) and event.source == "PlanAgent"]
+    assert [len(plan.context["search_phrases"]) for plan in plans[:2]] == [3, 1]
 
 
 async def test_the_knowledge_server_and_the_feed_are_both_quoted(online):

@@ -6,10 +6,12 @@ import sys
 import threading
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import closing
+from pathlib import Path
 
+import botocore
 import pytest
 
-from research.sources.reference import index_writer
+from research.sources.reference import index_cache, index_writer
 from research.sources.reference.index_cache import ensure_index, index_file, is_intact
 from research.sources.reference.search import ReferenceIndex
 from research.sources.reference.service_models import service_folders
@@ -43,6 +45,23 @@ def children(monkeypatch):
     return started
 
 
+@pytest.fixture
+def small_botocore(tmp_path, monkeypatch):
+    """Gives child processes a botocore with SQS and the smallest services only, which is quick to index."""
+    real = Path(botocore.__file__).parent
+    data = tmp_path / "packages" / "botocore" / "data"
+    data.mkdir(parents=True)
+    for path in real.iterdir():
+        if path.name != "data":
+            (data.parent / path.name).symlink_to(path)
+    by_size = sorted(
+        service_folders(), key=lambda folder: sum(map(os.path.getsize, folder.glob("*/service-2*")))
+    )
+    for folder in {*by_size[:100], *TWO_SERVICES}:
+        (data / folder.name).symlink_to(folder)
+    monkeypatch.setenv("PYTHONPATH", str(tmp_path / "packages"), prepend=os.pathsep)
+
+
 async def building():
     """A build that has got past its first service."""
     under_way = asyncio.Event()
@@ -58,7 +77,7 @@ async def test_a_whole_index_is_used_with_no_process_and_no_progress(children):
     assert (progress, children) == ([], [])
 
 
-async def test_a_damaged_index_is_built_again_with_progress_from_0_to_1():
+async def test_a_damaged_index_is_built_again_with_progress_from_0_to_1(small_botocore):
     build_small()
     index_file().write_bytes(b"not a database")
     progress = []
@@ -141,6 +160,14 @@ def test_a_home_with_awkward_characters_works(home, monkeypatch):
     monkeypatch.setenv("RESEARCH_TUI_HOME", str(home / "調査 #1?50%"))
     build_small()
     assert is_intact(index_file()) and finds_purge()
+
+
+def test_an_index_of_an_earlier_format_is_not_used(monkeypatch):
+    """Its words were stemmed differently, so searches would miss them."""
+    with monkeypatch.context() as patch:
+        patch.setattr(index_cache, "FORMAT", index_cache.FORMAT - 1)
+        build_small()
+    assert not is_intact(index_file())
 
 
 def test_only_the_newest_index_of_another_botocore_is_kept(home):

@@ -79,6 +79,11 @@ def test_a_passage_holds_other_forms_of_a_word_and_the_words_inside_names():
     assert finder.held_in("Deletes the VisibilityTimeout of MySQL queues.").keys() == {0, 1, 2, 3}
 
 
+def test_an_acronym_matches_its_plural_either_way():
+    for asked, text in [("TTLs", "A TTL."), ("TTL", "It has two TTLs.")]:
+        assert ConceptFinder(read_query(asked).concepts).held_in(text) == {0: 1}
+
+
 def test_every_service_in_the_vocabulary_is_one_that_botocore_ships():
     known = vocabulary()
     listed = {

@@ -4,12 +4,10 @@ import pytest
 from hypothesis import example, given, settings
 from hypothesis import strategies as st
 
-from research.sources.full_text import quoted
 from research.sources.reference.glossary import entries
 from research.sources.reference.index_cache import index_file, open_index
 from research.sources.reference.query import read_query
 from research.sources.reference.store import Matcher, Store
-from research.text.words import terms
 
 EVERYDAY = [
     ("force a failover on Aurora", "rds", "FailoverDBCluster"),
@@ -35,21 +33,6 @@ def pages(index, question):
 def test_everyday_names_and_wording_find_the_operation(index, question, service, operation):
     found = pages(index, question)
     assert any(page.startswith(f"{service}-2") and page.endswith(f"/{operation}") for page in found), found
-
-
-def test_fts5_alone_misses_some_of_those_operations(indexed):
-    """Why its matches are reranked: thirty of its passages miss what five of our pages hold."""
-    sql = """
-        SELECT services.name, passages.operations
-        FROM (SELECT rowid AS hit FROM words(?) ORDER BY rank LIMIT 30)
-        JOIN passages ON id = hit JOIN services ON hit BETWEEN first AND last
-    """
-    found = 0
-    with closing(open_index(index_file())) as index:
-        for question, service, operation in EVERYDAY:
-            rows = index.execute(sql, [" OR ".join(map(quoted, terms(question)))])
-            found += any(service.startswith(name) and operation in names.split() for name, names in rows)
-    assert 0 < found < len(EVERYDAY)
 
 
 def test_a_symptom_finds_the_setting_though_the_two_share_no_word(index):
