@@ -1,11 +1,12 @@
 """The forms in which a run can be exported and saved: those of its answer, and those of any run.
 
-What reads mails is imported when it is needed, since this module loads before the first frame.
+This module loads before the first frame, so those that compile patterns are imported where they are used.
 """
 
 import os
+import unicodedata
 from collections.abc import Callable
-from itertools import count
+from itertools import count, groupby
 from pathlib import Path
 
 from research.answers.layout import as_markdown
@@ -17,12 +18,17 @@ from research.store.report import report
 from research.text.display import printable
 from research.text.markdown import escaped
 
+_TITLE_CHARACTERS = 2000
+_NAME_CHARACTERS = 70
+_NAME_BYTES = 120
+"""With a number and a suffix, a name then fits the 143 bytes of eCryptfs. Most file systems allow 255."""
+# Joiners, the emoji selector and apostrophes are left out of a file's name, and do not split a word.
+_INSIDE_WORDS = str.maketrans("", "", "\u200c\u200d\ufe0f'’")
+
 
 def markdown(run: Run) -> str:
-    from research.answers.subject import title
-
-    state = run.state()
-    return printable(f"# {escaped(title(state), 2000)}\n\n{as_markdown(state, run.status)}\n")
+    answer = as_markdown(run.state(), run.status)
+    return printable(f"# {escaped(_title(run), _TITLE_CHARACTERS)}\n\n{answer}\n")
 
 
 def reply(run: Run) -> str:
@@ -42,11 +48,9 @@ FORMATS: dict[str, tuple[str, Callable[[Run], str]]] = {
 
 
 def save(run: Run, form: str, folder: Path) -> Path:
-    """Writes a new file named for the run's subject. It never replaces one."""
-    from research.answers.subject import file_stem, title
-
+    """Writes a new file named for the run's title. It never replaces one."""
     suffix, export = FORMATS[form]
-    stem = file_stem(title(run.state()))
+    stem = _file_stem(_title(run))
     paths = (folder / f"{stem}{f'-{attempt}' if attempt > 1 else ''}{suffix}" for attempt in count(1))
     path = next(path for path in paths if not os.path.lexists(path))
     try:
@@ -55,3 +59,32 @@ def save(run: Run, form: str, folder: Path) -> Path:
     except OSError as error:
         raise UsageError(f"Cannot write {path}: {error.strerror}. Use `research-tui export`.") from error
     return path
+
+
+def _title(run: Run) -> str:
+    """The question. For a mail it is the subject line, or the first question if there is no such line."""
+    from research.answers.mail import questions_in, subject_line
+    from research.text.personal import masked
+
+    question = run.started.question
+    if asked := questions_in(question):
+        return masked(subject_line(question) or asked[0].text)
+    return question
+
+
+def _file_stem(title: str) -> str:
+    """The title's first whole words, in any script, with accounts, keys and contact details masked."""
+    from research.text.personal import masked
+
+    text = unicodedata.normalize("NFC", masked(title[:_TITLE_CHARACTERS]).lower()).translate(_INSIDE_WORDS)
+    whole = "-".join("".join(letters) for is_word, letters in groupby(text, _is_in_a_word) if is_word)
+    stem = whole[:_NAME_CHARACTERS].encode()[:_NAME_BYTES].decode(errors="ignore")
+    ends_inside_word = whole[len(stem) : len(stem) + 1] not in ("", "-")
+    if ends_inside_word and "-" in stem[len(stem) // 2 :]:
+        stem = stem.rpartition("-")[0]
+    return stem.strip("-") or "answer"
+
+
+def _is_in_a_word(character: str) -> bool:
+    """Unlike `str.isalnum`, this counts the vowel signs of Hindi or Thai."""
+    return character == "_" or unicodedata.category(character)[0] in "LMN"

@@ -2,58 +2,105 @@
 
 import re
 from collections.abc import Iterator
-from dataclasses import dataclass
-from functools import lru_cache
-from itertools import groupby
+from dataclasses import dataclass, field
+from functools import cache, lru_cache
+from itertools import groupby, pairwise
 
-from research.answers import mail_phrases as phrases
 from research.text.labels import label, language_of
 from research.text.markdown import escaped
 from research.text.personal import keys_in
+from research.text.sentences import sentences
+from research.text.word_lists import word_lists
 
+_HEADER = re.compile(
+    r"(?i)\**(?:(?P<sender>from|差出人|送信者)|(?P<subject>subject|件名)|to|cc|date|sent|宛先|(?:送信)?日時)"
+    r"\**\s?[:：]\**\s*(?:(?:re|fwd?)[:：] *)*(?P<value>.*)"
+)
+_ITEM = re.compile(
+    r"(?:[-*•]\s|[・●①-⑳]|(?P<named>(?:Q|Question ?|質問)\d\d?[.:：)．\s]|【(?:質問|Q)\d*】)"
+    r"|[(（]?(?:\d\d?|[a-h])(?:[)）．、]|\.(?!\d|[a-z]\.)))\s*"
+)
 _HEADING_CHARACTERS = 200
 _CONTEXT_CHARACTERS = 400
 
 
 @dataclass(frozen=True)
 class Asked:
+    """One question of a mail."""
+
     text: str
     context: str
     """The sentences that lead up to it. For one that has none, the mail's subject and opening."""
 
 
 @dataclass
+class _Body:
+    subject: str = ""
+    lines: list[str] = field(default_factory=list)
+    """Those that the sender wrote, without the greeting and the signature."""
+    is_mail: bool = False
+    """A header, a greeting, a sign-off or the like showed that the text is a mail."""
+
+
+@dataclass
 class _Paragraph:
     item: re.Match[str] | None
-    """Its mark, if it is in a list."""
+    """Its bullet or number, if it is in a list."""
     sentences: list[str]
 
 
 @lru_cache(maxsize=16)
 def questions_in(text: str) -> tuple[Asked, ...]:
     """Empty for a text that is no mail and no list of questions, which is best read whole."""
-    subject, lines, is_mail = _body(text)
+    body = _body(text)
     asked: list[Asked] = []
-    opening, lead, places = subject, "", set()
-    for place, (paragraph, asks) in enumerate(_judged(_paragraphs(lines), is_mail)):
-        lead, follows = ("" if asked else opening) if paragraph.item else lead, False
+    opening = body.subject
+    lead_up = ""
+    paragraphs_that_ask = 0
+    for paragraph, asks in _with_questions_marked(_paragraphs(body.lines), body.is_mail):
+        if paragraph.item:
+            lead_up = "" if asked else opening
+        follows_question = False
         for sentence, is_question in zip(paragraph.sentences, asks, strict=True):
-            goes_on = (paragraph.item or phrases.GOES_ON.match(sentence)) and follows
             if not is_question:
-                told = "" if _is_courtesy(sentence) else sentence
-                lead, follows = f"{lead} {told}".strip()[-_CONTEXT_CHARACTERS:], False
-            elif goes_on and not phrases.NEW_SUBJECT.match(sentence):
+                if not _is_courtesy(sentence):
+                    lead_up = f"{lead_up} {sentence}"
+                lead_up = lead_up.strip()[-_CONTEXT_CHARACTERS:]
+            elif follows_question and _continues_question(sentence, paragraph):
                 asked[-1] = Asked(f"{asked[-1].text} {sentence}", asked[-1].context)
             else:
-                asked.append(Asked(sentence, lead or opening))
-                places.add(place)
-                lead, follows = "", True
+                asked.append(Asked(sentence, lead_up or opening))
+                lead_up = ""
+            follows_question = is_question
+        if any(asks):
+            paragraphs_that_ask += 1
         if not asked and not paragraph.item:
-            opening = f"{subject} {lead}".strip()
-    return tuple(asked) if is_mail or len(places) > 1 else ()
+            opening = f"{body.subject} {lead_up}".strip()
+    return tuple(asked) if body.is_mail or paragraphs_that_ask > 1 else ()
+
+
+def subject_line(text: str) -> str:
+    """Without "Re:" and "Fwd:". Empty if the text has none."""
+    return _body(text).subject.strip()
+
+
+def begins_with_greeting(text: str) -> bool:
+    return bool(_phrases("greeting").match(text))
+
+
+def speaks_to_a_person(text: str) -> bool:
+    return bool(_phrases("personal").search(text))
+
+
+def mail_sentences(text: str) -> list[str]:
+    """Japanese mails often end a question with か and a space, and no mark."""
+    for ending in ("すか", "うか"):
+        text = text.replace(f"{ending} ", f"{ending}\n").replace(f"{ending}\u3000", f"{ending}\n")
+    return sentences(text, in_quotes=True)
 
 
 def heading(asked: Asked, number: int) -> str:
+    """The Markdown heading of a question's answer, without any key that was pasted into the question."""
     text = asked.text
     for key in keys_in(text):
         text = text.replace(key, "…")
@@ -61,77 +108,107 @@ def heading(asked: Asked, number: int) -> str:
 
 
 def open_note(text: str) -> str:
+    """What stands under a question that no source answers, in the language of this mail."""
     return label("question_open").text(language_of(text))
 
 
-def _body(text: str) -> tuple[str, list[str], bool]:
-    """The subject, the lines that the sender wrote, and whether anything showed it to be a mail."""
+@cache
+def _phrases(kind: str) -> re.Pattern[str]:
+    """Matches any phrase of that list in mail.toml."""
+    return re.compile("|".join(word_lists(__file__)[kind]), re.I)
+
+
+def _body(text: str) -> _Body:
     lines = [line.strip() for line in re.sub(r"(?s)```.*?```", "", text.lstrip("\ufeff")).splitlines()]
-    if not any(phrases.ASKS.search(line) for line in lines if not line.startswith(">")):
+    if not any(_phrases("asks").search(line) for line in lines if not line.startswith(">")):
+        # Only the quoted part asks anything, so that is the mail.
         lines = [line.removeprefix(">").strip() for line in lines]
-    subject, body = "", list[str]()
-    is_mail = begun = signed = False
-    for line in (line for line in lines if not line.startswith(">")):
-        if stamp := phrases.CHAT_STAMP.match(line):
-            line, is_mail = line[stamp.end() :], True
-            body.append("")
-        header = phrases.HEADER.fullmatch(line)
-        if phrases.FORWARD.match(line):
-            body, is_mail, begun, signed = [], True, False, False
-        elif begun and (phrases.HISTORY.match(line) or (header and header["sender"])):
-            return subject, body, True
-        elif header and not begun:
-            subject = header["value"] if header["subject"] else subject
-            is_mail = is_mail or bool(subject)
-        elif begun and phrases.SIGN_OFF.fullmatch(line):
-            is_mail = signed = True
-        elif not signed or phrases.POSTSCRIPT.match(line):
-            if not begun and (greeting := phrases.GREETING.match(line)):
+    body = _Body()
+    # Until something has been asked, a header or a "Thanks" belongs to this mail's opening.
+    has_asked = False
+    has_signed = False
+    for line in lines:
+        if line.startswith(">"):
+            continue
+        if stamp := _phrases("chat_stamp").match(line):
+            line = line[stamp.end() :]
+            body.is_mail = True
+            body.lines.append("")
+        header = _HEADER.fullmatch(line)
+        if _phrases("forward").match(line):
+            body = _Body(body.subject, is_mail=True)
+            has_asked = has_signed = False
+        elif has_asked and (_phrases("history").match(line) or (header and header["sender"])):
+            body.is_mail = True
+            break
+        elif header and not has_asked:
+            if header["subject"]:
+                body.subject = header["value"]
+            body.is_mail |= bool(body.subject)
+        elif has_asked and _phrases("sign_off").fullmatch(line):
+            body.is_mail = has_signed = True
+        elif not has_signed or _phrases("postscript").match(line):
+            if not has_asked and (greeting := _phrases("greeting").match(line)):
                 line = line[greeting.end() :].strip()
-                is_mail = is_mail or len(lines) > 2 or sum(map(_asks, _sentences(line))) > 1
-            body += ["", line] if signed else [line]
-            begun = begun or bool(phrases.ITEM.match(line)) or any(map(_asks, _sentences(line)))
-    return subject, body, is_mail
+                # "Hi, how big can /tmp be?" is a typed question, and no mail.
+                body.is_mail |= len(lines) > 2 or sum(map(_asks, mail_sentences(line))) > 1
+            body.lines += ["", line] if has_signed else [line]
+            has_asked = has_asked or bool(_ITEM.match(line)) or any(map(_asks, mail_sentences(line)))
+    return body
 
 
 def _paragraphs(lines: list[str]) -> list[_Paragraph]:
     """Lines that were wrapped are joined again."""
-    found: list[tuple[re.Match[str] | None, list[str]]] = []
-    for before, line in zip(["", *lines], lines, strict=False):
-        item = phrases.ITEM.match(line)
-        if line and (item or not before or phrases.TITLE.match(line)):
-            found.append((item, []))
-        if line:
-            found[-1][1].append(line[item.end() if item else 0 :])
-    joined = ((item, re.sub(r"(?<=[^ -~か]) (?=[^ -~])", "", " ".join(each))) for item, each in found)
-    return [_Paragraph(item, sentences) for item, text in joined if (sentences := _sentences(text))]
+    groups: list[tuple[re.Match[str] | None, list[str]]] = []
+    for before, line in pairwise(["", *lines]):
+        if not line:
+            continue
+        item = _ITEM.match(line)
+        if item or not before or _phrases("title").match(line):
+            groups.append((item, []))
+        groups[-1][1].append(line[item.end() :] if item else line)
+    paragraphs = []
+    for item, wrapped in groups:
+        # Japanese lines join with no space, except after a か, which may end a question.
+        text = re.sub(r"(?<=[^ -~か]) (?=[^ -~])", "", " ".join(wrapped))
+        if found := mail_sentences(text):
+            paragraphs.append(_Paragraph(item, found))
+    return paragraphs
 
 
-def _judged(paragraphs: list[_Paragraph], is_mail: bool) -> Iterator[tuple[_Paragraph, list[bool]]]:
-    """Which sentences ask. In a list of questions, "the largest size of an item" is one too."""
+def _with_questions_marked(
+    paragraphs: list[_Paragraph], is_mail: bool
+) -> Iterator[tuple[_Paragraph, list[bool]]]:
+    """Each paragraph, and for each of its sentences whether it asks.
+
+    In a list of questions, an item such as "the largest size of an item" is a question too.
+    """
     groups = [list(group) for _, group in groupby(paragraphs, lambda each: bool(each.item))]
-    for at, group in enumerate(groups):
-        around = [each for other in groups[max(0, at - 1) : at] for each in other[-1].sentences[-1:]]
-        around += [
-            each for other in groups[at + 1 : at + 2] for each in other[0].sentences[:1] if "上記" in each
-        ]
-        judged = [(each, list(map(_asks, each.sentences))) for each in group]
-        mostly_asks = 2 * sum(any(asks) for _, asks in judged) >= len(group)
-        lists_questions = is_mail and (mostly_asks or any(map(phrases.ANNOUNCES.search, around)))
-        for paragraph, asks in judged:
+    for place, group in enumerate(groups):
+        # A list is announced by the sentence before it, or by a Japanese one after it that says "the above".
+        neighbours = [groups[place - 1][-1].sentences[-1]] if place > 0 else []
+        if place + 1 < len(groups) and "上記" in groups[place + 1][0].sentences[0]:
+            neighbours.append(groups[place + 1][0].sentences[0])
+        marked = [(each, list(map(_asks, each.sentences))) for each in group]
+        mostly_asks = 2 * sum(any(asks) for _, asks in marked) >= len(group)
+        lists_questions = is_mail and (mostly_asks or any(map(_phrases("announces").search, neighbours)))
+        for paragraph, asks in marked:
             if paragraph.item and (lists_questions or paragraph.item["named"]) and not any(asks):
-                asks[0] = not phrases.EMPTY.search(paragraph.sentences[0])
+                asks[0] = not _phrases("nothing_to_research").search(paragraph.sentences[0])
             yield paragraph, asks
 
 
-def _sentences(text: str) -> list[str]:
-    return [sentence for sentence in phrases.SENTENCE_END.split(text) if sentence]
+def _continues_question(sentence: str, paragraph: _Paragraph) -> bool:
+    goes_on = paragraph.item or _phrases("goes_on").match(sentence)
+    return bool(goes_on) and not _phrases("new_subject").match(sentence)
 
 
 def _asks(sentence: str) -> bool:
-    return bool(phrases.ASKS.search(sentence)) and not _is_courtesy(sentence)
+    return bool(_phrases("asks").search(sentence)) and not _is_courtesy(sentence)
 
 
 def _is_courtesy(sentence: str) -> bool:
-    is_small_talk = phrases.PERSONAL.search(sentence) and not phrases.INFORMATIVE.search(sentence)
-    return bool(is_small_talk or phrases.EMPTY.search(sentence) or phrases.ANNOUNCES.search(sentence))
+    """Whether it is small talk, or only leads into or out of the questions."""
+    if speaks_to_a_person(sentence) and not _phrases("informative").search(sentence):
+        return True
+    return bool(_phrases("nothing_to_research").search(sentence) or _phrases("announces").search(sentence))

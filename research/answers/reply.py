@@ -19,9 +19,6 @@ def as_reply(state: RunState, status: str) -> str:
     language = answer_language(state, written)
     text, ids = in_reading_order(written, state.sources)
     warnings = joined(_warnings(state, status, written), language)
-    # A run of an earlier release has its doubtful figures only in its findings.
-    doubts = (said for each in state.findings if each.kind == "unsupported_figure" for said in each.evidence)
-    unmarked = [] if MARK.search(written) else [plain_text(re.sub(r" ?\[\d+\]", "", each)) for each in doubts]
     links = []
     for number, source in enumerate((state.sources[each] for each in ids), 1):
         date = f" ({one_line(source.published)})" if source.published else ""
@@ -31,7 +28,8 @@ def as_reply(state: RunState, status: str) -> str:
         warnings if written.strip() else label("reply_nothing").text(language),
         plain_text(text),
         _listed(
-            label("reply_not_confirmed").text(language), [f"- {each}" for each in dict.fromkeys(unmarked)]
+            label("reply_not_confirmed").text(language),
+            [f"- {each}" for each in _unmarked_doubts(state, written)],
         ),
         _listed(
             label("heading_gaps").text(language),
@@ -40,6 +38,14 @@ def as_reply(state: RunState, status: str) -> str:
         _listed(label("heading_sources").text(language), links),
     ]
     return printable("\n\n".join(filter(None, parts)) + "\n")
+
+
+def _unmarked_doubts(state: RunState, written: str) -> list[str]:
+    """The sentences whose figures a finding doubts, if the text itself has no mark to warn of them."""
+    if MARK.search(written):
+        return []
+    doubted = (text for each in state.findings if each.kind == "unsupported_figure" for text in each.evidence)
+    return list(dict.fromkeys(plain_text(re.sub(r" ?\[\d+\]", "", text)) for text in doubted))
 
 
 def _warnings(state: RunState, status: str, written: str) -> Iterator[Label]:

@@ -5,23 +5,21 @@ Nor can a list of phrases recognise every mail, so a text counts as pasted unles
 question. That one is sent as it is: it may ask about a product or a project that the reference never names.
 """
 
-import re
 import unicodedata
 from collections.abc import Sequence
 from functools import cached_property
 from itertools import pairwise
 
-from research.answers import mail_phrases
+from research.answers.mail import begins_with_greeting, mail_sentences
 from research.sources.masking import masked
 from research.sources.reference.known_words import KnownWords, is_capitalised, tokens
 from research.sources.reference.query import read_query
 from research.sources.reference.vocabulary import in_english, name_key, vocabulary
+from research.text.word_lists import word_lists
 from research.text.words import terms
 
 _TYPED_CHARACTERS = 300
 _LONGEST_NAME = 4
-_OPENERS = {"How", "What", "Why", "Which", "When", "Where", "Can", "Is", "Are", "Does", "Do"}
-_GAPS = re.compile(r"\[(?:account|key|email|phone|ip)\]|[、「」『』【】]")
 
 
 def is_typed(question: str) -> bool:
@@ -29,7 +27,11 @@ def is_typed(question: str) -> bool:
     text = question.strip()
     if len(text) > _TYPED_CHARACTERS or len(text.splitlines()) > 1 or "://" in text:
         return False
-    return len(_sentences(text)) <= 1 and not mail_phrases.GREETING.match(text) and masked(text) == text
+    # The splitter reads on past "Acme Inc." and "Kim J.", but there a sentence about the sender may end.
+    stopped = {word.lstrip("(") for word in text.lower().split()[:-1] if word.endswith(".")}
+    if not stopped.issubset(word_lists(__file__)["abbreviations"]):
+        return False
+    return len(mail_sentences(text)) <= 1 and not begins_with_greeting(text) and masked(text) == text
 
 
 class SearchWords:
@@ -43,18 +45,24 @@ class SearchWords:
         return bool(self._pasted)
 
     def kept(self, phrase: str) -> str:
-        """What may be sent of the phrase, or nothing if that is not worth a search. It blocks."""
+        """What may be sent of the phrase, or nothing if that is not worth a search.
+
+        It reads the reference's index, so call it from a worker thread.
+        """
         if not self._pasted:
             return phrase
-        known, sentences = KnownWords([phrase, *self._pasted]), []
+        known = KnownWords([phrase, *self._pasted])
         pieces = self._pieces_of_names(known)
-        for sentence in _sentences(_readable(phrase)):
+        sentences = []
+        for sentence in mail_sentences(_readable(phrase)):
             words = [
                 token
-                for token, is_known in _judged(sentence, known)
+                for token, is_known in _with_known_marked(sentence, known)
                 if token in self._typed or (is_known and token.lower() not in pieces)
             ]
-            sentences += [" ".join(words) + (sentence[-1] if sentence[-1] in ".?" else "")] if words else []
+            if words:
+                stop = sentence[-1] if sentence[-1] in ".?" else ""
+                sentences.append(" ".join(words) + stop)
         kept = " ".join(sentences)
         return kept if read_query(kept).concepts else ""
 
@@ -72,19 +80,20 @@ class SearchWords:
         return {token for text in self._pasted for token in tokens(_readable(text))}
 
 
-def _sentences(text: str) -> list[str]:
-    parts = (each.strip() for line in text.splitlines() for each in mail_phrases.SENTENCE_END.split(line))
-    return [each for each in parts if each]
-
-
 def _readable(text: str) -> str:
     """Japanese words that the reference knows are put into English, as its own search does."""
-    plain = _GAPS.sub(" ", masked(unicodedata.normalize("NFKC", text)))
+    plain = masked(unicodedata.normalize("NFKC", text))
+    for gap in word_lists(__file__)["gaps"]:
+        plain = plain.replace(gap, " ")
     return in_english(plain)[0].replace("。", ". ")
 
 
-def _judged(sentence: str, known: KnownWords) -> list[tuple[str, bool]]:
-    """Each token, and whether it may be sent. Mark and Example are words too, so a capital needs a reason."""
+def _with_known_marked(sentence: str, known: KnownWords) -> list[tuple[str, bool]]:
+    """Each token, and whether it may be sent.
+
+    A name such as Mark or Example is an ordinary word too. So a capitalised token is sent only if the
+    reference knows it as a proper noun or within a name, or it opens a question.
+    """
     found = tokens(sentence)
     passes = [
         known.has_proper_noun(token) if is_capitalised(token) else token.isascii() and known.has(token)
@@ -99,7 +108,7 @@ def _judged(sentence: str, known: KnownWords) -> list[tuple[str, bool]]:
         is_version = second[0].isdecimal() and first.isalpha() and known.has(first.lower() + second)
         if is_feature or is_version:
             passes[at : at + 2] = True, True
-    if found and found[0] in _OPENERS:
+    if found and found[0] in word_lists(__file__)["question_openers"]:
         passes[0] = True
     for at, (first, second) in enumerate(pairwise(found)):
         # Kendra is a service, but Kendra Smith is not.

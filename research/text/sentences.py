@@ -1,6 +1,8 @@
 """Splits text into sentences, in English and Japanese."""
 
 from collections.abc import Iterator
+from itertools import product
+from string import digits
 
 from research.text.word_lists import word_lists
 
@@ -88,6 +90,9 @@ def _proposed_ends(line: str) -> Iterator[int]:
         # sentencex refuses a lone surrogate, and crashes on an initial after a wide space. Each is replaced
         # by one other character, so the offsets hold.
         line = line.encode(errors="replace").decode().translate(_PLAIN_SPACES)
+        # It also takes a Japanese stop before a digit for a decimal point, so it is shown a letter there.
+        for stop, digit in product(_JAPANESE_STOPS, digits):
+            line = line.replace(stop + digit, f"{stop}x")
     start = 0
     while start < len(line):
         # The English rules know the Japanese stops too, and Japanese answers are full of English.

@@ -1,7 +1,5 @@
 """A reply is plain text with its warnings and links, and says nothing about the tool."""
 
-from research.answers.mail import Asked
-from research.answers.mail_sections import under_headings
 from research.answers.reply import as_reply
 from research.run import events as ev
 from research.run.state import RunState
@@ -52,25 +50,6 @@ def test_markdown_becomes_text_that_a_mail_shows_well():
         "- Size\n    SQS: 1; 2",
         "> said",
     ]
-
-
-def test_a_heading_is_known_by_its_words_and_a_section_with_no_citation_is_open():
-    questions = [Asked(text, "") for text in ("How long is retention?", "Can a queue be renamed?", "Why?")]
-    answer = "**Renamed queue**\nPerhaps.\n\n## Retention\n\n14 days [1].\n\n```\n# 3. not a heading"
-
-    text, missing, left_open = under_headings(answer, questions, [1], "en")
-
-    assert (missing, left_open) == ([3], [2, 3])
-    assert text.startswith("## Retention")
-    note = label("question_open").english
-    assert text.endswith(f"```\n\n**Renamed queue**\nPerhaps.\n\n{note}\n\n## 3. Why?\n\n{note}")
-
-
-def test_headings_in_other_words_are_taken_in_their_order():
-    questions = [Asked(text, "") for text in ("How long can it stay hidden?", "How many SQS pieces?")]
-    answer = "# Your answers\n\n## SQS timeout\n\n12 hours [1].\n\n## Uploads\n\n10,000 [1]."
-
-    assert under_headings(answer, questions, [1], "en") == (answer, [], [])
 
 
 def test_a_quoted_japanese_name_does_not_make_a_text_japanese():

@@ -68,11 +68,13 @@ def test_a_typed_question_is_the_users_own_search(question):
     "text",
     [
         "Kim here. Why is Lambda slow?",
+        "This is Kim at Acme Inc. Why is Lambda slow?",
         "Hi Bob, why is Lambda slow for Kim?",
         "why is lambda slow\nkim",
         "Why is Lambda slow for Kim at 10.0.0.7?",
         "Why can Kim not open https://acme.example/a?",
         "高橋です。Lambdaが遅いのはなぜですか",
+        "高橋です。1回の実行は何分までですか",
         "Why is Lambda slow " + "and slow " * 40,
     ],
 )

@@ -149,28 +149,16 @@ MAIL = "Hi Sam,\n\nAll well. Can account 123456789012 use FIFO queues?\n\nAny qu
 @pytest.mark.parametrize(
     ("earlier", "question", "query", "title"),
     [
-        (
-            [KEEP],
-            FIFO,
-            "How long does a FIFO queue keep a message?",
-            "How long does a FIFO queue keep a message?",
-        ),
-        ([KEEP], FIFO, FIFO, f"{KEEP} — {FIFO}"),
-        (["What does Lambda cost in Tokyo?", KEEP, "Why?"], FIFO, None, f"{KEEP} — {FIFO}"),
-        ([KEEP], "How big can /tmp be in Lambda?", None, "How big can /tmp be in Lambda?"),
-        (
-            ["SQS の保持期間は最大で何日ですか？"],
-            "FIFO の場合は？",
-            "FIFO retention",
-            "SQS の保持期間は最大で何日ですか？ — FIFO の場合は？",
-        ),
+        ([KEEP], FIFO, "How long does a FIFO queue keep a message?", FIFO),
         ([], KEEP, "SQS retention", KEEP),
         ([KEEP], MAIL, "FIFO", "Can account [account] use FIFO queues?"),
         ([], f"From: jo@example.com\nSubject: RE: Queue limits\n\n{MAIL}", None, "Queue limits"),
-        ([f"Subject: Queue limits\n\n{MAIL}"], "Shorter, please", None, "Queue limits — Shorter, please"),
+        ([], f"Subject: Limits for jo@example.com\n\n{MAIL}", None, "Limits for [email]"),
     ],
 )
-def test_a_follow_up_or_a_mail_is_titled_and_named_for_its_subject(tmp_path, earlier, question, query, title):
+def test_a_run_is_titled_and_named_for_its_question_or_its_mails_subject(
+    tmp_path, earlier, question, query, title
+):
     history = tuple(ev.Turn(each, "So.") for each in earlier)
     started = ev.RunStarted(1, "1", question, "aws", ev.TeamShape(orchestrator="a"), history=history)
     run = Run([started, *([ev.Handoff("a", "b", query, kind="call")] if query else [])], "interrupted")

@@ -14,8 +14,7 @@ from strands.types.content import Messages
 
 from research.answers.citations import check_citations
 from research.answers.figures import has_figure
-from research.answers.mail import questions_in
-from research.answers.mail_phrases import PERSONAL
+from research.answers.mail import questions_in, speaks_to_a_person
 from research.config.errors import UsageError
 from research.observe.observation import Observation, stream
 from research.probe import facts
@@ -406,7 +405,7 @@ def plainly_needs_research(question: str) -> bool:
     It holds for a question about a product and not about "you", a mail with questions, and a text that
     names an AWS service.
     """
-    about_a_product = _asks_about_a_product(question) and not PERSONAL.search(question)
+    about_a_product = _asks_about_a_product(question) and not speaks_to_a_person(question)
     return bool(about_a_product or questions_in(question) or read_query(question).named)
 
 
