@@ -9,13 +9,14 @@ from contextlib import closing
 from pathlib import Path
 
 from textual.pilot import Pilot
+from tui.watch_app import WatchApp
 
 from research.config.settings import Settings
 from research.engine.session import Session
 from research.observe.watching.terminal import ProgramTerminal
 from research.observe.watching.watch import WatchedProgram
-from tui.app import ResearchApp
-from tui.watch_app import WatchApp
+from tui.app import DashboardApp
+from tui.commands.conversation import Conversation
 
 DOCS = Path(__file__).parent
 QUESTION = "How large can a DynamoDB BatchWriteItem be?"
@@ -42,7 +43,7 @@ async def lost_handoff() -> str:
 async def cited_answer() -> str:
     """An answer with no account, with its first citation open."""
     with closing(Session(Settings(offline=True, record=False))) as session:
-        app = ResearchApp(session)
+        app = DashboardApp(Conversation(session))
         async with app.run_test(size=(132, 32)) as pilot:
             await wait_until(pilot, lambda: any(source.state == "up" for source in session.status.sources))
             await pilot.press(*QUESTION, "enter")

@@ -1,201 +1,161 @@
-"""The application for asking questions. It joins the dashboard to the engine's session."""
+"""The application: the theme, the palette, and what the dashboard reads and writes on this machine."""
 
 import asyncio
-import re
-from collections import defaultdict
-from collections.abc import Callable
+import gc
+import webbrowser
+from collections.abc import Iterable
+from contextlib import suppress
 from functools import partial
-from typing import TYPE_CHECKING
+from pathlib import Path
+from typing import Any
 
-from textual import on, work
+from textual import events, on, work
+from textual.app import SystemCommand
+from textual.screen import Screen
+from textual.theme import ThemeProvider
 
-from research.config.errors import NoModelError, UsageError
-from research.config.settings import PROVIDERS, Tier
-from research.engine.session import Session
-from research.models.catalog import provider_info
-from research.run.event_source import EventSource, StoredRun
-from research.run.state import Run
+import styles
+from research.answers import export
+from research.config import paths
+from research.config.errors import UsageError
+from research.config.settings import is_web_url
 from research.store import history
-from research.teams.loading import describe_team, named_teams
-from research.text import secrets
-from tui.dashboard_app import DashboardApp
-from tui.rendering.wording import team_name
-from tui.screens.dashboard import DashboardScreen
-from tui.widgets.question_box import QuestionBox
+from research.text.display import printable
+from tui.screens import keys
+from tui.screens.dashboard import Controller, DashboardScreen
+from tui.widgets.document import Document
+from tui.workarounds import Palette, PatchedApp
 
-if TYPE_CHECKING:
-    from tui.screens.chooser import Choices
-
-_IN_USE = "In use. "
+_DEFAULT_THEME = "tokyo-night"
+_STYLES = Path(styles.__file__).parent
+_TOAST_CHARACTERS = 1000
 
 
-class ResearchApp(DashboardApp):
-    def __init__(self, session: Session, run: Run | None = None) -> None:
+class DashboardApp(PatchedApp):
+    """The commands that open the dashboard differ only in the controller that they give this."""
+
+    TITLE = "research-tui"
+    CSS_PATH = _STYLES / "dashboard.tcss"
+    DIALOG_CSS_PATH = _STYLES / "dialogs.tcss"
+    dashboard: DashboardScreen
+
+    def __init__(self, controller: Controller) -> None:
         super().__init__()
-        self._session = session
-        self._opened = run
-        self._models_used: dict[str, list[str]] = defaultdict(list)
+        self.controller = controller
+        self.animation_level = "none"
+        self.start_with_theme(self._remembered_theme())
 
     def get_default_screen(self) -> DashboardScreen:
-        self.dashboard = DashboardScreen(self._session.status)
+        self.dashboard = DashboardScreen(self.controller)
         return self.dashboard
 
     def on_ready(self) -> None:
-        self._session.listener = lambda _: self.call_later(self._show_team)
-        self._session.console.has_user = True
-        if self._opened:
-            self.run_worker(self.open(self._opened))
-        else:
-            self._session.warm_up()
-        self.dashboard.recall_questions()
+        if not gc.isenabled():  # The command switched the collector off until the first frame.
+            gc.freeze()
+            gc.enable()
+        self.theme_changed_signal.subscribe(self, lambda _: self._remember_theme())
+        self.controller.start()
 
-    @on(QuestionBox.Answered)
-    def _answer(self, event: QuestionBox.Answered) -> None:
-        self._session.answer(f"{event.text}\n")
+    def before_input(self, event: events.Event) -> None:
+        if isinstance(event, events.Key | events.Paste) and not self.in_dialog:
+            self.dashboard.catch_typing(event)
 
-    @on(QuestionBox.Submitted)
-    def _submit(self, event: QuestionBox.Submitted) -> None:
-        if self.dashboard.live:
-            self.notify("A run is going. Your question stays in the box; Esc stops the run.")
-            self.dashboard.question_box.restore(event.question)
-        else:
-            self.dashboard.start(event.question, partial(self._ask, event.question))
+    def notify(self, message: str, **options: Any) -> None:
+        """A toast may quote a model or a tool, so it is always plain text."""
+        options["markup"] = False
+        super().notify(printable(message[:_TOAST_CHARACTERS]), **options)
 
-    def _ask(self, question: str) -> EventSource:
-        runs = [each.source.run for each in self.dashboard.player.playbacks] or [None]
-        first, last = runs[0], runs[-1]
-        # A stored conversation goes on with its own team, unless that would load a file that the run names.
-        team = first.started.team if first and first.started.team in named_teams() else None
-        self._session.configure(team, self.dashboard.pause_mode)
-        return self._session.ask(question, last.state() if last else None)
+    def copy_to_clipboard(self, text: str) -> None:
+        super().copy_to_clipboard(printable(text))
 
-    @on(DashboardScreen.AskFullTeam)
-    def _ask_full_team(self, event: DashboardScreen.AskFullTeam) -> None:
-        begin = partial(self._session.ask_full_team, event.run, self.dashboard.pause_mode)
-        self.dashboard.start(event.run.started.question, begin)
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        run = self.controller.player.playback.source.run
+        match action:
+            case "command_palette":
+                return not self.in_dialog
+            case "runs":
+                return self.controller.can_open_runs
+            case "save":
+                return run is not None
+            case "compare":
+                return bool(run and (run.started.parent or run.started.reuses))
+        return True
 
-    @on(DashboardScreen.NewConversation)
-    def _new_conversation(self) -> None:
-        if not self._session.team.definition:  # Its next process starts while the question is typed.
-            self._session.warm_up()
+    def get_system_commands(self, screen: Screen[Any]) -> Iterable[SystemCommand]:
+        for binding in keys.ACTIONS:
+            if self.dashboard.applies(binding.action):
+                key = f" ({keys.key_of(binding)})".replace("[", r"\[") if binding.key else ""
+                run = partial(self.dashboard.action_delegate, binding.action)
+                yield SystemCommand(binding.description, binding.tooltip + key, run)
 
-    @on(DashboardScreen.Reload)
-    def _reload(self, event: DashboardScreen.Reload) -> None:
-        self.clear_notifications()
-        if run := event.run:
-            self.dashboard.start(
-                run.started.question,
-                partial(self._session.repeat, run, self.dashboard.pause_mode, event.tools),
-            )
-        elif not self.dashboard.live:
-            self._switch_team(self.dashboard.team.name, afresh=True)
+    def action_command_palette(self) -> None:
+        self.push_screen(Palette(id="--command-palette"))
 
-    def action_teams(self) -> None:
-        choices = {
-            name: (team_name(name), _IN_USE * (name == self.dashboard.team.name) + describe_team(name))
-            for name in self.dashboard.known_teams
-        }
-        self._choose("Choose a team. This starts a new conversation", choices, self._switch_team)
+    def search_themes(self) -> None:
+        if not self.in_dialog:
+            self.push_screen(Palette([ThemeProvider], placeholder="Search for themes…"))
 
-    def action_providers(self, prompt: str = "Choose a provider") -> None:
-        if self._can_switch_models():
-            current = self._session.status.provider
-            choices = {
-                name: (name, _IN_USE * (name == current) + provider_info(name).description)
-                for name in PROVIDERS
-                if name != "auto"
-            }
-            # As on the command line, --offline is about sources and does not overrule a provider by name.
-            offline = ". --offline does not block it" if self._session.settings.offline else ""
-            self._choose(prompt + offline, choices, self._switch_models)
+    def _remembered_theme(self) -> str:
+        with suppress(OSError, ValueError):
+            name = paths.theme_file().read_text("utf-8").strip()
+            if name in self.available_themes:
+                return name
+        return _DEFAULT_THEME
 
-    @work(exclusive=True, group="choosing a model")
-    async def action_models(self) -> None:
-        if not self._can_switch_models():
-            return
-        try:
-            models = await self._session.models()
-        except NoModelError:
-            self._choose_model(self._session.settings.provider, {})
-        except UsageError as error:
-            self._refuse(f"{error} Or switch provider.")
-        else:
-            if models.info.quotes_only:
-                self.action_providers("No model is in use. Choose a provider first")
-            else:
-                self._choose_model(models.provider, {**models.tier_ids})
-
-    def _choose_model(self, provider: str, by_tier: dict[Tier, str]) -> None:
-        current, used = (self._session.settings.model or "") if by_tier else None, self._models_used[provider]
-        used += [current] if current and current not in used else []
-        about = {"": "Each agent gets the model of its tier."} if by_tier and all(by_tier.values()) else {}
-        for model in filter(None, (*by_tier.values(), *used)):
-            tiers = " and ".join(tier for tier, each in by_tier.items() if each == model)
-            about[model] = f"For every agent, not only the {tiers} ones." if tiers else "For every agent."
-        choices = {each: (each or "by tier", _IN_USE * (each == current) + about[each]) for each in about}
-        label = provider_info(provider).label
-        prompt = (
-            f"Choose a model on {label}, or type any id"
-            if choices
-            else f"{label} has no default model. Type a model's id"
-        )
-        self._choose(prompt, choices, partial(self._switch_models, provider), f"Use this id on {label}.")
+    def _remember_theme(self) -> None:
+        self.dashboard.draw()
+        with suppress(OSError):
+            paths.theme_file().parent.mkdir(parents=True, exist_ok=True)
+            paths.theme_file().write_text(self.theme, "utf-8")
 
     @work
-    async def _switch_models(self, provider: str, model: str | None = None) -> None:
-        self.clear_notifications()
-        self.notify(f"Switching to {provider_info(provider).label}…", timeout=60)
-        try:
-            await self._session.switch_models(provider, model)
-        except NoModelError:
-            self.clear_notifications()
-            self._choose_model(provider, {})
-        except UsageError as error:
-            names_a_variable = re.search(r"[Ss]et [A-Z]+_[A-Z]", str(error))
-            restart = " A new variable needs a restart." if names_a_variable else ""
-            self._refuse(f"Not switched. {error}{restart}")
+    async def action_runs(self) -> None:
+        from tui.screens.runs import RunsScreen
+
+        if run := await self.dialog(RunsScreen()):
+            await self.controller.open(run)
+
+    @work
+    async def action_compare(self) -> None:
+        """Compares the run that is shown with the one that it was forked from or reuses."""
+        from tui.screens.reports import DiffScreen
+
+        player = self.controller.player
+        run = player.playback.source.run
+        if run is None:
+            return
+        run_id = run.started.parent.run_id if run.started.parent else run.started.reuses
+        if not run_id:
+            return
+        # With --no-record, the earlier run is only in this conversation.
+        shown = (playback.source.run for playback in player.playbacks)
+        earlier = next((each for each in shown if each and each.started.run_id == run_id), None)
+        earlier = earlier or await asyncio.to_thread(history.stored_run, run_id)
+        if earlier:
+            await self.dialog(DiffScreen(earlier, run))
         else:
-            self.clear_notifications()
-            self.notify(secrets.redact(f"Switched to {self._session.status.models}."))
+            self.notify(f"The earlier run, {run_id}, is not stored here.", severity="warning")
 
-    def _can_switch_models(self) -> bool:
-        if self._session.team.definition is None:
-            self.notify("A Python team has its own models. Change them in its code, or switch team.")
-        return self._session.team.definition is not None
+    def action_save(self, form: str) -> None:
+        if run := self.controller.player.playback.source.run:
+            try:
+                self.notify(f"Saved {export.save(run, form, Path.cwd())}")
+            except UsageError as error:
+                self.notify(str(error), severity="error")
+            except FileNotFoundError:
+                gone = "The current folder was removed. Use `research-tui export` in another."
+                self.notify(gone, severity="error")
 
-    def action_doctor(self) -> None:
-        from tui.screens.reports import DoctorScreen
-
-        if not self.in_dialog:
-            self.clear_notifications()
-            self.push_screen(DoctorScreen(self._session.diagnose()))
-
-    def _choose(
-        self, prompt: str, choices: "Choices", choose: Callable[[str], object], typed: str = ""
-    ) -> None:
-        from tui.screens.chooser import Chooser
-
-        if not self.in_dialog:
-            self.clear_notifications()
-            self.push_screen(Chooser(self.screen, prompt, choices, choose, typed))
-
-    def _refuse(self, reason: str) -> None:
-        self.clear_notifications()
-        self.notify(secrets.redact(reason), severity="error", timeout=15)
-
-    def _switch_team(self, name: str, afresh: bool = False) -> None:
-        try:
-            self._session.switch_team(name, afresh)
-        except UsageError as error:
-            self._refuse(str(error))
+    @on(Document.LinkClicked)
+    def _open_link(self, event: Document.LinkClicked) -> None:
+        """The panes take the links that lead within the dashboard, so only addresses get here."""
+        url = str(event.link.target)
+        if is_web_url(url):
+            self._open_in_browser(url)
         else:
-            self.clear_notifications()
-            self._show_team()
-            self.dashboard.clear_conversation()
+            self.notify("Only http and https links are opened.", severity="warning")
 
-    def _show_team(self) -> None:
-        self.dashboard.set_team(self._session.status)
-
-    async def open(self, run: Run) -> None:
-        runs = await asyncio.to_thread(history.conversation_up_to, run)
-        self.dashboard.open([StoredRun(each, self._session.rerun) for each in runs])
+    @work(thread=True)
+    def _open_in_browser(self, url: str) -> None:
+        if not webbrowser.open(url):
+            self.notify(f"No browser was found to open {url}", severity="warning")

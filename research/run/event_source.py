@@ -1,5 +1,9 @@
-"""All that the dashboard and `ask` know of a run: its events, and the controls that it supports."""
+"""All that the dashboard and `ask` know of a run: its events, and the controls that it supports.
 
+Runs that something else starts reach the dashboard through a `RunFeed`.
+"""
+
+import contextvars
 from collections.abc import AsyncIterator, Callable
 
 from research.run import events as ev
@@ -72,8 +76,28 @@ class EventSource:
 
 class StoredRun(EventSource):
     def __init__(self, run: Run, rerun: Rerun | None = None) -> None:
-        # Only the program itself could run a watched program's agents again.
-        super().__init__(
-            run.started.question, run.started.shape, None if run.started.origin == "watched" else rerun
-        )
+        # We can build a team again, but only a program can run its own agents again.
+        is_observed = run.started.origin in ("watched", "traced")
+        super().__init__(run.started.question, run.started.shape, None if is_observed else rerun)
         self.events, self.status = run.events, run.status
+
+
+class RunFeed:
+    """Runs that something other than the dashboard starts. Use it only on the dashboard's thread."""
+
+    def __init__(self, name: str) -> None:
+        """`name` says where the runs come from, in the place where a team's name would be."""
+        self.name = name
+        self._waiting: list[EventSource] = []
+        self._on_run: Callable[[EventSource], object] = self._waiting.append
+
+    def add(self, run: EventSource) -> None:
+        self._on_run(run)
+
+    def follow(self, on_run: Callable[[EventSource], object]) -> None:
+        """Calls `on_run` with each run that has come so far, and then with each new one."""
+        # Textual finds its application in the context, and whoever adds a run has a context of their own.
+        context = contextvars.copy_context()
+        self._on_run = lambda run: context.run(on_run, run)
+        while self._waiting:
+            self._on_run(self._waiting.pop(0))

@@ -90,6 +90,8 @@ class Playback:
 class Player:
     """The playbacks of a conversation's runs: which of them is shown, and how it plays."""
 
+    is_conversation = True
+
     def __init__(self, shape: ev.TeamShape) -> None:
         self.playbacks: list[Playback] = []
         self.index = 0
@@ -131,6 +133,9 @@ class Player:
         self.playback.seek_end()
         self.index = max(0, min(self.index + step, len(self.playbacks) - 1))
 
+    def follow_newest(self) -> None:
+        """Lets each new run take the screen again. In a conversation, each always does."""
+
     def leave_replay(self) -> None:
         self.replaying = self.playing = False
         self.playback.seek_end()
@@ -150,8 +155,10 @@ class Player:
         self.playing = not self.playback.over
 
 
-class ProgramPlayer(Player):
-    """The runs of a watched program. Any of them may be going, so the controls act on the one shown."""
+class FeedPlayer(Player):
+    """The runs of a feed. Any of them may be going, so the controls act on the one that is shown."""
+
+    is_conversation = False
 
     def __init__(self, shape: ev.TeamShape) -> None:
         super().__init__(shape)
@@ -176,6 +183,14 @@ class ProgramPlayer(Player):
     def show(self, playback: Playback) -> None:
         self.leave_replay()
         self.index = self.playbacks.index(playback)
+
+    def pick(self, playback: Playback) -> None:
+        self.show(playback)
+        self.picked = True
+
+    def change_run(self, step: int) -> None:
+        super().change_run(step)
+        self.picked = True
 
     def follow_newest(self) -> None:
         self.picked = False

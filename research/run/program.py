@@ -1,4 +1,4 @@
-"""All that the dashboard knows of a watched program: its runs, its output, and how to steer it."""
+"""A watched program as the dashboard knows it: a terminal to read and type in, beside a feed of runs."""
 
 import os
 import re
@@ -7,7 +7,7 @@ import time
 from collections.abc import Callable, Sequence
 
 from research.run.controls import Edit, PauseMode
-from research.run.event_source import EventSource
+from research.run.event_source import RunFeed
 from research.run.side_effects import ToolRule
 from research.run.state import Run
 from research.text import secrets
@@ -18,7 +18,6 @@ QUIET_SECONDS = 0.25
 _ESCAPE_CODE = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-Z\\^-~])|\x07"
 )
-_OVERWRITTEN = re.compile(r"^[^\n]*\r(?=[^\r\n])|\r", re.M)
 
 
 class ProgramOutput:
@@ -64,6 +63,7 @@ class Program:
 
     def __init__(self, command: tuple[str, ...]) -> None:
         self.command = command
+        self.runs = RunFeed(command_label(command))
         self.output = ProgramOutput()
         self.exit_code: int | None = None
         """None while it runs. Minus the number of a signal that ended it."""
@@ -73,8 +73,8 @@ class Program:
         """Why agents or steps are missing, if they are."""
         raise NotImplementedError
 
-    def follow(self, on_run: Callable[[EventSource], object], on_change: Callable[[], object]) -> None:
-        """Calls the first with each new run, and the second when the output or the exit code changes."""
+    def start(self, on_change: Callable[[], object]) -> None:
+        """Begins to add to `runs`, and to call `on_change` when the output or the exit code changes."""
         raise NotImplementedError
 
     def type(self, text: str) -> None:
@@ -111,4 +111,6 @@ def _redacted(text: str) -> str:
 
 
 def _plain(text: str) -> str:
-    return _OVERWRITTEN.sub("", _ESCAPE_CODE.sub("", text))
+    """Drops escape codes, and whatever a carriage return let the rest of its line write over."""
+    lines = _ESCAPE_CODE.sub("", text).split("\n")
+    return "\n".join(line.rstrip("\r").rpartition("\r")[2] for line in lines)

@@ -21,8 +21,6 @@ class TeamStatus:
     prompt: str | None = None
     """While its code waits for input, the last line that it printed."""
     wants_password: bool = False
-    watched: bool = False
-    """It is a watched program, which takes no questions from us."""
     admits_tools: bool = False
     """The config lets a team file use MCP tools that are not known to be read-only."""
 

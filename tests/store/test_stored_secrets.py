@@ -22,7 +22,7 @@ from research.run.redaction import Redactor
 from research.store.files import Recorder, read_run
 from research.text import secrets
 from tests.support.keys import KEYS, keys
-from tui.run_commands import COMMANDS, criteria_from
+from tui.commands.stored_runs import COMMANDS, criteria_from
 
 PASSWORD = "Tr0ub4dor-91"
 TEXT = "\n".join([*(f"Found {key}, too." for key in KEYS.values()), f"postgres://app:{PASSWORD}@db"])

@@ -12,8 +12,9 @@ from research.observe.watching.terminal import ProgramTerminal
 from research.observe.watching.watch import WatchedProgram
 from research.run import events as ev
 from research.run.event_source import EventSource
-from tui.app import ResearchApp
-from tui.watch_app import WatchApp
+from tui.app import DashboardApp
+from tui.commands.conversation import Conversation
+from tui.commands.watching import ProgramWatcher
 
 PATIENCE_SECONDS = 60
 WIDE, USUAL, SMALL = (160, 48), (120, 36), (80, 24)
@@ -41,6 +42,11 @@ class User:
     @property
     def playback(self):
         return self.dashboard.player.playback
+
+    @property
+    def offered(self):
+        """The names of the commands that the palette would list."""
+        return {command.title for command in self.app.get_system_commands(self.dashboard)}
 
     def lines(self, selector=None):
         strips = self.app.screen._compositor.render_strips()
@@ -102,7 +108,7 @@ class User:
     async def caught_up(self):
         """Until all input that was sent has had its effect."""
         async with asyncio.timeout(PATIENCE_SECONDS):
-            while self.app.message_queue_size or self.app._held or self.app._holding:
+            while self.app.message_queue_size or self.app.is_holding_input:
                 await asyncio.sleep(0)
 
     async def paste(self, text):
@@ -147,7 +153,7 @@ class User:
 
 @asynccontextmanager
 async def dashboard(session, size=USUAL, run=None):
-    async with ResearchApp(session, run).run_test(size=size, notifications=True) as pilot:
+    async with DashboardApp(Conversation(session, run)).run_test(size=size, notifications=True) as pilot:
         user = User(pilot)
         await user.sees("Ask")
         yield user
@@ -156,5 +162,5 @@ async def dashboard(session, size=USUAL, run=None):
 @asynccontextmanager
 async def watching(command, size=USUAL):
     with closing(WatchedProgram(ProgramTerminal(command))) as program:
-        async with WatchApp(program).run_test(size=size, notifications=True) as pilot:
+        async with DashboardApp(ProgramWatcher(program)).run_test(size=size, notifications=True) as pilot:
             yield User(pilot)

@@ -28,7 +28,9 @@ PIECES = [
     "x" * 9000,
 ]
 CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e\ud800-\udfff]")
-OUR_ACTIONS = re.compile(r"(open_tab|open_page|screen\.\w+)(\(.{0,20}\))?$")
+OUR_ACTIONS = re.compile(
+    r"(open_tab|open_page|close|handoffs|inspect|inspect_agent|play|step|speed|change_run|screen\.zoom)(\(.{0,20}\))?$"
+)
 
 
 def hostile(rng):

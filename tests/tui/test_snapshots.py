@@ -12,7 +12,8 @@ from research.run import events as ev
 from research.sources.passages import Health
 from research.store.upgrade import upgrade
 from tests.support.screen import FakeSource
-from tui.app import ResearchApp
+from tui.app import DashboardApp
+from tui.commands.conversation import Conversation
 
 QUESTION = "How fast is an SQS FIFO queue?"
 LEAD, PLAN, RETRIEVAL, REVIEW = "OrchestratorAgent", "PlanAgent", "RetrievalAgent", "ReviewAgent"
@@ -75,7 +76,7 @@ def test_screen(snap_compare, monkeypatch, name, size):
     session = Session(Settings())
     sources = Health("Knowledge", "docs", "up"), Health("What's New", "feeds", "up")
     session.status = replace(session.status, provider="bedrock", models="Bedrock us-east-1", sources=sources)
-    app = ResearchApp(session)
+    app = DashboardApp(Conversation(session))
 
     async def play(pilot):
         await pilot.pause()
@@ -92,7 +93,7 @@ def test_screen(snap_compare, monkeypatch, name, size):
             await pilot.press("tab")
         if name == "following":
             await pilot.press("f10", *"quota", "enter")
-            while app.dashboard.trail is None:
+            while app.dashboard.handoffs.trail is None:
                 await pilot.pause()
         app.dashboard.bindings_updated_signal.publish(app.dashboard)
         await pilot.pause()

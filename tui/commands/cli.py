@@ -15,14 +15,13 @@ from research.config.errors import UsageError
 from research.config.settings import PROVIDERS, Settings, load_settings
 from research.text import secrets
 from research.text.display import printable
-from tui import run_commands
-from tui.commands import process, signals
+from tui.commands import process, signals, stored_runs
 
 if TYPE_CHECKING:
     from research.observe.reuse_plan import ReusePlan
     from research.observe.watching.record import RecordedProgram
     from research.observe.watching.terminal import ProgramTerminal
-    from tui.dashboard_app import DashboardApp
+    from tui.screens.dashboard import Controller
 
 _TAKES_A_COMMAND = {"allow_interspersed_args": False}
 _RECORD = click.option("--record/--no-record", default=None, help="Store each run (the default).")
@@ -140,15 +139,15 @@ def watch(started: "ProgramTerminal | None", /, command: tuple[str, ...], **flag
     with closing(WatchedProgram(started or ProgramTerminal(command, plan), plan)) as program:
         program.store = settings_from(flags).record
         _prepare_dashboard()
-        from tui.watch_app import WatchApp
+        from tui.commands.watching import ProgramWatcher
 
-        _run(WatchApp(program), stopped=0)
+        _run(ProgramWatcher(program), stopped=0)
 
 
 @cli.command(context_settings=_TAKES_A_COMMAND)
 @click.argument("command", nargs=-1)
 @click.option("--check", is_flag=True, help="Then check just this recording.")
-@run_commands.with_criteria
+@stored_runs.with_criteria
 @with_reuse
 @click.pass_obj
 def record(
@@ -169,7 +168,7 @@ def record(
 
     if not check and (receives or allow):
         raise UsageError("--receives and --allow are options of the check. Add --check.")
-    if criteria := run_commands.criteria_from(receives, allow) if check else None:
+    if criteria := stored_runs.criteria_from(receives, allow) if check else None:
         criteria.require_known_kinds()
     plan = plan_from(flags)
     program = started or RecordedProgram(command, plan)
@@ -177,7 +176,7 @@ def record(
 
     code, checked = recording.record(program, plan, keep_stdout=check), 0
     if criteria:
-        checked = _exit_code(lambda: run_commands.check_runs([program.recording.id], criteria))
+        checked = _exit_code(lambda: stored_runs.check_runs([program.recording.id], criteria))
     sys.exit(end_as(code) or checked)
 
 
@@ -198,7 +197,7 @@ def replay(run: str, **flags: Any) -> None:
     _dashboard(flags, run)
 
 
-for _command in run_commands.COMMANDS:
+for _command in stored_runs.COMMANDS:
     cli.add_command(_command)
 
 
@@ -211,11 +210,11 @@ def _dashboard(flags: dict[str, Any], replayed: str | None = None) -> None:
     session = Session(settings_from(flags), plan_from(flags))
     _need_terminal("export RUN" if run else 'ask "QUESTION"')
     _prepare_dashboard()
-    from tui.app import ResearchApp
+    from tui.commands.conversation import Conversation
 
     with closing(session):
         try:
-            _run(ResearchApp(session, run), stopped=130)
+            _run(Conversation(session, run), stopped=130)
         finally:
             # A Python team may still print as it exits, and the terminal is free for that now.
             session.console.show = process.tell
@@ -236,10 +235,13 @@ def _prepare_dashboard() -> None:
     process.prepare_for_dashboard()
 
 
-def _run(app: "DashboardApp", stopped: int) -> None:
+def _run(controller: "Controller", stopped: int) -> None:
     """`stopped` is the exit code after a signal."""
     import asyncio
 
+    from tui.app import DashboardApp
+
+    app = DashboardApp(controller)
     loop = asyncio.new_event_loop()
     signals.on_stop(lambda: loop.call_soon_threadsafe(app.exit, None, stopped))
     signals.hang_up_with_terminal()

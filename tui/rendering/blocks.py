@@ -3,7 +3,7 @@
 import re
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, replace
-from typing import NamedTuple, Protocol
+from typing import Literal, NamedTuple, Protocol
 
 from rich.cells import cell_len
 from rich.segment import Segment
@@ -15,16 +15,33 @@ from research.run.records import Source
 from research.text.display import one_line, printable
 from tui.rendering.theme import RichTheme
 
-SOURCE_LINK, CITATION_LINK, HANDOFF_LINK = "source:", "citation:", "handoff:"
 CHUNK = re.compile(r".{1,2000}(?:\n|\Z)|.{1,2000}\s|.{1,2000}", re.S)
+"""Up to 2,000 characters, cut after a line if possible, and otherwise after a word."""
 
 StyledText = tuple[str, str]
 """Some text and its role in tui.rendering.theme."""
 
 
+class Link(NamedTuple):
+    """Where a click leads. Text from a model can make only an `address`, so it cannot imitate the others."""
+
+    kind: Literal["address", "citation", "example", "handoff", "question", "source", "tool"]
+    target: str | int = ""
+
+    @property
+    def style(self) -> Style:
+        # Some versions of Rich marshal a style's meta, which works only for a plain tuple.
+        return Style(meta={"link": tuple(self)})
+
+    @classmethod
+    def of(cls, style: Style | None) -> "Link | None":
+        fields = style.meta.get("link") if style else None
+        return cls(*fields) if fields else None
+
+
 class Citation(NamedTuple):
-    link: str
-    """Tells it from the others in its section."""
+    link: Link
+    """Its target counts the citations of one section, and so tells apart two that have the same number."""
     number: int
     claim: str
     """Empty in the list of sources."""
@@ -44,7 +61,7 @@ class Block(Protocol):
 class Paragraph:
     parts: tuple[StyledText, ...] = ()
     indent: int = 0
-    link: str | None = None
+    link: Link | None = None
     hanging: bool = False
     """The first part is a label, and the rest wraps beside it."""
     ending: str = "\n"
@@ -65,7 +82,7 @@ class Paragraph:
             return [Strip.join([start, first.crop(start.cell_length)]), *more]
         text = Text.assemble(*((printable(text), role) for text, role in self.parts), overflow="fold")
         if self.link:
-            text.stylize(Style(meta={"link": self.link}))
+            text.stylize(self.link.style)
         lines = theme.lines(text, width - self.indent) or [Strip([])]
         return [Strip([Segment(" " * self.indent), *line]) for line in lines] if self.indent else lines
 
@@ -105,7 +122,8 @@ class Clipped:
     def lines(self, theme: RichTheme, width: int) -> list[Strip]:
         lines = self.paragraph.lines(theme, width)
         if len(lines) > self.rows:
-            more = Segment(" … more", theme.style("muted") + Style(meta={"link": self.paragraph.link}))
+            link = self.paragraph.link
+            more = Segment(" … more", theme.style("muted") + (link.style if link else None))
             last = lines[self.rows - 1]
             end = min(cell_len(last.text.rstrip()), max(width - more.cell_length, 0))
             lines[self.rows - 1 :] = [Strip([*last.crop(0, end), more])]
@@ -120,7 +138,7 @@ def plain_text(blocks: Iterable[Block]) -> str:
     return text.removesuffix("\n")
 
 
-def styled(*parts: StyledText | str, indent: int = 0, link: str | None = None) -> Paragraph:
+def styled(*parts: StyledText | str, indent: int = 0, link: Link | None = None) -> Paragraph:
     """For a line or two. Text of any length goes through `paragraphs`."""
     return Paragraph(tuple((part, "") if isinstance(part, str) else part for part in parts), indent, link)
 
@@ -135,7 +153,7 @@ def heading(title: str, detail: str = "") -> Paragraph:
 
 def source_row(source: Source, label: str = "•", role: str = "", indent: int = 0) -> Paragraph:
     parts = (f"{label} ", "citation"), (one_line(source.title, 100), role)
-    return Paragraph(parts, indent, f"{SOURCE_LINK}{source.id}")
+    return Paragraph(parts, indent, Link("source", source.id))
 
 
 def progress_bar(done: int, cells: int) -> tuple[StyledText, StyledText]:

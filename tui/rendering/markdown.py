@@ -9,14 +9,12 @@ from markdown_it.token import Token
 from rich import markdown as rich_markdown
 from rich.console import Console, ConsoleOptions, RenderResult
 from rich.segment import Segment
-from rich.style import Style
 from rich.syntax import Syntax
 from rich.table import Table
 from textual.strip import Strip
 
 from tui.rendering.block_layout import visible
-from tui.rendering.blocks import CITATION_LINK
-from tui.rendering.markdown_tokens import WARNING_LINK
+from tui.rendering.blocks import Link
 from tui.rendering.theme import RichTheme
 
 # Rich wraps only at white space, which Japanese has none of. This control counts as such, and has no width.
@@ -71,12 +69,20 @@ _BLANK = _Markdown("")
 
 
 def draw(tokens: list[Token], theme: RichTheme, width: int) -> list[Strip]:
-    for text in (child for token in tokens for child in token.children or () if child.type == "text"):
-        text.content = _IN_JAPANESE.sub(_MAY_WRAP, text.content)
+    # Rich carries only a string from a link's token to its text. That string is made an index into this list.
+    links: list[Link | None] = []
+    for child in (child for token in tokens for child in token.children or ()):
+        if child.type == "text":
+            child.content = _IN_JAPANESE.sub(_MAY_WRAP, child.content)
+        elif child.type == "link_open":
+            child.attrs["href"] = str(len(links))
+            links.append(child.meta["link"])
     document = copy(_BLANK)
     document.parsed = tokens
     document.code_theme = "github-dark" if theme.dark else "friendly"
-    lines = [Strip(_finished(segment, theme) for segment in line) for line in theme.lines(document, width)]
+    lines = [
+        Strip(_finished(segment, links, theme) for segment in line) for line in theme.lines(document, width)
+    ]
     # Rich puts a blank line before a list, a quote or a table even when nothing precedes it.
     return lines[1:] if lines and not lines[0].text else lines
 
@@ -97,12 +103,12 @@ def unwrapped(tokens: list[Token], theme: RichTheme, cells: int) -> str:
     return "\n".join(lines)
 
 
-def _finished(segment: Segment, theme: RichTheme) -> Segment:
+def _finished(segment: Segment, links: list[Link | None], theme: RichTheme) -> Segment:
     text = segment.text.replace(_MAY_WRAP, "")
-    if not (segment.style and (target := segment.style.link)):
+    if not (segment.style and segment.style.link):
         return Segment(text, segment.style)
-    style = theme.style("bad") + theme.style("strong")
-    if target != WARNING_LINK:
-        role = "citation" if target.startswith(CITATION_LINK) else "link"
-        style = theme.style(role) + Style(meta={"link": target})
+    if link := links[int(segment.style.link)]:
+        style = theme.style("citation" if link.kind == "citation" else "link") + link.style
+    else:
+        style = theme.style("bad") + theme.style("strong")
     return Segment(text, segment.style.update_link(None) + style)

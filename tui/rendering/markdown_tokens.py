@@ -1,6 +1,5 @@
 """Parses one section into the tokens that are drawn, and finds its citations with the claim of each."""
 
-import re
 from collections.abc import Iterator
 from itertools import count
 
@@ -9,15 +8,14 @@ from markdown_it.token import Token
 from research.answers.citing import CITATION, MARK, citations_in, cited_numbers
 from research.answers.supporting import claim_around
 from research.text.display import printable
-from tui.rendering.blocks import CITATION_LINK, Citation
+from tui.rendering.blocks import Citation, Link
 from tui.rendering.markdown_dialect import Dialect
 
-WARNING_LINK = "warning:"
 _PARSER = Dialect()
-_LEADS = {"[ ]": "☐", "[x]": "☑", "[X]": "☑"} | {
+_MARKERS = {"[ ]": "☐", "[x]": "☑", "[X]": "☑"} | {
     f"[!{kind.upper()}]": f"{kind}:" for kind in ("Note", "Tip", "Important", "Warning", "Caution")
 }
-_LEAD = re.compile(rf"^(?:{'|'.join(map(re.escape, _LEADS))})(?!\S)")
+"""What GitHub's task boxes and alerts are shown as, when they begin a paragraph."""
 
 
 def parse(markdown: str, references: dict[str, str], sources: int) -> list[Token]:
@@ -29,17 +27,25 @@ def parse(markdown: str, references: dict[str, str], sources: int) -> list[Token
     tokens, counter = _PARSER.parse(markdown, {"references": known}), count()
     for token in tokens:
         if children := token.children:
-            children[0].content = _LEAD.sub(lambda lead: _LEADS[lead[0]], children[0].content)
+            children[0].content = _with_marker_shown(children[0].content)
             token.children = list(_inline(children, ids, counter))
     return tokens
+
+
+def _with_marker_shown(text: str) -> str:
+    start, bracket, rest = text.partition("]")
+    shown = _MARKERS.get(start + bracket)
+    return shown + rest if shown and not rest[:1].strip() else text
 
 
 def citations(tokens: list[Token]) -> Iterator[Citation]:
     inside: list[str] = []
     previous = ""
     for index, token in enumerate(tokens):
-        if token.nesting:
-            inside.append(token.tag) if token.nesting > 0 else inside.pop()
+        if token.nesting > 0:
+            inside.append(token.tag)
+        elif token.nesting < 0:
+            inside.pop()
         text = ""
         for child in token.children or ():
             if number := child.meta.get("number"):
@@ -52,7 +58,7 @@ def citations(tokens: list[Token]) -> Iterator[Citation]:
                     claim = next(filter(str.strip, CITATION.sub("\0", text).split("\0")[::-1]), previous)
                 else:
                     claim = claim_around(whole, len(text)) or previous
-                yield Citation(str(child.attrs["href"]), number, claim)
+                yield Citation(child.meta["link"], number, claim)
             text += _plain(child)
         previous = text or previous
 
@@ -78,7 +84,10 @@ def _inline(tokens: list[Token], ids: range, counter: Iterator[int]) -> Iterator
             yield Token("hardbreak", "br", 0)
         elif token.type == "image":
             label = f"[image: {token.content}]" if token.content else "[image]"
-            yield from [_text(label)] if in_link else _link(label, str(token.attrs["src"]))
+            yield from [_text(label)] if in_link else _link(label, Link("address", str(token.attrs["src"])))
+        elif token.type == "link_open":
+            token.meta["link"] = Link("address", str(token.attrs["href"]))
+            yield token
         elif token.type not in ("text", "text_special"):
             yield token
         elif in_link:
@@ -91,20 +100,21 @@ def _with_citations(text: str, ids: range, counter: Iterator[int]) -> Iterator[T
     at = 0
     for match in sorted([*citations_in(text, ids), *MARK.finditer(text)], key=lambda match: match.start()):
         if match.re is MARK:
-            yield from (_text(text[at : match.start()]), *_link(match[0], WARNING_LINK))
+            yield from (_text(text[at : match.start()]), *_link(match[0], None))
             at = match.end()
         elif any(number in ids for number in cited_numbers(match[1])):
             yield _text(text[at : match.start()])
             for number in cited_numbers(match[1]):
-                link = _link(f"[{number}]", f"{CITATION_LINK}{next(counter)}", number=number)
+                link = _link(f"[{number}]", Link("citation", next(counter)), number=number)
                 yield from link if number in ids else [_text(f"[{number}]")]
             at = match.end()
     yield _text(text[at:])
 
 
-def _link(text: str, target: str, **meta: int) -> list[Token]:
+def _link(text: str, link: Link | None, **meta: int) -> list[Token]:
+    """With no link the text is drawn as a warning. A link is the one token whose style `draw` can choose."""
     return [
-        Token("link_open", "a", 1, {"href": target}, meta=meta),
+        Token("link_open", "a", 1, meta={"link": link, **meta}),
         _text(text),
         Token("link_close", "a", -1),
     ]

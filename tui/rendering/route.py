@@ -67,5 +67,5 @@ def _mark(visit: Visit, now: float) -> tuple[str, str]:
 
 
 def _button(text: Text, action: str) -> Text:
-    text.stylize(Style(meta={"@click": f"screen.{action}"}))
+    text.stylize(Style(meta={"@click": action}))
     return text

@@ -8,7 +8,7 @@ from research.run.records import HandoffRecord
 from research.run.state import RunState
 from research.text.display import one_line
 from tui.rendering import wording
-from tui.rendering.blocks import GAP, HANDOFF_LINK, Paragraph, StyledText, labelled, styled
+from tui.rendering.blocks import GAP, Link, Paragraph, StyledText, labelled, styled
 
 if TYPE_CHECKING:
     from research.analysis.text_search import Excerpt
@@ -75,14 +75,14 @@ def _summary(state: RunState, trail: Trail) -> Iterator[Paragraph]:
 def _sighting(sighting: Sighting) -> Paragraph:
     visit, handoff = sighting.visit, sighting.handoff
     again = f"  visit {visit.number}" if visit and visit.number > 1 and not handoff else ""
-    link = f"{HANDOFF_LINK}{handoff.number}" if handoff else None
+    link = Link("handoff", handoff.number) if handoff else None
     return styled((f"{HAS} ", "active"), f"In {place_of(sighting)}", (again, "muted"), link=link)
 
 
 def _dropped(handoff: HandoffRecord, was_sent: bool) -> Iterator[Paragraph]:
     source, target = one_line(handoff.event.source), one_line(handoff.event.target)
     yield styled(
-        (f"✗ Left behind at {wording.handoff_name(handoff)}", "bad"), link=f"{HANDOFF_LINK}{handoff.number}"
+        (f"✗ Left behind at {wording.handoff_name(handoff)}", "bad"), link=Link("handoff", handoff.number)
     )
     had = "The handoff held it" if was_sent else f"{source} had it"
     yield styled((f"{had}, but {target} was not given it.", "muted"), indent=2)

@@ -1,5 +1,6 @@
 """How figures and events are put into words, on the screen and in `ask`."""
 
+import signal
 from collections.abc import Callable
 from datetime import datetime
 from typing import Any
@@ -139,3 +140,13 @@ def day_and_time(moment: float) -> str:
         return f"{datetime.fromtimestamp(moment):%b %d %H:%M}" if moment else ""
     except (ValueError, OverflowError, OSError):
         return ""
+
+
+def program_state(exit_code: int | None) -> tuple[str, str]:
+    """The words, and their role in tui.rendering.theme."""
+    if exit_code is None:
+        return "● running", "good"
+    if exit_code < 0:
+        names = {each.value: each.name for each in signal.Signals}
+        return f"✗ ended by {names.get(-exit_code, f'signal {-exit_code}')}", "bad"
+    return (f"✗ exit code {exit_code}", "bad") if exit_code else ("■ exit code 0", "")

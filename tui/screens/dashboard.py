@@ -1,276 +1,589 @@
-"""The main screen, with the actions that follow, steer, replay and keep a run.
+"""The dashboard's one screen. It lays out the panes, draws them, and does what concerns several at once.
 
-Each dialog is imported as it opens, since the first frame needs none of them.
+An action in tui.screens.keys names its owner, as in `results.cite(1)`, and the screen delegates the key
+to that owner. A pane changes its own state and posts a message. The controller starts and steers runs.
+
+Each dialog is imported as it opens, because the first frame needs none of them.
 """
 
-import asyncio
-import shlex
+import inspect
+import math
+import time
+from collections import deque
 from collections.abc import Callable
-from dataclasses import dataclass
-from functools import cached_property, partial
-from itertools import islice
-from typing import TYPE_CHECKING
+from dataclasses import replace
+from functools import partial
+from typing import Any, Protocol
 
-from textual import work
-from textual.binding import Binding
-from textual.message import Message
-from textual.widgets import TextArea
+from textual import actions, events, getters, on
+from textual.app import ComposeResult
+from textual.binding import ActiveBinding, Binding
+from textual.containers import Container
+from textual.dom import DOMNode
+from textual.message_pump import MessagePump
+from textual.screen import Screen
+from textual.timer import Timer
+from textual.widget import Widget
+from textual.widgets import Footer, Input, TextArea
 
-from research.config.errors import UsageError
-from research.run import events as ev
-from research.run.controls import Edit, PauseMode, can_resume, fork_targets, retry_point, why_no_fork
-from research.run.event_source import EventSource
+from research.answers.citing import in_reading_order
+from research.answers.export import markdown
+from research.run.controls import PauseMode
 from research.run.playback import Playback, Player
+from research.run.program import Program
 from research.run.records import HandoffRecord
-from research.run.side_effects import ToolRule, tools_with_effects
 from research.run.state import Run
-from research.store import history
-from research.teams.loading import named_teams
 from research.teams.status import TeamStatus
-from research.text.display import one_line
+from tui import workarounds
 from tui.screens import keys
-from tui.screens.dashboard_view import DashboardView
-from tui.widgets.bars import StatusBar
+from tui.screens.view_choice import ViewChoice
+from tui.widgets.answer import Answer
+from tui.widgets.bars import ReplayBar, RouteBar, StatusBar
+from tui.widgets.graph import AgentGraph
+from tui.widgets.handoff_pane import HandoffPane
+from tui.widgets.inspector import Inspector
+from tui.widgets.passage_pane import PassagePane
+from tui.widgets.question_box import Prompt, QuestionBox
 from tui.widgets.results_pane import ResultsPane
+from tui.widgets.tabbed_pane import TabbedPane, ViewChanged
 
-if TYPE_CHECKING:
-    from tui.screens.editor import PauseEditor
-    from tui.screens.tool_consent import ToolConsent
+_COLUMNS_FOR_SIDE_BY_SIDE = 100
+_ROWS_FOR_SIDE_BY_SIDE = 20
+_ROWS_FOR_A_GRAPH = 18
+_ROWS_FOR_A_FULL_GRAPH = 32
 
-_QUESTIONS_RECALLED = 100
+_FRAME_SECONDS = 0.1
+"""The time between frames while text streams or a spinner turns."""
+_URGENT_FRAME_SECONDS = 0.02
+"""The time between frames when another agent takes over."""
+_URGENT_FRAMES_IN_A_ROW = 5
 
 
-class DashboardScreen(DashboardView):
-    # A key that is bound here loses Textual's binding, and tab is to move the focus when nothing is cited.
+class ActionOwner(Protocol):
+    """Has a method `action_NAME` for each of its actions, as a widget does.
+
+    If the owner is not a widget, a coroutine is run as a worker, so that it may wait for a dialog.
+    """
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool | None:
+        """Whether the action applies now."""
+
+
+class Controller(Protocol):
+    """All that the screen knows of where runs come from. Each command gives the application its own."""
+
+    team: TeamStatus
+    pause_mode: PauseMode
+
+    @property
+    def player(self) -> Player: ...
+
+    @property
+    def program(self) -> Program | None:
+        """The terminal of the program that makes the runs, if there is one."""
+
+    @property
+    def is_changing(self) -> bool:
+        """Whether the next frame may differ from this one although the user does nothing."""
+
+    @property
+    def can_open_runs(self) -> bool: ...
+
+    @property
+    def prompt(self) -> Prompt | None:
+        """What the question box asks for, if it is not a question."""
+
+    def attach(self, screen: "DashboardScreen") -> dict[str, ActionOwner]:
+        """Returns the owners of its actions, by the names that tui.screens.keys gives them."""
+
+    def start(self) -> None:
+        """Called once the first frame is drawn."""
+
+    def ask(self, question: str) -> None: ...
+
+    def answer(self, line: str) -> None:
+        """Takes the line that was typed at `prompt`."""
+
+    def interrupt(self) -> None:
+        """Takes a ctrl+c that found nothing to copy, stop or clear."""
+
+    async def open(self, run: Run) -> None:
+        """Shows a stored run."""
+
+
+class FrameTimer:
+    """Paces drawing. However fast events come there are only so many frames a second, and none when idle."""
+
+    def __init__(self, owner: MessagePump, draw: Callable[[], None]) -> None:
+        self._owner = owner
+        self._draw = draw
+        self._timer: Timer | None = None
+        self._due = self._last = 0.0
+        self._hurried = deque([-math.inf] * _URGENT_FRAMES_IN_A_ROW, maxlen=_URGENT_FRAMES_IN_A_ROW)
+
+    def begin(self) -> float:
+        """Call this as a frame is drawn. It returns the seconds since the frame before."""
+        self._cancel()
+        before, self._last = self._last, time.monotonic()
+        return self._last - before
+
+    def request(self, seconds: float = _FRAME_SECONDS) -> None:
+        """Asks for a frame no later than so many seconds after the last one."""
+        due = self._last + seconds
+        if self._timer is None or due < self._due:
+            self._cancel()
+            self._due = due
+            self._timer = self._owner.set_timer(max(due - time.monotonic(), 0.001), self._draw)
+
+    def hurry(self) -> None:
+        """A flood of handoffs gets the usual pace, as nobody can follow it and drawing slows agents."""
+        is_flood = time.monotonic() - self._hurried[0] < _URGENT_FRAMES_IN_A_ROW * _FRAME_SECONDS
+        self._hurried.append(time.monotonic())
+        self.request(_FRAME_SECONDS if is_flood else _URGENT_FRAME_SECONDS)
+
+    def _cancel(self) -> None:
+        if self._timer:
+            self._timer.stop()
+            self._timer = None
+
+
+class DashboardScreen(Screen[None]):
+    AUTO_FOCUS = "#ask"
+    ALLOW_IN_MAXIMIZED_VIEW = "Footer"
+    ESCAPE_TO_MINIMIZE = False
     BINDINGS = [
-        *(binding for binding in keys.ACTIONS if binding.key),
+        *(replace(each, action=f"delegate({each.action!r})") for each in keys.ACTIONS if each.key),
+        # Binding tab replaces Textual's binding, but tab must still move the focus when nothing is cited.
         Binding("tab", "app.focus_next", show=False),
         Binding("shift+tab", "app.focus_previous", show=False),
     ]
 
-    @dataclass
-    class Reload(Message):
-        run: Run | None
-        tools: ToolRule
+    app = getters.app(workarounds.PatchedApp)
 
-    class NewConversation(Message):
-        pass
+    def __init__(self, controller: Controller) -> None:
+        super().__init__()
+        self.controller = controller
+        self.player = player = controller.player
+        self.view = ViewChoice()
+        self.reading = False
+        """Whether the answer has the whole screen."""
+        self.frames = FrameTimer(self, self.draw)
 
-    @dataclass
-    class AskFullTeam(Message):
-        run: Run
+        self.graph = AgentGraph()
+        self.handoffs = HandoffPane(player)
+        self.results = ResultsPane(player, controller.program)
+        self.passage = PassagePane()
+        self.question_box = QuestionBox()
+        self._status_bar = StatusBar(player, controller.program)
+        self._route_bar = RouteBar()
+        self._replay_bar = ReplayBar(player)
+        self._body = Container(id="body", classes="" if player.is_conversation else "-feed")
+        self._footer = Footer()
 
-    def __init__(
-        self,
-        team: TeamStatus,
-        player: Player | None = None,
-        results: ResultsPane | None = None,
-        status_bar: StatusBar | None = None,
-    ) -> None:
-        super().__init__(
-            team, player or Player(team.shape), results or ResultsPane(), status_bar or StatusBar()
-        )
-        self._launch_team = team.name
-        self._editor: PauseEditor | None = None
+        self._footer_frames = FrameTimer(self, super().refresh_bindings)
+        self._footer_version: object = None
+        self._drawn: Playback | None = None
+        self._focus_before_passage: Widget | None = None
+        self._owners: dict[str, ActionOwner] = {
+            "app": self.app,
+            "screen": self,
+            "handoffs": self.handoffs,
+            "results": self.results,
+            "replay": self._replay_bar,
+            **controller.attach(self),
+        }
+
+    def compose(self) -> ComposeResult:
+        yield from (self._status_bar, self._route_bar, self.graph)
+        with self._body:
+            yield from (self.handoffs, self.results, self.passage)
+        yield from (self._replay_bar, self.question_box, self._footer)
+
+    # Keys.
+
+    def applies(self, action: str) -> bool:
+        """Whether an action of tui.screens.keys can be run now. One that has no owner here never can."""
+        owner_name, name, parameters = actions.parse(action)
+        owner = self._owners.get(owner_name)
+        return bool(owner and hasattr(owner, f"action_{name}") and owner.check_action(name, parameters))
+
+    async def action_delegate(self, action: str) -> None:
+        if not self.applies(action):  # The run may have moved on since the palette was opened.
+            return
+        owner_name, name, parameters = actions.parse(action)
+        owner = self._owners[owner_name]
+        method = getattr(owner, f"action_{name}")
+        if isinstance(owner, DOMNode):
+            await self.app.run_action(("", name, parameters), owner)
+        elif inspect.iscoroutinefunction(method):
+            self.run_worker(partial(method, *parameters))
+        else:
+            method(*parameters)
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        shown, on_answer = self.player.playback, self.results.tab == "Answer"
+        match action:
+            case "delegate":
+                return self.applies(str(parameters[0]))
+            case "read":
+                return on_answer and not self.reading and bool(shown.question)
+            case "panes":
+                return on_answer and self.reading
+            case "stop":
+                return self.player.latest.source.supports("cancel")
+            case "follow":
+                return shown.state.started is not None
+            case "copy":
+                return bool(shown.source.run or self.handoffs.subject)
+        return True
 
     @property
-    def known_teams(self) -> list[str]:
-        return list(dict.fromkeys([self._launch_team, *named_teams()]))
+    def active_bindings(self) -> dict[str, ActiveBinding]:
+        gap = 1 if self._footer.compact else 2
+        width = self.app.size.width
+        return keys.fitted(super().active_bindings, self.app.get_key_display, width, gap, self.reading)
 
-    def open(self, sources: list[EventSource]) -> None:
-        """Shows a stored conversation, unless a run is going."""
-        if not self.live:
-            self.player.open(sources)
-            self.view.chosen = None
-            self.draw()
-            self.set_focus(self.results.focus_target if self.reading else self.handoffs)
+    def refresh_bindings(self) -> None:
+        """The footer is rebuilt for each change, which is slow. It waits until the change itself is drawn."""
+        workarounds.release_removed_keys(self._footer)
+        self._footer_frames.begin()
+        self._footer_frames.request()
 
-    def start(self, question: str, begin: Callable[[], EventSource]) -> None:
-        """Follows the run that `begin` starts. If it cannot start, the question goes back in the box."""
-        if self.live:
+    def catch_typing(self, event: events.Key | events.Paste) -> None:
+        """Typing is never lost: from any pane, it goes to the question box."""
+        if isinstance(self.focused, TextArea | Input):
             return
-        try:
-            self._follow(self.player.add(begin()))
-        except UsageError as error:
-            self.notify(str(error), severity="error")
-            self.question_box.restore(question)
-            return
-        self.question_box.remember(question)
-        if self.view.chosen:  # While agents work, the panes have the room.
-            self.view.chosen = None
-        self.action_open_tab("Answer" if self.results.tab == "Sources" else self.results.tab)
-        self.set_focus(self.question_box)
+        if isinstance(event, events.Paste) or (event.is_printable and event.key not in self.active_bindings):
+            self.set_focus(self.question_box)
 
-    @work
-    async def _follow(self, playback: Playback) -> None:
-        try:
-            async for event in playback.source:
-                with self.app.contained():
-                    playback.seek_end()
-                    self._react_to(event)
-        except UsageError as error:
-            self.player.remove(playback)
-            self.notify(str(error), severity="error")
-        self._end_single_pause()
-        if playback.status in ("", "failed"):
-            self.question_box.offer_again(playback.question)
+    def set_focus(self, widget: Widget | None, *args: Any, **kwargs: Any) -> None:
+        """Going to another pane undoes a zoom, which would otherwise hide the focus."""
+        if widget and self.maximized and self.maximized not in widget.ancestors_with_self:
+            self.minimize()
+        super().set_focus(widget, *args, **kwargs)
+
+    # Drawing.
+
+    def on_screen_resume(self, event: events.ScreenResume) -> None:
+        workarounds.skip_first_restyling(self, event)
+
+    @on(events.Resize)
+    @on(events.ScreenResume)
+    def draw(self) -> None:
+        """Brings every pane up to date. While the run is changing, it asks for the next frame itself."""
+        elapsed = self.frames.begin()
+        with self.app.contained():
+            if self.player.playing:
+                self.player.advance(min(elapsed, 2 * _FRAME_SECONDS))
+            self._draw_panes()
+        footer_version = [self.applies(each.action) for each in keys.ACTIONS], self.app.size.width
+        if footer_version != self._footer_version:
+            self._footer_version = footer_version
+            self.refresh_bindings()
+        if self.player.playing or self.controller.is_changing:
+            self.frames.request()
+
+    def _draw_panes(self) -> None:
+        """Each pane's error is contained, so that one that fails does not hold up those after it."""
+        playback, answer, controller = self.player.playback, self.results.answer, self.controller
+        if playback is not self._drawn:
+            self._drawn = playback
+            self.handoffs.clear_subject()
+        subject = self.handoffs.subject
+        looks_elsewhere = subject is not None or self.results.tab != "Answer"
+        if looks_elsewhere:
+            answer.close_citation()
+        answer_has_room = self.view.is_reading(playback, looks_elsewhere or self._focus_is_in_panes)
+        answer_has_room = answer_has_room and subject is None
+        with self.app.contained():
+            self.results.show(controller.team, answer_has_room or answer.citation is not None)
+        # The citation is read again, because the answer drops one that its new text no longer has.
+        self.reading = answer_has_room or answer.citation is not None
+        width, height = self.app.size
+        stacked = width < _COLUMNS_FOR_SIDE_BY_SIDE or height < _ROWS_FOR_SIDE_BY_SIDE
+        self._arrange(stacked)
+
+        paused = bool(playback.state.paused and playback.live)
+        self.question_box.show(bool(self.player.playbacks), controller.pause_mode, paused, controller.prompt)
+        self._replay_bar.show()
+        with self.app.contained():
+            self._status_bar.show(controller.team, self.reading)
+        with self.app.contained():
+            self.handoffs.show(in_view=not self.reading, closable=stacked)
+        with self.app.contained():
+            if self.reading:
+                self._route_bar.show(playback, width - 2)
+            else:
+                lit = self.handoffs.trail or (subject if isinstance(subject, HandoffRecord) else None)
+                compact = height < _ROWS_FOR_A_FULL_GRAPH
+                self.graph.show(playback, lit, self.handoffs.agent, width - 4, compact)
+        if citation := answer.citation:
+            source = playback.state.sources[answer.text.order[citation.number - 1]]
+            if stacked:
+                self.passage.show(citation, source, width, lead_in=height // 12)
+            else:
+                self.passage.show(citation, source, width // 2, lead_in=height // 8)
+
+    def _arrange(self, stacked: bool) -> None:
+        playback, has_subject = self.player.playback, self.handoffs.subject is not None
+        cited = self.results.answer.citation is not None
+        if (self.reading and self._focus_is_in_panes) or (self.passage.has_focus_within and not cited):
+            self.set_focus(self.results.focus_target)
+        graph_fits = self.app.size.height >= _ROWS_FOR_A_GRAPH or self.graph.is_maximized
+        self.graph.display = graph_fits and not self.reading
+        self._route_bar.display = self.reading
+        self.passage.display = cited
+        self._footer.compact = stacked
+        at_rest = not playback.question or (playback.over and not playback.first_flagged)
+        uses_lists = has_subject or self.handoffs.has_focus_in_a_list
+        self._body.set_class(stacked, "-stacked")
+        self._body.set_class(self.reading, "-reading")
+        self._body.set_class(stacked and has_subject, "-inspecting")
+        self._body.set_class(stacked and at_rest and not has_subject, "-at-rest")
+        self._body.set_class(self.results.tab == "Output" and not uses_lists, "-output")
+
+    @property
+    def _focus_is_in_panes(self) -> bool:
+        return self.focused is self.graph or self.handoffs.has_focus_within
+
+    @property
+    def _inspector_covers_results(self) -> bool:
+        return self._body.has_class("-inspecting")
+
+    @on(ViewChanged)
+    def _draw_and_focus(self, event: ViewChanged) -> None:
+        self.draw()
+        if event.focus:
+            self.set_focus(event.focus)
+
+    @on(QuestionBox.Resized)
+    def _keep_toasts_off_the_box(self) -> None:
+        workarounds.keep_toasts_above(self, self.question_box.outer_size.height + 2)
+
+    # The question box.
+
+    @on(QuestionBox.Submitted)
+    @on(Answer.ExampleClicked)
+    def _ask(self, event: QuestionBox.Submitted | Answer.ExampleClicked) -> None:
+        self.controller.ask(event.question)
+
+    @on(QuestionBox.Answered)
+    def _answer(self, event: QuestionBox.Answered) -> None:
+        self.controller.answer(event.text)
+
+    @on(QuestionBox.Paged)
+    def _page(self, event: QuestionBox.Paged) -> None:
+        document = self._active_pane().document
+        if event.step > 0:
+            document.scroll_page_down()
+        else:
+            document.scroll_page_up()
+
+    # The answer, or the panes.
+
+    def action_read(self) -> None:
+        self.view.chosen = True
+        self.handoffs.clear_subject()
+        self.minimize()
         self.draw()
 
-    def _react_to(self, event: ev.Event) -> None:
-        if isinstance(event, ev.AgentStarted):
-            self.frames.hurry()
-        elif isinstance(event, ev.Paused):
-            self._end_single_pause()
-            # The editor would catch the rest of a question that is being typed.
-            if not self.question_box.text:
-                self.action_edit_paused()
-        elif isinstance(event, ev.Notice) and event.warning:
-            self.notify(event.text, severity="warning")
+    def action_panes(self) -> None:
+        self.view.chosen = False
+        self._close_passage()
+        self.minimize()
 
-    def _end_single_pause(self) -> None:
-        if self.pause_mode == "next":
-            self.pause_mode = "never"
+    def open_tab(self, tab: str) -> None:
+        self.results.action_open_tab(tab)
+        self._bring_results_forward()
 
-    @work
-    async def recall_questions(self) -> None:
-        recent = await asyncio.to_thread(list, islice(history.summaries(), _QUESTIONS_RECALLED))
-        self.question_box.add_older([run.question for run in recent if run.question])
+    @on(ResultsPane.Requested)
+    def _bring_results_forward(self) -> None:
+        if self._inspector_covers_results:
+            self.deselect()
+        self.draw()
+        if self.focused is not self.question_box or self.results.tab != "Answer":
+            self.set_focus(self.results.focus_target)
 
-    def action_new_conversation(self) -> None:
-        self.clear_conversation()
-        self.post_message(self.NewConversation())
+    @on(HandoffPane.Requested)
+    def _bring_handoffs_forward(self) -> None:
+        if self.reading and self.handoffs.subject is None:
+            self.action_panes()
+        self.draw()
+        self.set_focus(self.handoffs.rows)
 
-    def clear_conversation(self) -> None:
-        self.player.open([])
-        self.view.chosen = None
-        self.action_open_tab("Answer")
+    @on(ReplayBar.Moved)
+    def _show_replay(self, event: ReplayBar.Moved) -> None:
+        """A replay is watched for its handoffs, so the panes stay even when it reaches the answer."""
+        takes_focus = self.reading or event.from_the_start
+        if self.reading:
+            self.action_panes()
+        self.view.chosen = False
+        self.handoffs.rows.reset()
+        self.draw()
+        if takes_focus:
+            self.set_focus(self.handoffs.rows)
+        if event.to_a_handoff:
+            self.handoffs.rows.action_move(-1)
+
+    # Citations.
+
+    @on(Answer.CitationSelected)
+    def _open_passage(self) -> None:
+        if not self.passage.has_focus_within:
+            self._focus_before_passage = self.focused
+        self.handoffs.clear_subject()
+        self.draw()
+        if self.passage.display:
+            self.set_focus(self.passage.document)
+
+    @on(PassagePane.Stepped)
+    def _step_citation(self, event: PassagePane.Stepped) -> None:
+        self.results.action_cite(event.step)
+
+    @on(PassagePane.Closed)
+    def _close_passage(self) -> None:
+        if self.passage.has_focus_within:
+            self.set_focus(self._focus_before_passage or self.question_box)
+        self.results.answer.close_citation()
+        self.draw()
+
+    # Inspecting.
+
+    @on(AgentGraph.Selected)
+    @on(RouteBar.AgentClicked)
+    def _inspect_agent(self, event: AgentGraph.Selected | RouteBar.AgentClicked) -> None:
+        self.handoffs.select_agent(event.agent)
+        self.draw()
+
+    @on(RouteBar.HandoffClicked)
+    def _inspect_handoff(self, event: RouteBar.HandoffClicked) -> None:
+        if event.number is None:
+            self.handoffs.action_enter()
+        else:
+            self.handoffs.select_handoff(event.number)
+            self._bring_handoffs_forward()
+
+    @on(Inspector.Closed)
+    def deselect(self) -> None:
+        self.handoffs.clear_subject()
         self.set_focus(self.question_box)
+        self.draw()
+
+    def action_follow(self) -> None:
+        sought = [pane.finder.value for pane in (self.handoffs.inspector, self.results) if pane.finder]
+        # An ellipsis at either end is ours, and marks where a line was cut.
+        offered = [text.strip().strip("…") for text in (self._selected_text(), *sought)]
+        if text := next(filter(None, offered), ""):
+            self.handoffs.follow(text)
+        elif not self.app.in_dialog:
+            from tui.screens.prompts import FollowPrompt
+
+            self.app.push_screen(FollowPrompt(), lambda text: self.handoffs.follow(text) if text else None)
+
+    @on(HandoffPane.TrailFound)
+    def _show_trail(self) -> None:
+        self.clear_selection()
+        self.results.close_finder()
+        self.draw()
+        self.set_focus(self.handoffs.inspector.document)
+
+    # Actions on whichever pane is in use.
+
+    def _active_pane(self) -> TabbedPane:
+        """The pane that Find, Copy and Zoom act on."""
+        if self.passage.has_focus_within:
+            return self.passage
+        inspector = self.handoffs.inspector
+        selecting = self.focused in (self.handoffs.rows, self.graph) and self.handoffs.subject is not None
+        inspecting = selecting or inspector.has_focus_within or self._inspector_covers_results
+        return inspector if inspecting else self.results
+
+    async def action_find(self) -> None:
+        if self._active_pane() is self.results and self.results.tab == "Timeline":
+            self.open_tab("Answer")
+        await self._active_pane().open_finder()
+
+    def action_zoom(self) -> None:
+        if self.maximized:
+            self.minimize()
+        elif self.focused in (self.graph, self.handoffs.rows):
+            self.maximize(self.focused, container=False)
+        else:
+            pane = self._active_pane()
+            self.maximize(pane, container=False)
+            if not pane.has_focus_within:
+                self.set_focus(self.results.focus_target if pane is self.results else pane.document)
+        self.call_after_refresh(self.draw)
+
+    def action_copy(self) -> None:
+        run = self.player.playback.source.run
+        if self._active_pane() is self.handoffs.inspector or run is None:
+            self._copy(self.handoffs.inspector.plain, "this view")
+        elif self.results.has_focus_within and self.results.tab != "Answer":
+            self._copy(self.results.plain, "this view")
+        else:
+            self._copy(in_reading_order(markdown(run), run.state().sources)[0], "the answer")
+
+    @on(ResultsPane.ReplyCopied)
+    def _copy_reply(self, event: ResultsPane.ReplyCopied) -> None:
+        self._copy(event.reply, "the reply", "run research-tui export last --format reply")
+
+    def _copy(self, text: str, what: str, otherwise: str = "save with ctrl+s") -> None:
+        self.app.copy_to_clipboard(text)
+        self.notify(f"Copied {what}. If your terminal blocks copying (OSC 52), {otherwise}.")
+
+    def _selected_text(self) -> str:
+        in_a_box = self.focused.selected_text if isinstance(self.focused, TextArea) else ""
+        return self.get_selected_text() or in_a_box
+
+    # Esc, ctrl+c and help.
 
     def action_stop(self) -> None:
-        if not self.close_overlay():
+        if not self._close_something():
             self.player.latest.source.cancel()
+
+    def action_back(self) -> None:
+        if not (self.handoffs.subject or self.maximized or self._active_pane().finder):
+            self.player.follow_newest()
+        if not self._close_something():
+            if self.focused is self.question_box:
+                self.player.leave_replay()
+            self.deselect()
+
+    def _close_something(self) -> bool:
+        """Esc closes what is open, one thing at a time, before it stops a run. False if nothing was open."""
+        handoffs = self.handoffs
+        searched = [pane for pane in (handoffs.inspector, self.results, self.passage) if pane.finder]
+        if searched:
+            searched[0].close_finder()
+        elif self.maximized:
+            self.action_zoom()
+        elif self.passage.display:
+            self._close_passage()
+        elif handoffs.trail and handoffs.subject is not handoffs.trail:
+            handoffs.clear_selection()
+            self.draw()
+        elif handoffs.trail or self._inspector_covers_results:
+            self.deselect()
+        else:
+            return False
+        return True
 
     def action_interrupt(self) -> None:
         source, box = self.player.latest.source, self.question_box
-        typed = self.focused.selected_text if isinstance(self.focused, TextArea) else ""
-        if selected := self.get_selected_text() or typed:
-            self.copy(selected, "the selection")
+        if selected := self._selected_text():
+            self._copy(selected, "the selection")
             self.clear_selection()
-            box.move_cursor(box.cursor_location)
+            box.move_cursor(box.cursor_location)  # This ends the selection in the box.
         elif source.supports("cancel"):
             source.cancel()
         elif box.text:
             box.clear()
         else:
-            self._interrupt_idle()
+            self.controller.interrupt()
 
-    def _interrupt_idle(self) -> None:
-        self.app.exit()
-
-    def action_pause(self, mode: PauseMode) -> None:
-        self.pause_mode = mode
-        if (source := self.player.latest.source).supports("pause"):
-            source.pause(mode)
-        self.draw()
-
-    @work
-    async def action_edit_paused(self) -> None:
-        from tui.screens.editor import PauseEditor
-
-        source, paused = self.player.latest.source, self.player.latest.state.paused
-        if self.app.in_dialog or not (paused and source.supports("resume")):
-            return
-        editor = self._editor = PauseEditor(paused, self.pause_mode, self._editor, source.supports("cancel"))
-        edit = await self.app.dialog(editor)
-        self.action_pause(editor.mode)
-        if edit:
-            source.resume(edit)
-        elif editor.declined and source.supports("cancel"):
-            source.cancel()
-
-    @work
-    async def action_fork(self) -> None:
-        from tui.screens.editor import HandoffEditor
-
-        playback, handoff = self.player.playback, self.handoffs.selected
-        run, state = playback.source.so_far, playback.state
-        if not (run and isinstance(handoff, HandoffRecord)):
-            return
-        if reason := self._why_not_again(run) or why_no_fork(state, handoff):
-            self.notify(reason, severity="warning")
-        elif await self._may_load(run):
-            # A fork that repeats the run can change the context only where a Swarm shares it.
-            editor, has_context = None, can_resume(state, handoff) or handoff.event.kind == "swarm"
-            while edit := await self.app.dialog(
-                editor := HandoffEditor(handoff.event, fork_targets(state, handoff), editor, has_context)
-            ):
-                if tools := await self._tool_rule(playback.source):
-                    self._fork(playback.source, handoff.number, edit, tools)
-                    return
-
-    def _runs_behind(self, source: EventSource) -> list[Run]:
-        """Those whose tools a repeat of this one may call. An earlier try may have got further."""
-        others = (each.source for each in self.player.playbacks if each.question == source.question)
-        return [run for each in (source, *others) if (run := each.so_far)]
-
-    def _tools_behind(self, source: EventSource) -> list[str]:
-        return tools_with_effects((run.state() for run in self._runs_behind(source)), self.team.admits_tools)
-
-    @cached_property
-    def _consent(self) -> "ToolConsent":
-        from tui.screens.tool_consent import ToolConsent
-
-        return ToolConsent(self.app)
-
-    async def _tool_rule(self, source: EventSource) -> ToolRule | None:
-        """None if the user cancels."""
-        return await self._consent.rule_for(self._tools_behind(source))
-
-    def _why_not_again(self, run: Run) -> str:
-        if run.started.command:
-            command = one_line(shlex.join(run.started.command), 200)
-            return f"Only its program can run this again. Open it under `research-tui watch -- {command}`."
-        return "A run is going. Stop it with Esc, or let it end." if self.live else ""
-
-    def _fork(self, source: EventSource, number: int, edit: Edit, tools: ToolRule) -> None:
-        self.view.chosen = False
-        self.start(source.question, partial(source.fork, number, edit, self.pause_mode, tools))
-
-    @work
-    async def action_reload(self) -> None:
-        source = self.player.playback.source
-        if reason := (run := source.so_far) and self._why_not_again(run):
-            self.notify(reason, severity="warning")
-        elif (run is None or await self._may_load(run)) and (tools := await self._tool_rule(source)):
-            self._reload(source, tools)
-
-    def _reload(self, source: EventSource, tools: ToolRule) -> None:
-        self.post_message(self.Reload(source.run, tools))
-
-    @work
-    async def action_retry(self) -> None:
-        source = self.player.playback.source
-        if (run := source.run) and await self._may_load(run) and (tools := await self._tool_rule(source)):
-            number = handoff.number if (handoff := retry_point(run.state())) else None
-            self.start(source.question, partial(source.fork, number, None, self.pause_mode, tools))
-
-    @work
-    async def action_full_team(self) -> None:
-        if (run := self.player.playback.source.run) and await self._may_load(run):
-            self.post_message(self.AskFullTeam(run))
-
-    async def _may_load(self, run: Run) -> bool:
-        """A run file may come from anyone, and a team that it names may run code or start a server."""
-        from tui.screens.prompts import ConfirmScreen
-
-        team = run.started.team
-        if team in (self.team.name, *self.known_teams):
-            return True
-        question = f"Load this run's team? That runs any code it holds or names.\n\n{one_line(team, 1000)}"
-        return bool(await self.app.dialog(ConfirmScreen(question, "Load")))
-
-    @work
-    async def action_help(self) -> None:
+    def action_help(self) -> None:
         from tui.screens.reports import HelpScreen
 
-        await self.app.dialog(HelpScreen(self.team.watched))
+        if not self.app.in_dialog:
+            self.app.push_screen(HelpScreen(watching=self.controller.program is not None))

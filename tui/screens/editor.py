@@ -13,7 +13,7 @@ from textual.widgets import Button, Label, Select
 from research.run.controls import Edit, PauseMode
 from research.run.events import Handoff, Paused
 from research.text.display import as_json, one_line, printable
-from tui.widgets.question_box import SafeTextArea
+from tui.workarounds import SafeTextArea
 
 
 class HandoffEditor(ModalScreen[Edit | None]):

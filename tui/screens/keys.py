@@ -1,4 +1,9 @@
-"""Every action of the dashboard. The footer, the palette and the help panel are all made from this."""
+"""Every action of the dashboard. The footer, the palette and the help are all made from this table.
+
+The word before an action's dot names the owner that carries it out and says when it applies: the `app`, the
+`screen`, a pane (`handoffs`, `results`, `replay`) or a part of the controller (`run`, `setup`). Where actions
+share a key, the first that applies gets it.
+"""
 
 from collections.abc import Callable
 from dataclasses import replace
@@ -9,8 +14,8 @@ from textual.keys import format_key
 
 
 def _key(keys: str, action: str, name: str, tooltip: str, show: bool = False) -> Binding:
-    # Priority, so that the box in focus does not take a key for which it has a use of its own.
-    # A key that types or closes something is left to the widget in focus first.
+    # Control and function keys have priority, or the question box would take those that it also binds.
+    # Keys that type or close something go to the widget in focus first.
     priority = keys.startswith(("ctrl", "f"))
     return Binding(
         keys, action, name, show, priority=priority, tooltip=tooltip, id=name.lower().replace(" ", "_")
@@ -20,73 +25,105 @@ def _key(keys: str, action: str, name: str, tooltip: str, show: bool = False) ->
 WATCHING = "Watching a program"
 GROUPS = {
     "Asking": [
-        _key("escape", "stop", "Stop", "Stop the run", show=True),
-        _key("ctrl+n", "new_conversation", "New", "Start a new conversation", show=True),
+        _key("escape", "screen.stop", "Stop", "Stop the run", show=True),
+        _key("ctrl+n", "run.new_conversation", "New", "Start a new conversation", show=True),
         _key(
-            "ctrl+g", "full_team", "Full team", "Send a quick answer's question to the full team", show=True
+            "ctrl+g",
+            "run.full_team",
+            "Full team",
+            "Send a quick answer's question to the full team",
+            show=True,
         ),
-        _key("f6,ctrl+up", "change_run(-1)", "Earlier answer", "Show the previous run"),
-        _key("f7,ctrl+down", "change_run(1)", "Later answer", "Show the next run"),
+        _key("f6,ctrl+up", "results.change_run(-1)", "Earlier answer", "Show the previous run"),
+        _key("f7,ctrl+down", "results.change_run(1)", "Later answer", "Show the next run"),
     ],
     "Reading": [
-        _key("tab", "cite(1)", "Citation", "Open the next citation's passage, while reading", show=True),
-        _key("shift+tab", "cite(-1)", "Previous citation", "Open the previous citation's passage"),
-        _key("f2", "open_tab('Answer')", "Answer", "Show the answer, from another tab", show=True),
-        _key("f2", "read", "Read", "Give the answer the whole screen", show=True),
-        _key("f2", "panes", "Panes", "Show the graph, the handoffs and the inspector again", show=True),
-        _key("f3", "open_tab('Activity')", "Activity", "Show each agent's text and tool calls"),
-        _key("f4", "open_tab('Sources')", "Sources", "Show the sources and their passages"),
-        _key("f5", "open_tab('Timeline')", "Timeline", "Show each visit's time, tokens and cost"),
-        _key("ctrl+l", "handoffs", "Handoffs", "Move to the handoff log"),
-        _key("ctrl+f", "find", "Find", "Search the pane in focus"),
-        _key("f10", "follow", "Follow", "Follow the selected or sought text from agent to agent", show=True),
-        _key("ctrl+o", "zoom", "Zoom", "Fill the screen with the pane in focus, or put it back"),
-        _key("escape", "back", "Back", "Close what is open and return to the question box"),
+        _key(
+            "tab", "results.cite(1)", "Citation", "Open the next citation's passage, while reading", show=True
+        ),
+        _key("shift+tab", "results.cite(-1)", "Previous citation", "Open the previous citation's passage"),
+        _key("f2", "results.show_tab('Answer')", "Answer", "Show the answer, from another tab", show=True),
+        _key("f2", "screen.read", "Read", "Give the answer the whole screen", show=True),
+        _key(
+            "f2", "screen.panes", "Panes", "Show the graph, the handoffs and the inspector again", show=True
+        ),
+        _key("f3", "results.show_tab('Activity')", "Activity", "Show each agent's text and tool calls"),
+        _key("f4", "results.show_tab('Sources')", "Sources", "Show the sources and their passages"),
+        _key("f5", "results.show_tab('Timeline')", "Timeline", "Show each visit's time, tokens and cost"),
+        _key("ctrl+l", "handoffs.enter", "Handoffs", "Move to the handoff log"),
+        _key("ctrl+f", "screen.find", "Find", "Search the pane in focus"),
+        _key(
+            "f10",
+            "screen.follow",
+            "Follow",
+            "Follow the selected or sought text from agent to agent",
+            show=True,
+        ),
+        _key("ctrl+o", "screen.zoom", "Zoom", "Fill the screen with the pane in focus, or put it back"),
+        _key("escape", "screen.back", "Back", "Close what is open and return to the question box"),
     ],
     "Keeping": [
-        _key("f9", "copy_reply", "Copy as reply", "Copy the answer and its links, to send on", show=True),
-        _key("ctrl+y", "copy", "Copy", "Copy the answer as Markdown, or the view being inspected"),
-        _key("ctrl+s", "save('md')", "Save", "Save the answer as a Markdown file", show=True),
         _key(
-            "", "save('report')", "Export report", "Save handoffs, findings and tracebacks for a bug report"
+            "f9",
+            "results.copy_reply",
+            "Copy as reply",
+            "Copy the answer and its links, to send on",
+            show=True,
         ),
-        _key("", "save('jsonl')", "Export events", "Save a JSON Lines file that a colleague can replay"),
-        _key("", "save('trace')", "Export trace", "Save each handoff, with its message and context"),
-        _key("", "save('mermaid')", "Export diagram", "Save the route as a Mermaid sequence diagram"),
+        _key("ctrl+y", "screen.copy", "Copy", "Copy the answer as Markdown, or the view being inspected"),
+        _key("ctrl+s", "app.save('md')", "Save", "Save the answer as a Markdown file", show=True),
+        _key(
+            "",
+            "app.save('report')",
+            "Export report",
+            "Save handoffs, findings and tracebacks for a bug report",
+        ),
+        _key("", "app.save('jsonl')", "Export events", "Save a JSON Lines file that a colleague can replay"),
+        _key("", "app.save('trace')", "Export trace", "Save each handoff, with its message and context"),
+        _key("", "app.save('mermaid')", "Export diagram", "Save the route as a Mermaid sequence diagram"),
         _key("ctrl+r", "app.runs", "Runs", "Search, open, compare and delete the stored runs", show=True),
     ],
     "Stepping in": [
-        _key("f8", "pause('next')", "Pause", "Pause before the next handoff, to edit it", show=True),
-        _key("f8", "edit_paused", "Edit handoff", "Edit the paused handoff, and go on", show=True),
-        _key("", "pause('each')", "Pause before each handoff", "Edit each one before it runs"),
-        _key("", "pause('never')", "Stop pausing", "Let handoffs run on"),
-        _key("ctrl+g", "fork", "Fork", "Fork: edit the selected handoff and run again from there", show=True),
-        _key("ctrl+t", "retry", "Retry", "Retry from the last handoff before the trouble", show=True),
-        _key("f12", "reload", "Reload", "Load your edits and ask again, reusing equal calls", show=True),
-        _key("", "compare", "Diff", "Compare this run with the one that it was forked from or reuses"),
+        _key("f8", "run.pause('next')", "Pause", "Pause before the next handoff, to edit it", show=True),
+        _key("f8", "run.edit_paused", "Edit handoff", "Edit the paused handoff, and go on", show=True),
+        _key("", "run.pause('each')", "Pause before each handoff", "Edit each one before it runs"),
+        _key("", "run.pause('never')", "Stop pausing", "Let handoffs run on"),
+        _key(
+            "ctrl+g",
+            "run.fork",
+            "Fork",
+            "Fork: edit the selected handoff and run again from there",
+            show=True,
+        ),
+        _key("ctrl+t", "run.retry", "Retry", "Retry from the last handoff before the trouble", show=True),
+        _key("f12", "run.reload", "Reload", "Load your edits and ask again, reusing equal calls", show=True),
+        _key("", "app.compare", "Diff", "Compare this run with the one that it was forked from or reuses"),
     ],
     WATCHING: [
-        _key("f9", "open_tab('Output')", "Output", "Show what the program has printed", show=True),
-        _key("ctrl+t", "restart", "Run again", "Run the program again, once it has ended"),
-        _key("ctrl+d", "end_input", "End input", "Tell the program that its input has ended"),
+        _key("f9", "results.show_tab('Output')", "Output", "Show what the program has printed", show=True),
+        _key("ctrl+t", "run.restart", "Run again", "Run the program again, once it has ended"),
+        _key("ctrl+d", "run.end_input", "End input", "Tell the program that its input has ended"),
     ],
     "Replaying": [
-        _key("", "replay", "Replay this run", "Play it from the start, with no model or network"),
-        _key("space", "play", "Play", "Play or pause a replay"),
-        _key("left_square_bracket", "step(False)", "Step back", "Go to the previous handoff"),
-        _key("right_square_bracket", "step(True)", "Step", "Go to the next handoff"),
-        _key("minus", "speed(-1)", "Slower", "Halve its speed"),
-        _key("plus,equals_sign", "speed(1)", "Faster", "Double its speed"),
+        _key("", "replay.begin", "Replay this run", "Play it from the start, with no model or network"),
+        _key("space", "replay.play", "Play", "Play or pause a replay"),
+        _key("left_square_bracket", "replay.step(False)", "Step back", "Go to the previous handoff"),
+        _key("right_square_bracket", "replay.step(True)", "Step", "Go to the next handoff"),
+        _key("minus", "replay.speed(-1)", "Slower", "Halve its speed"),
+        _key("plus,equals_sign", "replay.speed(1)", "Faster", "Double its speed"),
     ],
     "Everywhere": [
-        _key("f1", "help", "Help", "Show every key and command", show=True),
-        _key("", "app.teams", "Switch team", "Choose another team, and start a new conversation"),
-        _key("", "app.providers", "Switch provider", "Choose where the models come from"),
-        _key("", "app.models", "Switch model", "Choose the model that the agents use"),
-        _key("", "app.doctor", "Doctor", "Check credentials, models and sources"),
+        _key("f1", "screen.help", "Help", "Show every key and command", show=True),
+        _key("", "setup.teams", "Switch team", "Choose another team, and start a new conversation"),
+        _key("", "setup.providers", "Switch provider", "Choose where the models come from"),
+        _key("", "setup.models", "Switch model", "Choose the model that the agents use"),
+        _key("", "setup.doctor", "Doctor", "Check credentials, models and sources"),
         _key("", "app.change_theme", "Theme", "Choose the colours. The choice is remembered"),
         _key(
-            "ctrl+c", "interrupt", "Interrupt", "Copy the selection, stop the run, clear the question or quit"
+            "ctrl+c",
+            "screen.interrupt",
+            "Interrupt",
+            "Copy the selection, stop the run, clear the question or quit",
         ),
         _key("ctrl+q", "app.quit", "Quit", "Leave. A run that is going is stopped and stored"),
     ],
@@ -130,7 +167,7 @@ _GIVEN_UP_FOR_READING = ("Follow", "Reload", "Ask", "Send", "Save", "Runs", "New
 def fitted(
     active: dict[str, ActiveBinding], display: Callable[[Binding], str], width: int, gap: int, reading: bool
 ) -> dict[str, ActiveBinding]:
-    """A key that leaves the footer still works."""
+    """Hides keys until the footer fits. They still work. Textual's footer would cut off Help, the last."""
     shown = {each.binding.description: each.binding for each in active.values() if each.binding.show}
     cells = {name: cell_len(f"{display(binding)} {name}") + gap for name, binding in shown.items()}
     for name in _GIVEN_UP_FOR_READING if reading else _GIVEN_UP_FOR_PANES:

@@ -15,7 +15,7 @@ from textual.widgets import Footer
 from research.analysis.diff import compare
 from research.run.state import Run
 from research.teams.status import Check
-from research.text.display import counted, one_line, printable
+from research.text.display import counted, one_line
 from tui.rendering.blocks import GAP, Block, Paragraph, heading, labelled, styled
 from tui.rendering.difference import about_difference
 from tui.rendering.theme import RichTheme
@@ -40,7 +40,7 @@ class DiffScreen(ModalScreen[None]):
         self._document.start(await asyncio.to_thread(lambda: list(about_difference(compare(*self._runs)))))
 
     def action_copy(self) -> None:
-        self.app.copy_to_clipboard(printable(self._document.plain))
+        self.app.copy_to_clipboard(self._document.plain)
         self.notify("Copied the diff.")
 
 
@@ -74,7 +74,7 @@ class DoctorScreen(ModalScreen[None]):
         self._document.update([*lines, GAP, styled(verdict)])
 
     def action_copy(self) -> None:
-        self.app.copy_to_clipboard(printable(self._document.plain))
+        self.app.copy_to_clipboard(self._document.plain)
         self.notify("Copied the checks.")
 
 

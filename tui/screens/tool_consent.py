@@ -14,7 +14,7 @@ from textual.widgets import Button, Label
 from research.run.events import ToolStarted
 from research.run.side_effects import ToolRule
 from research.text.display import as_json, one_line, printable
-from tui.screens.dialogs import DialogApp
+from tui.workarounds import PatchedApp
 
 _Choice = Literal["run", "reuse", "refuse"]
 _INPUT_CHARACTERS = 5000
@@ -115,7 +115,7 @@ class ToolDialog(ModalScreen[Decision | None]):
 class ToolConsent:
     """A choice is remembered for the tools that its dialog named, and for no others."""
 
-    def __init__(self, app: DialogApp) -> None:
+    def __init__(self, app: PatchedApp) -> None:
         self._app = app
         self._remembered: dict[str, _Choice] = {}
         # Textual finds its application in the context.

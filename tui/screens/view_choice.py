@@ -23,7 +23,7 @@ class ViewChoice:
 
     def _is_due(self, playback: Playback) -> bool:
         state, shape = playback.state, playback.state.shape
-        if state.origin in (None, "watched") or _has_faulty_handoff(state):
+        if state.origin in (None, "watched", "traced") or _has_faulty_handoff(state):
             return False  # Someone is debugging, and came for the handoffs.
         if playback.over:
             return state.origin == "team_file" or playback.status in ("completed", "partial")

@@ -9,13 +9,12 @@ from research.run.records import ModelCall, ToolCall, Visit
 from research.run.state import Aside, RunState
 from research.text.display import as_json, counted, one_line
 from tui.rendering import wording
-from tui.rendering.blocks import GAP, Paragraph, paragraphs, source_row, styled
+from tui.rendering.blocks import GAP, Link, Paragraph, paragraphs, source_row, styled
 from tui.rendering.calls import traceback
 from tui.rendering.inspection import about_finding
 from tui.rendering.theme import visit_mark
 from tui.widgets.document import Document
 
-_TOOL_LINK = "tool:"
 _TRACEBACK_LINES = 8
 
 
@@ -43,9 +42,9 @@ class Activity(Document):
         self.start(blocks, following=state.finished is None) if fresh else self.update(blocks)
 
     def on_document_link_clicked(self, event: Document.LinkClicked) -> None:
-        if event.link.startswith(_TOOL_LINK):
+        if event.link.kind == "tool":
             event.stop()
-            self._unfolded ^= {int(event.link.removeprefix(_TOOL_LINK))}
+            self._unfolded ^= {int(event.link.target)}
             self._draw_again()
 
     def action_unfold(self) -> None:
@@ -75,7 +74,8 @@ class Activity(Document):
 
     def _tool(self, call: ToolCall) -> Iterator[Paragraph]:
         started, finished = call.started, call.finished
-        link, unfolded = f"{_TOOL_LINK}{started.seq}", (started.seq in self._unfolded) != self._all_unfolded
+        link = Link("tool", started.seq)
+        unfolded = (started.seq in self._unfolded) != self._all_unfolded
         took = wording.duration(max(finished.time - started.time, 0)) if finished else "…"
         took = "reused" if finished and finished.reused else took
         took += " · by rule" if started.by_rule else ""

@@ -2,6 +2,7 @@
 
 import math
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from textual.message import Message
 
@@ -14,11 +15,11 @@ from research.text.display import counted, one_line
 from tui.rendering import wording
 from tui.rendering.answer_text import AnswerText
 from tui.rendering.blocks import (
-    CITATION_LINK,
     GAP,
     Block,
     Citation,
     Clipped,
+    Link,
     Paragraph,
     paragraphs,
     source_row,
@@ -28,23 +29,28 @@ from tui.rendering.markdown_sections import Section
 from tui.rendering.theme import spinner
 from tui.widgets.document import Document
 
-ASK_LINK, _QUESTION_LINK = "ask:", "question:"
 _QUESTION_FOLDED, _QUESTION_UNFOLDED = 600, 6000
 _NO_MODEL = (
     "**No language model is in use, so answers are quotations.** For written answers, set up AWS credentials "
     "for Bedrock or start with `--provider`."
 )
+_AWAITING_A_RUN = styled(("The answer appears here once the program calls an agent.", "muted"))
 _FULL_TEAM = styled(
     ("ctrl+g", "active"), (" sends the question and these sources to the full team.", "muted")
 )
 
 
 class Answer(Document):
-    class CitationClicked(Message):
+    class CitationSelected(Message):
         pass
 
-    def __init__(self) -> None:
+    @dataclass
+    class ExampleClicked(Message):
+        question: str
+
+    def __init__(self, takes_questions: bool) -> None:
         super().__init__(id="answer")
+        self._takes_questions = takes_questions
         self.text = AnswerText()
         self.citation: Citation | None = None
         """The one that is selected."""
@@ -58,12 +64,12 @@ class Answer(Document):
         self._unfolded, self._question_rows = self._unfolded and not fresh, question_rows
         streaming = bool(self.text.sections) and not playback.over
         if not playback.question:
-            blocks: list[Block] = list(_welcome(team))
+            blocks: list[Block] = list(_welcome(team)) if self._takes_questions else [_AWAITING_A_RUN]
         else:
             blocks = [self._question(playback.question), *self.text.sections]
             if not playback.over:
                 blocks += _progress(playback, team, streaming)
-            elif playback.state.shape.is_quick and not team.watched:
+            elif playback.state.shape.is_quick and self._takes_questions:
                 blocks += (GAP, _FULL_TEAM)
         if fresh:
             self.citation = None
@@ -96,14 +102,16 @@ class Answer(Document):
             self.select(None)
 
     def on_document_link_clicked(self, event: Document.LinkClicked) -> None:
-        if event.link == _QUESTION_LINK and self._playback:
-            event.stop()
+        link = event.link
+        if link.kind == "question" and self._playback:
             self._unfolded = not self._unfolded
             self.update([self._question(self._playback.question), *self.blocks[1:]])
-        elif event.link.startswith(CITATION_LINK) and (clicked := self._cited_by(event.block, event.link)):
-            event.stop()
+        elif link.kind == "citation" and (clicked := self._cited_by(event.block, link)):
             self._select(event.block, clicked)
-            self.post_message(self.CitationClicked())
+        elif link.kind == "example":
+            self.post_message(self.ExampleClicked(str(link.target)))
+        if link.kind in ("question", "citation", "example"):
+            event.stop()
 
     def _update(self, blocks: list[Block], shift: int) -> None:
         """The selected citation stays so, though a label now stands above it."""
@@ -118,31 +126,29 @@ class Answer(Document):
     def _select(self, block: int, citation: Citation) -> None:
         self.citation = citation
         self.select((block, citation.link))
+        self.post_message(self.CitationSelected())
 
     def _citations(self, index: int) -> list[Citation]:
         block = self.blocks[index] if 0 <= index < len(self.blocks) else None
         return block.citations if isinstance(block, Section) else []
 
-    def _cited_by(self, block: int, link: str) -> Citation | None:
+    def _cited_by(self, block: int, link: Link) -> Citation | None:
         return next((each for each in self._citations(block) if each.link == link), None)
 
     def _question(self, question: str) -> Block:
         """A pasted mail must not push its answer out of view. A click unfolds it."""
         text = question[:_QUESTION_UNFOLDED] if self._unfolded else one_line(question, _QUESTION_FOLDED)
-        whole = styled(("❯ ", "active"), (text, "strong"), link=_QUESTION_LINK)
+        whole = styled(("❯ ", "active"), (text, "strong"), link=Link("question"))
         return whole if self._unfolded else Clipped(whole, self._question_rows)
 
 
 def _welcome(team: TeamStatus) -> Iterator[Block]:
-    if team.watched:
-        yield styled(("The answer appears here once the program calls an agent.", "muted"))
-        return
     if team.problem:
         yield from (styled(("This team cannot run yet.", "bad")), *paragraphs(team.problem))
         return
     yield styled(("Ask a question below", "name"), (", or click one of these:" if team.examples else ".", ""))
     for example in team.examples:
-        yield styled(("❯ ", "active"), one_line(example, 500), indent=1, link=ASK_LINK + example)
+        yield styled(("❯ ", "active"), one_line(example, 500), indent=1, link=Link("example", example))
     if provider_info(team.provider).quotes_only:
         yield Section(_NO_MODEL)
     for source in team.sources:

@@ -1,27 +1,36 @@
 """The widgets that are one line high: the status bar, the route and the replay bar."""
 
 from collections.abc import Iterator
+from dataclasses import dataclass
 
 from rich.style import Style
 from rich.text import Text
+from textual.message import Message
 from textual.strip import Strip
 from textual.widget import Widget
 
 from research.models.catalog import provider_info
+from research.run.events import RunStarted
 from research.run.playback import Playback, Player
+from research.run.program import Program
+from research.run.state import RunState
 from research.teams.status import TeamStatus
 from research.text.display import one_line
 from tui.rendering import wording
 from tui.rendering.blocks import StyledText, progress_bar
 from tui.rendering.route import handoff_count, route
 from tui.rendering.theme import rich_theme, status_mark
+from tui.widgets.tabbed_pane import ViewChanged
 
 
 class Bar(Widget):
+    """One line of text, with a part at each end."""
+
     ALLOW_SELECT = False
 
     def __init__(self, id: str) -> None:
         super().__init__(id=id)
+        self.auto_links = False  # Textual would underline everything that can be clicked.
         self._ends = Text(), Text()
 
     def set_ends(self, left: Text, right: Text) -> None:
@@ -41,20 +50,35 @@ _BAR_CELLS = 10
 
 
 class StatusBar(Bar):
-    def __init__(self) -> None:
-        super().__init__(id="header")
+    """The top line: team, models and sources on the left, and the run's time and cost on the right."""
 
-    def show(self, playback: Playback, team: TeamStatus, replaying: bool, reading: bool) -> None:
+    def __init__(self, player: Player, program: Program | None) -> None:
+        super().__init__(id="header")
+        self._player = player
+        self._program = program
+
+    def show(self, team: TeamStatus, reading: bool) -> None:
+        playback = self._player.playback
         state, roomy = playback.state, self.size.width >= 100
         left: list[StyledText] = [("research-tui  ", "name")] if roomy or not playback.question else []
-        if state.started and (replaying or state.started.team != team.name):
+        if state.started and (self._player.replaying or self._is_of_another_team(state.started, team)):
             left += [(wording.team_name(state.started.team), "strong"), _DOT]
             left += [(one_line(state.started.provider, 30), ""), _DOT]
             left.append((wording.day_and_time(state.started.time), "muted"))
         else:
-            left += self._describe(team)
+            left += self._describe(team) if self._player.is_conversation else self._describe_feed(team)
         right = Text(" · ").join(_figures(playback, reading))
         self.set_ends(Text.assemble(*left), Text.assemble(" ", right))
+
+    def _is_of_another_team(self, started: RunStarted, team: TeamStatus) -> bool:
+        """A feed with no program may bring the runs of any team, and keeps its own name above them."""
+        return started.team != team.name and (self._player.is_conversation or self._program is not None)
+
+    def _describe_feed(self, team: TeamStatus) -> Iterator[StyledText]:
+        """The program's state comes first, because a long command is cut."""
+        if self._program:
+            yield from (wording.program_state(self._program.exit_code), _DOT)
+        yield one_line(team.name, 60), "strong"
 
     def _describe(self, team: TeamStatus) -> Iterator[StyledText]:
         yield from ((wording.team_name(team.name), "strong"), _DOT)
@@ -93,16 +117,78 @@ def _sources(team: TeamStatus) -> Iterator[StyledText]:
 
 
 class RouteBar(Bar):
+    """The line that stands for the graph and the handoff log while an answer is read."""
+
+    @dataclass
+    class AgentClicked(Message):
+        agent: str
+
+    @dataclass
+    class HandoffClicked(Message):
+        number: int | None
+        """None for a click on the count of handoffs."""
+
+    def __init__(self) -> None:
+        super().__init__(id="route-bar")
+        self._state = RunState()
+
     def show(self, playback: Playback, width: int) -> None:
-        self.auto_links = False
+        self._state = playback.state
         count = handoff_count(playback.state)
         self.set_ends(route(playback.state, playback.now, width - count.cell_len), count)
 
+    def action_handoffs(self) -> None:
+        self.post_message(self.HandoffClicked(None))
+
+    def action_inspect(self, number: int) -> None:
+        self.post_message(self.HandoffClicked(number))
+
+    def action_inspect_agent(self, visit_id: int) -> None:
+        """An action is parsed as code, so it holds the number of a visit and never an agent's name."""
+        if visit_id <= len(self._state.visits):
+            self.post_message(self.AgentClicked(self._state.visits[visit_id - 1].agent))
+
 
 class ReplayBar(Bar):
-    def show(self, player: Player) -> None:
-        self.auto_links = False
-        playback = player.playback
+    """Plays a stored run, steps through its handoffs and shows the position."""
+
+    @dataclass
+    class Moved(Message):
+        from_the_start: bool = False
+        to_a_handoff: bool = False
+
+    def __init__(self, player: Player) -> None:
+        super().__init__(id="replay-bar")
+        self._player = player
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        if action == "begin":
+            return not self._player.latest.live and self._player.playback.source.run is not None
+        return self._player.replaying
+
+    def action_begin(self) -> None:
+        self._player.leave_replay()
+        self._player.toggle()
+        self.post_message(self.Moved(from_the_start=True))
+
+    def action_play(self) -> None:
+        self._player.toggle()
+        self.post_message(self.Moved())
+
+    def action_step(self, forwards: bool) -> None:
+        self._player.playing = False
+        self._player.playback.step(forwards)
+        self.post_message(self.Moved(to_a_handoff=not self._player.playback.over))
+
+    def action_speed(self, step: int, wrap: bool = False) -> None:
+        self._player.change_speed(step, wrap)
+        self.post_message(ViewChanged())
+
+    def show(self) -> None:
+        player, playback = self._player, self._player.playback
+        self.display = player.replaying
+        if not player.replaying:
+            return
         start = playback.events[0].time
         now, end = (wording.clock(max(time - start, 0)) for time in (playback.now, playback.events[-1].time))
         right = Text(f" {now} of {end}")
@@ -114,7 +200,7 @@ class ReplayBar(Bar):
             ("- +", f"{player.speed:g}×", "speed(1, True)"),
         ):
             button = Text.assemble((key, "active"), f" {label}")
-            button.stylize(Style(meta={"@click": f"screen.{action}"}))
+            button.stylize(Style(meta={"@click": action}))
             left.append("  ").append_text(button)
         cells = max(self.size.width - left.cell_len - right.cell_len - 2, 0)
         done = cells * playback.position // len(playback.events)

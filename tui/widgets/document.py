@@ -11,21 +11,22 @@ from rich.style import Style
 from textual import events
 from textual.geometry import Region
 from textual.message import Message
+from textual.scroll_view import ScrollView
 from textual.selection import Selection
 from textual.strip import Strip
 
-from tui.rendering.block_layout import BlockLayout, Place
-from tui.rendering.blocks import Block, plain_text
+from tui.rendering.block_layout import BlockLayout, Place, selected_text
+from tui.rendering.blocks import Block, Link, plain_text
 from tui.rendering.theme import rich_theme
-from tui.widgets.line_view import LineView
+from tui.workarounds import set_virtual_size
 
 _END = Place(sys.maxsize, sys.maxsize)
 
 
-class Document(LineView, can_focus=True):
+class Document(ScrollView, can_focus=True):
     @dataclass
     class LinkClicked(Message):
-        link: str
+        link: Link
         block: int = 0
 
     def __init__(self, id: str, blocks: Sequence[Block] = ()) -> None:
@@ -34,7 +35,7 @@ class Document(LineView, can_focus=True):
         """Keeps the end in view as text arrives. Scrolling away from the end turns it off."""
         self.scrolled = False
         self.blocks = blocks
-        self.selected: tuple[int, str] | None = None
+        self.selected: tuple[int, Link] | None = None
         """A block, and the link in it that is shown as selected."""
         self._laid: BlockLayout | None = None
         self._place = Place(0)
@@ -79,7 +80,7 @@ class Document(LineView, can_focus=True):
         self.following, self._place = False, Place(block, row)
         self._present()
 
-    def select(self, link: tuple[int, str] | None) -> None:
+    def select(self, link: tuple[int, Link] | None) -> None:
         """Until the reader scrolls, it is kept in view, and on its row if the text is wrapped again."""
         self.selected, self._held_row = link, None
         if link:
@@ -92,7 +93,7 @@ class Document(LineView, can_focus=True):
                 self._place = layout.place_at(row - self._held_row)
         self._present()
 
-    def is_above_view(self, block: int, link: str) -> bool:
+    def is_above_view(self, block: int, link: Link) -> bool:
         return self._place_of(block, link)[:2] < self._layout.place_at(self.scroll_offset.y)[:2]
 
     @property
@@ -130,7 +131,7 @@ class Document(LineView, can_focus=True):
             self.call_later(self._present)
 
     def on_click(self, event: events.Click) -> None:
-        if link := event.style.meta.get("link"):
+        if link := Link.of(event.style):
             y = event.get_content_offset_capture(self).y + self.scroll_offset.y
             self.post_message(self.LinkClicked(link, self._layout.place_at(y).block))
 
@@ -142,8 +143,6 @@ class Document(LineView, can_focus=True):
             self._present()
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
-        from tui.rendering.block_layout import selected_text
-
         return selected_text(self._layout, selection), "\n"
 
     def render_lines(self, crop: Region) -> list[Strip]:
@@ -205,7 +204,7 @@ class Document(LineView, can_focus=True):
     def _found(self, text: str) -> list[tuple[int, int]]:
         return [match.span() for match in self._sought.finditer(text)] if self._sought else []
 
-    def _place_of(self, block: int, link: str) -> Place:
+    def _place_of(self, block: int, link: Link) -> Place:
         lines = enumerate(self._layout.lines(block))
         return Place(
             block, next((row for row, line in lines if any(_leads_to(part, link) for part in line)), 0)
@@ -224,7 +223,7 @@ class Document(LineView, can_focus=True):
             if not y <= row < y + height or (y and place.width != layout.width):
                 y = row - min(self._held_row, max(height - 2, 0))
         self._moving = True
-        self.set_extent(layout.width, layout.tops[-1])
+        set_virtual_size(self, layout.width, layout.tops[-1])
         self.scroll_target_y = self.scroll_y = y = max(0, min(y, layout.tops[-1] - height))
         self._moving = False
         if self.following:
@@ -232,8 +231,8 @@ class Document(LineView, can_focus=True):
         self.refresh()
 
 
-def _leads_to(segment: Segment, link: str) -> bool:
-    return segment.style is not None and segment.style.meta.get("link") == link
+def _leads_to(segment: Segment, link: Link) -> bool:
+    return Link.of(segment.style) == link
 
 
 def _restyled(segment: Segment, style: Style) -> Segment:

@@ -43,16 +43,22 @@ class AgentGraph(ScrollView, can_focus=True):
     def __init__(self) -> None:
         super().__init__(id="graph")
         self.border_title = "Agents"
-        self.selected: str | None = None
+        self._selected: str | None = None
         self._laid_out = Layout({})
         self._laid_out_for: tuple[TeamShape, int, bool] | None = None
         self._lines: list[Text] = []
 
     def show(
-        self, playback: Playback, shown: HandoffRecord | Trail | None, width: int, compact: bool
+        self,
+        playback: Playback,
+        shown: HandoffRecord | Trail | None,
+        selected: str | None,
+        width: int,
+        compact: bool,
     ) -> None:
         """`shown` is the handoff being inspected or the fact being followed, lit in place of the latest."""
         state = playback.state
+        self._selected = selected
         if self._laid_out_for != (state.shape, width, compact):
             self._laid_out_for = (state.shape, width, compact)
             self._laid_out = lay_out(state.shape, width, compact)
@@ -92,19 +98,19 @@ class AgentGraph(ScrollView, can_focus=True):
 
     def action_move(self, step: int) -> None:
         if names := list(self._laid_out.nodes):
-            at = names.index(self.selected) + step if self.selected in names else min(step, 0)
+            at = names.index(self._selected) + step if self._selected in names else min(step, 0)
             self.post_message(self.Selected(names[at % len(names)]))
 
     def _emphasis(self, playback: Playback, shown: HandoffRecord | Trail | None) -> Emphasis:
         if isinstance(shown, Trail):
             lit = _edges(shown.crossed)
-            return Emphasis(lit, self.selected, _edges(shown.dropped) - lit, shown.holders)
+            return Emphasis(lit, self._selected, _edges(shown.dropped) - lit, shown.holders)
         handoffs, state = [shown] if shown else [], playback.state
         if not shown and not playback.over:
             handoffs = [handoff for visit in state.running for handoff in visit.arrivals] or state.handoffs[
                 -1:
             ]
-        return Emphasis(_edges(handoffs), self.selected)
+        return Emphasis(_edges(handoffs), self._selected)
 
     def _totals(self, playback: Playback, width: int) -> list[Text]:
         totals, name_cells = totals_of(playback.state, playback.now), width - 24

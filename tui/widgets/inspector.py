@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 from textual import work
 from textual.app import ComposeResult
 from textual.content import Content
+from textual.message import Message
 
 from research.analysis.follow import Trail
 from research.run.events import Finding
@@ -30,10 +31,11 @@ _HINT = (
 
 
 class Inspector(TabbedPane):
-    TABS = ("Sent", "Received", "Left behind")
+    class Closed(Message):
+        pass
 
     def __init__(self) -> None:
-        super().__init__(id="inspector")
+        super().__init__(id="inspector", tabs=("Sent", "Received", "Left behind"))
         self.document = Document(id="inspected")
         self._tree: ContextTree | None = None
         """Made for the first context, since it is the dearest of the widgets that start out hidden."""
@@ -55,8 +57,8 @@ class Inspector(TabbedPane):
         handoff = subject if isinstance(subject, HandoffRecord) else None
         title = Content({str: "Agent", Trail: "Follow"}.get(type(subject), "Inspector"))
         if handoff:
-            title = Content(f"Handoff {handoff.number} ") + self.tab_title({tab: tab for tab in self.TABS})
-        self.set_titles(title, button("✕ close", "screen.deselect") if closable else Content())
+            title = Content(f"Handoff {handoff.number} ") + self.tab_title({tab: tab for tab in self.tabs})
+        self.set_titles(title, button("✕ close", "close") if closable else Content())
 
         view = (self.tab, self.finder is None)
         version = self._version_of(playback, subject), chosen
@@ -68,6 +70,9 @@ class Inspector(TabbedPane):
             blocks = list(self._blocks(playback, subject, chosen))
             self.document.update(blocks) if same else self.document.start(blocks)
         self._subject, self._view, self._version = subject, view, version
+
+    def action_close(self) -> None:
+        self.post_message(self.Closed())
 
     def _version_of(self, playback: Playback, subject: Subject) -> object:
         """It changes when the text must be made again."""

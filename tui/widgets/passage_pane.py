@@ -1,36 +1,46 @@
 """The passage of the selected citation, open at the sentence that its claim rests on."""
 
 import re
+from dataclasses import dataclass
 
 from rich.cells import cell_len
 from rich.text import Text
 from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
+from textual.message import Message
 
 from research.config.settings import is_web_url
 from research.run.records import Source
 from research.text.display import one_line
-from tui.rendering.blocks import GAP, Barred, Block, Citation, paragraphs, styled
+from research.text.urls import host_of
+from tui.rendering.blocks import GAP, Barred, Block, Citation, Link, paragraphs, styled
 from tui.widgets.document import Document
 from tui.widgets.tabbed_pane import TabbedPane, button
 
-_HOST = re.compile(r"//(?:[^/?#]*@)?(?:www\.)?([^/?#:]*)")
 _MARKDOWN = re.compile(r"^#{1,6} |\]\(http|^\|[ :]*-|\*\*\w", re.M)
 _PARSED_CHARACTERS = 100_000
 _NO_MATCH = "No sentence here matches the claim, so none is marked."
 
 
 class PassagePane(TabbedPane):
-    TABS = ("Passage",)
     BINDINGS = [
-        Binding("left", "screen.cite(-1)", "Previous citation", show=False),
-        Binding("right", "screen.cite(1)", "Next citation", show=False),
+        Binding("left", "step(-1)", "Previous citation", show=False),
+        Binding("right", "step(1)", "Next citation", show=False),
         Binding("enter", "open_page", "Open page", show=False),
     ]
 
+    @dataclass
+    class Stepped(Message):
+        """The user asked for the next citation, or with -1 the previous one."""
+
+        step: int
+
+    class Closed(Message):
+        pass
+
     def __init__(self) -> None:
-        super().__init__(id="cited")
+        super().__init__(id="cited", tabs=("Passage",))
         self.document = Document(id="cited-text")
         self.display = False
         self._url = ""
@@ -42,8 +52,9 @@ class PassagePane(TabbedPane):
     def show(self, citation: Citation, source: Source, width: int, lead_in: int) -> None:
         """`lead_in` is how many rows to show above the sentence."""
         self._url = source.url or ""
-        buttons = [button("⏎ open page", "open_page", "$text-primary underline")] * is_web_url(self._url)
-        buttons.append(button("esc close", "screen.close_passage"))
+        buttons = [button("esc close", "close")]
+        if is_web_url(self._url):
+            buttons.insert(0, button("⏎ open page", "open_page", "$text-primary underline"))
         self.set_titles(_title(citation.number, source, width - 6), Content(" · ").join(buttons))
         if self._shown != (shown := (citation, source.id, [*source.passages])):
             self._shown = shown
@@ -53,15 +64,21 @@ class PassagePane(TabbedPane):
             if marked := next((at for at, block in enumerate(blocks) if isinstance(block, Barred)), 0):
                 self.document.go_to(marked, -lead_in)
 
+    def action_step(self, step: int) -> None:
+        self.post_message(self.Stepped(step))
+
+    def action_close(self) -> None:
+        self.post_message(self.Closed())
+
     def action_open_page(self) -> None:
         if self._url:
-            self.post_message(Document.LinkClicked(self._url))
+            self.post_message(Document.LinkClicked(Link("address", self._url)))
 
 
 def _title(number: int, source: Source, width: int) -> Content:
     """The title gives way to the host, which tells how far to trust it."""
-    found = _HOST.search(source.url or "")
-    host = f" · {one_line(found[1], 40)}" if found and found[1] else ""
+    host = host_of(source.url or "").removeprefix("www.")
+    host = f" · {one_line(host, 40)}" if host else ""
     title = Text(f"[{number}] {one_line(source.title)}")
     title.truncate(max(width - cell_len(host), 12), overflow="ellipsis")
     return Content.assemble(title.plain, (host, "not bold"))
@@ -87,5 +104,7 @@ def _passage(claim: str, source: Source) -> list[Block]:
     if source.published:
         blocks.append(styled((one_line(source.published), "muted"), indent=2))
     if source.url:
-        blocks.append(styled((one_line(source.url, 2000), "link"), indent=2, link=source.url))
+        blocks.append(
+            styled((one_line(source.url, 2000), "link"), indent=2, link=Link("address", source.url))
+        )
     return blocks

@@ -7,13 +7,12 @@ from rich.text import Text
 from textual import events
 from textual.binding import Binding
 from textual.content import Content
-from textual.geometry import Offset
 from textual.message import Message
-from textual.widgets import TextArea
 
 from research.config import limits
 from research.run.controls import PauseMode
 from research.text.display import one_line, printable
+from tui.workarounds import SafeTextArea
 
 _FOLLOW_UP = "Ask a follow-up, or press ctrl+n to start afresh"
 _PAUSING = {"never": "", "next": "‖ pausing before the next handoff", "each": "‖ pausing before each handoff"}
@@ -26,31 +25,6 @@ class Prompt(NamedTuple):
     """It asks for a password."""
 
 
-class SafeTextArea(TextArea):
-    """TextArea would pass a pasted escape code on to the terminal."""
-
-    MAX_CHARACTERS = limits.TOOL_RESULT_CHARACTERS
-
-    def scroll_cursor_visible(self, center: bool = False, animate: bool = False) -> Offset:
-        """An undo that takes away the scrollbar calls this before the cursor has left the removed lines."""
-        if self.cursor_location[0] >= self.document.line_count:
-            return Offset(0, 0)
-        return super().scroll_cursor_visible(center, animate)
-
-    def on_paste(self, event: events.Paste) -> None:
-        event.stop()
-        event.prevent_default()
-        self.paste(event.text)
-
-    def paste(self, text: str) -> None:
-        if len(self.text) + len(text) > (most := self.MAX_CHARACTERS):
-            self.notify(f"That paste is over the limit of {most:,} characters. Shorten it.", severity="error")
-        else:
-            # Terminals send a pasted newline as a carriage return.
-            lines = text.replace("\r\n", "\n").replace("\r", "\n")
-            self.move_cursor(self.replace(printable(lines), *self.selection).end_location)
-
-
 class QuestionBox(SafeTextArea):
     MAX_CHARACTERS = limits.QUESTION_CHARACTERS
     BINDINGS = [
@@ -59,8 +33,8 @@ class QuestionBox(SafeTextArea):
         Binding("ctrl+j,shift+enter", "new_line", "New line", show=False),
         Binding("up", "recall(-1)", "Earlier question", show=False),
         Binding("down", "recall(1)", "Later question", show=False),
-        Binding("pageup", "screen.page(-1)", "Scroll the answer up", show=False),
-        Binding("pagedown", "screen.page(1)", "Scroll the answer down", show=False),
+        Binding("pageup", "page(-1)", "Scroll the answer up", show=False),
+        Binding("pagedown", "page(1)", "Scroll the answer down", show=False),
     ]
 
     @dataclass
@@ -70,6 +44,12 @@ class QuestionBox(SafeTextArea):
     @dataclass
     class Answered(Message):
         text: str
+
+    @dataclass
+    class Paged(Message):
+        """The user asked to scroll what they are reading by a page: down, or with -1 up."""
+
+        step: int
 
     class Resized(Message):
         pass
@@ -140,7 +120,10 @@ class QuestionBox(SafeTextArea):
         if event.key == "enter":
             event.stop()
             event.prevent_default()
-            self.action_answer() if self._prompt else self.action_ask()
+            if self._prompt:
+                self.action_answer()
+            else:
+                self.action_ask()
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
         return action != ("ask" if self._prompt else "answer")
@@ -157,6 +140,9 @@ class QuestionBox(SafeTextArea):
             self.clear()
             self.post_message(self.Submitted(question))
 
+    def action_page(self, step: int) -> None:
+        self.post_message(self.Paged(step))
+
     def action_new_line(self) -> None:
         self.paste("\n")
 
@@ -164,7 +150,10 @@ class QuestionBox(SafeTextArea):
         at_edge = self.navigator.is_first_wrapped_line if step < 0 else self.navigator.is_last_wrapped_line
         back = self._back - step
         if not at_edge(self.cursor_location) or not 0 <= back <= len(self._history):
-            self.action_cursor_up() if step < 0 else self.action_cursor_down()
+            if step < 0:
+                self.action_cursor_up()
+            else:
+                self.action_cursor_down()
             return
         if self._back == 0:
             self._unsent = self.text

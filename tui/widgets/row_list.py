@@ -11,15 +11,16 @@ from textual import events
 from textual.binding import Binding
 from textual.geometry import Region
 from textual.message import Message
+from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from tui.rendering.theme import rich_theme
-from tui.widgets.line_view import LineView
+from tui.workarounds import set_virtual_size
 
 T = TypeVar("T")
 
 
-class RowList(LineView, Generic[T], can_focus=True):
+class RowList(ScrollView, Generic[T], can_focus=True):
     ALLOW_SELECT = False
     COMPONENT_CLASSES = {"row-list--cursor"}
     BINDINGS = [
@@ -60,7 +61,7 @@ class RowList(LineView, Generic[T], can_focus=True):
     def set_items(self, items: Sequence[T], follow: bool = False) -> None:
         """With `follow`, a list that is at its end stays there, unless a row is selected."""
         self.items, self._follows = items, follow
-        self.set_extent(0, len(items))
+        set_virtual_size(self, 0, len(items))
         self._keep_in_view()
         self.refresh()
 

@@ -8,7 +8,7 @@ from textual.containers import Vertical
 from research.run.records import Source
 from research.run.state import RunState
 from research.text.display import one_line
-from tui.rendering.blocks import GAP, heading, paragraphs, styled
+from tui.rendering.blocks import GAP, Link, heading, paragraphs, styled
 from tui.widgets.document import Document
 from tui.widgets.row_list import RowList
 
@@ -51,7 +51,7 @@ class SourceBrowser(Vertical):
 
     def on_row_list_selected(self) -> None:
         if self.list.selected and self.list.selected.url:
-            self.post_message(Document.LinkClicked(self.list.selected.url))
+            self.post_message(Document.LinkClicked(Link("address", self.list.selected.url)))
 
     @on(RowList.Highlighted)
     def _show_passage(self) -> None:
@@ -62,6 +62,9 @@ class SourceBrowser(Vertical):
             origin += f" · id {source.id}" if self.list.numbers[source.id] != source.id else ""
             blocks = [heading(one_line(source.title, 500), one_line(origin)), *paragraphs(source.text)]
             if source.url:
-                blocks += [GAP, styled((one_line(source.url, 2000), "link"), link=source.url)]
+                blocks += [
+                    GAP,
+                    styled((one_line(source.url, 2000), "link"), link=Link("address", source.url)),
+                ]
         if blocks != self.passage.blocks:
             self.passage.start(blocks)

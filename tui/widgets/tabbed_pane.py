@@ -1,11 +1,14 @@
 """A bordered pane whose tabs sit in its border, where they cost no row. Its text can be searched."""
 
+from dataclasses import dataclass
+
 from textual import on
 from textual.binding import Binding
 from textual.containers import Vertical
 from textual.content import Content
 from textual.message import Message
 from textual.style import Style
+from textual.widget import Widget
 from textual.widgets import Input
 
 from research.text.display import printable
@@ -13,11 +16,20 @@ from tui.widgets.document import Document
 
 
 class SearchBox(Input, inherit_bindings=False):
+    """A one-line input that holds nothing that a terminal would act on."""
+
     BINDINGS = Input.BINDINGS  # Without those for scrolling, which would hide the screen's own.
 
     def validate_value(self, value: str) -> str:
-        # Here and not when it has changed: by then more may have been typed, which would be written over.
+        # Cleaning it later, on Input.Changed, would write over whatever had been typed in between.
         return printable(value)
+
+
+@dataclass
+class ViewChanged(Message):
+    """A pane has changed what is to be shown. The screen draws again, and then moves any `focus`."""
+
+    focus: Widget | None = None
 
 
 def button(label: str, action: str, style: str = "") -> Content:
@@ -31,17 +43,14 @@ class TabbedPane(Vertical):
         Binding("left", "cycle_tab(-1)", "Previous tab", show=False),
         Binding("right", "cycle_tab(1)", "Next tab", show=False),
     ]
-    TABS: tuple[str, ...] = ()
     document: Document
     """The text of the current tab."""
 
-    class Changed(Message):
-        pass
-
-    def __init__(self, id: str) -> None:
+    def __init__(self, id: str, tabs: tuple[str, ...]) -> None:
         super().__init__(id=id)
         self.auto_links = False
-        self.tab = self.TABS[0]
+        self.tabs = tabs
+        self.tab = tabs[0]
         self.finder: Input | None = None
 
     def tab_title(self, labels: dict[str, str]) -> Content:
@@ -59,10 +68,10 @@ class TabbedPane(Vertical):
     def action_open_tab(self, tab: str) -> None:
         self.close_finder()
         self.tab = tab
-        self.post_message(self.Changed())
+        self.post_message(ViewChanged())
 
     def action_cycle_tab(self, step: int) -> None:
-        self.action_open_tab(self.TABS[(self.TABS.index(self.tab) + step) % len(self.TABS)])
+        self.action_open_tab(self.tabs[(self.tabs.index(self.tab) + step) % len(self.tabs)])
 
     async def open_finder(self) -> None:
         if self.finder is None:
@@ -70,7 +79,7 @@ class TabbedPane(Vertical):
                 placeholder="Find. Enter: next, f10: follow, Esc: close", classes="finder", max_length=200
             )
             await self.mount(self.finder)
-            self.post_message(self.Changed())
+            self.post_message(ViewChanged())
         self.screen.set_focus(self.finder)
 
     def close_finder(self) -> None:
@@ -80,7 +89,7 @@ class TabbedPane(Vertical):
                 self.screen.set_focus(self.document)
             self.finder.remove()
             self.finder = None
-            self.post_message(self.Changed())
+            self.post_message(ViewChanged())
 
     @on(Input.Changed, ".finder")
     @on(Input.Submitted, ".finder")

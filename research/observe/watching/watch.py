@@ -24,7 +24,6 @@ from research.observe.watching.terminal import ProgramTerminal
 from research.probe import facts
 from research.probe.channel import send_command
 from research.run.controls import Edit, PauseMode
-from research.run.event_source import EventSource
 from research.run.program import QUIET_SECONDS, Program, ProgramOutput
 from research.run.side_effects import ToolRule
 from research.run.state import Run
@@ -39,11 +38,10 @@ _ATTACHING_SECONDS = 10
 
 class WatchedProgram(Program):
     def __init__(self, terminal: ProgramTerminal, plan: ReusePlan | None = None) -> None:
-        """What it reports waits until `follow` is called."""
+        """What it reports waits until `start` is called."""
         super().__init__(terminal.launch.command)
         self.store = True
         self._loop: asyncio.AbstractEventLoop | None = None
-        self._on_run: Callable[[EventSource], object] = lambda source: None
         self._on_change: Callable[[], object] = lambda: None
         self._context = contextvars.Context()
         self._changed = False
@@ -60,10 +58,15 @@ class WatchedProgram(Program):
             return f"No agent has been seen. {reason}"
         return self._listener.missed
 
-    def follow(self, on_run: Callable[[EventSource], object], on_change: Callable[[], object]) -> None:
-        self._loop, self._on_run, self._on_change = asyncio.get_running_loop(), on_run, on_change
+    def start(self, on_change: Callable[[], object]) -> None:
+        self._loop = asyncio.get_running_loop()
+        self._on_change = on_change
         self._context = contextvars.copy_context()  # Textual's timers find their application there.
         self._listen()
+
+    def follow(self, on_run: Callable[..., object], on_change: Callable[[], object]) -> None:
+        self.runs.follow(on_run)
+        self.start(on_change)
 
     def type(self, text: str) -> None:
         if not self._listener.open_runs:  # The user has taken over.
@@ -149,7 +152,7 @@ class WatchedProgram(Program):
         if self._loop:
             live = LiveRun(run.started.question, run.started.shape, run.pauses, self._loop)
             run.deliver = live.deliver
-            self._tell(self._on_run, live)
+            self._tell(self.runs.add, live)
 
     def _take_terminal(self, fact: facts.Output | facts.Exited, connection: socket.socket) -> None:
         self._keyboard = connection

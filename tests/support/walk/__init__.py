@@ -52,7 +52,7 @@ class Walk:
                 await asyncio.sleep(chance.choice((0, 0, 0.002, 0.01, 0.03)))
             assert not app._exception
             seen |= dict.fromkeys(user.dashboard.player.playbacks)
-            self.reached["steps in a live run"] += user.dashboard.live
+            self.reached["steps in a live run"] += user.dashboard.player.latest.live
             self.reached["steps in a replay"] += user.dashboard.player.replaying
         await user.caught_up()
         for playback in seen:
@@ -74,7 +74,7 @@ def _reached_in(source):
         yield "replays"
     elif source.events:
         started = source.events[0]
-        yield "watched runs" if started.command else "runs started"
+        yield "watched runs" if started.origin == "watched" else "runs started"
         yield f"runs {source.status or 'still going'}"
         yield from ["forks"] * bool(started.parent)
         yield from ("pauses" for event in source.events if isinstance(event, Paused))
@@ -84,6 +84,6 @@ async def _still_obeys(user):
     """Wherever the walk has led, Esc closes the dialogs and stops the run."""
     async with asyncio.timeout(PATIENCE_SECONDS):
         while user.app.in_dialog or user.dashboard.player.latest.source.supports("cancel"):
-            user.burst("f8" if user.dashboard.team.watched and user.app.screen.query("#again") else "escape")
+            user.burst("f8" if user.app.controller.program and user.app.screen.query("#again") else "escape")
             await user.caught_up()
             await asyncio.sleep(0.01)

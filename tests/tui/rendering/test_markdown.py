@@ -7,7 +7,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 from textual.app import App
 
-from tui.rendering.blocks import paragraphs
+from tui.rendering.blocks import Link, paragraphs
 from tui.rendering.markdown_sections import SectionSplitter
 from tui.rendering.theme import rich_theme
 
@@ -36,7 +36,7 @@ def shown(text, width=60):
 
 def links(text):
     styled = [segment for line in drawn(text) for segment in line if segment.style]
-    return {segment.text: segment.style.meta["link"] for segment in styled if "link" in segment.style.meta}
+    return {segment.text: Link.of(segment.style) for segment in styled if "link" in segment.style.meta}
 
 
 @given(st.lists(st.sampled_from(BLOCKS), min_size=1, max_size=8), st.integers(1, 30))
@@ -65,18 +65,22 @@ def test_a_long_word_in_a_narrow_table_is_folded_not_cut():
     assert shown(f"| a | b |\n|---|---|\n| {'q' * 80} | {'z' * 80} |", 30).count("q") == 80
 
 
+def test_a_link_in_the_text_cannot_imitate_a_citation():
+    assert links("[it](citation:0) [1]") == {"it": Link("address", "citation:0"), "[1]": Link("citation", 0)}
+
+
 def test_citations_and_links_carry_their_targets():
     text = (
         "One [1], some [2, 3], not `[4]`, \\[5] or [9], [page][ref], 詳細はhttps://a.example/xを参照 "
         "![A chart](https://c.example)\n\n[ref]: https://b.example\n[1]: https://d.example"
     )
     assert links(text.replace("参照 ", "参照\n")) == {
-        "[1]": "citation:0",
-        "[2]": "citation:1",
-        "[3]": "citation:2",
-        "page": "https://b.example",
-        "https://a.example/x": "https://a.example/x",
-        "[image: A chart]": "https://c.example",
+        "[1]": Link("citation", 0),
+        "[2]": Link("citation", 1),
+        "[3]": Link("citation", 2),
+        "page": Link("address", "https://b.example"),
+        "https://a.example/x": Link("address", "https://a.example/x"),
+        "[image: A chart]": Link("address", "https://c.example"),
     }
 
 

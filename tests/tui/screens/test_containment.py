@@ -18,9 +18,9 @@ from research.text import secrets
 from tests.support.aws_team import QUESTION, AwsTeam
 from tests.support.bedrock import Reply
 from tests.support.screen import SMALL, dashboard, watching
-from tui.screens.containment import ContainingApp
 from tui.widgets.bars import StatusBar
 from tui.widgets.graph import AgentGraph
+from tui.workarounds import PatchedApp
 
 SECRET = "hunter2-9f8e7d6c"
 
@@ -45,7 +45,7 @@ class Faulty(Static):
         return fail() if self.fails_to_draw else super().render()
 
 
-class Small(ContainingApp):
+class Small(PatchedApp):
     def compose(self):
         yield from (Faulty(), Static(id="other"))
 
@@ -125,7 +125,7 @@ async def test_textual_alone_would_end_the_widgets_loop():
 
 
 async def test_with_no_screen_to_go_on_with_it_ends_and_names_the_log(capsys):
-    class Broken(ContainingApp):
+    class Broken(PatchedApp):
         get_default_screen = fail
 
     app = Broken()
@@ -166,7 +166,7 @@ async def test_a_program_can_be_run_again_after_an_error_in_doing_so(project):
         async with watching([sys.executable, "-c", "open('runs', 'a').write('x')"], SMALL) as user:
             user.expects_errors = True
             await user.sees("exit code 0", "#header")
-            with mock.patch.object(user.dashboard._program, "restart", fail):
+            with mock.patch.object(user.app.controller.program, "restart", fail):
                 await user.press("ctrl+t")
                 await user.sees("ZeroDivisionError")
             await user.press("ctrl+t")

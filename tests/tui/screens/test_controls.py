@@ -148,7 +148,7 @@ async def test_doubled_keys_open_one_dialog_and_start_one_run(harness):
 
 def offered(user):
     controls = {"Stop", "Pause", "Pause before each handoff", "Edit handoff", "Fork", "Retry"}
-    return controls & {command.title for command in user.app.get_system_commands(user.dashboard)}
+    return controls & user.offered
 
 
 @pytest.mark.parametrize(
@@ -176,7 +176,7 @@ async def test_a_stored_run_with_no_way_to_run_again_offers_no_retry(harness):
     run = Run((await harness.run()).events[:-1], "interrupted")
     async with dashboard(harness.open()) as user:
         for rerun, expected in ((None, set()), (harness.session.rerun, {"Retry"})):
-            user.dashboard.open([StoredRun(run, rerun)])
+            user.app.controller.show_stored([StoredRun(run, rerun)])
             await user.press("ctrl+l")
             assert offered(user) & {"Stop", "Retry"} == expected
 

@@ -48,7 +48,7 @@ async def test_enter_close_behind_the_letters_runs_the_command_that_they_name(us
 
 
 async def test_a_widget_that_is_stuck_does_not_take_the_keyboard_with_it(user, monkeypatch):
-    monkeypatch.setattr("tui.screens.input_order._LONGEST_HOLD_SECONDS", 0.01)
+    monkeypatch.setattr("tui.workarounds._LONGEST_HOLD_SECONDS", 0.01)
     freed = asyncio.Event()
     for _ in range(3):
         user.dashboard.graph.call_later(freed.wait)

@@ -39,7 +39,7 @@ async def test_the_provider_and_the_model_change_and_the_conversation_goes_on(ha
         await told(user, "Not switched. The anthropic provider needs a key. Set ANTHROPIC_API_KEY.")
         assert "Bedrock" in user.text("#header")
 
-        await user.app.run_action("providers")
+        await user.command("Switch provider")
         await user.choose("ollama")
         await user.sees("Ollama has no default model")
         for key in (*"[b]qwen3", "enter"):  # At once, so that Enter comes before the list has caught up.
@@ -50,7 +50,7 @@ async def test_the_provider_and_the_model_change_and_the_conversation_goes_on(ha
         assert {request.model for request in ollama.requests} == {"[b]qwen3"}
         assert QUESTION in ollama.requests[0].text
 
-        await user.app.run_action("teams")
+        await user.command("Switch team")
         for line in ("In use. Researches AWS documentation", "[red]broken", "Cannot be loaded", "[/b] Mine"):
             await user.sees(line)
 

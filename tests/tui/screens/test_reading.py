@@ -25,7 +25,7 @@ ANSWER = f"""It keeps a message for up to 14 days [3]. The default is 4 days [3]
 - [2] Visibility
 - [3] Retention"""
 STORED = [
-    ev.RunStarted(1, "id", "How long?", "aws"),
+    ev.RunStarted(1, "id", "How long?", "aws", origin="team_file"),
     ev.Evidence(1, "Never cited", None, None, "Nothing."),
     ev.Evidence(2, "Visibility", "https://example.com/hidden", None, "A message is hidden for 30 seconds."),
     ev.Evidence(3, "Retention", "https://docs.example.com/kept", None, PAGE),
@@ -75,7 +75,7 @@ async def test_the_answer_to_a_long_mail_takes_the_room_and_the_panes_stay_near(
 
 async def test_each_citation_opens_its_own_sentence_and_the_answer_keeps_its_place(harness, opened_links):
     async with dashboard(harness.open(), WIDE) as user:
-        user.dashboard.open([StoredRun(Run(STORED, "completed"))])
+        user.app.controller.show_stored([StoredRun(Run(STORED, "completed"))])
         await user.sees("14 days [1]. The default is 4 days [1], and it is free [2][1].", "#answer")
         await user.press("x", "tab")
         await user.sees("▌ The maximum is 1,209,600 seconds (14 days).", "#cited")

@@ -38,7 +38,7 @@ async def test_a_team_file_is_reloaded_and_a_syntax_error_keeps_the_old_one(proj
             await user.sees("its own models")
             write("graph")
             await user.press("f12")
-            await user.until(lambda: len(user.dashboard.team.shape.agents) == 3)
+            await user.until(lambda: len(user.app.controller.team.shape.agents) == 3)
             await user.ask("Go.")
             await user.ends("completed")
             assert calls_paid_for() == ["a", "b", "c"]
@@ -87,7 +87,7 @@ async def test_a_watched_program_is_forked(project, python, script, number, paid
         await user.ends("completed")
         calls_paid_for()
         await user.press("ctrl+l")
-        user.dashboard.handoffs.select(number - 1)
+        user.dashboard.handoffs.rows.select(number - 1)
         await user.press("ctrl+g")
         await user.sees("Fork from this handoff")
         user.app.screen.query_one("#message").text = "EDIT"

@@ -5,7 +5,7 @@ import sys
 
 from research.run import events as ev
 from research.run.event_source import EventSource
-from research.run.playback import RUNS_LISTED, ProgramPlayer
+from research.run.playback import RUNS_LISTED, FeedPlayer
 from tests.support.programs import has_ended, outline
 from tests.support.screen import SMALL, watching
 from tests.support.scripted import ROOT
@@ -112,7 +112,7 @@ async def test_the_view_follows_the_newest_run_unless_one_is_picked(project):
 
 
 def test_the_list_keeps_the_latest_runs_and_those_that_are_going_or_shown():
-    player, sources = ProgramPlayer(ev.TeamShape()), [EventSource(str(n), ev.TeamShape()) for n in range(300)]
+    player, sources = FeedPlayer(ev.TeamShape()), [EventSource(str(n), ev.TeamShape()) for n in range(300)]
     for number, source in enumerate(sources):
         source.status = "" if number == 3 else "completed"
         player.add(source)
@@ -200,4 +200,4 @@ async def test_a_stored_run_of_a_program_can_be_replayed_beside_the_live_ones(pr
         await user.press("enter")
         await user.sees("first ⇒ second", "#log")
 
-        assert [user.dashboard.check_action(each, ()) for each in ("play", "retry", "doctor")] == [1, 0, 0]
+        assert user.offered & {"Play", "Retry", "Doctor"} == {"Play"}

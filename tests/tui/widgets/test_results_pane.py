@@ -126,7 +126,7 @@ async def test_a_passage_opened_in_mid_stream_stays_when_a_label_arrives(harness
 
 
 async def test_every_action_is_in_help_and_those_that_apply_are_in_the_palette(answered):
-    offered = {command.title for command in answered.app.get_system_commands(answered.dashboard)}
+    offered = answered.offered
     assert {"Copy", "Save", "Replay this run", "Switch team", "Pause before each handoff", "Theme"} <= offered
     assert {"Panes", "Citation", "Copy as reply", "Switch provider", "Switch model", "Doctor"} <= offered
     assert not {"Read", "Stop", "Retry", "Play", "Diff"} & offered
@@ -144,7 +144,7 @@ async def test_every_theme_draws_and_the_choice_is_remembered(answered, harness)
     await answered.command("Theme")
     await answered.choose("textual-light")
     await answered.until(lambda: paths.theme_file().read_text() == "textual-light")
-    assert type(answered.app)(harness.session).theme == "textual-light"
+    assert type(answered.app)(answered.app.controller).theme == "textual-light"
 
 
 async def test_going_to_another_pane_or_typing_undoes_a_zoom(answered):

@@ -1,0 +1,192 @@
+"""The commands that only read stored runs. Each imports the rest as it runs, so that `--help` is instant."""
+
+import os
+import sys
+from collections.abc import Callable, Iterable
+from contextlib import suppress
+from typing import TYPE_CHECKING, Any
+
+import click
+
+from research.text import secrets
+from research.text.display import printable
+
+if TYPE_CHECKING:
+    from research.analysis.check import Criteria
+    from research.run.state import Run
+    from tui.rendering.blocks import Paragraph
+
+_EXCERPT_CELLS = 70
+_STYLES: dict[str, dict[str, Any]] = {
+    "strong": {"bold": True},
+    "muted": {"dim": True},
+    "name": {"fg": "blue", "bold": True},
+    "active": {"fg": "magenta", "bold": True},
+    "found": {"bold": True, "underline": True},
+    "warn": {"fg": "yellow"},
+    **{role: {"fg": "green"} for role in ("good", "added")},
+    **{role: {"fg": "red"} for role in ("bad", "removed")},
+}
+_RECEIVES = click.option(
+    "--receives",
+    metavar="AGENT=TEXT",
+    multiple=True,
+    help="AGENT's model must be given TEXT in each run whose team has that agent. Repeatable.",
+)
+_ALLOW = click.option(
+    "--allow",
+    metavar="KIND[:AGENT]",
+    multiple=True,
+    help="Accept this kind of finding, from any sender or only from AGENT. Repeatable.",
+)
+
+
+@click.command()
+@click.argument("search", nargs=-1)
+@click.option("--delete", "doomed", metavar="RUN", multiple=True, help="Delete this run. Repeatable.")
+def runs(search: tuple[str, ...], doomed: tuple[str, ...]) -> None:
+    """List the stored runs, newest first, or those that match SEARCH.
+
+    Each word must be in a run's question, answer, team, status or id.
+    """
+    from research.store.history import delete_run
+    from research.store.search import absent, searched_runs, words_of
+    from tui.rendering.wording import RUNS_HEADING, run_line
+
+    if doomed:
+        for name in doomed:
+            click.echo(f"Deleted {printable(delete_run(name))}")
+        return
+    words, lines = words_of(_decoded(" ".join(search))), []
+    for run in (run for run in searched_runs() if run.holds(words)):
+        unseen = absent(words, line := run_line(run.summary))
+        lines.append(f"{line}  ↳ {run.excerpt(unseen, _EXCERPT_CELLS)}" if unseen else line)
+    if lines:
+        click.echo("\n".join([RUNS_HEADING, *lines]))
+    else:
+        click.echo("No run matches." if search else "No runs are stored yet.", err=True)
+
+
+@click.command()
+@click.argument("run")
+@click.option(
+    "--format",
+    "form",
+    type=click.Choice(["md", "reply", "report", "jsonl", "trace", "mermaid"], case_sensitive=False),
+    default="md",
+    show_default=True,
+)
+def export(run: str, form: str) -> None:
+    """Print RUN as an answer, a bug report or another format.
+
+    RUN is an id, `last` or a file. reply gives the answer as plain text for a mail, jsonl the events, trace
+    the handoffs and mermaid a diagram.
+    """
+    from research.answers.export import FORMATS
+
+    click.echo(FORMATS[form][1](_read(run)).encode(), nl=False)
+
+
+@click.command(context_settings={"ignore_unknown_options": True, "help_option_names": ["--help"]})
+@click.argument("run")
+@click.argument("text")
+def follow(run: str, text: str) -> None:
+    """Show where TEXT first appeared in RUN, and where it stopped.
+
+    Case, spacing, escaping and Unicode forms do not matter. Exits 1 if it appears nowhere.
+    """
+    from research.analysis import follow
+    from tui.rendering.trail import about_trail
+
+    state = _read(run).state()
+    trail = follow.follow(state, _decoded(text))
+    _print(about_trail(state, trail))
+    sys.exit(0 if trail.sightings else 1)
+
+
+@click.command()
+@click.argument("old", metavar="RUN")
+@click.argument("new", metavar="RUN")
+def diff(old: str, new: str) -> None:
+    """Show where two runs first part, and all that differs.
+
+    Words that only the first has are marked [-so-], and those that only the second has {+so+}.
+    """
+    from research.analysis.diff import compare
+    from tui.rendering.difference import about_difference
+
+    _print(about_difference(compare(_read(old), _read(new))))
+
+
+def with_criteria(command: Callable[..., None]) -> Callable[..., None]:
+    """The options of `check`, which `record --check` takes too."""
+    return _RECEIVES(_ALLOW(command))
+
+
+def criteria_from(receives: Iterable[str], allow: Iterable[str]) -> "Criteria":
+    from research.analysis.check import Allowance, Criteria, Expectation
+
+    expectations = [Expectation.parse(_decoded(each)) for each in receives]
+    return Criteria(expectations, [Allowance.parse(_decoded(each)) for each in allow])
+
+
+@click.command()
+@click.argument("names", metavar="RUN...", nargs=-1, required=True)
+@with_criteria
+def check(names: tuple[str, ...], receives: tuple[str, ...], allow: tuple[str, ...]) -> None:
+    """Fail if a run has a finding or did not complete.
+
+    RUN is an id, `last`, a file, a folder, a recording's id, or `recording` for all the runs of the last
+    `record`. A recording also fails if any of it is missing, or if its program failed. Exits 0 if
+    everything passes, and 3 if not.
+    """
+    sys.exit(check_runs(names, criteria_from(receives, allow)))
+
+
+def check_runs(names: Iterable[str], criteria: "Criteria") -> int:
+    """Prints each verdict as it is reached, and returns the exit code."""
+    from research.analysis.check import Tally
+    from research.analysis.check_targets import Fault, Selection
+    from tui.rendering.verdict import about_fault, about_tally, about_verdict
+
+    selection, tally = Selection(names), Tally(criteria)
+    criteria.require_known_names(run for run in selection if not isinstance(run, Fault))
+    for run in selection:
+        if isinstance(run, Fault):
+            tally.add(None)
+            _print(about_fault(run))
+        else:
+            tally.add(verdict := criteria.judge(run))
+            _print(about_verdict(verdict))
+    _print(about_tally(tally, selection.faults))
+    return 3 if tally.failed or selection.faults else 0
+
+
+COMMANDS = (runs, export, follow, diff, check)
+
+
+def _read(name: str) -> "Run":
+    from research.store.files import read_run
+    from research.store.history import find_run
+
+    run = read_run(find_run(name))
+    if run.damage:
+        click.echo(printable(f"{run.path}: {run.damage}"), err=True)
+    return run
+
+
+def _decoded(argument: str) -> str:
+    """Under LC_ALL=C, Python keeps the bytes of a Japanese argument as surrogates."""
+    secrets.remember_environment()
+    # Runs hold secrets only as [redacted], and a CI log must not repeat one.
+    return secrets.redact(argument.encode(errors="surrogateescape").decode(errors="replace"))
+
+
+def _print(paragraphs: Iterable["Paragraph"]) -> None:
+    """Click leaves the colours out unless this goes to a terminal. The exit code outlives a `| head`."""
+    styles = {} if os.environ.get("NO_COLOR") else _STYLES
+    with suppress(BrokenPipeError):
+        for paragraph in paragraphs:
+            parts = ((printable(text), styles.get(role)) for text, role in paragraph.parts)
+            line = "".join(click.style(text, **style) if style and text else text for text, style in parts)
+            click.echo(" " * paragraph.indent + line)
