@@ -1,8 +1,7 @@
 """Splits text into sentences, in English and Japanese."""
 
 from collections.abc import Iterator
-from itertools import product
-from string import digits
+from string import ascii_lowercase, digits
 
 from research.text.word_lists import word_lists
 
@@ -90,9 +89,10 @@ def _proposed_ends(line: str) -> Iterator[int]:
         # sentencex refuses a lone surrogate, and crashes on an initial after a wide space. Each is replaced
         # by one other character, so the offsets hold.
         line = line.encode(errors="replace").decode().translate(_PLAIN_SPACES)
-        # It also takes a Japanese stop before a digit for a decimal point, so it is shown a letter there.
-        for stop, digit in product(_JAPANESE_STOPS, digits):
-            line = line.replace(stop + digit, f"{stop}x")
+        # It also reads on past a Japanese stop that a digit or a small letter follows, so it is shown a kana.
+        for stop in (stop for stop in _JAPANESE_STOPS if stop in line):
+            for following in digits + ascii_lowercase:
+                line = line.replace(stop + following, f"{stop}あ")
     start = 0
     while start < len(line):
         # The English rules know the Japanese stops too, and Japanese answers are full of English.

@@ -24,13 +24,10 @@ def test_text_is_split_where_a_reader_would_split_it(expected):
     assert sentences(" ".join(expected)) == expected
 
 
-def test_a_japanese_sentence_may_begin_with_a_digit():
-    assert sentences("遅いです。1回は何分？2回目も！3.5秒。") == [
-        "遅いです。",
-        "1回は何分？",
-        "2回目も！",
-        "3.5秒。",
-    ]
+def test_a_japanese_sentence_may_begin_with_a_digit_or_a_small_letter():
+    expected = ["遅いです。", "1回は何分？", "lambdaも！", "3.5秒。"]
+
+    assert sentences("".join(expected)) == expected
 
 
 def test_japanese_needs_no_spaces():
