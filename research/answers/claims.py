@@ -4,29 +4,29 @@ import re
 from bisect import bisect_left
 from collections.abc import Iterator, Sequence
 from dataclasses import dataclass
+from itertools import groupby, pairwise
 
 from research.answers.citing import CITATION
+from research.text.sentences import Span, sentence_spans
+from research.text.word_lists import starts_with, word_lists
 
-_SENTENCE_END = re.compile(
-    rf"(?:(?<!\be\.g)(?<!\bi\.e)(?<!\bvs)(?<!approx)[.!?](?=[\s\[])|[。！？])(?: ?{CITATION.pattern})*"
-)
-_LISTED = re.compile(r"[ >]*(?:\||[-*+] |\d+[.)] )")
-_SOURCE_LINE = re.compile(r"(?i)[ *_(>]*(?:(?:sources?|from|see|per|出典|参考)\b.{0,200}|[\[\]\d, .)*_]+)")
+_LIST_ITEM_OR_ROW = re.compile(r"[ >]*(?:\||[-*+] |\d+[.)] )")
+_LONGEST_SOURCE_LINE = 220
 
 
 @dataclass(frozen=True)
 class Claim:
     start: int
     text: str
-    ids: tuple[int, ...]
-    cites: bool
-    """The citations are its own, and not those of its table or list."""
+    source_ids: tuple[int, ...]
+    has_own_citation: bool
+    """If not, any sources that it has are those of its table or list."""
     header: str = ""
-    """That of its table, which may give the units."""
+    """The header row of its table, which may give the units."""
 
 
 def claims_in(prose: str, citations: Sequence[tuple[int, int]]) -> Iterator[Claim]:
-    """`citations` has the place and the source of each, in order.
+    """`citations` has the offset and the source of each citation, in order.
 
     A claim is a sentence or a table's row. One in a table or a list that cites nothing rests on what is
     cited in the lines that introduce and follow them.
@@ -37,24 +37,51 @@ def claims_in(prose: str, citations: Sequence[tuple[int, int]]) -> Iterator[Clai
         return tuple(sorted({number for _, number in within}))
 
     lines = list(re.finditer(r"^.*\S.*$", prose, re.M))
-    listed = [bool(_LISTED.match(line[0])) for line in lines]
-    shared: tuple[int, ...] = ()
-    header = ""
-    for index, line in enumerate(lines):
-        is_row = line[0].lstrip(" >").startswith("|")
-        if listed[index] and not (index and listed[index - 1]):
-            end = next((at for at in range(index, len(lines)) if not listed[at]), len(lines))
-            around = [
-                each for each in lines[max(0, index - 1) : index] if re.search(r"[:：][ *\[\]\d]*$", each[0])
-            ]
-            around += [line] * is_row + [
-                each for each in lines[end : end + 1] if _SOURCE_LINE.fullmatch(each[0])
-            ]
-            shared = tuple(sorted({number for each in around for number in cited(*each.span())}))
-        header = (header or line[0]) if is_row else ""
-        start = line.start()
-        ends = () if is_row else (match.end() for match in _SENTENCE_END.finditer(prose, *line.span()))
-        for end in (*ends, line.end()):
-            own = cited(start, end)
-            yield Claim(start, prose[start:end], own or (shared if listed[index] else ()), bool(own), header)
-            start = end
+    for is_listed, group in groupby(
+        range(len(lines)), lambda at: bool(_LIST_ITEM_OR_ROW.match(lines[at][0]))
+    ):
+        indexes = list(group)
+        around = _lines_that_cite_for(lines, indexes[0], indexes[-1]) if is_listed else []
+        shared = tuple(sorted({number for line in around for number in cited(*line.span())}))
+        header = ""
+        for line in (lines[index] for index in indexes):
+            header = (header or line[0]) if _is_row(line[0]) else ""
+            for start, end in [line.span()] if header else _sentences_with_citations(line):
+                own = cited(start, end)
+                yield Claim(start, prose[start:end], own or shared, bool(own), header)
+
+
+def _is_row(line: str) -> bool:
+    return line.lstrip(" >").startswith("|")
+
+
+def _lines_that_cite_for(lines: list[re.Match[str]], first: int, last: int) -> list[re.Match[str]]:
+    """A list's introduction, a table's header, and a line such as "Source: [1]" after either."""
+    found = []
+    if first and lines[first - 1][0].rstrip(" *[]0123456789").endswith((":", "：")):
+        found.append(lines[first - 1])
+    if _is_row(lines[first][0]):
+        found.append(lines[first])
+    if last + 1 < len(lines) and _only_names_sources(lines[last + 1][0]):
+        found.append(lines[last + 1])
+    return found
+
+
+def _only_names_sources(line: str) -> bool:
+    line = line.lstrip(" *_(>")
+    if not line.strip("[]0123456789, .)*_"):
+        return True
+    return len(line) < _LONGEST_SOURCE_LINE and starts_with(line, word_lists(__file__)["before_sources"])
+
+
+def _sentences_with_citations(line: re.Match[str]) -> Iterator[Span]:
+    """Each sentence reaches to the next, so it takes the citations that follow its stop.
+
+    One that ends inside emphasis or a quotation shares the citation of the next, which usually explains it.
+    """
+    text = CITATION.sub(lambda citation: " " * len(citation[0]), line[0])
+    spans = sentence_spans(text, in_quotes=True)
+    starts = [
+        line.start() + start for (_, end), (start, _) in pairwise(spans) if text[end - 1] in ".!?。！？"
+    ]
+    return pairwise([line.start(), *starts, line.end()])

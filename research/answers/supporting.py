@@ -4,41 +4,20 @@ import math
 import re
 import unicodedata
 from collections import Counter
-from collections.abc import Iterator
 
 from research.answers.citing import CITATION, MARK
-from research.text.words import terms
+from research.text.figures import figures_in
+from research.text.sentences import Span, sentence_spans
+from research.text.stems import stem
+from research.text.word_lists import word_lists
+from research.text.words import name_words, terms
 
-Span = tuple[int, int]
-
-_SENTENCE_END = re.compile(r"(?<!e\.g)(?<!i\.e)[.!?][\"”')]?\s+(?![a-z\s])|[。！？]|\n(?![a-z])")
-_PIECE = re.compile(r"\S.{0,500}(?:(?<=\S)(?=\s)|\Z)|\S{1,500}", re.S)
 _CITATIONS = re.compile(rf"(?:{CITATION.pattern}[ ,、]{{0,2}})+")
-_QUOTATION = re.compile(r'(?:“[^“”]*”|「[^「」]*」|"[^"]*")[.。]?\s*$')
-_LABEL = re.compile(r"^\S+: ")
-# The digits in S3 and t3.micro are parts of names.
-_FIGURE = re.compile(r"(?<![A-Za-z\d])(\d{1,3}(?:,\d{3}){1,5}(?!\d)|\d{1,18})(\.\d+)?([万億]?)")
-_CAMEL_JOINT = re.compile(r"(?<=[a-z])(?=[A-Z])")
-_ENDING = re.compile(r"(?<=[a-z]{3})(?:ies|ing|e[ds]|[ey]|(?<!s)s)$")
-_COMMON = re.compile(
-    "a|an|and|any|are|as|at|be|but|by|can|do|does|each|for|from|has|have|if|in|is|it|its|may|must|of|on|or|per"
-    "|see|source|than|that|the|then|there|this|to|up|was|when|which|will|with|you|your|aws|amazon|[ぁ-ゖ]+"
-)
-_IN_ENGLISH = {
-    "秒": "second",
-    "分": "minute",
-    "時間": "hour",
-    "日": "day",
-    "バイト": "byte",
-    "最大": "maximum",
-    "最長": "maximum",
-    "最小": "minimum",
-    "デフォルト": "default",
-    "既定": "default",
-}
-_TRANSLATED = re.compile("|".join(rf"(?<=\d) ?{word}" if len(word) < 2 else word for word in _IN_ENGLISH))
+_OPENING_QUOTES = {"”": "“", "」": "「", '"': '"'}
+_LONGEST_SENTENCE = 500
 _FIGURE_WEIGHT = 3
-_CONTEXT_SENTENCES, _CONTEXT_WEIGHT = 3, 0.5
+_CONTEXT_SENTENCES = 3
+_CONTEXT_WEIGHT = 0.5
 _ENOUGH = 0.4
 """The share of a claim's words, by rarity, that makes a match without a figure."""
 
@@ -49,21 +28,44 @@ def claim_around(text: str, at: int) -> str:
     start, end = next((span for span in groups if span[0] <= at < span[1]), (at, at))
     since = max((stop for _, stop in groups if stop <= start), default=0)
     before = text[since:start]
-    sentence = next(
-        (before[a:] for a, b in sentences(before)[::-1] if len(content_terms(before[a:])) > 1), before
+    # A sentence of one word, such as "See", is no claim without the sentence before it.
+    endings = (before[first:] for first, _ in reversed(_sentences(before)))
+    sentence = next((ending for ending in endings if len(content_terms(ending)) > 1), before)
+    sentence = max(sentence, _closing_quotation(before), key=len)
+    after = (
+        "" if before.rstrip().rstrip("\"”')").endswith(tuple(".!?。！？")) else _rest_of_sentence(text[end:])
     )
-    if quotation := _QUOTATION.search(before[-2000:]):
-        sentence = max(sentence, quotation[0], key=len)
-    after = _SENTENCE_END.split(text[end:], 1)[0]
-    if re.search(r"[.!?。！？][\"”')]?\s*$", before) or CITATION.search(after):
-        after = ""
     return f"{sentence.strip()} {after}".strip()
 
 
+def _closing_quotation(text: str) -> str:
+    """The quotation with which the text ends, if it ends with one."""
+    quoted = text.rstrip().rstrip(".。")
+    opening = _OPENING_QUOTES.get(quoted[-1:])
+    start = quoted.rfind(opening, 0, -1) if opening else -1
+    return text[start:] if start >= 0 else ""
+
+
+def _rest_of_sentence(after: str) -> str:
+    """What follows a citation in its sentence, unless another citation vouches for that."""
+    if not after or after[0] in "\n。！？":
+        return ""
+    # The splitter needs a word before a stop to take that for the end of a sentence.
+    lead = "It is"
+    rest = (lead + after)[len(lead) : _sentences(lead + after[:_LONGEST_SENTENCE])[0][1]]
+    if CITATION.search(rest):
+        return ""
+    # A stop that ends the whole paragraph stays.
+    return rest if rest == after else rest.rstrip(".!?。！？")
+
+
 def supporting_span(claim: str, passage: str) -> Span | None:
-    """Figures and rare words count most. A claim that quotes several sentences gets all of them."""
+    """Where in the passage the claim is stated, or None if no sentence is like it.
+
+    Figures and rare words count most. A claim that quotes several sentences gets all of them.
+    """
     claim = MARK.sub(" ", CITATION.sub(" ", claim))
-    spans = sentences(passage)
+    spans = _sentences(passage)
     held = [content_terms(passage[start:end]) for start, end in spans]
     counts = Counter(term for each in held for term in each)
     wanted = content_terms(claim)
@@ -88,7 +90,9 @@ def supporting_span(claim: str, passage: str) -> Span | None:
 
     def is_quoted(index: int) -> bool:
         sentence = passage[slice(*spans[index])] if 0 <= index < len(spans) else ""
-        words = " ".join(terms(_LABEL.sub("", sentence)))
+        # A quotation leaves out a field's name, as in "DelaySeconds: The time that…".
+        name, _, definition = sentence.partition(": ")
+        words = " ".join(terms(definition if definition and " " not in name else sentence))
         return " " in words and words in quoted
 
     first = last = best
@@ -110,24 +114,36 @@ def is_figure(term: str) -> bool:
     return term[0].isdigit()
 
 
-def sentences(text: str) -> list[Span]:
-    return [piece.span() for start, end in _cuts(text) for piece in _PIECE.finditer(text, start, end)]
-
-
-def _cuts(text: str) -> Iterator[Span]:
-    start = 0
-    for end in (*(match.end() for match in _SENTENCE_END.finditer(text)), len(text)):
-        yield start, start + len(text[start:end].rstrip())
-        start = end
+def _sentences(text: str) -> list[Span]:
+    """A very long sentence is cut at spaces, since to mark all of it would show nothing."""
+    spans = []
+    for start, end in sentence_spans(text, wrapped=True, in_quotes=True):
+        while end - start > _LONGEST_SENTENCE:
+            space = text.rfind(" ", start + 1, start + _LONGEST_SENTENCE)
+            cut = space if space > 0 else start + _LONGEST_SENTENCE
+            spans.append((start, cut))
+            start = cut + 1 if space > 0 else cut
+        spans.append((start, end))
+    return spans
 
 
 def content_terms(text: str) -> set[str]:
+    """The values of its figures and the stems of its uncommon words, with English for some Japanese ones."""
+    lists = word_lists(__file__)
     text = unicodedata.normalize("NFKC", text)
-    figures = {
-        f"{float(whole.replace(',', '') + fraction) * {'万': 1e4, '億': 1e8}.get(unit, 1):.15g}"
-        for whole, fraction, unit in _FIGURE.findall(text)
-    }
-    english = [_IN_ENGLISH[word.strip()] for word in _TRANSLATED.findall(text)] if not text.isascii() else []
-    text = _FIGURE.sub(" ", text)
-    words = {*terms(text), *terms(_CAMEL_JOINT.sub(" ", text)), *english}
-    return figures | {_ENDING.sub("", word) for word in words if not _COMMON.fullmatch(word)}
+    figures = [figure for figure in figures_in(text) if not figure.in_name]
+    edges = [0, *(edge for figure in figures for edge in (figure.start, figure.end)), len(text)]
+    between = [text[start:end] for start, end in zip(edges[::2], edges[1::2], strict=True)]
+    rest = " ".join(between)
+    words = {*terms(rest), *(word for word in name_words(rest) if len(word) > 2)}
+    if not text.isascii():
+        words.update(english for word, english in lists["in_english"].items() if word in text)
+        units = {after.lstrip()[:1] for after in between[1:]}
+        words.update(english for unit, english in lists["units_in_english"].items() if unit in units)
+    uncommon = (word for word in words.difference(lists["common_words"]) if not _is_hiragana(word))
+    return {f"{figure.value:.15g}" for figure in figures} | set(map(stem, uncommon))
+
+
+def _is_hiragana(word: str) -> bool:
+    """Such a word is mostly grammar."""
+    return all("ぁ" <= character <= "ゖ" for character in word)

@@ -4,6 +4,7 @@ This is the only place that knows how older runs differ. Each step leaves a curr
 works event by event, since a fork holds copies of the events of a parent that may be older than itself.
 """
 
+import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
 
@@ -18,7 +19,7 @@ def upgrade(events: list[ev.Event]) -> list[ev.Event]:
     started, *others = events
     assert isinstance(started, ev.RunStarted)
     if not started.origin and started.shape.from_team_file:
-        others = [_with_fields_for_wording(event) for event in others]
+        others = [_with_marks_apart(_with_fields_for_wording(event)) for event in others]
     others = [_with_direct_handoff(event) for event in others]
     return [_with_origin(started), *_with_visit_ids(others)]
 
@@ -55,6 +56,28 @@ def _with_fields_for_wording(event: ev.Event) -> ev.Event:
             reasons = (before.strip(), label("questions_left_open", numbers=numbers), after.strip())
             return structs.replace(event, reasons=tuple(reason for reason in reasons if reason))
     return event
+
+
+def _with_marks_apart(event: ev.Event) -> ev.Event:
+    """A citation that was partly wrong was once marked as a whole, as in `[1, 9 ⚠ unverified 9]`."""
+    if not isinstance(event, ev.RunFinished) or "⚠ unverified " not in event.answer + event.written:
+        return event
+
+    def apart(citation: re.Match[str]) -> str:
+        missing = citation["missing"].split(", ")
+        numbers: list[int] = []
+        for part in citation["cited"].replace("、", ",").replace(";", ",").replace("–", "-").split(","):
+            ends = [int(end) for end in part.split("-")]
+            numbers += range(ends[0], ends[-1] + 1) if 0 < ends[-1] - ends[0] < 100 else ends
+        found = "".join(f"[{number}]" for number in numbers if str(number) not in missing)
+        return f"{found}[{citation['missing']} ⚠ unverified]"
+
+    marked = re.compile(
+        r"\[(?P<cited>\d{1,6}(?: ?[,、;–-] ?\d{1,6}){0,50}) ⚠ unverified (?P<missing>[\d, ]+)\]"
+    )
+    return structs.replace(
+        event, answer=marked.sub(apart, event.answer), written=marked.sub(apart, event.written)
+    )
 
 
 def _with_direct_handoff(event: ev.Event) -> ev.Event:

@@ -12,13 +12,14 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
 
 _BACKTICKS = re.compile(r"(\\*)(`+)|\\+")
-_MAY_BE_CODE = re.compile(r"[`\t]|~~~| {4}")
+_SIGNS_OF_CODE = ("`", "~~~", "\t", "    ")
 _CELL = re.compile(r"(?:\\\||[^|])+")
+_MARKUP = re.compile(r"[\\`*\[\]<>&|~]|(?<!\w)_|_(?!\w)|^[#+=-]")
 
 
 @cache
 def _blocks() -> "MarkdownIt":
-    """The dashboard's first frame does not wait for it."""
+    """A parser of blocks alone. It is made on first use, so that the first frame need not import it."""
     from markdown_it import MarkdownIt
 
     return MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "reference"])
@@ -27,7 +28,7 @@ def _blocks() -> "MarkdownIt":
 @lru_cache(maxsize=4)
 def without_code(markdown: str) -> str:
     """The same text at the same offsets, with code blanked out."""
-    if not _MAY_BE_CODE.search(markdown):
+    if not any(sign in markdown for sign in _SIGNS_OF_CODE):
         return markdown
     lines = markdown.split("\n")
     for token in _blocks().parse(markdown):
@@ -42,22 +43,22 @@ def without_code(markdown: str) -> str:
 
 
 def _without_spans(text: str) -> str:
-    """markdown-it finds code spans too, but does not say where they are."""
+    """Blanks out the inline code. markdown-it finds that too, but does not say where it is."""
     runs = [run for run in _BACKTICKS.finditer(text) if run[2]]
     starts: dict[int, list[int]] = defaultdict(list)
     for run in runs:
         starts[len(run[2])].append(run.start(2))
-    pieces, done = [], 0
+    pieces = []
+    done = 0
     for run in runs:
         opens = run.start(2) + len(run[1]) % 2  # A backslash takes the first backtick for itself.
-        closers = starts[width := run.end() - opens]
-        if run.start(2) >= done and (index := bisect_left(closers, run.end())) < len(closers):
+        width = run.end() - opens
+        closers = starts[width]
+        index = bisect_left(closers, run.end())
+        if run.start(2) >= done and index < len(closers):
             pieces += [text[done:opens], re.sub(".", " ", text[opens : closers[index] + width])]
             done = closers[index] + width
     return "".join(pieces) + text[done:]
-
-
-_MARKUP = re.compile(r"[\\`*\[\]<>&|~]|(?<!\w)_|_(?!\w)|^[#+=-]")
 
 
 def escaped(text: str, limit: int = 300) -> str:
@@ -66,13 +67,13 @@ def escaped(text: str, limit: int = 300) -> str:
 
 
 def quoted_reason(reason: str) -> str:
-    """Our own messages put commands in backticks. Anything else in them may be a server's text."""
+    """Escapes a message of ours, which may quote a server's text. Its commands in backticks stay code."""
     parts = re.split(r"(`[^`\n]+`)", one_line(reason, 3000))
     return "".join(part if index % 2 else _MARKUP.sub(r"\\\g<0>", part) for index, part in enumerate(parts))
 
 
 def with_fence_closed(body: str) -> str:
-    """A reply cut off inside a code block would swallow whatever follows it."""
+    """Closes the code block in which a reply was cut off, since that would swallow whatever follows it."""
     if not without_code(f"{body}\n\nend").endswith("end"):
         fences = re.findall(r"^ {0,3}(`{3,}|~{3,})", body, re.M)
         for fence in reversed(fences[-2:]):

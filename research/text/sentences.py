@@ -1,7 +1,6 @@
 """Splits text into sentences, in English and Japanese."""
 
 from collections.abc import Iterator
-from string import ascii_lowercase, digits
 
 from research.text.word_lists import word_lists
 
@@ -15,7 +14,8 @@ _STOPS = ".!?" + _JAPANESE_STOPS
 _CLOSERS = "\"'”’)）」』}*_"
 _WIDE_SPACES = [0x85, 0xA0, 0x1680, *range(0x2000, 0x200B), 0x2028, 0x2029, 0x202F, 0x205F, 0x3000]
 _PLAIN_SPACES = dict.fromkeys(_WIDE_SPACES, " ")
-_WITHOUT_QUOTES = str.maketrans(dict.fromkeys("\"'“”‘()（）「」『』{}<>`*", " "))
+# An apostrophe becomes one that opens no quotation. As a space, it would make the t of "don't." an initial.
+_WITHOUT_QUOTES = str.maketrans(dict.fromkeys('"“”‘()（）「」『』{}<>`*', " ") | {"'": "’"})
 
 
 def sentences(text: str, *, wrapped: bool = False, in_quotes: bool = False) -> list[str]:
@@ -86,13 +86,7 @@ def _proposed_ends(line: str) -> Iterator[int]:
     from sentencex import get_sentence_boundaries
 
     if not line.isascii():
-        # sentencex refuses a lone surrogate, and crashes on an initial after a wide space. Each is replaced
-        # by one other character, so the offsets hold.
-        line = line.encode(errors="replace").decode().translate(_PLAIN_SPACES)
-        # It also reads on past a Japanese stop that a digit or a small letter follows, so it is shown a kana.
-        for stop in (stop for stop in _JAPANESE_STOPS if stop in line):
-            for following in digits + ascii_lowercase:
-                line = line.replace(stop + following, f"{stop}あ")
+        line = _fit_for_sentencex(line)
     start = 0
     while start < len(line):
         # The English rules know the Japanese stops too, and Japanese answers are full of English.
@@ -103,3 +97,14 @@ def _proposed_ends(line: str) -> Iterator[int]:
             return
         # The window's last sentence may be cut short, so the next window begins with it.
         start = max([start + _WINDOW // 2, *ends])
+
+
+def _fit_for_sentencex(line: str) -> str:
+    """Replaces the characters that sentencex gets wrong, each by one other so that the offsets hold."""
+    # It refuses a lone surrogate, and crashes on an initial after a wide space.
+    line = line.encode(errors="replace").decode().translate(_PLAIN_SPACES)
+    # It ends no sentence at a Japanese stop that a digit or a small letter follows.
+    for stop in _JAPANESE_STOPS:
+        first, *others = line.split(stop)
+        line = stop.join([first, *("あ" + part[1:] if part[:1].isalnum() else part for part in others)])
+    return line

@@ -9,7 +9,8 @@ from urllib.parse import unquote
 
 # linkify-it expects a space on each side of an address, but Japanese, a citation, a JSON string's quote or a
 # table's bar may touch one. So it is given the runs of characters between those. A host may be in any script.
-_RUN = re.compile(r"(?:(?<=://)[^\x00-\x7f\s][^\s<>\[\]]*+|(?!\*\*)[!#-;=?-Z^_a-z~])++")
+# The runs are kept short, since linkify-it can take quadratic time.
+_RUN = re.compile(r"(?:(?<=://)[^\x00-\x7f\s][^\s<>\[\]]{0,200}+|(?!\*\*)[!#-;=?-Z^_a-z~]){1,4000}+")
 # Without a scheme, other endings are more often those of files, as in setup.py/setup.cfg.
 _COMMON_DOMAINS = ("com", "org", "net", "io", "dev", "aws", "jp", "cn")
 _LONGEST = 4000
@@ -89,7 +90,11 @@ def _matches(text: str) -> list[Any]:
     text = text[:_LONGEST].rstrip("_")
     text = text.lstrip("_").replace("_", "-").rjust(len(text))
     with _FINDER_IN_USE:  # It keeps the state of a search in itself.
-        return _finder().match(text) or []
+        found = _finder().match(text)
+        # Nor does it find an address that a letter or a symbol touches, as in url=https://example.com.
+        if not found and (start := text.find("http")) > 0:
+            found = _finder().match(text[start:].rjust(len(text)))
+    return found or []
 
 
 @cache

@@ -20,6 +20,25 @@ def any_of(phrases: Iterable[str]) -> str:
     return f"(?:{'|'.join(map(re.escape, sorted(phrases, key=len, reverse=True)))})"
 
 
+def starts_with(text: str, phrases: Iterable[str]) -> bool:
+    """Whether the text begins with one of these lower-case phrases, and not with a longer English word."""
+    text = text.lower()
+    return any(text.startswith(phrase) and not _is_inside_a_word(text, len(phrase)) for phrase in phrases)
+
+
+def ends_with(text: str, phrases: Iterable[str]) -> bool:
+    """Whether the text ends with one of these lower-case phrases, and not with a longer English word."""
+    text = text.lower()
+    return any(
+        text.endswith(phrase) and not _is_inside_a_word(text, len(text) - len(phrase)) for phrase in phrases
+    )
+
+
+def _is_inside_a_word(text: str, at: int) -> bool:
+    around = text[max(0, at - 1) : at + 1]
+    return len(around) == 2 and around.isascii() and around.isalpha()
+
+
 # What each sign in a listed phrase stands for. Punctuation and emphasis may come between the words and a
 # colon, the start or the end.
 _SIGNS = {

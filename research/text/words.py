@@ -4,14 +4,16 @@ import re
 import unicodedata
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
-_KANA = re.compile("[\u3041-\u3096\u30a1-\u30fa]")
 _QUOTED = re.compile('「[^「」]{1,100}」|["“][^"“”\n]{1,100}["”]')
 _TERM = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
 
 
 def is_japanese(text: str) -> bool:
     """Whether it is written in Japanese, however many English names and pasted errors it holds."""
-    return len(_KANA.findall(_QUOTED.sub("", text))) >= max(1, len(text) // 200)
+    if text.isascii():
+        return False
+    kana = sum("ぁ" <= character <= "ゖ" or "ァ" <= character <= "ヺ" for character in _QUOTED.sub("", text))
+    return kana >= max(1, len(text) // 200)
 
 
 def name_words(name: str) -> list[str]:
@@ -20,7 +22,7 @@ def name_words(name: str) -> list[str]:
 
 
 def looks_random(text: str) -> bool:
-    """Unlike a number, or a long name or a path, which is made of words."""
+    """Whether it could be a generated key. A number is not, and nor is a name or a path made of words."""
     in_words = sum(map(len, re.findall("[A-Z]?[a-z]{3,}", text)))
     return in_words < 0.7 * len(text) and not text.isdecimal()
 

@@ -1,11 +1,9 @@
-"""Sources are renumbered for a reader, and thinking is kept out of an answer."""
+"""Sources are renumbered for a reader."""
 
-import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
 from research.answers.citing import cited_numbers, in_reading_order, renumbered
-from research.text.thinking import without_thinking
 
 
 def test_a_range_is_spelled_out_unless_it_is_absurd():
@@ -19,7 +17,7 @@ def test_renumbering_drops_the_sources_left_behind_and_leaves_code_alone():
 
 
 def test_sources_are_numbered_as_they_are_first_cited_and_listed_so():
-    stored = "A [7]. B [2, 7]. C [3, 9 ⚠ unverified 9].\n\n## Sources\n\n- [2] b\n- [3] c\n- [7] a\n\n*End*"
+    stored = "A [7]. B [2, 7]. C [3][9 ⚠ unverified].\n\n## Sources\n\n- [2] b\n- [3] c\n- [7] a\n\n*End*"
     shown = "A [1]. B [2][1]. C [3][9 ⚠ unverified].\n\n## Sources\n\n- [1] a\n- [2] b\n- [3] c\n\n*End*"
 
     assert in_reading_order(stored, range(1, 8)) == (shown, (7, 2, 3))
@@ -31,30 +29,3 @@ def test_each_new_number_leads_to_the_source_that_was_cited(cited):
 
     assert [ids[int(word.strip("[]")) - 1] for word in text.split()] == cited
     assert ids == tuple(dict.fromkeys(cited))
-
-
-@pytest.mark.parametrize(
-    "reply",
-    [
-        "<think>Perhaps [9].</think> It is 7001 [1].",
-        "Perhaps [9].\n</think>\n\nIt is 7001 [1].",
-        "<thinking>\n```\nodd</thinking>\n<answer>It is 7001 [1].</answer>",
-        "[THINK]Hm[/THINK]It is 7001 [1].\n<think>And yet",
-        "<|channel|>analysis<|message|>Hm<|end|><|channel|>final<|message|>It is 7001 [1].",
-        "<reasoning>a</reasoning><reasoning>b</reasoning>It is 7001 [1].",
-    ],
-)
-def test_thinking_is_taken_out(reply):
-    assert without_thinking(reply) == "It is 7001 [1]."
-
-
-@pytest.mark.parametrize(
-    "reply",
-    [
-        "Strip `<think>` and `</think>` from it.",
-        "It sends:\n```\n<think>a</think>\n```\n",
-        "Nova puts it in <thinking> tags, and ends with </thinking>.",
-    ],
-)
-def test_an_answer_about_such_tags_is_whole(reply):
-    assert without_thinking(reply) == reply

@@ -75,6 +75,7 @@ def test_a_right_figure_is_left_alone_however_it_is_written(answer):
         "The limits [1]:\n\n| Limit | Value |\n|-|-|\n| Rate | 7001 |\n| Count | 90,000^ |",
         "| Limit | Value |\n|-|-|\n| Count | 90,000^ |\n\nSource: [1]",
         "The limits [1]:\n\n- Count: 9^\n- Rate: 7001",
+        f"It is 90,000^ {URL} [1]. 最大500^件{URL} [1]",
         "The token 84736251-abcdef^ [1].",
     ],
 )

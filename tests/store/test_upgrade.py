@@ -37,6 +37,15 @@ def test_an_older_run_with_a_command_was_watched():
     assert started.origin == "watched"
 
 
+def test_an_older_mark_on_several_numbers_is_left_on_the_wrong_ones_alone():
+    started = structs.replace(STARTED, shape=ev.TeamShape("swarm", (), from_team_file=True))
+    old = "A [1-3, 9 ⚠ unverified 3, 9]. B [8 ⚠ unverified]."
+
+    _, finished = upgrade([started, ev.RunFinished("partial", "", old, written=old)])
+
+    assert finished.answer == finished.written == "A [1][2][3, 9 ⚠ unverified]. B [8 ⚠ unverified]."
+
+
 def test_a_visit_with_no_id_ends_the_agents_last_one_and_takes_the_handoffs_that_wait():
     steps = [ev.AgentStarted("a", 1), ev.Handoff("a", "b", "Go."), ev.Handoff("a", "a", "Again.")]
 

@@ -24,12 +24,6 @@ def test_text_is_split_where_a_reader_would_split_it(expected):
     assert sentences(" ".join(expected)) == expected
 
 
-def test_a_japanese_sentence_may_begin_with_a_digit_or_a_small_letter():
-    expected = ["遅いです。", "1回は何分？", "lambdaも！", "3.5秒。"]
-
-    assert sentences("".join(expected)) == expected
-
-
 def test_japanese_needs_no_spaces():
     assert sentences("最大は14日です。既定は4日です！本当?はい。") == [
         "最大は14日です。",
@@ -37,6 +31,16 @@ def test_japanese_needs_no_spaces():
         "本当?",
         "はい。",
     ]
+
+
+def test_a_japanese_sentence_may_begin_with_a_digit_or_a_small_letter():
+    expected = ["遅いです。", "1回は何分？", "lambdaも！", "3.5秒。"]
+    assert sentences("".join(expected)) == sentences(" ".join(expected)) == expected
+
+
+def test_an_apostrophe_is_no_quotation_mark():
+    expected = ["We don't.", "It is Bob's.", "They said 'Go.", "Now.'", "We went."]
+    assert sentences(" ".join(expected), in_quotes=True) == expected
 
 
 def test_a_line_ends_a_sentence_unless_the_text_is_wrapped():

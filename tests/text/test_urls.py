@@ -21,6 +21,16 @@ def test_an_address_is_found_without_what_touches_it(around, url):
     assert found.text == text[found.start : found.end] == url
 
 
+def test_an_address_is_found_after_a_long_run_of_characters():
+    assert [url.text for url in urls_in("a," * 5000 + "https://example.com/a")] == ["https://example.com/a"]
+
+
+@pytest.mark.parametrize("around", ["url={}", "~~{}~~", "see{}"])
+def test_an_address_with_a_scheme_is_found_after_a_letter_or_a_symbol(around):
+    url = "https://example.com/a"
+    assert [found.text for found in urls_in(around.format(url))] == [url]
+
+
 def test_names_are_not_addresses():
     assert not list(urls_in("lambda.amazonaws.com, setup.py/setup.cfg, s3://bucket/key, taro@example.com"))
 
