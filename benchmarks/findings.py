@@ -1,8 +1,8 @@
-"""Precision and recall of `not_forwarded`: python -m benchmarks.findings [development|held-out]
+"""Precision and recall of `not_forwarded`: python -m benchmarks.findings [tuning|held-out]
 
 Each scenario of benchmarks/handoffs/ is played by scripted models in real Strands, as a program that
 `research-tui record` watches. The scenarios and their labels were written by a model. The check was tuned on
-the development half only. Exits 1 when a target is missed.
+the tuning set only. Exits 1 when a target is missed.
 
 A scenario is one line of JSON with an `id`, a `language`, a `kind`, a `question` and its `steps` in order.
 A step has:
@@ -40,7 +40,7 @@ from tests.support.model_server import Reply
 from tests.support.scripted_model import agent, calls, hands
 
 ROOT = Path(__file__).parents[1]
-HALVES = {name: ROOT / "benchmarks" / "handoffs" / f"{name}.jsonl" for name in ("development", "held-out")}
+SETS = {name: ROOT / "benchmarks" / "handoffs" / f"{name}.jsonl" for name in ("tuning", "held-out")}
 TARGET = 0.9
 
 
@@ -155,10 +155,10 @@ def measure(name, path):
 
 
 def main(names):
-    if not HALVES.keys() >= set(names):
-        sys.exit("Usage: python -m benchmarks.findings [development|held-out]")
-    for name in names or HALVES:
-        measure(name, HALVES[name])
+    if not SETS.keys() >= set(names):
+        sys.exit("Usage: python -m benchmarks.findings [tuning|held-out]")
+    for name in names or SETS:
+        measure(name, SETS[name])
     sys.exit(bool(MISSED))
 
 

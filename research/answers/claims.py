@@ -10,7 +10,6 @@ from research.answers.citing import CITATION
 from research.text.sentences import Span, sentence_spans
 from research.text.word_lists import starts_with, word_lists
 
-_LIST_ITEM_OR_ROW = re.compile(r"[ >]*(?:\||[-*+] |\d+[.)] )")
 _LONGEST_SOURCE_LINE = 220
 
 
@@ -37,9 +36,7 @@ def claims_in(prose: str, citations: Sequence[tuple[int, int]]) -> Iterator[Clai
         return tuple(sorted({number for _, number in within}))
 
     lines = list(re.finditer(r"^.*\S.*$", prose, re.M))
-    for is_listed, group in groupby(
-        range(len(lines)), lambda at: bool(_LIST_ITEM_OR_ROW.match(lines[at][0]))
-    ):
+    for is_listed, group in groupby(range(len(lines)), lambda at: _is_item_or_row(lines[at][0])):
         indexes = list(group)
         around = _lines_that_cite_for(lines, indexes[0], indexes[-1]) if is_listed else []
         shared = tuple(sorted({number for line in around for number in cited(*line.span())}))
@@ -49,6 +46,12 @@ def claims_in(prose: str, citations: Sequence[tuple[int, int]]) -> Iterator[Clai
             for start, end in [line.span()] if header else _sentences_with_citations(line):
                 own = cited(start, end)
                 yield Claim(start, prose[start:end], own or shared, bool(own), header)
+
+
+def _is_item_or_row(line: str) -> bool:
+    marker, space, _ = line.lstrip(" >").partition(" ")
+    is_numbered = marker[:-1].isdecimal() and marker[-1] in ".)"
+    return _is_row(line) or (bool(space) and (marker in ("-", "*", "+") or is_numbered))
 
 
 def _is_row(line: str) -> bool:

@@ -1,7 +1,6 @@
 """Finds the sentence of a passage that a claim most likely rests on. It only compares words."""
 
 import math
-import re
 import unicodedata
 from collections import Counter
 
@@ -12,7 +11,7 @@ from research.text.stems import stem
 from research.text.word_lists import word_lists
 from research.text.words import name_words, terms
 
-_CITATIONS = re.compile(rf"(?:{CITATION.pattern}[ ,、]{{0,2}})+")
+_STOPS = ".!?。！？"
 _OPENING_QUOTES = {"”": "“", "」": "「", '"': '"'}
 _LONGEST_SENTENCE = 500
 _FIGURE_WEIGHT = 3
@@ -24,7 +23,7 @@ _ENOUGH = 0.4
 
 def claim_around(text: str, at: int) -> str:
     """The part of a paragraph that the citation at `at` vouches for: a sentence, clause or quotation."""
-    groups = [match.span() for match in _CITATIONS.finditer(text)]
+    groups = _citation_groups(text)
     start, end = next((span for span in groups if span[0] <= at < span[1]), (at, at))
     since = max((stop for _, stop in groups if stop <= start), default=0)
     before = text[since:start]
@@ -32,10 +31,21 @@ def claim_around(text: str, at: int) -> str:
     endings = (before[first:] for first, _ in reversed(_sentences(before)))
     sentence = next((ending for ending in endings if len(content_terms(ending)) > 1), before)
     sentence = max(sentence, _closing_quotation(before), key=len)
-    after = (
-        "" if before.rstrip().rstrip("\"”')").endswith(tuple(".!?。！？")) else _rest_of_sentence(text[end:])
-    )
+    ends_a_sentence = before.rstrip().rstrip("\"”')").endswith(tuple(_STOPS))
+    after = "" if ends_a_sentence else _rest_of_sentence(text[end:])
     return f"{sentence.strip()} {after}".strip()
+
+
+def _citation_groups(text: str) -> list[Span]:
+    """Citations that follow each other, as in `[1], [2]`, vouch for the same claim."""
+    groups: list[Span] = []
+    for citation in CITATION.finditer(text):
+        start, end = citation.span()
+        if groups and groups[-1][1] == start:
+            start = groups.pop()[0]
+        after = text[end : end + 2]
+        groups.append((start, end + len(after) - len(after.lstrip(" ,、"))))
+    return groups
 
 
 def _closing_quotation(text: str) -> str:
@@ -56,7 +66,7 @@ def _rest_of_sentence(after: str) -> str:
     if CITATION.search(rest):
         return ""
     # A stop that ends the whole paragraph stays.
-    return rest if rest == after else rest.rstrip(".!?。！？")
+    return rest if rest == after else rest.rstrip(_STOPS)
 
 
 def supporting_span(claim: str, passage: str) -> Span | None:

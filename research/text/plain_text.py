@@ -13,10 +13,10 @@ if TYPE_CHECKING:
     from markdown_it import MarkdownIt
     from markdown_it.tree import SyntaxTreeNode
 
+# By CommonMark's rules, bold that touches Japanese punctuation is no emphasis, so it is taken out here.
 _BOLD = re.compile(r"\*\*(?=\S)([^*\n]{1,500})(?<=\S)\*\*")
-# Not in `s3:Get*` or `17*23*2`.
+# The stars in s3:Get* and 17*23*2 are not emphasis.
 _ITALIC = re.compile(r"(?<![!-'*-~])\*(?=\w)([^*\n]{1,200})(?<![\s:/])\*(?![0-9A-Za-z])")
-_BREAK = re.compile(r"(?i)<br ?/?>")
 
 
 def plain_text(markdown: str) -> str:
@@ -83,7 +83,7 @@ def _block(node: SyntaxTreeNode) -> str:
 def _table(table: SyntaxTreeNode) -> str:
     """Columns do not line up in a mail's font, so each row is an item that names its cells."""
     rows = (row for part in table.children for row in part.children)
-    names, *body = ([_BREAK.sub("; ", _blocks(cell)) for cell in row.children] for row in rows)
+    names, *body = ([_cell(cell) for cell in row.children] for row in rows)
     lines = []
     for first, *cells in body:
         named = zip(names[1:], cells, strict=True)
@@ -92,6 +92,14 @@ def _table(table: SyntaxTreeNode) -> str:
             *(f"    {name}: {cell}" if name else f"    {cell}" for name, cell in named if cell),
         ]
     return "\n".join(lines)
+
+
+def _cell(cell: SyntaxTreeNode) -> str:
+    """A cell cannot hold a line break, so models write one as HTML."""
+    text = _blocks(cell)
+    for line_break in ("<br>", "<br/>", "<br />"):
+        text = text.replace(line_break, "; ").replace(line_break.upper(), "; ")
+    return text
 
 
 def _inline(node: SyntaxTreeNode) -> str:

@@ -33,19 +33,15 @@ def urls_in(text: str, *, mail: bool = False) -> Iterator[Url]:
     if not _has_any(text, signs):
         return
     for run in _RUN.finditer(text):
-        if _has_any(run[0], signs):
-            for match in _matches(run[0]):
-                found = run[0][match.index : match.last_index].rstrip(".,;:!?*_~")
-                is_wanted = mail if match.schema == "mailto:" else _is_web_address(match.schema, found)
-                if is_wanted:
-                    start = run.start() + match.index
-                    yield Url(start, start + len(found), found)
-
-
-def url_limit(text: str, at: int) -> int:
-    """Where an address that includes the offset `at` ends at the latest."""
-    run = _RUN.match(text, at)
-    return run.end() if run else at
+        # Most runs are plain words, and the first test rules them out quickly.
+        if not (("." in run[0] or "/" in run[0]) and _has_any(run[0], signs)):
+            continue
+        for match in _matches(run[0]):
+            found = run[0][match.index : match.last_index].rstrip(".,;:!?*_~")
+            is_wanted = mail if match.schema == "mailto:" else _is_web_address(match.schema, found)
+            if is_wanted:
+                start = run.start() + match.index
+                yield Url(start, start + len(found), found)
 
 
 def may_become_a_link(word: str) -> bool:

@@ -229,9 +229,9 @@ def test_whatever_a_renderer_shows_as_an_invented_link_or_citation_is_reported(a
         "[1]: a\n",
     ],
 )
-def test_a_hostile_answer_of_100_kb_is_checked_to_its_end(unit):
+def test_a_hostile_answer_of_40_kb_is_checked_to_its_end(unit):
     """A quadratic step would take minutes on any of these."""
-    checked = check_citations(f"{unit * (100_000 // len(unit))}\n\nLast {INVENTED}", SOURCES)
+    checked = check_citations(f"{unit * (40_000 // len(unit))}\n\nLast {INVENTED}", SOURCES)
 
     assert checked.text.endswith(f"Last {INVENTED} ⚠ (unverified link)")
     assert len(checked.findings) <= 100

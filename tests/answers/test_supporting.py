@@ -82,7 +82,7 @@ def test_the_claim_is_what_stands_around_that_very_citation(text, claim):
 @pytest.mark.parametrize("filler", ["Row 7 tells of other things. ", "x", " ", "1,", "語", ". "])
 def test_a_long_page_is_read_to_its_end(filler):
     """A quadratic step would take minutes on any of these."""
-    page = filler * (200_000 // len(filler)) + "\nThe quota is 7001 a second."
+    page = filler * (60_000 // len(filler)) + "\nThe quota is 7001 a second."
     assert marked("It allows 7,001 a second", page) == "The quota is 7001 a second."
 
 

@@ -209,6 +209,7 @@ def _final_version(sentences: list[Sentence]) -> list[Sentence]:
     ends = [at for at, each in enumerate(sentences) if _has_phrase("conclusion", each.text)]
     last = sentences[ends[-1] :] if ends else sentences
     new, arrived = terms_in(last)
+    # A short conclusion such as "I prefer the first" chooses an earlier attempt, which was then passed on.
     chose_earlier = weight(new) < _WORK and any(each.copied and each.new for each in sentences)
     return last if chose_earlier or (arrived and weight(arrived) * 4 >= weight(new)) else sentences
 
@@ -222,7 +223,7 @@ def _without_remarks(sentences: list[Sentence], reliance: _Reliance, receiver: s
     in_letter = False
     for line in _lines(sentences):
         text = "".join(each.text for each in line)
-        in_letter |= _has_phrase("salutation", text)
+        in_letter |= _has_phrase("salutation", f"{text}\n")
         # A draft may be about agents too, so a role counts only beside a remark or at the very end.
         near = ""
         if _is_remark(text):
@@ -239,13 +240,12 @@ def _without_remarks(sentences: list[Sentence], reliance: _Reliance, receiver: s
 
 
 def _lines(sentences: list[Sentence]) -> list[list[Sentence]]:
+    """Groups the sentences by line. A line break belongs to the sentence that follows it."""
     lines: list[list[Sentence]] = [[]]
     for each in sentences:
-        if each.text.startswith("\n"):
+        if each.text.lstrip(" \t\r").startswith("\n"):
             lines.append([])
         lines[-1].append(each)
-        if each.text.endswith("\n"):
-            lines.append([])
     return [line for line in lines if line]
 
 
@@ -294,9 +294,9 @@ def lost_results(results: list[Result], message: str, given: set[Term]) -> list[
     sizes = {at: _facts(results[at]) for at in _unused(results, message, given)}
     if records := [at for at, size in sizes.items() if size >= _FACTS_IN_A_RECORD]:
         return records
-    return (
-        [at for at, size in sizes.items() if size] if sum(sizes.values()) >= _FACTS_IN_SMALL_RESULTS else []
-    )
+    if sum(sizes.values()) < _FACTS_IN_SMALL_RESULTS:
+        return []
+    return [at for at, size in sizes.items() if size]
 
 
 def is_more_than_a_check(tool: str, result: str) -> bool:

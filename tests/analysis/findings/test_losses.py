@@ -296,8 +296,8 @@ def test_the_advice_for_a_team_file_is_about_that_file():
     assert all(each.startswith("In the team file") for each in given)
 
 
-def test_the_development_half_meets_the_targets(capsys):
-    benchmark.measure("development", benchmark.HALVES["development"])
+def test_the_tuning_set_meets_the_targets(capsys):
+    benchmark.measure("tuning", benchmark.SETS["tuning"])
 
     printed = capsys.readouterr().out
     assert printed.count("ok  ") == 6, printed
