@@ -103,7 +103,7 @@ async def test_what_redaction_or_a_limit_changed_is_never_reused(monkeypatch):
         teams[1].model.replies = [reply]
         again = await ask(teams[1], plan=ReusePlan([await ask(teams[0])], tools=True))
 
-        assert (reused(again, ev.ToolFinished), reused(again)[1]) == ([not result], result[:1] == "x")
+        assert (reused(again, ev.ToolFinished), reused(again)[1]) == ([not result], False)
         assert "[redacted]" not in str(teams[1].messages)
         assert "redaction or a size limit" in of_type(again, ev.Notice)[0].text
 

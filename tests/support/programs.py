@@ -14,7 +14,7 @@ import pytest
 
 from research.store import history
 from tests.support.scripted import COMMAND, PATIENCE_SECONDS
-from tests.support.warm import warm_command
+from tests.support.warm import OUR_COMMAND, STRANDS, is_warm, warm_command
 
 OLD_PYTHON = os.environ.get("OLD_STRANDS_PYTHON")
 PRELUDE = """\
@@ -52,13 +52,19 @@ class Project:
     def script(self, source, python=sys.executable):
         return [python, self.write("app.py", source)]
 
-    def warm_script(self, source, python=sys.executable):
+    def warm_script(self, source, python=sys.executable, modules=STRANDS):
         """Far quicker than `script`. `tests.support.warm` says which tests it will not do for."""
-        return warm_command(self.write("app.py", source), python)
+        return warm_command(self.write("app.py", source), python, modules)
 
-    def record(self, command, typed="", flags=(), **options):
+    def warm_pytest(self, *arguments):
+        source = "import sys, pytest\nsys.exit(pytest.console_main())"
+        return [*warm_command(self.write("run_pytest.py", source, prelude="")), *arguments]
+
+    def record(self, command, typed="", flags=(), warm=False, **options):
+        """With `warm`, or for a warm script, `record` itself is also forked from a server."""
+        ours = warm_command(COMMAND, modules=OUR_COMMAND) if warm or is_warm(command) else [COMMAND]
         return subprocess.run(
-            [COMMAND, "record", *flags, "--", *command],
+            [*ours, "record", *flags, "--", *command],
             input=typed,
             capture_output=True,
             encoding="utf-8",

@@ -11,7 +11,7 @@ import threading
 from research.engine.team_process import TeamProcess
 from research.probe.driver.questions import Driver
 from research.probe.patches import install
-from tests.support.warm import server_address
+from tests.support.warm import STRANDS, server_address
 from tests.support.warm.client import WarmProcess
 
 
@@ -48,7 +48,7 @@ class WarmTeamProcess(TeamProcess):
         python, _, *arguments = self._command(name, has_user)
         with open(os.devnull) as nothing:
             descriptors = {0: nothing.fileno(), 1: output, 2: output, self._output: self._output}
-            return WarmProcess(server_address(python), arguments, descriptors)
+            return WarmProcess(server_address(python, STRANDS), arguments, descriptors)
 
 
 def process_or_thread(name, *arguments):

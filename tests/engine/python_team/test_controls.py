@@ -34,7 +34,8 @@ def in_a_plain_tool(member):
         return str(inner("go").results["writer"].result)
 
     def lead(request):
-        return calls("research") if len(request.messages) == 1 else request.text.split("\n")[1]
+        last_line = request.text.strip().splitlines()[-1]
+        return calls("research") if last_line in ("First", "Second") else last_line
 
     return agent("lead", lead, lead, lead, tools=[research])
 

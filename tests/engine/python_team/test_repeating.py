@@ -175,7 +175,7 @@ async def test_an_object_that_was_left_at_an_interrupt_takes_the_next_question(p
         'Ask.'
         return tool_context.interrupt("approval")
 
-    team = paid("a", lambda it: calls("approve") if "Delete" in it.text else "Hello.", tools=[approve])
+    team = paid("a", lambda it: calls("approve") if it.text.endswith("it.") else "Hello.", tools=[approve])
     """
     with opened(f"{project.folder / project.write('app.py', HELPERS + source)}:team") as session:
         first = await follow(session.ask("Delete it."))
@@ -198,7 +198,7 @@ async def test_a_failed_resume_loads_the_team_again_only_if_it_is_still_interrup
         assert next(numbers) != 2
 
     open("paid", "a").write("load\\n")
-    team = paid("a", lambda it: calls("approve") if "Delete" in it.text else "Hello.", tools=[approve])
+    team = paid("a", lambda it: calls("approve") if it.text.endswith("it.") else "Hello.", tools=[approve])
     team.hooks.add_callback({fails_at}, fail_the_second)
     """
     with opened(f"{project.folder / project.write('app.py', HELPERS + source)}:team") as session:

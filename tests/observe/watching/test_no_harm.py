@@ -29,7 +29,7 @@ def test_its_models_get_the_same_requests_and_it_prints_the_same(project, python
             return calls("ask") if len(request.messages) == 1 else hands("b", "Go on.", {"key": "値"})
         return Reply(f"{request.system} is done.")
 
-    program = project.script(
+    program = project.warm_script(
         """
         @tool
         def ask() -> str:
@@ -108,7 +108,7 @@ WAITING = """
 
 
 def test_it_goes_on_when_the_listener_has_gone(project):
-    with started("record", "--", *project.script(WAITING.replace("REPEATS", "1"))) as recording:
+    with started("record", "--", *project.warm_script(WAITING.replace("REPEATS", "1"))) as recording:
         until((project.folder / "working").exists)
         recording.kill()
         project.touch("go")
@@ -118,7 +118,7 @@ def test_it_goes_on_when_the_listener_has_gone(project):
 
 def test_a_listener_that_stands_still_never_blocks_it_and_the_run_says_what_was_dropped(project):
     small = "sys.modules['_research_tui_probe.channel'].BEHIND_BYTES = 3_000_000\n    "
-    program = project.script(WAITING.replace("REPEATS", "8").replace("open(", f"{small}open(", 1))
+    program = project.warm_script(WAITING.replace("REPEATS", "8").replace("open(", f"{small}open(", 1))
     with started("record", "--", *program) as recording:
         until((project.folder / "working").exists)
         process = project.process_in("pid")
@@ -189,7 +189,7 @@ def test_no_other_user_can_reach_the_channel_and_it_is_removed(project):
         print(folder, os.stat(folder).st_mode, os.stat(f"{folder}/socket").st_mode)
     """
 
-    folder, *modes = project.record(project.warm_script(source), umask=0).stdout.split()
+    folder, *modes = project.record(project.script(source), umask=0).stdout.split()
 
     assert [stat.S_IMODE(int(mode)) for mode in modes] == [0o700, 0o600]
     assert not os.path.exists(folder)
@@ -313,7 +313,7 @@ def test_if_there_never_is_one_the_recording_does_not_pass(project):
     project.write("other.py", "echo('b')('Seen.')")
     source = f"\n    subprocess.run([sys.executable, 'other.py']){WITH_NO_DESCRIPTOR_TO_SPARE}"
 
-    done = project.record(project.script(source))
+    done = project.record(project.warm_script(source))
 
     assert (done.returncode, done.stdout, outline(project.runs())) == (0, "a read Hi.\n", [("Seen.", "b")])
     assert command("check", "recording").returncode == 3

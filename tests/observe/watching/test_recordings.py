@@ -31,7 +31,7 @@ from tui.run_commands import check
 @pytest.fixture(scope="module")
 def reporting(tmp_path_factory):
     with chdir(folder := tmp_path_factory.mktemp("clerk")):
-        return replaying(Project(folder).script("echo('clerk')('Go.')"))
+        return replaying(Project(folder).warm_script("echo('clerk')('Go.')"))
 
 
 @pytest.fixture
@@ -47,7 +47,7 @@ def asking(project, reporting):
 @pytest.fixture
 def earlier(project, asking):
     """A recording that passes, and that must not pass for any later one."""
-    project.record(asking("Earlier?"))
+    project.record(asking("Earlier?"), warm=True)
     assert checked()[0] == 0
     return next(recordings()).id
 
@@ -136,7 +136,7 @@ def test_a_record_that_is_killed_as_its_program_starts_is_known(project, earlier
     ],
 )
 def test_sound_runs_do_not_make_up_for_the_rest(project, asking, then, reason):
-    project.record(asking("One?", then=then))
+    project.record(asking("One?", then=then), warm=True)
 
     assert_nothing_passes(reason)
     assert checked(project.runs()[0].started.run_id)[0] == 0
@@ -181,7 +181,7 @@ def without_line(data, number):
     ids=["missing", "emptied", "less a line", "overwritten"],
 )
 def test_each_run_file_must_be_as_it_was_recorded(project, asking, home, damage):
-    project.record(asking("One?", "Two?"))
+    project.record(asking("One?", "Two?"), warm=True)
     path = history.find_run("last")
 
     path.write_bytes(damage(path.read_bytes())) if damage else path.unlink()
@@ -194,7 +194,7 @@ def test_each_run_file_must_be_as_it_was_recorded(project, asking, home, damage)
 
 
 def test_a_list_of_runs_that_lost_a_line_fails(project, asking):
-    project.record(asking("One?", "Two?"))
+    project.record(asking("One?", "Two?"), warm=True)
     path = next(recordings()).path
 
     path.write_bytes(without_line(path.read_bytes(), 1))
@@ -317,7 +317,7 @@ def test_a_run_that_was_stored_with_a_date_in_the_future_is_not_last_for_ever():
     ],
 )
 def test_record_with_check_exits_as_the_program_did_or_else_as_the_check(project, asking, flags, then, code):
-    done = project.record(asking("One?", then=then), flags=["--check", *flags])
+    done = project.record(asking("One?", then=then), flags=["--check", *flags], warm=True)
 
     assert (done.returncode, len([*recordings()])) == (code, 1)
     assert "failed" in done.stdout or "no agent in these runs" in done.stderr

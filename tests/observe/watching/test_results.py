@@ -98,7 +98,7 @@ TESTS = """
 
 @pytest.mark.parametrize("options", [[], ["-p", "xdist", "-n", "2"]], ids=["alone", "xdist"])
 def test_a_run_is_as_good_as_its_pytest_test(project, options):
-    done = project.record([sys.executable, "-m", "pytest", project.write("test_a.py", TESTS), *options])
+    done = project.record(project.warm_pytest(project.write("test_a.py", TESTS), *options))
 
     assert done.returncode == 1
     assert results(project) == dict.fromkeys(["passes", "skipped", "expected", "last"]) | {
@@ -432,6 +432,6 @@ async def test_the_same_holds_under_watch(project, ending, result, problem):
 def test_a_test_that_ends_its_process_with_code_0_has_not_passed(project):
     project.write("test_a.py", "def test_it():\n    echo('a')('Hi.')\n    os._exit(0)")
 
-    done = project.record([sys.executable, "-m", "pytest", "test_a.py"], flags=["--check"])
+    done = project.record(project.warm_pytest("test_a.py"), flags=["--check"])
 
     assert (done.returncode, "test_it was interrupted" in done.stdout) == (3, True)

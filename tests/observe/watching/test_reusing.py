@@ -58,6 +58,7 @@ def test_a_failed_tool_keeps_its_traceback(project, python):
     assert ("app.py" in lines[1], "in look_up" in failed.traceback, lines[-1]) == (1, 1, "KeyError: 'order'")
 
 
+WITH_OPENAI = ("strands.multiagent", "strands.models.openai", "strands.models.openai_responses")
 REUSING = ["--reuse", "recording", "--reuse-tools"]
 
 
@@ -70,7 +71,9 @@ REUSING = ["--reuse", "recording", "--reuse-tools"]
     ids=["Bedrock", "OpenAI"],
 )
 def test_another_server_is_asked_afresh(project, monkeypatch, kind, model):
-    program = project.warm_script(f"from strands import models\nAgent(model={model})('Who?')")
+    program = project.warm_script(
+        f"from strands import models\nAgent(model={model})('Who?')", modules=WITH_OPENAI
+    )
     with kind(lambda _: Reply("One.")) as one, kind(lambda _: Reply("Other.")) as other:
         for name, value in one.environment().items():
             monkeypatch.setenv(name, value)
@@ -103,8 +106,10 @@ def test_a_server_that_keeps_the_conversation_hears_every_turn(project, monkeypa
     with RememberingServer(recall) as server:
         for name, value in server.environment().items():
             monkeypatch.setenv(name, value)
-        project.record([*project.warm_script(source), "Ann"])
-        again = project.record([*project.warm_script(source), "Bob", "Ann"], flags=REUSING)
+        project.record([*project.warm_script(source, modules=WITH_OPENAI), "Ann"])
+        again = project.record(
+            [*project.warm_script(source, modules=WITH_OPENAI), "Bob", "Ann"], flags=REUSING
+        )
 
     assert (again.stdout, len(server.requests)) == ("I am Bob\nI am Ann\n", 6)
     assert "state that its server holds" in of_type(project.runs()[-1], ev.Notice)[-1].text

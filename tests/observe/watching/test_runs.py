@@ -1,7 +1,6 @@
 """A recorded program's runs are those that a person would count."""
 
 import json
-import sys
 
 from tests.support.programs import outline
 from tests.support.scripted import command, route
@@ -255,7 +254,7 @@ def test_each_pytest_test_is_a_run_with_its_fixtures(project):
         """,
     )
 
-    done = project.record([sys.executable, "-m", "pytest", "-p", "asyncio", "test_app.py"])
+    done = project.record(project.warm_pytest("-p", "asyncio", "test_app.py"))
 
     assert (done.returncode, "1 failed, 2 passed" in done.stdout) == (1, True)
     both = ("first", "second")
@@ -285,7 +284,7 @@ def test_each_unittest_test_is_a_run(project, python):
     assert outline(runs) == [("a", "fixture", "first", "second"), ("b", "fixture", "first")]
 
 
-def test_child_processes_are_followed_however_they_are_started(project, python):
+def test_child_processes_are_followed_however_they_are_started(project):
     project.write("child.py", "echo('child')('from a subprocess')")
     program = project.script(
         """
@@ -303,7 +302,6 @@ def test_child_processes_are_followed_however_they_are_started(project, python):
             subprocess.run(f"{sys.executable} child.py", shell=True, check=True)
             echo("last")("after")
         """,
-        python,
     )
 
     assert project.record(program).returncode == 0

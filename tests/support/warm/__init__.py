@@ -17,21 +17,31 @@ import tempfile
 from functools import cache
 from pathlib import Path
 
+STRANDS = ("strands.multiagent",)
+OUR_COMMAND = (
+    "tui.commands.cli",
+    "tui.commands.recording",
+    "research.observe.watching.watched_run",
+    "genai_prices.data",
+    "psutil",
+)
+"""What `research-tui record` imports."""
 _HERE = Path(__file__).parent
+_CLIENT = [sys.executable, "-I", "-S", str(_HERE / "client.py")]
 # A test's own temporary folder is removed long before the server ends.
 _TEMPORARY = tempfile.gettempdir()
 
 
 @cache
-def server_address(python):
-    """Starts the server at the first call. It ends when its stdin does."""
+def server_address(python, modules):
+    """Starts a server that has imported these modules, at the first call. It ends when its stdin does."""
     folder = tempfile.TemporaryDirectory(dir=_TEMPORARY)
     address = os.path.join(folder.name, "socket")
     with socket.socket(socket.AF_UNIX) as listening:
         listening.bind(address)
         listening.listen(socket.SOMAXCONN)
         server = subprocess.Popen(
-            [python, "-u", "-X", "utf8", "-m", "requested_script", str(listening.fileno())],
+            [python, "-u", "-X", "utf8", "-m", "requested_script", str(listening.fileno()), *modules],
             env={"PYTHONPATH": str(_HERE)},
             stdin=subprocess.PIPE,
             # Python notes at its start whether a stream can seek, and a client's may be a pipe.
@@ -45,6 +55,10 @@ def server_address(python):
     return address
 
 
-def warm_command(script, python=sys.executable):
+def warm_command(script, python=sys.executable, modules=STRANDS):
     """The command that stands for `python script`. Arguments may be added to it."""
-    return [sys.executable, "-I", "-S", str(_HERE / "client.py"), server_address(python), script]
+    return [*_CLIENT, server_address(python, modules), str(script)]
+
+
+def is_warm(command):
+    return command[: len(_CLIENT)] == _CLIENT

@@ -1,4 +1,4 @@
-"""The server, which imports Strands once and then forks a process for each client.
+"""The server, which imports the modules in its arguments once and then forks a process for each client.
 
 It runs as a sitecustomize so that a forked process can return from it. Python then runs the script as it
 runs any other, with no frame of the server's around it. The probe reads those frames.
@@ -13,8 +13,7 @@ import select
 import socket
 import sys
 from contextlib import suppress
-
-import strands.multiagent  # noqa: F401
+from importlib.machinery import SourceFileLoader
 
 _MOST_DESCRIPTORS = 8
 
@@ -72,12 +71,14 @@ class ScriptFinder:
             return None
         sys.meta_path.remove(self)
         sys.path[0] = os.path.dirname(self._script)
-        return importlib.util.spec_from_file_location(name, self._script)
+        return importlib.util.spec_from_loader(name, SourceFileLoader(name, self._script))
 
 
 def serve():
     sys.path.remove(os.path.dirname(__file__))
-    gc.freeze()  # Otherwise each process would go through all of Strands' objects as it exits.
+    for module in sys.argv[2:]:
+        importlib.import_module(module)
+    gc.freeze()  # Otherwise each process would go through all of their objects as it exits.
     connection = next_client()
     fork_and_report(connection)
     sys.argv[:] = read_request(connection)
