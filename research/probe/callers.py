@@ -28,19 +28,13 @@ Kind = Literal["program", "library", "unit"]
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 # These only pass a call on, so they tell neither a script from a server nor one request from another.
 _TRANSPARENT_PACKAGES = {
-    "asyncio",
-    "concurrent",
-    "threading",
-    "contextlib",
-    "runpy",
-    "importlib",
-    "_frozen_importlib",
+    *("asyncio", "concurrent", "threading", "contextlib", "runpy", "importlib", "_frozen_importlib"),
+    *("strands", "strands_tools", "opentelemetry", "uvloop", "click", "typer"),
 }
-_TRANSPARENT_PACKAGES |= {"strands", "strands_tools", "opentelemetry", "uvloop", "click", "typer"}
 _TEST_RUNNERS = ("_pytest.runner.runtestprotocol", "unittest.case.run")
 _ANYIO_AWAITS_THREAD = "run_sync_in_worker_thread"
 TICKS = count(1)
-"""Orders what happens in this process."""
+"""Numbers what happens in this process, so that two moments can be put in order."""
 ON_OS_EXIT: list[Callable[[int], None]] = []
 """Told the code of an `os._exit`, which skips the `atexit` handlers."""
 
@@ -120,19 +114,16 @@ def _awaiting_this_thread(tick: int) -> list[Caller]:
         while frame := getattr(awaited, "cr_frame", None):
             frames.insert(0, frame)
             awaited = getattr(awaited, "cr_await", None)
-        if (
-            frames
-            and frames[0].f_code.co_name == _ANYIO_AWAITS_THREAD
-            and frames[0].f_locals.get("worker") is thread
-        ):
+        if not frames or frames[0].f_code.co_name != _ANYIO_AWAITS_THREAD:
+            continue
+        if frames[0].f_locals.get("worker") is thread:
             return [_caller(frame, kind, task, tick) for frame in frames if (kind := _kind(frame))]
     return []
 
 
 def _caller(frame: FrameType, kind: Kind, task: "asyncio.Task[Any] | None", tick: int) -> Caller:
-    return Caller(
-        weakref.ref(_marker_of(frame, kind, task)), (frame.f_code.co_filename, frame.f_lineno), tick
-    )
+    line = frame.f_code.co_filename, frame.f_lineno
+    return Caller(weakref.ref(_marker_of(frame, kind, task)), line, tick)
 
 
 def _marker_of(frame: FrameType, kind: Kind, task: "asyncio.Task[Any] | None") -> CallMarker:
@@ -159,7 +150,8 @@ def _callers_for_thread() -> list[Caller] | None:
     return found if found and (marker := found[0].marker()) and marker.kind == "program" else []
 
 
-_TASKS, _THREADS = Carried(_callers_for_task), Carried(_callers_for_thread)
+_TASKS = Carried(_callers_for_task)
+_THREADS = Carried(_callers_for_thread)
 _MARKERS_BY_TASK: weakref.WeakKeyDictionary[Any, dict[object, CallMarker]] = weakref.WeakKeyDictionary()
 
 
@@ -209,9 +201,8 @@ def _kind(frame: FrameType) -> Kind | None:
 
 @lru_cache(maxsize=4096)
 def _is_library(file: str) -> bool:
-    return file.startswith((_STANDARD_LIBRARY, "<frozen")) or bool(
-        {"site-packages", "dist-packages"} & {*file.split(os.sep)}
-    )
+    is_installed = not {"site-packages", "dist-packages"}.isdisjoint(file.split(os.sep))
+    return is_installed or file.startswith((_STANDARD_LIBRARY, "<frozen"))
 
 
 class _Script:
@@ -248,12 +239,11 @@ def take_exit_code() -> int | None:
         return None
     if opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN_"):
         return 0
+    if _SCRIPT.last_exit_call is None:
+        return None
+    instruction, code = _SCRIPT.last_exit_call
     # A script that has moved on since its `sys.exit` may have caught it.
-    return (
-        _SCRIPT.last_exit_call[1]
-        if _SCRIPT.last_exit_call and _SCRIPT.last_exit_call[0] == frame.f_lasti
-        else None
-    )
+    return code if instruction == frame.f_lasti else None
 
 
 def follow_exits() -> None:
@@ -277,4 +267,6 @@ def follow_exits() -> None:
 
 
 def _as_exit_code(status: object = None) -> int:
-    return 0 if status is None else status % 256 if isinstance(status, int) else 1
+    if status is None:
+        return 0
+    return status % 256 if isinstance(status, int) else 1

@@ -41,13 +41,14 @@ class _Call:
 @dataclass(eq=False)
 class _Run:
     number: int
-    openings: list[object] = field(default_factory=list)
+    opening_calls: list[object] = field(default_factory=list)
     """Where each call was made, and of whom, up to the first that was not a direct tool call."""
     has_question: bool = False
     """It holds more than direct tool calls."""
     callers: list[Caller] = field(default_factory=list)
     """Those of its last call."""
     running: int = 0
+    """How many of its invocations have yet to end."""
     last_words: str = ""
     """The end of the last reply. A call whose task quotes it builds on that reply."""
     ended: tuple[int, float] = (0, 0.0)
@@ -102,7 +103,8 @@ class Runs:
         self._running: dict[int, tuple[_Run, _Call | None]] = {}
         self._lock = threading.RLock()
         # In a forked child, these take the place of the parent's.
-        ON_CHANGE[:], ON_OS_EXIT[:] = [self._hear_from], [self._exit]
+        ON_CHANGE[:] = [self._hear_from]
+        ON_OS_EXIT[:] = [self._exit]
 
     def __call__(self, fact: facts.InvocationFact) -> None:
         with self._lock:
@@ -116,11 +118,10 @@ class Runs:
     def end_turn(self) -> None:
         """The calling code is about to wait for its user."""
         with self._lock:
-            if (
-                self._open
-                and (run := self._nearest([*map(_marker, callers())])[1])
-                and not run.is_interrupted
-            ):
+            if not self._open:
+                return
+            _, run = self._nearest([*map(_marker, callers())])
+            if run and not run.is_interrupted:
                 self._close(run)
 
     def end_finished_runs(self) -> None:
@@ -183,6 +184,7 @@ class Runs:
         return run
 
     def _place(self, fact: facts.Began) -> tuple[_Run, _Call | None]:
+        """Finds or begins the run of a call that the program itself made."""
         chain, subject = callers(), fact["subject"]
         markers = [*map(_marker, chain)]
         lines = [
@@ -193,7 +195,7 @@ class Runs:
         called = [*subject["nodes"]] if "nodes" in subject else (subject["name"], subject["prompt_hash"])
         opening = lines, called
         at, run = self._nearest(markers)
-        repeats = run and run.has_question and opening in run.openings
+        repeats = run and run.has_question and opening in run.opening_calls
         if run and repeats and _is_new_turn(run, chain[at].tick, markers[at:], fact["task"]):
             self._close(run)
         if run and not run.closed and (common := markers[at]):
@@ -203,15 +205,16 @@ class Runs:
         else:
             for waiting in [each for each in self._open if each.closed and not each.running][:-_MOST_WAITING]:
                 self._end(waiting)
-            self._open[run := _Run(next(self._numbers))] = None
+            run = _Run(next(self._numbers))
+            self._open[run] = None
             call = _Call(fact["id"], [])
         for marker in filter(None, markers):
             if marker.run is not run:
                 marker.run, marker.calls = run, []
             if not fact["direct"]:
                 marker.calls.append(call)
-        if not run.has_question and opening not in run.openings:
-            run.openings.append(opening)
+        if not run.has_question and opening not in run.opening_calls:
+            run.opening_calls.append(opening)
         run.callers = chain
         run.has_question |= not fact["direct"]
         # A direct tool call is no link in the chain of agents, and does not change what was last said.
@@ -221,9 +224,8 @@ class Runs:
         """The nearest of these that an earlier call also came through, and its run if that can be joined."""
         for at, marker in enumerate(markers):
             if marker and marker.run:
-                return at, marker.run if self._may_join(marker.run) and _groups_calls(
-                    marker, markers
-                ) else None
+                joins = self._may_join(marker.run) and _groups_calls(marker, markers)
+                return at, marker.run if joins else None
         return 0, None
 
     def _may_join(self, run: _Run) -> bool:
@@ -267,10 +269,9 @@ class Runs:
         if not (run.request or run.test) and any(not request.is_socket for request in run.requests):
             self._tell_failure(run, _UNSEEN_RESPONSE)
         del self._open[run]
-        run.test, run.requests = (
-            None,
-            [],
-        )  # A frame's marker may keep the run for as long as the program lives.
+        # A frame's marker may keep the run for as long as the program lives, and these must not stay with it.
+        run.test = None
+        run.requests = []
         self._send({"fact": "run_ended", "run": run.number, "error": error})
 
 
@@ -282,7 +283,8 @@ def _find_its_caller(run: _Run) -> None:
     requests = [*served_requests(), *(marker.request for marker in markers if marker.request)]
     run.requests = [*dict.fromkeys(requests)]
     for request in run.requests:
-        request.is_answered &= not request.is_open  # Its work goes on, as in a stream or a background task.
+        if request.is_open:  # Its work goes on, as in a stream or a background task.
+            request.is_answered = False
     in_job_runner = any(marker.module.startswith(_JOB_RUNNERS) for marker in markers)
     run.in_script = bool(markers) and markers[-1].is_main and not (in_job_runner or run.units)
     find_script()
