@@ -1,5 +1,6 @@
 """Every test runs with its own home folder, no real credentials and no network but loopback."""
 
+import gc
 import os
 import signal
 from pathlib import Path
@@ -24,6 +25,11 @@ for number in signal.Signals:
         signal.signal(number, lambda *_: None)
 
 FOREIGN = ("AWS_", "RESEARCH_TUI_", "ANTHROPIC_", "OPENAI_", "OLLAMA_", "OTEL_", "TEXTUAL_THEME", "NO_COLOR")
+
+
+def pytest_collection_finish():
+    """Spares the garbage collector from going through all the imported modules again and again."""
+    gc.freeze()
 
 
 @pytest.fixture(autouse=True)

@@ -20,7 +20,7 @@ from research.probe.models import describe_model
 from research.sources.pool import SourcePool
 from research.teams.loading import Team, load_team, sources_of
 from research.teams.rules.local_models import try_reviewer
-from research.teams.status import Check
+from research.teams.status import Diagnosis
 from research.text import secrets
 
 _log = logging.getLogger(__name__)
@@ -30,53 +30,55 @@ _NO_INPUT = {"json": {"type": "object", "properties": {}}}
 _TOOL: ToolSpec = {"name": "ping", "description": "Does nothing.", "inputSchema": _NO_INPUT}
 
 
-async def diagnose(settings: Settings) -> AsyncIterator[Check]:
+async def diagnose(settings: Settings) -> AsyncIterator[Diagnosis]:
     """Every problem is a check that is not ok, so that one does not hide the next. None holds a secret."""
     try:
         async for check in _checks(settings):
-            yield Check(secrets.redact(check.name), check.ok, secrets.redact(check.detail))
+            yield Diagnosis(secrets.redact(check.name), check.ok, secrets.redact(check.detail))
     except Exception as error:
         _log.exception("A check broke")
         problem = f"{type(error).__name__}: {error}. The details are in {paths.log_file()}."
-        yield Check("doctor", False, secrets.redact(problem))
+        yield Diagnosis("doctor", False, secrets.redact(problem))
 
 
-async def check_credentials(models: Models) -> Check:
+async def check_credentials(models: Models) -> Diagnosis:
     try:
-        return Check("credentials", True, await asyncio.to_thread(models.factory.credentials))
+        return Diagnosis("credentials", True, await asyncio.to_thread(models.factory.credentials))
     except Exception as error:
         advice = advise(describe_error(error), describe_model(models.model("fast")))
-        return Check("credentials", False, advice)
+        return Diagnosis("credentials", False, advice)
 
 
-async def _checks(settings: Settings) -> AsyncIterator[Check]:
+async def _checks(settings: Settings) -> AsyncIterator[Diagnosis]:
     team = None
     try:
         team = load_team(settings.team)
     except UsageError as error:
-        yield Check("team", False, str(error))
+        yield Diagnosis("team", False, str(error))
     if team and not team.definition:
-        yield Check("team", True, f"{team.name} keeps its own models and tools, which are not checked here.")
+        yield Diagnosis(
+            "team", True, f"{team.name} keeps its own models and tools, which are not checked here."
+        )
     async for check in _check_models(settings, team):
         yield check
     for check in await _check_sources(settings, team) if team else ():
         yield check
 
 
-async def _check_models(settings: Settings, team: Team | None) -> AsyncIterator[Check]:
+async def _check_models(settings: Settings, team: Team | None) -> AsyncIterator[Diagnosis]:
     try:
         models = await asyncio.to_thread(Models, settings)
     except UsageError as error:
-        yield Check("provider", False, str(error))
+        yield Diagnosis("provider", False, str(error))
         return
     if models.info.quotes_only:
         yield _without_a_model(settings, team)
         return
-    yield Check("provider", True, models.label)
+    yield Diagnosis("provider", True, models.label)
     yield (credentials := await check_credentials(models))
     if models.factory.region:
         where = f"{models.factory.region}, from {models.factory.region_origin}"
-        yield Check("region", True, f"{where}. {models.routing}" if models.routing else where)
+        yield Diagnosis("region", True, f"{where}. {models.routing}" if models.routing else where)
     if not credentials.ok:
         return
     definition = team.definition if team else None
@@ -89,14 +91,14 @@ async def _check_models(settings: Settings, team: Team | None) -> AsyncIterator[
             yield await _check_reviewer(model)
 
 
-def _without_a_model(settings: Settings, team: Team | None) -> Check:
+def _without_a_model(settings: Settings, team: Team | None) -> Diagnosis:
     if settings.provider != "auto":
         reason = "as chosen"
     else:
         reason = "because of --offline" if settings.offline else "because no AWS credentials were found"
     stuck = bool(team and team.definition and team.definition.needs_model)
     outcome = f"the team {settings.team} cannot run on it" if stuck else "answers are quotations"
-    return Check(
+    return Diagnosis(
         "provider",
         not stuck,
         f"extractive, {reason}: {outcome}. For a language model on Bedrock, run `aws login` or "
@@ -105,26 +107,28 @@ def _without_a_model(settings: Settings, team: Team | None) -> Check:
     )
 
 
-async def _check_model(name: str, model: Model) -> Check:
+async def _check_model(name: str, model: Model) -> Diagnosis:
     described = describe_model(model)
     started = time.monotonic()
     try:
         await _wait_for_first_token(model)
     except Exception as error:
-        return Check(
+        return Diagnosis(
             name, False, f"{model_and_location(described)}: {advise(describe_error(error), described)}"
         )
-    return Check(
+    return Diagnosis(
         name, True, f"{model_and_location(described)} answered in {time.monotonic() - started:.1f} s"
     )
 
 
-async def _check_reviewer(model: Model) -> Check:
+async def _check_reviewer(model: Model) -> Diagnosis:
     try:
         result = await try_reviewer(model)
     except Exception as error:
-        return Check("reviewer", False, advise(describe_error(error), describe_model(model)))
-    return Check("reviewer", result.passed, f"{result}{'' if result.passed else ' A larger model may pass.'}")
+        return Diagnosis("reviewer", False, advise(describe_error(error), describe_model(model)))
+    return Diagnosis(
+        "reviewer", result.passed, f"{result}{'' if result.passed else ' A larger model may pass.'}"
+    )
 
 
 async def _wait_for_first_token(model: Model) -> None:
@@ -139,13 +143,13 @@ async def _wait_for_first_token(model: Model) -> None:
     raise StreamCutError
 
 
-async def _check_sources(settings: Settings, team: Team) -> list[Check]:
+async def _check_sources(settings: Settings, team: Team) -> list[Diagnosis]:
     try:
         servers, feeds = sources_of(team, settings)
     except UsageError as error:
-        return [Check("sources", False, str(error))]
+        return [Diagnosis("sources", False, str(error))]
     pool = await asyncio.to_thread(SourcePool, settings, servers, feeds, lambda health: None)
     try:
-        return [Check(s.name, s.state == "up", s.detail or s.state) for s in await pool.check()]
+        return [Diagnosis(s.name, s.state == "up", s.detail or s.state) for s in await pool.check()]
     finally:
         await pool.close()

@@ -30,7 +30,7 @@ from research.run.side_effects import ToolRule
 from research.run.state import Run, RunState
 from research.store.files import Recorder, new_run_id
 from research.teams.loading import Team, load_team, sources_of
-from research.teams.status import Check, Console, ReloadError, TeamStatus
+from research.teams.status import Console, Diagnosis, ReloadError, TeamStatus
 from research.text import secrets
 from research.text.labels import Reason, label
 
@@ -110,14 +110,14 @@ class Session:
 
         await self._engine.call(switch())
 
-    async def diagnose(self) -> AsyncIterator[Check]:
+    async def diagnose(self) -> AsyncIterator[Diagnosis]:
         """The checks of `doctor`, for the team and the models that are in use now."""
         await asyncio.to_thread(_import_runner, self.settings.offline)
         from research.engine.doctor import diagnose
 
         checks = diagnose(structs.replace(self.settings, team=self.team.name))
 
-        async def next_check() -> Check | None:
+        async def next_check() -> Diagnosis | None:
             return await anext(checks, None)
 
         while check := await self._engine.call(next_check()):

@@ -1,4 +1,7 @@
-"""The team that will take the next question, and how ready its models and sources are."""
+"""What the engine tells the screen about the team that will take the next question.
+
+These types are here because screens and widgets may not import the engine.
+"""
 
 import logging
 from collections.abc import Callable
@@ -19,7 +22,7 @@ class TeamStatus:
     sources: tuple[Health, ...] = ()
     problem: str = ""
     prompt: str | None = None
-    """While its code waits for input, the last line that it printed."""
+    """The last line that a Python team printed, for as long as its code waits for input."""
     wants_password: bool = False
     admits_tools: bool = False
     """The config lets a team file use MCP tools that are not known to be read-only."""
@@ -27,14 +30,14 @@ class TeamStatus:
 
 @dataclass
 class Console:
-    """Stands for the user in front of a Python team's process."""
+    """How a Python team's process reaches the user, in place of a terminal."""
 
     show_prompt: Callable[[str | None, bool], object]
-    """Takes the last line printed, or None after the wait, and whether to hide the answer."""
+    """Is given the prompt and whether to hide what is typed. The prompt is None once the wait is over."""
     has_user: bool = False
-    """If so, the team's reads of stdin come to `show_prompt`. If not, it reads our stdin for itself."""
+    """Whether the team's reads of stdin go to `show_prompt`. Otherwise it reads our stdin itself."""
     show: Callable[[str], object] = logging.getLogger("research.printed").info
-    """Takes what belongs to no run, such as the output of an `atexit` handler."""
+    """Is given text that belongs to no run, such as the output of an `atexit` handler."""
 
 
 class ReloadError(UsageError):
@@ -42,7 +45,7 @@ class ReloadError(UsageError):
 
 
 @dataclass(frozen=True)
-class Check:
+class Diagnosis:
     """One line of `doctor`."""
 
     name: str

@@ -4,13 +4,12 @@ gettext would need a build step for its compiled catalogues, and keeps each lang
 Here the two wordings of a sentence stand side by side, so whoever changes one sees the other.
 """
 
-import tomllib
 from collections.abc import Iterable
-from functools import cache
-from pathlib import Path
 from typing import Literal
 
 from msgspec import Struct
+
+from research.text.word_lists import word_lists
 
 Language = Literal["en", "ja"]
 
@@ -63,7 +62,6 @@ def language_of(*texts: str) -> Language:
     return "ja" if any(map(is_japanese, texts)) else "en"
 
 
-@cache
 def catalogue() -> dict[str, dict[str, str]]:
     """The wordings of each id, by language."""
-    return tomllib.loads(Path(__file__).with_suffix(".toml").read_text(encoding="utf-8"))
+    return word_lists(__file__)

@@ -14,7 +14,7 @@ from textual.widgets import Footer
 
 from research.analysis.diff import compare
 from research.run.state import Run
-from research.teams.status import Check
+from research.teams.status import Diagnosis
 from research.text.display import counted, one_line
 from tui.rendering.blocks import GAP, Block, Paragraph, heading, labelled, styled
 from tui.rendering.difference import about_difference
@@ -50,7 +50,7 @@ _WAITING = styled(("Checking…", "muted"))
 class DoctorScreen(ModalScreen[None]):
     BINDINGS = [Binding("escape,q", "dismiss", "Close"), Binding("ctrl+y", "copy", "Copy")]
 
-    def __init__(self, checks: AsyncIterator[Check]) -> None:
+    def __init__(self, checks: AsyncIterator[Diagnosis]) -> None:
         super().__init__()
         self._checks = checks
         self._document = Document("doctor", [_WAITING])

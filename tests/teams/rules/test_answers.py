@@ -4,6 +4,7 @@ import json
 
 import pytest
 
+from research.answers.layout import as_markdown
 from research.answers.reply import as_reply
 from research.run import events as ev
 from research.text.labels import label
@@ -105,6 +106,13 @@ async def test_the_labels_of_a_japanese_answer_are_japanese(harness):
     assert not [word for word in (" the ", "Partial", "Review", "As of", "gaps") if word in around]
     assert run.end.reason.startswith("Review scored 40")
     assert as_reply(run.state, "partial").startswith("ご注意：")
+
+
+async def test_a_stored_japanese_run_that_failed_gives_its_reason_in_japanese(harness):
+    run = await harness.run(question="FIFOキューの速さは？", limits={"model_calls": 1})
+
+    assert (run.end.status, run.end.reason[:20]) == ("failed", "Stopped at the limit")
+    assert as_markdown(run.stored().state(), "failed").startswith("> **失敗しました。** 上限の")
 
 
 async def test_a_team_with_no_orchestrator_has_its_draft_mended_by_whoever_wrote_it(harness):
