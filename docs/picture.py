@@ -9,7 +9,6 @@ from contextlib import closing
 from pathlib import Path
 
 from textual.pilot import Pilot
-from tui.watch_app import WatchApp
 
 from research.config.settings import Settings
 from research.engine.session import Session
@@ -17,6 +16,7 @@ from research.observe.watching.terminal import ProgramTerminal
 from research.observe.watching.watch import WatchedProgram
 from tui.app import DashboardApp
 from tui.commands.conversation import Conversation
+from tui.commands.watching import ProgramWatcher
 
 DOCS = Path(__file__).parent
 QUESTION = "How large can a DynamoDB BatchWriteItem be?"
@@ -32,7 +32,7 @@ async def lost_handoff() -> str:
     """The scripted example, with its faulty handoff selected and the Left behind view open."""
     command = ["python", "examples/scripted_newsroom.py"]
     with closing(WatchedProgram(ProgramTerminal(command))) as program:
-        app = WatchApp(program)
+        app = DashboardApp(ProgramWatcher(program))
         async with app.run_test(size=(132, 37)) as pilot:
             await wait_until(pilot, lambda: app.dashboard.player.playback.status == "completed")
             await pilot.press("ctrl+l", "right", "right")
