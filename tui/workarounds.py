@@ -169,7 +169,7 @@ class PatchedApp(App[None]):
         return bool(self._held_input or self._holding)
 
     @property
-    def has_messages_waiting(self) -> bool:
+    def _has_messages_waiting(self) -> bool:
         return any(node.message_queue_size for node in (self, *self._registry))
 
     async def _release_input(self) -> None:
@@ -193,7 +193,7 @@ class PatchedApp(App[None]):
         quiet_passes = 0
         while quiet_passes < _QUIET_PASSES and time.thread_time() < deadline:
             await asyncio.sleep(0)
-            quiet_passes = 0 if self.has_messages_waiting else quiet_passes + 1
+            quiet_passes = 0 if self._has_messages_waiting else quiet_passes + 1
         # A key that was pressed twice must not answer the dialog that it opened before the user has seen it.
         opened_a_dialog = any(screen not in screens_before for screen in self.screen_stack)
         if isinstance(last, events.Key) and opened_a_dialog:

@@ -46,6 +46,17 @@ def send_{0}(queue, body):
 """
 DONE = "✓ completed"
 SEARCH_SECONDS = 1
+SLOW_IMPORTS = (
+    "strands",
+    "pydantic",
+    "markdown_it",
+    "pygments.lexers",
+    "research.analysis.findings.terms",
+    "research.analysis.text_search",
+    "research.answers.supporting",
+    "tui.rendering.markdown_dialect",
+    "tui.widgets.context_tree",
+)
 F2 = "\x1bOQ"
 
 
@@ -112,6 +123,15 @@ def launch(bench):
     imports = subprocess.run([COMMAND, "--help"], env=profiled, capture_output=True, text=True).stderr
     heavy = [name for name in ("textual", "strands") if f" {name}" in imports]
     report("--help imports", heavy or "neither Textual nor Strands", " click" in imports and not heavy)
+
+
+def first_imports(bench):
+    """The modules that are slow to import must wait until after the first frame."""
+    code = "import sys, tui.app, tui.commands.cli, tui.commands.conversation, tui.commands.watching"
+    listing = [sys.executable, "-c", f"{code}; print(*sys.modules)"]
+    imported = subprocess.check_output(listing, env=bench.env, text=True).split()
+    slow = [name for name in SLOW_IMPORTS if name in imported]
+    report("slow imports before the first frame", slow or "none", not slow)
 
 
 def highlight(bench):
@@ -251,6 +271,7 @@ def main():
         compileall.compile_dir(ROOT / package, quiet=1)
     for measure in (
         launch,
+        first_imports,
         highlight,
         first_passage,
         echo,

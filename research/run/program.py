@@ -14,7 +14,7 @@ from research.text import secrets
 
 OUTPUT_CHARACTERS = 400_000
 QUIET_SECONDS = 0.25
-"""Text that is still streaming is no prompt."""
+"""The last line counts as a prompt only after the program has printed nothing for this long."""
 _ESCAPE_CODE = re.compile(
     r"\x1b(?:\[[0-?]*[ -/]*[@-~]|\][^\x07\x1b\n]*(?:\x07|\x1b\\)|[ -/]*[0-Z\\^-~])|\x07"
 )
@@ -35,7 +35,8 @@ class ProgramOutput:
         ended, newline, last = (last + text).rpartition("\n")
         lines += _plain(ended + newline)
         if len(lines) + len(last) > OUTPUT_CHARACTERS:
-            # Half at a time, since the pane lays it all out again. Redacted first, or a secret might be cut.
+            # Half is dropped at once, because each drop makes the pane lay out all its text again.
+            # It is redacted first, or the cut might leave part of a secret that is no longer recognised.
             kept = secrets.redact(lines + last)[-OUTPUT_CHARACTERS // 2 :]
             ended, newline, last = f"[earlier output is not kept]\n{kept}".rpartition("\n")
             lines = ended + newline
@@ -78,11 +79,11 @@ class Program:
         raise NotImplementedError
 
     def type(self, text: str) -> None:
-        """As if into its terminal."""
+        """Types the text into the program's terminal."""
         raise NotImplementedError
 
     def pause(self, mode: PauseMode) -> None:
-        """For whichever run hands off next, even one that has not begun."""
+        """Pauses whichever run hands off next, even one that has not begun."""
         raise NotImplementedError
 
     def restart(self) -> None:
@@ -97,7 +98,7 @@ class Program:
 
 
 def command_label(command: tuple[str, ...]) -> str:
-    """Without folders, so that it fits where a team's name does."""
+    """The command without its folders, so that it fits where a team's name does."""
     words = [secrets.redact(word) for word in command]
     return shlex.join(
         word if before == "-c" else os.path.basename(word.rstrip("/")) or word
@@ -106,7 +107,7 @@ def command_label(command: tuple[str, ...]) -> str:
 
 
 def _redacted(text: str) -> str:
-    """As with text that was shortened, the rest of a secret may be yet to come."""
+    """The ellipsis makes the redactor hide the start of a secret whose rest is not printed yet."""
     return secrets.redact(f"{text}…").removesuffix("…")
 
 

@@ -44,6 +44,12 @@ def urls_in(text: str, *, mail: bool = False) -> Iterator[Url]:
                 yield Url(start, start + len(found), found)
 
 
+def url_limit(text: str, at: int) -> int:
+    """Where an address that includes the offset `at` ends at the latest."""
+    run = _RUN.match(text, at)
+    return run.end() if run else at
+
+
 def may_become_a_link(word: str) -> bool:
     """Whether a Markdown viewer might make a link of it. That includes a host alone and a mail address."""
     return any(sign in word for sign in (".", ":", "//")) and bool(_matches(word))

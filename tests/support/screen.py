@@ -14,9 +14,11 @@ from research.run import events as ev
 from research.run.event_source import EventSource
 from tui.app import DashboardApp
 from tui.commands.conversation import Conversation
-from tui.commands.watching import ProgramWatcher
+from tui.commands.watching import FeedWatcher, ProgramWatcher
 
 PATIENCE_SECONDS = 60
+_POLL_SECONDS = 0.03
+"""Each look at the screen costs a few milliseconds, which the run being waited for must do without."""
 WIDE, USUAL, SMALL = (160, 48), (120, 36), (80, 24)
 
 
@@ -36,7 +38,6 @@ class User:
         self.pilot = pilot
         self.app = pilot.app
         self.dashboard = pilot.app.dashboard
-        self.press = pilot.press
         self.expects_errors = False
 
     @property
@@ -63,7 +64,7 @@ class User:
             async with asyncio.timeout(PATIENCE_SECONDS):
                 while not condition():
                     assert self.expects_errors or not self.app._exception
-                    await self.pilot.pause(0.01)
+                    await self.pilot.pause(_POLL_SECONDS)
         except TimeoutError:
             raise AssertionError(f"Still waiting, and the screen is:\n{self.text()}") from None
 
@@ -79,8 +80,23 @@ class User:
 
     async def click(self, text, selector=None):
         await self.sees(text, selector)
-        await self.pilot.pause()
-        await self.pilot.click(offset=self.find(text, selector))
+        await self.drawn()
+        self.app._click_chain_last_time = None  # Two clicks of a test are never meant as a double click.
+        self.clicks(*self.find(text, selector))
+        await self.caught_up()
+        await self.drawn()
+
+    async def press(self, *keys):
+        """Each key has its effect before the next. Pilot's `press` would wait for the whole process to be
+        idle, twice a key and for up to a second each time, and a run's threads keep it busy."""
+        for key in keys:
+            self.burst(key)
+            await self.caught_up()
+        await self.drawn()
+
+    async def drawn(self):
+        """Waits until the widgets have taken their messages, and then lays out and paints what changed."""
+        await self.pilot.pause(0)
 
     def burst(self, *keys):
         """All at once, as from an IME or over a slow link. Pilot would wait after each key."""
@@ -108,12 +124,13 @@ class User:
     async def caught_up(self):
         """Until all input that was sent has had its effect."""
         async with asyncio.timeout(PATIENCE_SECONDS):
-            while self.app.message_queue_size or self.app.is_holding_input:
+            while self.app.is_running and (self.app.message_queue_size or self.app.is_holding_input):
                 await asyncio.sleep(0)
 
     async def paste(self, text):
         self.app.post_message(events.Paste(text))
-        await self.pilot.pause()
+        await self.caught_up()
+        await self.drawn()
 
     async def ask(self, question):
         before = len(self.dashboard.player.playbacks)
@@ -164,3 +181,9 @@ async def watching(command, size=USUAL):
     with closing(WatchedProgram(ProgramTerminal(command))) as program:
         async with DashboardApp(ProgramWatcher(program)).run_test(size=size, notifications=True) as pilot:
             yield User(pilot)
+
+
+@asynccontextmanager
+async def following(feed, size=USUAL):
+    async with DashboardApp(FeedWatcher(feed)).run_test(size=size, notifications=True) as pilot:
+        yield User(pilot)

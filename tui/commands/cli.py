@@ -110,7 +110,7 @@ def ask(question: str, as_json: bool, **flags: Any) -> None:
 
     Exits 0 for a completed answer, 3 for a partial one, 1 on failure and 130 when stopped.
     """
-    # Nearly all that imports make is kept, and by default the collector would search it again and again.
+    # Imports make objects that stay, which the collector would by default search again and again.
     gc.set_threshold(100_000)
     from tui.commands import headless
 
@@ -228,7 +228,7 @@ def _need_terminal(instead: str) -> None:
 
 
 def _prepare_dashboard() -> None:
-    """Before Textual is imported."""
+    """This must run before Textual is imported, because Textual reads its settings then."""
     from research.store.logs import log_to_file
 
     log_to_file()

@@ -28,6 +28,8 @@ from tui.rendering import wording
 
 
 class TerminalInput:
+    """Passes the lines that are typed in the terminal to a Python team that is waiting for one."""
+
     def __init__(self, answer: Callable[[str], object]) -> None:
         self._answer = answer
         self._is_reading = False
@@ -99,7 +101,7 @@ async def _follow(
             run.cancel()  # Nobody is reading any more, as after `| head` or when the terminal has closed.
 
     def stop() -> None:
-        """On a thread of its own, since a tool may block the engine's loop, and a stalled reader ours."""
+        """This runs on a thread, as a tool may block the engine's loop and a full pipe may block ours."""
         run.cancel()
         time.sleep(_STOPPING_SECONDS)
         threading.Thread(target=session.close, daemon=True).start()  # It may wait for a team's exit.

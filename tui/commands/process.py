@@ -39,29 +39,31 @@ def prepare_for_dashboard() -> None:
     os.environ.setdefault("TEXTUAL_FPS", "240")
     # Full collections walk all of Strands and botocore, and were most of the longest stalls.
     gc.set_threshold(20_000, 10, 100)
-    gc.disable()  # Until the first frame, since nearly all that is made on the way to it stays.
+    gc.disable()  # The app enables it after the first frame. Little made before that is garbage.
     # The screen's thread waits this long for the engine's each time that it wants to run.
     sys.setswitchinterval(0.001)
     # Windows gives a terminal's size only for the descriptors 1 and 2, so there they must stay the terminal.
     if sys.platform != "win32":
-        _keep_strays_off_the_screen()
+        _log_other_output()
 
 
-def _keep_strays_off_the_screen() -> None:
-    def log_strays() -> None:
-        with open(reading, errors="replace") as strays:
-            for line in strays:
+def _log_other_output() -> None:
+    """Whatever a library or a child process prints would spoil the screen, so it goes to the log."""
+
+    def log_lines() -> None:
+        with open(reading, errors="replace") as lines:
+            for line in lines:
                 logging.getLogger("research.printed").info(line.rstrip())
 
     reading, writing = os.pipe()
-    threading.Thread(target=log_strays, daemon=True).start()
+    threading.Thread(target=log_lines, daemon=True).start()
     # Textual draws through these two names.
     sys.stdout = sys.__stdout__ = claim(1, writing, _Terminal)  # type: ignore[misc, assignment]
     sys.stderr = sys.__stderr__ = claim(2, writing, _Terminal)  # type: ignore[misc, assignment]
 
 
 def tell(text: str) -> None:
-    """On stderr, if anyone still reads that."""
+    """Prints on stderr, unless that has been closed."""
     with suppress(OSError, ValueError):
         print(printable(text), file=sys.stderr, flush=True)
 

@@ -24,7 +24,7 @@ def on_stop(stop: Callable[[], object]) -> None:
 
 
 def hold() -> None:
-    """Until `on_stop`. For the time in which a watched program runs and the dashboard is still loading."""
+    """Defers signals until `on_stop`, so that one cannot orphan a program while the dashboard loads."""
     if sys.platform != "win32":
         signal.pthread_sigmask(signal.SIG_BLOCK, [signal.SIGINT, *_endings()])
 
@@ -44,6 +44,6 @@ def hang_up_with_terminal() -> None:
 
 
 def _endings() -> list[signal.Signals]:
-    """One that is ignored, as under nohup, stays so."""
+    """The signals that end a command. One that is being ignored, as under nohup, is left out."""
     numbers = (number for number in signal.Signals if number.name in ("SIGTERM", "SIGHUP", "SIGBREAK"))
     return [number for number in numbers if signal.getsignal(number) != signal.SIG_IGN]

@@ -43,8 +43,8 @@ _ALLOW = click.option(
 
 @click.command()
 @click.argument("search", nargs=-1)
-@click.option("--delete", "doomed", metavar="RUN", multiple=True, help="Delete this run. Repeatable.")
-def runs(search: tuple[str, ...], doomed: tuple[str, ...]) -> None:
+@click.option("--delete", "to_delete", metavar="RUN", multiple=True, help="Delete this run. Repeatable.")
+def runs(search: tuple[str, ...], to_delete: tuple[str, ...]) -> None:
     """List the stored runs, newest first, or those that match SEARCH.
 
     Each word must be in a run's question, answer, team, status or id.
@@ -53,8 +53,8 @@ def runs(search: tuple[str, ...], doomed: tuple[str, ...]) -> None:
     from research.store.search import absent, searched_runs, words_of
     from tui.rendering.wording import RUNS_HEADING, run_line
 
-    if doomed:
-        for name in doomed:
+    if to_delete:
+        for name in to_delete:
             click.echo(f"Deleted {printable(delete_run(name))}")
         return
     words, lines = words_of(_decoded(" ".join(search))), []

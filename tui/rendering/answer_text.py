@@ -28,30 +28,30 @@ class AnswerText:
         self._numbered: dict[tuple[Section, Ids], tuple[Section, Ids]] = {}
         self._playback: Playback | None = None
         self._version: object = None
-        self._next_cut = 0.0
+        self._next_split = 0.0
 
     def read(self, playback: Playback) -> None:
-        # One huge table is cut again whole each time, so the cutting may take only a share of the time.
+        # A huge table that streams is split again each time, so splitting gets a sixth of the time at most.
         state, began = playback.state, time.monotonic()
-        if playback.live and playback is self._playback and began < self._next_cut:
+        if playback.live and playback is self._playback and began < self._next_split:
             return
         text = as_markdown(state, playback.status) if playback.over else state.draft
         if (version := (playback, text, tuple(state.sources), playback.over)) != self._version:
             if playback is not self._playback or len(state.sources) != self._splitter.sources:
                 self._splitter, self._numbered = SectionSplitter(len(state.sources)), {}
             self._playback, self._version = playback, version
-            self._cut(text, playback.over and not state.draft.startswith(">"), state.sources)
+            self._split(text, playback.over and not state.draft.startswith(">"), state.sources)
             if playback.over and playback.status != "completed" and text.startswith("> **"):
                 self.sections[0] = replace(self.sections[0], role=status_mark(playback.status)[1])
-        self._next_cut = time.monotonic() + 5 * (time.monotonic() - began)
+        self._next_split = time.monotonic() + 5 * (time.monotonic() - began)
 
-    def _cut(self, text: str, labelled: bool, ids: Collection[int]) -> None:
-        # Apart from its label, the final text begins as the streamed one did, and is not cut again.
+    def _split(self, text: str, labelled: bool, ids: Collection[int]) -> None:
+        # Apart from its label, the final text begins as the streamed one did, and is not split again.
         start = found.end() if labelled and (found := _LABELS.match(text)) else 0
         end = max((each.start() for each in _LIST_OF_SOURCES.finditer(text, start)), default=len(text))
         labels = SectionSplitter(len(ids)).of(text[:start])
         known, self._numbered, self.sections, self.cited = self._numbered, {}, [], ()
-        # A section at a time, since numbering 200 KB whole would stall each frame of its stream.
+        # Each section is numbered once and kept. Numbering 200 KB afresh would stall every frame.
         for section in labels + self._splitter.of(text[start:end]):
             key = section, self.cited
             section, self.cited = self._numbered[key] = known.get(key) or _numbered(*key, ids)

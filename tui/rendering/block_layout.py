@@ -1,6 +1,8 @@
-"""Where each block of a text lies. A block's height is a guess until it comes near the view."""
+"""Where each block of a text lies on the screen, and which text a selection there stands for.
 
-import re
+A block's height is a guess until it comes near the view.
+"""
+
 from bisect import bisect_right
 from collections.abc import Sequence
 from itertools import accumulate
@@ -33,7 +35,7 @@ class BlockLayout:
         self._laid: dict[int, list[Strip]] = {}
 
     def set_blocks(self, blocks: Sequence[Block], same: int = 0) -> None:
-        """The first `same` of them are as before."""
+        """The first `same` blocks have not changed. A block that has only moved keeps its lines."""
         spare = {self.blocks[at]: self._laid.pop(at) for at in list(self._laid) if at >= same}
         self.blocks = blocks
         del self._heights[same:]
@@ -56,7 +58,7 @@ class BlockLayout:
         return Place(index, y - self.tops[index], self._heights[index], self.width)
 
     def lay_out(self, place: Place, reach: int) -> int:
-        """Makes the rows within `reach` of the place exact, and returns its own."""
+        """Lays out the blocks within `reach` rows of the place, and returns the place's row in the text."""
         if not self.blocks:
             return 0
         index = min(place.block, len(self.blocks) - 1)
@@ -80,15 +82,24 @@ class BlockLayout:
         return 1 + text.count("\n") + len(text) // self.width
 
 
-_VISIBLE = re.compile(r"[^\s─▌]")
+_DECORATION = "─▌"
 """A table's rule is as long as the pane allows, and a quotation's bar is drawn on every row."""
 
 
 def visible(text: str) -> str:
-    return "".join(_VISIBLE.findall(text))
+    """The characters of a text that are the same however it is wrapped."""
+    return "".join(filter(_is_visible, text))
+
+
+def _is_visible(character: str) -> bool:
+    return not character.isspace() and character not in _DECORATION
 
 
 def selected_text(layout: BlockLayout, selection: Selection) -> str:
+    """The selection as it was written, so that a copy gains no line break and no margin.
+
+    Wrapping changes only white space, so a place is known by how many other characters come before it.
+    """
     if not layout.blocks:
         return ""
     start, end = selection
@@ -109,7 +120,7 @@ def _find(layout: BlockLayout, offset: Offset, is_end: bool) -> tuple[int, int]:
     lines = [line.text for line in layout.lines(index)]
     before = visible("".join(lines[:row]) + "".join(lines[row : row + 1])[: offset.x])
     written = layout.blocks[index].written(layout.theme)
-    places = [match.start() for match in _VISIBLE.finditer(written)]
+    places = [at for at, character in enumerate(written) if _is_visible(character)]
     if is_end:
         at = places[: len(before)][-1] + 1 if places and before else 0
     else:

@@ -54,7 +54,7 @@ class Block(Protocol):
     def lines(self, theme: RichTheme, width: int) -> list[Strip]: ...
 
     def written(self, theme: RichTheme) -> str:
-        """The text of its lines, neither wrapped nor indented, and then what parts it from the next block."""
+        """Its text as it is copied: not wrapped or indented, and followed by its ending."""
 
 
 @dataclass(frozen=True)
@@ -65,7 +65,7 @@ class Paragraph:
     hanging: bool = False
     """The first part is a label, and the rest wraps beside it."""
     ending: str = "\n"
-    """What parts it from the next, which is no line break if a line was cut here."""
+    """What comes between it and the next block when copied. It is empty if a long line was cut here."""
 
     @property
     def plain(self) -> str:
@@ -89,7 +89,7 @@ class Paragraph:
 
 @dataclass(frozen=True)
 class Barred:
-    """Set off by a bar in the margin."""
+    """A paragraph that is set off by a bar in the margin."""
 
     paragraph: Paragraph
 
@@ -107,7 +107,7 @@ class Barred:
 
 @dataclass(frozen=True)
 class Clipped:
-    """No more than its first rows."""
+    """A paragraph of which only the first rows are shown."""
 
     paragraph: Paragraph
     rows: int

@@ -37,7 +37,7 @@ def about_difference(difference: Difference) -> Iterator[Paragraph]:
 
 
 def _tally(difference: Difference) -> str:
-    """The findings come last, where a small screen does not show them at once."""
+    """A summary for the top, because a small screen does not show the findings at the end."""
     changed = {change.part.section for change in difference.changes}
     same = ", ".join(section.lower() for section in SECTIONS if section not in changed)
     findings = f"Findings: {len(difference.went)} gone, {len(difference.came)} new."
@@ -57,7 +57,7 @@ def _cause(change: Change) -> StyledText:
 
 
 def _repeats(change: Change) -> StyledText:
-    """A prompt is sent again with each call, and that is no news."""
+    """Names the other places with the same change, each once, since a prompt is sent with every call."""
     named = {(part.agent, part.what): part for part in reversed([change.part, *change.repeats])}
     others = [_name(part) for part in reversed(named.values()) if part != change.part]
     more = f" and {len(others) - _REPEATS_NAMED} more" if len(others) > _REPEATS_NAMED else ""

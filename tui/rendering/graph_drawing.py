@@ -42,9 +42,9 @@ def draw(layout: Layout, state: RunState, now: float, emphasis: Emphasis) -> lis
     if not layout.drawn and height == 3 and all(node.boxed for node in layout.nodes.values()):
         # One row of boxes leaves room for the current handoff beneath it.
         height += 1
-    for source, target in sorted(lit - paths.keys()) if height > layout.height else ():
-        if source in layout.nodes and target in layout.nodes:
-            paths[source, target] = under(layout, layout.nodes[source], layout.nodes[target], 3) or []
+    for sender, receiver in sorted(lit - paths.keys()) if height > layout.height else ():
+        if sender in layout.nodes and receiver in layout.nodes:
+            paths[sender, receiver] = under(layout, layout.nodes[sender], layout.nodes[receiver], 3) or []
     ends = {name for edge in lit - paths.keys() for name in edge}
     for node in layout.nodes.values():
         _draw_node(canvas, node, state, now, emphasis, node.name in ends)
@@ -94,7 +94,7 @@ def _draw_node(
 
 
 def _write(canvas: Canvas, x: int, y: int, parts: list[StyledText]) -> None:
-    """A part goes whole into its first cell unless it is all narrow, so that any script keeps its width."""
+    """Text with wide or combining characters goes whole into its first cell, so it keeps its width."""
     for text, role in parts:
         width = cell_len(text)
         narrow = width == len(text) and all(cell_len(letter) == 1 for letter in text)

@@ -74,11 +74,14 @@ def lay_out(shape: TeamShape, width: int, compact: bool) -> Layout:
     return boxed if boxed.height <= _BOX_ROWS * (1 if compact else 2) else _in_rows(shape, width, False)
 
 
-def under(layout: Layout, source: Node, target: Node, lane: int) -> list[Cell] | None:
+def under(layout: Layout, sender: Node, receiver: Node, lane: int) -> list[Cell] | None:
     """A path that leaves one node downwards and comes up into the other, unless a node is in its way."""
-    start, end = (source.centre + 1, source.bottom), (target.centre - 1, target.bottom + (not target.boxed))
+    start, end = (
+        (sender.centre + 1, sender.bottom),
+        (receiver.centre - 1, receiver.bottom + (not receiver.boxed)),
+    )
     path = _through([start, (start[0], lane), (end[0], lane), end])
-    others = [node for node in layout.nodes.values() if node is not source and node is not target]
+    others = [node for node in layout.nodes.values() if node is not sender and node is not receiver]
     blocked = any(n.x <= x < n.x + n.width and n.y <= y <= n.bottom for n in others for x, y in path)
     return None if blocked else path
 
@@ -132,17 +135,17 @@ def _in_columns(shape: TeamShape, compact: bool, gap: int) -> Layout | None:
 
     layout, lane = Layout(nodes), height
     for edge in shape.edges:
-        source, target = nodes[edge[0]], nodes[edge[1]]
-        reach, path = depth[target.name] - depth[source.name], None
+        sender, receiver = nodes[edge[0]], nodes[edge[1]]
+        reach, path = depth[receiver.name] - depth[sender.name], None
         if reach == 1:
-            bend = target.x - 1 - gap // 2
-            start, end = (source.x + source.width - 1, source.middle), (target.x - 1, target.middle)
-            path = _through([start, (bend, source.middle), (bend, end[1]), end])
-        elif reach == 0 and max(source.y, target.y) - min(source.bottom, target.bottom) == 2:
-            leaves = source.bottom if source.y < target.y else source.y
-            path = [(source.centre, leaves), (source.centre, min(source.bottom, target.bottom) + 1)]
+            bend = receiver.x - 1 - gap // 2
+            start, end = (sender.x + sender.width - 1, sender.middle), (receiver.x - 1, receiver.middle)
+            path = _through([start, (bend, sender.middle), (bend, end[1]), end])
+        elif reach == 0 and max(sender.y, receiver.y) - min(sender.bottom, receiver.bottom) == 2:
+            leaves = sender.bottom if sender.y < receiver.y else sender.y
+            path = [(sender.centre, leaves), (sender.centre, min(sender.bottom, receiver.bottom) + 1)]
         elif reach and lane < height + 2:
-            path, lane = under(layout, source, target, lane), lane + 1
+            path, lane = under(layout, sender, receiver, lane), lane + 1
             layout.back_edges.add(edge)
         if path is None:
             return None
@@ -152,14 +155,14 @@ def _in_columns(shape: TeamShape, compact: bool, gap: int) -> Layout | None:
 
 def _depths(names: list[str], edges: tuple[Edge, ...]) -> dict[str, int]:
     """How many edges each agent is from the start."""
-    targets = {target for _, target in edges}
-    depth = dict.fromkeys([name for name in names if name not in targets] or names[:1], 0)
+    receivers = {receiver for _, receiver in edges}
+    depth = dict.fromkeys([name for name in names if name not in receivers] or names[:1], 0)
     reached = list(depth)
     for name in reached:
-        for source, target in edges:
-            if source == name and target not in depth:
-                depth[target] = depth[name] + 1
-                reached.append(target)
+        for sender, receiver in edges:
+            if sender == name and receiver not in depth:
+                depth[receiver] = depth[name] + 1
+                reached.append(receiver)
     return dict.fromkeys(names, 0) | depth
 
 

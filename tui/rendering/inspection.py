@@ -10,7 +10,7 @@ from tui.rendering import wording
 from tui.rendering.blocks import GAP, Paragraph, heading, paragraphs, styled
 from tui.rendering.calls import about_calls
 from tui.rendering.theme import visit_mark
-from tui.rendering.totals import columns, totals_of
+from tui.rendering.wording import columns, totals_of
 
 _MAKERS = {"model": "the model", "rule": "a rule", "user": "the user"}
 _VISITS_LISTED, _VISITS_OPENED = 200, 20
@@ -56,16 +56,16 @@ def received(state: RunState, handoff: HandoffRecord) -> Iterator[Paragraph]:
 def left_behind(state: RunState, handoff: HandoffRecord) -> Iterator[Paragraph]:
     from research.analysis.findings.forwarding import sender_had
 
-    source, target = one_line(handoff.event.source), one_line(handoff.event.target)
+    sender, receiver = one_line(handoff.event.source), one_line(handoff.event.target)
     items = sender_had(state, handoff)
     if not items:
-        yield styled((f"{source} wrote no prose and had no tool results in that visit.", "muted"))
+        yield styled((f"{sender} wrote no prose and had no tool results in that visit.", "muted"))
     elif handoff.first_call is None:
-        yield styled((f"{target}'s model has not been called, so nothing is compared yet.", "muted"))
+        yield styled((f"{receiver}'s model has not been called, so nothing is compared yet.", "muted"))
     elif any(item.lost and not item.sources for item in items):
-        yield styled(("Marked text", "lost"), (f" never reached {target}.", "muted"))
+        yield styled(("Marked text", "lost"), (f" never reached {receiver}.", "muted"))
     else:
-        yield styled((f"Nothing that {source} had was lost.", "good"))
+        yield styled((f"Nothing that {sender} had was lost.", "good"))
     if any(item.passed_over and not item.sources for item in items):
         yield styled(("Dim text was not passed on either, but does not count as a loss.", "muted"))
     for item in items:

@@ -17,7 +17,7 @@ from tui.rendering.block_layout import visible
 from tui.rendering.blocks import Link
 from tui.rendering.theme import RichTheme
 
-# Rich wraps only at white space, which Japanese has none of. This control counts as such, and has no width.
+# Rich wraps only at white space, which Japanese has none of. This character counts as a space of no width.
 _MAY_WRAP = "\x1f"
 _IN_JAPANESE = re.compile(r"(?<=[、。ぁ-ヿ一-鿿])(?=[「（ぁ-ヿ一-鿿\w])(?![ーっゃゅょッャュョ・])")
 
@@ -64,7 +64,7 @@ class _Markdown(rich_markdown.Markdown):
     }
 
 
-# Making one builds a parser, which takes longer than laying out a section. So there is one, to copy.
+# Making a Markdown builds a parser, which takes longer than laying out a section. So this one is copied.
 _BLANK = _Markdown("")
 
 
@@ -88,7 +88,7 @@ def draw(tokens: list[Token], theme: RichTheme, width: int) -> list[Strip]:
 
 
 def unwrapped(tokens: list[Token], theme: RichTheme, cells: int) -> str:
-    """What `draw` shows, if given more than the `cells` that the text needs. Code is as it was written."""
+    """The text that `draw` shows when no line has to wrap. `cells` is the most that a line can need."""
     blocks = (token.content.removesuffix("\n") for token in tokens if token.type in ("fence", "code_block"))
     if [token.type for token in tokens] == ["fence"]:
         return next(blocks)

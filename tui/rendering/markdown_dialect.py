@@ -8,11 +8,11 @@ from markdown_it.rules_block import StateBlock
 from markdown_it.rules_inline import StateInline
 from markdown_it.rules_inline.state_inline import Delimiter
 
+from research.text.urls import url_limit
+
 _BREAK = re.compile(r"<br ?/?>[ \t]*\n?", re.I)
 _SCAFFOLD = re.compile(r"(?:</?(?:details|ul|ol)(?: open)?>|</li>)\s*")
-_LIST_ITEM = re.compile(r"<li>(?=.{0,2000}</li>)")
-_WEB_AUTOLINK = re.compile("<https?://", re.I)
-_AFTER_ADDRESS = re.compile(r"[^!-Z^-~]|\*\*|\Z")
+_LONGEST_LIST_ITEM = 2000
 
 
 class Dialect(MarkdownIt):
@@ -26,7 +26,8 @@ class Dialect(MarkdownIt):
         self.inline.ruler.at("autolink", _autolink)
         self.inline.ruler.after("text", "address", _address)
         self.inline.ruler.push("layout_tag", _layout_tag)
-        self.use(plugin)
+        self.inline.ruler.at("emphasis", _tokenize_emphasis)
+        self.inline.ruler2.at("emphasis", _style_pairs)
 
     def validateLink(self, url: str) -> bool:
         """`handlers[name](event)` and `[Name]: Taro` are text."""
@@ -53,18 +54,27 @@ def _after_table(state: StateBlock, start: int, end: int, silent: bool) -> bool:
 
 def _autolink(state: StateInline, silent: bool) -> bool:
     """`<arn:aws:iam::id:role>` keeps its brackets."""
-    return bool(_WEB_AUTOLINK.match(state.src, state.pos)) and rules_inline.autolink(state, silent)
+    is_web = state.src[state.pos : state.pos + 9].lower().startswith(("<http://", "<https://"))
+    return is_web and rules_inline.autolink(state, silent)
 
 
 def _address(state: StateInline, silent: bool) -> bool:
     """A bare address ends where Japanese or a citation follows it with no space."""
     whole = state.src
-    if not (whole.startswith("://", state.pos) and (end := _AFTER_ADDRESS.search(whole, state.pos))):
+    if not whole.startswith("://", state.pos):
         return False
-    state.src = whole[: end.start()]
+    state.src = whole[: url_limit(whole, state.pos)]
     found = rules_inline.linkify(state, silent)
     state.src = whole
     return found
+
+
+def _opens_a_list_item(state: StateInline) -> bool:
+    """An `<li>` that is not closed on its line is being written about, and stays text."""
+    if not state.src.startswith("<li>", state.pos):
+        return False
+    ahead = state.src[state.pos : min(state.pos + _LONGEST_LIST_ITEM, state.posMax)]
+    return "</li>" in ahead.partition("\n")[0]
 
 
 def _layout_tag(state: StateInline, silent: bool) -> bool:
@@ -74,10 +84,12 @@ def _layout_tag(state: StateInline, silent: bool) -> bool:
         return False
     if tag := _BREAK.match(source, at, state.posMax):
         state.push("hardbreak", "br", 0)
-    elif tag := _LIST_ITEM.match(source, at, state.posMax):
+    elif _opens_a_list_item(state):
         if state.pending or state.tokens:
             state.push("hardbreak", "br", 0)
         state.pending += "• "
+        state.pos += len("<li>")
+        return True
     else:
         tag = _SCAFFOLD.match(source, at, state.posMax)
         among_words = tag and "/" not in tag[0] and source[:at].rpartition("\n")[2] and "</li>" not in source
@@ -87,27 +99,22 @@ def _layout_tag(state: StateInline, silent: bool) -> bool:
     return True
 
 
+# Emphasis is ours, as CommonMark's misses it beside Japanese or punctuation, and sees it in `4*5*6`.
 _STYLES = {
     **dict.fromkeys(("**", "__", "b", "strong", "summary"), "strong"),
     **dict.fromkeys(("*", "_", "i", "em", "u"), "em"),
     **dict.fromkeys(("code", "kbd"), "code"),
     **dict.fromkeys(("sub", "sup"), ""),
 }
-# A marker of its own for each, so that the star of `s3:Get*` cannot close half of a `**`.
+# Each has a marker of its own, so that the star of `s3:Get*` cannot close half of a `**`.
 _MARKERS = {name: -number for number, name in enumerate(_STYLES, 1)}
 _TAGS = {_MARKERS[name]: style for name, style in _STYLES.items()}
 _SIGN = re.compile(rf"(__[A-Za-z]\w*__)|\*+|_+|</?({'|'.join(filter(str.isalpha, _STYLES))})>", re.A)
-_IN_PATTERN = re.compile(r"[A-Za-z0-9/]")
 _OPENS_ONE = re.compile(r"""[^A-Za-z0-9/:.=)\]-]\*(?:[^\s!-/:-@\\\]-_{-~]|(?<!["'`(]\*)["'(])""")
 
 
-def plugin(parser: MarkdownIt) -> None:
-    parser.inline.ruler.at("emphasis", _tokenize)
-    parser.inline.ruler2.at("emphasis", _style_pairs)
-
-
-def _tokenize(state: StateInline, silent: bool) -> bool:
-    """Each sign is text, unless markdown-it finds its partner."""
+def _tokenize_emphasis(state: StateInline, silent: bool) -> bool:
+    """Each star, underscore or tag stays text, unless markdown-it finds the one that closes it."""
     if silent or not (sign := _SIGN.match(state.src, state.pos, state.posMax)):
         return False
     run, name, tag = sign[0], sign[1], sign[2]
@@ -135,7 +142,8 @@ def _stars(before: str, stars: str, after: str) -> tuple[bool, bool]:
     """Whether they can open, and whether they can close. Products, powers and wildcards cannot open."""
     closes = not before.isspace() and not (before in "([" and after.isalnum())
     if stars == "**":
-        return not after.isspace() and not _IN_PATTERN.match(before), closes
+        is_in_a_term = before == "/" or (before.isascii() and before.isalnum())
+        return not after.isspace() and not is_in_a_term, closes
     return bool(_OPENS_ONE.match(f"{before}*{after}")), closes and before != "/" and not after.isdigit()
 
 

@@ -30,9 +30,9 @@ class Section:
     references: tuple[tuple[str, str], ...] = ()
     role: str = ""
     sources: int = 0
-    """How many there are to cite."""
+    """How many sources the run has. Only numbers up to this are citations."""
     ending: str = "\n"
-    """What parts it from the next, which is no line break if a long line was cut here."""
+    """What comes between it and the next section when copied. It is empty if a long line was cut here."""
 
     @property
     def citations(self) -> list[Citation]:
@@ -118,7 +118,7 @@ def _parts(block: "Token", items: list[int], lines: list[str], sources: int) -> 
     if block.type == "fence":
         for code in CHUNK.findall(block.content.removesuffix("\n")) or [""]:
             fenced = f"{block.markup}{block.info}\n{code.removesuffix(chr(10))}\n{block.markup}"
-            parts.append((fenced, "\n" * code.endswith("\n")))
+            parts.append((fenced, "\n" if code.endswith("\n") else ""))
         parts[-1] = parts[-1][0], "\n"
     else:
         for text in _texts(block, items, lines):

@@ -13,7 +13,7 @@ from tui.rendering.wording import short_name
 
 
 def route(state: RunState, now: float, width: int) -> Text:
-    """Each agent once, as first reached. To fit, it gives up the counts, then the agents that did well."""
+    """Each agent once, in the order reached. To fit, it drops the counts, then agents that did well."""
     steps = list(_steps(state, now, with_counts=True))
     if sum(step.cell_len for step in steps) > width:
         steps = list(_steps(state, now, with_counts=False))

@@ -35,14 +35,17 @@ def about_trail(state: RunState, trail: Trail) -> Iterator[Paragraph]:
     yield GAP
     steps: list[Sighting | HandoffRecord] = [*trail.sightings, *trail.dropped]
     steps.sort(key=lambda step: step.event.seq if isinstance(step, HandoffRecord) else step.seq)
-    sent, quoted = {each.handoff.number for each in trail.sightings if each.handoff}, None
+    sent = {each.handoff.number for each in trail.sightings if each.handoff}
+    quoted = None
     for step in steps[:_STEPS_LISTED]:
         if isinstance(step, HandoffRecord):
             yield from _dropped(step, step.number in sent)
             continue
         yield _sighting(step)
-        if quoted != (quoted := _excerpt(step.excerpt)):
-            yield quoted
+        excerpt = _excerpt(step.excerpt)
+        if excerpt != quoted:
+            quoted = excerpt
+            yield excerpt
     if len(steps) > _STEPS_LISTED:
         yield styled((f"… and {len(steps) - _STEPS_LISTED:,} more", "muted"))
 
@@ -80,12 +83,12 @@ def _sighting(sighting: Sighting) -> Paragraph:
 
 
 def _dropped(handoff: HandoffRecord, was_sent: bool) -> Iterator[Paragraph]:
-    source, target = one_line(handoff.event.source), one_line(handoff.event.target)
+    sender, receiver = one_line(handoff.event.source), one_line(handoff.event.target)
     yield styled(
         (f"✗ Left behind at {wording.handoff_name(handoff)}", "bad"), link=Link("handoff", handoff.number)
     )
-    had = "The handoff held it" if was_sent else f"{source} had it"
-    yield styled((f"{had}, but {target} was not given it.", "muted"), indent=2)
+    had = "The handoff held it" if was_sent else f"{sender} had it"
+    yield styled((f"{had}, but {receiver} was not given it.", "muted"), indent=2)
 
 
 def _excerpt(excerpt: "Excerpt") -> Paragraph:

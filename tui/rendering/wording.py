@@ -1,21 +1,25 @@
 """How figures and events are put into words, on the screen and in `ask`."""
 
 import signal
+from collections import defaultdict
 from collections.abc import Callable
+from dataclasses import dataclass, field
 from datetime import datetime
 from typing import Any
 
 from rich.cells import set_cell_size
 
 from research.run import events as ev
+from research.run.events import Usage
 from research.run.records import HandoffRecord
 from research.run.state import RunState
 from research.store.history import Summary
 from research.text.display import as_json, counted, one_line
+from tui.rendering import wording
 
 
 def short_name(agent: str) -> str:
-    """`ReviewAgent` is `Review`. Among agents, the suffix says nothing."""
+    """`ReviewAgent` is `Review`. In a list of agents, the suffix only takes up room."""
     return one_line(agent.removesuffix("SearchAgent").removesuffix("Agent").rstrip("_- ") or agent, 40) or "?"
 
 
@@ -150,3 +154,39 @@ def program_state(exit_code: int | None) -> tuple[str, str]:
         names = {each.value: each.name for each in signal.Signals}
         return f"✗ ended by {names.get(-exit_code, f'signal {-exit_code}')}", "bad"
     return (f"✗ exit code {exit_code}", "bad") if exit_code else ("■ exit code 0", "")
+
+
+HEADINGS = f"{'time':>8}{'tokens':>8}{'cost':>8}"
+
+
+@dataclass
+class Total:
+    visits: int = 0
+    seconds: float = 0.0
+    usage: Usage = field(default_factory=Usage)
+    reused: int = 0
+    running: bool = False
+
+    @property
+    def columns(self) -> str:
+        return columns(self.seconds, self.usage, self.reused) if self.visits else f"{'–':>8}" * 3
+
+
+def columns(seconds: float, usage: Usage, reused: int) -> str:
+    """Time, tokens and cost, eight cells each. Where nothing was paid for, reuse stands in for the cost."""
+    cost = "reused" if reused and not usage.tokens else wording.cost_cell(usage.cost_usd)
+    return (
+        f"{wording.duration(seconds):>8}{wording.amount(usage.tokens) if usage.tokens else '–':>8}{cost:>8}"
+    )
+
+
+def totals_of(state: RunState, now: float) -> dict[str, Total]:
+    totals: dict[str, Total] = defaultdict(Total)
+    for visit in state.visits:
+        total = totals[visit.agent]
+        total.visits += 1
+        total.seconds += visit.seconds(now)
+        total.usage += visit.usage
+        total.reused += visit.reused
+        total.running |= visit.ended is None
+    return totals

@@ -49,7 +49,7 @@ class HandoffEditor(ModalScreen[Edit | None]):
         self._message.border_title, self._json.border_title = "Message", "Context (JSON)"
 
     def _buttons(self) -> dict[str, str]:
-        """Each one's action and label."""
+        """The label of each button, by its action."""
         return {"go": "^g Run", "decline": "esc Cancel"}
 
     def compose(self) -> ComposeResult:
@@ -71,7 +71,7 @@ class HandoffEditor(ModalScreen[Edit | None]):
         self.dismiss(None)
 
     def action_go(self) -> None:
-        # What was only made printable for the screen goes on as it was.
+        # A field that was not edited is sent as it was, and not as it was made printable for the screen.
         message, context = self.handoff.message, self.handoff.context
         if self._message.text != self._unedited[0]:
             message = self._message.text

@@ -60,7 +60,7 @@ class RunList(RowList[_Line], can_focus=False):
         return self.selected.run.summary if self.selected else None
 
     def show(self, runs: Sequence[SearchedRun], words: Sequence[str]) -> int:
-        """Returns how many of them match."""
+        """Returns how many of the runs match."""
         cursor = (self.cursor or 0) if words == self.words else 0
         found = [run for run in runs if run.is_indexed and run.holds(words)] if words else runs
         self.words = words
@@ -153,7 +153,7 @@ class RunsScreen(ModalScreen[Run | None]):
 
     @on(Input.Changed)
     def _catch_up(self) -> None:
-        """A burst of keys is searched for once."""
+        """Searches for what the box holds now, so a burst of keys costs only one search."""
         if words_of(self._search.value) != self.list.words:
             self._filter()
 
@@ -177,7 +177,10 @@ class RunsScreen(ModalScreen[Run | None]):
             self.dismiss(run)
 
     def action_back(self) -> None:
-        self._mark(None) if self.list.marked else self.dismiss(None)
+        if self.list.marked:
+            self._mark(None)
+        else:
+            self.dismiss(None)
 
     def action_compare(self) -> None:
         """The first press marks a run, and the second compares it with the one that is then selected."""

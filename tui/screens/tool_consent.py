@@ -79,7 +79,7 @@ class ToolDialog(ModalScreen[Decision | None]):
         return cls(
             "Run this tool?",
             f"{one_line(call.agent, 60)} is calling {one_line(call.tool, 80)} with:",
-            printable(given[:_INPUT_CHARACTERS]) + "…" * (len(given) > _INPUT_CHARACTERS),
+            printable(given[:_INPUT_CHARACTERS]) + ("…" if len(given) > _INPUT_CHARACTERS else ""),
             "There is no result to reuse for this call. If it does not run, the model is told so.",
             {"keep": "⏎ Don't run it", "run": "^y Run it"},
         )
@@ -123,7 +123,7 @@ class ToolConsent:
         self._asking = asyncio.Lock()
 
     async def rule_for(self, names: Collection[str]) -> ToolRule | None:
-        """None if the user cancels."""
+        """Returns None if the user cancels."""
         choices = {name: self._remembered.get(name) for name in names}
         if undecided := [name for name, choice in choices.items() if not choice]:
             if not (decision := await self._app.dialog(ToolDialog.before_a_repeat(undecided))):
@@ -135,7 +135,7 @@ class ToolConsent:
         return ToolRule(run_again, frozenset(names) - run_again, self._consent)
 
     async def allows_a_restart(self, names: Collection[str]) -> bool:
-        """Of a watched program, with nothing reused."""
+        """Asks before a watched program is started again with nothing reused."""
         if undecided := [name for name in names if self._remembered.get(name) != "run"]:
             decision = await self._app.dialog(ToolDialog.before_a_restart(undecided))
             if decision and decision.runs and decision.remembered:
@@ -144,7 +144,7 @@ class ToolConsent:
         return True
 
     async def _consent(self, call: ToolStarted) -> bool:
-        """On the engine's loop. It is cancelled if the run is stopped meanwhile."""
+        """This is called on the engine's loop, and is cancelled if the run is stopped meanwhile."""
         asking = self._context.copy().run(asyncio.run_coroutine_threadsafe, self._ask(call), self._loop)
         return await asyncio.wrap_future(asking)
 

@@ -3,7 +3,8 @@
 from research.run.playback import Playback
 from research.run.state import RunState
 
-_MORE_THAN_A_REMARK = 200
+_LONGEST_REMARK = 200
+"""Before the first handoff, text of up to so many characters is taken for a remark, and not the answer."""
 
 
 class ViewChoice:
@@ -27,10 +28,11 @@ class ViewChoice:
             return False  # Someone is debugging, and came for the handoffs.
         if playback.over:
             return state.origin == "team_file" or playback.status in ("completed", "partial")
-        # In a swarm each agent's text is the draft in turn, and an orchestrator may talk before it asks.
+        # In a plain swarm nobody knows who writes the answer until the run is over.
         writes = state.origin == "team_file" and (shape.orchestrator is not None or len(shape.agents) == 1)
         # A draft that is dropped to be written again does not bring the panes back. A handoff does.
-        moment, least = (playback, len(state.handoffs)), 0 if state.handoffs else _MORE_THAN_A_REMARK
+        moment = playback, len(state.handoffs)
+        least = 0 if state.handoffs else _LONGEST_REMARK
         if writes and self._writing != moment and len(state.draft) > least:
             self._writing = moment
         return playback.live and self._writing == moment

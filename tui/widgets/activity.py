@@ -39,7 +39,10 @@ class Activity(Document):
                 self._entries[index : index + 1] = [(version, list(drawn))]
         blocks = [block for _, drawn in self._entries for block in drawn]
         blocks = blocks or [styled(("What each agent says and does appears here.", "muted"))]
-        self.start(blocks, following=state.finished is None) if fresh else self.update(blocks)
+        if fresh:
+            self.start(blocks, following=state.finished is None)
+        else:
+            self.update(blocks)
 
     def on_document_link_clicked(self, event: Document.LinkClicked) -> None:
         if event.link.kind == "tool":

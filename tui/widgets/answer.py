@@ -53,7 +53,7 @@ class Answer(Document):
         self._takes_questions = takes_questions
         self.text = AnswerText()
         self.citation: Citation | None = None
-        """The one that is selected."""
+        """The citation that is selected."""
         self._playback: Playback | None = None
         self._streaming = self._unfolded = False
         self._question_rows = 1
@@ -76,14 +76,14 @@ class Answer(Document):
             self.start(blocks, following=streaming)
         else:
             if streaming != self._streaming and not self.scrolled:
-                # The end is followed as it is written. Then the top is shown, for a label may be there now.
+                # The end is kept in view while it streams. Afterwards the top is, where a warning may be.
                 self.go_to(0)
                 self.following = streaming
             self._update(blocks, self.text.labels - labels)
         self._playback, self._streaming = playback, streaming
 
     def move_citation(self, step: int) -> None:
-        """To the next or the previous. The first of all is sought from the top of the view."""
+        """Selects the next or the previous citation. With none selected, it starts at the top of the view."""
         here, count = self.selected[0] if self.selected else self.top_block, len(self.blocks)
         for distance in range(count + 1):
             block = (here + step * distance) % count
@@ -114,7 +114,7 @@ class Answer(Document):
             event.stop()
 
     def _update(self, blocks: list[Block], shift: int) -> None:
-        """The selected citation stays so, though a label now stands above it."""
+        """Keeps the citation selected although `shift` new labels now stand above it."""
         citation, selected = self.citation, self.selected
         self.selected = None
         self.update(blocks)

@@ -40,7 +40,7 @@ class Document(ScrollView, can_focus=True):
         self._laid: BlockLayout | None = None
         self._place = Place(0)
         self._held_row: int | None = None
-        self._moving = False
+        self._scrolling_itself = False
         self._sought: re.Pattern[str] | None = None
         self._match = -1
         self._base = Style()
@@ -54,8 +54,12 @@ class Document(ScrollView, can_focus=True):
 
     def start(self, blocks: Sequence[Block], following: bool = False) -> None:
         """Shows another text from its top."""
-        self.blocks, self._laid, self._place, self.selected = blocks, None, Place(0), None
-        self.following, self.scrolled, self._match = following, False, -1
+        self.blocks = blocks
+        self.following = following
+        self.scrolled = False
+        self.selected = self._laid = None
+        self._place = Place(0)
+        self._match = -1
         self._present()
 
     def update(self, blocks: Sequence[Block]) -> None:
@@ -81,11 +85,12 @@ class Document(ScrollView, can_focus=True):
         self._present()
 
     def select(self, link: tuple[int, Link] | None) -> None:
-        """Until the reader scrolls, it is kept in view, and on its row if the text is wrapped again."""
+        """Until the reader scrolls, the link stays in view, and on its row if the text is wrapped again."""
         self.selected, self._held_row = link, None
         if link:
             layout, top, height = self._layout, self.scroll_offset.y, self.size.height
-            self.following, self.scrolled, self._place = False, True, layout.place_at(top)
+            self.following, self.scrolled = False, True
+            self._place = layout.place_at(top)
             row = layout.lay_out(self._place_of(*link), 2 * height)
             self._held_row = row - layout.lay_out(self._place, 0)
             if not 0 <= self._held_row < height:
@@ -118,7 +123,7 @@ class Document(ScrollView, can_focus=True):
         return self._match + 1, len(matches)
 
     def action_scroll_end(self) -> None:
-        """The end may not be laid out yet."""
+        """The end may not be laid out yet, so its position is not known."""
         self.following, self.scrolled, self._held_row = True, True, None
         self._present()
 
@@ -137,7 +142,7 @@ class Document(ScrollView, can_focus=True):
 
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
-        if self._laid and not self._moving and round(old_value) <= self.max_scroll_y:
+        if self._laid and not self._scrolling_itself and round(old_value) <= self.max_scroll_y:
             self._place, self._held_row = self._laid.place_at(round(new_value)), None
             self.following, self.scrolled = new_value >= self.max_scroll_y > 0, True
             self._present()
@@ -146,7 +151,7 @@ class Document(ScrollView, can_focus=True):
         return selected_text(self._layout, selection), "\n"
 
     def render_lines(self, crop: Region) -> list[Strip]:
-        self._base = self.rich_style  # It walks all the ancestors, which is too slow for every line.
+        self._base = self.rich_style  # Reading it walks all the ancestors, which is too slow for every line.
         if self.styles.gutter.totals != (0, 0):
             return super().render_lines(crop)
         # Textual keeps lines by their row on the screen, so it would draw them all again at each scroll.
@@ -170,7 +175,7 @@ class Document(ScrollView, can_focus=True):
         index, row, lines = self._block_at(y)
         if row >= len(lines):
             return Strip.blank(self.size.width, base)
-        # A strip holds on to whatever is made from it, and those that were laid out stay for good.
+        # A strip caches what is made from it, and the layout keeps its strips, so this works on a copy.
         line = Strip(Segment.apply_style(lines[row], base))
         if self.selected and self.selected[0] == index:
             chosen, link = rich_theme(self.app).style("selected"), self.selected[1]
@@ -195,7 +200,7 @@ class Document(ScrollView, can_focus=True):
         return self._laid
 
     def _block_at(self, y: int) -> tuple[int, int, list[Strip]]:
-        """Its index, the row within it, and its lines."""
+        """The index of the block at that row, the row within the block, and its lines."""
         if not (self._laid and self.blocks):
             return 0, 0, []
         index, row, *_ = self._laid.place_at(y)
@@ -222,10 +227,10 @@ class Document(ScrollView, can_focus=True):
             y = layout.lay_out(place, 0)
             if not y <= row < y + height or (y and place.width != layout.width):
                 y = row - min(self._held_row, max(height - 2, 0))
-        self._moving = True
+        self._scrolling_itself = True
         set_virtual_size(self, layout.width, layout.tops[-1])
         self.scroll_target_y = self.scroll_y = y = max(0, min(y, layout.tops[-1] - height))
-        self._moving = False
+        self._scrolling_itself = False
         if self.following:
             self._place = layout.place_at(y)
         self.refresh()

@@ -22,8 +22,8 @@ from tui.rendering import wording
 from tui.rendering.graph_drawing import Emphasis, draw
 from tui.rendering.graph_layout import Edge, Layout, lay_out
 from tui.rendering.theme import rich_theme
-from tui.rendering.totals import HEADINGS, totals_of
 from tui.rendering.trail import HAS, LACKS
+from tui.rendering.wording import HEADINGS, totals_of
 
 _TOTALS_CELLS = 36
 _EDGE_ROWS = 2

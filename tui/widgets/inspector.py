@@ -38,7 +38,7 @@ class Inspector(TabbedPane):
         super().__init__(id="inspector", tabs=("Sent", "Received", "Left behind"))
         self.document = Document(id="inspected")
         self._tree: ContextTree | None = None
-        """Made for the first context, since it is the dearest of the widgets that start out hidden."""
+        """It is made for the first context that is shown, because making it would delay the first frame."""
         self._subject: Subject = None
         self._view: object = None
         self._version: object = None
@@ -68,14 +68,17 @@ class Inspector(TabbedPane):
         if not same or version != self._version:
             self.workers.cancel_node(self)
             blocks = list(self._blocks(playback, subject, chosen))
-            self.document.update(blocks) if same else self.document.start(blocks)
+            if same:
+                self.document.update(blocks)
+            else:
+                self.document.start(blocks)
         self._subject, self._view, self._version = subject, view, version
 
     def action_close(self) -> None:
         self.post_message(self.Closed())
 
     def _version_of(self, playback: Playback, subject: Subject) -> object:
-        """It changes when the text must be made again."""
+        """A value that changes whenever the text must be made again."""
         if isinstance(subject, HandoffRecord):
             steps = subject.receiver.steps if subject.receiver and self.tab == "Received" else ()
             return len(subject.findings), subject.first_call is None, [not step.finished for step in steps]

@@ -56,7 +56,8 @@ class PassagePane(TabbedPane):
         if is_web_url(self._url):
             buttons.insert(0, button("⏎ open page", "open_page", "$text-primary underline"))
         self.set_titles(_title(citation.number, source, width - 6), Content(" · ").join(buttons))
-        if self._shown != (shown := (citation, source.id, [*source.passages])):
+        shown = citation, source.id, [*source.passages]
+        if shown != self._shown:
             self._shown = shown
             self.close_finder()
             blocks = _passage(citation.claim, source)
@@ -76,7 +77,7 @@ class PassagePane(TabbedPane):
 
 
 def _title(number: int, source: Source, width: int) -> Content:
-    """The title gives way to the host, which tells how far to trust it."""
+    """A long title is cut to leave room for the host, which tells the reader how far to trust it."""
     host = host_of(source.url or "").removeprefix("www.")
     host = f" · {one_line(host, 40)}" if host else ""
     title = Text(f"[{number}] {one_line(source.title)}")

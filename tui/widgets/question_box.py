@@ -75,13 +75,13 @@ class QuestionBox(SafeTextArea):
             self._prompt = prompt
             self.border_title = Content(self._title(prompt) if prompt else "Ask")
             self.set_class(bool(prompt and prompt.text), "-prompted")
-            self.notify_style_update()  # It forgets the lines that it has drawn.
+            self.notify_style_update()  # This clears its drawn lines, which may show a password.
         notice = "‖ paused: f8 edits the handoff and goes on" if paused else _PAUSING[pause]
         if notice != (self.border_subtitle or ""):
             self.border_subtitle = notice
 
     def _title(self, prompt: Prompt) -> str:
-        """The end of a long line is the part that asks."""
+        """A long prompt keeps its end, since that is where the question is."""
         line, room = one_line(prompt.text[-1000:], 1000), max(self.app.size.width - 10, 10)
         return (f"…{line[-room:]}" if len(line) > room else line) or "Input"
 
@@ -100,11 +100,11 @@ class QuestionBox(SafeTextArea):
             self.clear()
 
     def add_older(self, questions: list[str]) -> None:
-        """Takes them newest first."""
+        """`questions` are newest first."""
         self._history = list(reversed(dict.fromkeys([*reversed(self._history), *questions])))
 
     def offer_again(self, question: str) -> None:
-        """Selected, so that Enter asks it again and typing replaces it."""
+        """The question is selected, so that Enter asks it again and typing replaces it."""
         if not self.text:
             self.fill(question)
             self.select_all()

@@ -37,8 +37,10 @@ class SourceBrowser(Vertical):
         yield from (self.list, self.passage)
 
     def show(self, state: RunState, order: tuple[int, ...]) -> None:
-        if self._drawn != (drawn := (id(state), state.last_evidence, order)):
-            self._drawn, before = drawn, self.list.selected
+        drawn = id(state), state.last_evidence, order
+        if drawn != self._drawn:
+            self._drawn = drawn
+            before = self.list.selected
             sources = [state.sources[each] for each in order]
             self.list.numbers = {each: number for number, each in enumerate(order, 1)}
             self.list.set_items(sources)

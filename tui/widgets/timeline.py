@@ -6,8 +6,7 @@ from rich.text import Text
 from research.run.playback import Playback
 from research.run.records import Visit
 from tui.rendering.theme import visit_mark
-from tui.rendering.totals import HEADINGS, Total, columns, totals_of
-from tui.rendering.wording import short_name
+from tui.rendering.wording import HEADINGS, Total, columns, short_name, totals_of
 from tui.widgets.row_list import RowList
 
 _FIGURES_CELLS = 24

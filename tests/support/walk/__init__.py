@@ -76,7 +76,8 @@ def _reached_in(source):
         started = source.events[0]
         yield "watched runs" if started.origin == "watched" else "runs started"
         yield f"runs {source.status or 'still going'}"
-        yield from ["forks"] * bool(started.parent)
+        if started.parent:
+            yield "forks"
         yield from ("pauses" for event in source.events if isinstance(event, Paused))
 
 

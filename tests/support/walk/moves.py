@@ -68,7 +68,8 @@ class Moves:
         for y, line in enumerate(self._user.app.screen._compositor.render_strips()):
             x = 0
             for segment in line:
-                links += [(x, y)] * bool(segment.style and {"link", "@click"} & {*segment.style.meta})
+                if segment.style and {"link", "@click"} & {*segment.style.meta}:
+                    links.append((x, y))
                 x += segment.cell_length
         self._user.clicks(*(spot := self._chance.choice(links or [(0, 0)])), self._chance.choice((1, 2)))
         return spot

@@ -28,7 +28,7 @@ def test_numbers_are_those_of_the_whole_text_while_it_streams_and_at_its_end(par
         for event in events:
             source.append(event)
         playback.seek_end()
-        text._next_cut = 0
+        text._next_split = 0
         text.read(playback)
         whole, cited = in_reading_order(markdown, range(1, 5))
         assert " ".join(section.plain for section in text.sections).split() == whole.split()

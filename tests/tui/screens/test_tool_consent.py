@@ -50,7 +50,6 @@ async def after_a_payment(project, how):
 
 
 async def run_number(user, number):
-    playbacks = user.dashboard.player.playbacks
     await user.until(lambda: len(user.dashboard.player.playbacks) == number)
     playbacks = user.dashboard.player.playbacks
     await user.until(lambda: playbacks[-1].status)

@@ -137,10 +137,13 @@ async def test_every_action_is_in_help_and_those_that_apply_are_in_the_palette(a
 
 
 async def test_every_theme_draws_and_the_choice_is_remembered(answered, harness):
+    backgrounds = set()
     for theme in answered.app.available_themes:
         answered.app.theme = theme
-        await answered.pilot.pause()
+        await answered.drawn()
         await answered.sees("300 requests", "#answer")
+        backgrounds.add(answered.dashboard.styles.background)
+    assert len(backgrounds) > 10
     await answered.command("Theme")
     await answered.choose("textual-light")
     await answered.until(lambda: paths.theme_file().read_text() == "textual-light")

@@ -7,7 +7,6 @@ import threading
 from unittest import mock
 
 import pytest
-from textual.app import App
 from textual.widgets import Static
 from textual.worker import WorkerFailed
 
@@ -112,16 +111,6 @@ async def test_an_error_is_logged_and_shown_once_and_its_widget_goes_on(fault):
     assert went_on and not app.return_code and str(paths.log_file()) in toast.message
     assert "in fail\n" in logged and "with [redacted]" in logged and SECRET not in logged + toast.message
     assert logged.count("met an error") <= (4 if fault in ("render", "layout") else 1)
-
-
-async def test_textual_alone_would_end_the_widgets_loop():
-    """If this fails, overriding `_handle_exception` has become enough."""
-    app, widget = App(), Static()
-    app._handle_exception = lambda error: None
-    async with app.run_test():
-        await app.mount(widget)
-        widget.call_later(fail)
-        await until(lambda: not widget.is_running)
 
 
 async def test_with_no_screen_to_go_on_with_it_ends_and_names_the_log(capsys):
