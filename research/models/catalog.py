@@ -1,8 +1,10 @@
 """What each provider is and can do. The screen reads this before its first frame, so it imports no client."""
 
-from collections.abc import Mapping
 from dataclasses import dataclass
-from typing import Any
+from typing import TYPE_CHECKING
+
+if TYPE_CHECKING:
+    from research.probe import facts
 
 
 @dataclass(frozen=True)
@@ -93,11 +95,11 @@ def provider_info(name: str) -> ProviderInfo:
     return _PROVIDERS.get(name) or ProviderInfo(name)
 
 
-def provider_of(model: Mapping[str, Any]) -> ProviderInfo:
+def provider_of(model: "facts.Model") -> ProviderInfo:
     """The provider of a model that the probe described."""
     return next((_BY_CLASS[name] for name in model["classes"] if name in _BY_CLASS), provider_info(""))
 
 
-def endpoint_of(model: Mapping[str, Any]) -> str | None:
+def endpoint_of(model: "facts.Model") -> str | None:
     info = provider_of(model)
     return model["endpoint"] or model["variables"].get(info.address_variable) or info.default_address

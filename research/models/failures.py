@@ -1,21 +1,20 @@
 """Reads a failed model call, as the probe describes it: whether to try again, and what to tell the user."""
 
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Iterator, Sequence
 from functools import cache
 from pathlib import Path
-from typing import Any
 
 from msgspec import Struct, toml
 
 from research.config import paths
 from research.models.catalog import endpoint_of, provider_of
+from research.probe import facts
 from research.probe.exceptions import describe_error
 from research.text import secrets
 from research.text.display import one_line
 
 _QUOTED_CHARACTERS = 400
 _THEIR_STEP = "Check how your code sets up this model."
-_Facts = Mapping[str, Any]
 
 
 class Steps(Struct, frozen=True, kw_only=True, forbid_unknown_fields=True):
@@ -70,12 +69,12 @@ def brief(error: BaseException) -> str:
     return remedy.cause if remedy else chain[0]["type"]
 
 
-def explain(error: Sequence[_Facts], agent: str, model: _Facts, ours: bool = True) -> str:
+def explain(error: Sequence[facts.Error], agent: str, model: facts.Model, ours: bool = True) -> str:
     """One message that names the agent, the model, where it runs, the cause and the next step."""
     return f"{one_line(agent)} failed on {model_and_location(model)}: {advise(error, model, ours)}"
 
 
-def model_and_location(model: _Facts) -> str:
+def model_and_location(model: facts.Model) -> str:
     region, endpoint = model["region"], endpoint_of(model)
     place = f" in {region}" if region else ""
     if endpoint and not (region and f"{region}.amazonaws.com" in endpoint):
@@ -83,7 +82,7 @@ def model_and_location(model: _Facts) -> str:
     return _safe(model["id"] + place)
 
 
-def advise(error: Sequence[_Facts], model: _Facts, ours: bool = True) -> str:
+def advise(error: Sequence[facts.Error], model: facts.Model, ours: bool = True) -> str:
     """The cause, the next step, and the error's own words."""
     if said := next_step(error, model, ours):
         return f"{said} ({_quoted(error)})"
@@ -91,7 +90,7 @@ def advise(error: Sequence[_Facts], model: _Facts, ours: bool = True) -> str:
     return f"{_quoted(error).rstrip('.')}. {step}"
 
 
-def next_step(error: Sequence[_Facts], model: _Facts, ours: bool = True) -> str:
+def next_step(error: Sequence[facts.Error], model: facts.Model, ours: bool = True) -> str:
     """The cause and the next step, or nothing for an unknown cause. `ours` means that we set the model up."""
     if (remedy := _remedy(error)) is None:
         return ""
@@ -106,7 +105,7 @@ def next_step(error: Sequence[_Facts], model: _Facts, ours: bool = True) -> str:
     return f"{remedy.cause}. {step}"
 
 
-def _remedy(chain: Sequence[_Facts]) -> Remedy | None:
+def _remedy(chain: Sequence[facts.Error]) -> Remedy | None:
     signs = {sign for link in chain for sign in _signs(link)}
     text = "\n".join(link["text"] for link in chain).lower()
     for remedy in remedies():
@@ -115,7 +114,7 @@ def _remedy(chain: Sequence[_Facts]) -> Remedy | None:
     return None
 
 
-def _signs(link: _Facts) -> Iterator[str]:
+def _signs(link: facts.Error) -> Iterator[str]:
     yield from link["classes"]
     if "code" in link:
         # Within a stream, Bedrock starts its codes in lower case.
@@ -131,7 +130,7 @@ def _signs(link: _Facts) -> Iterator[str]:
             yield "5xx"
 
 
-def _quoted(chain: Sequence[_Facts]) -> str:
+def _quoted(chain: Sequence[facts.Error]) -> str:
     """The service's own code and message, if a link has them."""
     coded = ((link["code"], link["message"]) for link in chain if "code" in link)
     name, text = next(coded, (chain[0]["type"], chain[0]["text"]))

@@ -1,13 +1,11 @@
 """Estimates what a model call cost, from the list prices that genai-prices ships."""
 
-from collections.abc import Mapping
-from typing import Any
-
 from research.models.catalog import endpoint_of, provider_of
+from research.probe import facts
 from research.run import events as ev
 
 
-def cost(model: Mapping[str, Any], used: ev.Usage) -> float | None:
+def cost(model: facts.Model, used: ev.Usage) -> float | None:
     """In US dollars, or None when the price is unknown."""
     provider = provider_of(model)
     if provider.free:

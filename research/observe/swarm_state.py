@@ -13,7 +13,7 @@ if TYPE_CHECKING:  # A Python team is forked without importing Strands here.
     from strands.multiagent import Swarm
 
 
-def steer(swarm: "Swarm", state: RunState, handoffs: Sequence[ev.Handoff]) -> None:
+def set_next_step(swarm: "Swarm", state: RunState, handoffs: Sequence[ev.Handoff]) -> None:
     """Makes these handoffs, all to one agent, the next step. With none, the swarm ends."""
     swarm.state.handoff_node = swarm.nodes[handoffs[0].target] if handoffs else None
     swarm.state.handoff_message = _message(handoffs)

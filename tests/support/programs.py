@@ -62,7 +62,7 @@ class Project:
 
     def record(self, command, typed="", flags=(), warm=False, **options):
         """With `warm`, or for a warm script, `record` itself is also forked from a server."""
-        ours = warm_command(COMMAND, modules=OUR_COMMAND) if warm or is_warm(command) else [COMMAND]
+        ours = warm_research_tui() if warm or is_warm(command) else [COMMAND]
         return subprocess.run(
             [*ours, "record", *flags, "--", *command],
             input=typed,
@@ -90,6 +90,21 @@ class Project:
         """The process whose id the program writes to this file."""
         until(lambda: (self.folder / name).exists() and (self.folder / name).read_text())
         return psutil.Process(int((self.folder / name).read_text()))
+
+
+def warm_research_tui():
+    return warm_command(COMMAND, modules=OUR_COMMAND)
+
+
+def run_warm(*arguments):
+    """Like `scripted.command`, for a test that is not about how the command starts or whose child it is."""
+    return subprocess.run(
+        [*warm_research_tui(), *arguments],
+        input="",
+        capture_output=True,
+        encoding="utf-8",
+        timeout=PATIENCE_SECONDS,
+    )
 
 
 def until(condition):

@@ -2,7 +2,7 @@
 
 import asyncio
 import time
-from collections.abc import AsyncGenerator, Collection, Coroutine, Mapping
+from collections.abc import AsyncGenerator, Collection, Coroutine
 from typing import Any, TypeVar
 
 from strands.middleware import InvokeModelContext, TypedEvent
@@ -10,6 +10,7 @@ from strands.middleware import InvokeModelContext, TypedEvent
 from research.config.errors import UsageError
 from research.config.settings import Limits
 from research.models.prices import cost
+from research.probe import facts
 from research.run.events import Notice, Usage
 from research.run.journal import Journal
 from research.run.state import is_early_draft
@@ -38,7 +39,7 @@ class Budget:
         self._warned = False
         self._stopping: set[asyncio.Task[Any]] = set()
 
-    def spend_call(self, agent: str, model: Mapping[str, Any]) -> None:
+    def spend_call(self, agent: str, model: facts.Model) -> None:
         limits = self._limits
         usage = self._state.usage
         if limits.tokens and usage.tokens >= limits.tokens:

@@ -178,7 +178,7 @@ class Router:
             due = await self._send_what_is_due()
         except LimitReached as limit:
             self._rules.stop_for(limit)
-        swarm_state.steer(self._swarm, self._state, due)
+        swarm_state.set_next_step(self._swarm, self._state, due)
 
     def _by_rule(self, name: str) -> list[Handoff]:
         """The handoff to make, if any, for an agent that asked for none."""

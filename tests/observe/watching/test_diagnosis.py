@@ -4,7 +4,7 @@ import sys
 
 import pytest
 
-from tests.support.scripted import command
+from tests.support.programs import run_warm
 
 
 @pytest.mark.parametrize("name", ["watch", "record"])
@@ -19,13 +19,13 @@ from tests.support.scripted import command
     ],
 )
 def test_a_command_that_cannot_run(project, name, words, advice):
-    done = command(name, *words)
+    done = run_warm(name, *words)
 
     assert (done.returncode, advice in done.stderr, "Traceback" in done.stderr) == (2, True, False)
 
 
 def test_watch_needs_a_terminal_and_starts_nothing_without_one(project):
-    done = command("watch", "--", "touch", "ran")
+    done = run_warm("watch", "--", "touch", "ran")
 
     assert (done.returncode, "research-tui record" in done.stderr) == (2, True)
     assert not (project.folder / "ran").exists()
@@ -49,7 +49,7 @@ def test_no_agent_was_seen(project, words, reason):
     project.write("old/strands/__init__.py", "", prelude="")
     project.write("old/strands_agents-1.9.1.dist-info/METADATA", "Version: 1.9.1", prelude="")
 
-    done = project.record(words)
+    done = project.record(words, warm=True)
 
     [line] = done.stderr.splitlines()
     assert (done.returncode, "no agent was seen" in line, reason in line) == (0, True, True), line

@@ -4,7 +4,7 @@ from research.probe.patches import install
 from research.probe.scope import Probe
 from research.run import events as ev
 from tests.support.counted_programs import HELPERS, calls_paid_for
-from tests.support.programs import outline
+from tests.support.programs import outline, run_warm
 from tests.support.scripted import command, lead, of_type
 
 REUSING = ["--reuse", "last", "--reuse-tools"]
@@ -49,7 +49,7 @@ def test_around_agents_they_are_shown_and_reused_and_the_run_is_otherwise_as_wit
         assert (run.started.question, run.state().finished.written) == ("Hi.", "editor(clerk(Hi.))")
         assert tool_calls(run) == [("clerk.tool", "pay", True, reused)] * 3
         assert route(run) == [("clerk", "editor", "edge")]
-    assert command("check", "recording", "--receives", "clerk=Hi.").returncode == 0
+    assert run_warm("check", "recording", "--receives", "clerk=Hi.").returncode == 0
 
 
 def test_with_no_agent_they_make_a_run_by_themselves(project, python):

@@ -13,8 +13,8 @@ import pytest
 
 from research.run import events as ev
 from tests.support.bedrock import BedrockServer
-from tests.support.programs import OLD_PYTHON, has_ended, outline, until
-from tests.support.scripted import COMMAND, ROOT, Reply, calls, command, hands, of_type, started
+from tests.support.programs import OLD_PYTHON, has_ended, outline, run_warm, until, warm_research_tui
+from tests.support.scripted import ROOT, Reply, calls, hands, of_type, started
 
 
 def test_the_old_environment_has_strands_1_20_and_nothing_of_ours(project):
@@ -41,7 +41,7 @@ def test_its_models_get_the_same_requests_and_it_prints_the_same(project, python
         python,
     )
     seen = []
-    for prefix in ([], [COMMAND, "record", "--"]):
+    for prefix in ([], [*warm_research_tui(), "record", "--"]):
         with BedrockServer(script) as bedrock:
             printed = subprocess.check_output([*prefix, *program], env=os.environ | bedrock.environment())
         seen.append((printed, [request.body for request in bedrock.requests]))
@@ -316,7 +316,7 @@ def test_if_there_never_is_one_the_recording_does_not_pass(project):
     done = project.record(project.warm_script(source))
 
     assert (done.returncode, done.stdout, outline(project.runs())) == (0, "a read Hi.\n", [("Seen.", "b")])
-    assert command("check", "recording").returncode == 3
+    assert run_warm("check", "recording").returncode == 3
 
 
 @pytest.mark.parametrize("version", ["2.7", "3.6", "3.7"])

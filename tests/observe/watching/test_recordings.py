@@ -22,9 +22,9 @@ from research.probe.channel import Channel
 from research.store import history
 from research.store.recordings import recordings
 from tests.support import recorded
-from tests.support.programs import Project, until
+from tests.support.programs import Project, run_warm, until
 from tests.support.replaying import replaying
-from tests.support.scripted import COMMAND, PATIENCE_SECONDS, command, started
+from tests.support.scripted import COMMAND, PATIENCE_SECONDS, started
 from tui.run_commands import check
 
 
@@ -87,7 +87,7 @@ def shell(script, *before):
 def test_an_earlier_recording_does_not_pass_for_one_that_saw_nothing(project, earlier, arguments, reason):
     (project.folder / project.write("broken", "#!/no/such/python\n", prelude="")).chmod(0o755)
 
-    command(*arguments.split())
+    run_warm(*arguments.split())
 
     assert_nothing_passes(reason)
     assert checked(earlier)[0] == 0
@@ -95,7 +95,7 @@ def test_an_earlier_recording_does_not_pass_for_one_that_saw_nothing(project, ea
 
 def test_help_and_other_commands_leave_the_last_recording_alone(earlier):
     for arguments in ("record --help", "runs record --bad", "watch --no-record -- pytset"):
-        command(*arguments.split())
+        run_warm(*arguments.split())
     assert checked()[0] == 0
 
 

@@ -12,8 +12,8 @@ from research.observe.watching.terminal import ProgramTerminal
 from research.observe.watching.watch import WatchedProgram
 from research.store.history import summaries
 from research.store.recordings import recordings
-from tests.support.programs import until
-from tests.support.scripted import command, started
+from tests.support.programs import run_warm, until, warm_research_tui
+from tests.support.scripted import started
 
 
 def results(project):
@@ -135,7 +135,9 @@ def test_a_test_may_be_the_first_to_import_strands_and_may_end_the_session(proje
             {ending}
     """
 
-    project.record([sys.executable, "-m", "pytest", project.write("test_a.py", source, prelude="")])
+    project.record(
+        [sys.executable, "-m", "pytest", project.write("test_a.py", source, prelude="")], warm=True
+    )
 
     found = results(project)
     assert (found["first"], found["second"][: len(result)]) == (None, result)
@@ -179,7 +181,7 @@ def test_a_run_is_as_good_as_its_unittest_test(project, python):
     """
     project.write("app.py", "")
 
-    project.record([python, project.write("cases.py", source, prelude="")])
+    project.record([python, project.write("cases.py", source, prelude="")], warm=True)
 
     found = results(project)
     assert [name for name in found if found[name]] == ["fails", "subtest", "cleanup", "unexpected"]
@@ -274,13 +276,18 @@ SERVERS = {
 
 
 def serve(program, paths, stop):
-    with started("record", "--", *program, stderr=subprocess.DEVNULL) as recording:
-        port = int(recording.stdout.readline())
-        for path in paths:
-            with suppress(Exception), urllib.request.urlopen(f"http://127.0.0.1:{port}{path}") as response:
-                response.read()
-        recording.send_signal(stop)
-        recording.wait()
+    recording = [*warm_research_tui(), "record", "--", *program]
+    with subprocess.Popen(recording, stdout=subprocess.PIPE, stderr=subprocess.DEVNULL) as process:
+        try:
+            port = int(process.stdout.readline())
+            for path in paths:
+                with (
+                    suppress(Exception),
+                    urllib.request.urlopen(f"http://127.0.0.1:{port}{path}") as response,
+                ):
+                    response.read()
+        finally:
+            process.send_signal(stop)
 
 
 @pytest.mark.parametrize("server", SERVERS)
@@ -299,7 +306,7 @@ def test_a_run_is_as_good_as_its_request(project, python, server):
 @pytest.mark.parametrize(("server", "stop"), [("Starlette", signal.SIGINT), ("WSGI", signal.SIGTERM)])
 def test_a_server_that_is_stopped_after_its_requests_passes(project, server, stop):
     serve(project.warm_script(LISTENING + SERVERS[server]), ["/one", "/two"], stop)
-    assert command("check", "recording").stdout.endswith("2 runs passed.\n")
+    assert run_warm("check", "recording").stdout.endswith("2 runs passed.\n")
 
 
 def test_a_request_may_be_the_first_to_import_strands(project):
@@ -366,8 +373,8 @@ def test_a_run_is_as_good_as_its_script_even_if_the_command_ignores_that(project
 
 @pytest.mark.parametrize("code", [0, 6])
 def test_a_script_that_raises_system_exit_goes_by_the_exit_code_of_the_command(project, code):
-    program = project.script(f"echo('clerk')('Go.'); raise SystemExit({code})")
-    project.record(["sh", "-c", '"$@"; exit $?', "sh", *program])
+    program = project.warm_script(f"echo('clerk')('Go.'); raise SystemExit({code})")
+    project.record(["sh", "-c", '"$@"; exit $?', "sh", *program], warm=True)
     assert results(project) == {"Go.": EXITED.format(code) if code else None}
 
 

@@ -183,9 +183,9 @@ def test_a_reused_tool_does_not_run_after_the_recorder_was_killed(project, pytho
     payer("Pay.")
     open("results", "a").write(payer.messages[2]["content"][0]["toolResult"]["status"] + " ")
     """
-    project.record(command := project.script(source, python))
+    project.record(project.warm_script(source, python))
     project.touch("kill")
-    project.record(command, flags=("--reuse", "recording", "--reuse-tools"))
+    project.record(project.script(source, python), flags=("--reuse", "recording", "--reuse-tools"))
 
     assert [(project.folder / name).read_text() for name in ("payments", "results")] == [
         "x",

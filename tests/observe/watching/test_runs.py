@@ -2,8 +2,8 @@
 
 import json
 
-from tests.support.programs import outline
-from tests.support.scripted import command, route
+from tests.support.programs import outline, run_warm
+from tests.support.scripted import route
 
 
 def test_agents_called_in_turn_are_one_run_with_an_edge_between_each(project, python):
@@ -25,7 +25,7 @@ def test_agents_called_in_turn_are_one_run_with_an_edge_between_each(project, py
     assert state.shape.edges == (("researcher", "writer"), ("writer", "editor"))
     assert state.finished.written.startswith("editor read")
     assert state.usage.tokens == 330
-    assert "researcher → writer" in command("export", "last", "--format", "trace").stdout
+    assert "researcher → writer" in run_warm("export", "last", "--format", "trace").stdout
 
 
 def test_a_swarm_and_an_agent_inside_a_tool_have_their_handoffs_and_findings(project, python):
