@@ -114,14 +114,17 @@ def _add(index: sqlite3.Connection, service: ServiceModel, first: int) -> int:
         has_example = operation in service.with_examples
         row = (service.name, operation, summary, has_example, json.dumps(page, separators=(",", ":")))
         index.execute("INSERT INTO operations VALUES (?, ?, ?, ?, ?)", row)
+    mention_counts = {operation: mentions[operation] for operation in pages}
     rows, words = [], []
     for (name, text), passage in passages.items():
         item = passage.item
-        best_known = sorted(passage.operations, key=lambda operation: -mentions[operation])
+        best_known = sorted(passage.operations, key=mention_counts.__getitem__, reverse=True)
         operations = " ".join(best_known[:_OPERATIONS_PER_PASSAGE])
         rows.append((passage.id, name, text, item.part, item.depth, passage.position, operations, item.type))
         prose = f"{text} {unversioned(text)}" if item.type == "enum" else text
-        words.append((passage.id, *map(searchable, (f"{operations} {item.parent}", name, prose))))
+        words.append(
+            (passage.id, searchable(f"{operations} {item.parent}"), searchable(name), searchable(prose))
+        )
     index.executemany("INSERT INTO passages VALUES (?, ?, ?, ?, ?, ?, ?, ?)", rows)
     index.executemany("INSERT INTO words (rowid, operations, name, text) VALUES (?, ?, ?, ?)", words)
     last = first + len(passages) - 1

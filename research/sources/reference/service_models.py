@@ -157,11 +157,16 @@ def _description(markup: str) -> DocItem:
 def paragraphs(markup: str) -> Iterator[str]:
     """Plain paragraphs, less the "For more information, see…" sentences, whose links are lost."""
     for piece in _PARAGRAPH_END.split(markup):
+        if not piece or piece.isspace():
+            continue
         text = " ".join(html.unescape(HTML_TAG.sub("", piece)).split())
+        # The plain tests come first because they are far quicker than the patterns, and seldom pass.
         if " see " in text:
             text = _POINTER.sub("", text).strip()
+        if " ." in text or " ," in text or " ;" in text:
+            text = _GAP_BEFORE_PUNCTUATION.sub("", text)
         if text:
-            yield _GAP_BEFORE_PUNCTUATION.sub("", text)
+            yield text
 
 
 def _bound(shape: dict[str, Any], text: str) -> str:
