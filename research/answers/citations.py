@@ -13,7 +13,7 @@ from research.answers.citing import MARK, citations_in, cited_numbers
 from research.answers.claims import claims_in
 from research.answers.figures import unsupported
 from research.answers.links import is_only_an_address, links_in, without_links
-from research.run.events import Finding
+from research.run.events import Finding, FindingKind
 from research.run.records import Source
 from research.text.display import one_line
 from research.text.labels import Language, label
@@ -121,7 +121,9 @@ def _unverified(name: str, answer: str, at: int) -> Finding:
         # The first word may have been cut, and the end of a secret alone would not be redacted.
         before = before.lstrip(string.ascii_letters + string.digits + string.punctuation)
     around = one_line(before.rpartition("\n")[2])
-    return Finding("unverified_citation", f"{name} leads to no retrieved source.", evidence=(around,))
+    return Finding(
+        FindingKind.UNVERIFIED_CITATION, f"{name} leads to no retrieved source.", evidence=(around,)
+    )
 
 
 def _unsupported_figures(
@@ -148,5 +150,7 @@ def _unsupported_figures(
         where = f"source {', '.join(map(str, claim.source_ids))}" if claim.source_ids else "any source"
         figure = one_line(re.sub("[*`)]", "", claim.text[quantity.start : quantity.end]), 40)
         shown = one_line(answer[claim.start : claim.start + min(len(claim.text), 1000)])
-        finding = Finding("unsupported_figure", f"The figure {figure} is not in {where}.", evidence=(shown,))
+        finding = Finding(
+            FindingKind.UNSUPPORTED_FIGURE, f"The figure {figure} is not in {where}.", evidence=(shown,)
+        )
         yield _Failure(at, at, mark, finding)

@@ -3,6 +3,7 @@
 from collections.abc import Iterable, Sequence
 from urllib.parse import quote
 
+from research.run.events import FindingKind
 from research.run.headline import answer_language, compose, headline
 from research.run.records import Source
 from research.run.state import RunState
@@ -33,7 +34,7 @@ def ending(state: RunState, cited: Iterable[int], notes: Sequence[Label], langua
     if listed := "\n".join(_entry(state.sources[number]) for number in cited):
         parts += [f"## {label('heading_sources').text(language)}", listed]
     for finding in state.findings:
-        if finding.kind == "source_unavailable":
+        if finding.kind == FindingKind.SOURCE_UNAVAILABLE:
             parts.append(f"{label('heading_unavailable').text(language)} {quoted_reason(finding.detail)}")
     today = [label("as_of", date=state.started.today)] if state.started else []
     return "\n\n".join([*parts, f"*{joined([*today, *notes], language)}*"])

@@ -6,6 +6,7 @@ from urllib.parse import quote
 
 from research.answers.citing import MARK, in_reading_order
 from research.answers.layout import open_gaps, reasons_of
+from research.run.events import FindingKind
 from research.run.headline import answer_language
 from research.run.state import RunState
 from research.text.display import one_line, printable
@@ -44,7 +45,12 @@ def _unmarked_doubts(state: RunState, written: str) -> list[str]:
     """The sentences whose figures a finding doubts, if the text itself has no mark to warn of them."""
     if MARK.search(written):
         return []
-    doubted = (text for each in state.findings if each.kind == "unsupported_figure" for text in each.evidence)
+    doubted = (
+        text
+        for each in state.findings
+        if each.kind == FindingKind.UNSUPPORTED_FIGURE
+        for text in each.evidence
+    )
     return list(dict.fromkeys(plain_text(re.sub(r" ?\[\d+\]", "", text)) for text in doubted))
 
 
@@ -53,7 +59,7 @@ def _warnings(state: RunState, status: str, written: str) -> Iterator[Label]:
         yield label("reply_partial")
     if MARK.search(written):
         yield label("reply_marks")
-    if any(finding.kind == "source_unavailable" for finding in state.findings):
+    if any(finding.kind == FindingKind.SOURCE_UNAVAILABLE for finding in state.findings):
         yield label("reply_unavailable")
     if state.shape.is_quick:
         yield label("not_reviewed")

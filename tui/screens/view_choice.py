@@ -1,5 +1,6 @@
 """Decides what has the room: the answer, or the four panes."""
 
+from research.run.events import FindingKind
 from research.run.playback import Playback
 from research.run.state import RunState
 
@@ -40,5 +41,5 @@ class ViewChoice:
 
 def _has_faulty_handoff(state: RunState) -> bool:
     """In a team file, no progress only means that the sources ran out, and the answer says so."""
-    found = (each.kind for each in state.findings if each.handoff or each.kind == "unknown_target")
-    return any(kind != "no_progress" or state.origin != "team_file" for kind in found)
+    found = (each.kind for each in state.findings if each.handoff or each.kind == FindingKind.UNKNOWN_TARGET)
+    return any(kind != FindingKind.NO_PROGRESS or state.origin != "team_file" for kind in found)

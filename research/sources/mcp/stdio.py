@@ -153,9 +153,8 @@ class _Process(asyncio.SubprocessProtocol):
             for end in ends:
                 yield bytes(line) + end
                 line.clear()
-                await asyncio.sleep(
-                    0
-                )  # One chunk may hold thousands of lines, and the screen shares the loop.
+                # One chunk may hold thousands of lines, and other tasks share the loop.
+                await asyncio.sleep(0)
             if len(line) <= MESSAGE_BYTES:
                 line += rest
         if line:

@@ -7,7 +7,7 @@ from research.answers.extractive.questions import Question, in_conversation, que
 from research.answers.mail import Asked, heading, open_note, questions_in
 from research.answers.search_words import SearchWords
 from research.observe.swarm_state import shared_context
-from research.run.events import NOT_SEARCHES, Notice
+from research.run.events import NOT_SEARCHES, FindingKind, Notice
 from research.run.journal import Journal
 from research.run.records import Source, ToolCall
 from research.run.state import early_searches
@@ -161,7 +161,7 @@ class Attachments:
     def _remarks(self) -> Iterator[tuple[int, str]]:
         """Notes on what tools said besides sources. Without them, a feed that was down reads as no news."""
         for finding in self._state.findings:
-            if finding.kind == "source_unavailable":
+            if finding.kind == FindingKind.SOURCE_UNAVAILABLE:
                 yield finding.seq, prompt_blocks.block("note", finding.detail, about="an unavailable source")
         for done in (call.finished for call in self._state.tool_calls):
             if done and done.ok and done.tool not in NOT_SEARCHES:

@@ -243,7 +243,7 @@ def report_outages(outages: tuple[Health, ...], journal: Journal) -> None:
     for outage in outages:
         if not any(finding.evidence == (outage.name,) for finding in journal.state.findings):
             detail = outage.detail if outage.name in outage.detail else f"{outage.name}: {outage.detail}"
-            journal.emit(ev.Finding("source_unavailable", detail, evidence=(outage.name,)))
+            journal.emit(ev.Finding(ev.FindingKind.SOURCE_UNAVAILABLE, detail, evidence=(outage.name,)))
 
 
 def noting_waits(journal: Journal) -> AbstractContextManager[None]:

@@ -58,7 +58,9 @@ class ResearchOutcome(Outcome):
                 shortfalls.insert(0, label("sources_not_searched"))
                 # The extractive model has written that the documentation has nothing, which nobody knows.
                 if _quotes_only(state):
-                    is_down = any(finding.kind == "source_unavailable" for finding in state.findings)
+                    is_down = any(
+                        finding.kind == ev.FindingKind.SOURCE_UNAVAILABLE for finding in state.findings
+                    )
                     advice = label("ask_again") if is_down else label("needs_model")
                     written = advice.text(answer_language(state, written))
             elif not state.found_sources:
@@ -186,5 +188,5 @@ def _researched(rules: RuleContext) -> bool:
     if rules.team.orchestrator:
         return bool(state.handoffs)
     searched = any(not call.is_handoff for call in state.tool_calls)
-    was_down = any(finding.kind == "source_unavailable" for finding in state.findings)
+    was_down = any(finding.kind == ev.FindingKind.SOURCE_UNAVAILABLE for finding in state.findings)
     return bool(rules.team.reviewer) or searched or was_down
