@@ -9,6 +9,7 @@ from pydantic import BaseModel
 from strands import Agent, tool
 from strands.hooks import AfterToolCallEvent
 from strands.models import BedrockModel
+from strands.multiagent import Swarm
 
 from research.config import limits
 from research.observe.reuse_plan import ReusePlan
@@ -16,7 +17,18 @@ from research.run import events as ev
 from research.run.controls import Edit
 from tests.support.aws_team import RETRIEVAL, REVIEW, AwsTeam, agent_of, has_results
 from tests.support.harness import Watched
-from tests.support.scripted import ROOT, Reply, ScriptedModel, agent, ask, calls, command, lead, of_type
+from tests.support.scripted import (
+    ROOT,
+    Reply,
+    ScriptedModel,
+    agent,
+    ask,
+    calls,
+    command,
+    lead,
+    of_type,
+    route,
+)
 
 
 def returning(result):
@@ -106,6 +118,21 @@ async def test_what_redaction_or_a_limit_changed_is_never_reused(monkeypatch):
         assert (reused(again, ev.ToolFinished), reused(again)[1]) == ([not result], False)
         assert "[redacted]" not in str(teams[1].messages)
         assert "redaction or a size limit" in of_type(again, ev.Notice)[0].text
+
+
+async def test_a_tool_that_hands_off_by_itself_runs_again():
+    @tool
+    def escalate(agent) -> str:
+        """Escalate."""
+        agent.tool.handoff_to_agent(agent_name="b", message="Yours.", record_direct_tool_call=False)
+        return "Escalated."
+
+    def team():
+        return Swarm([agent("a", calls("escalate"), "Sent.", tools=[escalate]), agent("b", "Done.")])
+
+    again = await ask(team, plan=ReusePlan([await ask(team)], tools=True))
+
+    assert (route(again), again.events[-1].answer) == ([("a", "b")], "Done.")
 
 
 async def test_a_reply_that_was_cut_off_is_asked_for_again():

@@ -37,6 +37,16 @@ def test_an_older_run_with_a_command_was_watched():
     assert started.origin == "watched"
 
 
+def test_an_older_handoff_that_a_tool_made_by_itself_is_marked_as_direct():
+    uses = ("tooluse_handoff_to_agent_123456789", "tooluse_kZJMlvQmRJ6eAyJE5GIl7Q")
+
+    _, by_tool, by_model = upgrade(
+        [STARTED, *(ev.ToolStarted("a", ev.HANDOFF_TOOL, {}, use) for use in uses)]
+    )
+
+    assert (by_tool.direct, by_model.direct) == (True, UNSET)
+
+
 def test_an_older_mark_on_several_numbers_is_left_on_the_wrong_ones_alone():
     started = structs.replace(STARTED, shape=ev.TeamShape("swarm", (), from_team_file=True))
     old = "A [1-3, 9 ⚠ unverified 3, 9]. B [8 ⚠ unverified]."

@@ -35,6 +35,9 @@ def next_client():
 def fork_and_report(connection):
     """Returns in the child. The parent tells the client the child's id, and later its exit code."""
     if pid := os.fork():
+        os.closerange(
+            0, 3
+        )  # The tests wait for these to close, which a script that is left must not hold up.
         with suppress(OSError):
             connection.sendall(b"%10d" % pid)
             connection.sendall(b"%10d" % os.waitstatus_to_exitcode(os.waitpid(pid, 0)[1]))
