@@ -158,11 +158,12 @@ async def test_set_virtual_size_answers_that_a_growing_text_lays_out_the_whole_s
 
 
 async def test_release_removed_keys_answers_that_a_footers_removed_keys_go_on_watching_it():
-    app = app_of(footer := Footer())
+    app = app_of(footer := Footer(), BINDINGS=[("x", "bell", "Ring")])
     async with app.run_test():
         await until(lambda: hasattr(footer, "__watchers"))
-        await footer.recompose()
-        assert any(not key.is_attached for key, _ in getattr(footer, "__watchers")["compact"])
+        footer.call_later(footer.recompose)
+        watchers = getattr(footer, "__watchers")["compact"]
+        await until(lambda: len(watchers) > 1 and not watchers[0][0].is_attached)
 
 
 async def test_keep_toasts_above_answers_that_a_toast_covers_the_bottom_of_the_screen():
@@ -202,7 +203,7 @@ async def test_palette_answers_a_click_off_the_screen_and_paging_with_no_room():
         with pytest.raises(NoWidget):
             palette._on_click(mouse(events.Click, 200, 100, palette))
         await pilot.resize_terminal(1, 1)
-        with pytest.raises(ZeroDivisionError):
+        with pytest.raises(KeyError):
             palette._action_command_list("page_up")
 
 
