@@ -17,6 +17,7 @@ from tui.commands.conversation import Conversation
 from tui.commands.watching import FeedWatcher, ProgramWatcher
 
 PATIENCE_SECONDS = 60
+_LAYOUTS_AT_MOST = 5
 _POLL_SECONDS = 0.03
 """Each look at the screen costs a few milliseconds, which the run being waited for must do without."""
 WIDE, USUAL, SMALL = (160, 48), (120, 36), (80, 24)
@@ -81,6 +82,7 @@ class User:
     async def click(self, text, selector=None):
         await self.sees(text, selector)
         await self.drawn()
+        await self.sees(text, selector)  # In a live run, it may have scrolled away in the meantime.
         self.app._click_chain_last_time = None  # Two clicks of a test are never meant as a double click.
         self.clicks(*self.find(text, selector))
         await self.caught_up()
@@ -95,8 +97,11 @@ class User:
         await self.drawn()
 
     async def drawn(self):
-        """Waits until the widgets have taken their messages, and then lays out and paints what changed."""
-        await self.pilot.pause(0)
+        """Waits until the screen is at rest. A layout resizes widgets, which may call for another layout."""
+        for _ in range(_LAYOUTS_AT_MOST):
+            await self.pilot.pause(0)
+            if not (self.app._has_messages_waiting or self.app.screen._layout_required):
+                return
 
     def burst(self, *keys):
         """All at once, as from an IME or over a slow link. Pilot would wait after each key."""
@@ -147,12 +152,14 @@ class User:
         await self.until(lambda: self.playback.status)
         assert self.playback.status == status, self.playback.state.finished
         await self.until(lambda: status in self.text("#header") + self.text("#results"))
+        await self.drawn()
 
     async def panes(self):
         """From the reading view."""
         await self.sees("f2 Panes", "Footer")
         await self.press("f2")
         await self.sees("Handoffs", "#log")
+        await self.drawn()
 
     async def command(self, name):
         await self.press("ctrl+p")

@@ -64,10 +64,6 @@ class WatchedProgram(Program):
         self._context = contextvars.copy_context()  # Textual's timers find their application there.
         self._listen()
 
-    def follow(self, on_run: Callable[..., object], on_change: Callable[[], object]) -> None:
-        self.runs.follow(on_run)
-        self.start(on_change)
-
     def type(self, text: str) -> None:
         if not self._listener.open_runs:  # The user has taken over.
             self._lines.waiting.clear()

@@ -25,7 +25,7 @@ from tests.support import recorded
 from tests.support.programs import Project, run_warm, until
 from tests.support.replaying import replaying
 from tests.support.scripted import COMMAND, PATIENCE_SECONDS, started
-from tui.run_commands import check
+from tui.commands.stored_runs import check
 
 
 @pytest.fixture(scope="module")

@@ -430,7 +430,7 @@ def test_a_step_that_could_not_be_observed_keeps_a_run_from_completing(project):
 async def test_the_same_holds_under_watch(project, ending, result, problem):
     program = project.script(f"echo('clerk')('Go.'); open('asked', 'w'); {ending}")
     with closing(WatchedProgram(ProgramTerminal(program))) as watched:
-        watched.follow(lambda run: None, lambda: None)
+        watched.start(lambda: None)
         until(lambda: watched.exit_code or ("sleep" in ending and (project.folder / "asked").exists()))
 
     assert (results(project), next(recordings()).problems) == ({"Go.": result}, [problem])
