@@ -1,38 +1,28 @@
-"""What the members tell each other, as lines of `Field: value`.
+"""What the members tell each other, and how they read it back.
 
-A model can pass on nothing but text, and the user can edit it at a handoff. So the fields are in the message,
-where an edit changes what is searched for or quoted. A line that is not one of these fields is ignored.
+A model can pass on nothing but text, and the user can edit it at a handoff, which changes what is searched
+for or quoted. A fork reads the messages of a stored run, so their wording is a stored format: keep it.
 """
 
+import re
 from collections import defaultdict
-from collections.abc import Iterator, Mapping, Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass, field
-from enum import StrEnum
 
 from research.answers.extractive.passages import passages_of
 from research.sources import prompt_blocks
 from research.sources.mcp.results import confidence_in
 from research.sources.prompt_blocks import PromptBlock
-from research.text.display import one_line
+from research.text.display import counted, one_line
 
 _OPENING_CHARACTERS = 60
 # A page's second passage is about as likely to answer as the first of the next page.
 _LATER_PAGE = 1.1
-_MOST_DIGITS = 3
-
-
-class _Field(StrEnum):
-    QUESTION = "Question"
-    """The number of the mail's question that the lines after it are about. It is 1 if none is given."""
-    SEARCH = "Search for"
-    FOUND = "Sources found"
-    """Begins the report of one search."""
-    CONFIDENCE = "Confidence"
-    PASSAGE = "Passage"
-    """A source's id in brackets, and how one of its passages opens. The best comes first."""
-
-
-_FIELDS = {each.value: each for each in _Field}
+_QUESTION = r"^(?:Question (\d{1,3})\. )?"
+_SEARCH = re.compile(rf"{_QUESTION}Search for: (.+)", re.M)
+_REPORT = re.compile(
+    rf"{_QUESTION}Found \d+ sources?(?:, (\d{{1,3}})% sure)?\. Best first:((?:\n\[.*)*)", re.M
+)
 
 Search = tuple[int, str]
 """A question's number, and a phrase."""
@@ -49,19 +39,14 @@ class Report:
 
 
 def plan(phrases: Mapping[int, str], numbered: bool) -> str:
-    lines = []
-    for number, phrase in phrases.items():
-        if numbered:
-            lines.append(_line(_Field.QUESTION, number))
-        lines.append(_line(_Field.SEARCH, phrase))
-    return "\n".join(lines)
+    return "\n".join(f"{_about(number, numbered)}Search for: {phrase}" for number, phrase in phrases.items())
 
 
 def searches_planned(messages: Sequence[str]) -> list[Search]:
     """The searches of the latest message that asks for any."""
     for message in reversed(messages):
-        if searches := [(number, value) for number, name, value in _read(message) if name is _Field.SEARCH]:
-            return searches
+        if searches := _SEARCH.findall(message):
+            return [(int(number or 1), phrase.strip()) for number, phrase in searches]
     return []
 
 
@@ -81,28 +66,19 @@ def written_report(report: Report, number: int, numbered: bool) -> str:
     """It is empty when the search found nothing."""
     if not report.best_first:
         return ""
-    lines = [_line(_Field.QUESTION, number)] if numbered else []
-    lines.append(_line(_Field.FOUND, len({source for source, _ in report.best_first})))
-    if report.confidence is not None:
-        lines.append(_line(_Field.CONFIDENCE, f"{report.confidence}%"))
-    lines += [_line(_Field.PASSAGE, f"[{source}] {opening}…") for source, opening in report.best_first]
-    return "\n".join(lines)
+    found = counted(len({source for source, _ in report.best_first}), "source")
+    sure = "" if report.confidence is None else f", {report.confidence}% sure"
+    passages = (f"[{source}] {opening}…" for source, opening in report.best_first)
+    return "\n".join([f"{_about(number, numbered)}Found {found}{sure}. Best first:", *passages])
 
 
 def reports_in(messages: Sequence[str]) -> dict[int, list[Report]]:
     """The reports for each question's number, oldest first."""
     reports: dict[int, list[Report]] = defaultdict(list)
-    for message in messages:
-        report = None
-        for number, name, value in _read(message):
-            if name is _Field.FOUND:
-                report = Report()
-                reports[number].append(report)
-            elif report and name is _Field.CONFIDENCE:
-                report.confidence = _number(value.removesuffix("%"))
-            elif report and name is _Field.PASSAGE:
-                source, _, opening = value.removeprefix("[").partition("]")
-                report.best_first.append((source, opening.strip().removesuffix("…")))
+    for number, confidence, lines in _REPORT.findall("\n\n".join(messages)):
+        passages = (line.removeprefix("[").partition("]") for line in lines.split("\n")[1:])
+        best_first = [(source, opening.strip().removesuffix("…")) for source, _, opening in passages]
+        reports[int(number or 1)].append(Report(best_first, int(confidence) if confidence else None))
     return dict(reports)
 
 
@@ -110,21 +86,6 @@ def sources_in(text: str) -> list[PromptBlock]:
     return [each for each in prompt_blocks.read("source", text) if each.attributes.get("id", "").isdecimal()]
 
 
-def _line(name: _Field, value: object) -> str:
-    return f"{name}: {value}"
-
-
-def _read(message: str) -> Iterator[tuple[int, _Field, str]]:
-    """Each field and its value, with the number of the question that it is about."""
-    number = 1
-    for line in message.split("\n"):
-        written, _, value = line.partition(":")
-        name = _FIELDS.get(written)
-        if name is _Field.QUESTION:
-            number = _number(value.strip()) or number
-        elif name and value.strip():
-            yield number, name, value.strip()
-
-
-def _number(written: str) -> int | None:
-    return int(written) if written.isdecimal() and len(written) <= _MOST_DIGITS else None
+def _about(number: int, numbered: bool) -> str:
+    """Only the questions of a mail are numbered."""
+    return f"Question {number}. " if numbered else ""

@@ -17,6 +17,14 @@ def test_reports_keep_their_question_confidence_and_order():
     assert messages.reports_in(["\n".join(written), later]) == {2: [ranked, unranked], 1: [unranked]}
 
 
-def test_an_edit_that_makes_no_sense_costs_only_its_own_line():
-    edited = f"Passage: [9] early\nQuestion: {'9' * 5000}\nSources found: ?\nConfidence: high\nPassage: [1] A"
+def test_an_edit_that_makes_no_sense_is_passed_over():
+    edited = (
+        f"[9] early\nQuestion {'9' * 5000}. Found 1 source. Best first:\nFound 1 source. Best first:\n[1] A"
+    )
     assert messages.reports_in([edited]) == {1: [Report([("1", "A")])]}
+
+
+def test_the_messages_that_a_release_stored_are_read_when_its_run_is_forked():
+    report = "Question 2. Found 2 sources, 42% sure. Best first:\n[2] tags: Add cost…\n[1] Size"
+    assert messages.reports_in([report]) == {2: [Report([("2", "tags: Add cost"), ("1", "Size")], 42)]}
+    assert messages.searches_planned(["Question 2. Search for: queue tags"]) == [(2, "queue tags")]
