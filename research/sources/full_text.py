@@ -44,10 +44,16 @@ class _IndexedForms(dict[str, str]):
     def __missing__(self, word: str) -> str:
         if len(self) >= _MOST_INDEXED_FORMS:
             self.clear()
-        is_one_word = word.islower() or word.istitle() or word.isupper()
-        parts = word if is_one_word else split_name(word)
-        self[word] = _stemmed(word if parts == word else f"{word} {parts}")
-        return self[word]
+        # A word is often seen again before another punctuation mark, and stemming it anew is slow.
+        bare = word.rstrip(".,;:")
+        self[word] = form = self[bare] if bare != word else _indexed_form(word)
+        return form
+
+
+def _indexed_form(word: str) -> str:
+    is_one_word = word.islower() or word.istitle() or word.isupper()
+    parts = word if is_one_word else split_name(word)
+    return _stemmed(word if parts == word else f"{word} {parts}")
 
 
 _indexed_forms = _IndexedForms()

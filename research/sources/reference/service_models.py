@@ -1,5 +1,6 @@
 """Reads botocore's service models as pages of short passages."""
 
+import gzip
 import html
 import json
 import re
@@ -9,7 +10,8 @@ from itertools import pairwise
 from pathlib import Path
 from typing import Any, Literal, NamedTuple
 
-from botocore.loaders import JSONFileLoader, Loader
+import msgspec
+from botocore.loaders import Loader
 
 from research.sources.chunking import PASSAGE_CHARACTERS, chunks
 
@@ -121,8 +123,10 @@ class ServiceModel:
 
 
 def newest_model(folder: Path) -> Any:
-    """Avoids botocore's Loader, which keeps every model that it has read and lists all services for each."""
-    return JSONFileLoader().load_file(str(_newest(folder) / "service-2"))
+    """Avoids botocore's Loader, which parses slowly and keeps every model that it has read."""
+    path = min(_newest(folder).glob("service-2.json*"))
+    data = path.read_bytes()
+    return msgspec.json.decode(gzip.decompress(data) if path.suffix == ".gz" else data)
 
 
 def _newest(folder: Path) -> Path:
