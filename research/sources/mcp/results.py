@@ -7,7 +7,6 @@ from typing import TYPE_CHECKING, Any
 
 from research.config import limits
 from research.probe.plain import NESTING, encodable, plain_data
-from research.sources import prompt_blocks
 from research.sources.mcp import json_hits
 from research.sources.mcp.locations import fields_of, is_file, page_name, path_of, url_of, web_url
 from research.sources.mcp.text_hits import (
@@ -31,6 +30,8 @@ _MOST_PASSAGES = 100
 # The awslabs documentation server, the `fetch` server and our own reference wrap a page in notes.
 _PREAMBLE = re.compile(r"(?:<e>[^<]*</e>\s*)?(?:AWS Documentation from|Contents of) (\S+):[ \t]*\n")
 _NOTE = re.compile(r"(?:<(?:e|error)>([^<]*)</(?:e|error)>|\[(The page goes on[^][]*)\])\Z")
+# A fork reads this back from the tool results of a stored run, so its wording is a stored format.
+_CONFIDENCE = "The search puts the chance that its first passages hold the answer at "
 
 
 @dataclass(frozen=True)
@@ -101,19 +102,9 @@ def failure(reason: str) -> Found:
 
 
 def confidence_in(remark: str) -> int | None:
-    """The chance, in percent, that the search with this remark gave itself. Most searches give none."""
-    for block in prompt_blocks.read("confidence", remark):
-        percent = block.attributes.get("percent", "")
-        if percent.isdecimal() and len(percent) <= len("100"):
-            return int(percent)
-    return None
-
-
-def _confidence_block(confidence: float) -> str:
-    """The sentence is for a language model to read, and the attribute is for `confidence_in`."""
-    percent = round(100 * confidence)
-    sentence = f"The search puts the chance that its first passages hold the answer at {percent}%."
-    return prompt_blocks.block("confidence", sentence, percent=percent)
+    """The percentage that a search gave for its own results, if it gave one."""
+    percent = f"\n{remark}".partition(f"\n{_CONFIDENCE}")[2].partition("%")[0]
+    return int(percent) if percent.isdecimal() and len(percent) <= 3 else None
 
 
 @dataclass
@@ -176,7 +167,7 @@ class _ResultParser:
             for hit in hits:
                 self._read_hit(hit)
             if (confidence := json_hits.confidence_of(value)) is not None:
-                self.remarks.append(_confidence_block(confidence))
+                self.remarks.append(f"{_CONFIDENCE}{confidence:.0%}.")
         elif reason := json_hits.error_in(value):
             self.fail(reason)
         elif self.call.file and isinstance(value, dict) and isinstance(value.get("content"), str):

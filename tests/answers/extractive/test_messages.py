@@ -28,3 +28,10 @@ def test_the_messages_that_a_release_stored_are_read_when_its_run_is_forked():
     report = "Question 2. Found 2 sources, 42% sure. Best first:\n[2] tags: Add cost…\n[1] Size"
     assert messages.reports_in([report]) == {2: [Report([("2", "tags: Add cost"), ("1", "Size")], 42)]}
     assert messages.searches_planned(["Question 2. Search for: queue tags"]) == [(2, "queue tags")]
+
+
+def test_a_search_that_a_release_stored_keeps_its_confidence():
+    result = (
+        "The search puts the chance that its first passages hold the answer at 82%.\n\n<sources></sources>"
+    )
+    assert messages.report_on(result).confidence == 82
