@@ -55,6 +55,8 @@ class Difference:
     went: list[Finding]
     came: list[Finding]
     stayed: list[Finding]
+    not_reached: list[Finding]
+    """The old run's findings that the new one lacks, if it broke off and so may only not have got to them."""
 
 
 class _Text(NamedTuple):
@@ -81,9 +83,11 @@ def compare(old_run: Run, new_run: Run) -> Difference:
                     part, spans, [handoff.number for handoff in visit.arrivals] if visit else []
                 )
     had, has = _findings(old), _findings(new)
-    went = [finding for key, finding in had.items() if key not in has]
+    missing = [finding for key, finding in had.items() if key not in has]
+    went, not_reached = (missing, []) if new_run.status in ("completed", "partial") else ([], missing)
     came = [finding for key, finding in has.items() if key not in had]
-    return Difference(old, new, list(changes.values()), went, came, [has[key] for key in has if key in had])
+    stayed = [finding for key, finding in has.items() if key in had]
+    return Difference(old, new, list(changes.values()), went, came, stayed, not_reached)
 
 
 def _parts(state: RunState, status: str) -> Iterator[tuple[Part, _Text]]:

@@ -55,11 +55,27 @@ def choose(value: object, choices: Iterable[str], where: str) -> str:
 
 def convert(data: Any, kind: type[T], origin: str) -> T:
     """The data as a Struct. Keys and fixed choices may be in any letter case."""
-    data = _respelled(data, inspect.type_info(kind), origin, "")
+    top = inspect.type_info(kind)
+    _refuse_keys_under_a_table(data, top, origin)
+    data = _respelled(data, top, origin, "")
     try:
         return msgspec.convert(data, kind, strict=False)
     except msgspec.ValidationError as error:
         raise _invalid(error, origin, "") from error
+
+
+def _refuse_keys_under_a_table(data: Any, top: inspect.Type, origin: str) -> None:
+    """In TOML, a line that is added at the end of a file belongs to the last table."""
+    if not (isinstance(top, inspect.StructType) and isinstance(data, dict)):
+        return
+    fields = {field.encode_name: field.type for field in top.fields}
+    for table, entries in data.items():
+        if isinstance(kind := fields.get(table), inspect.StructType) and isinstance(entries, dict):
+            own = {field.encode_name for field in kind.fields}
+            if stray := next((key for key in entries if key in fields and key not in own), None):
+                raise UsageError(
+                    f"{origin}: {stray} does not belong to [{table}]. Move it above the first table."
+                )
 
 
 def _respelled(data: Any, kind: inspect.Type, origin: str, key: str) -> Any:

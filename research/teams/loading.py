@@ -64,7 +64,10 @@ def load_team(name: str) -> Team:
     try:
         name = user_files.choose(name, teams, "Team")
     except UsageError as error:
-        raise UsageError(f"{error} Or give FILE.toml, FILE.py:ATTR or MODULE:ATTR.") from None
+        others = (
+            f"Or give FILE.toml, FILE.py:ATTR or MODULE:ATTR, or put a team file in {paths.teams_folder()}."
+        )
+        raise UsageError(f"{error} {others}") from None
     return Team(name, read_team(teams[name]))
 
 

@@ -104,3 +104,8 @@ def test_the_home_variable_moves_every_folder(home):
     places = (paths.config_file, paths.teams_folder, paths.theme_file, paths.runs_folder, paths.cache_folder)
 
     assert {place().parent for place in (*places, paths.log_file)} == {home}
+
+
+def test_a_key_that_was_added_under_a_table_is_sent_above_it():
+    with pytest.raises(UsageError, match=r"mcp_config does not belong to \[limits\]\. Move it above"):
+        loaded('[limits]\ndollars = 0.5\nmcp_config = "mcp.json"\n')

@@ -41,6 +41,8 @@ def _tally(difference: Difference) -> str:
     changed = {change.part.section for change in difference.changes}
     same = ", ".join(section.lower() for section in SECTIONS if section not in changed)
     findings = f"Findings: {len(difference.went)} gone, {len(difference.came)} new."
+    if difference.not_reached:
+        findings += f" The new run broke off, so {len(difference.not_reached)} may or may not be gone."
     return f"{findings} Unchanged: {same}." if same else findings
 
 
@@ -114,6 +116,7 @@ def _findings(difference: Difference) -> Iterator[Paragraph]:
     yield heading("Findings", "" if old.findings or new.findings else "none in either run")
     for word, role, state, findings in (
         ("✓ gone ", "good", old, difference.went),
+        ("? maybe", "muted", old, difference.not_reached),
         ("⚠ new  ", "bad", new, difference.came),
         ("⚠ still", "warn", new, difference.stayed),
     ):

@@ -174,7 +174,7 @@ class Total:
 
 def columns(seconds: float, usage: Usage, reused: int) -> str:
     """Time, tokens and cost, eight cells each. Where nothing was paid for, reuse stands in for the cost."""
-    cost = "reused" if reused and not usage.tokens else wording.cost_cell(usage.cost_usd)
+    cost = "reused" if reused and usage == Usage() else wording.cost_cell(usage.cost_usd)
     return (
         f"{wording.duration(seconds):>8}{wording.amount(usage.tokens) if usage.tokens else '–':>8}{cost:>8}"
     )

@@ -94,8 +94,8 @@ class Launch:
             return f"python {flag} keeps the probe from loading. Run it without that flag."
         if self._note(names.RAN_PYTHON) is not None:
             return (
-                "Python did not get as far as importing Strands. If it starts its agents in another process, "
-                "let that one inherit the environment."
+                "Python did not get as far as importing Strands. If it failed first, see its output. If it "
+                "starts its agents in another process, let that one inherit the environment."
             )
         return (
             "The command does not seem to run Python. If it does, it may use a container, python -I, -E or "

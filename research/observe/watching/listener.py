@@ -133,7 +133,9 @@ class Listener:
         code = -signal.SIGTERM if self._exit_code is None else self._exit_code
         # A server has no other way to end, and each of its requests has a verdict of its own.
         if code and not (is_stop(code) and self.begun and self._only_served):
-            problems.append(f"The program {how_it_ended(code)}.")
+            was_stopped = self.quit_by_user and self._exit_code is None
+            ending = "was still running when you quit or restarted it" if was_stopped else how_it_ended(code)
+            problems.append(f"The program {ending}.")
         if not self.begun:
             problems.append(self.launch.why_no_agents())
         return [*filter(None, problems)]
