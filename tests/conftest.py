@@ -28,8 +28,15 @@ FOREIGN = ("AWS_", "RESEARCH_TUI_", "ANTHROPIC_", "OPENAI_", "OLLAMA_", "OTEL_",
 
 
 def pytest_collection_finish():
-    """Spares the garbage collector from going through all the imported modules again and again."""
+    """At Python's defaults, the garbage collector takes a quarter of the time of the dashboard's tests."""
     gc.freeze()
+    gc.set_threshold(100_000, 10, 100)
+
+
+@pytest.hookimpl(optionalhook=True)
+def pytest_xdist_auto_num_workers():
+    """Many tests wait for another process or for a deadline, so one more worker keeps every core busy."""
+    return (os.cpu_count() or 1) + 1
 
 
 @pytest.fixture(autouse=True)
