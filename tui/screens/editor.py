@@ -63,10 +63,6 @@ class HandoffEditor(ModalScreen[Edit | None]):
                 for action, label in self._buttons().items():
                     yield Button(label, "primary" if action == "go" else "default", id=action, compact=True)
 
-    def on_mount(self) -> None:
-        """Most edits add to the message."""
-        self._message.move_cursor(self._message.document.end)
-
     async def on_button_pressed(self, event: Button.Pressed) -> None:
         await self.run_action(str(event.button.id))
 

@@ -423,7 +423,7 @@ def test_a_step_that_could_not_be_observed_keeps_a_run_from_completing(project):
         (
             "time.sleep(99)",
             "cancelled: You quit, which stopped the program.",
-            "The program was ended by SIGTERM.",
+            "The program was still running when you quit or restarted it.",
         ),
     ],
 )
