@@ -33,9 +33,9 @@ HOSTILE = {
 }
 FIRST_USE = """
 import time
-from research.run import text
+from research.text import words
 began = time.process_time()
-from research.run import secrets
+from research.text import secrets
 loaded = time.process_time()
 secrets.redact("How do I rotate an access key?")
 used = time.process_time()
