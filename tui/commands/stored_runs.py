@@ -1,5 +1,6 @@
 """The commands that only read stored runs. Each imports the rest as it runs, so that `--help` is instant."""
 
+import gc
 import os
 import sys
 from collections.abc import Callable, Iterable
@@ -17,6 +18,7 @@ if TYPE_CHECKING:
     from tui.rendering.blocks import Paragraph
 
 _EXCERPT_CELLS = 70
+_RUNS_BETWEEN_COLLECTIONS = 250
 _STYLES: dict[str, dict[str, Any]] = {
     "strong": {"bold": True},
     "muted": {"dim": True},
@@ -158,6 +160,8 @@ def check_runs(names: Iterable[str], criteria: "Criteria") -> int:
         else:
             tally.add(verdict := criteria.judge(run))
             _print(about_verdict(verdict))
+        if not tally.runs % _RUNS_BETWEEN_COLLECTIONS:  # Python is slow to free the cycles in a run's state.
+            gc.collect()
     _print(about_tally(tally, selection.faults))
     return 3 if tally.failed or selection.faults else 0
 
