@@ -22,6 +22,7 @@ from textual.app import App
 from textual.await_complete import AwaitComplete
 from textual.command import CommandList, CommandPalette
 from textual.css.query import NoMatches
+from textual.dom import NoScreen
 from textual.errors import NoWidget
 from textual.geometry import Offset, Region, Size
 from textual.message import Message
@@ -105,8 +106,10 @@ class PatchedApp(App[None]):
             self.panic(Text(f"The dashboard could not start. The details are in {paths.log_file()}"))
 
     def _report(self, error: Exception) -> None:
-        if isinstance(error, NoMatches) and (self._exit or not self._running):
-            return  # Textual gives no children to a widget that is mounted while the application closes.
+        if isinstance(error, NoMatches | NoScreen) and (self._exit or not self._running):
+            # While the application closes, Textual gives no children to a widget that is mounted, and a
+            # frame that was due may be drawn after the panes have been taken off their screen.
+            return
         cause = error.error if isinstance(error, WorkerFailed) else error
         self._exception = self._exception or error  # `run_test` raises it, so a test still fails.
         now = time.monotonic()

@@ -11,6 +11,7 @@ from research.store.files import read_run
 from tests.support.aws_team import QUESTION
 from tests.support.screen import SMALL, dashboard
 from tests.support.scripted import ROOT, agent, opened
+from tui.screens.dashboard import DashboardScreen
 from tui.screens.editor import HandoffEditor, PauseEditor
 
 STORED = ROOT / "tests" / "fixtures" / "run-format-1.jsonl"
@@ -74,7 +75,9 @@ async def test_a_paused_handoff_is_sent_on_before_its_editor_is_up(harness):
                 user.burst(*"Now ", "ctrl+g")
 
         user.app.screen_change_signal.subscribe(user.app, go_on, immediate=True)
-        user.burst(*QUESTION, "enter", "f8")
+        # An f8 after the question could come too late on a busy machine, when the last handoff is past.
+        user.app.controller.action_pause("next")
+        user.burst(*QUESTION, "enter")
         await user.sees("run 2 of 2")
         await user.ends("completed")
         assert any(handoff.event.message.startswith("Now ") for handoff in user.playback.state.handoffs)
@@ -159,3 +162,10 @@ async def test_a_paste_that_is_taller_than_the_box_can_be_undone(user):
     await user.until(lambda: box.show_vertical_scrollbar)
     await user.press("ctrl+z")
     assert (box.text, box.cursor_location) == ("", (0, 0))
+
+
+async def test_a_frame_that_is_due_as_the_dashboard_closes_is_no_error(harness, monkeypatch):
+    async with dashboard(harness.open()) as user:
+        monkeypatch.setattr(DashboardScreen, "on_unmount", lambda screen: screen.draw(), raising=False)
+
+    assert user.app._exception is None
