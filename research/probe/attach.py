@@ -63,7 +63,7 @@ class _ProgramReporter(Reporter):
         listen_until_exit(self._probe)
 
     def on_connect(self) -> None:
-        self._note(SAW_AGENT, "")
+        self._note(SAW_AGENT, f"{os.getpid()}\n")
 
     def on_poll(self) -> None:
         self._runs.end_finished_runs()

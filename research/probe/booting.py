@@ -31,10 +31,11 @@ def start() -> None:
 
 def note(name: str, text: str = "") -> None:
     """Leaves one of the notes that `folder` lists."""
+    mode = "a" if name == folder.SAW_AGENT else "w"
     try:
         # Once the listener has gone, another user could make a folder of the same name.
         if os.lstat(_FOLDER).st_uid == os.geteuid():
-            with open(os.path.join(_FOLDER, name), "w", encoding="utf-8", errors="replace") as file:
+            with open(os.path.join(_FOLDER, name), mode, encoding="utf-8", errors="replace") as file:
                 file.write(text)
     except OSError:
         pass

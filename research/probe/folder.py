@@ -15,9 +15,12 @@ REUSE = "reuse"
 GUARD_TOOLS = "guard"
 """Tools are being reused, so none may run unless the listener has allowed it."""
 
-# A process leaves these notes, from which the listener explains why it saw no agent.
+# A process leaves these notes, from which the listener explains what it did not see.
 RAN_PYTHON = "python"
-"""`boot/sitecustomize.py` has to spell this out too."""
+"""Each Python that loads `boot/sitecustomize.py` adds its /proc/self/auxv. That file spells this name out.
+
+Unlike a process id, the vector stays the same in a forked child and changes when another program is started,
+just as having the probe does."""
 ATTACHED = "strands"
 """It holds the version of Strands."""
 TOO_OLD = "old"
@@ -25,5 +28,8 @@ TOO_OLD = "old"
 FAILED = "error"
 """It holds the probe's own error, if that could be written."""
 SAW_AGENT = "agents"
+"""It holds the id of each process that has connected."""
+UNSEEN = "unseen"
+"""The lookout leaves this one. It says which process may have run agents without the probe."""
 ENV_FILE_SUFFIX = ".env-path"
 """Each note with this suffix holds the path of a .env file that python-dotenv has read."""

@@ -92,7 +92,7 @@ class Launch:
             )
         if flag := _isolating_flag(self.command):
             return f"python {flag} keeps the probe from loading. Run it without that flag."
-        if self._note(names.RAN_PYTHON) is not None:
+        if os.path.exists(self._path(names.RAN_PYTHON)):
             return (
                 "Python did not get as far as importing Strands. If it failed first, see its output. If it "
                 "starts its agents in another process, let that one inherit the environment."
@@ -103,12 +103,12 @@ class Launch:
         )
 
     def why_incomplete(self) -> str:
-        """Why a process could not be observed, from the notes that the probe left. Empty if all could be."""
+        """Why a process could not be observed, from the notes in the folder. Empty if all could be."""
         if os.path.exists(self._path(names.TOO_OLD)):
             return "A process had a Strands that is too old to be observed."
         if os.path.exists(self._path(names.FAILED)):
             return "The probe could not attach to all of a process."
-        return ""
+        return self._note(names.UNSEEN) or ""
 
     def close(self) -> None:
         self.server.close()

@@ -47,6 +47,7 @@ class RecordedProgram:
             raise UsageError(problem) from error
         self._detector = _SignalDetector(self._mask)
         self._running = True
+        self._start_lookout()  # While signals are blocked, so that none is delivered to its thread.
         for number in self._signals:
             signal.signal(number, self._forward)
         signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
@@ -78,6 +79,19 @@ class RecordedProgram:
         self.launch.close()
         for number in self._signals:
             signal.signal(number, signal.SIG_DFL)
+
+    def _start_lookout(self) -> None:
+        import threading
+
+        from research.observe.watching.lookout import INTERVAL_SECONDS, Lookout
+
+        def look() -> None:
+            lookout = Lookout(self.launch.folder, self._pid)
+            while os.path.isdir(self.launch.folder):
+                time.sleep(INTERVAL_SECONDS)
+                lookout.look_if_due()
+
+        threading.Thread(target=look, name="lookout", daemon=True).start()
 
     def _forward(self, number: int, _: object) -> None:
         """Ctrl+C goes to the whole process group, and the program must not get it twice."""

@@ -75,9 +75,10 @@ def relay(folder: str, ours: int, program: int) -> None:
     # Only the relay's own process needs these, and Windows has no termios.
     import termios
 
+    from research.observe.watching.lookout import INTERVAL_SECONDS, Lookout
     from research.probe.channel import Channel
 
-    channel = Channel(folder)
+    channel, lookout = Channel(folder), Lookout(folder, program)
     os.set_blocking(ours, False)
     for number in (signal.SIGINT, signal.SIGQUIT, signal.SIGTERM):
         signal.signal(number, lambda *_: None)
@@ -94,7 +95,10 @@ def relay(folder: str, ours: int, program: int) -> None:
     channel.send({"fact": "output", "text": "", "hidden": False})
     typed, running = b"", True
     while channel.open or running:
-        select.select([ours, channel.fileno()] if channel.open else [ours], [ours] if typed else [], [], 0.1)
+        readable = [ours, channel.fileno()] if channel.open else [ours]
+        select.select(readable, [ours] if typed else [], [], INTERVAL_SECONDS)
+        if channel.open:
+            lookout.look_if_due()
         relay_output()
         for command in channel.commands():
             if command["do"] == "input":

@@ -56,7 +56,7 @@ class WatchedProgram(Program):
         overdue = not launch.is_attached and time.time() > launch.time + _ATTACHING_SECONDS
         if (overdue or self.exit_code is not None) and (reason := launch.why_no_agents()):
             return f"No agent has been seen. {reason}"
-        return self._listener.missed
+        return self._listener.missed or launch.why_incomplete()
 
     def start(self, on_change: Callable[[], object]) -> None:
         self._loop = asyncio.get_running_loop()

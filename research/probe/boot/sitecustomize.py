@@ -11,10 +11,14 @@ _HERE = os.path.dirname(__file__)
 _PACKAGE = "_research_tui_probe"
 
 if __name__ == "sitecustomize":
-    try:  # Should the listener see no agent, this tells it that Python did run.
+    try:  # This is the note that folder.py calls RAN_PYTHON.
         _folder = os.environ.get("RESEARCH_TUI_CHANNEL", "")
         if os.lstat(_folder).st_uid == os.geteuid():
-            open(os.path.join(_folder, "python"), "w").close()
+            with (
+                open(os.path.join(_folder, "python"), "ab") as _note,
+                open("/proc/self/auxv", "rb") as _start,
+            ):
+                _note.write(_start.read())
     except (OSError, IOError):  # noqa: UP024
         pass
 
