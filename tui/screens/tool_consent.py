@@ -55,23 +55,28 @@ class ToolDialog(ModalScreen[Decision | None]):
 
     @classmethod
     def before_a_repeat(cls, names: Collection[str]) -> "ToolDialog":
-        return cls(
+        return cls._about_tools_that_ran(
             "Run tools again?",
-            "These tools have run before, and may have side effects:",
-            ", ".join(one_line(name, 80) for name in names),
+            names,
             "If you reuse their results, an equal call does not run, and you are asked about any other.",
             {"keep": "⏎ Reuse results", "run": "^y Run them again", "cancel": "esc Cancel"},
         )
 
     @classmethod
     def before_a_restart(cls, names: Collection[str]) -> "ToolDialog":
-        return cls(
+        return cls._about_tools_that_ran(
             "Run the program again?",
-            "These tools have run before, and may have side effects:",
-            ", ".join(one_line(name, 80) for name in names),
+            names,
             "They will run again. To reuse their results instead, cancel and press f12.",
             {"keep": "⏎ Cancel", "run": "^y Run them again"},
         )
+
+    @classmethod
+    def _about_tools_that_ran(
+        cls, title: str, names: Collection[str], advice: str, buttons: dict[str, str]
+    ) -> "ToolDialog":
+        listed = ", ".join(one_line(name, 80) for name in names)
+        return cls(title, "These tools have run before, and may have side effects:", listed, advice, buttons)
 
     @classmethod
     def at_a_call(cls, call: ToolStarted) -> "ToolDialog":
