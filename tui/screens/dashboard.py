@@ -7,10 +7,6 @@ Each dialog is imported as it opens, because the first frame needs none of them.
 """
 
 import inspect
-import math
-import time
-from collections import deque
-from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
@@ -20,9 +16,7 @@ from textual.app import ComposeResult
 from textual.binding import ActiveBinding, Binding
 from textual.containers import Container
 from textual.dom import DOMNode
-from textual.message_pump import MessagePump
 from textual.screen import Screen
-from textual.timer import Timer
 from textual.widget import Widget
 from textual.widgets import Footer, Input, TextArea
 
@@ -36,6 +30,7 @@ from research.run.state import Run
 from research.teams.status import TeamStatus
 from tui import workarounds
 from tui.screens import keys
+from tui.screens.frame_timer import FRAME_SECONDS, FrameTimer
 from tui.screens.view_choice import ViewChoice
 from tui.widgets.answer import Answer
 from tui.widgets.bars import ReplayBar, RouteBar, StatusBar
@@ -51,12 +46,6 @@ _COLUMNS_FOR_SIDE_BY_SIDE = 100
 _ROWS_FOR_SIDE_BY_SIDE = 20
 _ROWS_FOR_A_GRAPH = 18
 _ROWS_FOR_A_FULL_GRAPH = 32
-
-_FRAME_SECONDS = 0.1
-"""The time between frames while text streams or a spinner turns."""
-_URGENT_FRAME_SECONDS = 0.02
-"""The time between frames when another agent takes over."""
-_URGENT_FRAMES_IN_A_ROW = 5
 
 
 class ActionOwner(Protocol):
@@ -111,42 +100,6 @@ class Controller(Protocol):
         """Shows a stored run."""
 
 
-class FrameTimer:
-    """Paces drawing. However fast events come there are only so many frames a second, and none when idle."""
-
-    def __init__(self, owner: MessagePump, draw: Callable[[], None]) -> None:
-        self._owner = owner
-        self._draw = draw
-        self._timer: Timer | None = None
-        self._due = self._last = 0.0
-        self._hurried = deque([-math.inf] * _URGENT_FRAMES_IN_A_ROW, maxlen=_URGENT_FRAMES_IN_A_ROW)
-
-    def begin(self) -> float:
-        """Call this as a frame is drawn. It returns the seconds since the frame before."""
-        self._cancel()
-        before, self._last = self._last, time.monotonic()
-        return self._last - before
-
-    def request(self, seconds: float = _FRAME_SECONDS) -> None:
-        """Asks for a frame no later than so many seconds after the last one."""
-        due = self._last + seconds
-        if self._timer is None or due < self._due:
-            self._cancel()
-            self._due = due
-            self._timer = self._owner.set_timer(max(due - time.monotonic(), 0.001), self._draw)
-
-    def hurry(self) -> None:
-        """A flood of handoffs gets the usual pace, as nobody can follow it and drawing slows agents."""
-        is_flood = time.monotonic() - self._hurried[0] < _URGENT_FRAMES_IN_A_ROW * _FRAME_SECONDS
-        self._hurried.append(time.monotonic())
-        self.request(_FRAME_SECONDS if is_flood else _URGENT_FRAME_SECONDS)
-
-    def _cancel(self) -> None:
-        if self._timer:
-            self._timer.stop()
-            self._timer = None
-
-
 class DashboardScreen(Screen[None]):
     AUTO_FOCUS = "#ask"
     ALLOW_IN_MAXIMIZED_VIEW = "Footer"
@@ -167,7 +120,7 @@ class DashboardScreen(Screen[None]):
         self.view = ViewChoice()
         self.reading = False
         """Whether the answer has the whole screen."""
-        self.frames = FrameTimer(self, self.draw)
+        self.frames = FrameTimer(partial(self.call_next, self.draw))
 
         self.graph = AgentGraph()
         self.handoffs = HandoffPane(player)
@@ -180,7 +133,7 @@ class DashboardScreen(Screen[None]):
         self._body = Container(id="body", classes="" if player.is_conversation else "-feed")
         self._footer = Footer()
 
-        self._footer_frames = FrameTimer(self, super().refresh_bindings)
+        self._footer_frames = FrameTimer(partial(self.call_next, super().refresh_bindings))
         self._footer_version: object = None
         self._drawn: Playback | None = None
         self._focus_before_passage: Widget | None = None
@@ -274,7 +227,7 @@ class DashboardScreen(Screen[None]):
         elapsed = self.frames.begin()
         with self.app.contained():
             if self.player.playing:
-                self.player.advance(min(elapsed, 2 * _FRAME_SECONDS))
+                self.player.advance(min(elapsed, 2 * FRAME_SECONDS))
             self._draw_panes()
         footer_version = [self.applies(each.action) for each in keys.ACTIONS], self.app.size.width
         if footer_version != self._footer_version:
