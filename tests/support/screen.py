@@ -1,4 +1,8 @@
-"""Drives the dashboard with Pilot, and reads it as a user would: by what is on the screen."""
+"""Drives the dashboard with Pilot, and reads it as a user would: by what is on the screen.
+
+Every wait ends with the screen at rest, so a test may go on to assert on any pane. Only the footer is rebuilt
+a moment later, because that is slow: wait for its keys with `sees`.
+"""
 
 import asyncio
 from contextlib import asynccontextmanager, closing
@@ -17,7 +21,8 @@ from tui.commands.conversation import Conversation
 from tui.commands.watching import FeedWatcher, ProgramWatcher
 
 PATIENCE_SECONDS = 60
-_LAYOUTS_AT_MOST = 5
+_QUIET_PASSES = 3
+"""A worker takes two passes of the event loop to begin, and posts no message until then."""
 _POLL_SECONDS = 0.03
 """Each look at the screen costs a few milliseconds, which the run being waited for must do without."""
 WIDE, USUAL, SMALL = (160, 48), (120, 36), (80, 24)
@@ -61,11 +66,24 @@ class User:
         return "\n".join(self.lines(selector))
 
     async def until(self, condition):
+        """The condition is tried only at rest, and must still hold after any frame that is due."""
+        async with self._patience():
+            while True:
+                await self._rest()
+                if condition():
+                    if not self.dashboard.frames.is_requested:
+                        return
+                    await self.drawn()
+                    if condition():
+                        return
+                assert self.expects_errors or not self.app._exception
+                await asyncio.sleep(_POLL_SECONDS)
+
+    @asynccontextmanager
+    async def _patience(self):
         try:
             async with asyncio.timeout(PATIENCE_SECONDS):
-                while not condition():
-                    assert self.expects_errors or not self.app._exception
-                    await self.pilot.pause(_POLL_SECONDS)
+                yield
         except TimeoutError:
             raise AssertionError(f"Still waiting, and the screen is:\n{self.text()}") from None
 
@@ -81,11 +99,8 @@ class User:
 
     async def click(self, text, selector=None):
         await self.sees(text, selector)
-        await self.drawn()
-        await self.sees(text, selector)  # In a live run, it may have scrolled away in the meantime.
         self.app._click_chain_last_time = None  # Two clicks of a test are never meant as a double click.
         self.clicks(*self.find(text, selector))
-        await self.caught_up()
         await self.drawn()
 
     async def press(self, *keys):
@@ -97,11 +112,35 @@ class User:
         await self.drawn()
 
     async def drawn(self):
-        """Waits until the screen is at rest. A layout resizes widgets, which may call for another layout."""
-        for _ in range(_LAYOUTS_AT_MOST):
-            await self.pilot.pause(0)
-            if not (self.app._has_messages_waiting or self.app.screen._layout_required):
-                return
+        """Waits until the screen is at rest and up to date. A frame that was asked for is drawn early."""
+        if self.dashboard.frames.is_requested:
+            self.dashboard.call_later(self.dashboard.draw)
+        async with self._patience():
+            await self._rest()
+
+    async def _rest(self):
+        """Textual lays the screen out a moment after a change. Until then, `text` has the old layout."""
+        quiet_passes = 0
+        while self.app.is_running and quiet_passes < _QUIET_PASSES:
+            await asyncio.sleep(0)
+            quiet_passes = 0 if self._is_busy or self._lay_out_if_due() else quiet_passes + 1
+
+    @property
+    def _is_busy(self):
+        app = self.app
+        is_mounting = not all(node.is_mounted for node in app._registry)
+        return is_mounting or app._batch_count or app._has_messages_waiting or app.is_holding_input
+
+    def _lay_out_if_due(self):
+        """Does now what Textual has set a timer for, and returns whether there was anything."""
+        screen = self.app.screen
+        if self.app._resize_event:
+            self.app._check_resize()
+        elif screen._layout_required or screen._scroll_required or screen._callbacks:
+            screen._on_timer_update()
+        else:
+            return False
+        return True
 
     def burst(self, *keys):
         """All at once, as from an IME or over a slow link. Pilot would wait after each key."""
@@ -134,7 +173,6 @@ class User:
 
     async def paste(self, text):
         self.app.post_message(events.Paste(text))
-        await self.caught_up()
         await self.drawn()
 
     async def ask(self, question):
@@ -152,14 +190,12 @@ class User:
         await self.until(lambda: self.playback.status)
         assert self.playback.status == status, self.playback.state.finished
         await self.until(lambda: status in self.text("#header") + self.text("#results"))
-        await self.drawn()
 
     async def panes(self):
         """From the reading view."""
         await self.sees("f2 Panes", "Footer")
         await self.press("f2")
         await self.sees("Handoffs", "#log")
-        await self.drawn()
 
     async def command(self, name):
         await self.press("ctrl+p")

@@ -92,7 +92,6 @@ async def test_a_command_in_an_answer_is_dragged_over_and_copied():
     with opened(agent("a")) as session:
         async with dashboard(session, SMALL, Run(events, "completed")) as user:
             await user.sees("--done", "#answer")
-            await user.pilot.pause()
             user.drag(user.find("aws sqs"), Offset(*user.find("--done")) + Offset(8, 0))
             user.burst("ctrl+c")
             await user.until(lambda: user.app.clipboard)

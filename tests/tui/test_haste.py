@@ -89,14 +89,13 @@ async def test_a_toast_and_a_palette_row_take_a_fast_double_click(user, folder):
     spot, toast = user.find("Click me"), user.app.screen.query_one("Toast")
     with user.app.batch_update():  # No frame is drawn between the clicks.
         user.clicks(*spot)
-        await user.until(lambda: not toast.is_attached)
+        await asyncio.wait([toast.task])
         user.clicks(*spot)
         await user.caught_up()
     await user.until(lambda: "Click me" not in user.text())
 
     user.burst("ctrl+p", *"Export trace")
     await user.sees("Save each handoff")
-    await user.caught_up()
     await user.until(lambda: "Export report" not in user.text())
     user.clicks(*user.find("Save each handoff"), times=2)
     await user.sees("Saved")

@@ -11,7 +11,7 @@ from research.engine.session import Session
 from research.run import events as ev
 from research.sources.passages import Health
 from research.store.upgrade import upgrade
-from tests.support.screen import FakeSource
+from tests.support.screen import FakeSource, User
 from tui.app import DashboardApp
 from tui.commands.conversation import Conversation
 
@@ -79,7 +79,8 @@ def test_screen(snap_compare, monkeypatch, name, size):
     app = DashboardApp(Conversation(session))
 
     async def play(pilot):
-        await pilot.pause()
+        user = User(pilot)
+        await user.drawn()
         if SCREENS[name]:
             source = FakeSource(QUESTION, session.team.shape, ("cancel", "pause", "fork"))
             started = ev.RunStarted(1, "id", QUESTION, "aws", session.team.shape)
@@ -87,16 +88,16 @@ def test_screen(snap_compare, monkeypatch, name, size):
                 source.append(structs.replace(event, seq=seq + 1, time=seq / 2))
             app.dashboard.player.add(source)
         app.dashboard.draw()
+        await user.drawn()
         if name == "inspecting":
-            await pilot.press("ctrl+l", "up", "up")
+            await user.press("ctrl+l", "up", "up")
         if name == "citing":
-            await pilot.press("tab")
+            await user.press("tab")
         if name == "following":
-            await pilot.press("f10", *"quota", "enter")
-            while app.dashboard.handoffs.trail is None:
-                await pilot.pause()
+            await user.press("f10", *"quota", "enter")
+            await user.until(lambda: app.dashboard.handoffs.trail)
         app.dashboard.bindings_updated_signal.publish(app.dashboard)
-        await pilot.pause()
+        await user.drawn()
 
     assert snap_compare(app, terminal_size=size, run_before=play)
     session.close()

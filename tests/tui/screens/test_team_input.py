@@ -102,7 +102,7 @@ team.hooks.add_callback(BeforeModelCallEvent, lambda event: input("Go on? ") and
             await user.press("escape")
             await user.ends("cancelled")
 
-            assert "Go on?" not in user.text("#ask")
+            await user.until(lambda: "Go on?" not in user.text("#ask"))
 
 
 @pytest.mark.parametrize("made", ["clerk", "Swarm([clerk])", "in_a_graph(clerk)"])

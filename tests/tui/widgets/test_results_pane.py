@@ -140,7 +140,6 @@ async def test_every_theme_draws_and_the_choice_is_remembered(answered, harness)
     backgrounds = set()
     for theme in answered.app.available_themes:
         answered.app.theme = theme
-        await answered.drawn()
         await answered.sees("300 requests", "#answer")
         backgrounds.add(answered.dashboard.styles.background)
     assert len(backgrounds) > 10
