@@ -65,6 +65,11 @@ class DashboardApp(PatchedApp):
         options["markup"] = False
         super().notify(printable(message[:_TOAST_CHARACTERS]), **options)
 
+    def push_screen(self, screen: Any, *args: Any, **kwargs: Any) -> Any:
+        """Toasts from before a dialog would cover it."""
+        self.clear_notifications()
+        return super().push_screen(screen, *args, **kwargs)
+
     def copy_to_clipboard(self, text: str) -> None:
         super().copy_to_clipboard(printable(text))
 

@@ -27,6 +27,7 @@ from textual.errors import NoWidget
 from textual.geometry import Offset, Region, Size
 from textual.message import Message
 from textual.message_pump import MessagePump
+from textual.notifications import Notify
 from textual.screen import Screen
 from textual.scroll_view import ScrollView
 from textual.selection import Selection
@@ -217,7 +218,13 @@ class PatchedApp(App[None]):
         except NoWidget:
             return False
 
-    # Dialogs.
+    # Toasts and dialogs.
+
+    def _on_notify(self, event: Notify) -> None:
+        """Textual stacks toasts that say the same. Here the new one takes the place of the old."""
+        for shown in list(self._notifications):
+            if shown.message == event.notification.message:
+                self._unnotify(shown, refresh=False)
 
     @property
     def in_dialog(self) -> bool:

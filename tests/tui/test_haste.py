@@ -102,6 +102,16 @@ async def test_a_toast_and_a_palette_row_take_a_fast_double_click(user, folder):
     assert len([path for path in folder.iterdir() if path.is_file()]) == 1
 
 
+async def test_a_toast_is_shown_once_however_often_it_comes_and_gives_way_to_the_help(user):
+    await user.press("ctrl+y", "f9", "ctrl+y", "ctrl+y")
+    await user.sees("Copied the answer")
+    assert (user.text().count("Copied the answer"), user.text().count("Copied the reply")) == (1, 1)
+
+    await user.press("f1")
+    await user.sees("Send the question")
+    assert "Copied" not in user.text()
+
+
 async def test_a_drag_in_the_margin_of_a_wrapped_toast_selects_nothing(user):
     user.app.notify(f"{'Some words. ' * 3}The end.")
     await user.sees("The end.")

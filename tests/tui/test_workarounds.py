@@ -166,6 +166,14 @@ async def test_release_removed_keys_answers_that_a_footers_removed_keys_go_on_wa
         await until(lambda: len(watchers) > 1 and not watchers[0][0].is_attached)
 
 
+async def test_on_notify_answers_that_equal_toasts_are_stacked():
+    app = App()
+    async with app.run_test(notifications=True):
+        app.notify("News")
+        app.notify("News")
+        await until(lambda: len(app.screen.query("Toast")) == 2)
+
+
 async def test_keep_toasts_above_answers_that_a_toast_covers_the_bottom_of_the_screen():
     app = App()
     async with app.run_test(size=(80, 24), notifications=True):

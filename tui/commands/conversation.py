@@ -288,7 +288,6 @@ class Setup:
 
         app = self._screen.app
         if not app.in_dialog:
-            app.clear_notifications()
             app.push_screen(DoctorScreen(self._session.diagnose()))
 
     async def _offer_models(self) -> None:
@@ -355,7 +354,6 @@ class Setup:
 
         app = self._screen.app
         if not app.in_dialog:
-            app.clear_notifications()
             app.push_screen(Chooser(self._screen, prompt, choices, choose, about_typed))
 
 

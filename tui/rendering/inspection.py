@@ -12,7 +12,8 @@ from tui.rendering.calls import about_calls
 from tui.rendering.theme import visit_mark
 from tui.rendering.wording import columns, totals_of
 
-_MAKERS = {"model": "the model", "rule": "a rule", "user": "the user"}
+_MAKERS = {"model": "the agent", "rule": "a rule", "user": "the user"}
+"""An agent's own handoff is stored as made by "model", even in a run that uses none."""
 _VISITS_LISTED, _VISITS_OPENED = 200, 20
 _BEGAN_EARLY = "began to write during the review, so it was given the sources but not this handoff."
 
