@@ -177,7 +177,8 @@ class PatchedApp(App[None]):
         return any(node.message_queue_size for node in (self, *self._registry))
 
     async def _release_input(self) -> None:
-        screens, event = self.screen_stack, None
+        screens = self.screen_stack
+        event = None
         may_go_on = self.screen.is_mounted  # Closing a dialog before it is mounted breaks its widgets.
         while may_go_on and self._held_input:
             event = self._held_input.popleft()

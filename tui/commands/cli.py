@@ -29,7 +29,9 @@ _CONFIG = click.option("--config", metavar="FILE", type=Path, help="A TOML confi
 _REUSE = click.option(
     "--reuse", metavar="RUN", help="Answer model requests that are equal to one in RUN from it, at no cost."
 )
-_REUSE_TOOLS = click.option("--reuse-tools", is_flag=True, default=None, help="And equal tool calls too.")
+_REUSE_TOOLS = click.option(
+    "--reuse-tools", is_flag=True, default=None, help="With --reuse, answer equal tool calls from RUN too."
+)
 _OPTIONS = (
     click.option(
         "--provider",
@@ -168,13 +170,15 @@ def record(
 
     if not check and (receives or allow):
         raise UsageError("--receives and --allow are options of the check. Add --check.")
-    if criteria := stored_runs.criteria_from(receives, allow) if check else None:
+    criteria = stored_runs.criteria_from(receives, allow) if check else None
+    if criteria:
         criteria.require_known_kinds()
     plan = plan_from(flags)
     program = started or RecordedProgram(command, plan)
     from tui.commands import recording
 
-    code, checked = recording.record(program, plan, keep_stdout=check), 0
+    code = recording.record(program, plan, keep_stdout=check)
+    checked = 0
     if criteria:
         checked = _exit_code(lambda: stored_runs.check_runs([program.recording.id], criteria))
     sys.exit(end_as(code) or checked)
@@ -281,7 +285,7 @@ def _note_failed_start(problem: str) -> None:
     """The arguments are read by hand, since a bad one may have kept click from finding the command."""
     from research.store.recording_file import RecordingFile
 
-    ours = [*takewhile("--".__ne__, sys.argv[1:])]
+    ours = list(takewhile(lambda word: word != "--", sys.argv[1:]))
     name = next((word for word in ours if word in cli.commands), None)
     if (name == "record" or (name == "watch" and "--no-record" not in ours)) and not RecordingFile.any_made:
         from research.store.recordings import note_failed_start

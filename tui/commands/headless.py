@@ -26,6 +26,9 @@ from research.text.display import printable
 from tui.commands import process, signals
 from tui.rendering import wording
 
+_EXIT_CODES = {"completed": 0, "failed": 1, "partial": 3, "cancelled": 130}
+_STOPPING_SECONDS = 2
+
 
 class TerminalInput:
     """Passes the lines that are typed in the terminal to a Python team that is waiting for one."""
@@ -59,10 +62,6 @@ class TerminalInput:
         modes = termios.tcgetattr(0)
         self._restore = lambda: termios.tcsetattr(0, termios.TCSANOW, modes)
         return f"{getpass.getpass('')}\n"
-
-
-_EXIT_CODES = {"completed": 0, "failed": 1, "partial": 3, "cancelled": 130}
-_STOPPING_SECONDS = 2
 
 
 def ask(settings: Settings, plan: ReusePlan | None, question: str, as_json: bool) -> int:
@@ -108,7 +107,8 @@ async def _follow(
         time.sleep(_STOPPING_SECONDS)
         os._exit(_EXIT_CODES["cancelled"])
 
-    err, to_terminal = sys.stderr, out.isatty()
+    err = sys.stderr
+    to_terminal = out.isatty()
     told = False
 
     def follow_team(team: TeamStatus) -> None:

@@ -50,11 +50,11 @@ class _Tally:
         if not self._statuses:
             reason = listener.launch.why_no_agents() or listener.missed
             return f"no agent was seen, so nothing was stored. {reason}"
-        runs, findings = counted(self._statuses.total(), "run"), counted(self._findings, "finding")
-        if short := [
-            f"{number} {status}" for status, number in self._statuses.items() if status != "completed"
-        ]:
-            runs += f" ({', '.join(short)})"
+        runs = counted(self._statuses.total(), "run")
+        findings = counted(self._findings, "finding")
+        others = [f"{number} {status}" for status, number in self._statuses.items() if status != "completed"]
+        if others:
+            runs += f" ({', '.join(others)})"
         if listener.unstored:
             return f"saw {runs} with {findings}, but could not store everything: {listener.unstored}."
         parts = [f"stored {runs} with {findings}.", listener.missed]
@@ -74,7 +74,8 @@ def record(program: RecordedProgram, plan: "ReusePlan | None", keep_stdout: bool
     tally = _Tally()
     listener = Listener(program.launch, tally.follow, plan)
     listener.start(program.recording)
-    listener.program_ended(code := program.wait())
+    code = program.wait()
+    listener.program_ended(code)
     if survivors := program.survivors():
         listener.missed = (
             f"The command left {', '.join(survivors[:5])} running, and what that does from now on is not "

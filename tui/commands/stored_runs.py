@@ -59,9 +59,11 @@ def runs(search: tuple[str, ...], to_delete: tuple[str, ...]) -> None:
         for name in to_delete:
             click.echo(f"Deleted {printable(delete_run(name))}")
         return
-    words, lines = words_of(_decoded(" ".join(search))), []
+    words = words_of(_as_stored(" ".join(search)))
+    lines = []
     for run in (run for run in searched_runs() if run.holds(words)):
-        unseen = absent(words, line := run_line(run.summary))
+        line = run_line(run.summary)
+        unseen = absent(words, line)
         lines.append(f"{line}  ↳ {run.excerpt(unseen, _EXCERPT_CELLS)}" if unseen else line)
     if lines:
         click.echo("\n".join([RUNS_HEADING, *lines]))
@@ -101,7 +103,7 @@ def follow(run: str, text: str) -> None:
     from tui.rendering.trail import about_trail
 
     state = _read(run).state()
-    trail = follow.follow(state, _decoded(text))
+    trail = follow.follow(state, _as_stored(text))
     _print(about_trail(state, trail))
     sys.exit(0 if trail.sightings else 1)
 
@@ -128,8 +130,8 @@ def with_criteria(command: Callable[..., None]) -> Callable[..., None]:
 def criteria_from(receives: Iterable[str], allow: Iterable[str]) -> "Criteria":
     from research.analysis.check import Allowance, Criteria, Expectation
 
-    expectations = [Expectation.parse(_decoded(each)) for each in receives]
-    return Criteria(expectations, [Allowance.parse(_decoded(each)) for each in allow])
+    expectations = [Expectation.parse(_as_stored(each)) for each in receives]
+    return Criteria(expectations, [Allowance.parse(_as_stored(each)) for each in allow])
 
 
 @click.command()
@@ -158,7 +160,8 @@ def check_runs(names: Iterable[str], criteria: "Criteria") -> int:
             tally.add(None)
             _print(about_fault(run))
         else:
-            tally.add(verdict := criteria.judge(run))
+            verdict = criteria.judge(run)
+            tally.add(verdict)
             _print(about_verdict(verdict))
         if not tally.runs % _RUNS_BETWEEN_COLLECTIONS:  # Python is slow to free the cycles in a run's state.
             gc.collect()
@@ -179,11 +182,12 @@ def _read(name: str) -> "Run":
     return run
 
 
-def _decoded(argument: str) -> str:
-    """Under LC_ALL=C, Python keeps the bytes of a Japanese argument as surrogates."""
+def _as_stored(argument: str) -> str:
+    """The argument as a run would hold it. Runs hold secrets redacted, and a CI log must not repeat one."""
+    # Under LC_ALL=C, Python keeps the bytes of a Japanese argument as surrogates.
+    text = argument.encode(errors="surrogateescape").decode(errors="replace")
     secrets.remember_environment()
-    # Runs hold secrets only as [redacted], and a CI log must not repeat one.
-    return secrets.redact(argument.encode(errors="surrogateescape").decode(errors="replace"))
+    return secrets.redact(text)
 
 
 def _print(paragraphs: Iterable["Paragraph"]) -> None:

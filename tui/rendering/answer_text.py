@@ -32,11 +32,13 @@ class AnswerText:
 
     def read(self, playback: Playback) -> None:
         # A huge table that streams is split again each time, so splitting gets a sixth of the time at most.
-        state, began = playback.state, time.monotonic()
+        state = playback.state
+        began = time.monotonic()
         if playback.live and playback is self._playback and began < self._next_split:
             return
         text = as_markdown(state, playback.status) if playback.over else state.draft
-        if (version := (playback, text, tuple(state.sources), playback.over)) != self._version:
+        version = playback, text, tuple(state.sources), playback.over
+        if version != self._version:
             if playback is not self._playback or len(state.sources) != self._splitter.sources:
                 self._splitter, self._numbered = SectionSplitter(len(state.sources)), {}
             self._playback, self._version = playback, version
@@ -50,15 +52,19 @@ class AnswerText:
         start = found.end() if labelled and (found := _LABELS.match(text)) else 0
         end = max((each.start() for each in _LIST_OF_SOURCES.finditer(text, start)), default=len(text))
         labels = SectionSplitter(len(ids)).of(text[:start])
-        known, self._numbered, self.sections, self.cited = self._numbered, {}, [], ()
+        known, self._numbered = self._numbered, {}
+        self.sections = []
+        self.cited = ()
         # Each section is numbered once and kept. Numbering 200 KB afresh would stall every frame.
         for section in labels + self._splitter.of(text[start:end]):
             key = section, self.cited
-            section, self.cited = self._numbered[key] = known.get(key) or _numbered(*key, ids)
-            self.sections.append(section)
+            self._numbered[key] = known.get(key) or _numbered(section, self.cited, ids)
+            numbered, self.cited = self._numbered[key]
+            self.sections.append(numbered)
         listed, self.cited = _numbered(Section(text[end:]), self.cited, ids)
         self.sections += SectionSplitter(len(ids)).of(listed.plain)
-        self.labels, self.order = len(labels), tuple(dict.fromkeys([*self.cited, *ids]))
+        self.labels = len(labels)
+        self.order = tuple(dict.fromkeys([*self.cited, *ids]))
 
 
 def _numbered(section: Section, cited: Ids, ids: Collection[int]) -> tuple[Section, Ids]:

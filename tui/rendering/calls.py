@@ -14,7 +14,9 @@ from tui.rendering.blocks import GAP, Paragraph, heading, paragraphs, styled
 
 def about_calls(state: RunState, visit: Visit) -> Iterator[Paragraph]:
     """A later call shows only what it adds to the one before. The tools, being long, come last."""
-    previous, number, calls = None, 0, visit.calls
+    calls = visit.calls
+    previous = None
+    number = 0
     for step in visit.steps:
         if isinstance(step, ModelCall):
             number += 1

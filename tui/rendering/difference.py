@@ -9,7 +9,11 @@ from research.text.display import counted, one_line
 from tui.rendering import wording
 from tui.rendering.blocks import GAP, Paragraph, StyledText, heading, labelled, styled
 
-_AROUND, _LONGEST_CHANGE, _SPANS_SHOWN, _REPEATS_NAMED = 60, 600, 40, 3
+_AROUND = 60
+"""How many unchanged characters are shown on each side of a change."""
+_LONGEST_CHANGE = 600
+_SPANS_SHOWN = 40
+_REPEATS_NAMED = 3
 
 
 def about_difference(difference: Difference) -> Iterator[Paragraph]:
@@ -73,17 +77,19 @@ def _words(change: Change, indent: int) -> Iterator[Paragraph]:
             "A setting such as the temperature differs. A run keeps only a digest of them.", indent=indent
         )
         return
-    spans, parts = change.spans[:_SPANS_SHOWN], list[StyledText]()
+    spans = change.spans[:_SPANS_SHOWN]
+    parts: list[StyledText] = []
     for index, span in enumerate(spans):
-        text, is_last = span.new, index == len(spans) - 1
+        text = span.new
+        is_last = index == len(spans) - 1
         if span.changed:
             parts += _marked(span)
         elif len(text) <= _AROUND * (1 if index == 0 or is_last else 2):
             parts.append((_flat(text), ""))
         else:
             if index:
-                yield styled(*parts, (_flat(_cut(text)), ""), ("…", "muted"), indent=indent)
-            parts = [] if is_last else [("…", "muted"), (_flat(_cut(text[::-1])[::-1]), "")]
+                yield styled(*parts, (_flat(_beginning(text)), ""), ("…", "muted"), indent=indent)
+            parts = [] if is_last else [("…", "muted"), (_flat(_end(text)), "")]
     if parts:
         yield styled(*parts, indent=indent)
     if more := sum(span.changed for span in change.spans[_SPANS_SHOWN:]):
@@ -103,8 +109,13 @@ def _marked(span: Stretch) -> Iterator[StyledText]:
             yield opening + _flat(text) + closing, role
 
 
-def _cut(text: str) -> str:
+def _beginning(text: str) -> str:
+    """It stops at the end of a word, if one is near."""
     return text[:_AROUND].rsplit(" ", 1)[0] if " " in text[_AROUND // 2 : _AROUND] else text[:_AROUND]
+
+
+def _end(text: str) -> str:
+    return _beginning(text[::-1])[::-1]
 
 
 def _flat(text: str) -> str:

@@ -17,10 +17,12 @@ def route(state: RunState, now: float, width: int) -> Text:
     steps = list(_steps(state, now, with_counts=True))
     if sum(step.cell_len for step in steps) > width:
         steps = list(_steps(state, now, with_counts=False))
-    visits, gap = list(state.latest.values()), Text(" …", "muted")
+    visits = list(state.latest.values())
+    gap = Text(" …", "muted")
     over = sum(step.cell_len for step in steps) - width
     for at in range(len(steps) - 2, 0, -1):
         if over > 0 and visits[at].outcome == "done" and not visits[at].review:
+            # Agents that are dropped next to each other share one ellipsis.
             joins = steps[at + 1] is gap or not steps[at + 1]
             over -= steps[at].cell_len - (0 if joins else gap.cell_len)
             steps[at] = Text() if joins else gap
@@ -44,14 +46,12 @@ def _steps(state: RunState, now: float, with_counts: bool) -> Iterator[Text]:
         step = Text()
         if before is not None:
             number = senders[name].get(before) or min(senders[name].values(), default=0)
+            # Two agents that got their work from the same sender ran side by side.
             beside = before not in senders[name] and senders[name].keys() & senders[before].keys()
             arrow = Text(" + " if beside else " ► ", "name" if number else "muted")
             step = _button(arrow, f"inspect({number})") if number else arrow
-        count = (
-            f" ×{visit.number}"
-            if with_counts and visit.number > 1 and name != state.shape.orchestrator
-            else ""
-        )
+        is_counted = with_counts and visit.number > 1 and name != state.shape.orchestrator
+        count = f" ×{visit.number}" if is_counted else ""
         agent = Text.assemble(short_name(name), " ", _mark(visit, now), (count, "muted"))
         yield Text.assemble(step, _button(agent, f"inspect_agent({visit.id})"))
         before = name

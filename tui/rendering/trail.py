@@ -92,6 +92,7 @@ def _dropped(handoff: HandoffRecord, was_sent: bool) -> Iterator[Paragraph]:
 
 
 def _excerpt(excerpt: "Excerpt") -> Paragraph:
+    # The bars keep a space at either end, which `split` would drop.
     before, after = (" ".join(f"|{text}|".split())[1:-1] for text in (excerpt.before, excerpt.after))
     found = one_line(excerpt.found, 120)
     return styled((before.lstrip(), "muted"), (found, "found"), (after.rstrip(), "muted"), indent=2)

@@ -10,12 +10,10 @@ from typing import Any
 from rich.cells import set_cell_size
 
 from research.run import events as ev
-from research.run.events import Usage
 from research.run.records import HandoffRecord
 from research.run.state import RunState
 from research.store.history import Summary
 from research.text.display import as_json, counted, one_line
-from tui.rendering import wording
 
 
 def short_name(agent: str) -> str:
@@ -76,7 +74,7 @@ def dollars(cost: float | None) -> str:
 
 
 def cost_cell(cost: float | None) -> str:
-    return dollars(cost).removeprefix("cost ") or "–"
+    return "unknown" if cost is None else dollars(cost) or "–"
 
 
 def spent(usage: ev.Usage, reused: int = 0) -> str:
@@ -140,8 +138,17 @@ def run_line(run: Summary) -> str:
 
 
 def day_and_time(moment: float) -> str:
+    return _local_time(moment, "%b %d %H:%M")
+
+
+def time_of_day(moment: float) -> str:
+    return _local_time(moment, "%H:%M:%S")
+
+
+def _local_time(moment: float, form: str) -> str:
+    """Empty for a time that is no date, which a run file from elsewhere may hold."""
     try:
-        return f"{datetime.fromtimestamp(moment):%b %d %H:%M}" if moment else ""
+        return datetime.fromtimestamp(moment).strftime(form) if moment else ""
     except (ValueError, OverflowError, OSError):
         return ""
 
@@ -156,28 +163,29 @@ def program_state(exit_code: int | None) -> tuple[str, str]:
     return (f"✗ exit code {exit_code}", "bad") if exit_code else ("■ exit code 0", "")
 
 
-HEADINGS = f"{'time':>8}{'tokens':>8}{'cost':>8}"
+COLUMN_HEADINGS = f"{'time':>8}{'tokens':>8}{'cost':>8}"
+
+
+def columns(seconds: float, usage: ev.Usage, reused: int) -> str:
+    """Time, tokens and cost, eight cells each. Where nothing was paid for, reuse stands in for the cost."""
+    tokens = amount(usage.tokens) if usage.tokens else "–"
+    cost = "reused" if reused and usage == ev.Usage() else cost_cell(usage.cost_usd)
+    return f"{duration(seconds):>8}{tokens:>8}{cost:>8}"
 
 
 @dataclass
 class Total:
+    """The sum of one agent's visits."""
+
     visits: int = 0
     seconds: float = 0.0
-    usage: Usage = field(default_factory=Usage)
+    usage: ev.Usage = field(default_factory=ev.Usage)
     reused: int = 0
     running: bool = False
 
     @property
     def columns(self) -> str:
         return columns(self.seconds, self.usage, self.reused) if self.visits else f"{'–':>8}" * 3
-
-
-def columns(seconds: float, usage: Usage, reused: int) -> str:
-    """Time, tokens and cost, eight cells each. Where nothing was paid for, reuse stands in for the cost."""
-    cost = "reused" if reused and usage == Usage() else wording.cost_cell(usage.cost_usd)
-    return (
-        f"{wording.duration(seconds):>8}{wording.amount(usage.tokens) if usage.tokens else '–':>8}{cost:>8}"
-    )
 
 
 def totals_of(state: RunState, now: float) -> dict[str, Total]:

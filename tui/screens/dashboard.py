@@ -174,7 +174,8 @@ class DashboardScreen(Screen[None]):
             method(*parameters)
 
     def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
-        shown, on_answer = self.player.playback, self.results.tab == "Answer"
+        shown = self.player.playback
+        on_answer = self.results.tab == "Answer"
         match action:
             case "delegate":
                 return self.applies(str(parameters[0]))
@@ -238,7 +239,9 @@ class DashboardScreen(Screen[None]):
 
     def _draw_panes(self) -> None:
         """Each pane's error is contained, so that one that fails does not hold up those after it."""
-        playback, answer, controller = self.player.playback, self.results.answer, self.controller
+        playback = self.player.playback
+        answer = self.results.answer
+        controller = self.controller
         if playback is not self._drawn:
             self._drawn = playback
             self.handoffs.clear_subject()
@@ -258,14 +261,15 @@ class DashboardScreen(Screen[None]):
 
         paused = bool(playback.state.paused and playback.live)
         self.question_box.show(bool(self.player.playbacks), controller.pause_mode, paused, controller.prompt)
-        self._replay_bar.show()
+        bar_width = width - 2
+        self._replay_bar.show(bar_width)
         with self.app.contained():
-            self._status_bar.show(controller.team, self.reading)
+            self._status_bar.show(controller.team, self.reading, bar_width)
         with self.app.contained():
             self.handoffs.show(in_view=not self.reading, closable=stacked)
         with self.app.contained():
             if self.reading:
-                self._route_bar.show(playback, width - 2)
+                self._route_bar.show(playback, bar_width)
             else:
                 lit = self.handoffs.trail or (subject if isinstance(subject, HandoffRecord) else None)
                 compact = height < _ROWS_FOR_A_FULL_GRAPH
@@ -278,7 +282,8 @@ class DashboardScreen(Screen[None]):
                 self.passage.show(citation, source, width // 2, lead_in=height // 8)
 
     def _arrange(self, stacked: bool) -> None:
-        playback, has_subject = self.player.playback, self.handoffs.subject is not None
+        playback = self.player.playback
+        has_subject = self.handoffs.subject is not None
         cited = self.results.answer.citation is not None
         if (self.reading and self._focus_is_in_panes) or (self.passage.has_focus_within and not cited):
             self.set_focus(self.results.focus_target)

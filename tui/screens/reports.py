@@ -22,6 +22,8 @@ from tui.rendering.theme import RichTheme
 from tui.screens import keys
 from tui.widgets.document import Document
 
+_WAITING = styled(("Checking…", "muted"))
+
 
 class DiffScreen(ModalScreen[None]):
     BINDINGS = [Binding("escape", "dismiss", "Back"), Binding("ctrl+y", "copy", "Copy")]
@@ -42,9 +44,6 @@ class DiffScreen(ModalScreen[None]):
     def action_copy(self) -> None:
         self.app.copy_to_clipboard(self._document.plain)
         self.notify("Copied the diff.")
-
-
-_WAITING = styled(("Checking…", "muted"))
 
 
 class DoctorScreen(ModalScreen[None]):
@@ -110,10 +109,11 @@ class _KeyRow:
 
 
 def _entries(watching: bool) -> Iterator[Block]:
-    first: dict[str, list[Binding]] = {keys.WATCHING: []} if watching else {}
-    for group, bindings in (first | keys.GROUPS).items():
+    """Under `watch`, its own keys come first."""
+    groups = sorted(keys.GROUPS, key=lambda group: group != keys.WATCHING) if watching else keys.GROUPS
+    for group in groups:
         yield from (GAP, heading(group))
         yield from (_KeyRow(key, does) for key, does in keys.WIDGET_KEYS.get(group, ()))
-        for binding in bindings:
+        for binding in keys.GROUPS[group]:
             named = binding.tooltip if binding.key else f"{binding.description}: {binding.tooltip}"
             yield _KeyRow(keys.key_of(binding), named)

@@ -32,12 +32,12 @@ from tui.widgets.row_list import RowList
 from tui.widgets.tabbed_pane import SearchBox
 
 _FIRST_BATCH, _BATCH = 100, 1000
-_ROOMY = 100
+_CELLS_FOR_THE_DATE = 100
 _excerpt = lru_cache(maxsize=128)(SearchedRun.excerpt)  # Each move of the cursor draws every row again.
 
 
 def _row(question: Text, status: Text, when: str, figures: str, width: int) -> Text:
-    right = Text.assemble(" ", status, f" {when:12} " if width >= _ROOMY else " ", figures)
+    right = Text.assemble(" ", status, f" {when:12} " if width >= _CELLS_FOR_THE_DATE else " ", figures)
     question.truncate(max(width - right.cell_len, 10), overflow="ellipsis", pad=True)
     return question + right
 
@@ -64,7 +64,8 @@ class RunList(RowList[_Line], can_focus=False):
         cursor = (self.cursor or 0) if words == self.words else 0
         found = [run for run in runs if run.is_indexed and run.holds(words)] if words else runs
         self.words = words
-        self.set_items([_Line(run, bool(line)) for run in found for line in range(2 if words else 1)])
+        kinds = (False, True) if words else (False,)
+        self.set_items([_Line(run, is_excerpt) for run in found for is_excerpt in kinds])
         if cursor != self.cursor or cursor >= len(self.items):
             self.select(max(0, min(cursor, len(self.items) - 1)))
         return len(found)

@@ -13,7 +13,9 @@ class ViewChoice:
         self.chosen: bool | None = None
         """True if the user asked for the reading view, and False for the panes."""
         self._waiting: Playback | None = None
+        """The run whose answer had not come by the last frame."""
         self._writing: tuple[Playback, int] | None = None
+        """The run whose answer is being written, and how many handoffs it had when that began."""
 
     def is_reading(self, playback: Playback, busy: bool) -> bool:
         """A user who is `busy` in the panes when the answer comes is left there."""

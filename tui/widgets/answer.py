@@ -59,9 +59,11 @@ class Answer(Document):
         self._question_rows = 1
 
     def show(self, playback: Playback, team: TeamStatus, question_rows: int) -> None:
-        labels, fresh = self.text.labels, playback is not self._playback
+        fresh = playback is not self._playback
+        labels_before = self.text.labels
         self.text.read(playback)
-        self._unfolded, self._question_rows = self._unfolded and not fresh, question_rows
+        self._unfolded = self._unfolded and not fresh
+        self._question_rows = question_rows
         streaming = bool(self.text.sections) and not playback.over
         if not playback.question:
             blocks: list[Block] = list(_welcome(team)) if self._takes_questions else [_AWAITING_A_RUN]
@@ -79,12 +81,13 @@ class Answer(Document):
                 # The end is kept in view while it streams. Afterwards the top is, where a warning may be.
                 self.go_to(0)
                 self.following = streaming
-            self._update(blocks, self.text.labels - labels)
+            self._update(blocks, self.text.labels - labels_before)
         self._playback, self._streaming = playback, streaming
 
     def move_citation(self, step: int) -> None:
         """Selects the next or the previous citation. With none selected, it starts at the top of the view."""
-        here, count = self.selected[0] if self.selected else self.top_block, len(self.blocks)
+        here = self.selected[0] if self.selected else self.top_block
+        count = len(self.blocks)
         for distance in range(count + 1):
             block = (here + step * distance) % count
             found = self._citations(block)[::step]

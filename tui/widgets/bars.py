@@ -22,9 +22,16 @@ from tui.rendering.route import handoff_count, route
 from tui.rendering.theme import rich_theme, status_mark
 from tui.widgets.tabbed_pane import ViewChanged
 
+_DOT = (" · ", "muted")
+_PROGRESS_CELLS = 10
+_CELLS_FOR_OUR_NAME = 100
+
 
 class Bar(Widget):
-    """One line of text, with a part at each end."""
+    """One line of text, with a part at each end.
+
+    A bar is told its width as it is drawn, because its own size is still that of the last layout.
+    """
 
     ALLOW_SELECT = False
 
@@ -45,10 +52,6 @@ class Bar(Widget):
         return line.apply_style(self.rich_style)
 
 
-_DOT = (" · ", "muted")
-_BAR_CELLS = 10
-
-
 class StatusBar(Bar):
     """The top line: team, models and sources on the left, and the run's time and cost on the right."""
 
@@ -57,10 +60,12 @@ class StatusBar(Bar):
         self._player = player
         self._program = program
 
-    def show(self, team: TeamStatus, reading: bool) -> None:
+    def show(self, team: TeamStatus, reading: bool, width: int) -> None:
         playback = self._player.playback
-        state, roomy = playback.state, self.size.width >= 100
-        left: list[StyledText] = [("research-tui  ", "name")] if roomy or not playback.question else []
+        state = playback.state
+        left: list[StyledText] = []
+        if width >= _CELLS_FOR_OUR_NAME or not playback.question:
+            left.append(("research-tui  ", "name"))
         if state.started and (self._player.replaying or self._is_of_another_team(state.started, team)):
             left += [(wording.team_name(state.started.team), "strong"), _DOT]
             left += [(one_line(state.started.provider, 30), ""), _DOT]
@@ -110,7 +115,7 @@ def _sources(team: TeamStatus) -> Iterator[StyledText]:
         for source in sources:
             if source.progress is not None:
                 yield "indexing ", "muted"
-                yield from progress_bar(round(source.progress * _BAR_CELLS), _BAR_CELLS)
+                yield from progress_bar(round(source.progress * _PROGRESS_CELLS), _PROGRESS_CELLS)
                 yield f" {source.progress:.0%}", "muted"
             else:
                 yield {"up": ("●", "good"), "down": ("✗", "bad"), "connecting": ("○", "muted")}[source.state]
@@ -184,7 +189,7 @@ class ReplayBar(Bar):
         self._player.change_speed(step, wrap)
         self.post_message(ViewChanged())
 
-    def show(self) -> None:
+    def show(self, width: int) -> None:
         player, playback = self._player, self._player.playback
         self.display = player.replaying
         if not player.replaying:
@@ -202,6 +207,6 @@ class ReplayBar(Bar):
             button = Text.assemble((key, "active"), f" {label}")
             button.stylize(Style(meta={"@click": action}))
             left.append("  ").append_text(button)
-        cells = max(self.size.width - left.cell_len - right.cell_len - 2, 0)
+        cells = max(width - left.cell_len - right.cell_len - 2, 0)
         done = cells * playback.position // len(playback.events)
         self.set_ends(Text.assemble(left, "  ", *progress_bar(done, cells)), right)

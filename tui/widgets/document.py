@@ -34,17 +34,20 @@ class Document(ScrollView, can_focus=True):
         self.following = False
         """Keeps the end in view as text arrives. Scrolling away from the end turns it off."""
         self.scrolled = False
+        """Whether the reader has moved about in this text."""
         self.blocks = blocks
         self.selected: tuple[int, Link] | None = None
         """A block, and the link in it that is shown as selected."""
         self._laid: BlockLayout | None = None
         self._place = Place(0)
         self._held_row: int | None = None
+        """The row of the view on which the selected link is kept."""
         self._scrolling_itself = False
         self._sought: re.Pattern[str] | None = None
         self._match = -1
         self._base = Style()
         self._look: object = None
+        """Everything apart from a line's text that decides how it is drawn."""
         self._in_view: dict[int, tuple[Strip | None, Strip]] = {}
         """By its row in the text, each line as it was laid out and as it was drawn."""
 
@@ -88,9 +91,11 @@ class Document(ScrollView, can_focus=True):
         """Until the reader scrolls, the link stays in view, and on its row if the text is wrapped again."""
         self.selected, self._held_row = link, None
         if link:
-            layout, top, height = self._layout, self.scroll_offset.y, self.size.height
-            self.following, self.scrolled = False, True
-            self._place = layout.place_at(top)
+            layout = self._layout
+            height = self.size.height
+            self.following = False
+            self.scrolled = True
+            self._place = layout.place_at(self.scroll_offset.y)
             row = layout.lay_out(self._place_of(*link), 2 * height)
             self._held_row = row - layout.lay_out(self._place, 0)
             if not 0 <= self._held_row < height:
@@ -107,7 +112,7 @@ class Document(ScrollView, can_focus=True):
 
     def find(self, needle: str, again: bool = False) -> tuple[int, int]:
         """Goes to the first match, or the next. Returns its number and how many there are."""
-        # White space is left out of it, since a line may wrap anywhere.
+        # Any white space may stand between the letters, since a line may wrap anywhere.
         letters = [re.escape(letter) for letter in needle if not letter.isspace()]
         self._sought = sought = re.compile(r"\s*".join(letters), re.I) if letters else None
         blocks = enumerate(self.blocks) if sought else ()
@@ -124,7 +129,8 @@ class Document(ScrollView, can_focus=True):
 
     def action_scroll_end(self) -> None:
         """The end may not be laid out yet, so its position is not known."""
-        self.following, self.scrolled, self._held_row = True, True, None
+        self.following = self.scrolled = True
+        self._held_row = None
         self._present()
 
     def on_resize(self) -> None:
@@ -143,8 +149,10 @@ class Document(ScrollView, can_focus=True):
     def watch_scroll_y(self, old_value: float, new_value: float) -> None:
         super().watch_scroll_y(old_value, new_value)
         if self._laid and not self._scrolling_itself and round(old_value) <= self.max_scroll_y:
-            self._place, self._held_row = self._laid.place_at(round(new_value)), None
-            self.following, self.scrolled = new_value >= self.max_scroll_y > 0, True
+            self._place = self._laid.place_at(round(new_value))
+            self._held_row = None
+            self.following = new_value >= self.max_scroll_y > 0
+            self.scrolled = True
             self._present()
 
     def get_selection(self, selection: Selection) -> tuple[str, str]:
@@ -155,13 +163,16 @@ class Document(ScrollView, can_focus=True):
         if self.styles.gutter.totals != (0, 0):
             return super().render_lines(crop)
         # Textual keeps lines by their row on the screen, so it would draw them all again at each scroll.
-        filters, top, background = self.get_line_filters(), self.scroll_offset.y, self.background_colors[1]
+        top = self.scroll_offset.y
+        filters = self.get_line_filters()
+        background = self.background_colors[1]
         look = self._base, crop.column_span, filters, self.selected, self._sought, self.text_selection
         before = self._in_view if look == self._look else {}
         self._look, self._in_view = look, {}
         for y in crop.line_range:
             _, row, lines = self._block_at(top + y)
-            laid, drawn = lines[row] if row < len(lines) else None, before.get(top + y)
+            laid = lines[row] if row < len(lines) else None
+            drawn = before.get(top + y)
             if drawn is None or drawn[0] is not laid:
                 line = self.render_line(y).crop(*crop.column_span)
                 for each in filters:
@@ -193,7 +204,8 @@ class Document(ScrollView, can_focus=True):
     @property
     def _layout(self) -> BlockLayout:
         # The scrollbar's column is always left free, so that its coming does not wrap the text again.
-        theme, width = rich_theme(self.app), max(self.size.width - self.styles.scrollbar_size_vertical - 1, 1)
+        width = max(self.size.width - self.styles.scrollbar_size_vertical - 1, 1)
+        theme = rich_theme(self.app)
         if self._laid is None or (self._laid.theme, self._laid.width) != (theme, width):
             self._laid = BlockLayout(theme, width)
             self._laid.set_blocks(self.blocks)
@@ -218,8 +230,10 @@ class Document(ScrollView, can_focus=True):
     def _present(self) -> None:
         if not self.size.width:
             return
-        # More than a page each way, so that paging lands on rows that are known.
-        layout, height, reach = self._layout, max(self.size.height, 1), 2 * self.app.size.height
+        layout = self._layout
+        height = max(self.size.height, 1)
+        # More than a page is laid out each way, so that paging lands on rows that are known.
+        reach = 2 * self.app.size.height
         place = _END if self.following else self._place
         y = layout.lay_out(place, reach)
         if self.selected and self._held_row is not None:

@@ -23,7 +23,7 @@ from tui.rendering.graph_drawing import Emphasis, draw
 from tui.rendering.graph_layout import Edge, Layout, lay_out
 from tui.rendering.theme import rich_theme
 from tui.rendering.trail import HAS, LACKS
-from tui.rendering.wording import HEADINGS, totals_of
+from tui.rendering.wording import COLUMN_HEADINGS, totals_of
 
 _TOTALS_CELLS = 36
 _EDGE_ROWS = 2
@@ -114,7 +114,7 @@ class AgentGraph(ScrollView, can_focus=True):
 
     def _totals(self, playback: Playback, width: int) -> list[Text]:
         totals, name_cells = totals_of(playback.state, playback.now), width - 24
-        rows = [Text(" " * name_cells + HEADINGS, "muted")]
+        rows = [Text(" " * name_cells + COLUMN_HEADINGS, "muted")]
         for name, node in self._laid_out.nodes.items():
             total = totals[name]
             role = "active" if total.running else "" if total.visits else "muted"

@@ -4,7 +4,6 @@ The pane keeps what the user has selected for the inspector, which the graph lig
 """
 
 import asyncio
-from datetime import datetime
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -22,7 +21,7 @@ from research.run.records import HandoffRecord
 from research.run.state import RunState
 from research.text.display import counted, one_line
 from tui.rendering.theme import spinner, status_mark
-from tui.rendering.wording import short_name
+from tui.rendering.wording import short_name, time_of_day
 from tui.widgets.document import Document
 from tui.widgets.inspector import Inspector, Subject
 from tui.widgets.row_list import RowList
@@ -183,7 +182,7 @@ class FeedRunList(RowList[Playback]):
             glyph, role = ("‖", "warn") if state.paused else (spinner(item.now), "active")
         row = Text.assemble((f"{glyph} ", role))
         if state.started and width >= 40:
-            row.append(f"{datetime.fromtimestamp(state.started.time):%H:%M:%S} ", "muted")
+            row.append(f"{time_of_day(state.started.time)} ", "muted")
         if state.findings:
             row.append(f"⚠ {len(state.findings)} ", "warn")
         return row.append(one_line(item.question, 200))
@@ -199,8 +198,8 @@ class HandoffLog(RowList[HandoffRecord | Finding]):
 
     def show(self, state: RunState, notable: HandoffRecord | Finding | None) -> None:
         """`notable` is brought into view, unless a row is selected."""
-        drawn = (id(state), len(state.log), len(state.findings), notable is None)
-        if drawn == self._drawn:
+        drawn = len(state.log), len(state.findings), notable is None
+        if state.log is self.items and drawn == self._drawn:
             return
         self._drawn = drawn
         routes = {(handoff.event.source, handoff.event.target) for handoff in state.handoffs}

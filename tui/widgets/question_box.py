@@ -62,7 +62,9 @@ class QuestionBox(SafeTextArea):
         self._history: list[str] = []
         """Oldest first."""
         self._back = 0
+        """How many questions back the one in the box is."""
         self._unsent = ""
+        """What had been typed before the first was recalled."""
         self._prompt: Prompt | None = None
 
     def show(self, follows_up: bool, pause: PauseMode, paused: bool, prompt: Prompt | None) -> None:

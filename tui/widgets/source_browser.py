@@ -15,8 +15,11 @@ from tui.widgets.row_list import RowList
 
 class SourceList(RowList[Source]):
     EMPTY = "No sources yet."
-    numbers: dict[int, int] = {}
-    """Each source's number on the screen, by its id."""
+
+    def __init__(self) -> None:
+        super().__init__(id="source-list")
+        self.numbers: dict[int, int] = {}
+        """Each source's number on the screen, by its id."""
 
     def row(self, item: Source, width: int) -> Text:
         number = f"[{self.numbers[item.id]}]".rjust(len(str(len(self.items))) + 2)
@@ -29,17 +32,19 @@ class SourceList(RowList[Source]):
 class SourceBrowser(Vertical):
     def __init__(self) -> None:
         super().__init__(id="sources")
-        self.list = SourceList(id="source-list")
+        self.list = SourceList()
         self.passage = Document(id="passage")
-        self._drawn: object = None
+        self._state: RunState | None = None
+        self._version: object = None
 
     def compose(self) -> ComposeResult:
         yield from (self.list, self.passage)
 
     def show(self, state: RunState, order: tuple[int, ...]) -> None:
-        drawn = id(state), state.last_evidence, order
-        if drawn != self._drawn:
-            self._drawn = drawn
+        version = state.last_evidence, order
+        if state is not self._state or version != self._version:
+            self._state = state
+            self._version = version
             before = self.list.selected
             sources = [state.sources[each] for each in order]
             self.list.numbers = {each: number for number, each in enumerate(order, 1)}
@@ -57,8 +62,8 @@ class SourceBrowser(Vertical):
 
     @on(RowList.Highlighted)
     def _show_passage(self) -> None:
-        source, blocks = self.list.selected, []
-        if source:
+        blocks = []
+        if source := self.list.selected:
             origin = f"found by {source.found_by}" if source.found_by else "from an earlier question"
             # The agents' own text, which Activity and the inspector show, cites it by its id.
             origin += f" · id {source.id}" if self.list.numbers[source.id] != source.id else ""

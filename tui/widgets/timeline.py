@@ -6,7 +6,7 @@ from rich.text import Text
 from research.run.playback import Playback
 from research.run.records import Visit
 from tui.rendering.theme import visit_mark
-from tui.rendering.wording import HEADINGS, Total, columns, short_name, totals_of
+from tui.rendering.wording import COLUMN_HEADINGS, Total, columns, short_name, totals_of
 from tui.widgets.row_list import RowList
 
 _FIGURES_CELLS = 24
@@ -22,7 +22,8 @@ class Timeline(RowList[TimelineRow]):
         self._name_cells = 0
 
     def show(self, playback: Playback) -> None:
-        state, self._now = playback.state, playback.now
+        state = playback.state
+        self._now = playback.now
         visits = [visit for visit in state.visits if not state.is_inherited(visit.seq)]
         totals = totals_of(state, self._now)
         self._start = visits[0].started if visits else 0.0
@@ -36,15 +37,19 @@ class Timeline(RowList[TimelineRow]):
         cells = max(width - self._name_cells - _FIGURES_CELLS, 1)
         if isinstance(item, str):
             title = item.ljust(self._name_cells + cells)
-            return Text.assemble((title, "name"), (HEADINGS if item else "", "muted"))
-        glyph = "□" if (item if isinstance(item, Visit) else item[1]).reused else "■"
+            return Text.assemble((title, "name"), (COLUMN_HEADINGS if item else "", "muted"))
         if isinstance(item, Visit):
-            name, seconds, role = item.agent, item.seconds(self._now), visit_mark(item)[1]
-            whole, offset = self._now - self._start, item.started - self._start
+            name, reused = item.agent, item.reused
+            seconds = item.seconds(self._now)
+            role = visit_mark(item)[1]
             figures = columns(seconds, item.usage, item.reused)
+            offset, whole = item.started - self._start, self._now - self._start
         else:
             name, total = item
-            seconds, role, whole, offset, figures = total.seconds, "name", self._slowest, 0.0, total.columns
+            seconds, reused, figures = total.seconds, total.reused, total.columns
+            role = "name"
+            offset, whole = 0.0, self._slowest
+        glyph = "□" if reused else "■"
         scale = cells / whole if whole > 0 else 0
         start = int(max(0, min(offset * scale, cells - 1)))
         length = round(max(1, min(seconds * scale, cells - start)))
