@@ -7,10 +7,11 @@ import signal
 import socket
 import threading
 import time
+from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
-from typing import TYPE_CHECKING
+from typing import TYPE_CHECKING, NamedTuple
 
 import psutil
 
@@ -19,11 +20,11 @@ from research.observe.live_run import LiveRun
 from research.observe.reuse_plan import ReusePlan, latest_first
 from research.observe.watching.launch import VARIABLE, check_command
 from research.observe.watching.listener import Listener
-from research.observe.watching.retyping import TypedLines
 from research.observe.watching.terminal import ProgramTerminal
 from research.probe import facts
 from research.probe.channel import send_command
 from research.run.controls import Edit, PauseMode
+from research.run.events import RunStarted
 from research.run.program import QUIET_SECONDS, Program, ProgramOutput
 from research.run.side_effects import ToolRule
 from research.run.state import Run
@@ -34,6 +35,33 @@ if TYPE_CHECKING:
 
 _STOPPING_SECONDS = 3
 _ATTACHING_SECONDS = 10
+
+
+class _Line(NamedTuple):
+    text: str
+    prompt: str
+    runs: int
+    """How many had begun before it."""
+    time: float
+
+
+class _TypedLines:
+    """What the user typed, to be typed again after a restart when the same prompt has come round."""
+
+    def __init__(self) -> None:
+        self._by_recording: dict[str, list[_Line]] = defaultdict(list)
+        self.waiting: list[_Line] = []
+
+    def note(self, recording: str, text: str, prompt: str, runs: int) -> None:
+        self._by_recording[recording].append(_Line(text, prompt, runs, time.time()))
+
+    def lead_up_to(self, run: RunStarted) -> None:
+        typed = self._by_recording.get(run.recording or "", ())
+        self.waiting = [line for line in typed if line.time <= run.time]
+
+    def due(self, prompt: str, runs: int) -> str | None:
+        is_due = self.waiting and self.waiting[0].prompt == prompt and self.waiting[0].runs <= runs
+        return self.waiting.pop(0).text if is_due else None
 
 
 class WatchedProgram(Program):
@@ -47,7 +75,7 @@ class WatchedProgram(Program):
         self._changed = False
         self._pause_mode: PauseMode = "never"
         self._lock = threading.Lock()
-        self._plan, self._lines = plan, TypedLines()
+        self._plan, self._lines = plan, _TypedLines()
         self._take_over(terminal, plan)
 
     @property
