@@ -7,12 +7,16 @@ works event by event, since a fork holds copies of the events of a parent that m
 import re
 from collections import defaultdict
 from collections.abc import Iterable, Iterator
+from string import Formatter
 
 from msgspec import UNSET, structs
 
 from research.config import paths
 from research.run import events as ev
-from research.text.labels import label
+from research.text.labels import Label, Reason
+from research.text.word_lists import word_lists
+
+_LONGEST_REASON = 3000
 
 
 def upgrade(events: list[ev.Event]) -> list[ev.Event]:
@@ -20,8 +24,15 @@ def upgrade(events: list[ev.Event]) -> list[ev.Event]:
     assert isinstance(started, ev.RunStarted)
     if not started.origin and started.shape.from_team_file:
         others = [_with_marks_apart(_with_fields_for_wording(event)) for event in others]
+    if not started.origin:
+        others = [_with_labels(event) for event in others]
     others = [_with_direct_handoff(event) for event in others]
     return [_with_origin(started), *_with_visit_ids(others)]
+
+
+def predates_secret_shapes(started: ev.RunStarted) -> bool:
+    """Whether its file may still hold a secret together with the name or address that gives it away."""
+    return not started.origin
 
 
 def last_recording_without_a_file() -> str:
@@ -48,14 +59,41 @@ def _with_fields_for_wording(event: ev.Event) -> ev.Event:
             return structs.replace(event, by_rule=True, early=early or UNSET)
         case ev.Handoff(kind="return") if "stopped" in event.context:
             return structs.replace(event, stopped=str(event.context["stopped"]))
-        case ev.RunFinished(reason="You stopped the run."):
-            return structs.replace(event, reasons=(label("stopped_by_user"),))
-        case ev.RunFinished() if "Questions left open: " in event.reason:
-            before, _, rest = event.reason.partition("Questions left open: ")
-            numbers, _, after = rest.partition(".")
-            reasons = (before.strip(), label("questions_left_open", numbers=numbers), after.strip())
-            return structs.replace(event, reasons=tuple(reason for reason in reasons if reason))
     return event
+
+
+def _with_labels(event: ev.Event) -> ev.Event:
+    """Why a run ended was once stored only in English, and translated by its wording when it was shown."""
+    if not isinstance(event, ev.RunFinished) or event.reasons or len(event.reason) > _LONGEST_REASON:
+        return event
+    reasons: list[Reason] = []
+    rest = event.reason
+    while rest:
+        part: Reason = _label_at_start(rest) or rest.partition(" ")[0]
+        rest = rest[len(str(part)) :].removeprefix(" ")
+        if isinstance(part, str) and reasons and isinstance(reasons[-1], str):
+            part = f"{reasons.pop()} {part}"
+        reasons.append(part)
+    has_label = any(isinstance(reason, Label) for reason in reasons)
+    return structs.replace(event, reasons=tuple(reasons)) if has_label else event
+
+
+def _label_at_start(text: str) -> Label | None:
+    for label_id, wording in word_lists(__file__)["reasons"].items():
+        values: dict[str, str | int] = {}
+        name, at = None, 0
+        for literal, next_name, _, _ in Formatter().parse(wording):
+            end = text.find(literal, at) if name else at
+            value = text[at:end]
+            # A value stays within its sentence, and one that begins the sentence is a single word.
+            if end < 0 or not text.startswith(literal, end) or (". " if at else " ") in value:
+                break
+            if name:
+                values[name] = value
+            name, at = next_name, end + len(literal)
+        else:
+            return Label(label_id, text[:at], values)
+    return None
 
 
 def _with_marks_apart(event: ev.Event) -> ev.Event:

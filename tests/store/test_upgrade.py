@@ -8,6 +8,7 @@ from research.run import events as ev
 from research.run.state import RunState
 from research.store.files import read_run
 from research.store.upgrade import upgrade
+from research.text.labels import joined
 from tests.support.recorded import hostile_runs
 from tests.support.scripted import ROOT
 
@@ -54,6 +55,25 @@ def test_an_older_mark_on_several_numbers_is_left_on_the_wrong_ones_alone():
     _, finished = upgrade([started, ev.RunFinished("partial", "", old, written=old)])
 
     assert finished.answer == finished.written == "A [1][2][3, 9 ⚠ unverified]. B [8 ⚠ unverified]."
+
+
+@pytest.mark.parametrize(
+    ("reason", "japanese"),
+    [
+        ("You stopped the run.", "実行を停止しました。"),
+        ("Bedrock said no. No answer was written.", "Bedrock said no. 回答は書かれませんでした。"),
+        (
+            "Stopped at the limit of $1.50 (limits.dollars). Raise it in the config file. "
+            "The run ended before ReviewAgent saw it.",
+            "上限の $1.50（limits.dollars）に達したため停止しました。設定ファイルで引き上げられます。"
+            "ReviewAgent が確認する前に実行が終わりました。",
+        ),
+    ],
+)
+def test_why_an_older_run_ended_can_be_shown_in_japanese(reason, japanese):
+    _, finished = upgrade([STARTED, ev.RunFinished("failed", reason, "")])
+
+    assert [joined(finished.reasons, language) for language in ("en", "ja")] == [reason, japanese]
 
 
 def test_a_visit_with_no_id_ends_the_agents_last_one_and_takes_the_handoffs_that_wait():
