@@ -41,7 +41,8 @@ def proxy_for(url: str) -> str | None:
     """
     from urllib.request import getproxies
 
-    named, address = getproxies(), urlsplit(url)
+    named = getproxies()
+    address = urlsplit(url)
     kind = next((kind for kind in (address.scheme, "all") if named.get(kind, "").strip()), None)
     exempt = named.get("no", "").lower().replace(",", " ").split()
     if not kind or is_loopback(url) or any(_covers(entry, address) for entry in exempt):

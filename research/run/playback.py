@@ -62,7 +62,8 @@ class Playback:
 
     def play(self, seconds: float) -> None:
         """Moves on by so much of the run's time. A pause is not played out."""
-        moment, position = self.now + seconds, self.position + bool(self.state.paused)
+        moment = self.now + seconds
+        position = self.position + 1 if self.state.paused else self.position
         while position < len(self.events) and self.events[position].time <= moment:
             position += 1
         self.seek(position)
@@ -116,7 +117,8 @@ class Player:
     def open(self, sources: list[EventSource]) -> None:
         """A stored conversation, or with no sources a new one."""
         self.playbacks = [Playback(source) for source in sources]
-        self.index, self.replaying, self.playing = len(sources) - 1, bool(sources), False
+        self.index = len(sources) - 1
+        self.replaying, self.playing = bool(sources), False
 
     def add(self, source: EventSource) -> Playback:
         self.leave_replay()
@@ -172,7 +174,8 @@ class FeedPlayer(Player):
 
     def add(self, source: EventSource) -> Playback:
         """The oldest runs that are over leave the list. They can still be opened from their files."""
-        shown, self.added = self.playback, self.added + 1
+        shown = self.playback
+        self.added += 1
         over = [each for each in self.playbacks[: 1 - RUNS_LISTED] if not each.live and each is not shown]
         self.playbacks = [*(each for each in self.playbacks if each not in over), Playback(source)]
         self.index = (

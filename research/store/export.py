@@ -31,7 +31,8 @@ def trace(run: Run) -> str:
         ]
         for finding in handoff.findings:
             lines.append(f"  finding, {one_line(finding.kind)}: {_indented(finding.detail)}")
-            lines += [f"  advice: {_indented(finding.advice)}"] if finding.advice else []
+            if finding.advice:
+                lines.append(f"  advice: {_indented(finding.advice)}")
     reason = f": {_indented(state.finished.reason)}" if state.finished else ""
     return printable("\n".join([*lines, "", f"{run.status}{reason}", ""]))
 

@@ -24,7 +24,7 @@ def report(run: Run) -> str:
         "Failed tools": [part for call in state.tool_calls for part in _failure(call)],
         "Notices": [_fenced(event.text) for event in state.activity if isinstance(event, Notice)],
         "Handoffs": [part for handoff in state.handoffs for part in _handoff(handoff)],
-        "Answer": [_fenced(answer)] if (answer := state.finished and state.finished.answer) else [],
+        "Answer": [_fenced(state.finished.answer)] if state.finished and state.finished.answer else [],
     }
     for title, section in sections.items():
         parts += [f"## {title}", *(section or ["None."])]
@@ -50,14 +50,10 @@ def _facts(run: Run, state: RunState) -> Iterator[str]:
 
 
 def _finding(state: RunState, finding: Finding) -> Iterator[str]:
-    handoff = state.handoff_of(finding)
-    where = (
-        f" at handoff {_route(handoff)}"
-        if handoff
-        else f" in {_code(finding.agent)}"
-        if finding.agent
-        else ""
-    )
+    if handoff := state.handoff_of(finding):
+        where = f" at handoff {_route(handoff)}"
+    else:
+        where = f" in {_code(finding.agent)}" if finding.agent else ""
     yield f"### {_code(finding.kind)}{where}"
     lines = [finding.detail, *(f"> {line}" for line in finding.evidence)]
     yield _fenced("\n".join(textwrap.fill(line[:_LONGEST], 100) for line in lines))
