@@ -27,6 +27,12 @@ HOSTILE = {
     "block headers": "-----BEGIN PRIVATE KEY-----\n",
     "an endless block": "-----BEGIN PRIVATE KEY-----\n" + "Q1w2E3r4T5y6U7i8\n" * SIZE,
     "curl": "curl -u -u ",
+    "commands": "mysql -a sunshine redis-cli -psunshine ",
+    "programs": "mysql -x ",
+    "statements": "identified by password for '",
+    "cookies": "Cookie: sid=abc123; ",
+    "lists of cookies": "cookies: [{",
+    "digits": "card 4111 1111 1111 ",
     "escapes": "\\" * 9 + "n%20…",
     "keys": " ".join(KEYS.values()),
     "every keyword": " = ".join(gitleaks.rules_by_keyword()),
@@ -43,14 +49,14 @@ print(f"{(loaded - began) * 1000:.0f} ms to import, {(used - loaded) * 1000:.0f}
 """
 
 
-def seconds(work, *args):
-    """Of CPU, the least of three tries."""
-    tries = []
-    for _ in range(3):
+def seconds(work, *args, tries=3):
+    """Of CPU, the least of the tries."""
+    times = []
+    for _ in range(tries):
         began = time.process_time()
         work(*args)
-        tries.append(time.process_time() - began)
-    return min(tries)
+        times.append(time.process_time() - began)
+    return min(times)
 
 
 def stream(text, size):
@@ -87,7 +93,9 @@ def hostile_text():
         secrets._known = ()
         short, long = ((unit * (size // len(unit) + 1))[:size] for size in (2 * SIZE, 8 * SIZE))
         for way, work in (("whole", secrets.redact), ("streamed", lambda text: stream(text, 4096))):
-            first, second = seconds(work, short), seconds(work, long)
+            # Even CPU time varies by half on a busy machine. Taking turns gives both sizes the same load.
+            rounds = [(seconds(work, short, tries=1), seconds(work, long, tries=1)) for _ in range(3)]
+            first, second = map(min, zip(*rounds, strict=True))
             figure = f"{second / len(long) * 1e6:.2f} s a MB, {second / first:.1f}× the time for 4× the text"
             report(f"{name}, {way}", figure, second / first < 7)
 

@@ -31,17 +31,25 @@ class Edit:
 
     def applied_to(self, handoff: Handoff) -> Handoff:
         """The user edited a redacted copy, so the secrets are put back for the receiver."""
-
-        def restored(edited: Any, original: Any) -> Any:
-            untouched = edited == scrubbed(original, secrets.redact)
-            return original if untouched else scrubbed(edited, lambda t: secrets.restore(t, original))
-
-        originals = {secrets.redact(key): key for key in handoff.context}
-        context = {originals.get(key, key): value for key, value in self.context.items()}
-        message = restored(self.message, handoff.message)
-        context = {key: restored(value, handoff.context.get(key)) for key, value in context.items()}
+        message = _restored(self.message, secrets.redact(handoff.message), handoff.message)
+        context = _restored(self.context, secrets.redact_data(handoff.context), handoff.context)
         edited = structs.replace(handoff, target=self.target, message=message, context=context)
         return handoff if edited == handoff else structs.replace(edited, made_by="user")
+
+
+def _restored(edited: Any, shown: Any, original: Any, name: str = "") -> Any:
+    """Each part gets the secrets of the part that stood in its place. `name` is that of its field."""
+    if edited == shown:
+        return original
+    if isinstance(edited, dict) and isinstance(original, dict):
+        keys = {secrets.redact(key): key for key in original}
+        return {
+            keys.get(key, key): _restored(item, shown.get(key), original.get(keys.get(key)), key)
+            for key, item in edited.items()
+        }
+    if isinstance(edited, list) and isinstance(original, list) and len(edited) == len(original):
+        return [_restored(*parts, name) for parts in zip(edited, shown, original, strict=True)]
+    return scrubbed(edited, lambda text: secrets.restore(text, original, name))
 
 
 def can_pause(shape: TeamShape) -> bool:
@@ -71,13 +79,11 @@ def _resumable(state: RunState) -> list[HandoffRecord]:
 
 def why_no_fork(state: RunState, handoff: HandoffRecord) -> str:
     """The reason why the run cannot be forked at this handoff, or nothing if it can."""
-    event, after = (
-        handoff.event,
-        [each.event for each in state.handoffs[handoff.number : handoff.number + 1]],
-    )
     if can_resume(state, handoff):
         return ""
-    if event.kind == "return" and [("return", event.tool_use_id)] == [(h.kind, h.tool_use_id) for h in after]:
+    event = handoff.event
+    following = state.handoffs[handoff.number].event if handoff.number < len(state.handoffs) else None
+    if following and event.kind == following.kind == "return" and event.tool_use_id == following.tool_use_id:
         return f"The tool did not return what {event.source} said. Fork the tool's last return instead."
     if event.kind == "edge" and handoff.first_call and not handoff.first_call.started:
         return f"{event.target} is a custom node or a remote agent, whose input cannot be changed."

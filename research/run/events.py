@@ -7,7 +7,6 @@ If code relies on the new field, `research.store.upgrade` works out its value fo
 
 import re
 from enum import Enum, StrEnum, auto
-from functools import cache
 from typing import Annotated, Any, Literal, get_args, get_origin
 
 from msgspec import UNSET, Meta, Struct, UnsetType, field, structs
@@ -360,7 +359,6 @@ _KINDS = {*Event.__subclasses__(), *VisitEvent.__subclasses__()} - {VisitEvent}
 EVENT_TYPES: dict[str, type[Event]] = dict(sorted((_snake_case(kind.__name__), kind) for kind in _KINDS))
 
 
-@cache
 def redaction_of(kind: type[Struct]) -> dict[str, Redaction | None]:
     """How each field is redacted. None means as text."""
     return {each.name: _redaction_in(each.type) for each in structs.fields(kind)}

@@ -34,13 +34,14 @@ class Redactor:
         if isinstance(event, ev.RunStarted):
             for key in keys_in(event.question):
                 # Those of AWS's documentation are in the sources too, and a word may stand anywhere.
-                if "EXAMPLE" not in key and not key.isalpha():
+                if "EXAMPLE" not in key and not key.replace(" ", "").isalpha():
                     secrets.remember(key)
         if isinstance(event, ev.RunStarted | ev.ToolFinished | ev.Printed | ev.ModelStarted):
             secrets.remember_environment()
         if self._redacted(event) != event:
             # Again, since a later field may have given away a secret that stands alone in an earlier one.
-            event, self.changed = self._redacted(event), True
+            event = self._redacted(event)
+            self.changed = True
         if not isinstance(event, ev.ModelStarted | ev.ModelFinished):
             return event
         # A secret may lie across two pieces, so each value is put together and cut again.
@@ -73,9 +74,8 @@ class Redactor:
             return tuple([self._redacted(item, is_name) for item in value])
         if isinstance(value, Struct):
             changes = {
-                field: self._redacted(getattr(value, field), how is ev.Redaction.AS_NAME)
-                for field, how in ev.redaction_of(type(value)).items()
-                if how in (None, ev.Redaction.AS_NAME)
+                field: self._redacted(getattr(value, field), holds_names)
+                for field, holds_names in _fields_to_redact(type(value))
             }
             return structs.replace(value, **changes)
         return secrets.redact_data(value) if isinstance(value, dict | list) else value
@@ -89,6 +89,20 @@ class Redactor:
                 shown = next(each for each in numbered if each not in taken)
             self._names[name] = shown
         return self._names[name]
+
+
+@cache
+def _fields_to_redact(kind: type[Struct]) -> list[tuple[str, bool]]:
+    """Each with whether it holds names."""
+    fields = ev.redaction_of(kind).items()
+    return [(field, how is not None) for field, how in fields if how in (None, ev.Redaction.AS_NAME)]
+
+
+def redacted_alone(call: ev.ToolStarted) -> ev.ToolStarted:
+    """For a call that is shown apart from its run, as when the user is asked whether it may go ahead."""
+    redacted = Redactor({})(call)
+    assert isinstance(redacted, ev.ToolStarted)
+    return redacted
 
 
 def redacted_run(events: list[ev.Event]) -> list[ev.Event]:
@@ -124,7 +138,8 @@ def _streams(events: list[ev.Event]) -> list[_Stream]:
 def _redacted_chunks(stream: _Stream) -> Iterator[tuple[int, ev.Event]]:
     """Each secret is redacted in the chunk where it begins, and taken out of the chunks after it."""
     text = "".join(event.text for event in stream.values())
-    waiting, done, end = secrets.spans(text)[::-1], 0, 0
+    waiting = secrets.spans(text)[::-1]
+    done = end = 0
     for place, event in stream.items():
         end += len(event.text)
         parts = []

@@ -38,6 +38,7 @@ class Recorder:
 
     def __init__(self) -> None:
         self._file: BinaryIO | None = None
+        self._known_at_start: object = None
 
     def write(self, event: ev.Event) -> None:
         """Raises OSError if the event cannot be written, and writes nothing more after that."""
@@ -57,6 +58,7 @@ class Recorder:
         folder = paths.runs_folder()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._file = open(folder / f"{run_id}{SUFFIX}", "xb", opener=private)  # noqa: SIM115
+        self._known_at_start = secrets.known_so_far()
         if sys.platform != "win32":
             # The lock dies with the process, which is how readers tell running from interrupted.
             with suppress(OSError):
@@ -67,6 +69,31 @@ class Recorder:
         if file:
             with suppress(OSError):
                 file.close()
+                if secrets.known_so_far() is not self._known_at_start:
+                    _redact_again(Path(file.name))
+
+
+def _redact_again(path: Path) -> None:
+    """A step may give away a secret that earlier steps, such as the question, were stored with.
+
+    Whoever reads the file later could not recognise it, since the step that gave it away was redacted.
+    """
+    from research.run.redaction import redacted_run
+
+    with path.open("rb") as file:
+        try:
+            events, damage = _events_in(file, path)
+        except UsageError:
+            return  # The disk was full before its first line.
+    if damage or (redacted := redacted_run(events)) == events:
+        return
+    draft = path.with_suffix(".redacting")
+    try:
+        with open(draft, "wb", opener=private) as file:
+            file.writelines(f"{to_line(event)}\n".encode() for event in redacted)
+        draft.replace(path)
+    finally:
+        draft.unlink(missing_ok=True)
 
 
 def unfinished_status(file: BinaryIO) -> str:

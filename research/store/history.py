@@ -18,6 +18,7 @@ from research.run.state import Run
 from research.store.files import SUFFIX, new_run_id, read_run, unfinished_status
 from research.store.recording_file import PREFIX
 from research.store.recordings import recordings
+from research.store.upgrade import predates_secret_shapes
 from research.text import secrets
 
 NOTHING_RECORDED = "Nothing has been recorded yet. Run `research-tui record -- COMMAND`."
@@ -42,6 +43,8 @@ class Summary:
 
     It is as the file has it, so redact it before use. Doing that here would make the list slow to open.
     """
+    may_give_away_secrets: bool = False
+    """Its other steps may show that a word of `written` is a secret. See `learn_secrets`."""
 
 
 def stored_ids() -> list[str]:
@@ -80,8 +83,18 @@ def _opening(file: BinaryIO) -> RunStarted:
     return msgspec.json.decode(next((line for line in lines if line.strip()), ""), type=RunStarted)
 
 
+def learn_secrets(run_id: str) -> None:
+    """Reads the whole run, so that the secrets which any of its steps gives away are remembered."""
+    with suppress(UsageError):
+        read_run(paths.runs_folder() / f"{run_id}{SUFFIX}")
+
+
 def _summary(run_id: str, file: BinaryIO) -> Summary:
     first = _opening(file)
+    is_older = predates_secret_shapes(first)
+    # Most questions have no word that could be a secret, which keeps the list fast.
+    if is_older and secrets.may_hold_unknown(first.question):
+        learn_secrets(run_id)
     known = (secrets.redact(first.question), secrets.redact(first.team), first.time)
     parent, recording = first.parent.run_id if first.parent else None, first.recording or ""
     if first.format > FORMAT:
@@ -91,7 +104,7 @@ def _summary(run_id: str, file: BinaryIO) -> Summary:
     except _UNREADABLE:
         return Summary(run_id, unfinished_status(file), *known, parent=parent, recording=recording)
     figures = last.score, last.time - first.time, last.usage.cost_usd
-    return Summary(run_id, last.status, *known, *figures, parent, recording, last.written)
+    return Summary(run_id, last.status, *known, *figures, parent, recording, last.written, is_older)
 
 
 def _last_line(file: BinaryIO) -> bytes:

@@ -6,7 +6,7 @@ from collections.abc import Iterator, Sequence
 from dataclasses import replace
 from functools import lru_cache
 
-from research.store.history import Summary, summaries
+from research.store.history import Summary, learn_secrets, summaries
 from research.text import secrets
 from research.text.display import printable
 
@@ -27,6 +27,7 @@ class SearchedRun:
         self.summary = replace(summary, written="")
         self._written = summary.written.encode(errors="replace")
         self._folded = b""
+        self._has_unread_steps = summary.may_give_away_secrets
 
     @property
     def is_indexed(self) -> bool:
@@ -43,6 +44,14 @@ class SearchedRun:
 
     def excerpt(self, words: Sequence[str], width: int) -> str:
         """A line of about that many cells, with the words in their surroundings."""
+        line = self._excerpt(words, width)
+        if self._has_unread_steps and secrets.may_hold_unknown(line):
+            self._has_unread_steps = False
+            learn_secrets(self.summary.run_id)
+            return self._excerpt(words, width)
+        return line
+
+    def _excerpt(self, words: Sequence[str], width: int) -> str:
         texts = self._texts()
 
         def around(word: str, room: int) -> str:

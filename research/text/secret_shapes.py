@@ -1,4 +1,4 @@
-"""Finds secrets by how they look, and by the name or the address in which they stand.
+"""Finds secrets by how they look, and by the name, address, command or statement in which they stand.
 
 Vendors' keys come from `gitleaks`. The patterns here are for what its rules lack: secrets with no mark of
 their own, and keys that are cut short. Each is tried only where one of its words stands and has a bounded
@@ -15,11 +15,13 @@ from urllib.parse import unquote
 
 from ahocorasick_rs import BytesAhoCorasick
 
-from research.text import gitleaks
-from research.text.word_lists import word_lists
+from research.text import card_numbers, gitleaks
+from research.text.word_lists import any_of, word_lists
 from research.text.words import looks_random, name_words
 
 _SHORTEST = 8
+_SHORTEST_CHOSEN = 3
+_LONGEST_COMMAND = 400
 _LONGEST_REMEMBERED = 200
 _LONGEST_WORD = 8192
 _LONGEST_KEY_BLOCK = 65_536
@@ -50,8 +52,21 @@ _END_OF_SENTENCE = re.compile(r"(?:[A-Z]?[a-z]*|\d{1,6})[.,!?]+")
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]*[.:]?")
 _RUN = re.compile(r"[A-Za-z0-9]+")
 
-_NAME_ENDS = tuple(word_lists(__file__)["name_ends"])
-_NAME = re.compile(r"(?:(?<![\w-])(?i:api|secret|access|private|session|auth) )?[\w.-]{0,60}\Z", re.A)
+_LISTS = word_lists(__file__)
+_NAME_ENDS = tuple(_LISTS["name_ends"])
+_PASSWORD_NAMES = ("password", "passwd", "passphrase", "pwd")
+_NOT_PASSWORDS = frozenset([*_LISTS["not_passwords"], *_LISTS["small_words"]])
+_COMMANDS = {
+    program.replace(" ", gap): command
+    for command in _LISTS["commands"]
+    for program in command["programs"]
+    for gap in (" ", '", "', '","', "', '")  # A command may be written as a list.
+}
+_PROGRAMS = [program.split() for command in _LISTS["commands"] for program in command["programs"]]
+# A stream that pauses after one of these may go on with the rest of a name, or with a subcommand.
+_FIRST_WORDS = {*_LISTS["first_words"], *(first for first, *rest in _PROGRAMS if rest)}
+_OPENING_WORDS = BytesAhoCorasick([word.encode() for word in (*_FIRST_WORDS, *_LISTS["owners"])])
+_NAME = re.compile(rf"(?:(?<![\w-])(?i:{any_of(_LISTS['first_words'])}) )?[\w.-]{{0,60}}\Z", re.A)
 _QUOTE = r"""\\{0,7}["'`]"""
 _QUOTED_CHARACTER = rf"[!#-&(-\[\]-_a-~{_LETTERS}]|\\{{1,2}}/"  # Any but quotes and backslashes.
 _BARE_CHARACTER = rf"[!#-%*+\--:=?-Z^_a-z~{_LETTERS}]"  # Nor brackets, nor what parts a list: & , ; |
@@ -70,10 +85,17 @@ _ASSIGNED = re.compile(
     re.X,
 )
 _AWAITS_VALUE = re.compile(
-    rf"(?:{'|'.join(_NAME_ENDS)})(?:[^a-z\d]|(?<=\\)[nr]|value|is|bearer|basic|token){{0,60}}+\Z", re.I | re.A
+    rf"(?:{'|'.join(_NAME_ENDS)}|cookies?)(?:[^a-z\d]|(?<=\\)[nr]|value|is|bearer|basic|token){{0,60}}+\Z",
+    re.I | re.A,
 )
 _OPEN_PHRASE = re.compile(
-    rf"(?:password|passwd|pwd|pass|passphrase)\W{{1,12}}?{_QUOTE}(?:[^\s\"']{{1,60}} ){{1,3}}\Z", re.I
+    r"""
+    (?: (?:password|passwd|pwd|pass|passphrase) (?:\ is)? \W{1,12}?[NE]?
+      | (?:identified\s+(?:by|with|via)|password\sfor) \s.{0,80}?
+    )
+    (?P<quote>["'`]) (?:(?!(?P=quote)).|(?P=quote){2}){1,256} \Z
+    """,
+    re.I | re.X,
 )
 # A generated password may hold any sign. In a dump of variables, only a space or a quote ends it.
 _VALUE_OF_VARIABLE = re.compile(rf"(?:{_QUOTED_CHARACTER}){{1,256}}")
@@ -82,7 +104,7 @@ _PHRASE = re.compile(
     rf"(?:{_QUOTED_CHARACTER}){{1,60}}(?: (?:{_QUOTED_CHARACTER}){{1,60}}){{1,3}}(?={_QUOTE})"
 )
 _STAND_IN = re.compile(
-    r"""[\[<{(].*[\]>})]$ | [\[<{(%][A-Za-z_{()%]*$ | \$[{(] | \$[A-Za-z_]+\d?$     # A template's gap,
+    r"""[\[<{(].*[\]>})]$ | [\[<{(%][A-Za-z_{()%]*$ | \$[{(] | \$[A-Za-z_]*\d?$     # A template's gap,
     | arn: | \w+:// | [~.]{0,2}/[a-z._-]+(?:/|$)                                  # where the value is kept,
     | [A-Za-z_]+\d?(?:\.[A-Za-z_]\w{0,24})+(?:$|[(\[])                            # an attribute in code,
     | [\W_xX]+$ | (?i:.*(?:example|your|redacted|placeholder)|(?:true|false|none|null|string)$)  # or a blank.
@@ -99,11 +121,58 @@ _PASSWORD = (
 )
 _IN_ADDRESS = re.compile(rf"://{_USER}:(?!\d+[?#,;)\]…]){_PASSWORD}(?:@(?=[\w\[$<{{%/…])|(?=…))")
 _IN_GO_ADDRESS = re.compile(rf"(?<![\w:])\w{{1,64}}:{_PASSWORD}@(?:tcp|unix)\(")
-_IN_COMMAND = r"(?:[^\n\\]|\\\n?)"  # A command goes on over a line's end only after a backslash.
-_IN_CURL = re.compile(
-    rf"""curl {_IN_COMMAND}{{0,300}}?(?<!\S)(?:-u|--user)[ =]["']?{_USER}:(?!\$){_PASSWORD}"""
+# A value in quotes, in which a quote may be doubled or escaped, or else a word.
+_LITERAL = rf"""
+    (?P<quote>\\{{0,7}}["'])?
+    (?P<value>(?(quote)(?:(?P=quote){{2}}|(?!(?P=quote))\\?[^\n…])|(?:{_QUOTED_CHARACTER})){{1,256}}+)
+    (?(quote)(?:(?P=quote)|(?=…)))
+"""
+_ARGUMENTS = re.compile(
+    r"""
+    (?: [\w /=-]+ | \\\r?\n | \\{3,6}n      # A backslash continues a line, in JSON too.
+      | (?:(?<=[ =])|(?<=-\w)) (?P<quote>\\{0,7}["']) [^\n]*? (?:(?P=quote)(?!,\s*"[\w-]+":)|\Z)
+      | (?! \\+n | &&  | (?<=[a-z])\.\s | ",\s*"[\w-]+": ) [^\n`;|。]     # So a sentence or a field ends it.
+    )*
+    """,
+    re.X,
 )
-_OPEN_CURL = re.compile(rf"curl {_IN_COMMAND}{{0,320}}\Z")
+_OPTION = re.compile(
+    rf"""(?<=[\s"'])(?=(?P<option>--[a-z-]+|-[A-Za-z])(?P<gap>{_QUOTE},\s*|[ \t]+|=)?{_LITERAL})""", re.X
+)
+_SQL_SPACE = r"(?:\s|\\{1,4}[nr]){1,40}"
+_IN_SQL = re.compile(
+    rf"""
+    (?: (?P<identified>identified) (?:{_SQL_SPACE}(?:with|via){_SQL_SPACE}\S{{1,40}})?
+        {_SQL_SPACE}(?:by|as|using) (?:{_SQL_SPACE}(?:password|values))? {_SQL_SPACE}
+      | (?-i:PASSWORD)\ ?[=(]\ ?
+      | password (?:{_SQL_SPACE}for{_SQL_SPACE}\S{{1,80}}?\ ?=\ ?|{_SQL_SPACE})
+    )
+    (?:[NE](?=\\*'))?{_LITERAL}
+    """,
+    re.X | re.I,
+)
+_OPEN_SQL = re.compile(rf"(?:identified|password{_SQL_SPACE}for)(?:\s+\S+){{0,4}}\s+\Z", re.I)
+_COOKIE_CHARACTER = r"[!#-&(-+\--:<-\[\]-_a-~]"  # Any but quotes, backslashes, commas and semicolons.
+_COOKIES = re.compile(
+    rf"""
+    (?i:cookies?)
+    (?: (?:\s|\\+n){{0,40}}(?:{_QUOTE})?[Vv]alue(?=\\*["']?:) | b(?=["']) | [\]"'`\\*:=,>\ \t] ){{1,40}}+
+    (?P<all>
+        \[[^\]]* | \{{[^}}]*                        # A list or an object,
+      | (?: (?i:expires)=\w+,\ ?[\w\ :-]{{0,25}}    # or a header, in which only a date has spaces.
+          | ={_QUOTE}{_COOKIE_CHARACTER}+{_QUOTE} | [;,]\ * | {_COOKIE_CHARACTER}
+        )*+
+    )
+    """,
+    re.X,
+)
+_COOKIE = re.compile(
+    rf"""
+    (?: (?P<name>[\w.$%-]++) (?:=(?:{_QUOTE})?|{_QUOTE}:\s*{_QUOTE}) (?!=) )?
+    (?P<value>(?![\[{{]){_COOKIE_CHARACTER}+)
+    """,
+    re.X,
+)
 _REST_OF_KEY = re.compile(rb"[\w+/=-]{1,%d}" % _LONGEST_WORD)
 _SESSION_TOKEN = re.compile(r"(?:[A-Za-z\d+/=]|%2[BF]|%3D|\\/){40,}")
 # The rule of gitleaks wants a JWT whole, and with longer claims than some have.
@@ -120,22 +189,25 @@ def find(text: str) -> list[Found]:
     if len(text) < _SHORTEST:
         return []
     plain = _as_ascii(text)
-    search, words = _keywords()
-    places: dict[str, list[int]] = defaultdict(list)
-    for number, start, _ in search.find_matches_as_indexes(plain.lower(), overlapping=True):
-        places[words[number]].append(start)
-    found = [*_aws_secret_keys(text, plain), *_vendors_keys(text, plain, places)]
-    for word in places.keys() & _FINDERS.keys():
-        found += _FINDERS[word](text, plain, word, places[word])
+    places = _places(plain)
+    found = [*_aws_secret_keys(text, plain), *map(Found._make, card_numbers.find(text, plain))]
+    if places:
+        found += _vendors_keys(text, plain, places)
+        for word in places.keys() & _FINDERS.keys():
+            found += _FINDERS[word](text, plain, word, places[word])
     return [each for each in found if "EXAMPLE" not in text[each.start : each.end]]
 
 
-def is_named_secret(name: str, value: str) -> bool:
-    """For a field of structured data, whose name and value are separate strings."""
-    if not name.lower().endswith(_NAME_ENDS):
-        return False
-    before = f'"{name}": "'
-    return any(each.context < len(before) <= each.start for each in find(f'{before}{value[:_LONGEST_WORD]}"'))
+def is_telling(name: str) -> bool:
+    """Whether a field with this name, or a list that begins with it, may give away a secret that it holds."""
+    return _is_telling(name[-60:])
+
+
+@lru_cache(maxsize=1024)
+def _is_telling(name: str) -> bool:
+    is_program = any(name.rpartition("/")[2] == words[0] for words in _PROGRAMS)
+    is_name = name.lower().endswith((*_NAME_ENDS, "cookie", "cookies"))
+    return is_program or is_name or card_numbers.is_card_name(name)
 
 
 def start_of_unfinished(text: str) -> int:
@@ -143,22 +215,69 @@ def start_of_unfinished(text: str) -> int:
     word = start_of_word(text, len(text))
     # A stream most often pauses at the end of a sentence, so that is not held back unless it must be.
     starts = [len(text) if _ends_sentence(text[word:]) else word]
-    for pattern, reach in (
-        (_AWAITS_VALUE, 120),
-        (_OPEN_PHRASE, 220),
-        (_OPEN_KEY_BLOCK_START, 70),
-        (_OPEN_CURL, 330),
-    ):
-        if match := pattern.search(text, max(0, word - reach), word):
-            # A name may be two words, as in "secret key".
-            name = _NAME.search(text, max(0, match.start() - 70), match.start()) or match
-            starts.append(start_of_word(text, name.start()))
-    *_, header = None, *_KEY_BLOCK_START.finditer(text, max(0, len(text) - _LONGEST_KEY_BLOCK))
-    if header:
+    for start in _open_places(text, word) if word else ():
+        starts.append(start_of_word(text, start))
+    if (card := card_numbers.start_of_unfinished(text, word)) < word:
+        starts.append(start_of_word(text, card))
+    if headers := list(_KEY_BLOCK_START.finditer(text, max(0, len(text) - _LONGEST_KEY_BLOCK))):
+        header = headers[-1]
         end, is_closed = _end_of_key_block(text, header.end())
         if not is_closed and len(text) - end < _KEY_BLOCK_GAP + 70:
             starts.append(start_of_word(text, header.start()))
-    return min(starts)
+    return _start_of_name(text, min(starts))
+
+
+def _open_places(text: str, word: int) -> Iterator[int]:
+    """The starts of the names, statements, commands and cookies that go on as far as `word`."""
+    offset = max(0, word - _LONGEST_WORD)
+    keywords = _places(_as_ascii(text[offset:word]))
+    if not keywords:
+        return
+    for pattern, reach in (
+        (_AWAITS_VALUE, 120),
+        (_OPEN_PHRASE, 360),
+        (_OPEN_KEY_BLOCK_START, 70),
+        (_OPEN_SQL, 200),
+    ):
+        if match := pattern.search(text, max(0, word - reach), word):
+            yield match.start()
+    for keyword, places in keywords.items():
+        starts = [offset + place for place in places]
+        if keyword == "cookie":
+            yield from (each.start() for each in _cookie_lists(text, starts) if each.end() >= word)
+        elif keyword in _COMMANDS:
+            near = (start for start in starts if start >= word - _LONGEST_COMMAND)
+            yield from (start for start in near if _end_of_command(text, keyword, start) >= word)
+
+
+def _start_of_name(text: str, start: int) -> int:
+    """Goes back over the words that would be part of a name that went on here, as "api" and "my" would."""
+    near = text[max(0, start - 30) : start].lower().encode("ascii", "replace")
+    if not (near.endswith(b" ") and _OPENING_WORDS.find_matches_as_indexes(near)):
+        return start
+    if (owner := _owner_before(text, start)) is not None:
+        return start_of_word(text, owner)
+    before = text[max(0, start - 24) : start - 1].removesuffix('",').removesuffix("',")
+    return start_of_word(text, start - 1) if _last_letters(before) in _FIRST_WORDS else start
+
+
+def _last_letters(text: str) -> str:
+    """The word that ends the text, in lower case, without a quote or an escaped line break before it."""
+    plain = _as_ascii(text).decode().lower()
+    return plain[len(plain.rstrip(ascii_letters + digits)) :]
+
+
+def _owner_before(text: str, start: int) -> int | None:
+    """Where "my" stands, if it is the word before this place or the one before that."""
+    *words, rest = text[max(0, start - 30) : start].split(" ")
+    end = start - len(rest) - 1
+    for word in reversed(words[-2:]):
+        if (last := _last_letters(word)) in _LISTS["owners"]:
+            return end - len(last)
+        if not word.isalnum():
+            break
+        end -= len(word) + 1
+    return None
 
 
 def start_of_word(text: str, end: int) -> int:
@@ -179,6 +298,8 @@ def worth_remembering(text: str, found: Found) -> set[str]:
         return set()
     if value.startswith("-----BEGIN"):
         return set(_LINE_OF_KEY.findall(value.replace("\\n", "\n")))
+    if card_numbers.is_card_number(value):
+        return {value, value.replace(" ", "").replace("-", "")}
     # A long token with a mark of its own is always found again, and a recording may see thousands.
     if found.context == found.start and len(value) > _LONGEST_REMEMBERED:
         return set()
@@ -189,7 +310,12 @@ def _ends_sentence(word: str) -> bool:
     """Unless a key begins so, as some do with `hvs.`, or the word is a name such as "password"."""
     if not _END_OF_SENTENCE.fullmatch(word) or _AWAITS_VALUE.search(word):
         return False
-    return not any(keyword.startswith(word.lower()) for keyword in _keywords()[1])
+    return word.lower() not in _starts_of_keywords()
+
+
+@cache
+def _starts_of_keywords() -> set[str]:
+    return {word[:size] for word in _keywords()[1] if "." in word for size in range(1, len(word) + 1)}
 
 
 def _as_ascii(text: str) -> bytes:
@@ -204,6 +330,15 @@ def _as_ascii(text: str) -> bytes:
 def _keywords() -> tuple[BytesAhoCorasick, list[str]]:
     words = list({*gitleaks.rules_by_keyword(), *_FINDERS})
     return BytesAhoCorasick([word.encode() for word in words]), words
+
+
+def _places(plain: bytes) -> dict[str, list[int]]:
+    """Where each keyword stands, in any letter case."""
+    search, words = _keywords()
+    places: dict[str, list[int]] = defaultdict(list)
+    for number, start, _ in search.find_matches_as_indexes(plain.lower(), overlapping=True):
+        places[words[number]].append(start)
+    return places
 
 
 def _vendors_keys(text: str, plain: bytes, places: dict[str, list[int]]) -> Iterator[Found]:
@@ -249,9 +384,11 @@ def _aws_secret_keys(text: str, plain: bytes) -> Iterator[Found]:
     """They have no mark but their length, which is 40 characters of base64. A hash has only one case."""
     if len(plain) < 40:
         return
-    runs, end = b" %s " % plain.translate(_BASE64_AS_X), 0
+    runs = b" %s " % plain.translate(_BASE64_AS_X)
+    end = 0
     while (start := runs.find(b" %s " % (b"x" * 40), end)) != -1:
-        key = text[start : (end := start + 40)]
+        end = start + 40
+        key = text[start:end]
         is_part = plain[start - 1 : start] in (b"-", b"_", b".") or plain[end : end + 1] in (b"-", b"_", b"=")
         changes_of_case = len(re.findall("[a-z][A-Z]|[A-Z]{2}[a-z]", key))
         if not is_part and changes_of_case >= 2 and looks_random(key):
@@ -269,7 +406,8 @@ def _tokens(pattern: re.Pattern[str]) -> _Finder:
                 and not plain[start - 1 : start].isalnum()
                 and (token := pattern.match(text, start))
             ):
-                yield Found(start, done := token.end(), start)
+                done = token.end()
+                yield Found(start, done, start)
 
     return finder
 
@@ -279,16 +417,24 @@ def _named_values(text: str, plain: bytes, word: str, starts: list[int]) -> Iter
     for end in (start + len(word) for start in starts):
         assigned = _ASSIGNED.match(text, end) if end > done else None
         # Most often the word is in a sentence, and a plain word follows it.
-        if assigned and (assigned["sign"] == "=" or not _PLAIN_WORD.fullmatch(assigned["value"])):
+        if assigned and (
+            word in _PASSWORD_NAMES or assigned["sign"] == "=" or not _PLAIN_WORD.fullmatch(assigned["value"])
+        ):
             # From `plain`, where the n of an escaped line break is not part of the name.
             before = plain[max(0, end - 70) : end].decode()
             name = _NAME.search(before)
             assert name
             is_in_arn = text.startswith(":", end) and before.endswith(":", 0, name.start())
             is_closing_tag = before.endswith("</", 0, name.start())
-            if not (is_in_arn or is_closing_tag) and (value := _secret_in(name[0], assigned)):
-                start = assigned.start("value")
-                yield Found(start, done := start + len(value), end - len(name[0]))
+            if is_in_arn or is_closing_tag:
+                continue
+            start, context = assigned.start("value"), end - len(name[0])
+            owner = _owner_before(text, context) if word in _PASSWORD_NAMES else None
+            if value := _secret_in(name[0], assigned) or _chosen_password(
+                name[0], assigned, owner is not None
+            ):
+                done = start + len(value)
+                yield Found(start, done, context if owner is None else owner)
             elif len(assigned["value"]) > 100:
                 done = assigned.end()  # Looking for names inside it would read it again for each one.
 
@@ -329,19 +475,65 @@ def _secret_in(name: str, assigned: re.Match[str]) -> str:
     return value if is_secret else ""
 
 
+def _chosen_password(name: str, assigned: re.Match[str], has_owner: bool) -> str:
+    """The value, if its place alone shows it to be a password, though it may look like any word."""
+    is_switch = not set(name_words(name)).isdisjoint(_LISTS["switch_words"])
+    is_in_list = assigned["sign"].rstrip(" b") == ","  # Such as ('user', 'password', 'email').
+    if is_switch or is_in_list or not name.lower().endswith(_PASSWORD_NAMES):
+        return ""
+    text, sign, quote = assigned.string, assigned["sign"].strip(), assigned["quote"]
+    value, start = assigned["value"], assigned.start("value")
+    if quote and (phrase := _PHRASE.match(text, start)):
+        # A form's label has a capital, and a message has small words such as "is".
+        is_passphrase = phrase[0].islower() and set(phrase[0].split()).isdisjoint(_LISTS["small_words"])
+        value = phrase[0] if is_passphrase else ""
+    after = text[start + len(value) : start + len(value) + 9]
+    if sign in ("is", "is:") and not quote:
+        value = value.rstrip(".:!?")
+        is_marked = has_owner and not value.endswith(("ed", "ing"))
+    elif quote:
+        # A manual gives a product's default password as code.
+        is_in_manual = sign in ("is", "is:") and quote == "`" and not has_owner
+        is_marked = (
+            bool(sign or name.startswith("--")) and after.startswith((quote, "…")) and not is_in_manual
+        )
+    elif sign == ">":
+        is_marked = text.startswith(f"</{name}", start + len(value))
+    elif sign:
+        # It is all the rest of its line, as in YAML, and so is not the start of a sentence.
+        escaped = after.lstrip("\\")[:1] if after.startswith("\\") else None
+        ends_line = after[:1] in ("", "\n", "\r", "…", '"', "'") or escaped in ("n", "r", '"', "'")
+        is_marked = ends_line and not value.endswith((".", ":")) and not _VARIABLE_IN_CODE.match(value)
+    else:
+        is_marked = name.startswith("--") and value.isalnum() and after[:1] not in ("(", "[")
+    return value if is_marked and _may_be_chosen(value) else ""
+
+
+def _may_be_chosen(value: str) -> bool:
+    """Whether somebody could have it for a password. If not, it describes one or stands in for one."""
+    if len(value) < _SHORTEST_CHOSEN or _STAND_IN.match(value):
+        return False
+    if any(map(str.isdigit, value)):
+        return True
+    lower, words = value.lower(), name_words(value)
+    is_description = lower in _NOT_PASSWORDS or _NOT_PASSWORDS.issuperset(words or [lower])
+    is_variable = value.isupper() and "_" in value
+    return not (is_description or is_variable or "password" in lower or "pwd" in words)
+
+
 @lru_cache(maxsize=1024)
 def _kind_of_name(name: str) -> tuple[bool, bool]:
     """Whether it names a password, which people choose, and whether a key, which is random."""
-    known, words = word_lists(__file__), " ".join(name_words(name))
+    words = " ".join(name_words(name))
     key_ends = [
-        *known["key_ends"],
-        *(f"{kind}{space}key" for kind in known["kinds_of_key"] for space in ("", " ")),
-        *(f"{kind}{space}token" for kind in known["kinds_of_token"] for space in ("", " ")),
+        *_LISTS["key_ends"],
+        *(f"{kind}{space}key" for kind in _LISTS["kinds_of_key"] for space in ("", " ")),
+        *(f"{kind}{space}token" for kind in _LISTS["kinds_of_token"] for space in ("", " ")),
     ]
     is_variable = name.isupper() and name.endswith("_TOKEN")
-    is_token = is_variable and not any(word in name for word in known["harmless_tokens"])
+    is_token = is_variable and not any(word in name for word in _LISTS["harmless_tokens"])
     is_key = is_token or name in ("token", "sig") or f" {words}".endswith(tuple(key_ends))
-    return words.endswith(tuple(known["password_ends"])) or name == "Pwd", is_key
+    return words.endswith(tuple(_LISTS["password_ends"])) or name == "Pwd", is_key
 
 
 def _passwords(pattern: re.Pattern[str], before: int = 0) -> _Finder:
@@ -358,6 +550,108 @@ def _passwords(pattern: re.Pattern[str], before: int = 0) -> _Finder:
                 yield Found(*match.span("value"), match.start())
 
     return finder
+
+
+def _in_commands(text: str, plain: bytes, program: str, starts: list[int]) -> Iterator[Found]:
+    options, form = _COMMANDS[program]["options"], _COMMANDS[program]["form"]
+    done = 0
+    for start in starts:
+        if start < done:
+            continue
+        after, end = start + len(program), _end_of_command(text, program, start)
+        # A password may hold a sign such as `|`, and so reach beyond what seemed to be the command's end.
+        given = _OPTION.finditer(text, after, end + 300) if end > after else ()
+        option = next((each for each in given if each["option"] in options), None)
+        if not option or option.start() >= end:
+            done = min(end, start + _LONGEST_COMMAND // 2)  # The name may come again among the arguments.
+            continue
+        if form == "joined" and option["gap"]:
+            continue
+        if form == "first" and not all(word[0] in "-\"'\\" for word in text[after : option.start()].split()):
+            continue
+        at, value = option.start("value"), option["value"]
+        if not option["quote"]:
+            value = "" if option["gap"] and value.startswith("-") else value.rstrip(".,;)")
+        if form == "user":
+            user, _, value = value.partition(":")
+            at += len(user) + 1
+        # A container may be named after its program, as in `docker run --name mongo -p 27017:27017`.
+        is_ports = ":" in value and not value.removesuffix("/tcp").strip("0123456789.:")
+        if _may_be_chosen(value) and not is_ports and option["option"] + value not in _LISTS["other_options"]:
+            done = at + len(value)
+            yield Found(at, done, start)
+
+
+def _end_of_command(text: str, program: str, start: int) -> int:
+    """It is `start` if the program's name is only a part of a word or of a folder's path there."""
+    after = start + len(program)
+    before = _as_ascii(text[max(0, start - 12) : start]).decode()
+    is_in_word = before[-1:].isalnum() or before.endswith(("-", "_", ".", "/"))
+    if is_in_word and not before.endswith(("bin/", "./")):
+        return start
+    following = text[after : after + 12].removeprefix(".exe").lstrip("\\")
+    if not (text.startswith(program, start) and following.startswith((" ", '",', "',"))):
+        return start
+    arguments = _ARGUMENTS.match(text, after, start + _LONGEST_COMMAND)
+    assert arguments
+    return arguments.end()
+
+
+def _in_sql(text: str, plain: bytes, word: str, starts: list[int]) -> Iterator[Found]:
+    done = 0
+    for start in starts:
+        is_word = start >= done and not plain[start - 1 : start].replace(b"_", b"x").isalnum()
+        if not (is_word and (match := _IN_SQL.match(text, start))):
+            continue
+        value = match["value"] if match["quote"] else match["value"].partition(";")[0].rstrip(",)")
+        end = match.start("value") + len(value)
+        if match["identified"]:
+            # In lower case these words are more often English, as in "a queue is identified by its name".
+            last = match.end() if match["quote"] else end
+            after = text[last : last + 1]
+            is_no_word = len(value) >= 6 and any(map(str.isdigit, value))
+            is_literal = match["quote"] and (is_no_word or after in ("", "\n", '"', "\\"))
+            is_sql = match["identified"].isupper() or after == ";" or is_literal
+        else:
+            # The quote may close a text in code, as in `print('Wrong password ', name, '!')`.
+            is_quotation = " " in value and (match["quote"] or "").endswith('"')
+            is_sql = match["quote"] and value[0] not in " ,.:;+)]}" and not is_quotation
+        if is_sql and _may_be_chosen(value):
+            done = end
+            yield Found(match.start("value"), end, start)
+
+
+def _named_or_in_sql(text: str, plain: bytes, word: str, starts: list[int]) -> Iterator[Found]:
+    yield from _named_values(text, plain, word, starts)
+    yield from _in_sql(text, plain, word, starts)
+
+
+def _cookie_lists(text: str, starts: list[int]) -> Iterator[re.Match[str]]:
+    done = 0
+    for start in starts:
+        if start >= done and (cookies := _COOKIES.match(text, start)):
+            done = cookies.end() - len("cookies:")  # Its last word may begin the next header.
+            yield cookies
+
+
+def _cookies(text: str, plain: bytes, word: str, starts: list[int]) -> Iterator[Found]:
+    """Attributes such as Path stay readable, and so do preferences such as `theme=dark`."""
+    for cookies in _cookie_lists(text, starts):
+        last_name = ""
+        for cookie in _COOKIE.finditer(text, *cookies.span("all")):
+            name, value = cookie["name"] or "", cookie["value"].rstrip(".)")
+            if name.lower() == "name":
+                last_name = value  # A browser lists each as {"name": "sid", "value": …}.
+            name = "".join(name_words(last_name if name.lower() == "value" else name))
+            if name in _LISTS["cookie_attributes"] or not (
+                cookie["name"] or cookie.span() == cookies.span("all")
+            ):
+                continue
+            is_session = name == "id" or name.endswith(tuple(_LISTS["session_cookie_ends"]))
+            shortest = _SHORTEST if cookie["name"] else 2 * _SHORTEST
+            is_random = len(value) >= shortest and _is_mixed(unquote(value)) and looks_random(value)
+            if (is_session or is_random) and _may_be_chosen(value):
+                yield Found(cookie.start("value"), cookie.start("value") + len(value), cookies.start())
 
 
 def _private_keys(text: str, plain: bytes, word: str, starts: list[int]) -> Iterator[Found]:
@@ -385,11 +679,14 @@ def _end_of_key_block(text: str, start: int) -> tuple[int, bool]:
 
 _FINDERS: dict[str, _Finder] = {
     **dict.fromkeys(_NAME_ENDS, _named_values),
-    **dict.fromkeys(map(str.lower, word_lists(__file__)["session_token_starts"]), _tokens(_SESSION_TOKEN)),
+    **dict.fromkeys(map(str.lower, _LISTS["session_token_starts"]), _tokens(_SESSION_TOKEN)),
     "eyj": _tokens(_SHORT_JWT),
     **dict.fromkeys(("@tcp(", "@unix("), _passwords(_IN_GO_ADDRESS, before=330)),
     "://": _passwords(_IN_ADDRESS),
-    "curl ": _passwords(_IN_CURL),
+    **dict.fromkeys(_COMMANDS, _in_commands),
+    "password": _named_or_in_sql,
+    "identified": _in_sql,
+    "cookie": _cookies,
     "-----begin": _private_keys,
     # OpenAI, Anthropic and many who copy them give out more kinds of `sk-` key than gitleaks has rules for.
     "sk-": _keys_by_start,

@@ -11,25 +11,29 @@ import os
 import re
 import threading
 from bisect import bisect_right
-from collections.abc import Iterable, Iterator, Mapping, Sequence
+from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
 from contextlib import suppress
 from functools import lru_cache
 from itertools import cycle, pairwise
 from operator import itemgetter
+from string import punctuation
 from typing import Any
 from urllib.parse import quote, unquote
 
 from ahocorasick_rs import AhoCorasick, MatchKind
 
-from research.probe.plain import NESTING, SEALED, encodable, plain_data
+from research.probe.plain import SEALED, encodable, plain_data
 from research.text.word_lists import word_lists
-from research.text.words import name_words
+from research.text.words import looks_random, name_words
 
 REDACTED = "[redacted]"
 # Shorter values are placeholders, and would match ordinary words.
 _SHORTEST = 8
 _SHORTEST_TYPED = 6
 _SHORTEST_START = 4
+_LONGEST_LEAD = 400
+_MOST_ARGUMENTS = 40
+_MOST_OVERLAPS = 8
 
 _REGION = re.compile(r"[a-z]{2}(?:-[a-z]+)+-\d", re.I)
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]{1,12}")
@@ -116,7 +120,9 @@ def remember_named(values: Mapping[str, str]) -> None:
 
 def remember_inside(text: str) -> None:
     """Remember the passwords and tokens in an address, a connection string, JSON or a list of headers."""
-    found = [v for name, given in _PAIR.findall(text) if _is_secret(f"its {name}", v := given.strip('"'))]
+    pairs = ((name, given.strip('"')) for name, given in _PAIR.findall(text))
+    # With a word before it, the `Pwd` of a connection string is not taken for the working directory.
+    found = [value for name, value in pairs if _is_secret(f"its {name}", value)]
     for user, password in _USER_INFO.findall(text):
         if password:
             found.append(password)
@@ -163,37 +169,25 @@ def _remember_once(variables: object, files: tuple[tuple[str, int, int], ...]) -
                 remember(key)
 
 
+def known_so_far() -> object:
+    """It is the same object for as long as no new secret is remembered."""
+    return _known
+
+
 def redact(text: str) -> str:
-    parts, done = [], 0
-    for start, end in spans(text):
-        parts += [text[done:start], REDACTED]
-        done = end
-    return "".join(parts) + text[done:] if parts else text
+    return _without(text, spans(text))
 
 
 def redact_data(value: Any) -> Any:
     """A copy of plain data, redacted. A field's name may give its value away, as `SecretAccessKey` does."""
-    from research.text import secret_shapes
 
-    sealed = set()
-    for field in _objects_in(value):
-        pairs = [
-            *field.items(),
-            (field.get("name", field.get("Name")), field.get("value", field.get("Value"))),
-        ]
-        for name, given in pairs:
-            if isinstance(name, str) and isinstance(given, str):
-                if name == SEALED:
-                    sealed.add(given)
-                elif secret_shapes.is_named_secret(name, given) and not _PLAIN_WORD.fullmatch(given):
-                    remember(given)
+    def hidden(text: str, lead: str) -> str:
+        return _without(text, _spans_in_field(text, lead))
 
-    def hidden(text: str) -> str:
-        return text if text in sealed else redact(text)
-
-    known, redacted = _known, plain_data(value, hidden)
+    known, data = _known, plain_data(value, str)
+    redacted = _with_texts(data, hidden)
     # A later string may have given away a secret that stands alone in an earlier one.
-    return redacted if _known is known else plain_data(value, hidden)
+    return redacted if _known is known else _with_texts(data, hidden)
 
 
 def spans(text: str) -> list[tuple[int, int]]:
@@ -228,15 +222,32 @@ def may_be_in_json(text: str) -> bool:
     return bool(spans(_JSON_ESCAPE.sub(lambda match: chr(int(match[1], 16)), text).replace("\0", "\\")))
 
 
-def restore(edited: str, original: Any) -> str:
-    """Puts the secrets of a text or of plain data back into an edit, if it is clear which goes where."""
+def may_hold_unknown(text: str) -> bool:
+    """Whether it has a word that would be remembered as a secret if some other text gave it away."""
+    # Japanese has no spaces, so a run of its characters, which become question marks here, parts two words.
+    words = (
+        word.strip(punctuation)
+        for word in text.encode("ascii", "replace").decode().replace("??", " ").split()
+    )
+    return any(len(word) >= _SHORTEST and (not word.isalpha() or looks_random(word)) for word in words)
+
+
+def restore(edited: str, original: Any, name: str = "") -> str:
+    """Puts the secrets of a text or of plain data back into an edit, if it is clear which goes where.
+
+    `name` is that of the field which held the original.
+    """
     hidden, before = [], []
-    for text in _texts_in(original):
+
+    def collect(text: str, lead: str) -> str:
         done = 0
-        for start, end in spans(text):
+        for start, end in _spans_in_field(text, lead):
             hidden.append(text[start:end])
             before.append(_last_word(text[done:start]))
             done = end
+        return text
+
+    _with_texts(plain_data(original, str), collect, _lead_of_field("", name))
     *parts, last = edited.split(REDACTED)
     # The word before each tells them apart if the user has deleted one or changed their order.
     by_word = {word: secret for word, secret in zip(before, hidden, strict=True) if word}
@@ -258,9 +269,12 @@ def split_unfinished(text: str) -> tuple[str, str]:
     if (known := _start_of_unfinished(text)) < cut:
         cut = secret_shapes.start_of_unfinished(text[:known])
     # A whole secret may reach into that ending. It is then held back too, with whatever gave it away.
-    for _, end, context in sorted(_find(text, learn=False) if cut else (), key=itemgetter(1), reverse=True):
-        if context < cut < end:
+    found, overlaps = _find(text, learn=False) if cut else [], 0
+    for _, end, context in sorted(found, key=itemgetter(1), reverse=True):
+        # Text can be made in which each overlaps the next, and all of it would be read again for each chunk.
+        if context < cut < end and overlaps < _MOST_OVERLAPS:
             cut = secret_shapes.start_of_word(text, context)
+            overlaps += 1
     return text[:cut], text[cut:]
 
 
@@ -287,25 +301,69 @@ def _last_word(text: str) -> str:
     return "".join(text.split()[-1:])
 
 
-def _texts_in(value: Any) -> list[str]:
-    texts = []
-
-    def collect(text: str) -> str:
-        texts.append(text)
-        return text
-
-    plain_data(value, collect)
-    return texts
+def _without(text: str, hidden: list[tuple[int, int]]) -> str:
+    parts, done = [], 0
+    for start, end in hidden:
+        parts += [text[done:start], REDACTED]
+        done = end
+    return "".join(parts) + text[done:] if parts else text
 
 
-def _objects_in(value: Any, depth: int = 0) -> Iterator[dict[Any, Any]]:
-    if isinstance(value, dict):
-        yield value
-        value = list(value.values())
-    if isinstance(value, list | tuple) and depth < NESTING:
-        for item in value:
-            if not isinstance(item, str):
-                yield from _objects_in(item, depth + 1)
+def _with_texts(data: Any, change: Callable[[str, str], str], lead: str = "") -> Any:
+    """A copy of plain data, with each text changed.
+
+    `change` is also given the text's lead, which is the JSON that would stand before it from the first
+    telling name on, such as `{"cookies": {"sid": `. So the rules for text serve for data too.
+    """
+    from research.text import secret_shapes
+
+    if isinstance(data, str):
+        return change(data, lead)
+    if isinstance(data, dict):
+        changed = {}
+        for key, item in data.items():
+            name = data.get("name", data.get("Name")) if key in ("value", "Value") else key
+            if not (key == SEALED and isinstance(item, str)):
+                item = _with_texts(item, change, _lead_of_field(lead, name if isinstance(name, str) else key))
+            changed[change(key, "")] = item
+        return changed
+    if isinstance(data, list):
+        if data and isinstance(data[0], str) and not lead and secret_shapes.is_telling(data[0]):
+            return [_with_texts(item, change, _lead_of_argument(data, at)) for at, item in enumerate(data)]
+        return [_with_texts(item, change, lead and f"{lead}[") for item in data]
+    if lead and type(data) is int and data.bit_length() <= 64:  # A card's number or a PIN.
+        digits = change(str(data), lead)
+        return data if digits == str(data) else digits
+    return data
+
+
+def _lead_of_field(lead: str, name: str) -> str:
+    from research.text import secret_shapes
+
+    return f'{lead}{{"{name}": '[-_LONGEST_LEAD:] if lead or secret_shapes.is_telling(name) else ""
+
+
+def _lead_of_argument(command: list[Any], place: int) -> str:
+    """The words before it in a list such as `["redis-cli", "-a", "…"]`."""
+    earlier = command[:place] if place < _MOST_ARGUMENTS else []
+    return "".join(f'"{word[:100]}", ' for word in earlier if isinstance(word, str))
+
+
+def _spans_in_field(text: str, lead: str) -> list[tuple[int, int]]:
+    if not lead:
+        return spans(text)
+    offset = len(lead) + 1
+    given_away = [
+        (start - offset, min(end - offset, len(text)))
+        for start, end, context in _find(f'{lead}"{text}"')
+        if context < offset <= start < offset + len(text)
+    ]
+    if any(start == 0 for start, _ in given_away):
+        # A field's value is known to be one whole, even if it holds a quote that would end it in a text.
+        given_away = [(0, len(text))]
+        if not all(map(_PLAIN_WORD.fullmatch, text.split())):
+            remember(text)
+    return merged([*given_away, *spans(text)])
 
 
 def _is_secret(name: str, value: str) -> bool:

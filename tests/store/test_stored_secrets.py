@@ -71,7 +71,7 @@ def record_a_leaky_run():
 @pytest.fixture
 def stored_earlier(monkeypatch):
     with monkeypatch.context() as earlier:
-        earlier.setattr(secrets, "spans", lambda text: [])
+        earlier.setattr(secrets, "_find", lambda text, learn=True: [])
         earlier.setattr(secrets, "split_unfinished", lambda text: (text, ""))
         path = record_a_leaky_run()
     monkeypatch.setattr(secrets, "_known", ())
@@ -123,6 +123,35 @@ def test_no_command_prints_a_secret_of_an_earlier_run(stored_earlier, arguments)
     printed = CliRunner().invoke(command, arguments[1:], catch_exceptions=False).output
 
     assert "redacted" in printed and not leaks_in(printed)
+
+
+def record_a_password_that_only_a_tool_gives_away(question):
+    journal = begun(question)
+    visit(journal, "reader", question, f"I tried {PASSWORD} twice.")
+    journal.emit(ev.ToolFinished("reader", "read", f"postgres://app:{PASSWORD}@db", "use_1"))
+    journal.emit(ev.RunFinished("completed", "", "", written=f"I tried {PASSWORD} twice."))
+    return paths.runs_folder() / f"{RUN_ID}.jsonl"
+
+
+def test_a_secret_that_a_later_step_gives_away_is_taken_out_of_the_steps_already_stored():
+    path = record_a_password_that_only_a_tool_gives_away(f"Is {PASSWORD} right?")
+    secrets._known = ()
+    run = read_run(path)
+
+    assert PASSWORD not in path.read_text() and [*path.parent.iterdir()] == [path]
+    assert (run.status, run.started.question) == ("completed", "Is [redacted] right?")
+    assert (run.state().visits[0].prose, path.stat().st_mode & 0o777) == ("I tried [redacted] twice.", 0o600)
+
+
+@pytest.mark.parametrize(("question", "search"), [(f"Is {PASSWORD} right?", []), ("Why?", ["tried"])])
+def test_the_list_hides_what_another_step_of_an_earlier_run_gives_away(monkeypatch, question, search):
+    with monkeypatch.context() as earlier:
+        earlier.setattr(secrets, "_find", lambda text, learn=True: [])
+        assert PASSWORD in record_a_password_that_only_a_tool_gives_away(question).read_text()
+    command = next(each for each in COMMANDS if each.name == "runs")
+    printed = CliRunner().invoke(command, search, catch_exceptions=False).output
+
+    assert "[redacted]" in printed and PASSWORD not in printed
 
 
 def test_check_refuses_to_look_for_a_secret_and_does_not_repeat_it():

@@ -9,6 +9,8 @@ import pytest
 from hypothesis import given
 from hypothesis import strategies as st
 
+from research.run.controls import Edit
+from research.run.events import Handoff
 from research.text import gitleaks, secrets
 from research.text.display import one_line
 from research.text.markdown import escaped
@@ -71,6 +73,39 @@ IN_CONTEXT = [
     ("https://b.example/?next=%3Fkey%3D{}", KEYS["aws id"]),
     ("Credential={}/20260101/us-east-1/s3/aws4_request", KEYS["aws temporary id"]),
     ("DATADOG_KEY={}", "5d41402abc4b2a76b9719d911017c5925d41402a"),
+    ("Our API key: {} (test)", TOKEN),
+    ("Cookie: theme=dark; sid={}; lang=en-US\r\nHost: shop", "abc123"),
+    ("Set-Cookie: id={}; Expires=Wed, 21 Oct 2026 07:28:00 GMT; Path=/v2/a1b2c3d4e5f6g7h8; Secure", TOKEN),
+    ("set-cookie: a=1; expires=Wed, 21-Oct-26 07:28:00 GMT, JSESSIONID={}; HttpOnly", "ABCDEFGH"),
+    ('{{"Cookie":"_shop={}","url":"/a?id=0b6f1c527d3e4a89b1c4"}}', TOKEN + "=="),
+    ('{{"cookies": [{{"name": "sid", "value": "{}", "domain": "a1b2c3d4e5f6.example"}}]}}', "abc123"),
+    ("curl -H 'Cookie: session={}' https://shop.example", "s%3Aabc.def"),
+    ("Charge {} please.", "4111 1111 1111 1111"),
+    ("Use {} 123, or call.", "5555-5555-5555-4444"),
+    ("It is {}.", "3782 822463 10005"),
+    ("My card number is {}.", "4242424242424242"),
+    ('{{"card": {{\n  "number": "{}"}}}}', "2223003122003222"),
+    ("カード番号は{}です", "3566002020360505"),
+    ("ann,{}, 12/28", "6011111111111117"),
+    ('{{"user": "app", "password": "{}"}}', "sunshine"),
+    ("{{'newPassword': '{}'}}", "monkey"),
+    ('{{"password": "{}"}}', "correct horse battery staple"),
+    ("db:\n  password: {}\n  port: 5432", "sunshine"),
+    ("<password>{}</password>", "sunshine"),
+    ("aws rds create-db-instance --master-user-password {} --engine mysql", "sunshine"),
+    ("Hello, my password is {} and I cannot log in.", "sunshine"),
+    ("Our wifi password is {}.", "sunshine"),
+    ("CREATE USER 'app'@'%' IDENTIFIED BY '{}';", "it''s a long one"),
+    ("alter user app identified with caching_sha2_password by '{}';", "sunshine"),
+    ("CREATE USER app\n  IDENTIFIED BY {} ACCOUNT UNLOCK", "tiger"),
+    ("create role app with login password '{}' valid until 'infinity'", "sunshine"),
+    ("SET PASSWORD FOR 'app'@'%' = '{}'", "sunshine"),
+    ("CREATE LOGIN app WITH PASSWORD = N'{}'", "sun shine"),
+    ("/usr/bin/mysql -h db -P 3306 -u root -p{} shop", "sunshine"),
+    ("mysqldump -e \"use a; go\" \\\n  -p'{}' shop", "a; b|c d"),
+    ("sshpass -p {} ssh -p 2222 ann@host", "sunshine"),
+    ("docker login -u ann -p {} && docker run -p 8080 app", "sunshine"),
+    ('["redis-cli", "-p", "6379", "-a", "{}"]', "sunshine"),
 ]
 READABLE = [
     "commit 2fd4e1c67a2d28fced849ee1bb76e7391b93eb12, found with Sourcegraph",
@@ -93,6 +128,19 @@ READABLE = [
     "The file begins with -----BEGIN PRIVATE KEY----- and ends with -----END PRIVATE KEY-----.",
     'os.environ["MEM0_API_KEY"] = "MEM0_API_KEY"',
     "docker run -u 1000:1000 app; PWD=/home/ann/shop2; max_token=4096; 12 tests pass: 100%",
+    "Set-Cookie: sid=; Max-Age=0; Path=/\nCookie: theme=dark; tz=Europe%2FLondon; session=<value>",
+    "A cookie: a small file. Cookies, sessions and tokens differ.",
+    "Order 4242424242424242 of account 411111111117 at 1768383015204, 1768383015204008, 1768383015204000007",
+    "card id 4242424242424242, card 0.4242424242424242, card ab4242424242424242, card 4242 4242 4242 4241",
+    "41111111-1111-1111-4111-111111111111 and 1024 2048 4111 1111 1111 1111 8192 9000",
+    '{"password": "string", "Password": {"type": "string"}, "require_password": "always", "pass": "shadow"}',
+    '{"password": "Password", "old_password": "is too short", "db_password": "DB_PASSWORD"}',
+    "My password is not working, my password is expired, and the password is sunny. Use --password to log in",
+    "A queue is identified by its name, or identified by 'QueueUrl' in a call. IDENTIFIED BY 'password';",
+    "print('Wrong password ', name, '!'); ALTER ROLE app PASSWORD NULL; IDENTIFIED BY RANDOM PASSWORD",
+    "mysql -u root -p shop; mkdir -p data; docker run --name mongo -p 27017:27017 mongo",
+    "find /var/lib/mysql -user mysql -print | sshpass -e ssh -p 2222 host; mysql -p$PW",
+    "Run docker login with the -p option, or `redis-cli` and then ls -a here.",
 ]
 
 
@@ -125,12 +173,41 @@ def test_a_key_is_redacted_wherever_it_stands(kind):
 @pytest.mark.parametrize("written", [str, json.dumps, lambda text: json.dumps(json.dumps(text))])
 @pytest.mark.parametrize(("place", "secret"), IN_CONTEXT)
 def test_a_name_or_an_address_gives_a_secret_away(place, secret, written):
-    if written is not str and not (secret.isascii() and "\\" not in place):
+    if written is not str and not ((place + secret).isascii() and "\\" not in place):
         written = repr
     hidden = written(place.format("[redacted]"))
 
     assert streamed(written(place.format(secret)), 1) == hidden
     assert secrets.redact(hidden) == hidden
+
+
+@pytest.mark.parametrize(
+    ("data", "secret"),
+    [
+        ({"user": "sunshine", "password": "@"}, "dragon"),
+        ({"Name": "DB_PASSWORD", "Value": "@"}, 'abc"d2'),
+        ({"headers": {"Set-Cookie": ["theme=dark", "sid=@; Path=/"]}}, "abc123"),
+        ({"cookies": {"theme": "dark", "session": "@"}}, "abc123"),
+        ({"cookies": [{"name": "sid", "value": "@", "path": "/"}]}, "abc123"),
+        ({"card": {"number": "@"}, "order": "5555555555554444"}, "4242424242424242"),
+        ({"command": ["docker", "login", "-u", "ann", "-p", "@"]}, "dragon"),
+    ],
+)
+def test_a_field_gives_its_secret_away_and_an_edit_gets_it_back(data, secret):
+    given, hidden = (
+        json.loads(json.dumps(data).replace("@", json.dumps(each)[1:-1])) for each in (secret, "[redacted]")
+    )
+    edit = Edit("b", "Go.", hidden | {"more": 1})
+
+    assert secrets.may_be_in_json(json.dumps(given))
+    secrets._known = ()
+    assert secrets.redact_data(given) == hidden
+    assert edit.applied_to(Handoff("a", "b", "Go.", given)).context == given | {"more": 1}
+
+
+def test_a_card_that_was_seen_is_hidden_alone_and_as_a_number():
+    assert secrets.redact_data({"card_number": 4242424242424242}) == {"card_number": "[redacted]"}
+    assert secrets.redact("4111 1111 1111 1111 or 4111111111111111") == "[redacted] or [redacted]"
 
 
 @pytest.mark.parametrize("text", READABLE)
@@ -229,6 +306,7 @@ def test_a_stream_holds_back_little():
     assert len(secrets.split_unfinished("key " * 9000)[1]) < 200
     assert len(secrets.split_unfinished('{"a":1},' * 9000)[1]) < 5000
     assert secrets.split_unfinished("x" * 9000)[1] == ""
+    assert len(secrets.split_unfinished("mysql -a sunshine redis-cli -psunshine " * 200)[1]) < 1000
 
 
 def test_every_rule_of_gitleaks_compiles_and_is_still_written_as_we_adapt_it():
