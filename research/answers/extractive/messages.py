@@ -18,7 +18,8 @@ from research.text.display import counted, one_line
 _OPENING_CHARACTERS = 60
 # A page's second passage is about as likely to answer as the first of the next page.
 _LATER_PAGE = 1.1
-_QUESTION = r"^(?:Question (\d{1,3})\. )?"
+# When several members hand off to one, each message begins with the name of its sender.
+_QUESTION = r"^(?:From [^\n:]+: )?(?:Question (\d{1,3})\. )?"
 _SEARCH = re.compile(rf"{_QUESTION}Search for: (.+)", re.M)
 _REPORT = re.compile(
     rf"{_QUESTION}Found \d+ sources?(?:, (\d{{1,3}})% sure)?\. Best first:((?:\n\[.*)*)", re.M

@@ -11,6 +11,8 @@ from research.sources.reference.query import Query, read_query
 from research.sources.reference.vocabulary import vocabulary
 from research.text.word_lists import word_lists
 
+MOST_SEARCHED = 8
+"""A rule searches for no more of a mail's questions than this."""
 _FRAGMENT_WORDS = 3
 
 

@@ -3,7 +3,6 @@
 A member's tools say whether it is the orchestrator, the planner, a searcher or the reviewer.
 """
 
-import re
 from collections.abc import Sequence
 from dataclasses import dataclass, field
 from datetime import date
@@ -15,7 +14,7 @@ from strands.types.tools import ToolSpec
 
 from research.answers.extractive import messages
 from research.answers.extractive.kinds import kind_of
-from research.answers.extractive.questions import Question, in_conversation, questions_of
+from research.answers.extractive.questions import MOST_SEARCHED, Question, in_conversation, questions_of
 from research.answers.extractive.relevance import Assessment, assess
 from research.answers.extractive.writing import gaps, written_answer
 from research.answers.mail import questions_in
@@ -25,8 +24,9 @@ from research.sources.phrase_search import as_phrase, phrase_arguments, searchin
 from research.sources.reference.query import read_query
 from research.text.display import one_line
 
-# Strands writes this label, and a test of its wording fails if that changes.
-_HANDOFF_MESSAGE = re.compile(r"^Handoff Message: (.*?)(?:\n\n|\Z)", re.M | re.S)
+# Strands writes these labels before and after a handoff's message. A test fails if their wording changes.
+_BEFORE_MESSAGE = "\nHandoff Message: "
+_AFTER_MESSAGE = "\n\nUser Request: "
 
 
 @dataclass(frozen=True)
@@ -203,18 +203,24 @@ def _assessed(
     # A rule searches with each tool for each question in order, before any member does.
     by_rule = [messages.report_on(search.text) for search in prompt_blocks.read("search", text)]
     by_members = messages.reports_in(_earlier_messages(text))
+    searched = min(len(questions), MOST_SEARCHED)
     assessed = []
     for place, question in enumerate(questions):
-        reports = [report for report in by_rule[place :: len(questions)] if report.best_first]
+        own = by_rule[place::searched] if place < searched else []
+        reports = [report for report in own if report.best_first]
         reports += by_members.get(place + 1, [])
         assessed.append((question, assess(question.text, sources, reports, transcript.today)))
     return assessed
 
 
 def _earlier_messages(text: str) -> list[str]:
-    """What other members have said, oldest first. Strands' own text, at the end, has the latest message."""
-    handed = _HANDOFF_MESSAGE.findall(text.rpartition("</notes>")[2].rpartition("</sources>")[2])
-    return [note.text for note in prompt_blocks.read("note", text)] + handed[:1]
+    """What other members have said, oldest first.
+
+    Strands' own text, at the end, has the latest message. It has one from each sender if several handed off.
+    """
+    from_strands = text.rpartition("</notes>")[2].rpartition("</sources>")[2]
+    handed = from_strands.partition(_BEFORE_MESSAGE)[2].partition(_AFTER_MESSAGE)[0]
+    return [*(note.text for note in prompt_blocks.read("note", text)), handed]
 
 
 def search_phrase(question: str, again: bool) -> str:

@@ -3,7 +3,7 @@
 from collections.abc import Iterator, Sequence
 from typing import Any
 
-from research.answers.extractive.questions import Question, in_conversation, questions_of
+from research.answers.extractive.questions import MOST_SEARCHED, Question, in_conversation, questions_of
 from research.answers.mail import Asked, heading, open_note, questions_in
 from research.answers.search_words import SearchWords
 from research.observe.swarm_state import shared_context
@@ -33,7 +33,6 @@ _SEARCHED = (
     "finish your turn at once. If not, read a page or search for what is missing."
 )
 _NO_SOURCES = "No sources were found."
-_MOST_PHRASES = 8
 _KNOWN_SHOWN = 40
 _REMARK_SHOWN = 2000
 
@@ -75,7 +74,7 @@ class Attachments:
     @property
     def phrases(self) -> list[str]:
         """What a rule searches for."""
-        return [as_phrase(question.text) for question in self.questions[:_MOST_PHRASES]]
+        return [as_phrase(question.text) for question in self.questions[:MOST_SEARCHED]]
 
     def early_searches_for(self, name: str, agent: AgentDefinition) -> list[ToolCall]:
         """The early searches, for the first visit of an agent that could have made them."""

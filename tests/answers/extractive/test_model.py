@@ -1,5 +1,6 @@
 """The model in real Strands agents, and in the whole engine."""
 
+import socket
 from contextlib import closing
 from datetime import date
 
@@ -92,6 +93,20 @@ async def test_the_knowledge_server_and_the_feed_are_both_quoted(online):
     assert "multipart" not in run.written and "gp3" not in run.written
 
 
+async def test_the_reference_scores_the_same_in_place_of_a_server_that_is_down(offline):
+    """With a feed, two searchers hand off to the reviewer, and it gets their messages as one."""
+    question = "How big can /tmp be in Lambda?"
+    _, alone = await ask(offline, question)
+    with socket.socket() as closed, FeedServer() as feed:
+        closed.bind(("127.0.0.1", 0))
+        sources = SourceSettings(knowledge_url=f"http://127.0.0.1:{closed.getsockname()[1]}")
+        with closing(Session(Settings(provider="extractive", feeds=(feed.url,), sources=sources))) as session:
+            _, in_its_place = await ask(session, question)
+
+    assert f"{in_its_place.score}% sure" in alone.handoffs[2].event.message
+    assert in_its_place.finished.written == alone.finished.written
+
+
 async def test_an_announcement_from_the_knowledge_server_is_news_and_is_quoted_as_text():
     hit = {
         "title": "Amazon SQS adds fair queues",
@@ -135,7 +150,7 @@ async def searched_for(brief):
 async def test_a_searcher_follows_an_edited_handoff_and_reports_a_failure():
     brief = (
         prompt_blocks.block("question", "SQS quotas")
-        + "\n\nHandoff Message: Search for: FIFO\nSearch for: DLQ\n\nTask"
+        + "\n\nHandoff Message: Search for: FIFO\n\nSearch for: DLQ\n\nTask"
     )
     phrases, said = await searched_for(brief)
     assert sorted(phrases) == ["DLQ", "FIFO"]
