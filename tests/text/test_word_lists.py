@@ -1,6 +1,13 @@
 import pytest
 
-from research.text.word_lists import ends_with, phrase_pattern, starts_with
+from research.text.word_lists import (
+    ends_with,
+    has_phrase,
+    opens_with,
+    phrase_pattern,
+    starts_with,
+    without_phrases,
+)
 
 
 @pytest.mark.parametrize(
@@ -24,3 +31,21 @@ def test_a_word_at_an_end_of_a_text_must_be_whole():
     assert starts_with("See [1]", ["see"]) and not starts_with("Seeds", ["see"])
     assert ends_with("It is over", ["over"]) and not ends_with("A failover", ["over"])
     assert ends_with("SQSは約", ["約"])
+
+
+PHRASES = ["new", "new features", "a.b", "最新", "how much … cost"]
+
+
+def test_english_is_found_as_whole_words_in_any_case_and_japanese_anywhere():
+    found = ["What's NEW?", "SQSのnewは", "SQSの最新情報", "How much will it cost?"]
+    others = ["renew it", "newer", "NEW_IMAGE", "axb", "", "How much? No cost.", "The cost is how much"]
+
+    assert [text for text in found + others if has_phrase(text, PHRASES)] == found
+
+
+def test_a_text_opens_with_a_phrase_after_punctuation_only():
+    assert opens_with('> "New" things', PHRASES) and not opens_with("Anything new?", PHRASES)
+
+
+def test_the_longest_phrase_is_removed():
+    assert without_phrases("İ SQS New features", PHRASES).split() == ["İ", "SQS"]

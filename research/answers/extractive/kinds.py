@@ -2,12 +2,10 @@
 
 import re
 from datetime import date, timedelta
-from functools import cache
 from typing import Literal
 
-from research.sources.phrases import phrase_list
 from research.sources.reference.query import asking_part, cleaned
-from research.text.word_lists import word_lists
+from research.text.word_lists import has_phrase, without_phrases, word_lists
 
 Kind = Literal["news", "price", "comparison", "design"]
 
@@ -19,21 +17,11 @@ def kind_of(question: str) -> Kind | None:
     """Only the sentences that ask count, since a bill may be no more than how a problem came to light."""
     asked = asking_part(_QUOTED.sub(" ", cleaned(question)))
     cues: dict[Kind, list[str]] = word_lists(__file__)["cues"]
-    for kind, wordings in cues.items():
-        if any(_pattern(cue).search(asked) for cue in wordings):
-            return kind
-    return None
-
-
-@cache
-def _pattern(cue: str) -> re.Pattern[str]:
-    boundary = r"\b" if cue.replace("…", "").isascii() else ""
-    pattern = cue.replace("…", rf"[^?.。]{{0,80}}?{boundary}")
-    return re.compile(f"{boundary}(?:{pattern}){boundary}", re.I)
+    return next((kind for kind, phrases in cues.items() if has_phrase(asked, phrases)), None)
 
 
 def news_subject(question: str) -> str:
-    return phrase_list(__file__, "news_words").removed_from(question)
+    return without_phrases(question, word_lists(__file__)["news_words"])
 
 
 def is_recent(published: str, question: str, today: date) -> bool:

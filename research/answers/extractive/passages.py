@@ -3,11 +3,11 @@
 import re
 
 from research.sources.chunking import PASSAGE_CHARACTERS, chunks
-from research.sources.phrases import phrase_list
 from research.sources.prompt_blocks import PromptBlock
 from research.sources.reference.service_models import DEFINITION
 from research.text.plain_text import prose_paragraphs
 from research.text.sentences import sentences
+from research.text.word_lists import opens_with, word_lists
 
 _REFERENCE_TITLE = re.compile(r"(.+) API: (\w+) \(botocore ")
 # HTML tags such as anchors, and what is left of a link when an excerpt ends inside it.
@@ -74,6 +74,5 @@ def statements(text: str) -> list[str]:
 
 
 def _leans_back(sentence: str) -> bool:
-    if phrase_list(__file__, "standing_alone").opens(sentence):
-        return False
-    return phrase_list(__file__, "leaning_back").opens(sentence)
+    lists = word_lists(__file__)
+    return opens_with(sentence, lists["leaning_back"]) and not opens_with(sentence, lists["standing_alone"])

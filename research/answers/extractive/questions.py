@@ -6,10 +6,9 @@ from dataclasses import dataclass
 
 from research.answers import mail
 from research.sources.masking import masked
-from research.sources.phrases import phrase_list
 from research.sources.reference.query import Query, read_query
 from research.sources.reference.vocabulary import vocabulary
-from research.text.word_lists import word_lists
+from research.text.word_lists import has_phrase, opens_with, word_lists
 
 MOST_SEARCHED = 8
 """A rule searches for no more of a mail's questions than this."""
@@ -44,13 +43,12 @@ def questions_of(query: str) -> list[Question]:
 
 
 def _carries_on(text: str) -> bool:
-    if phrase_list(__file__, "carrying_on_openings").opens(text):
-        return True
-    return phrase_list(__file__, "carrying_on").found_in(text)
+    lists = word_lists(__file__)
+    return opens_with(text, lists["carrying_on_openings"]) or has_phrase(text, lists["carrying_on"])
 
 
 def _refers_back(text: str) -> bool:
-    return phrase_list(__file__, "referring_back").found_in(text)
+    return has_phrase(text, word_lists(__file__)["referring_back"])
 
 
 def _has_subject(query: Query) -> bool:
@@ -102,7 +100,8 @@ def _is_fragment(asked: str, query: Query) -> bool:
     if words and not query.named and not _has_subject(query):
         return True
     if _carries_on(asked):
-        return words <= (1 if query.named else 2) and not phrase_list(__file__, "auxiliaries").found_in(asked)
+        has_a_verb = has_phrase(asked, word_lists(__file__)["auxiliaries"])
+        return words <= (1 if query.named else 2) and not has_a_verb
     is_brief = len(asked.split()) <= _FRAGMENT_WORDS and "すか" not in asked
     return is_brief and len(query.concepts) == words == 1 and query.about_aws > 0
 

@@ -9,9 +9,8 @@ from typing import Literal
 
 from research.sources.feeds.fetching import FeedEntry
 from research.sources.full_text import bm25
-from research.sources.phrases import phrase_list
 from research.text.stems import stem, stems
-from research.text.word_lists import word_lists
+from research.text.word_lists import without_phrases, word_lists
 from research.text.words import terms
 
 MatchKind = Literal["query", "service", "latest"]
@@ -59,11 +58,9 @@ def _query_terms(query: str) -> tuple[set[str], set[str]]:
     query = unicodedata.normalize("NFKC", query)
     if _HIRAGANA.fullmatch(query.strip()):
         return set(terms(query)), set()
-    query = re.sub(
-        r"(?i)\b(?:last|past) \d+ ", " ", phrase_list(__file__, "japanese_filler").removed_from(query)
-    )
-    by_stem = {stem(word): word for word in terms(_HIRAGANA.sub(" ", query))}
     lists = word_lists(__file__)
+    query = re.sub(r"(?i)\b(?:last|past) \d+ ", " ", without_phrases(query, lists["japanese_filler"]))
+    by_stem = {stem(word): word for word in terms(_HIRAGANA.sub(" ", query))}
     filler = {stem(word) for word in (*lists["filler"], *lists["news_words"])}
     words = {by_stem[each] for each in by_stem.keys() - filler}
     dates = {word for word in words if word in lists["months"] or _is_year(word)}

@@ -13,11 +13,10 @@ from itertools import chain
 from typing import Literal
 
 from research.sources.full_text import singular_acronyms, split_name, unversioned, word_stems
-from research.sources.phrases import phrase_list
 from research.sources.reference.vocabulary import Phrase, Services, in_english, name_key, vocabulary
 from research.text.sentences import sentences
 from research.text.stems import stem, stems
-from research.text.word_lists import word_lists
+from research.text.word_lists import has_phrase, opens_with, word_lists
 from research.text.words import is_japanese, terms
 
 Kind = Literal["word", "measure", "service"]
@@ -146,7 +145,7 @@ def read_query(question: str) -> Query:
         tuple(sequence for sequence in sequences if sequence in vocabulary().hints),
         frozenset("".join(terms(name)) for name in names),
         stems(text),
-        phrase_list(__file__, "asks_how").found_in(text),
+        has_phrase(text, word_lists(__file__)["asks_how"]),
         _asks_what(text),
         _about_aws(text, concepts, sequences),
     )
@@ -165,10 +164,11 @@ def asking_part(text: str) -> str:
 
 
 def _asks(sentence: str) -> bool:
+    lists = word_lists(__file__)
     return (
         "?" in sentence
-        or phrase_list(__file__, "question_openings").opens(sentence)
-        or phrase_list(__file__, "requests").found_in(sentence)
+        or opens_with(sentence, lists["question_openings"])
+        or has_phrase(sentence, lists["requests"])
     )
 
 
@@ -177,9 +177,8 @@ def _asks_what(text: str) -> bool:
     name = text.removesuffix("?")
     if name.isascii() and len(name) <= _LONGEST_BARE_NAME and name.replace(" ", "").isalnum():
         return True
-    return phrase_list(__file__, "asks_what_openings").opens(text) or phrase_list(
-        __file__, "asks_what"
-    ).found_in(text)
+    lists = word_lists(__file__)
+    return opens_with(text, lists["asks_what_openings"]) or has_phrase(text, lists["asks_what"])
 
 
 def _operations_called(question: str) -> list[str]:

@@ -3,9 +3,9 @@
 import re
 from dataclasses import dataclass, replace
 
-from research.sources.phrases import phrase_list
 from research.sources.reference.query import ConceptFinder, asking_part, cleaned, read_query
 from research.sources.reference.service_models import VALID_VALUES
+from research.text.word_lists import has_phrase, without_phrases, word_lists
 from research.text.words import terms
 
 _LIST = re.compile(rf"(\w+): (?:.* )?{VALID_VALUES}((?:\S+, )+\S+)\.")
@@ -23,7 +23,7 @@ class Verdict:
 
 
 def asks_for_support(question: str) -> bool:
-    return phrase_list(__file__, "asks_for_support").found_in(asking_part(cleaned(question)))
+    return has_phrase(asking_part(cleaned(question)), word_lists(__file__)["asks_for_support"])
 
 
 def verdict(question: str, page: str, passage: str) -> Verdict | None:
@@ -32,7 +32,7 @@ def verdict(question: str, page: str, passage: str) -> Verdict | None:
     if not found or not asks_for_support(question):
         return None
     field, values = found[1], found[2].split(", ")
-    subject = phrase_list(__file__, "asks_for_support").removed_from(asking_part(cleaned(question)))
+    subject = without_phrases(asking_part(cleaned(question)), word_lists(__file__)["asks_for_support"])
     asked = " ".join(subject.split())
     judged = _by_version(asked, field, values) or _by_name(asked, field, values)
     if not judged:
