@@ -69,7 +69,12 @@ def reasons_of(state: RunState) -> Sequence[Reason]:
     return state.finished.reasons or [state.finished.reason]
 
 
+def quoted_address(url: str) -> str:
+    """The address with no character that would end it early, in Markdown or in a mail."""
+    return quote(url, safe="%/:?#[]@!$&()*+,;=~")
+
+
 def _entry(source: Source) -> str:
     date = f" ({escaped(source.published)})" if source.published else ""
-    link = f" <{quote(source.url, safe='%/:?#[]@!$&()*+,;=~')}>" if source.url else ""
+    link = f" <{quoted_address(source.url)}>" if source.url else ""
     return f"- [{source.id}] {escaped(source.title)}{date}{link}"

@@ -10,7 +10,7 @@ from research.text.labels import label, language_of
 from research.text.markdown import escaped
 from research.text.personal import keys_in
 from research.text.sentences import sentences
-from research.text.word_lists import word_lists
+from research.text.word_lists import starts_with, word_lists
 
 _HEADER = re.compile(
     r"(?i)\**(?:(?P<sender>from|差出人|送信者)|(?P<subject>subject|件名)|to|cc|date|sent|宛先|(?:送信)?日時)"
@@ -85,11 +85,11 @@ def subject_line(text: str) -> str:
 
 
 def begins_with_greeting(text: str) -> bool:
-    return bool(_phrases("greeting").match(text))
+    return bool(_pattern("greeting").match(text))
 
 
 def speaks_to_a_person(text: str) -> bool:
-    return bool(_phrases("personal").search(text))
+    return bool(_pattern("personal").search(text))
 
 
 def mail_sentences(text: str) -> list[str]:
@@ -113,14 +113,14 @@ def open_note(text: str) -> str:
 
 
 @cache
-def _phrases(kind: str) -> re.Pattern[str]:
-    """Matches any phrase of that list in mail.toml."""
-    return re.compile("|".join(word_lists(__file__)[kind]), re.I)
+def _pattern(kind: str) -> re.Pattern[str]:
+    """Matches any entry of that list in mail.toml."""
+    return re.compile("|".join(word_lists(__file__)["patterns"][kind]), re.I)
 
 
 def _body(text: str) -> _Body:
     lines = [line.strip() for line in re.sub(r"(?s)```.*?```", "", text.lstrip("\ufeff")).splitlines()]
-    if not any(_phrases("asks").search(line) for line in lines if not line.startswith(">")):
+    if not any(_pattern("asks").search(line) for line in lines if not line.startswith(">")):
         # Only the quoted part asks anything, so that is the mail.
         lines = [line.removeprefix(">").strip() for line in lines]
     body = _Body()
@@ -130,25 +130,25 @@ def _body(text: str) -> _Body:
     for line in lines:
         if line.startswith(">"):
             continue
-        if stamp := _phrases("chat_stamp").match(line):
+        if stamp := _pattern("chat_stamp").match(line):
             line = line[stamp.end() :]
             body.is_mail = True
             body.lines.append("")
         header = _HEADER.fullmatch(line)
-        if _phrases("forward").match(line):
+        if _pattern("forward").match(line):
             body = _Body(body.subject, is_mail=True)
             has_asked = has_signed = False
-        elif has_asked and (_phrases("history").match(line) or (header and header["sender"])):
+        elif has_asked and (_pattern("history").match(line) or (header and header["sender"])):
             body.is_mail = True
             break
         elif header and not has_asked:
             if header["subject"]:
                 body.subject = header["value"]
             body.is_mail |= bool(body.subject)
-        elif has_asked and _phrases("sign_off").fullmatch(line):
+        elif has_asked and _pattern("sign_off").fullmatch(line):
             body.is_mail = has_signed = True
-        elif not has_signed or _phrases("postscript").match(line):
-            if not has_asked and (greeting := _phrases("greeting").match(line)):
+        elif not has_signed or starts_with(line, word_lists(__file__)["postscript"]):
+            if not has_asked and (greeting := _pattern("greeting").match(line)):
                 line = line[greeting.end() :].strip()
                 # "Hi, how big can /tmp be?" is a typed question, and no mail.
                 body.is_mail |= len(lines) > 2 or sum(map(_asks, mail_sentences(line))) > 1
@@ -164,7 +164,7 @@ def _paragraphs(lines: list[str]) -> list[_Paragraph]:
         if not line:
             continue
         item = _ITEM.match(line)
-        if item or not before or _phrases("title").match(line):
+        if item or not before or _pattern("title").match(line):
             groups.append((item, []))
         groups[-1][1].append(line[item.end() :] if item else line)
     paragraphs = []
@@ -191,24 +191,24 @@ def _with_questions_marked(
             neighbours.append(groups[place + 1][0].sentences[0])
         marked = [(each, list(map(_asks, each.sentences))) for each in group]
         mostly_asks = 2 * sum(any(asks) for _, asks in marked) >= len(group)
-        lists_questions = is_mail and (mostly_asks or any(map(_phrases("announces").search, neighbours)))
+        lists_questions = is_mail and (mostly_asks or any(map(_pattern("announces").search, neighbours)))
         for paragraph, asks in marked:
             if paragraph.item and (lists_questions or paragraph.item["named"]) and not any(asks):
-                asks[0] = not _phrases("nothing_to_research").search(paragraph.sentences[0])
+                asks[0] = not _pattern("nothing_to_research").search(paragraph.sentences[0])
             yield paragraph, asks
 
 
 def _continues_question(sentence: str, paragraph: _Paragraph) -> bool:
-    goes_on = paragraph.item or _phrases("goes_on").match(sentence)
-    return bool(goes_on) and not _phrases("new_subject").match(sentence)
+    goes_on = paragraph.item or _pattern("goes_on").match(sentence)
+    return bool(goes_on) and not starts_with(sentence, word_lists(__file__)["new_subject"])
 
 
 def _asks(sentence: str) -> bool:
-    return bool(_phrases("asks").search(sentence)) and not _is_courtesy(sentence)
+    return bool(_pattern("asks").search(sentence)) and not _is_courtesy(sentence)
 
 
 def _is_courtesy(sentence: str) -> bool:
     """Whether it is small talk, or only leads into or out of the questions."""
-    if speaks_to_a_person(sentence) and not _phrases("informative").search(sentence):
+    if speaks_to_a_person(sentence) and not _pattern("informative").search(sentence):
         return True
-    return bool(_phrases("nothing_to_research").search(sentence) or _phrases("announces").search(sentence))
+    return bool(_pattern("nothing_to_research").search(sentence) or _pattern("announces").search(sentence))

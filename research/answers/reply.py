@@ -2,10 +2,9 @@
 
 import re
 from collections.abc import Iterator
-from urllib.parse import quote
 
 from research.answers.citing import MARK, in_reading_order
-from research.answers.layout import open_gaps, reasons_of
+from research.answers.layout import open_gaps, quoted_address, reasons_of
 from research.run.events import FindingKind
 from research.run.headline import answer_language
 from research.run.state import RunState
@@ -23,7 +22,7 @@ def as_reply(state: RunState, status: str) -> str:
     links = []
     for number, source in enumerate((state.sources[each] for each in ids), 1):
         date = f" ({one_line(source.published)})" if source.published else ""
-        link = f"\n    {quote(source.url, safe='%/:?#[]@!$&()*+,;=~')}" if source.url else ""
+        link = f"\n    {quoted_address(source.url)}" if source.url else ""
         links.append(f"[{number}] {one_line(source.title, 300)}{date}{link}")
     parts = [
         warnings if written.strip() else label("reply_nothing").text(language),

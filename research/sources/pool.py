@@ -162,6 +162,5 @@ class SourcePool:
 def _reason_to_skip(server: Server, settings: Settings) -> str:
     if server.problem:
         return server.problem
-    return (
-        _OFFLINE if settings.offline and server.transport != "stdio" and not is_loopback(server.url) else ""
-    )
+    is_remote = server.transport != "stdio" and not is_loopback(server.url)
+    return _OFFLINE if settings.offline and is_remote else ""

@@ -11,6 +11,7 @@ from datetime import date
 
 _TAGS = "question|query|sources?|known_sources|notes?|review|gap|research|search"
 _TAG_START = re.compile(rf"<(?=/?(?:{_TAGS})\b)", re.I)
+_OPENING = re.compile(r'<(?P<tag>\w+)(?P<attributes>(?: \w+="[^"]*")*)>\n')
 _LOOKALIKE = "＜"
 _DATE_FIELD = "Today's date"
 
@@ -35,18 +36,25 @@ def group(tag: str, blocks: Iterable[str], **attributes: object) -> str:
 
 def read(tag: str, text: str) -> list[PromptBlock]:
     """Every block with this tag, in order."""
-    found = _pattern(tag).findall(text)
-    pairs = ((re.findall(r'(\w+)="([^"]*)"', written), body) for written, body in found)
-    return [PromptBlock({name: html.unescape(value) for name, value in each}, body) for each, body in pairs]
+    blocks = []
+    for opening, end in _places(tag, text):
+        pairs = re.findall(r'(\w+)="([^"]*)"', opening["attributes"])
+        attributes = {name: html.unescape(value) for name, value in pairs}
+        blocks.append(PromptBlock(attributes, text[opening.end() : end]))
+    return blocks
 
 
 def rewritten(tag: str, text: str, bodies: Iterator[str | None]) -> str:
     """Each block with this tag takes the next of the bodies, and None removes it."""
-
-    def replaced(match: re.Match[str]) -> str:
-        return "" if (body := next(bodies)) is None else f"<{tag}{match[1]}>\n{body}\n</{tag}>"
-
-    return _pattern(tag).sub(replaced, text)
+    closing = f"\n</{tag}>"
+    pieces = []
+    done = 0
+    for opening, end in _places(tag, text):
+        pieces.append(text[done : opening.start()])
+        if (body := next(bodies)) is not None:
+            pieces += [opening[0], body, closing]
+        done = end + len(closing)
+    return "".join(pieces) + text[done:]
 
 
 def date_line(today: object) -> str:
@@ -68,8 +76,15 @@ def inert(text: str) -> str:
     return _TAG_START.sub(_LOOKALIKE, text)
 
 
-def _pattern(tag: str) -> re.Pattern[str]:
-    return re.compile(rf'<{tag}((?: \w+="[^"]*")*)>\n(.*?)\n</{tag}>', re.S)
+def _places(tag: str, text: str) -> Iterator[tuple[re.Match[str], int]]:
+    """The opening of each block with this tag, and where its body ends."""
+    end = 0
+    for opening in _OPENING.finditer(text):
+        if opening["tag"] == tag and opening.start() >= end:
+            end = text.find(f"\n</{tag}>", opening.end())
+            if end < 0:
+                return
+            yield opening, end
 
 
 def _attribute(value: str) -> str:

@@ -9,13 +9,11 @@ from research.text.plain_text import prose_paragraphs
 from research.text.sentences import sentences
 from research.text.word_lists import opens_with, word_lists
 
-_REFERENCE_TITLE = re.compile(r"(.+) API: (\w+) \(botocore ")
 # HTML tags such as anchors, and what is left of a link when an excerpt ends inside it.
 _LITTER = re.compile(
     r"</?(?:a|b|i|p|br|div|span|code)\b[^<>]{0,200}>|\]\([^\s)]{0,300}$"
     r"|\[(?=[^\]]{0,200}(?:\]\([^\s)]{0,300})?$)"
 )
-_POINTER = re.compile(r"For [^.,]{1,120}, see [^.]{1,160}\.?")
 _DATE = r"(?:[A-Za-z]{3,9}\.? \d\d?,? \d{4}|\d\d? [A-Za-z]{3,9},? \d{4}|\d{4}-\d\d-\d\d)"
 _BYLINE = re.compile(
     rf"^(?i:posted|published|(?:last )?(?:updated|modified)|date)(?i: on)?:? {_DATE}(?:\.?$| (?=[A-Z]))"
@@ -26,9 +24,13 @@ _FRAGMENT_CHARACTERS = 45
 
 
 def operation_of(source: PromptBlock) -> tuple[str, str] | None:
-    """The service and the operation, if the source is a page of the API reference."""
-    found = _REFERENCE_TITLE.match(source.attributes.get("title", ""))
-    return (found[1], found[2]) if found else None
+    """The service and the operation, if the source is a page of the API reference.
+
+    Only its title tells. The reference also runs as an MCP server, whose hits have no field for them.
+    """
+    page, from_botocore, _ = source.attributes.get("title", "").partition(" (botocore ")
+    service, _, operation = page.rpartition(" API: ")
+    return (service, operation) if from_botocore and service and operation.isalnum() else None
 
 
 def passages_of(source: PromptBlock) -> list[str]:
@@ -61,7 +63,7 @@ def subject_of(source: PromptBlock, passage: str, excerpt: str) -> str:
 def statements(text: str) -> list[str]:
     """Sentences, each with the fragments and the sentences after it that make no sense without it."""
     found: list[str] = []
-    kept = [each for each in sentences(text, in_quotes=True) if not _POINTER.fullmatch(each)]
+    kept = [each for each in sentences(text, in_quotes=True) if not _points_elsewhere(each)]
     # A last sentence that ends in a colon introduces what is not here.
     if text.endswith(":") and len(kept) > 1:
         kept.pop()
@@ -71,6 +73,11 @@ def statements(text: str) -> list[str]:
         else:
             found.append(sentence)
     return found
+
+
+def _points_elsewhere(sentence: str) -> bool:
+    """Whether it only refers to another page, as "For the limits, see Quotas" does."""
+    return sentence.startswith("For ") and sentence.partition(",")[2].startswith(" see ")
 
 
 def _leans_back(sentence: str) -> bool:

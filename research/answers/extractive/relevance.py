@@ -34,7 +34,7 @@ _PRICE = re.compile(
 _TITLE_CHARACTERS = 200
 _ARGUMENTS = re.compile(r"\(\w+=.*")
 _LEAD_IN_WEIGHT = 0.4
-_MEASURE_WEIGHT = 0.5
+_WEIGHTS = {"word": 1, "measure": 0.5, "service": 0}
 
 
 @dataclass(frozen=True)
@@ -100,9 +100,8 @@ class Coverage:
 
 
 def _weight(concept: Concept) -> float:
-    return {"word": 1, "measure": _MEASURE_WEIGHT, "service": 0}[concept.kind] * (
-        1 if concept.asked else _LEAD_IN_WEIGHT
-    )
+    weight = _WEIGHTS[concept.kind]
+    return weight if concept.asked else weight * _LEAD_IN_WEIGHT
 
 
 def _others(concept: Concept) -> tuple[str, ...]:
@@ -141,10 +140,10 @@ def assess(
     order = [number for report in reports for number, _ in report.best_first]
     order += [source.attributes["id"] for source in sources]
     found = [coverage.quotes(each) for each in sorted(sources, key=lambda s: order.index(s.attributes["id"]))]
-    items = _from_items(coverage, [each for each in found if each and _published(each[0])], kind == "news")
-    pages, score = _from_pages(
-        coverage, [each for each in found if each and not _published(each[0])], reports
-    )
+    dated = [each for each in found if each and _published(each[0])]
+    undated = [each for each in found if each and not _published(each[0])]
+    items = _from_items(coverage, dated, kind == "news")
+    pages, score = _from_pages(coverage, undated, reports)
     recent = [quote for quote in items if kinds.is_recent(_published(quote), question, today)]
     if kind == "news":
         quotes, has_right_kind = recent or items, bool(recent)
@@ -185,7 +184,8 @@ def _from_pages(
     judged[1:] = [(sure - _REWORDING_PENALTY, each) for sure, each in judged[1:]]
     sure, report = max(judged, key=lambda pair: pair[0])
     quotes = list(_pointed_to(report, pages))
-    about_aws, holds_enough = coverage.query.about_aws, any(map(coverage.is_on_topic, quotes))
+    about_aws = coverage.query.about_aws
+    holds_enough = any(map(coverage.is_on_topic, quotes))
     if about_aws < 3 and not ((holds_enough and sure >= _LIKELY) or (about_aws == 2 and sure >= _SURE)):
         quotes, sure = [], 0
     others = _by_coverage(coverage, [page for page in pages if not operation_of(page[0].source)])

@@ -131,9 +131,8 @@ def _plan(transcript: Transcript, targets: Sequence[str]) -> Reply:
 
 
 def _search(transcript: Transcript, tools: Sequence[ToolSpec], targets: Sequence[str]) -> Reply:
-    searches = messages.searches_planned(_earlier_messages(transcript.prompt)) or list(
-        _phrases(transcript).items()
-    )
+    planned = messages.searches_planned(_earlier_messages(transcript.prompt))
+    searches = planned or list(_phrases(transcript).items())
     phrases = [phrase for _, phrase in searches]
     results = transcript.results
     if not results and (calls := search_calls(tools, phrases)):

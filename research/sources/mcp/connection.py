@@ -174,7 +174,8 @@ class Connection:
 
     async def _call_queued(self, tool: str, arguments: dict[str, Any]) -> tuple[object, Found]:
         """Makes the call, and repeats it while it is throttled. Returns the raw reply and what it holds."""
-        arguments, seconds = plain_data(arguments), self._settings.call_seconds
+        arguments = plain_data(arguments)
+        seconds = self._settings.call_seconds
         backoff = Backoff(seconds * PATIENCE)
         while True:
             async with self._throttle.slot():

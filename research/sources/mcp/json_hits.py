@@ -9,6 +9,7 @@ from urllib.parse import urlsplit
 from research.probe.plain import NESTING, TOO_DEEP, plain_data
 from research.sources.mcp.locations import PATH_KEYS, URL_KEYS, fields_of, folded, is_file, path_of, url_of
 from research.text.display import as_json
+from research.text.word_lists import starts_with, word_lists
 
 # Keys are compared in lower case and without `_`, and listed with the best first.
 _TITLE = ("title", "name", "heading")
@@ -35,12 +36,6 @@ _ERROR = re.compile(
     r"|(?:http )?[45]\d\d:? (?:bad |service unav|gateway|internal|unauth|forbid|too many)|service unavailable"
     r"|(?:failed|unable) to \w+|could not \w+|invalid url\b|(?:internal server error|too many requests"
     r"|rate limit exceeded|unauthorized|forbidden|access denied|(?:404 |page )?not found)\s*(?:[.:!]|$)",
-    re.I,
-)
-_NOTHING_FOUND = re.compile(
-    r"(?:no|0|found (?:no|0)) (?:(?:matching|relevant|search) )?(?:results?|match(?:es)?|hits|documents?"
-    r"|documentation|pages?|items|entries)(?:\s*(?:[.:!]|$)| (?:(?:was |were )?found|for|match))"
-    r"|no matching \w+ (?:was |were )?found|nothing (?:relevant )?(?:was )?(?:found|match)",
     re.I,
 )
 
@@ -136,7 +131,7 @@ def says_error(text: str) -> bool:
 
 
 def says_nothing_found(text: str) -> bool:
-    return _is_message(text) and bool(_NOTHING_FOUND.match(text))
+    return _is_message(text) and starts_with(text, word_lists(__file__)["nothing_found"])
 
 
 def requested_urls(arguments: dict[str, Any]) -> list[str]:

@@ -11,6 +11,7 @@ from dataclasses import dataclass, field, replace
 from fnmatch import fnmatchcase
 from itertools import pairwise
 from pathlib import Path
+from string import ascii_letters, digits
 from typing import Any, Literal
 
 import msgspec
@@ -79,11 +80,9 @@ _TRANSPORTS: dict[str, Transport] = {
     "streamable_http": "http",
     "streamableHttp": "http",
 }
-_HEADER_NAME = re.compile(r"[\w!#$%&'*+.^`|~-]+", re.ASCII)
+_IN_HEADER_NAMES = frozenset(f"{ascii_letters}{digits}_!#$%&'*+.^`|~-")
 _UNSUPPORTED_TYPES = ("ws", "wss", "websocket", "sdk")
 _UNSUPPORTED_SCHEMES = ("ws://", "wss://", "unix://", "pipe://")
-# A shell's option that is followed by a script, as in `bash -lc`.
-_BEFORE_SCRIPT = re.compile(r"-[eil]*c")
 _VARIABLE = re.compile(r"\$\{(env:)?([^{}:]++(?::(?!-)[^{}:]*+)*+)(?::-([^{}]*))?\}")
 _LONGEST_SECONDS = 7 * 24 * 3600
 
@@ -161,9 +160,10 @@ def _deadlines(entry: _ServerConfig, listed_in: ServerFile) -> tuple[float | Non
     if listed_in.client == "Claude Code":
         call = seconds(entry.timeout, 1000) or seconds(os.getenv("MCP_TOOL_TIMEOUT"), 1000)
         return seconds(os.getenv("MCP_TIMEOUT"), 1000), call
-    return None, seconds(entry.timeout, 1 if listed_in.client == "Cline" else 1000) or seconds(
-        entry.timeout, 1
-    )
+    if listed_in.client == "Cline":
+        return None, seconds(entry.timeout, 1)
+    # An unknown client may count in either unit, and nobody means less than a second.
+    return None, seconds(entry.timeout, 1000) or seconds(entry.timeout, 1)
 
 
 def _local(server: Server, entry: _ServerConfig, listed_in: ServerFile, where: str) -> Server:
@@ -182,7 +182,7 @@ def _local(server: Server, entry: _ServerConfig, listed_in: ServerFile, where: s
     if not command:
         raise UsageError(f'{where} is of type stdio but has no "command". Name the program to start.')
     args = tuple(
-        variables.fill(each, "args", is_script=bool(_BEFORE_SCRIPT.fullmatch(str(before))))
+        variables.fill(each, "args", is_script=_takes_a_script(str(before)))
         for before, each in pairwise(["", *entry.args])
     )
     if listed_in.client == "VS Code":
@@ -196,6 +196,11 @@ def _local(server: Server, entry: _ServerConfig, listed_in: ServerFile, where: s
     secrets.remember_named(env)
     secrets.remember_arguments(args)
     return replace(server, command=command, args=args, env=env, cwd=path(entry.cwd, "cwd") or None)
+
+
+def _takes_a_script(option: str) -> bool:
+    """Whether it is a shell's option that a script follows, as in `bash -c` and `bash -lc`."""
+    return option.startswith("-") and option[1:].lstrip("eil") == "c"
 
 
 def _read_env_file(file: Path, where: str) -> dict[str, str]:
@@ -227,7 +232,7 @@ def _remote(server: Server, entry: _ServerConfig, listed_in: ServerFile, where: 
         key = f"headers.{header}"
         value = variables.fill(written, key).strip()
         headers[header] = value
-        if not (_HEADER_NAME.fullmatch(header) and value.isascii() and value.isprintable()):
+        if not (header and _IN_HEADER_NAMES.issuperset(header) and value.isascii() and value.isprintable()):
             raise UsageError(
                 f"{where}, key {key}: HTTP allows only printable ASCII here. Type the name and value again."
             )

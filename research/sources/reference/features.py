@@ -7,7 +7,7 @@ from functools import lru_cache
 
 from research.sources.full_text import split_name
 from research.sources.reference.query import ConceptFinder, Held, Query, together, words_of
-from research.sources.reference.service_models import DEFINITION
+from research.sources.reference.service_models import DEFINITION, MOST_ITEMS
 from research.sources.reference.store import IndexedPassage, Operation
 from research.sources.reference.weights import Features
 from research.text.figures import figures_in
@@ -16,7 +16,6 @@ from research.text.word_lists import word_lists
 
 # A name from the API inside prose, or the first part of a dotted one such as `stickiness.enabled`.
 _NAME = re.compile(r"\b(?:[A-Za-z][a-z]*[A-Z_]\w+|[a-z]+(?=\.[a-z]))")
-_LIST_LENGTH = re.compile(r"Maximum items: \d+")
 _OPENING_WORDS = 14
 # How many characters may stand between a word such as "maximum" and its figure.
 _FIGURE_DISTANCE = 20
@@ -112,7 +111,7 @@ class FeatureExtractor:
         # Two kinds of figure pass for a quota but are none: how many results one List call returns, and the
         # length of a list field that the question is not about.
         is_paging = operation.name.startswith("List") and not self._asks_of_a_call
-        counted = text if held_in(field) or gloss else _LIST_LENGTH.sub("", text)
+        counted = text if held_in(field) or gloss else text.partition(MOST_ITEMS)[0]
         wants_figure = self._measurement.units or "default" in self._asked
         figure = bool(wants_figure and not is_paging and _around_figures(counted))
         triples = self._triples.intersection(zip(words, words[1:], words[2:], strict=False))

@@ -6,14 +6,14 @@ them and don't know the name. It is read as a bag of words. Editing it needs no 
 """
 
 import math
-import tomllib
 from collections import Counter, defaultdict
 from dataclasses import dataclass
 from functools import cache
-from importlib.resources import files
+from pathlib import Path
 
 from research.sources.reference.query import SYNONYM, Held, Query, words_of
 from research.text.stems import stems
+from research.text.word_lists import word_lists
 
 # A word that this many entries hold is no help in choosing among them.
 _COMMONPLACE = 400
@@ -31,8 +31,8 @@ def rows() -> list[tuple[str, str, str]]:
     """A service, a name from its API, and the everyday words for that."""
     return [
         (service, name, words)
-        for file in sorted(files(__package__).joinpath("glossaries").iterdir(), key=str)
-        for service, table in tomllib.loads(file.read_text(encoding="utf-8")).items()
+        for file in sorted(Path(__file__).with_name("glossaries").glob("*.toml"))
+        for service, table in word_lists(file).items()
         for key, words in table.items()
         for name in key.split()
     ]

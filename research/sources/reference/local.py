@@ -30,7 +30,8 @@ class LocalTool:
             name: (each.annotation, ... if each.default is each.empty else each.default)
             for name, each in inspect.signature(function).parameters.items()
         }
-        self._function, self._arguments = function, create_model(f"{self.name}Arguments", **fields)
+        self._function = function
+        self._arguments = create_model(f"{self.name}Arguments", **fields)
         self.input_schema = self._arguments.model_json_schema()
 
     def run(self, call: McpCall) -> Found:

@@ -37,7 +37,6 @@ _LONGEST_PHRASE = 9
 _BRANDS = ("aws", "amazon")
 _FARTHEST_PARTICLE = 5
 _WORD = re.compile(r"[^\W_]+")
-_LATIN_WORD = re.compile(r"[A-Za-z0-9]+")
 # A word that is surely written in camel case or as a constant, and so suggests a question about an API.
 _API_NAME = re.compile(r"\b[A-Za-z][a-z0-9]{2,20}(?:[A-Z][a-z0-9]{2,20}){1,8}\b|\b[A-Z]{2,20}_[A-Z_]+", re.A)
 # A name from the API, as the API itself, the SDKs or the CLI would spell it.
@@ -46,7 +45,6 @@ _IDENTIFIER = re.compile(
 )
 # A capitalised word that ends a clause, such as the Go of "does it support Go?".
 _PROPER_NAME = re.compile(r"(?<=[a-z] )(?!Amazon)[A-Z][a-z]+(?=[?,.]|$)", re.A)
-_NEGATION = re.compile(r"\w+n't\b")
 _MOST_CHARACTERS = 2_000
 # What no documentation could hold: masked values, ids, addresses, dates and regions.
 _NOISE = re.compile(
@@ -193,9 +191,11 @@ def _without_error_ending(name: str) -> str:
 
 
 def _read(text: str) -> tuple[list[str], list[Concept]]:
-    text, japanese = in_english(singular_acronyms(_NEGATION.sub("", text)))
+    # Cut at its apostrophe, a word such as "doesn't" would be searched for as "doesn".
+    text = " ".join(word for word in text.split() if "n't" not in word)
+    text, japanese = in_english(singular_acronyms(text))
     words = _with_phrasal_verbs_joined(_WORD.findall(text.casefold()))
-    spelled = {word.lower(): word for word in _LATIN_WORD.findall(text) if not word.islower()}
+    spelled = {word.lower(): word for word in _WORD.findall(text) if not word.islower()}
     concepts: dict[Phrase, Concept] = {}
     # In "support Go", a capital makes a name of a word that is otherwise filler.
     proper = {word.lower() for word in _PROPER_NAME.findall(text)}
@@ -316,9 +316,8 @@ class ConceptFinder:
         self._by_first: dict[str, list[tuple[Phrase, int, float]]] = defaultdict(list)
         self._held: dict[str, Held] = {}
         for place, concept in enumerate(concepts):
-            forms = dict.fromkeys(map(stems, concept.others), SYNONYM) | dict.fromkeys(
-                map(stems, concept.own), 1
-            )
+            forms = dict.fromkeys(map(stems, concept.others), SYNONYM)
+            forms |= dict.fromkeys(map(stems, concept.own), 1)
             for phrase in filter(None, forms):
                 self._by_first[phrase[0]].append((phrase, place, forms[phrase]))
 

@@ -39,7 +39,6 @@ _SIGNS: Features = {
     "in_glossary": 6,
 }
 
-
 # How many passages are taken for their words from the likeliest service, the next, and so on.
 _CANDIDATES = (48, 24, 12, 12)
 _READ_PER_CANDIDATE = 3

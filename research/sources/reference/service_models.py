@@ -22,6 +22,8 @@ MAX_DEPTH = 5
 _SUMMARY_CHARACTERS = 240
 VALID_VALUES = "Valid values: "
 """Begins a complete list, so a value that is not in it is not accepted."""
+MOST_ITEMS = "Maximum items: "
+"""Begins the sentence on a list's length, which is added at the end of a field's first passage."""
 DEFINITION = re.compile(r"([A-Za-z][a-z0-9]+(?:[A-Z_][a-z]\w*)*)(?:\.[\w.]+)? ?[-–—] ")
 """Opens the text on a setting that is a key in a map, as in `idle_timeout.timeout_seconds - The idle…`."""
 _SHORT_LIST = 12
@@ -179,5 +181,5 @@ def _bound(shape: dict[str, Any], text: str) -> str:
     if most >= _NO_REAL_BOUND or str(most) in text.replace(",", ""):
         return ""
     if shape["type"] in ("list", "map"):
-        return f"Maximum items: {most}."
+        return f"{MOST_ITEMS}{most}."
     return f"Maximum {'length' if shape['type'] in ('string', 'blob') else 'value'}: {most}."

@@ -115,9 +115,8 @@ class Matcher:
             strengths: dict[int, float] = {}
             if concept.kind != "service" or service not in concept.services:
                 own = self._holding(concept.own, span)
-                strengths = dict.fromkeys(self._holding(concept.others, span), SYNONYM) | dict.fromkeys(
-                    own, 1
-                )
+                strengths = dict.fromkeys(self._holding(concept.others, span), SYNONYM)
+                strengths |= dict.fromkeys(own, 1)
             traits = self._traits(concept, service, _idf(len(strengths), size))
             weight = math.exp(score(traits, TRAITS))
             weights.append(weight)

@@ -8,7 +8,6 @@ from research.sources.reference.service_models import VALID_VALUES
 from research.text.word_lists import has_phrase, without_phrases, word_lists
 from research.text.words import terms
 
-_LIST = re.compile(rf"(\w+): (?:.* )?{VALID_VALUES}((?:\S+, )+\S+)\.")
 _VERSIONED = re.compile(r"\b([a-z][a-z.]*?[a-z])[ -]?v?(\d+(?:\.\d+)*)(?:\.x)?\b", re.I | re.A)
 
 
@@ -28,10 +27,10 @@ def asks_for_support(question: str) -> bool:
 
 def verdict(question: str, page: str, passage: str) -> Verdict | None:
     """None unless the passage ends in a whole list, of the kind of thing that the question asks about."""
-    found = _LIST.fullmatch(passage) if VALID_VALUES in passage else None
-    if not found or not asks_for_support(question):
+    field = passage.partition(": ")[0]
+    values = _values_at_end(passage)
+    if not (field.isidentifier() and values and asks_for_support(question)):
         return None
-    field, values = found[1], found[2].split(", ")
     subject = without_phrases(asking_part(cleaned(question)), word_lists(__file__)["asks_for_support"])
     asked = " ".join(subject.split())
     judged = _by_version(asked, field, values) or _by_name(asked, field, values)
@@ -42,6 +41,14 @@ def verdict(question: str, page: str, passage: str) -> Verdict | None:
     rest = [concept for concept in rest if concept is not service]
     held = len(ConceptFinder(rest).held_in(f"{page} {passage}"))
     return replace(judged[1], settles=held == len(rest)) if 2 * held >= len(rest) else None
+
+
+def _values_at_end(passage: str) -> list[str]:
+    """It is empty unless the passage ends in a list of several values, each of one word."""
+    _, has_list, listed = passage.rpartition(VALID_VALUES)
+    values = listed.removesuffix(".").split(", ")
+    is_whole = has_list and listed.endswith(".") and not any(" " in value for value in values)
+    return values if is_whole and len(values) > 1 else []
 
 
 def _by_version(asked: str, field: str, values: list[str]) -> tuple[str, Verdict] | None:

@@ -4,23 +4,29 @@ Editing those files needs no new index.
 """
 
 import re
-import tomllib
 from functools import cache
 from importlib.resources import files
+from pathlib import Path
 from typing import Any
 
 from research.text.stems import stems
+from research.text.word_lists import word_lists
 from research.text.words import terms
 
 Phrase = tuple[str, ...]
 Services = tuple[str, ...]
+
+_FOLDER = Path(__file__).parent
+# Hiragana mostly spells grammar, and a kanji that is left on its own says too little.
+_NOT_A_WORD = re.compile("[ぁ-ゟ・]+|(?<![一-鿿])[一-鿿](?![一-鿿])")
 
 
 class Vocabulary:
     """The TOML files explain each table. Names are keyed by `name_key`, and phrases by their stems."""
 
     def __init__(self, services: dict[str, Any], phrases: dict[str, Any]) -> None:
-        self.products, hints = _by_name(services["products"]), _by_name(services["hints"])
+        self.products = _by_name(services["products"])
+        hints = _by_name(services["hints"])
         folders = [path.name for path in files("botocore").joinpath("data").iterdir() if path.is_dir()]
         shipped = _by_name({name: name for name in folders})
         self.names = {key: shipped[key] for key in shipped.keys() - hints} | _by_name(services["names"])
@@ -51,15 +57,11 @@ def name_key(name: str) -> str:
 
 @cache
 def vocabulary() -> Vocabulary:
-    return Vocabulary(_read("services.toml"), _read("phrases.toml"))
+    return Vocabulary(word_lists(_FOLDER / "services.toml"), word_lists(_FOLDER / "phrases.toml"))
 
 
 def _names(text: str) -> frozenset[str]:
     return frozenset(map(name_key, _listed(text)))
-
-
-def _read(name: str) -> dict[str, Any]:
-    return tomllib.loads(files(__package__).joinpath(name).read_text(encoding="utf-8"))
 
 
 def _listed(text: str) -> tuple[str, ...]:
@@ -76,10 +78,6 @@ def _by_phrase(table: dict[str, str]) -> dict[Phrase, tuple[str, ...]]:
         for phrase in map(stems, _listed(written)):
             found[phrase] = found.get(phrase, ()) + _listed(meant)
     return found
-
-
-# Hiragana mostly spells grammar, and a kanji that is left on its own says too little.
-_NOT_A_WORD = re.compile("[ぁ-ゟ・]+|(?<![一-鿿])[一-鿿](?![一-鿿])")
 
 
 def in_english(text: str) -> tuple[str, dict[str, str]]:
@@ -108,7 +106,7 @@ def japanese_meanings() -> set[str]:
 
 @cache
 def _japanese_dictionary() -> tuple[dict[str, str], re.Pattern[str]]:
-    table = _read("japanese.toml")
+    table = word_lists(_FOLDER / "japanese.toml")
     listed = {"": table["filler"], **table["words"]}
     english = {word.strip(): meaning for meaning, words in listed.items() for word in words.split(",")}
     longer = sorted((word for word in english if len(word) > 1), key=len, reverse=True)
