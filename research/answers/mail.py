@@ -88,6 +88,10 @@ def begins_with_greeting(text: str) -> bool:
     return bool(_pattern("greeting").match(text))
 
 
+def has_a_question(text: str) -> bool:
+    return any(map(_asks, mail_sentences(text)))
+
+
 def speaks_to_a_person(text: str) -> bool:
     return bool(_pattern("personal").search(text))
 
@@ -153,7 +157,7 @@ def _body(text: str) -> _Body:
                 # "Hi, how big can /tmp be?" is a typed question, and no mail.
                 body.is_mail |= len(lines) > 2 or sum(map(_asks, mail_sentences(line))) > 1
             body.lines += ["", line] if has_signed else [line]
-            has_asked = has_asked or bool(_ITEM.match(line)) or any(map(_asks, mail_sentences(line)))
+            has_asked = has_asked or bool(_ITEM.match(line)) or has_a_question(line)
     return body
 
 

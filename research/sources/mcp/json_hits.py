@@ -9,7 +9,7 @@ from urllib.parse import urlsplit
 from research.probe.plain import NESTING, TOO_DEEP, plain_data
 from research.sources.mcp.locations import PATH_KEYS, URL_KEYS, fields_of, folded, is_file, path_of, url_of
 from research.text.display import as_json
-from research.text.word_lists import starts_with, word_lists
+from research.text.word_lists import has_phrase, starts_with, word_lists
 
 # Keys are compared in lower case and without `_`, and listed with the best first.
 _TITLE = ("title", "name", "heading")
@@ -100,8 +100,15 @@ def error_in(value: Any) -> str | None:
         reasons = (fields.get(key) for key in ("errormessage", "error", "message", "content", "errorcode"))
         reason = next((text for text in reasons if text and isinstance(text, str)), None)
         return reason or as_json(value)
+    message = message_in(value)
+    return message if says_error(message) else None
+
+
+def message_in(value: Any) -> str:
+    """The text of a value such as `{"status": 200, "message": "…"}`, which holds nothing else."""
+    fields = fields_of(value) if isinstance(value, dict) else {}
     message = fields.get("message")
-    return message if bare and isinstance(message, str) and says_error(message) else None
+    return message if isinstance(message, str) and fields.keys() <= _ERROR_KEYS else ""
 
 
 def is_empty(value: Any) -> bool:
@@ -126,12 +133,18 @@ def without_paging(value: Any) -> tuple[Any, list[tuple[str, Any]]]:
     return {key: item for key, item in value.items() if folded(key) not in _PAGING}, tokens
 
 
+def is_message(text: str) -> bool:
+    return len(text) <= _LONGEST_MESSAGE and "\n\n" not in text
+
+
 def says_error(text: str) -> bool:
-    return _is_message(text) and bool(_ERROR.match(text))
+    if not is_message(text):
+        return False
+    return bool(_ERROR.match(text)) or has_phrase(text, word_lists(__file__)["japanese_errors"])
 
 
 def says_nothing_found(text: str) -> bool:
-    return _is_message(text) and starts_with(text, word_lists(__file__)["nothing_found"])
+    return is_message(text) and starts_with(text, word_lists(__file__)["nothing_found"])
 
 
 def requested_urls(arguments: dict[str, Any]) -> list[str]:
@@ -206,10 +219,6 @@ def _is_hit(item: dict[str, Any], is_search: bool) -> bool:
         return True
     titled = "skillname" in keys or ("title" in keys and has_text)
     return "rankorder" in keys or (is_search and titled)
-
-
-def _is_message(text: str) -> bool:
-    return len(text) <= _LONGEST_MESSAGE and "\n\n" not in text
 
 
 def _first(hit: dict[str, Any], keys: tuple[str, ...]) -> str:

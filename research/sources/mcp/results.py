@@ -19,6 +19,8 @@ from research.sources.mcp.text_hits import (
 from research.sources.outages import TOO_LARGE
 from research.sources.passages import Found, Passage
 from research.text.display import as_json, one_line
+from research.text.stems import stems
+from research.text.words import terms
 
 if TYPE_CHECKING:
     from mcp import types
@@ -27,6 +29,8 @@ _NOTHING = "Nothing was found."
 _MOST_REMARKS = 20
 _REMARK_CHARACTERS = 600
 _MOST_PASSAGES = 100
+_WORDS_OF_A_LONG_SEARCH = 4
+_OPENING_QUOTES = "\"'`“‘„«「『"
 # The awslabs documentation server, the `fetch` server and our own reference wrap a page in notes.
 _PREAMBLE = re.compile(r"(?:<e>[^<]*</e>\s*)?(?:AWS Documentation from|Contents of) (\S+):[ \t]*\n")
 _NOTE = re.compile(r"(?:<(?:e|error)>([^<]*)</(?:e|error)>|\[(The page goes on[^][]*)\])\Z")
@@ -173,7 +177,7 @@ class _ResultParser:
         elif self.call.file and isinstance(value, dict) and isinstance(value.get("content"), str):
             self._read_hit(value | {"path": self.call.file})
         elif not (json_hits.is_empty(value) or self._read_listing(_joined(value))):
-            self._add(self.call.title, None, _json(value))
+            self._add_whole(_json(value), json_hits.message_in(value))
         # These remarks are never shortened, since a token that is cut short is of no use.
         self.remarks += [f"There is more: call again with {name}={_json(token)}." for name, token in paging]
 
@@ -193,7 +197,18 @@ class _ResultParser:
         elif self.call.file and text:
             self._read_hit({"path": self.call.file, "text": text})
         elif text and not ((self.call.is_search or not url) and self._read_listing(text)):
-            self._add(_page_title(text, url) if url else self.call.title, url, self._past_lead_in(text))
+            text = self._past_lead_in(text)
+            if url:
+                self._add(_page_title(text, url), url, text)
+            else:
+                self._add_whole(text, text)
+
+    def _add_whole(self, text: str, message: str) -> None:
+        """Makes one source of a result that holds no hits, unless it is only a `message` about a search."""
+        if self.call.is_search and message and _is_about_the_search(message, self.call):
+            self._note(f"Not a source, as it says nothing of what was searched for: {message}")
+        else:
+            self._add(self.call.title, None, text)
 
     def _past_lead_in(self, text: str) -> str:
         """A line that announces hits may repeat the query, and would then seem to answer it best."""
@@ -260,6 +275,31 @@ class _ResultParser:
     def _add(self, title: str, url: str | None, text: str, published: str | None = None) -> None:
         passage = Passage(one_line(encodable(title), 400), url and encodable(url), encodable(text), published)
         self.passages.append(passage)
+
+
+def _is_about_the_search(text: str, call: McpCall) -> bool:
+    """Whether the text is a short message that has no word of the search, except where it repeats the search.
+
+    In any language, that is how a server reports an error or an empty result without marking it as one.
+    """
+    if not json_hits.is_message(text):
+        return False
+    values = (value if isinstance(value, list) else [value] for value in call.arguments.values())
+    phrases = [each for listed in values for each in listed if isinstance(each, str)]
+    for phrase in phrases:
+        # An answer may well hold a short phrase as it stands, so that counts as repeated only in quotes.
+        is_long = len(terms(phrase)) >= _WORDS_OF_A_LONG_SEARCH
+        for repeated in [phrase] if is_long else [quote + phrase for quote in _OPENING_QUOTES]:
+            text = text.replace(repeated, " ")
+    wanted = set(filter(_is_telling, stems(" ".join(phrases))))
+    return bool(wanted) and wanted.isdisjoint(stems(text))
+
+
+def _is_telling(word: str) -> bool:
+    """Words of one or two letters occur in any text, and so does hiragana, which mostly spells grammar."""
+    if word.isascii():
+        return len(word) > 2 or not word.isalpha()
+    return not any("ぁ" <= character <= "ゖ" for character in word)
 
 
 def _text_of(block: "types.ContentBlock") -> str:

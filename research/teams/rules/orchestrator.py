@@ -14,7 +14,7 @@ from strands.types.content import Messages
 
 from research.answers.citations import check_citations
 from research.answers.figures import has_figure
-from research.answers.mail import questions_in, speaks_to_a_person
+from research.answers.mail import has_a_question, questions_in, speaks_to_a_person
 from research.config.errors import UsageError
 from research.observe.observation import Observation, stream
 from research.probe import facts
@@ -412,8 +412,8 @@ def plainly_needs_research(question: str) -> bool:
 def _is_from_memory(reply: str, question: str, state: RunState) -> bool:
     """Whether a reply that came without research states facts, and so must not stand.
 
-    It is False for small talk, and for a reply that cites the conversation's sources. This is a guess: a
-    short reply to "is it regional" is taken for small talk, and a long greeting is not.
+    It is False for small talk, and for a reply that cites the conversation's sources. This is a guess, which
+    errs towards research: a long greeting is researched, and so is any question that is not about "you".
     """
     checked = check_citations(reply, state.sources)
     return not checked.cited and bool(
@@ -423,6 +423,7 @@ def _is_from_memory(reply: str, question: str, state: RunState) -> bool:
         or RESEARCH_TOOL in reply
         or questions_in(question)
         or _asks_about_a_product(question)
+        or (has_a_question(question) and not speaks_to_a_person(question))
     )
 
 

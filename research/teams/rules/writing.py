@@ -10,6 +10,7 @@ from strands.types.content import Messages
 from strands.types.exceptions import MaxTokensReachedException
 
 from research.answers.checking import CheckedAnswer, check_answer
+from research.answers.citations import check_citations
 from research.models.catalog import provider_info
 from research.observe.observation import stream
 from research.probe.driver.memory import as_messages
@@ -72,8 +73,8 @@ def in_one_call(agent: Agent) -> Agent:
 def last_written(team: TeamDefinition, state: RunState, broken: bool) -> tuple[str, str]:
     """The writer and the text of the answer, in a team with no orchestrator.
 
-    It is the last reply. If the team file names a `draft` agent and the last reply is under half as long as
-    the draft, that reply is taken for an approval, and the draft is the answer.
+    It is the last reply. If the team file names a `draft` agent, it is that agent's draft, unless the last
+    reply is a new version of it.
     """
     writers = team.agents.keys() - {team.reviewer}
     done = [visit for visit in state.visits if visit.outcome == "done" and visit.agent in writers]
@@ -88,8 +89,18 @@ def last_written(team: TeamDefinition, state: RunState, broken: bool) -> tuple[s
         return "", ""
     final = done[-1]
     ended_it = final.agent == team.last and not any(handoff.sender is final for handoff in state.handoffs)
-    finishes_it = ended_it and len(_last_reply(final)) * 2 >= len(draft)
-    return (final.agent, _last_reply(final)) if finishes_it else (team.draft, draft)
+    closing = _last_reply(final)
+    if ended_it and _is_a_new_version(closing, draft, state):
+        return final.agent, closing
+    return team.draft, draft
+
+
+def _is_a_new_version(closing: str, draft: str, state: RunState) -> bool:
+    """A reply that is much shorter than the draft, or has none of its citations, only comments on it."""
+    if len(closing) * 2 < len(draft):
+        return False
+    cited = set(check_citations(draft, state.sources).cited)
+    return not cited or not cited.isdisjoint(check_citations(closing, state.sources).cited)
 
 
 def _last_reply(visit: Visit) -> str:

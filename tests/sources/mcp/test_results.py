@@ -134,6 +134,7 @@ def test_one_missing_page_does_not_spoil_the_others():
         {"statusCode": 500, "body": "boom"},
         {"search_results": [{"rank_order": 1, "url": "", "title": "Error searching AWS docs: boom"}]},
         "Error: boom",
+        "boom の取得に失敗しました。",
         "Failed to fetch boom - status code 404",
     ],
 )
@@ -141,6 +142,27 @@ def test_an_error_dressed_as_success_is_a_failure(value):
     found = read_page(value)
     assert (found.passages, found.failed) == ((), True)
     assert "boom" in found.remark
+
+
+@pytest.mark.parametrize(
+    ("query", "value", "is_source"),
+    [
+        (
+            "How long is parental leave?",
+            "Fehler bei der Suche nach How long is parental leave?: Timeout",
+            False,
+        ),
+        ("parental leave", "Aucun résultat pour «parental leave».", False),
+        ("parental leave", {"message": "Servicio no disponible"}, False),
+        ("育児休業の期間", "サーバーに接続できません。", False),
+        ("parental leave", "Staff get 16 weeks of parental leave.", True),
+        ("How long is parental leave?", "How long is parental leave? The leave is 16 weeks.", True),
+        ("育児休業の期間", "育児休業は最長2年です。", True),
+    ],
+)
+def test_a_message_about_a_search_is_no_source_in_any_language(query, value, is_source):
+    found = read(value, arguments={"query": query})
+    assert (bool(found.passages), bool(found.remark)) == (is_source, not is_source)
 
 
 def test_a_declared_error_is_a_failure_whatever_it_holds():

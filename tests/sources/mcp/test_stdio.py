@@ -49,8 +49,8 @@ async def test_offline_a_child_is_given_a_proxy_that_refuses_everything(pool, ch
 
 
 async def test_a_lone_surrogate_from_a_child_does_not_lose_the_reply(pool, child):
-    found = await ask(pool({"docs": child.entry | {"env": {"RESULT": json.dumps("a \ud800")}}}))
-    assert found.passages[0].text == "a \ufffd"
+    found = await ask(pool({"docs": child.entry | {"env": {"RESULT": json.dumps("SQS \ud800")}}}))
+    assert found.passages[0].text == "SQS \ufffd"
 
 
 @pytest.mark.parametrize(

@@ -40,6 +40,7 @@ async def test_small_talk_is_answered_at_once_and_labelled(harness, question, re
         (VAGUE, Reply("It is rather fast, as queues go. " * 20)),
         (VAGUE, Reply("It is fast [1].")),
         (VAGUE, Reply()),
+        ("does a fifo queue go fast", Reply("Yes, it does.")),
         ("Would you call a FIFO queue fast?", Reply("Very fast.")),
     ],
 )

@@ -66,6 +66,13 @@ async def test_a_draft_that_was_put_into_the_handoff_is_still_the_answer(harness
     assert run.end.written == DRAFT
 
 
+async def test_a_long_approval_does_not_take_the_place_of_the_draft(harness):
+    praise = "Approved. " + "It reads well, and is true to its sources. " * (len(DRAFT) // 40)
+    run = await harness.run(editorial(editor=praise), team="editorial")
+
+    assert (run.end.status, run.end.written) == ("completed", DRAFT)
+
+
 async def test_the_editors_own_version_is_the_answer(harness):
     edited = DRAFT.replace("side", "hand")
     run = await harness.run(editorial(editor=edited), team="editorial")
