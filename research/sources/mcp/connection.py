@@ -19,7 +19,7 @@ from research.sources.mcp.http import THROTTLED_CODE, SessionExpired, remote_ser
 from research.sources.mcp.results import McpCall, failure, read_result
 from research.sources.mcp.servers import Server
 from research.sources.mcp.session import LenientSession
-from research.sources.mcp.stdio import child_process
+from research.sources.mcp.stdio import can_isolate, child_process
 from research.sources.mcp.throttling import PATIENCE, Backoff, Throttle
 from research.sources.mcp.tool_filter import offered
 from research.sources.outages import TOO_LARGE, TOO_LARGE_CODE, explain
@@ -35,6 +35,7 @@ T = TypeVar("T")
 _DISCONNECT_SECONDS = 0.2
 _CLOSE_SECONDS = 0.6
 _PING_SECONDS = 2.0
+_NOT_ISOLATED = "This system allows no network namespace, so --offline stops it only if it honours proxies."
 _RETRY_AFTER = re.compile(r"(?:retry|try again)[ _-]?(?:after|in)\W{0,3}(\d{1,6}(?:\.\d+)?) ?(ms|milli|min)?")
 _SECONDS_PER_UNIT = {None: 1, "min": 60, "ms": 0.001, "milli": 0.001}
 
@@ -163,6 +164,8 @@ class Connection:
                 self._session, self.timed_out = session, False
                 wanted = [tool for tool in tools if tool.name not in self.server.disabled_tools]
                 self.tools, self._tools_summary = offered(wanted, self._settings.allow_tools)
+                if self._offline and self.server.transport == "stdio" and not can_isolate():
+                    self._tools_summary += f" {_NOT_ISOLATED}"
                 self._report("up", self._tools_summary)
                 self._settled.set()
                 await self._leaving.wait()

@@ -12,10 +12,14 @@ import os
 import shutil
 import signal
 import socket
+import subprocess
 import sys
 from collections.abc import AsyncGenerator, AsyncIterator
 from contextlib import AsyncExitStack, aclosing, asynccontextmanager, suppress
+from dataclasses import replace
 from fnmatch import fnmatchcase
+from functools import cache
+from pathlib import Path
 from typing import Any, cast
 
 import anyio
@@ -48,6 +52,7 @@ _POLL_SECONDS = 0.01
 _LAST_OUTPUT_SECONDS = 0.5
 # The variables that npx and uvx need behind a proxy. Keys reach a server only if its entry passes them.
 _INHERITED = ("*_proxy", "lang", "lc_*", "tmpdir", "ssl_cert_*", "*_ca_bundle", "*_ca_certs", "xdg_*")
+ISOLATED = (sys.executable, "-I", "-S", str(Path(__file__).with_name("isolation.py")))
 
 
 @asynccontextmanager
@@ -57,6 +62,9 @@ async def child_process(server: Server, offline: bool = False) -> AsyncIterator[
         env = get_default_environment() | _inherited_variables() | server.env
         if offline:
             env = _without_network(env, stack.enter_context(socket.socket()))
+            if await asyncio.to_thread(can_isolate):
+                python, *arguments = ISOLATED
+                server = replace(server, command=python, args=(*arguments, server.command, *server.args))
         process = await _start(server, env)
         stack.push_async_callback(process.stop)
         to_session, from_server = anyio.create_memory_object_stream[SessionMessage]()
@@ -71,6 +79,17 @@ async def child_process(server: Server, offline: bool = False) -> AsyncIterator[
                 tasks.cancel_scope.cancel()
 
 
+@cache
+def can_isolate() -> bool:
+    """Whether a server can be given a network namespace. The first call blocks while it tries to make one."""
+    if sys.platform != "linux":
+        return False
+    trial = subprocess.run(ISOLATED, stdin=subprocess.DEVNULL, capture_output=True, text=True)
+    if trial.returncode:
+        log.warning("No network namespace can be made: %s", one_line(trial.stderr))
+    return trial.returncode == 0
+
+
 def _inherited_variables() -> dict[str, str]:
     return {
         name: value
@@ -82,6 +101,7 @@ def _inherited_variables() -> dict[str, str]:
 def _without_network(env: dict[str, str], dead_end: socket.socket) -> dict[str, str]:
     """Sends the server's requests to a proxy that refuses them, and has uvx and npx use their caches.
 
+    A server in a network namespace needs this too, or it could get out through a proxy on this machine.
     The socket is bound but never listens, so no other program can take its port while the server runs.
     """
     dead_end.bind(("127.0.0.1", 0))

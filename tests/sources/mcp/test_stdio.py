@@ -4,6 +4,7 @@ import asyncio
 import inspect
 import json
 import logging
+import os
 import socket
 import subprocess
 import sys
@@ -16,7 +17,7 @@ from mcp.types import JSONRPCError, JSONRPCRequest
 from pydantic import ValidationError
 
 from research.sources.mcp.servers import parse_servers
-from research.sources.mcp.stdio import child_process
+from research.sources.mcp.stdio import ISOLATED, can_isolate, child_process
 from tests.support.source_pool import DEADLINE, ask, until
 from tests.support.stdio_server import PAGE, StdioServer
 
@@ -46,6 +47,53 @@ async def test_offline_a_child_is_given_a_proxy_that_refuses_everything(pool, ch
     assert env["NO_PROXY"] == env["no_proxy"] == "localhost,127.0.0.1,::1"
     with pytest.raises(OSError):
         socket.create_connection(("127.0.0.1", int(proxy.removeprefix("http://127.0.0.1:"))), 1)
+
+
+needs_namespaces = pytest.mark.skipif(not can_isolate(), reason="This system allows no network namespace.")
+# It sends a request to each port that its input names, and prints the reply.
+CLIENT = """
+import socket, sys
+print("started", flush=True)
+for port in sys.stdin:
+    while (client := socket.socket()).connect_ex(("127.0.0.1", int(port))):
+        client.close()
+    client.sendall(b"asked")
+    client.shutdown(socket.SHUT_WR)
+    print(client.makefile().read(), flush=True)
+sys.exit(7)
+"""
+
+
+@needs_namespaces
+def test_an_isolated_program_reaches_loopback_services_even_those_that_start_later():
+    command = [*ISOLATED, sys.executable, "-I", "-c", CLIENT]
+    with subprocess.Popen(command, stdin=subprocess.PIPE, stdout=subprocess.PIPE, text=True) as program:
+        program.stdout.readline()
+        with socket.create_server(("127.0.0.1", 0)) as service:
+            service.settimeout(20)
+            print(service.getsockname()[1], file=program.stdin, flush=True)
+            with service.accept()[0] as connection, connection.makefile("rb") as request:
+                connection.sendall(request.read().upper())
+        assert program.communicate()[0] == "ASKED\n"
+    assert program.returncode == 7
+
+
+@needs_namespaces
+async def test_offline_a_child_has_a_network_of_its_own_and_still_says_why_it_ended(pool, child):
+    sources = pool({"docs": child.entry}, offline=True)
+    await sources.connect()
+    assert os.readlink(f"/proc/{child.running[-1]}/ns/net") != os.readlink("/proc/self/ns/net")
+
+    child.set_fault("tools/call", "exit")
+    assert 'status 1, after printing "Out of luck"' in (await ask(sources)).outages[0].detail
+
+
+async def test_offline_with_no_namespace_a_child_works_and_its_health_says_so(pool, child, monkeypatch):
+    for module in ("stdio", "connection"):
+        monkeypatch.setattr(f"research.sources.mcp.{module}.can_isolate", lambda: False)
+    sources = pool({"docs": child.entry}, offline=True)
+    assert (await ask(sources)).passages
+    assert "only if it honours proxies" in sources.reports[-1][0].detail
 
 
 async def test_a_lone_surrogate_from_a_child_does_not_lose_the_reply(pool, child):
@@ -107,10 +155,11 @@ async def test_closing_ends_what_a_well_behaved_child_left_running(pool, tmp_pat
         await until(lambda: not server.running)
 
 
-async def test_a_hung_child_that_ignores_sigterm_is_ended_with_its_launcher(child):
+@pytest.mark.parametrize("offline", [False, True])
+async def test_a_hung_child_that_ignores_sigterm_is_ended_with_its_launcher(child, offline):
     child.set_fault("tools/call", "hang")
     (server,) = parse_servers({"docs": child.entry}, "test")
-    async with asyncio.timeout(60), child_process(server) as (_, to_server):
+    async with asyncio.timeout(60), child_process(server, offline) as (_, to_server):
         await to_server.send(CALL)
         await until(lambda: child.requests)
     await until(lambda: not child.running)
