@@ -1,6 +1,7 @@
 """Puts an answer into the form that is forwarded: its label, its text, its sources and what was checked."""
 
 from collections.abc import Iterable, Sequence
+from typing import NamedTuple
 from urllib.parse import quote
 
 from research.run.events import FindingKind
@@ -8,9 +9,17 @@ from research.run.headline import answer_language, compose, headline
 from research.run.records import Source
 from research.run.state import RunState
 from research.text.labels import Label, Language, Reason, joined, label
-from research.text.markdown import escaped, quoted_reason
+from research.text.markdown import escaped, quoted_reason, with_fence_closed
 
 _DIGEST_SOURCES = 20
+
+
+class AnswerParts(NamedTuple):
+    """Joined with nothing between them, they are the answer."""
+
+    labels: str
+    written: str
+    ending: str
 
 
 def open_gaps(state: RunState, reasons: Sequence[Reason]) -> tuple[str, ...]:
@@ -50,7 +59,7 @@ def digest(state: RunState, language: Language) -> str:
     return "\n\n".join([f"## {label('heading_found').text(language)}{more}", *entries])
 
 
-def as_markdown(state: RunState, status: str, with_digest: bool = True) -> str:
+def as_markdown(state: RunState, status: str) -> str:
     """The answer of a run that is over, or else why it has none and whatever had been written and found."""
     if state.finished and state.finished.answer:
         return state.finished.answer
@@ -59,7 +68,18 @@ def as_markdown(state: RunState, status: str, with_digest: bool = True) -> str:
     above = [headline(status, reasons_of(state), language)]
     if draft.strip():
         above.append(label("draft_unchecked").text(language))
-    return compose(above, draft, digest(state, language) if with_digest else "")
+    return compose(above, draft, digest(state, language))
+
+
+def in_parts(state: RunState, status: str) -> AnswerParts:
+    """`as_markdown`, cut around what the writer wrote. With nothing written, all of it is the ending."""
+    answer = as_markdown(state, status)
+    written = state.finished.written if state.finished and state.finished.answer else state.draft
+    written = with_fence_closed(written.strip("\n"))
+    start = f"\n\n{answer}".find(f"\n\n{written}")
+    if not written or start < 0:
+        return AnswerParts("", "", answer)
+    return AnswerParts(answer[:start], written, answer[start + len(written) :])
 
 
 def reasons_of(state: RunState) -> Sequence[Reason]:

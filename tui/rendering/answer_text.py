@@ -1,19 +1,16 @@
 """A run's answer as sections, with its sources numbered from 1 in the order cited."""
 
-import re
 import time
 from collections.abc import Collection
 from dataclasses import replace
 
 from research.answers.citing import CITATION, in_reading_order
-from research.answers.layout import as_markdown
+from research.answers.layout import AnswerParts, in_parts
 from research.run.playback import Playback
 from tui.rendering.markdown_sections import Section, SectionSplitter
 from tui.rendering.theme import status_mark
 
 Ids = tuple[int, ...]
-_LABELS = re.compile(r"(?:(?:>.*\n)+\n)+")
-_LIST_OF_SOURCES = re.compile(r"\n## [^\n]*\n\n(?=- \[\d+\] )")
 
 
 class AnswerText:
@@ -36,32 +33,31 @@ class AnswerText:
         began = time.monotonic()
         if playback.live and playback is self._playback and began < self._next_split:
             return
-        text = as_markdown(state, playback.status) if playback.over else state.draft
-        version = playback, text, tuple(state.sources), playback.over
+        parts = in_parts(state, playback.status) if playback.over else AnswerParts("", state.draft, "")
+        version = playback, parts, tuple(state.sources), playback.over
         if version != self._version:
             if playback is not self._playback or len(state.sources) != self._splitter.sources:
                 self._splitter, self._numbered = SectionSplitter(len(state.sources)), {}
             self._playback, self._version = playback, version
-            self._split(text, playback.over and not state.draft.startswith(">"), state.sources)
-            if playback.over and playback.status != "completed" and text.startswith("> **"):
+            self._split(parts, state.sources)
+            # The answer of a run that did not complete opens with a headline that says so.
+            if playback.over and playback.status != "completed" and self.sections:
                 self.sections[0] = replace(self.sections[0], role=status_mark(playback.status)[1])
         self._next_split = time.monotonic() + 5 * (time.monotonic() - began)
 
-    def _split(self, text: str, labelled: bool, ids: Collection[int]) -> None:
-        # Apart from its label, the final text begins as the streamed one did, and is not split again.
-        start = found.end() if labelled and (found := _LABELS.match(text)) else 0
-        end = max((each.start() for each in _LIST_OF_SOURCES.finditer(text, start)), default=len(text))
-        labels = SectionSplitter(len(ids)).of(text[:start])
+    def _split(self, parts: AnswerParts, ids: Collection[int]) -> None:
+        # What was written has been split as it streamed, and is not split again.
+        labels = SectionSplitter(len(ids)).of(parts.labels)
         known, self._numbered = self._numbered, {}
         self.sections = []
         self.cited = ()
         # Each section is numbered once and kept. Numbering 200 KB afresh would stall every frame.
-        for section in labels + self._splitter.of(text[start:end]):
+        for section in labels + self._splitter.of(parts.written):
             key = section, self.cited
             self._numbered[key] = known.get(key) or _numbered(section, self.cited, ids)
             numbered, self.cited = self._numbered[key]
             self.sections.append(numbered)
-        listed, self.cited = _numbered(Section(text[end:]), self.cited, ids)
+        listed, self.cited = _numbered(Section(parts.ending), self.cited, ids)
         self.sections += SectionSplitter(len(ids)).of(listed.plain)
         self.labels = len(labels)
         self.order = tuple(dict.fromkeys([*self.cited, *ids]))

@@ -39,4 +39,4 @@ def test_numbers_are_those_of_the_whole_text_while_it_streams_and_at_its_end(par
         written += f"{part}\n\n"
         agrees(written, ev.Text("a", f"{part}\n\n"))
     answer = f"> **Partial.**\n\n{written}## Sources\n\n- [2] B\n- [4] D\n\n*As of now.*"
-    agrees(answer, ev.RunFinished("partial", "", answer))
+    agrees(answer, ev.RunFinished("partial", "", answer, written=written))

@@ -118,8 +118,8 @@ async def test_a_passage_opened_in_mid_stream_stays_when_a_label_arrives(harness
         user.dashboard.draw()
         await user.click("[1]", "#answer")
         await user.sees("[1] Quotas", "#cited")
-        answer = "> **Partial.**\n\nIt takes 500 ⚠ (not in the source) [2]."
-        playback.source.append(ev.RunFinished("partial", "", answer))
+        written = "It takes 500 ⚠ (not in the source) [2]."
+        playback.source.append(ev.RunFinished("partial", "", f"> **Partial.**\n\n{written}", written=written))
         playback.seek_end()
         await user.sees("Partial.", "#answer")
         assert user.app.screen.get_style_at(*user.find("[1]", "#answer")).reverse
