@@ -15,7 +15,7 @@ from itertools import permutations, product, takewhile
 from research.answers.claims import Claim
 from research.run.records import Source
 from research.text.figures import figures_in, month_numbers, narrowed
-from research.text.word_lists import any_of, ends_with, phrase_pattern, word_lists
+from research.text.word_lists import any_of, ends_with, phrase_spans, word_lists
 
 
 @dataclass(frozen=True)
@@ -76,7 +76,6 @@ _NO_FIGURES = re.compile(
     re.I | re.X | re.A,
 )
 _ARITHMETIC = re.compile(r"[=×÷≈]|\d ?[*x/+] ?\d")
-_BEFORE_AN_EXAMPLE = phrase_pattern(_WORDS["before_an_example"])
 
 _COUNT = Unit("count", (1,))
 _SMALL_COUNT = 10
@@ -158,10 +157,10 @@ def unsupported(
                 held.append(quantity)
             else:
                 doubted.append(quantity)
-        example = None if claim.has_own_citation else _BEFORE_AN_EXAMPLE.search(text)
+        examples = () if claim.has_own_citation else phrase_spans(text, _WORDS["before_an_example"])
         shows_working = bool(_ARITHMETIC.search(text))
         for quantity in doubted:
-            is_example = example and example.start() < quantity.start
+            is_example = examples and examples[0][0] < quantity.start
             if is_example or _follows(quantity, held, asker, shows_working):
                 held.append(quantity)
             else:

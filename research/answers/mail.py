@@ -10,7 +10,7 @@ from research.text.labels import label, language_of
 from research.text.markdown import escaped
 from research.text.personal import keys_in
 from research.text.sentences import sentences
-from research.text.word_lists import starts_with, word_lists
+from research.text.word_lists import opens_with, starts_with, word_lists
 
 _HEADER = re.compile(
     r"(?i)\**(?:(?P<sender>from|差出人|送信者)|(?P<subject>subject|件名)|to|cc|date|sent|宛先|(?:送信)?日時)"
@@ -139,7 +139,7 @@ def _body(text: str) -> _Body:
             body.is_mail = True
             body.lines.append("")
         header = _HEADER.fullmatch(line)
-        if _pattern("forward").match(line):
+        if opens_with(line, word_lists(__file__)["forward"]):
             body = _Body(body.subject, is_mail=True)
             has_asked = has_signed = False
         elif has_asked and (_pattern("history").match(line) or (header and header["sender"])):
@@ -168,7 +168,7 @@ def _paragraphs(lines: list[str]) -> list[_Paragraph]:
         if not line:
             continue
         item = _ITEM.match(line)
-        if item or not before or _pattern("title").match(line):
+        if item or not before or _is_a_title(line):
             groups.append((item, []))
         groups[-1][1].append(line[item.end() :] if item else line)
     paragraphs = []
@@ -178,6 +178,11 @@ def _paragraphs(lines: list[str]) -> list[_Paragraph]:
         if found := mail_sentences(text):
             paragraphs.append(_Paragraph(item, found))
     return paragraphs
+
+
+def _is_a_title(line: str) -> bool:
+    is_a_tag = line.startswith("[") and line.endswith("]") and line.strip("[/]").isalnum()
+    return is_a_tag or line.startswith(("■", "◆", "【", "#"))
 
 
 def _with_questions_marked(

@@ -51,14 +51,19 @@ def has_phrase(text: str, phrases: Iterable[str]) -> bool:
     return any(_holds_in_order(text, phrase.split("…")) for phrase in phrases)
 
 
-def without_phrases(text: str, phrases: Iterable[str]) -> str:
-    """The text with a space in place of each of these lower-case phrases, the longest first."""
+def phrase_spans(text: str, phrases: Iterable[str]) -> list[tuple[int, int]]:
+    """Where these lower-case phrases are, in order. Of two that start together, the longer is first."""
     # İ is the one letter that grows in lower case, which would move the offsets after it.
     lowered = text.replace("İ", "I").lower()
     spans = [(at, at + len(phrase)) for phrase in phrases for at in _starts_of(phrase, lowered)]
+    return sorted(spans, key=lambda span: (span[0], -span[1]))
+
+
+def without_phrases(text: str, phrases: Iterable[str]) -> str:
+    """The text with a space in place of each of these lower-case phrases."""
     pieces = []
     done = 0
-    for start, end in sorted(spans, key=lambda span: (span[0], -span[1])):
+    for start, end in phrase_spans(text, phrases):
         if start >= done:
             pieces.append(text[done:start])
             done = end

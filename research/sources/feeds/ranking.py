@@ -5,6 +5,7 @@ import re
 import unicodedata
 from collections import Counter
 from collections.abc import Sequence
+from itertools import pairwise
 from typing import Literal
 
 from research.sources.feeds.fetching import FeedEntry
@@ -21,7 +22,6 @@ _ENOUGH = 0.55
 _NEAR_THE_BEST = 0.8
 # Hiragana is mostly grammar, and its pairs with neighbouring words would match by accident.
 _HIRAGANA = re.compile("[\u3040-\u309f]+")
-_SERVICE = re.compile(r"\b(?:Amazon|AWS) +(?=([A-Z]\w*))", re.ASCII)
 
 
 def rank(query: str, entries: Sequence[FeedEntry]) -> tuple[list[FeedEntry], MatchKind]:
@@ -40,8 +40,15 @@ def rank(query: str, entries: Sequence[FeedEntry]) -> tuple[list[FeedEntry], Mat
         return relevant, "query"
     # Someone who uses capitals writes Connect for the service, and connect for the verb.
     names = {*map(stem, wanted)} & {*stems(" ".join(re.findall("[A-Z][A-Za-z0-9]*", query)) or query)}
-    services = ((entry, stems(" ".join(_SERVICE.findall(entry.title)))) for entry, _ in ranked)
-    return [entry for entry, named in services if names.intersection(named)], "service"
+    return [entry for entry, _ in ranked if names & _services_in(entry.title)], "service"
+
+
+def _services_in(title: str) -> set[str]:
+    """The stem of each name that follows Amazon or AWS."""
+    pairs = pairwise(title.split())
+    return {
+        stems(name)[0] for brand, name in pairs if brand.endswith(("Amazon", "AWS")) and "A" <= name[0] <= "Z"
+    }
 
 
 def _document(entry: FeedEntry) -> tuple[str, str]:

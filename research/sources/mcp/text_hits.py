@@ -46,7 +46,6 @@ _JSON_START = re.compile(r"^[ \t]*(?=\{|\[\s*\{)", re.M)
 _LONGEST_CAPTION = 120
 _ELEMENT = re.compile(r"<((?:\w+_)?(?:result|hit|item|doc|document|match|entry|source|passage))[\s>]", re.I)
 _CHILD = re.compile(r"\s*<(\w+)[^<>]*>")
-_TAG = re.compile(r"<[^<>]*>")
 _MOST_FIELDS = 30
 _OPENING_CHARACTERS = 2000
 _SINGULAR = {"documents": "text", "metadatas": "metadata"}
@@ -249,11 +248,16 @@ def _unquoted(text: str) -> str:
 def tabular_records(text: str) -> list[dict[str, Any]]:
     """The hits in XML elements or a Markdown table."""
     opening = text[:_OPENING_CHARACTERS]
-    if (first := _ELEMENT.search(opening)) and is_lead_in(_TAG.sub("", opening[: first.start()])):
+    if (first := _ELEMENT.search(opening)) and is_lead_in(_outside_tags(opening[: first.start()])):
         pieces = re.split(rf"<{first[1]}(\s[^<>]*)?>", text)[1:]
         bodies = (piece.partition(f"</{first[1]}>")[0] for piece in pieces[1::2])
         return [_element(given or "", body) for given, body in zip(pieces[::2], bodies, strict=True)]
     return _table_records(text) if "\n|" in opening else []
+
+
+def _outside_tags(text: str) -> str:
+    before, *after_each = text.split("<")
+    return before + "".join(piece.split(">", 1)[-1] for piece in after_each)
 
 
 def _table_records(text: str) -> list[dict[str, Any]]:
