@@ -3,6 +3,7 @@
 import io
 import re
 import tomllib
+import unicodedata
 from collections.abc import Callable, Iterable
 from difflib import get_close_matches
 from pathlib import Path
@@ -31,26 +32,47 @@ def read(
             raise UsageError(
                 f"{path} is larger than the limit of {size} MB. Check that it is the right file."
             )
-        return loads(io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read())
+        text = io.TextIOWrapper(io.BytesIO(data), encoding="utf-8-sig").read()
+        try:
+            return loads(text)
+        except ValueError as error:
+            raise UsageError(f"{path} is not valid {language}: {error}. {_remedy(text, loads)}") from error
     except OSError as error:
         raise UsageError(f"Cannot read {path}: {error.strerror}. Check the path.") from error
     except UnicodeDecodeError as error:
         raise UsageError(f"{path} is not UTF-8 text. Save it again as UTF-8.") from error
-    except ValueError as error:
-        raise UsageError(f"{path} is not valid {language}: {error}. Correct that line.") from error
+    except ValueError as error:  # The path has a null character.
+        raise UsageError(f"Cannot read {path}: {error}. Check the path.") from error
     except RecursionError as error:
         raise UsageError(f"{path} is nested too deeply. Check that it is the right file.") from error
 
 
+def _remedy(text: str, loads: Callable[[str], Any]) -> str:
+    """A parser gives only a position, which says little when the fault came with pasting or is invisible."""
+    if not text.strip():
+        return "The file is empty."
+    if text.lstrip().startswith("```"):
+        return "Delete the lines of backticks around it."
+    try:
+        loads(text.replace("\u00a0", " ").replace("\u3000", " "))
+    except ValueError:
+        return "Correct that line."
+    return "That line has a no-break or full-width space. Type an ordinary one in its place."
+
+
 def choose(value: object, choices: Iterable[str], where: str) -> str:
-    """The choice that the value names, in any letter case."""
-    by_name = {choice.casefold(): choice for choice in choices}
-    wanted = str(value).strip().casefold()
+    """The choice that the value names, in any letter case or width."""
+    by_name = {_folded(choice): choice for choice in choices}
+    wanted = _folded(str(value).strip())
     if wanted in by_name:
         return by_name[wanted]
     close = get_close_matches(wanted, by_name, n=1)
     hint = f" Did you mean {by_name[close[0]]!r}?" if close else ""
     raise UsageError(f"{where}: {value!r} is not known.{hint} Valid choices: {', '.join(by_name.values())}.")
+
+
+def _folded(name: str) -> str:
+    return unicodedata.normalize("NFKC", name).casefold()
 
 
 def convert(data: Any, kind: type[T], origin: str) -> T:

@@ -51,6 +51,7 @@ def test_the_config_in_the_docs_has_every_key_and_the_real_defaults():
         lambda text: f"\ufeff{text}",
         lambda text: text.replace("\n", "\r\n\r\n"),
         lambda text: text.replace("[limits]\nrounds", "[Limits]\nROUNDS").replace('"bedrock"', '"Bedrock"'),
+        lambda text: text.replace('"bedrock"', '"ｂｅｄｒｏｃｋ"'),
         lambda text: text.replace("= 80", '= "80"').replace("true", '"true"'),
     ],
 )
@@ -80,6 +81,8 @@ def test_flags_win_over_variables_which_win_over_the_file(monkeypatch):
         ('feeds = ["file:///etc/passwd"]', "key feeds: .* is not a web address"),
         ("record = true\nRecord = false", "given twice"),
         ("\nteam = aws", "not valid TOML: .*line 2"),
+        ('team =\u00a0"aws"', "line 1.*no-break or full-width space"),
+        ('```toml\nteam = "aws"\n```', "Delete the lines of backticks"),
         pytest.param("a = " + "[" * 9000, "nested too deeply", id="deep"),
         pytest.param("a = " + "9" * 5000, "not valid TOML", id="long number"),
         pytest.param("#" * (limits.SETTINGS_FILE_BYTES + 1), "limit of 1 MB", id="large"),
