@@ -11,7 +11,7 @@ from typing import BinaryIO
 
 import msgspec
 
-from research.config import paths
+from research.config import limits, paths
 from research.config.errors import UsageError
 from research.run.events import FORMAT, RunFinished, RunStarted
 from research.run.state import Run
@@ -85,8 +85,11 @@ def _opening(file: BinaryIO) -> RunStarted:
 
 def learn_secrets(run_id: str) -> None:
     """Reads the whole run, so that the secrets which any of its steps gives away are remembered."""
-    with suppress(UsageError):
-        read_run(paths.runs_folder() / f"{run_id}{SUFFIX}")
+    path = paths.runs_folder() / f"{run_id}{SUFFIX}"
+    with suppress(UsageError, OSError), path.open(encoding="utf-8", errors="replace") as file:
+        # Most runs hold none, and searching the file takes a third of the time of opening the run.
+        if secrets.may_be_in_json(file.read(limits.RUN_FILE_BYTES)):
+            read_run(path)
 
 
 def _summary(run_id: str, file: BinaryIO) -> Summary:
