@@ -107,7 +107,8 @@ _STAND_IN = re.compile(
     r"""[\[<{(].*[\]>})]$ | [\[<{(%][A-Za-z_{()%]*$ | \$[{(] | \$[A-Za-z_]*\d?$     # A template's gap,
     | arn: | \w+:// | [~.]{0,2}/[a-z._-]+(?:/|$)                                  # where the value is kept,
     | [A-Za-z_]+\d?(?:\.[A-Za-z_]\w{0,24})+(?:$|[(\[])                            # an attribute in code,
-    | [\W_xX]+$ | (?i:.*(?:example|your|redacted|placeholder)|(?:true|false|none|null|string)$)  # or a blank.
+    | (?i:true|false|yes|no|none|null|string)$                                    # a switch or a type,
+    | [\W_xX]+$ | (?i:.*(?:example|your|redacted|placeholder))                    # or a blank.
     """,
     re.X,
 )
@@ -462,7 +463,8 @@ def _secret_in(name: str, assigned: re.Match[str]) -> str:
     if is_password and is_setting and after in (";", "&"):
         return value
     is_prose = sign.strip() in ("", "is", "is:") and not name.startswith("--")
-    if _VARIABLE_IN_CODE.match(value):
+    is_next_option = not sign.strip() and value.startswith("--")
+    if is_next_option or _VARIABLE_IN_CODE.match(value):
         is_secret = False
     elif not is_password:
         is_secret = len(value) >= (16 if is_prose else 12) and _is_mixed(value) and looks_random(value)

@@ -140,6 +140,7 @@ READABLE = [
     "print('Wrong password ', name, '!'); ALTER ROLE app PASSWORD NULL; IDENTIFIED BY RANDOM PASSWORD",
     "mysql -u root -p shop; mkdir -p data; docker run --name mongo -p 27017:27017 mongo",
     "find /var/lib/mysql -user mysql -print | sshpass -e ssh -p 2222 host; mysql -p$PW",
+    "MYSQL_ALLOW_EMPTY_PASSWORD=yes mysql --password --port=3306",
     "Run docker login with the -p option, or `redis-cli` and then ls -a here.",
 ]
 
