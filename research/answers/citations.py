@@ -144,7 +144,8 @@ def _unsupported_figures(
             letters[code.start() : code.end()] = code[0]
     mark = f" {label('mark_figure').text(language)}"
     for each in unsupported(claims_in("".join(letters), citations), sources, asked, today):
-        claim, quantity = each.claim, each.quantity
+        claim = each.claim
+        quantity = each.quantity
         rest = _REST_OF_WORD.match(claim.text, quantity.end, quantity.end + 200)
         at = claim.start + (rest.end() if rest else quantity.end)
         where = f"source {', '.join(map(str, claim.source_ids))}" if claim.source_ids else "any source"

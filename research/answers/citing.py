@@ -65,7 +65,8 @@ def _announces_a_range(before: str) -> bool:
 
 def renumbered(answer: str, numbers: Mapping[int, int], ids: Collection[int] = ()) -> str:
     """The answer citing the same sources under new numbers. Citations of the other `ids` are dropped."""
-    pieces, done = [], 0
+    pieces = []
+    done = 0
     for match in citations_in(without_code(answer), {*ids, *numbers}):
         old = cited_numbers(match[1])
         kept = (numbers.get(number, number) for number in old if number in numbers or number not in ids)

@@ -49,7 +49,8 @@ def masked_values(value: Any, is_public: Callable[[str], bool], mask: Callable[[
 
 
 def _without_addresses(text: str) -> str:
-    pieces, done = [], 0
+    pieces = []
+    done = 0
     for found in _ADDRESS.finditer(text.translate(_FULL_WIDTH)):
         written = found[0] if found[0].endswith("::") else found[0].rstrip(":")
         if _identifies_a_host(written.replace("-", ".")):

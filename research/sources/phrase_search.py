@@ -29,7 +29,8 @@ def searching(tools: list[Spec]) -> list[str]:
 
 def phrase_arguments(tool: str, schema: dict[str, Any], phrase: str) -> dict[str, Any]:
     """The arguments that search for the phrase. It is empty if the tool needs more than a phrase."""
-    given, listed = schema.get("properties"), schema.get("required")
+    given = schema.get("properties")
+    listed = schema.get("required")
     fields = (
         {name: it for name, it in given.items() if isinstance(it, dict)} if isinstance(given, dict) else {}
     )

@@ -26,7 +26,8 @@ class Question:
 def questions_of(query: str) -> list[Question]:
     """Masking comes first, because a key or a number that has been cut into words can't be recognised."""
     hidden = masked(query)
-    every, written = mail.questions_in(hidden), mail.questions_in(query)
+    every = mail.questions_in(hidden)
+    written = mail.questions_in(query)
     texts: list[str] = []
     for asked in every:
         own, around = _services(asked.text), _services(asked.context)

@@ -146,7 +146,8 @@ def assess(
     pages, score = _from_pages(coverage, undated, reports)
     recent = [quote for quote in items if kinds.is_recent(_published(quote), question, today)]
     if kind == "news":
-        quotes, has_right_kind = recent or items, bool(recent)
+        quotes = recent or items
+        has_right_kind = bool(recent)
         score = _score(coverage, quotes)
     else:
         quotes = pages[:2] + recent[:2] + pages[2:] or items
@@ -187,7 +188,8 @@ def _from_pages(
     about_aws = coverage.query.about_aws
     holds_enough = any(map(coverage.is_on_topic, quotes))
     if about_aws < 3 and not ((holds_enough and sure >= _LIKELY) or (about_aws == 2 and sure >= _SURE)):
-        quotes, sure = [], 0
+        quotes = []
+        sure = 0
     others = _by_coverage(coverage, [page for page in pages if not operation_of(page[0].source)])
     theirs = _score(coverage, others)
     return (others, theirs) if theirs > sure else (quotes, sure)

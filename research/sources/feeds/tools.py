@@ -80,7 +80,8 @@ async def _search_feeds(feeds: Sequence[Feed], arguments: dict[str, Any]) -> Fou
     except ValueError as error:
         return Found(remark=str(error), failed=True)
     items: list[FeedEntry] = []
-    outages, remarks = [], []
+    outages = []
+    remarks = []
     for feed, read in zip(feeds, await asyncio.gather(*(feed.read() for feed in feeds)), strict=True):
         if isinstance(read, Health):
             outages.append(read)

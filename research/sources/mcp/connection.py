@@ -93,7 +93,8 @@ class Connection:
             if self._owner and self._leaving.is_set():
                 await asyncio.wait([self._owner])
             if not self._closed and (self._owner is None or self._owner.done()):
-                self._settled, self._leaving = asyncio.Event(), asyncio.Event()
+                self._settled = asyncio.Event()
+                self._leaving = asyncio.Event()
                 self._owner = asyncio.create_task(self._own(), name=f"MCP server {self.name}")
                 settled = self._settled
                 self._owner.add_done_callback(lambda _: settled.set())
@@ -161,7 +162,8 @@ class Connection:
             tools = await session.all_tools()
             if not self._leaving.is_set():
                 scope.deadline = math.inf
-                self._session, self.timed_out = session, False
+                self._session = session
+                self.timed_out = False
                 wanted = [tool for tool in tools if tool.name not in self.server.disabled_tools]
                 self.tools, self._tools_summary = offered(wanted, self._settings.allow_tools)
                 if self._offline and self.server.transport == "stdio" and not can_isolate():
@@ -216,7 +218,8 @@ class Connection:
         """The reply, or the error of this one request, or None if the server is down."""
         if self._session is None or self._owner is None:
             return None
-        session, owner = self._session, self._owner
+        session = self._session
+        owner = self._owner
         # It runs in a task of its own, because a cancelled request waits up to 5 s to tell the server so.
         call = asyncio.create_task(send(session))
         self._calls.add(call)
@@ -278,7 +281,8 @@ def _asked_wait(reply: object, found: Found, arguments: dict[str, Any]) -> float
     if isinstance(reply, MCPError) and reply.code == THROTTLED_CODE and isinstance(reply.data, int | float):
         return reply.data
     # MCP has no code for throttling, so any other server says it only in words.
-    error, sent = found.error.lower(), as_json(arguments).lower()
+    error = found.error.lower()
+    sent = as_json(arguments).lower()
     # An error may repeat the question, which may itself be about throttling.
     if not any(phrase in error and phrase not in sent for phrase in word_lists(__file__)["limiting"]):
         return None

@@ -111,7 +111,8 @@ class _RetryingClient(httpx2.AsyncClient):
 
     def _redirected(self, request: httpx2.Request, target: httpx2.URL) -> httpx2.Request:
         """The same message for the new address. httpx2 would make a GET of it, and pass on an API key."""
-        origin, headers = request.url, request.headers.copy()
+        origin = request.url
+        headers = request.headers.copy()
         if origin.scheme == "https" and target.netloc == origin.netloc:
             # A server behind a TLS proxy believes that it is on http://, and redirects there.
             target = target.copy_with(scheme="https")

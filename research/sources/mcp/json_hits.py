@@ -68,7 +68,8 @@ def hits_in(value: Any, is_search: bool) -> list[dict[str, Any]]:
         return items if any(_is_hit(item, is_search) for item in items) else []
     if not isinstance(value, dict):
         return []
-    hit, fields = _flat(value, is_search), fields_of(value)
+    hit = _flat(value, is_search)
+    fields = fields_of(value)
     is_located = url_of(hit) or is_file(path_of(hit) or "")
     if is_located and _first(hit, _TEXT) and not fields.keys() & {*_LISTS}:
         return [hit]
@@ -210,7 +211,8 @@ def _flat(item: dict[str, Any], is_search: bool) -> dict[str, Any]:
 
 def _is_hit(item: dict[str, Any], is_search: bool) -> bool:
     keys = fields_of(item).keys()
-    has_title, has_text = bool(keys & {*_TITLE}), bool(keys & {*_TEXT})
+    has_title = bool(keys & {*_TITLE})
+    has_text = bool(keys & {*_TEXT})
     if url_of(item):
         return has_title or has_text or is_search
     if (path := path_of(item)) and (is_search or (has_text and is_file(path))):

@@ -89,7 +89,8 @@ def location_in(line: str, is_marked: bool = False, is_labelled: bool = False) -
             spaced = None
         if not (found := spaced or _LOCATION.search(head)):
             return {"url": head} if is_labelled and "/" in head and " " not in head else {}
-        start, title = _start_of(found, is_marked), None
+        start = _start_of(found, is_marked)
+        title = None
         url = head[start : found.end("path")] if found["path"] else found["uri"].rstrip(".,:;")
     before, after = head[:start], line[found.end() :]
     if before.rstrip(" `").endswith(("(", "[")):

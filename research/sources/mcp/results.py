@@ -182,7 +182,8 @@ class _ResultParser:
         self.remarks += [f"There is more: call again with {name}={_json(token)}." for name, token in paging]
 
     def _read_text(self, text: str) -> None:
-        url, text = self.call.page, text.strip()
+        url = self.call.page
+        text = text.strip()
         if preamble := _PREAMBLE.match(text):
             text = text[preamble.end() :].strip()
             if url and not (url := self._served(url, preamble[1])):
@@ -224,7 +225,8 @@ class _ResultParser:
         values, others = json_records(text)
         hits = self._hits(values) or [hit for value in values for hit in self._hits(value)]
         if not hits and self.call.is_search:
-            hits, others = self._hits(tabular_records(text)), ""
+            hits = self._hits(tabular_records(text))
+            others = ""
         if not hits:
             hits, others = text_records(text, self.call.is_search)
         if not hits:
@@ -235,7 +237,8 @@ class _ResultParser:
         return True
 
     def _read_hit(self, hit: dict[str, Any]) -> None:
-        url, title = url_of(hit), json_hits.title_of(hit)
+        url = url_of(hit)
+        title = json_hits.title_of(hit)
         if reason := json_hits.error_in(hit):
             self.fail(f"{url}: {reason}" if url else reason)
         elif url is None and json_hits.says_error(title):
@@ -253,7 +256,8 @@ class _ResultParser:
 
     def _read_local_hit(self, hit: dict[str, Any], title: str) -> None:
         """A hit that is not on the web is named by its path if it has one, so that a file gets one number."""
-        name, text = path_of(hit) or title, json_hits.text_of(hit)
+        name = path_of(hit) or title
+        text = json_hits.text_of(hit)
         # The Knowledge server mixes in advertisements for its skills.
         if name and text and "skill_name" not in hit:
             heading = "" if title in name or title in text else f"{title}\n\n"

@@ -222,7 +222,8 @@ def _any_of(forms: list[Schema]) -> Schema:
 
 
 def _in_words(option: Schema) -> str:
-    needed, words = set(option["required"]), []
+    needed = set(option["required"])
+    words = []
     for name, field in option["properties"].items():
         fixed = f"={as_json(field['enum'][0])}" if len(field.get("enum", ())) == 1 else ""
         words.append(f"{name}{fixed}{'' if name in needed else ' (optional)'}")

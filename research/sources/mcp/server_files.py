@@ -47,7 +47,8 @@ class ServerFile:
 
 
 def read_entries(path: Path) -> tuple[Any, ServerFile]:
-    document, file = _read_json(path), Path(os.path.abspath(path))
+    document = _read_json(path)
+    file = Path(os.path.abspath(path))
     client: Client = next((client for pattern, client in _CLIENTS.items() if file.match(pattern)), "")
     tables = (_member(document, *place) for place in _PLACES)
     listed = ((table, key) for table in tables for key in ("mcpservers", "servers", "mcp.servers"))
@@ -64,7 +65,8 @@ def read_entries(path: Path) -> tuple[Any, ServerFile]:
     project = None if manifest else next(iter(folders.values()), None) or _project_around(file)
     settings = [document]
     if projects := _table(document, "projects"):
-        client, project = "Claude Code", _current_project(projects)
+        client = "Claude Code"
+        project = _current_project(projects)
         settings.append(_project_settings(document, project))
         entries = _with_local_servers(entries, settings[-1], projects, path)
     elif file.name == ".mcp.json" and project:
@@ -162,7 +164,8 @@ def _workspace_folders(document: Any, file: Path) -> dict[str, Path]:
 
 def _current_project(projects: dict[str, Any]) -> Path | None:
     with suppress(OSError):  # The current folder was removed.
-        known, here = set(map(Path, projects)), Path.cwd()
+        known = set(map(Path, projects))
+        here = Path.cwd()
         # Nearly everyone has once run Claude Code in the home folder, which is around every project.
         around = (folder for folder in here.parents if folder != Path.home())
         return next((folder for folder in (here, *around) if folder in known), None)

@@ -81,7 +81,8 @@ def _tool(given: object) -> dict[str, Any] | None:
 
 
 def _result(reply: dict[str, Any]) -> dict[str, Any]:
-    content, structured = reply.get("content"), reply.get("structuredContent")
+    content = reply.get("content")
+    structured = reply.get("structuredContent")
     blocks = [_block(block) for block in (content if isinstance(content, list) else [content])]
     return reply | {
         "content": [block for block in blocks if block],

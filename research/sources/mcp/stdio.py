@@ -44,7 +44,9 @@ from research.text.display import one_line
 
 log = logging.getLogger(__name__)
 
-_STDIN, _STDOUT, _STDERR = 0, 1, 2
+_STDIN = 0
+_STDOUT = 1
+_STDERR = 2
 # How long a server gets to end after its input is closed, and again after SIGTERM.
 _GRACE_SECONDS = 0.1
 _POLL_SECONDS = 0.01

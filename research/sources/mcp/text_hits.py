@@ -100,7 +100,9 @@ def json_records(text: str) -> tuple[list[Any], str]:
     start = _JSON_START.search(text)
     if not start or not is_lead_in(text[: start.end()]):
         return [], text
-    values, others, position = [], [text[: start.end()]], start.end()
+    values = []
+    others = [text[: start.end()]]
+    position = start.end()
     decoder = json.JSONDecoder()
     while position < len(text) and len(others) <= _MOST_DAMAGED_RECORDS:
         try:
@@ -156,13 +158,15 @@ def _parsed(text: str) -> _Line:
     found = _MARKER.match(text)
     assert found
     marker = next((name for name in ("number", "bullet", "heading") if found[name]), "")
-    rest, named = text[found.end() :].strip(), _LABEL.match(text, found.end())
+    rest = text[found.end() :].strip()
+    named = _LABEL.match(text, found.end())
     label = _LABELS.get(folded(named[1]), "") if named else ""
     if named and label:
         value = text[named.end() :].strip()
         fields = location_in(value, is_labelled=True) if label == "url" else {label: value}
         if not fields:
-            label, fields = "text", {"text": rest}
+            label = "text"
+            fields = {"text": rest}
     else:
         fields = location_in(rest, is_marked=bool(marker)) or {"title": rest.strip(" *-=")}
     indent = len(text) - len(text.lstrip())
@@ -201,9 +205,11 @@ def _starts(lines: list[_Line], first: int) -> Iterator[int]:
     template = lines[first]
     peers = [index for index in range(first, len(lines)) if lines[index].shape == template.shape]
     last_with = {lines[index].number: index for index in peers}
-    expected, is_inside = template.number or 0, False
+    expected = template.number or 0
+    is_inside = False
     for index in peers:
-        number, has_address = lines[index].number or 0, _has_address(lines, index)
+        number = lines[index].number or 0
+        has_address = _has_address(lines, index)
         if len(last_with) > 1:
             # A passage may hold a numbered list of its own, even of links.
             goes_on = is_inside and bool(lines[index - 1].shape) and last_with.get(expected, 0) > index

@@ -61,7 +61,8 @@ def distinct_names(tools: list[tuple[str, str]]) -> list[str]:
     taken = {ev.FEED_TOOL, RSS_TOOL, ev.HANDOFF_TOOL, ev.REVIEW_TOOL, ev.RESEARCH_TOOL}
     names = []
     for server, tool in tools:
-        name, attempt = _accepted(tool), 1
+        name = _accepted(tool)
+        attempt = 1
         # Strands takes names that differ only in `-` and `_` for the same tool.
         while name.replace("-", "_") in taken:
             suffix = f"_{attempt}" if attempt > 1 else ""

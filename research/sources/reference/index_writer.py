@@ -115,7 +115,8 @@ def _add(index: sqlite3.Connection, service: ServiceModel, first: int) -> int:
         row = (service.name, operation, summary, has_example, json.dumps(page, separators=(",", ":")))
         index.execute("INSERT INTO operations VALUES (?, ?, ?, ?, ?)", row)
     mention_counts = {operation: mentions[operation] for operation in pages}
-    rows, words = [], []
+    rows = []
+    words = []
     for (name, text), passage in passages.items():
         item = passage.item
         best_known = sorted(passage.operations, key=mention_counts.__getitem__, reverse=True)

@@ -25,7 +25,8 @@ class LocalTool:
     """A function, described and checked as the MCP SDK would."""
 
     def __init__(self, function: Callable[..., str]) -> None:
-        self.name, self.description = function.__name__, function.__doc__
+        self.name = function.__name__
+        self.description = function.__doc__
         fields: dict[str, Any] = {
             name: (each.annotation, ... if each.default is each.empty else each.default)
             for name, each in inspect.signature(function).parameters.items()

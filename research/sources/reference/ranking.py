@@ -77,7 +77,8 @@ class Ranking:
 
     def candidates(self) -> list[Candidate]:
         """Best first."""
-        query, counts = self._query, self._matcher.counts
+        query = self._query
+        counts = self._matcher.counts
         if not any(c.others or counts[c] for c in query.concepts if c.kind != "service"):
             return list(self._overviews())
         services = likely_services(self._store, query, self._matcher, self._glossary.shares)
@@ -159,7 +160,8 @@ def _diversified(candidates: list[Candidate]) -> list[Candidate]:
     first_on: dict[str, str] = {}
     scored = []
     for candidate in sorted(candidates, key=lambda candidate: -candidate.score):
-        page, field = candidate.operation, candidate.passage.field.lower()
+        page = candidate.operation
+        field = candidate.passage.field.lower()
         elsewhere = bool(field) and first_on.setdefault(field, page) != page
         scored.append((candidate.score - _REPEAT_PENALTY * (taken[page, field] + 2 * elsewhere), candidate))
         taken[page, field] += 1

@@ -109,7 +109,8 @@ class Matcher:
     def within(self, service: str, span: Span) -> Matches:
         size = span[1] - span[0] + 1
         coverage: dict[int, float] = defaultdict(float)
-        weights, affinity = [], 0.0
+        weights = []
+        affinity = 0.0
         for concept in self._query.concepts:
             own: list[int] = []
             strengths: dict[int, float] = {}
