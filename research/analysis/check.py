@@ -5,7 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
-from research.analysis.findings.checks import findings_of
+from research.analysis.findings.checks import checked
 from research.analysis.follow import Trail, trail_of
 from research.analysis.text_search import Phrase
 from research.config.errors import UsageError
@@ -96,8 +96,9 @@ class Criteria:
 
     def judge(self, run: Run) -> Verdict:
         """An expectation applies if the run's team has that agent, whether or not the agent was reached."""
-        verdict = Verdict(state := run.state(), run.status)
-        for finding in findings_of(run):
+        state, findings = checked(run)
+        verdict = Verdict(state, run.status)
+        for finding in findings:
             allowed = any(allowance.covers(finding) for allowance in self.allowances)
             (verdict.allowed if allowed else verdict.findings).append(finding)
         for expectation in (each for each in self.expectations if each.agent in _agents(state)):

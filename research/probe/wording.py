@@ -6,6 +6,8 @@
 from typing import Any
 
 UNNAMED_AGENT = "Strands Agents"
+INPUTS_HEADING = "\nInputs from previous nodes:"
+"""The block of a Graph node's task that comes before the outputs of all the earlier nodes."""
 _OUTPUT_BULLET = "  - "
 
 
@@ -21,6 +23,19 @@ def with_input_replaced(task: list[dict[str, Any]], node: str, text: str) -> lis
     while end < len(texts) and texts[end].startswith(_OUTPUT_BULLET):
         end += 1
     return [*task[:start], {"text": f"{_OUTPUT_BULLET}Agent: {text}\n"}, *task[end:]]
+
+
+def with_inputs_sorted(task: list[Any]) -> list[Any]:
+    """A Graph node's task, with the earlier nodes' outputs in the order of their names."""
+    if {"text": INPUTS_HEADING} not in task:
+        return task
+    start = task.index({"text": INPUTS_HEADING}) + 1
+    inputs: list[list[Any]] = []
+    for block in task[start:]:
+        if not (inputs and isinstance(block, dict) and str(block.get("text")).startswith(_OUTPUT_BULLET)):
+            inputs.append([])
+        inputs[-1].append(block)
+    return [*task[:start], *(block for each in sorted(inputs, key=str) for block in each)]
 
 
 def is_node_timeout(error: str, node_timeout: float | None) -> bool:

@@ -2,6 +2,8 @@
 
 from typing import TYPE_CHECKING
 
+from research.analysis.messages import blocks_of
+from research.probe.wording import INPUTS_HEADING
 from research.run.records import HandoffRecord, ToolCall
 from research.run.state import RunState
 
@@ -67,7 +69,7 @@ def for_overwritten_key(source: str) -> str:
 
 def for_superseded_handoff(source: str) -> str:
     return (
-        f"A Swarm runs only the last handoff of a turn, so tell {source} to hand off once, or use a Graph "
+        f"A Swarm runs only the last handoff of a visit, so tell {source} to hand off once, or use a Graph "
         "if both agents must run."
     )
 
@@ -102,4 +104,5 @@ def _carrier(state: RunState, handoff: HandoffRecord) -> str:
     # Until the receiver's model is called, the way in which the sender was called tells the same.
     call = handoff.first_call or next(iter(handoff.sender.calls if handoff.sender else ()), None)
     request = state.request(call)
-    return "graph" if request and "Inputs from previous nodes:" in str(request.messages[-1:]) else "script"
+    task = blocks_of(request.messages[-1]) if request and request.messages else []
+    return "graph" if {"text": INPUTS_HEADING} in task else "script"

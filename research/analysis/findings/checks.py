@@ -20,16 +20,17 @@ class AllChecks:
         return [finding for check in self._checks for finding in check.after(event)]
 
 
-def findings_of(run: Run) -> list[ev.Finding]:
-    """Those that were stored with the run, and then those that only this version's checks find in it."""
+def checked(run: Run) -> tuple[RunState, list[ev.Finding]]:
+    """The run's state, and its findings: the stored ones, and then those that only this version finds."""
     state = RunState()
     checks = AllChecks(state)
     found: list[ev.Finding] = []
     for event in run.events:
         state.apply(event)
         found += checks(event)
+    state.close_visits()
     stored = set(map(_subject, state.findings))
-    return [*state.findings, *(finding for finding in found if _subject(finding) not in stored)]
+    return state, [*state.findings, *(finding for finding in found if _subject(finding) not in stored)]
 
 
 def _subject(finding: ev.Finding) -> tuple[str, str | None, int | None]:

@@ -28,12 +28,12 @@ _LARGE_PART = 0.3
 _CHARACTERS_READ = 200_000
 """Beyond this many characters only copies are looked for, since the run waits for the check."""
 
-# A tool's result is measured in facts. This is how many a term of each kind, or a field, is worth.
-_FACTS_IN_A_TERM = {"address": 2, "figure": 1, "identifier": 1, "moment": 0.5, "word": 0.25}
-_FACTS_IN_A_FIELD = 2 / 3
-_FACTS_IN_A_RECORD = 2
-_FACTS_IN_SMALL_RESULTS = 3
-_FACTS_IN_A_SHORT_RESULT = 4
+# A tool's result is measured in details. This is how many a term of each kind, or a field, is worth.
+_DETAILS_IN_A_TERM = {"address": 2, "figure": 1, "identifier": 1, "moment": 0.5, "word": 0.25}
+_DETAILS_IN_A_FIELD = 2 / 3
+_DETAILS_IN_A_RECORD = 2
+_DETAILS_IN_SMALL_RESULTS = 3
+_DETAILS_IN_A_SHORT_RESULT = 4
 _START_OF_A_RESULT = 2000
 """This many characters are enough to tell whether a result holds anything."""
 
@@ -291,10 +291,10 @@ def lost_results(results: list[Result], message: str, given: set[Term]) -> list[
 
     Results that are too small to miss one by one can be missed together.
     """
-    sizes = {at: _facts(results[at]) for at in _unused(results, message, given)}
-    if records := [at for at, size in sizes.items() if size >= _FACTS_IN_A_RECORD]:
+    sizes = {at: _details(results[at]) for at in _unused(results, message, given)}
+    if records := [at for at, size in sizes.items() if size >= _DETAILS_IN_A_RECORD]:
         return records
-    if sum(sizes.values()) < _FACTS_IN_SMALL_RESULTS:
+    if sum(sizes.values()) < _DETAILS_IN_SMALL_RESULTS:
         return []
     return [at for at, size in sizes.items() if size]
 
@@ -303,7 +303,7 @@ def is_more_than_a_check(tool: str, result: str) -> bool:
     """Whether the call changed something or returned much, unlike one that only says yes or no."""
     if not _tool_words("receipt", "action").isdisjoint(name_words(tool)):
         return True
-    return weight(terms_of(result[:_START_OF_A_RESULT])) > 2 * _FACTS_IN_A_SHORT_RESULT
+    return weight(terms_of(result[:_START_OF_A_RESULT])) > 2 * _DETAILS_IN_A_SHORT_RESULT
 
 
 def has_arrived(sentences: list[Sentence], is_search: bool = False) -> bool:
@@ -364,8 +364,8 @@ def _is_latin(terms: set[Term]) -> bool:
     return sum(term.text.isascii() for term in terms) * 2 > len(terms)
 
 
-def _facts(result: Result) -> float:
-    """About how many facts a result holds. The time, a receipt, an error and an all-clear hold none."""
+def _details(result: Result) -> float:
+    """About how many details a result holds. The time, a receipt, an error and an all-clear hold none."""
     start = result.text[:_START_OF_A_RESULT]
     text = _JSON_KEY.sub("", start)
     terms = terms_of(text)
@@ -373,21 +373,21 @@ def _facts(result: Result) -> float:
     counts = sum(
         term.kind == "word" and term.text.isdigit() and term.text not in ("0", "1") for term in terms
     )
-    by_terms = sum(_FACTS_IN_A_TERM[term.kind] for term in terms) + counts * _FACTS_IN_A_TERM["word"]
+    by_terms = sum(_DETAILS_IN_A_TERM[term.kind] for term in terms) + counts * _DETAILS_IN_A_TERM["word"]
     fields = sum(bool(terms_of(value) - {Term("word", "0")}) for value in _JSON_VALUE.findall(start))
     if any(term.kind == "identifier" for term in terms):
         fields += 1
-    facts = max(by_terms, fields * _FACTS_IN_A_FIELD)
+    details = max(by_terms, fields * _DETAILS_IN_A_FIELD)
 
     name = name_words(result.tool)
-    if facts < 2 * _FACTS_IN_A_SHORT_RESULT and _returns_a_receipt(name):
+    if details < 2 * _DETAILS_IN_A_SHORT_RESULT and _returns_a_receipt(name):
         return 0
-    if facts < _FACTS_IN_A_SHORT_RESULT:
+    if details < _DETAILS_IN_A_SHORT_RESULT:
         is_a_check = not _tool_words("check").isdisjoint(name)
         all_clear = _has_phrase("approval", text) or (is_a_check and _has_phrase("all_clear", start))
         if all_clear or _has_phrase("error", start):
             return 0
-    return facts
+    return details
 
 
 def _returns_a_receipt(name: list[str]) -> bool:

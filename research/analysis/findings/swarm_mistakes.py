@@ -24,7 +24,7 @@ class SupersededHandoff(Check):
         for call in handoff.sender.tools:
             if call.is_handoff and call.succeeded and call.started.tool_use_id != handoff.event.tool_use_id:
                 dropped = call.arguments.get("agent_name")
-                detail = f"{sender} also handed off to {dropped} in this turn. That handoff never ran."
+                detail = f"{sender} also handed off to {dropped} in this visit. That handoff never ran."
                 message = str(call.arguments.get("message", ""))
                 yield self.finding_at(handoff, detail, [message], advice.for_superseded_handoff(sender))
 

@@ -5,7 +5,7 @@ from dataclasses import replace
 from msgspec import structs
 
 from research.analysis.check import Criteria
-from research.analysis.findings.checks import findings_of
+from research.analysis.findings.checks import checked
 from research.run import events as ev
 from research.store.files import read_run
 from tests.support.scripted import ROOT
@@ -20,7 +20,7 @@ def without_findings(run):
 def test_the_checks_find_in_a_stored_run_what_they_found_when_it_ran():
     run = read_run(STORED)
 
-    found = findings_of(without_findings(run))
+    _, found = checked(without_findings(run))
 
     assert [(each.kind, each.handoff) for each in found] == [("unknown_target", None), ("not_forwarded", 2)]
     assert [each.evidence for each in found] == [each.evidence for each in run.state().findings]
@@ -38,7 +38,7 @@ def test_a_stored_finding_is_kept_and_given_once_however_it_was_worded():
     events = [structs.replace(e, detail="Older.") if isinstance(e, ev.Finding) else e for e in run.events]
     events.insert(-1, ev.Finding("from_a_later_version", "Newer."))
 
-    assert [each.detail for each in findings_of(replace(run, events=events))] == [
+    assert [each.detail for each in checked(replace(run, events=events))[1]] == [
         "Older.",
         "Older.",
         "Newer.",
