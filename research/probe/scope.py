@@ -3,7 +3,7 @@
 import sys
 import threading
 from collections.abc import Awaitable, Callable, Iterator
-from contextlib import contextmanager, suppress
+from contextlib import AbstractContextManager, ExitStack, contextmanager, nullcontext, suppress
 from contextvars import ContextVar
 from functools import partial
 from itertools import count
@@ -163,8 +163,22 @@ class Invocation:
 
     async def replacement(self, step: facts.Step) -> facts.Answer | None:
         """Under reuse, waits for what the listener puts in the place of the step that was just reported."""
-        hold = self.probe.hold
-        return await hold(plain_data(step)) if hold and self.probe.reusing else None
+        return await self.answer_to(step) if self.probe.reusing else None
+
+    async def answer_to(self, step: facts.Step) -> facts.Answer | None:
+        """The wait does not count against the timeouts of the teams that the step is part of."""
+        if not (hold := self.probe.hold):
+            return None
+        with ExitStack() as stack:
+            each: Invocation | None = self
+            while each and not each.over:
+                stack.enter_context(each.waiting())
+                each = each.parent
+            return await hold(plain_data(step, depth=-1))
+
+    def waiting(self) -> AbstractContextManager[None]:
+        """Entered while a step of it, or of anything that it runs, is held."""
+        return nullcontext()
 
     def admit(self, member: Any, task: Any) -> str | None:
         """The node that this member is, if it is one of this team's."""

@@ -1,15 +1,17 @@
 """Reports a Swarm's handoffs, the edges that a Graph took, and the state in which either ended."""
 
+import asyncio
 import time
 from collections.abc import Awaitable
+from contextlib import AbstractContextManager, nullcontext
 from typing import Any
 
 from . import facts
 from .exceptions import describe_error
 from .lifecycle import begin, end, is_cancelling
-from .plain import plain_data
 from .scope import SCOPE, Invocation, Scope, guarded
 from .subjects import kind_of
+from .timeouts import timeouts_stopped
 from .wording import input_heading, is_node_timeout
 
 
@@ -28,6 +30,11 @@ def resume_swarm(swarm: Any, saved: facts.SavedSwarm) -> None:
 
 class _TeamInvocation(Invocation):
     cancelled: facts.CancelledNode | None = None
+    _loop: asyncio.AbstractEventLoop | None = None
+    """Known once it has come to its first node. None of its timeouts runs before that."""
+
+    def waiting(self) -> AbstractContextManager[None]:
+        return timeouts_stopped(self, self._loop) if self._loop and self.subject else nullcontext()
 
     def admit(self, member: Any, task: Any) -> str | None:
         return next((key for key, node in self.subject.nodes.items() if node.executor is member), None)
@@ -35,6 +42,7 @@ class _TeamInvocation(Invocation):
     @guarded
     def after_hooks(self, name: str, event: Any) -> Awaitable[None] | None:
         if name == "BeforeNodeCallEvent":
+            self._loop = asyncio.get_running_loop()
             if reason := getattr(event, "cancel_node", False):
                 self.cancelled = {
                     "node": event.node_id,
@@ -104,14 +112,10 @@ class SwarmInvocation(_TeamInvocation):
         )
 
     async def _hand_over(self, handoff: facts.Handoff) -> None:
-        if hold := self.probe.hold:
-            held_at = time.time()
-            answer = await hold(plain_data(handoff, depth=-1))
-            # Otherwise a pause would count against execution_timeout.
-            self.subject.state.start_time += time.time() - held_at
-            if answer and answer["kind"] == "handoff_edit":
-                self._apply(answer, handoff["sender"])
-                handoff["edit"] = answer
+        answer = await self.answer_to(handoff)
+        if answer and answer["kind"] == "handoff_edit":
+            self._apply(answer, handoff["sender"])
+            handoff["edit"] = answer
         self._handed_over(handoff)
 
     def _apply(self, edit: facts.HandoffEdit, sender: str) -> None:

@@ -1,20 +1,35 @@
 """Stopping, pausing and forking a user's own team."""
 
 import asyncio
+import threading
 import time
+from types import SimpleNamespace
 
 import pytest
 from strands import Agent, tool
+from strands.hooks import BeforeNodeCallEvent
 from strands.multiagent import GraphBuilder, Swarm
 
 from research.observe.forking import Fork
+from research.probe import timeouts
 from research.run import events as ev
 from research.run.controls import Edit
 from research.store.files import read_run
 from research.store.history import find_run
 from tests.support.bedrock import BedrockServer, Reply
 from tests.support.prose import DRAFT
-from tests.support.scripted import agent, ask, calls, follow, hands, of_type, opened, route
+from tests.support.scripted import (
+    PATIENCE_SECONDS,
+    agent,
+    ask,
+    calls,
+    follow,
+    hands,
+    lead,
+    of_type,
+    opened,
+    route,
+)
 
 pytestmark = pytest.mark.filterwarnings("ignore:graph has no max_node_executions")
 
@@ -113,6 +128,46 @@ async def test_an_edit_changes_the_target_the_message_and_the_context(context):
     assert "Handoff Message: Skip the writer." in got and "facts" not in got
     assert ("Shared knowledge" in got, "• researcher: {'tone': 'dry'}" in got) == (bool(context),) * 2
     assert (route(run), run.state().handoffs[0].event.made_by) == ([("researcher", "editor")], "user")
+
+
+def in_a_node(swarm):
+    builder = GraphBuilder().set_node_timeout(600).set_execution_timeout(600)
+    builder.add_edge(
+        builder.add_node(swarm, "desk"), builder.add_node(agent("printer", "Printed."), "printer")
+    )
+    return builder.build()
+
+
+def in_a_members_tool(swarm):
+    return Swarm([lead(lambda: swarm("Write.").status.value)], node_timeout=600)
+
+
+@pytest.mark.parametrize("around", [in_a_node, in_a_members_tool])
+async def test_paused_time_does_not_count_against_the_timeouts_of_a_team_around_it(around, monkeypatch):
+    loops = []
+
+    def note_loop(event: BeforeNodeCallEvent):
+        loops.append(asyncio.get_running_loop())
+
+    def an_hour_later(event):
+        def move_clocks():
+            wall, steady = time.time, time.monotonic
+            monkeypatch.setattr(time, "time", lambda: wall() + 3600)
+            monkeypatch.setattr(
+                timeouts, "time", SimpleNamespace(time=time.time, monotonic=lambda: steady() + 3600)
+            )
+            loops[0].time = lambda: steady() + 3600
+            moved.set()
+
+        moved = threading.Event()
+        loops[0].call_soon_threadsafe(move_clocks)
+        assert moved.wait(PATIENCE_SECONDS)
+
+    team = around(Newsroom()())
+    team.hooks.add_callback(BeforeNodeCallEvent, note_loop)
+    run = await paused_run(team, an_hour_later)
+
+    assert (run.status, len(of_type(run, ev.Paused))) == ("completed", 1)
 
 
 async def test_paused_time_does_not_count_against_execution_timeout(monkeypatch):
