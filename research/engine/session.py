@@ -154,7 +154,9 @@ class Session:
         """Loads the team that the run names, which the caller must trust."""
         self.configure(run.started.team, pause_mode)
         run = self._without_redaction(run)
-        only_tools = ReusePlan([run], rule=tools, replies=False) if tools and tools.guarded else None
+        # A Python team may have a session manager that the run does not name, if the run is older than it.
+        is_guarded = tools and (tools.guarded or run.started.origin == "python_team")
+        only_tools = ReusePlan([run], rule=tools, replies=False) if is_guarded else None
         if number is None:
             return self.ask(run.started.question, run.state(), only_tools)
         if fork := Fork.of(run, number, edit):

@@ -124,13 +124,14 @@ def plain_result(ok: bool, text: str) -> dict[str, Any]:
     return {"status": "success" if ok else "error", "content": [{"text": text}]}
 
 
-def returned_if_more(fact: facts.ToolResult, result: str) -> Any:
-    """What a tool returned, if its result as text would not give that back."""
+def returned_if_more(fact: facts.ToolResult, result: str) -> tuple[Any, bool]:
+    """What a tool returned, if its result as text would not give that back, and whether it was cut."""
     returned = fact["returned"]
     if fact["tool"] == HANDOFF_TOOL or returned == plain_result(fact["ok"], result):
-        return UNSET
-    too_long = len(text := as_json(returned)) > limits.TOOL_RESULT_CHARACTERS
-    return plain_result(fact["ok"], _NOT_RECORDED.format(len(text))) if too_long else returned
+        return UNSET, False
+    if len(text := as_json(returned)) > limits.TOOL_RESULT_CHARACTERS:
+        return plain_result(fact["ok"], _NOT_RECORDED.format(len(text))), True
+    return returned, False
 
 
 def error_text(error: list[facts.Error]) -> str:

@@ -2,19 +2,18 @@
 
 import asyncio
 import time
-from contextlib import suppress
 from dataclasses import replace
 from functools import cached_property
 
 from research.observe.invocations import InvocationRecord, first_name
 from research.observe.pausing import edit_for_probe
 from research.observe.reuse_plan import Lookup, ReusePlan
+from research.observe.sessions import SessionGuard
 from research.observe.translator import Translator
 from research.probe import facts
 from research.run import events as ev
 from research.run.controls import Edit
 from research.run.journal import Journal
-from research.run.jsonl import scrubbed
 from research.run.records import HandoffRecord, ModelCall, ToolCall, Visit
 from research.text import secrets
 
@@ -32,6 +31,7 @@ class Reuse:
         self._state = journal.state
         self._translator = translator
         self._lookup = Lookup(journal.state)
+        self._sessions = SessionGuard(plan, journal)
         self._given: list[ModelCall | ToolCall] = []
         self._in_order = True
         """So far it has gone as the stored run did."""
@@ -61,6 +61,9 @@ class Reuse:
         self._refused = earlier._refused
 
     async def answer(self, step: facts.Step) -> facts.Answer | None:
+        if step["fact"] == "session":
+            user = self._translator.invocations.get(step["id"])
+            return await self._sessions.answer(step, user.last_name) if user else None
         with self._journal.lock:
             if not (record := self._translator.invocations.get(step["id"])) or self._state.finished:
                 return None
@@ -108,10 +111,9 @@ class Reuse:
     async def _refusal(self, call: ToolCall) -> facts.Refusal | None:
         """For a call that has no stored result. None lets it run."""
         plan, tool = self.plan, call.started.tool
-        if plan.rule and plan.guards(tool):
-            with suppress(RuntimeError):  # The dashboard has closed, so nobody can consent.
-                if await plan.rule.consent(scrubbed(call.started, secrets.redact)):
-                    return None
+        if plan.guards(tool):
+            if await plan.consents_to(call.started):
+                return None
             self._refused.append(f"You did not let {tool} run.")
             return {"kind": "refusal", "reason": f"The user did not allow {tool} to run."}
         if plan.answers.was_changed(call) and tool in plan.with_effects:

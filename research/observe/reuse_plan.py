@@ -5,6 +5,7 @@ import json
 import re
 from collections import Counter, defaultdict, deque
 from collections.abc import Callable, Iterable, Iterator, Sequence
+from contextlib import suppress
 from dataclasses import dataclass, field, replace
 from functools import cache, cached_property
 from typing import Any, NamedTuple
@@ -13,10 +14,11 @@ from msgspec import structs
 
 from research.observe.invocations import plain_result
 from research.probe import facts
-from research.probe.plain import TOO_DEEP
 from research.probe.reuse import WHOLE_REPLIES
+from research.probe.wording import with_inputs_sorted
 from research.run import events as ev
 from research.run.controls import Edit
+from research.run.jsonl import scrubbed
 from research.run.pieces import unpack
 from research.run.records import ModelCall, ToolCall
 from research.run.side_effects import ToolRule, tools_with_effects
@@ -26,11 +28,6 @@ from research.store.history import find_runs
 from research.text import secrets
 
 _KNOWN_BLOCKS = {"text", "toolUse", "reasoningContent", "citationsContent"}
-_SIGNS_OF_CHANGE = re.compile(
-    rf"{re.escape(secrets.REDACTED)}|{re.escape(TOO_DEEP)}|\ufffd|\[\d+ bytes[\],]"
-    r"|more characters are not recorded\]|Left out to fit [\d,]+ characters"
-)
-"""What redaction and the size limits leave in a text. A run file has no other record of them."""
 _USE_ID = re.compile(r'"toolUseId": "[^"]*"')
 _ROUTING_TOOLS = (ev.HANDOFF_TOOL, ev.REVIEW_TOOL, ev.RESEARCH_TOOL)
 _RUNS_REUSED = 100
@@ -41,7 +38,7 @@ class Lookup:
 
     def __init__(self, state: RunState) -> None:
         self.taken: Counter[bytes] = Counter()
-        self._digest = cache(lambda packed: _digest(unpack(packed, state.pieces)))
+        self._digest = cache(lambda packed: _digest(_in_a_fixed_order(unpack(packed, state.pieces))))
 
     def request(self, call: ModelCall) -> bytes:
         assert call.started
@@ -60,6 +57,7 @@ class _Found(NamedTuple):
     seq: int
     key: bytes
     value: facts.StoredReply | facts.StoredResult
+    altered: bool
 
 
 class StoredAnswers:
@@ -76,15 +74,11 @@ class StoredAnswers:
         for state in states:
             replies = _replies(state) if with_replies else ()
             found = sorted([*replies, *_results(state, with_result)], key=lambda each: each.seq)
-            whole = [
-                each
-                for each in found
-                if not _SIGNS_OF_CHANGE.search(json.dumps(each.value, ensure_ascii=False))
-            ]
+            whole = [each for each in found if not each.altered]
             self.changed += len(found) - len(whole)
-            self._unusable |= {key for _, key, _ in found} - {key for _, key, _ in whole}
-            for earlier, (_, key, value) in enumerate(whole):
-                self._answers[key].append(StoredAnswer(value, earlier))
+            self._unusable |= {each.key for each in found} - {each.key for each in whole}
+            for earlier, each in enumerate(whole):
+                self._answers[each.key].append(StoredAnswer(each.value, earlier))
 
     def to(self, call: ModelCall | ToolCall, lookup: Lookup) -> StoredAnswer | None:
         return self._take(_tool_key(call) if isinstance(call, ToolCall) else lookup.request(call), lookup)
@@ -116,7 +110,7 @@ def _replies(state: RunState) -> Iterator[_Found]:
                     "content": blocks,
                     "stop_reason": end.stop_reason,
                 }
-                yield _Found(end.seq, lookup.request(call), reply)
+                yield _Found(end.seq, lookup.request(call), reply, bool(end.altered))
 
 
 def _results(state: RunState, wanted: Callable[[ev.ToolFinished], bool]) -> Iterator[_Found]:
@@ -132,11 +126,20 @@ def _results(state: RunState, wanted: Callable[[ev.ToolFinished], bool]) -> Iter
             if end and wanted(end) and not acts and not any(start.seq < seq < end.seq for seq in handoffs):
                 returned = end.returned if isinstance(end.returned, dict) else None
                 result = returned or plain_result(end.ok, end.result)
-                yield _Found(end.seq, _tool_key(call), {"kind": "result", "result": result})
+                yield _Found(
+                    end.seq, _tool_key(call), {"kind": "result", "result": result}, bool(end.altered)
+                )
 
 
 def _tool_key(call: ToolCall) -> bytes:
     return _digest([call.started.agent, call.started.tool, call.started.input])
+
+
+def _in_a_fixed_order(part: Any) -> Any:
+    """Older versions of Strands give a Graph's node its inputs in an order that differs between processes."""
+    if isinstance(part, dict) and isinstance(part.get("content"), list):
+        return part | {"content": with_inputs_sorted(part["content"])}
+    return part
 
 
 def _digest(value: Any) -> bytes:
@@ -160,6 +163,11 @@ class ReusePlan:
     """The config lets a team file use MCP tools that are not known to be read-only."""
     new_questions: set[str] = field(default_factory=set, init=False)
     """The ids of the runs that repeat none of the stored ones."""
+    sessions_written: set[str] = field(default_factory=set, init=False)
+    """The keys of the sessions that have stored a new turn. Whatever follows that turn is new too."""
+    last_repeated: dict[str, str] = field(default_factory=dict, init=False)
+    """By session key, the id of the run that had stored the turn which was repeated last."""
+    _repeated: set[str] = field(default_factory=set, init=False)
     _asked: Counter[str] = field(default_factory=Counter, init=False)
 
     @classmethod
@@ -182,6 +190,23 @@ class ReusePlan:
     @property
     def holds_tools_back(self) -> bool:
         return self.tools or bool(self.rule and self.rule.guarded)
+
+    @property
+    def has_reached_its_run(self) -> bool:
+        """Whether a restarted program has come to the question that the user wanted repeated."""
+        return self.runs[0].started.run_id in self._repeated
+
+    def repeated_by(self, started: ev.RunStarted) -> RunState | None:
+        """A retry, a resumed fork and the loading of a team name no run, and belong to the first."""
+        if started.run_id in self.new_questions:
+            return None
+        named = (state for state in self.states if state.started and state.started.run_id == started.reuses)
+        return next(named, self.states[0])
+
+    async def consents_to(self, effect: ev.ToolStarted | ev.SessionUsed) -> bool:
+        with suppress(RuntimeError):  # The dashboard has closed, so nobody can consent.
+            return bool(self.rule and await self.rule.consent(scrubbed(effect, secrets.redact)))
+        return False
 
     def reuses_tool(self, name: str) -> bool:
         """Whether a call of this tool is answered from the stored runs, if they hold an equal one."""
@@ -206,7 +231,9 @@ class ReusePlan:
         earlier = self._counterpart(started.question)
         name = (earlier or self.runs[0].started).run_id
         parent = ev.Parent(name, self.fork, 0) if self.fork and earlier is self.runs[0].started else None
-        if not earlier:
+        if earlier:
+            self._repeated.add(earlier.run_id)
+        else:
             self.new_questions.add(started.run_id)
         told = f"Model requests equal to those of run {name} are answered from it. {self._about_tools()}"
         if self.answers.changed:
@@ -217,8 +244,9 @@ class ReusePlan:
         return [structs.replace(started, today=today, reuses=name, parent=parent), ev.Notice(told)]
 
     def _about_tools(self) -> str:
-        if self.rule and self.rule.guarded:
-            return f"So are equal calls of {', '.join(sorted(self.rule.guarded))}."
+        managers = {use.manager for state in self.states for use in state.sessions}
+        if self.rule and (tools := self.rule.guarded - managers):
+            return f"So are equal calls of {', '.join(sorted(tools))}."
         if self.tools and not (self.rule and self.rule.run_again):
             return "So are equal tool calls."
         return "So are equal searches, up to the fork." if self.reuses_tool("") else "Tools run again."

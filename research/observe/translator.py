@@ -18,6 +18,7 @@ from research.observe.invocations import (
     returned_if_more,
     shape_of,
 )
+from research.observe.sessions import record_use
 from research.probe import facts
 from research.run import events as ev
 from research.run.journal import Journal
@@ -25,6 +26,16 @@ from research.run.records import Request, Visit
 from research.text.display import as_json
 
 _PASSED_ON_CHARACTERS = 200
+_BYTES_A_TOKEN = 4
+_HUNG_UP: facts.Reply = {
+    "fact": "reply",
+    "id": 0,
+    "stop_reason": "cancelled",
+    "usage": {},
+    "content": None,
+    "reused": False,
+}
+"""Stands in for the reply of a call that was still streaming when its agent ended."""
 
 
 class Translator:
@@ -33,6 +44,8 @@ class Translator:
         self.invocations: dict[int, InvocationRecord] = {}
         self.tool_sources: dict[tuple[str, str], tuple[int, ...]] = {}
         """The sources that a tool use of an agent found, for its `tool_finished`."""
+        self.cut_results: set[tuple[str, str]] = set()
+        """The tool uses, with their agents, whose results leave out some of what they found."""
         self.edit: Callable[[ev.Handoff], ev.Handoff] = lambda handoff: handoff
         """Given each call, return and edge before it joins the run."""
         self._journal = journal
@@ -56,6 +69,9 @@ class Translator:
                 self._emit(ev.Notice(f"A step of this run could not be observed ({cause}).", warning=True))
             elif fact["fact"] == "began":
                 self._began(fact)
+            elif fact["fact"] == "session":
+                if user := self.invocations.get(fact["id"]):
+                    record_use(self._journal, user.last_name, fact)
             elif record := self.invocations.get(fact["id"]):
                 take = self._team_step if record.is_team else self._agent_step
                 take(record, fact)
@@ -180,8 +196,7 @@ class Translator:
             case "text":
                 journal.text(visit, fact["text"])
             case "reply":
-                usage, reused = self._usage(record, fact), fact["reused"] or UNSET
-                journal.model_finished(visit, fact["stop_reason"], usage, fact["content"], reused=reused)
+                self._model_finished(record, fact)
             case "retry" if not visit.retry:
                 self._emit(ev.Retrying(visit.agent, fact["error"] or "a hook asked for it"), visit)
             case "tool_call":
@@ -191,6 +206,8 @@ class Translator:
                 self._tool_finished(record, fact)
             case "ended":
                 record.ended = fact
+                if (call := visit.last_call) and call.text and not call.finished:
+                    self._model_finished(record, _HUNG_UP)
                 if record.subject["kind"] == "other" and fact["text"]:
                     journal.text(visit, fact["text"])
                     journal.model_finished(visit, "end_turn", ev.Usage())
@@ -209,20 +226,49 @@ class Translator:
         visit, tool, use, ok = record.visits[-1], fact["tool"], fact["use"], fact["ok"]
         # The result of an accepted handoff only repeats its message.
         result = "" if ok and tool == ev.HANDOFF_TOOL else result_text(fact["content"])
-        sources = self.tool_sources.pop((visit.agent, use), ())
-        more = fact["traceback"] or UNSET, returned_if_more(fact, result), fact["reused"] or UNSET
-        ran_agent = fact["ran_agent"] or UNSET
-        self._emit(ev.ToolFinished(visit.agent, tool, result, use, ok, sources, *more, ran_agent), visit)
+        returned, too_long = returned_if_more(fact, result)
+        finished = ev.ToolFinished(
+            visit.agent,
+            tool,
+            result,
+            use,
+            ok,
+            self.tool_sources.pop((visit.agent, use), ()),
+            traceback=fact["traceback"] or UNSET,
+            returned=returned,
+            reused=fact["reused"] or UNSET,
+            ran_agent=fact["ran_agent"] or UNSET,
+            altered=too_long or fact.get("altered", False) or (visit.agent, use) in self.cut_results,
+        )
+        self.cut_results.discard((visit.agent, use))
+        self._emit(finished, visit)
         for callee in (callees := self._callees.pop((record, use), [])):
             said = result if callee is callees[-1] else callee.prose
             self._returns[len(self._state.handoffs) + 1] = record
             back = ev.Handoff(callee.last_name, visit.agent, said, {}, "rule", visit.cycle, use, "return")
             self._hand_off(back, callee.last_visit)
 
-    def _usage(self, record: InvocationRecord, reply: facts.Reply) -> ev.Usage:
-        reported = reply["usage"]
-        if reply["stop_reason"] == "error" or reply["reused"]:
-            return ev.Usage()
+    def _model_finished(self, record: InvocationRecord, reply: facts.Reply) -> None:
+        visit, usage = record.visits[-1], ev.Usage()
+        call = visit.last_call
+        is_uncounted = reply["stop_reason"] in ("error", "cancelled") and not reply["usage"]
+        # A call that ends before its first word is taken to have been refused, which costs nothing.
+        estimated = is_uncounted and not reply["reused"] and bool(call and call.text)
+        if call and estimated:
+            usage = self._usage(record, estimated_usage(self._state.request(call), call.text))
+        elif not (reply["reused"] or is_uncounted):
+            usage = self._usage(record, reply["usage"])
+        self._journal.model_finished(
+            visit,
+            reply["stop_reason"],
+            usage,
+            reply["content"],
+            reused=reply["reused"] or UNSET,
+            altered=reply.get("altered", False),
+            estimated=estimated or UNSET,
+        )
+
+    def _usage(self, record: InvocationRecord, reported: facts.Usage) -> ev.Usage:
         given, written = reported.get("inputTokens") or 0, reported.get("outputTokens") or 0
         read, stored = reported.get("cacheReadInputTokens") or 0, reported.get("cacheWriteInputTokens") or 0
         # OpenAI counts cached tokens inside the input. Bedrock and Anthropic count them beside it.
@@ -230,6 +276,13 @@ class Translator:
             given += read + stored
         usage = ev.Usage(given, written, None, read, stored)
         return structs.replace(usage, cost_usd=self._price(record.model, usage) if record.model else None)
+
+
+def estimated_usage(request: Request | None, written: str) -> facts.Usage:
+    """For a call that broke off, since a provider counts tokens only at the end of a reply."""
+    given = as_json([request.system, request.tools, request.messages]) if request else ""
+    sent, received = (len(text.encode(errors="replace")) // _BYTES_A_TOKEN for text in (given, written))
+    return {"inputTokens": sent, "outputTokens": received}
 
 
 def _interrupt_text(interrupt: facts.Interrupt) -> str:

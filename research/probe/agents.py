@@ -12,9 +12,10 @@ from .disguise import disguised
 from .exceptions import traceback_of
 from .lifecycle import end
 from .models import describe_model, member_at, settings_of
-from .plain import plain_data
+from .plain import is_lossless, plain_data
 from .reuse import WHOLE_REPLIES, StoredTool, say_the_same, stored_stream, streamed_reply
 from .scope import SCOPE, Invocation, Scope, current_scope, guarded
+from .sessions import close_session, open_session
 from .subjects import describe_agent, kind_of
 
 # Later versions of `marshal` also record which objects are shared or interned, so equal values can differ.
@@ -73,7 +74,8 @@ class AgentInvocation(Invocation):
         self.direct: dict[str, bool] = {}
         """The tool uses that the program made by itself, and whether each has run an agent."""
         self.errors: dict[str, BaseException] = {}
-        self._returned: dict[str, dict[str, Any]] = {}
+        self._returned: dict[str, tuple[dict[str, Any], bool]] = {}
+        """By tool use, a copy of the result before any hook, and whether that copy has lost something."""
         self.awaits_model = False
         """At any other time a model is called for something else, such as a summary of the history."""
         self._cycle: str | None = None
@@ -92,7 +94,10 @@ class AgentInvocation(Invocation):
         elif name == "AfterToolCallEvent":
             if event.tool_use["toolUseId"] not in self.direct:
                 SCOPE.set(Scope(self.probe, self))
-            self._returned[event.tool_use["toolUseId"]] = plain_data(event.result)
+            self._returned[event.tool_use["toolUseId"]] = (
+                plain_data(event.result),
+                not is_lossless(event.result),
+            )
 
     @guarded
     def after_hooks(self, name: str, event: Any) -> Awaitable[None] | None:
@@ -104,7 +109,7 @@ class AgentInvocation(Invocation):
             self.report({"fact": "retry", "id": self.id, "error": error})
         elif name == "BeforeToolCallEvent":
             self._tool_started(event.tool_use)
-            return self._reuse_tool(event) if self.probe.reusing else None
+            return self._before_tool(event)
         elif name == "AfterToolCallEvent":
             self._tool_finished(event)
             return self._edit_result(event) if self.probe.reusing else None
@@ -114,6 +119,7 @@ class AgentInvocation(Invocation):
         self._parts = {}  # A thread or task that it started may keep the invocation alive.
         if self._stream and result is not None:
             self._replied(self._stream.stop_reason)
+        close_session(self.subject)
         super().add_to_ending(ended, result)
         ended["stop_reason"] = getattr(result, "stop_reason", None)
         for interrupt in getattr(result, "interrupts", None) or ():
@@ -192,6 +198,7 @@ class AgentInvocation(Invocation):
                     "stop_reason": stop_reason,
                     "usage": stream.usage,
                     "content": content,
+                    "altered": not is_lossless(content),
                     "reused": stream.reused,
                 }
             )
@@ -217,7 +224,7 @@ class AgentInvocation(Invocation):
         self.tools.pop(use, None)
         ok = event.result.get("status") != "error"
         error = self.errors.pop(use, None) or event.exception
-        returned = self._returned.pop(use, {})
+        returned, altered = self._returned.pop(use, ({}, True))
         returned.pop("toolUseId", None)
         self.report(
             {
@@ -228,16 +235,20 @@ class AgentInvocation(Invocation):
                 "ok": ok,
                 "content": event.result.get("content", []),
                 "returned": returned,
+                "altered": altered,
                 "traceback": traceback_of(error) if error and error.__traceback__ and not ok else None,
                 "reused": isinstance(event.selected_tool, StoredTool),
                 "ran_agent": self.direct.get(use, False),
             }
         )
 
-    async def _reuse_tool(self, event: Any) -> None:
+    async def _before_tool(self, event: Any) -> None:
+        if event.agent is not self.subject or isinstance(self, _DirectInvocation):
+            await open_session(self, event.agent, direct=True)
         tool = event.selected_tool
         # The tool for a typed reply hands Strands an object, which no stored result holds.
-        if not tool or event.cancel_tool or getattr(tool, "tool_type", "") == "structured_output":
+        is_typed_reply = getattr(tool, "tool_type", "") == "structured_output"
+        if not (self.probe.reusing and tool) or event.cancel_tool or is_typed_reply:
             return
         answer = await self.replacement(
             {"fact": "tool_call", "id": self.id, "use": event.tool_use["toolUseId"]}

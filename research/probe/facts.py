@@ -127,6 +127,24 @@ class GraphEnd(TeamEnd):
     node_timeout: float | None
 
 
+class _MoreMemory(TypedDict, total=False):
+    state: dict[str, Any]
+    conversation: dict[str, Any]
+    """The state of an agent's conversation manager."""
+    interrupts: dict[str, Any]
+    model_state: dict[str, Any]
+    shared: dict[str, Any]
+    """A Swarm's shared context."""
+    resume: dict[str, Any] | None
+    """The saved state that a team is about to go on from, if it is not starting afresh."""
+
+
+class Memory(_MoreMemory):
+    """What a session manager keeps of an agent or a team. Bytes are encoded as in Strands' sessions."""
+
+    messages: list[dict[str, Any]]
+
+
 class SpanContext(TypedDict):
     """The ids are in hexadecimal, because they are too large for some readers of JSON."""
 
@@ -210,7 +228,21 @@ class HandoffEdit(TypedDict):
     """The keys that the sender wrote to the shared context, and that `context` takes the place of."""
 
 
-Answer = StoredReply | StoredResult | Refusal | TextEdits | HandoffEdit
+class Unstored(TypedDict):
+    """For a `session`: the manager stores nothing of this invocation."""
+
+    kind: Literal["unstored"]
+    memory: Memory | None
+    """What to begin with in place of what the manager restored."""
+    goes_on: bool
+    """An earlier invocation of this run was not stored either, and this one begins where that ended."""
+    repeats: str | None
+    """The id of the run that stored the turn."""
+    broke_off: bool
+    """That run did not complete, so the session may still lack the turn's answer."""
+
+
+Answer = StoredReply | StoredResult | Refusal | TextEdits | HandoffEdit | Unstored
 
 
 # The facts of an invocation. They are all that an observer has to report.
@@ -269,6 +301,28 @@ class NodeBegan(_Opening):
     node: str
 
 
+@final
+class Session(_OfInvocation):
+    """An agent or a team that has a session manager is about to work."""
+
+    fact: Literal["session"]
+    manager: str
+    """The name of the manager's class."""
+    key: str
+    """A digest of that, of the session's id and of the agent's or team's id within the session."""
+    memory: Memory
+    """What it begins with. While the step is held, this is what the manager has."""
+    shows_turns: bool
+    """The manager restores the turns that it has stored, so one that is not in `memory` is not stored."""
+    direct: bool
+    """The work is a tool call that the program makes by itself, which Strands adds to the messages."""
+    is_in_request: bool
+    """The next `request` will show the messages whole. For a team, it starts afresh."""
+    stored: bool
+    repeats: str | None
+    """As the answer gave it."""
+
+
 class Request(_OfInvocation):
     """A model is called. The request's parts are its messages, its system prompt and its tools, in order."""
 
@@ -292,7 +346,12 @@ class Text(_OfInvocation):
     text: str
 
 
-class Reply(_OfInvocation):
+class _Result(_OfInvocation, total=False):
+    altered: bool
+    """The reply, or what the tool returned, held something that JSON cannot, such as bytes."""
+
+
+class Reply(_Result):
     fact: Literal["reply"]
     stop_reason: str
     """Strands' own, or `error`."""
@@ -320,7 +379,7 @@ class ToolCall(_OfInvocation):
     """The program made the call, and not the model."""
 
 
-class ToolResult(_OfInvocation):
+class ToolResult(_Result):
     fact: Literal["tool_result"]
     use: str
     tool: str
@@ -383,6 +442,7 @@ class Unobserved(_Timed):
 InvocationFact = (
     Began
     | NodeBegan
+    | Session
     | Request
     | Text
     | Reply
@@ -416,8 +476,8 @@ class ToolStep(TypedDict):
     use: str
 
 
-Step = InputStep | ToolStep | Handoff
-"""A handoff is held before it is reported, since the report says how it was edited."""
+Step = InputStep | ToolStep | Handoff | Session
+"""A handoff and a session are held before they are reported, since the report tells of the answer."""
 
 
 # The facts of any process that reports over a channel.

@@ -9,6 +9,7 @@ from . import facts
 from .exceptions import describe_error
 from .reuse import edited_task
 from .scope import SCOPE, Invocation, Scope, guarded
+from .sessions import open_session
 from .subjects import describe, task_text
 
 _RESULTS = ("AgentResult", "SwarmResult", "GraphResult")
@@ -76,6 +77,7 @@ async def observed(invocation: Invocation, task: Any, start: Callable[[Any], Any
     inside: Scope | None = Scope(probe, invocation)
     begin(invocation, task)
     try:
+        await open_session(invocation, invocation.subject)
         answer = await invocation.replacement({"fact": "began", "id": invocation.id})
         if answer and answer["kind"] == "text_edits":
             for edit in answer["edits"]:

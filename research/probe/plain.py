@@ -29,6 +29,17 @@ def sealed_bytes(stored: object) -> bytes | None:
     return b64decode(found[1]) if found else None
 
 
+def is_lossless(value: Any, depth: int = 0) -> bool:
+    """Whether `plain_data` keeps all that a model could be given of the value."""
+    if isinstance(value, str):
+        return encodable(value) == value
+    if isinstance(value, Mapping):
+        value = [*value, *value.values()]
+    if isinstance(value, (list, tuple)):
+        return depth < NESTING and all(is_lossless(item, depth + 1) for item in value)
+    return not isinstance(value, bytes)
+
+
 def plain_data(value: Any, each_text: Callable[[str], str] = encodable, depth: int = 0) -> Any:
     """A copy of the value that JSON can hold and that is safe to recurse over."""
     if isinstance(value, str):

@@ -18,10 +18,14 @@ from .channel import Channel, steady
 _POLL_SECONDS = 0.05
 _CLOSING_SECONDS = 0.2
 _TICKETS = count(1)
-_UNANSWERED: facts.Refusal = {
-    "kind": "refusal",
-    "reason": "The tool did not run, since research-tui could not say whether it has run before.",
+UNANSWERED: dict[str, facts.Answer] = {
+    "tool_call": {
+        "kind": "refusal",
+        "reason": "The tool did not run, since research-tui could not say whether it has run before.",
+    },
+    "session": {"kind": "unstored", "memory": None, "goes_on": False, "repeats": None, "broke_off": False},
 }
+"""What a step with a side effect is told, by its kind, if the listener cannot answer it."""
 
 
 class Reporter:
@@ -33,7 +37,7 @@ class Reporter:
     def __init__(self, folder: str) -> None:
         self.folder = folder
         self.guards_tools = False
-        """Tools may have run before, so none runs that the listener could not be asked about."""
+        """The work may have been done before, so no tool runs and no turn is stored without an answer."""
         self._channel: Channel | None = None
         self._fork_filter: Any = None
         self.start_afresh()
@@ -81,7 +85,7 @@ class Reporter:
             if sent and self._channel and self._channel.is_up_to_date:
                 return await asyncio.wrap_future(answer)
         self._held.pop(ticket, None)
-        return _UNANSWERED if self.guards_tools and step["fact"] == "tool_call" else None
+        return UNANSWERED.get(step["fact"]) if self.guards_tools else None
 
     def close(self) -> None:
         if self._channel:

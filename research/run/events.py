@@ -218,6 +218,10 @@ class ModelFinished(VisitEvent, frozen=True):
     reply: Packed = ()
     pieces: tuple[Piece, ...] = ()
     reused: bool | UnsetType = UNSET
+    altered: bool | UnsetType = UNSET
+    """Redaction or a limit changed `reply`, so it cannot be reused. The journal always fills this in."""
+    estimated: bool | UnsetType = UNSET
+    """The call broke off before the provider had counted its tokens, so `usage` comes from its text."""
 
 
 class Retrying(VisitEvent, frozen=True):
@@ -254,6 +258,22 @@ class ToolFinished(VisitEvent, frozen=True):
     reused: bool | UnsetType = UNSET
     ran_agent: bool | UnsetType = UNSET
     """It was a direct call, and ran an agent or a team. For a model's call, a handoff says so."""
+    altered: bool | UnsetType = UNSET
+    """Redaction or a limit changed what the tool returned. The journal always fills this in."""
+
+
+class SessionUsed(Event, frozen=True):
+    """An agent or a team that has a session manager is about to work."""
+
+    agent: Name
+    manager: Name
+    key: OwnId
+    """A digest that is the same wherever this agent or team uses this session."""
+    messages: Whole | None = None
+    """How many messages of the next request came from the session. None if they cannot be read there."""
+    stored: bool = True
+    repeats: OwnId | None = None
+    """If it is not stored, the id of the run that had stored the same turn."""
 
 
 class Evidence(Event, frozen=True):

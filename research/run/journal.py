@@ -125,7 +125,9 @@ class Journal:
         self, visit: Visit, stop_reason: str, usage: ev.Usage, reply: Any = None, **more: Any
     ) -> None:
         with self.lock:
-            if held := self._held.pop(visit.id, ""):
+            if stop_reason in ("error", "cancelled"):
+                self._end_text_short(visit)
+            elif held := self._held.pop(visit.id, ""):
                 self.emit(ev.Text(visit.agent, held), visit)
             new: list[str] = []
             packed = () if reply is None else self._packer.pack(reply, new)
@@ -139,6 +141,8 @@ class Journal:
     def _append(self, event: ev.Event) -> list[ev.Finding]:
         if self.state.finished:
             return []  # A tool's thread can outlive its run.
+        if isinstance(event, ev.ModelFinished | ev.ToolFinished) and not event.altered:
+            event = structs.replace(event, altered=False)
         event = structs.replace(
             scrubbed(event), seq=self.state.seq + 1, time=round(self._moment or time.time(), 3)
         )

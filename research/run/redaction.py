@@ -28,6 +28,8 @@ class Redactor:
         self._packer = Packer(shared)
         self._new: list[str] = []
         self._repack = cache(self._repacked)
+        self._altered: set[ev.Packed] = set()
+        """The values, as they were packed before, that had a secret in them."""
         self._names: dict[str, str] = {}
 
     def __call__(self, event: ev.Event) -> ev.Event:
@@ -40,15 +42,18 @@ class Redactor:
             secrets.remember_environment()
         if self._redacted(event) != event:
             # Again, since a later field may have given away a secret that stands alone in an earlier one.
-            event = self._redacted(event)
+            original, event = event, self._redacted(event)
             self.changed = True
+            if isinstance(original, ev.ToolFinished) and _returned(original) != _returned(event):
+                event = structs.replace(event, altered=True)
         if not isinstance(event, ev.ModelStarted | ev.ModelFinished):
             return event
         # A secret may lie across two pieces, so each value is put together and cut again.
         self._pieces += event.pieces
         new, repack = self._new, self._repack
         if isinstance(event, ev.ModelFinished):
-            event = structs.replace(event, reply=repack(event.reply))
+            reply = repack(event.reply)
+            event = structs.replace(event, reply=reply, altered=event.reply in self._altered or event.altered)
         else:
             messages = tuple(map(repack, event.messages))
             event = structs.replace(
@@ -64,7 +69,9 @@ class Redactor:
                 return self._packer.number(pieces, self._new)
         value = unpack(packed, self._pieces)
         redacted = secrets.redact_data(value)
-        self.changed |= redacted != value
+        if redacted != value:
+            self.changed = True
+            self._altered.add(packed)
         return self._packer.pack(redacted, self._new)
 
     def _redacted(self, value: Any, is_name: bool = False) -> Any:
@@ -103,6 +110,11 @@ def redacted_alone(call: ev.ToolStarted) -> ev.ToolStarted:
     redacted = Redactor({})(call)
     assert isinstance(redacted, ev.ToolStarted)
     return redacted
+
+
+def _returned(event: Any) -> Any:
+    """What reuse would give in the place of a tool's result."""
+    return event.result if event.returned is msgspec.UNSET else event.returned
 
 
 def redacted_run(events: list[ev.Event]) -> list[ev.Event]:

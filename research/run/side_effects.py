@@ -16,20 +16,20 @@ class ToolRule:
     run_again: frozenset[str]
     guarded: frozenset[str]
     """A call of one of these gets the result that it had before. If it has none, it needs `consent`."""
-    consent: Callable[[ev.ToolStarted], Awaitable[bool]]
+    consent: Callable[[ev.ToolStarted | ev.SessionUsed], Awaitable[bool]]
 
 
 def tools_with_effects(states: Iterable[RunState], admits_tools: bool) -> list[str]:
     """The names of those that were called. `admits_tools` says that `sources.allow_tools` names any.
 
-    Nothing is known about a user's own tools, so all of them count. The tools of a team file only read,
-    unless the file or the config names others.
+    Nothing is known about a user's own tools, so all of them count, and so do session managers. The tools
+    of a team file only read, unless the file or the config names others.
     """
     names: set[str] = set()
     for state in states:
         called = {call.started.tool for call in state.tool_calls}
         if state.origin != "team_file":
-            names |= called - {ev.HANDOFF_TOOL}
+            names |= (called - {ev.HANDOFF_TOOL}) | {use.manager for use in state.sessions}
         elif admits_tools or any(not _ONLY_READ.issuperset(member.tools) for member in state.shape.agents):
             names |= called - _ONLY_READ
     return sorted(names)

@@ -39,6 +39,7 @@ class RunState:
     reviews: list[ev.Review] = field(default_factory=list)
     findings: list[ev.Finding] = field(default_factory=list)
     swarm: ev.SwarmStarted | None = None
+    sessions: list[ev.SessionUsed] = field(default_factory=list)
     usage: ev.Usage = field(default_factory=ev.Usage)
     reused: int = 0
     """How many model calls and tool calls were answered from a stored run."""
@@ -150,6 +151,8 @@ class RunState:
                 self.shape = event.shape
             case ev.SwarmStarted():
                 self.swarm = event
+            case ev.SessionUsed():
+                self.sessions.append(event)
             case ev.AgentStarted():
                 self._start_visit(event)
             case ev.Evidence() | ev.EvidenceExtended():

@@ -13,6 +13,8 @@ from msgspec import UNSET, structs
 
 from research.config import paths
 from research.run import events as ev
+from research.run.pieces import fits
+from research.text.display import as_json
 from research.text.labels import Label, Reason
 from research.text.word_lists import word_lists
 
@@ -27,7 +29,7 @@ def upgrade(events: list[ev.Event]) -> list[ev.Event]:
     if not started.origin:
         others = [_with_labels(event) for event in others]
     others = [_with_direct_handoff(event) for event in others]
-    return [_with_origin(started), *_with_visit_ids(others)]
+    return [_with_origin(started), *_with_altered(_with_visit_ids(others))]
 
 
 def predates_secret_shapes(started: ev.RunStarted) -> bool:
@@ -123,6 +125,29 @@ def _with_direct_handoff(event: ev.Event) -> ev.Event:
     if isinstance(event, ev.ToolStarted) and event.tool_use_id.startswith(f"tooluse_{ev.HANDOFF_TOOL}_"):
         return structs.replace(event, direct=True)
     return event
+
+
+def _with_altered(events: Iterable[ev.Event]) -> Iterator[ev.Event]:
+    """Only their marks once showed that redaction or a limit had changed a reply or a result."""
+    pieces: list[str] = []
+    for event in events:
+        if isinstance(event, ev.ModelStarted | ev.ModelFinished):
+            pieces += event.pieces
+        if isinstance(event, ev.ModelFinished) and event.altered is UNSET:
+            reply = "".join(pieces[number] for number in event.reply) if fits(event.reply, pieces) else ""
+            event = structs.replace(event, altered=_has_marks(reply))
+        elif isinstance(event, ev.ToolFinished) and event.altered is UNSET:
+            returned = as_json(event.returned) if isinstance(event.returned, dict) else event.result
+            event = structs.replace(event, altered=_has_marks(returned))
+        yield event
+
+
+def _has_marks(text: str) -> bool:
+    marks = re.compile(
+        r"\[redacted\]|\[nested deeper than \d+ levels\]|\ufffd|\[\d+ bytes[\],]"
+        r"|more characters are not recorded\]|Left out to fit [\d,]+ characters"
+    )
+    return bool(marks.search(text))
 
 
 def _with_visit_ids(events: Iterable[ev.Event]) -> Iterator[ev.Event]:

@@ -158,7 +158,10 @@ def test_each_provider_completes_a_run_through_passing_faults_with_no_doubled_te
     assert [retry["seconds"] for retry in retries] == pytest.approx([0.01, 0.02, 0.04, 0.08, 0.16, 0])
     assert "".join(text["text"] for text in of_type("text", events[retries[-1]["seq"] - 1 :])) == ANSWER
     billed = [each.usage for each in server.requests if each.usage and agent_of(each) != TESTED]
-    assert end["usage"]["output_tokens"] == sum(usage["outputTokens"] for usage in billed)
+    broken = [each["usage"] for each in of_type("model_finished", events) if each.get("estimated")]
+    assert len(broken) >= 2 and all(each["input_tokens"] > 100 > each["output_tokens"] > 0 for each in broken)
+    counted = end["usage"]["output_tokens"] - sum(each["output_tokens"] for each in broken)
+    assert counted == sum(usage["outputTokens"] for usage in billed)
     assert end["usage"]["cost_usd"] == (0.0 if provider == "ollama" else None)
 
 

@@ -9,7 +9,7 @@ from pydantic import BaseModel
 from strands import Agent, tool
 from strands.hooks import AfterToolCallEvent
 from strands.models import BedrockModel
-from strands.multiagent import Swarm
+from strands.multiagent import GraphBuilder, Swarm
 
 from research.config import limits
 from research.observe.reuse_plan import ReusePlan
@@ -120,6 +120,14 @@ async def test_what_redaction_or_a_limit_changed_is_never_reused(monkeypatch):
         assert "redaction or a size limit" in of_type(again, ev.Notice)[0].text
 
 
+async def test_a_result_that_only_speaks_of_redaction_is_reused_and_one_with_bytes_is_not():
+    picture = {"status": "success", "content": [{"image": {"format": "png", "source": {"bytes": b"PNG"}}}]}
+    for result, is_reused in (("The name is [redacted]. [12 bytes]", True), (picture, False)):
+        first = await ask(lead(returning(result)))
+        again = await ask(lead(returning(result), "Done."), plan=ReusePlan([first], tools=True))
+        assert reused(again, ev.ToolFinished) == [is_reused]
+
+
 async def test_a_tool_that_hands_off_by_itself_runs_again():
     @tool
     def escalate(agent) -> str:
@@ -133,6 +141,20 @@ async def test_a_tool_that_hands_off_by_itself_runs_again():
     again = await ask(team, plan=ReusePlan([await ask(team)], tools=True))
 
     assert (route(again), again.events[-1].answer) == ([("a", "b")], "Done.")
+
+
+async def test_the_order_of_a_graph_nodes_inputs_does_not_matter():
+    def team(names, *replies):
+        builder = GraphBuilder().set_max_node_executions(9)
+        senders = [builder.add_node(agent(name, f"Said {name}.", system_prompt=name), name) for name in names]
+        join = builder.add_node(agent("join", *replies), "join")
+        for sender in senders:
+            builder.add_edge(sender, join)
+        return builder.build()
+
+    again = await ask(team("ba"), plan=ReusePlan([await ask(team("ab", "Joined."))]))
+
+    assert (again.events[-1].answer, reused(again)) == ("Joined.", [True] * 3)
 
 
 async def test_a_reply_that_was_cut_off_is_asked_for_again():

@@ -52,5 +52,5 @@ def test_only_the_end_of_a_flood_is_kept(end):
 
 
 def test_a_label_drops_folders_but_keeps_code_whole():
-    assert team_name(command_label(("/usr/bin/python", "src/app.py"))) == "python app.py"
-    assert team_name(command_label(("/usr/bin/python", "-c", "print(1/2)"))) == "python -c 'print(1/2)'"
+    assert team_name(command_label(("/usr/bin/python", "src/app.py")), True) == "python app.py"
+    assert team_name(command_label(("/usr/bin/python", "-c", "print(1/2)")), True) == "python -c 'print(1/2)'"

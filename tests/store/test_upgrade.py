@@ -92,3 +92,13 @@ def test_a_second_upgrade_changes_nothing(objects):
     once = upgrade([convert(each, ev.EVENT_TYPES[each["type"]]) for each in objects])
 
     assert upgrade(once) == once
+
+
+def test_the_marks_in_an_older_reply_or_result_say_that_it_was_altered():
+    texts = ("Whole.", "It is [redacted].", "Cut\n[9 more characters are not recorded]")
+    results = [ev.ToolFinished("a", "work", text) for text in texts]
+    reply = ev.ModelFinished("a", "end_turn", reply=(0, 1), pieces=('[{"text": "[reda', 'cted]"}]'))
+
+    _, *steps = upgrade([STARTED, *results, reply, ev.ToolFinished("a", "work", texts[1], altered=False)])
+
+    assert [each.altered for each in steps] == [False, True, True, True, False]

@@ -43,9 +43,9 @@ def quoted(text: str, limit: int = 80) -> str:
     return f"“{one_line(text, limit)}”"
 
 
-def team_name(team: str) -> str:
-    """A team file's name without its folders. A watched program's label has none, but its code may."""
-    return one_line(team if " -c " in team else team.replace("\\", "/").rpartition("/")[2], 40)
+def team_name(team: str, is_command: bool = False) -> str:
+    """A team file's name without its folders. A watched command has lost those already, and may hold code."""
+    return one_line(team if is_command else team.replace("\\", "/").rpartition("/")[2], 40)
 
 
 def amount(number: int) -> str:
@@ -126,7 +126,9 @@ def run_figures(run: Summary) -> str:
     score = "" if run.score is None else str(run.score)
     seconds = "" if run.seconds is None else duration(run.seconds)
     cost = "" if run.seconds is None else cost_cell(run.cost_usd)
-    return f"{set_cell_size(team_name(run.team), 14)}  {score:>5}  {seconds:>7}  {cost:>7}"
+    return (
+        f"{set_cell_size(team_name(run.team, bool(run.recording)), 14)}  {score:>5}  {seconds:>7}  {cost:>7}"
+    )
 
 
 def run_question(run: Summary) -> str:

@@ -11,7 +11,7 @@ from textual.containers import Horizontal, Vertical, VerticalScroll
 from textual.screen import ModalScreen
 from textual.widgets import Button, Label
 
-from research.run.events import ToolStarted
+from research.run.events import SessionUsed, ToolStarted
 from research.run.side_effects import ToolRule
 from research.text.display import as_json, one_line, printable
 from tui.workarounds import PatchedApp
@@ -89,6 +89,16 @@ class ToolDialog(ModalScreen[Decision | None]):
             {"keep": "⏎ Don't run it", "run": "^y Run it"},
         )
 
+    @classmethod
+    def at_a_session(cls, use: SessionUsed) -> "ToolDialog":
+        return cls(
+            "Store this turn?",
+            f"{one_line(use.agent, 60)} is about to store a turn with its session manager:",
+            one_line(use.manager, 80),
+            "The turn may have been stored before. The agent runs whichever you choose.",
+            {"keep": "⏎ Don't store it", "run": "^y Store it"},
+        )
+
     def compose(self) -> ComposeResult:
         with Vertical(classes="dialog") as dialog:
             dialog.border_title = self._title
@@ -148,19 +158,24 @@ class ToolConsent:
             return bool(decision and decision.runs)
         return True
 
-    async def _consent(self, call: ToolStarted) -> bool:
+    async def _consent(self, effect: ToolStarted | SessionUsed) -> bool:
         """This is called on the engine's loop, and is cancelled if the run is stopped meanwhile."""
-        asking = self._context.copy().run(asyncio.run_coroutine_threadsafe, self._ask(call), self._loop)
+        asking = self._context.copy().run(asyncio.run_coroutine_threadsafe, self._ask(effect), self._loop)
         return await asyncio.wrap_future(asking)
 
-    async def _ask(self, call: ToolStarted) -> bool:
+    async def _ask(self, effect: ToolStarted | SessionUsed) -> bool:
+        name = effect.tool if isinstance(effect, ToolStarted) else effect.manager
         async with self._asking:
-            if self._remembered.get(call.tool) in ("run", "refuse"):
-                return self._remembered[call.tool] == "run"
+            if self._remembered.get(name) in ("run", "refuse"):
+                return self._remembered[name] == "run"
             while self._app.in_dialog:
                 await asyncio.sleep(_POLL_SECONDS)
             decided: asyncio.Queue[Decision | None] = asyncio.Queue()
-            dialog = ToolDialog.at_a_call(call)
+            dialog = (
+                ToolDialog.at_a_call(effect)
+                if isinstance(effect, ToolStarted)
+                else ToolDialog.at_a_session(effect)
+            )
             self._app.push_screen(dialog, decided.put_nowait)
             try:
                 decision = await decided.get()
@@ -169,5 +184,5 @@ class ToolConsent:
                     dialog.dismiss(None)
                 raise
             if decision and decision.remembered:
-                self._remembered[call.tool] = "run" if decision.runs else "refuse"
+                self._remembered[name] = "run" if decision.runs else "refuse"
             return bool(decision and decision.runs)

@@ -6,6 +6,7 @@ from collections.abc import Iterable, Iterator, Sequence
 from typing import Any
 
 from .. import facts
+from ..sessions import manager_of
 from ..subjects import kind_of, task_text
 
 
@@ -17,7 +18,7 @@ def as_messages(history: Iterable[Sequence[str]]) -> list[Any]:
 
 def give_history(team: Any, history: Sequence[facts.Turn], question: str) -> str:
     """Returns the team's task. A Swarm or a Graph takes no messages, so its task holds the earlier turns."""
-    if not history:
+    if not history or _has_session(team):
         return question
     if kind_of(team) != "agent":
         turns = (f"User: {turn['question']}\n\nAssistant: {turn['answer']}" for turn in history)
@@ -27,7 +28,7 @@ def give_history(team: Any, history: Sequence[facts.Turn], question: str) -> str
 
 
 def remembers(team: Any, history: Sequence[facts.Turn]) -> bool:
-    """An agent's session manager may have brought the conversation back."""
+    """The function that builds an agent may have given it the conversation, from a store of its own."""
     return kind_of(team) == "agent" and bool(history) and history[-1]["question"] in task_text(team.messages)
 
 
@@ -45,7 +46,7 @@ def messages_of(team: Any) -> dict[tuple[str, ...], list[Any]]:
 
 def set_messages(team: Any, messages: dict[tuple[str, ...], list[Any]]) -> None:
     for path, each in members(team):
-        if path in messages and kind_of(each) == "agent":
+        if path in messages and kind_of(each) == "agent" and not _has_session(each):
             each.messages = messages[path]
 
 
@@ -63,3 +64,8 @@ def restore(team: Any, memory: str) -> None:
     set_messages(team, messages)
     if kind_of(team) == "swarm":
         team.shared_context.context.update(shared)
+
+
+def _has_session(agent: Any) -> bool:
+    """Its messages are those of its session. If we changed them, the manager would lose its place in that."""
+    return kind_of(agent) == "agent" and bool(manager_of(agent) and agent.messages)

@@ -15,6 +15,7 @@ from .. import facts
 from ..plain import plain_data
 from ..reporter import Reporter
 from ..scope import SCOPE, Probe
+from ..sessions import RESUMED_FORKS
 from ..subjects import describe, kind_of
 from ..teams import resume_swarm
 from . import memory
@@ -63,7 +64,7 @@ class Driver(Reporter):
         self._modules = own_modules()
 
     def start_afresh(self) -> None:
-        """A forked child has no listener."""
+        """A forked child must not report as its parent."""
         if self._probe:
             self._probe.sink = self._probe.hold = None
         super().start_afresh()
@@ -227,10 +228,12 @@ def _resumed(swarm: Any, state: facts.SavedSwarm | None) -> Iterator[None]:
         yield
         return
     budgets = swarm.max_handoffs, swarm.max_iterations
+    RESUMED_FORKS.append(swarm)
     try:
         resume_swarm(swarm, state)
         yield
     finally:
+        RESUMED_FORKS.remove(swarm)
         swarm.max_handoffs, swarm.max_iterations = budgets
 
 

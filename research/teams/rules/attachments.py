@@ -108,17 +108,21 @@ class Attachments:
 
     def sources(self, found: Sequence[Source] | None = None, share: int = 1) -> str:
         """All of the run's sources, or just these. Several lists in one input `share` the budget."""
-        wanted = list(self._state.sources.values()) if found is None else found
-        if not wanted:
-            return ""
-        fitting, left_out = within_budget(wanted, self.topic(), self._budget // share)
+        text, left_out = self.fitted(list(self._state.sources.values()) if found is None else found, share)
         if left_out and found is None:
             self._journal.emit(Notice(left_out))
+        return text
+
+    def fitted(self, wanted: Sequence[Source], share: int) -> tuple[str, str]:
+        """These sources within their share of the budget, and a sentence on what was left out, if any."""
+        if not wanted:
+            return "", ""
+        fitting, left_out = within_budget(wanted, self.topic(), self._budget // share)
         blocks = [
             prompt_blocks.block("source", s.text, id=s.id, title=s.title, url=s.url, published=s.published)
             for s in fitting
         ]
-        return prompt_blocks.group("sources", filter(None, [_DATA, *blocks, left_out]))
+        return prompt_blocks.group("sources", filter(None, [_DATA, *blocks, left_out])), left_out
 
     def _earlier_answer(self) -> str:
         """With no orchestrator to hold the conversation, the members need it to revise their own work."""

@@ -17,6 +17,7 @@ from research.answers.figures import has_figure
 from research.answers.mail import has_a_question, questions_in, speaks_to_a_person
 from research.config.errors import UsageError
 from research.observe.observation import Observation, stream
+from research.observe.translator import estimated_usage
 from research.probe import facts
 from research.probe.plain import SEALED, sealed_bytes
 from research.probe.scope import Probe
@@ -29,14 +30,13 @@ from research.teams.rules.context import RuleContext, Stop
 from research.teams.rules.routing import research
 from research.teams.rules.search_tools import tool_result
 from research.teams.rules.writing import WRITE, conversation, reply
-from research.text.display import as_json, counted
+from research.text.display import counted
 from research.text.thinking import without_thinking
 
 _ONCE = "Research was already done for this question. Write the answer now, from the sources you were given."
 # The reviewer's call, the draft's, and the one that is kept for the answer if the draft is dropped.
 _CALLS_FOR_A_DRAFT = 3
 
-_BYTES_A_TOKEN = 4
 
 _SMALL_TALK_BYTES = 400
 # A product's name is known by its capitals, as in S3, SQS, DynamoDB and "in Lambda".
@@ -390,13 +390,7 @@ class EarlyDraft:
         """The usage of a call that was hung up on, since a provider counts only at the end of a reply."""
         state = self._observation.journal.state
         request = state.request(state.last_call[self._name])
-        given = as_json([request.system, request.tools, request.messages]) if request else ""
-        written = "".join(fact["text"] for fact in self._held)
-        return {"inputTokens": _tokens_in(given), "outputTokens": _tokens_in(written)}
-
-
-def _tokens_in(text: str) -> int:
-    return len(text.encode(errors="replace")) // _BYTES_A_TOKEN
+        return estimated_usage(request, "".join(fact["text"] for fact in self._held))
 
 
 def plainly_needs_research(question: str) -> bool:

@@ -63,6 +63,7 @@ class SearchTools:
         self._journal = observation.journal
         self._reuse = observation.reuse
         self._sources_found = observation.translator.tool_sources
+        self._cut_results = observation.translator.cut_results
         self._attachments = attachments
         self._last_numbered: asyncio.Event | None = None
 
@@ -131,6 +132,7 @@ class SearchTools:
                 ok=result["status"] == "success",
                 sources=self._sources_found.pop((self.agent, use)),
                 reused=bool(stored) or UNSET,
+                altered=(self.agent, use) in self._cut_results,
             )
             self._journal.emit(finished, visit)
 
@@ -211,7 +213,10 @@ class SearchTools:
             Source(number, each.title, each.url, each.published, [each.text])
             for number, each in zip(numbers, found.passages, strict=True)
         ]
-        parts = [prompt_blocks.inert(found.remark), self._attachments.sources(sources, share)]
+        listed, left_out = self._attachments.fitted(sources, share)
+        if left_out:
+            self._cut_results.add((self.agent, tool_use_id))
+        parts = [prompt_blocks.inert(found.remark), listed]
         text = "\n\n".join(filter(None, parts)) or "Nothing found."
         return tool_result(tool_use_id, text, found.failed)
 

@@ -189,3 +189,22 @@ async def test_running_a_watched_program_again_asks_too_and_a_doubled_key_does_n
         await run_number(user, 2)
 
         assert payments() == ["€5"]
+
+
+async def test_a_reload_names_a_session_manager_and_asks_before_a_new_session_is_written(project):
+    source = """
+    from strands.session import FileSessionManager
+    team = paid("clerk", session_manager=FileSessionManager(str(os.getpid()), "store"))
+    """
+    project.write("app.py", HELPERS + source)
+    with opened("app.py:team") as session:
+        async with dashboard(session, SMALL) as user:
+            await user.ask("Hi.")
+            await user.ends("completed")
+            await user.press("f12")
+            await user.sees("FileSessionManager", "#tools")
+            await user.press("enter")
+            await user.sees("Store this turn?")
+            await user.press("enter")
+            assert (await run_number(user, 2)).finished.status == "completed"
+    assert len([*project.folder.rglob("message_0.json")]) == 1
