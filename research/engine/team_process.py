@@ -18,12 +18,14 @@ from dataclasses import dataclass
 from typing import Any, TypeVar
 
 from research.config.errors import UsageError
+from research.engine.team_children import Send, TeamChildren
 from research.observe.observation import ObservedRun
 from research.observe.telemetry import export_span, is_exporting
 from research.observe.watching.launch import BOOT_FOLDER, Launch, how_it_ended
 from research.probe import facts
 from research.probe.channel import receive_facts, send_command
 from research.probe.exceptions import describe_error
+from research.probe.reporter import UNANSWERED
 from research.run import events as ev
 from research.teams.status import Console
 from research.text import secrets
@@ -54,10 +56,11 @@ def team_python() -> str:
 class TeamProcess:
     """Starts and ends the process, and carries commands and facts to and from it.
 
-    `take` is given each fact on a thread of this object's. The last one is always `exited`.
+    `take` is given each fact on a thread of this object's, with the way to answer the process that sent it,
+    which may be a child of the team's. The team's own last fact is always `exited`.
     """
 
-    def __init__(self, name: str, has_user: bool, take: Callable[[facts.Fact], None]) -> None:
+    def __init__(self, name: str, has_user: bool, take: Callable[[facts.Fact, Send], None]) -> None:
         """Without `has_user` the team reads our stdin for itself. Raises UsageError."""
         self._take = take
         self._connection: socket.socket | None = None
@@ -65,11 +68,13 @@ class TeamProcess:
         self._sending = threading.Lock()
         self._is_exiting = False
         self._launch = Launch([team_python(), "-u", os.path.join(BOOT_FOLDER, "team.py")])
+        self._children = TeamChildren(self._launch.command[0], take)
         self._output, writing = os.pipe()
         try:
             self._child = self._start(name, has_user, writing)
         except OSError as error:
             self._launch.close()
+            self._children.close()
             os.close(self._output)
             raise UsageError(f"{self._launch.command[0]} cannot be run: {error.strerror}.") from error
         finally:
@@ -105,7 +110,12 @@ class TeamProcess:
         return not self._reader.is_alive()
 
     def _command(self, name: str, has_user: bool) -> list[str]:
-        options = {"has_user": has_user, "output": self._output, "exports_spans": is_exporting()}
+        options = {
+            "has_user": has_user,
+            "output": self._output,
+            "exports_spans": is_exporting(),
+            "children": self._children.folder,
+        }
         return [*self._launch.command, self._launch.folder, name, json.dumps(options)]
 
     def _start(self, name: str, has_user: bool, output: int) -> "subprocess.Popen[bytes]":
@@ -130,6 +140,7 @@ class TeamProcess:
             if select.select([server], [], [], 0.01)[0]:
                 self._serve(server.accept()[0])
         self._launch.close()
+        self._children.close()
         # The process reports its own output while it can. This is what it wrote as it started or died.
         os.set_blocking(self._output, False)
         with open(self._output, "rb") as output:
@@ -145,6 +156,8 @@ class TeamProcess:
                     send_command(connection, self._unsent.pop(0))
             for fact in receive_facts(connection):
                 self._is_exiting |= fact["fact"] == "exiting"
+                if fact["fact"] == "asked":
+                    self._children.wait_for_last_facts()
                 if fact["fact"] == "output_closed":
                     threading.Thread(
                         target=self._read_output, args=(os.dup(self._output),), daemon=True
@@ -161,7 +174,7 @@ class TeamProcess:
 
     def _pass_on(self, fact: facts.Fact) -> None:
         try:
-            self._take(fact)
+            self._take(fact, self.send)
         except Exception:  # Or this thread would end, and whoever waits for the process would wait for ever.
             _log.exception("A fact could not be read")
 
@@ -240,7 +253,7 @@ class LoadedTeam:
                 self._give_up(self._lost.reason)
         self.process.send(command)
 
-    def _take(self, fact: facts.Fact) -> None:
+    def _take(self, fact: facts.Fact, send: Send) -> None:
         with self._lock:
             match fact["fact"]:
                 case "environment":
@@ -256,7 +269,7 @@ class LoadedTeam:
                 case "carries":
                     self.carried = fact
                 case "held":
-                    self._answer(fact["ticket"], fact["step"])
+                    self._answer(fact["ticket"], fact["step"], send)
                 case "built" | "not_built":
                     self._end_command()
                     _resolve(self._building, fact)
@@ -286,15 +299,17 @@ class LoadedTeam:
                 _log.exception("A fact could not be followed")
                 self._run.translator({"fact": "unobserved", "id": None, "error": describe_error(error)})
 
-    def _answer(self, ticket: int, step: facts.Step) -> None:
+    def _answer(self, ticket: int, step: facts.Step, send: Send) -> None:
         def release(answering: Future[facts.Answer | None]) -> None:
             self._answering.discard(answering)
+            # The step may outlive its question, on a thread or in a child, and must not go on unguarded.
+            answer = UNANSWERED.get(step["fact"])
             if not answering.cancelled():
                 if error := answering.exception():
                     _log.error("A step that the team waits at could not be answered", exc_info=error)
-                self.process.send(
-                    {"do": "release", "ticket": ticket, "answer": None if error else answering.result()}
-                )
+                else:
+                    answer = answering.result()
+            send({"do": "release", "ticket": ticket, "answer": answer})
 
         async def answer(run: ObservedRun | None) -> facts.Answer | None:
             return await run.answer(step) if run else None

@@ -24,7 +24,10 @@ from typing import Any
 from .. import facts
 from ..attach import is_too_old
 from ..channel import Descriptor
+from ..folder import VARIABLE
 from ..patches import install
+from ..reporter import Reporter
+from ..scope import Probe, listen_until_exit
 from .questions import Driver
 
 _THREAD_SECONDS = 10
@@ -44,19 +47,25 @@ def main(folder: str, name: str, options: str) -> None:
     given = json.loads(options)
     if is_too_old(found := version("strands-agents")):
         sys.exit(f"Strands {found} in {sys.prefix} is too old. Upgrade strands-agents to 1.20 or later.")
-    process = _Process(folder, name, given["has_user"], given["output"])
+    process = _Process(folder, name, given["has_user"], given["output"], given["children"])
     if given["exports_spans"]:
         from ..spans import forward_spans
 
         forward_spans(lambda span: process.send({"fact": "span", "span": span}))
     install()
+    _pass_probe_on(given["children"])
     _silence_default_handler()
     process.run()
 
 
 class _Process(Driver):
-    def __init__(self, folder: str, name: str, has_user: bool, output: int) -> None:
-        """`output` is the reading end of the pipe that stdout and stderr lead to."""
+    def __init__(self, folder: str, name: str, has_user: bool, output: int, children: str) -> None:
+        """`output` is the reading end of the pipe that stdout and stderr lead to.
+
+        `children` is the folder of the listener to which the team's child processes report.
+        """
+        self._children = children
+        self._forked: _ForkedChild | None = None
         self._pid = os.getpid()
         os.set_blocking(output, False)
         self._output: Descriptor | None = Descriptor(output)
@@ -86,6 +95,8 @@ class _Process(Driver):
         super().start_afresh()
         if os.getpid() != self._pid and signal.getsignal(signal.SIGTERM) == self._exit_at_once:
             signal.signal(signal.SIGTERM, signal.SIG_DFL)  # A pool ends its workers with this signal.
+        if os.getpid() != self._pid and not self._forked:
+            self._forked = _ForkedChild(self._children)
 
     def send(self, fact: facts.Fact) -> bool:
         """Output goes the way of the facts, so that it keeps its place and follows any new secret."""
@@ -174,6 +185,24 @@ class _Process(Driver):
             self._is_over = True
             self.close()
             self._supervised.wait(1)
+
+
+def _pass_probe_on(listener: str) -> None:
+    """Any Python that the team starts then loads the probe, as a watched program does."""
+    boot = os.path.join(os.path.dirname(os.path.dirname(__file__)), "boot")
+    os.environ["PYTHONPATH"] = os.pathsep.join(filter(None, (boot, os.environ.get("PYTHONPATH"))))
+    os.environ[VARIABLE] = listener
+
+
+class _ForkedChild(Reporter):
+    """A forked child has the probe already, and needs only a channel of its own."""
+
+    def __init__(self, folder: str) -> None:
+        super().__init__(folder)
+        probe = Probe(self.send)
+        probe.hold = self.hold
+        probe.reusing = True
+        listen_until_exit(probe)
 
 
 def _silence_default_handler() -> None:

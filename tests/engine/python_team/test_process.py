@@ -239,6 +239,30 @@ async def test_it_loads_as_a_script_does_and_may_use_a_pool_of_processes(project
     assert (run.events[-1].answer, os.path.exists("in a worker")) == ("[4, 9] 1", False)
 
 
+@pytest.mark.parametrize("work", ["in_a_fork", "in_a_new_python"])
+async def test_an_agent_in_a_child_process_is_shown_and_counted(project, work):
+    source = f"""
+    import multiprocessing
+
+    def summarise(text):
+        return str(echo("lead")(text))
+
+    def in_a_fork():
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            return pool.apply(summarise, ["the file"])
+
+    def in_a_new_python():
+        return str(subprocess.call([sys.executable, "-c", "import app; app.summarise('the file')"]))
+
+    team = lead({work})
+    """
+    run = await ask(team_in(project, source))
+
+    visits = [(visit.agent, visit.outcome, visit.prose) for visit in run.state().visits]
+    assert visits == [("lead", "done", "All done."), ("lead (2)", "done", "lead read the file")]
+    assert (run.status, run.events[-1].answer, run.events[-1].usage.tokens) == ("completed", "All done.", 330)
+
+
 def test_under_ask_it_reads_piped_input_for_itself(project):
     source = "team = lead(lambda: sys.stdin.read(), calls('work'), lambda it: it.text.removeprefix('Go.'))"
     done = command("ask", "Go.", "--team", team_in(project, source), input="one\ntwo")
