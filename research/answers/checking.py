@@ -100,11 +100,11 @@ def _call_of_our_tool(written: str, state: RunState, asked: str) -> int | None:
     names = "|".join(re.escape(tool) for tool in tools if tool not in asked)
     if not names:
         return None
-    # A source that is no page is titled "server: tool(arguments)", and the answer may quote that title.
-    for credit in {source.title.partition("(")[0] for source in state.sources.values() if not source.url}:
-        if ": " in credit:
-            for quoted in (credit, credit.replace(": ", ": `")):
-                written = written.replace(quoted, " " * len(quoted))
+    # The title of a call's whole result looks like a call, and the answer may quote it, partly as code.
+    for credit in {source.tool for source in state.sources.values() if source.tool}:
+        server, _, tool = credit.rpartition(" ")
+        for quoted in (credit, f"{server} `{tool}"):
+            written = written.replace(quoted, " " * len(quoted))
     call = re.search(
         rf"""(?:(?:\{{\s*"\w+)?": ?"|name=["']|Action: ?)(?:{names})\b|\b(?:{names})\s?[({{]""", written
     )

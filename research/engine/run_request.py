@@ -2,7 +2,7 @@
 
 from dataclasses import dataclass
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from research.answers.citing import in_reading_order, renumbered
 from research.observe.forking import Fork
@@ -69,7 +69,10 @@ def follow_up(
             for t in turns
         ]
     sources = (previous.sources[old] for old in kept)
-    evidence = (ev.Evidence(new, s.title, s.url, s.published, s.text) for new, s in enumerate(sources, 1))
+    evidence = (
+        ev.Evidence(new, s.title, s.url, s.published, s.text, tool=s.tool or UNSET)
+        for new, s in enumerate(sources, 1)
+    )
     return structs.replace(started, history=tuple(turns), follows=previous.started.run_id), [*evidence]
 
 

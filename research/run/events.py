@@ -284,6 +284,8 @@ class Evidence(Event, frozen=True):
     passage: str
     agent: Name | None = None
     """Who found it. None for a source carried over from an earlier question."""
+    tool: str | UnsetType = UNSET
+    """For a source that is the whole result of a call, the part of its title before the arguments."""
 
 
 class EvidenceExtended(Event, frozen=True):

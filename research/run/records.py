@@ -130,6 +130,8 @@ class Source:
     published: str | None
     passages: list[str]
     found_by: str | None = None
+    tool: str | None = None
+    """For the whole result of a call, the part of its title before the arguments."""
 
     @property
     def text(self) -> str:

@@ -255,6 +255,7 @@ class RunState:
         self.last_evidence = event.seq
         if isinstance(event, ev.Evidence):
             source = Source(event.id, event.title, event.url, event.published, [event.passage], event.agent)
+            source.tool = event.tool or None
             self.sources[event.id] = source
             if visit := self.latest.get(event.agent or ""):
                 visit.new_sources += 1

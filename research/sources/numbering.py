@@ -4,6 +4,8 @@ import re
 from collections.abc import Callable, Mapping, Sequence
 from dataclasses import replace
 
+from msgspec import UNSET
+
 from research.run.events import Event, Evidence, EvidenceExtended
 from research.run.records import Source
 from research.sources.full_text import bm25
@@ -23,7 +25,8 @@ def enter(
                 emit(EvidenceExtended(source.id, passage.text))
             return source.id
     number = len(sources) + 1
-    emit(Evidence(number, passage.title, passage.url, passage.published, passage.text, agent))
+    tool = passage.tool or UNSET
+    emit(Evidence(number, passage.title, passage.url, passage.published, passage.text, agent, tool))
     return number
 
 

@@ -18,6 +18,8 @@ class Passage:
     """An ISO date."""
     shares_url: bool = False
     """It is one of several items with this address, as on a status page, so it gets its own number."""
+    tool: str | None = None
+    """For the whole result of a call, the part of its title before the arguments."""
 
 
 @dataclass(frozen=True)

@@ -59,6 +59,10 @@ def _with_fields_for_wording(event: ev.Event) -> ev.Event:
         case ev.ToolStarted() if event.tool_use_id.startswith("rule-"):
             early = event.tool_use_id.startswith("rule-early-")
             return structs.replace(event, by_rule=True, early=early or UNSET)
+        case ev.Evidence(url=None) if event.title.startswith("strands_tools "):
+            return structs.replace(event, tool=event.title.partition(" {")[0])
+        case ev.Evidence(url=None) if event.title.endswith("()") or "=" in event.title.partition("(")[2]:
+            return structs.replace(event, tool=event.title.partition("(")[0])
         case ev.Handoff(kind="return") if "stopped" in event.context:
             return structs.replace(event, stopped=str(event.context["stopped"]))
     return event

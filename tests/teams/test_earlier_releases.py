@@ -20,6 +20,14 @@ def test_a_rules_searches_are_told_from_a_models():
     assert early_searches(state) == state.tool_calls[:1]
 
 
+def test_the_whole_result_of_a_call_is_told_from_a_file():
+    titles = ['wiki: find(q="SQS")', "wiki: today()", "strands_tools calculator {}", "wiki: notes (old).md"]
+    state = stored(*(ev.Evidence(number, title, None, None, "") for number, title in enumerate(titles, 1)))
+
+    tools = [source.tool for source in state.sources.values()]
+    assert tools == ["wiki: find", "wiki: today", "strands_tools calculator", None]
+
+
 def test_a_return_from_research_that_was_cut_short_keeps_its_reason():
     state = stored(ev.Handoff("reviewer", "lead", "", {"stopped": "At the limit."}, kind="return"))
 

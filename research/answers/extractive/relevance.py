@@ -32,7 +32,6 @@ _PRICE = re.compile(
     r"[$¥€]\s?\d|\d ?(?:USD|cents|ドル|円)|\bfree\b|\bno (?:additional |extra )?(?:charge|cost)|無料"
 )
 _TITLE_CHARACTERS = 200
-_ARGUMENTS = re.compile(r"\(\w+=.*")
 _LEAD_IN_WEIGHT = 0.4
 _WEIGHTS = {"word": 1, "measure": 0.5, "service": 0}
 
@@ -60,10 +59,8 @@ class Coverage:
         self._finder = ConceptFinder([Concept("", each.own, _others(each)) for each in query.concepts])
 
     def quotes(self, source: PromptBlock) -> list[Quote]:
-        title = source.attributes.get("title", "")[:_TITLE_CHARACTERS]
-        if "url" not in source.attributes:
-            # Its title may be the call that found it, whose arguments repeat the question.
-            title = _ARGUMENTS.sub("", title)
+        # The title of a call's whole result has the call's arguments, which repeat the question.
+        title = (source.attributes.get("tool") or source.attributes.get("title", ""))[:_TITLE_CHARACTERS]
         titled = not self._services or any(named[0] in self._services for named in read_query(title).named)
         quotes = []
         for text in passages_of(source):

@@ -45,10 +45,14 @@ class McpCall:
     arguments: dict[str, Any]
 
     @property
+    def name(self) -> str:
+        return one_line(encodable(f"{self.server}: {self.tool}"), 300)
+
+    @property
     def title(self) -> str:
         """A title for a result that is not a page."""
         given = ", ".join(f"{name}={_json(value)}" for name, value in sorted(self.arguments.items()))
-        whole = encodable(f"{self.server}: {self.tool}({given})")
+        whole = encodable(f"{self.name}({given})")
         title = one_line(whole, 300)
         # Numbering tells such results apart by their titles, which must differ when cut short too.
         return title if title == whole else f"{title} #{zlib.crc32(whole.encode()):08x}"
@@ -209,7 +213,7 @@ class _ResultParser:
         if self.call.is_search and message and _is_about_the_search(message, self.call):
             self._note(f"Not a source, as it says nothing of what was searched for: {message}")
         else:
-            self._add(self.call.title, None, text)
+            self.passages.append(Passage(self.call.title, None, encodable(text), tool=self.call.name))
 
     def _past_lead_in(self, text: str) -> str:
         """A line that announces hits may repeat the query, and would then seem to answer it best."""

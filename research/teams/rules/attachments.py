@@ -119,7 +119,9 @@ class Attachments:
             return "", ""
         fitting, left_out = within_budget(wanted, self.topic(), self._budget // share)
         blocks = [
-            prompt_blocks.block("source", s.text, id=s.id, title=s.title, url=s.url, published=s.published)
+            prompt_blocks.block(
+                "source", s.text, id=s.id, title=s.title, url=s.url, published=s.published, tool=s.tool
+            )
             for s in fitting
         ]
         return prompt_blocks.group("sources", filter(None, [_DATA, *blocks, left_out])), left_out

@@ -91,8 +91,9 @@ class SearchTools:
         use = event.tool_use
         text = result_text(plain_data(event.result.get("content", [])))
         if use["name"] in stock_names and event.result.get("status") != "error" and text.strip():
-            title = f"strands_tools {use['name']} {one_line(as_json(use['input']))}"
-            event.result = self._result(use["toolUseId"], Found((Passage(title, None, text),)))
+            tool = f"strands_tools {use['name']}"
+            passage = Passage(f"{tool} {one_line(as_json(use['input']))}", None, text, tool=tool)
+            event.result = self._result(use["toolUseId"], Found((passage,)))
         elif isinstance(event.selected_tool, StoredTool) and use["name"] in (t.name for t in self._tools):
             event.result = self._result(use["toolUseId"], _found_in(text, event.result["status"] == "error"))
 
@@ -210,7 +211,7 @@ class SearchTools:
         numbers = [enter(each, self.agent, journal.state.sources, journal.emit) for each in found.passages]
         self._sources_found[self.agent, tool_use_id] = tuple(dict.fromkeys(numbers))
         sources = [
-            Source(number, each.title, each.url, each.published, [each.text])
+            Source(number, each.title, each.url, each.published, [each.text], tool=each.tool)
             for number, each in zip(numbers, found.passages, strict=True)
         ]
         listed, left_out = self._attachments.fitted(sources, share)
@@ -293,9 +294,9 @@ def _found_in(result: str, failed: bool) -> Found:
     sources_at = Counter(url for url, _ in numbered if url)
     passages = []
     for block in blocks:
-        title, url, published = map(block.attributes.get, ("title", "url", "published"))
+        title, url, published, tool = map(block.attributes.get, ("title", "url", "published", "tool"))
         shares_its_url = sources_at[url or ""] > 1
-        passages.append(Passage(title or "", url, block.text, published, shares_its_url))
+        passages.append(Passage(title or "", url, block.text, published, shares_its_url, tool))
     return Found(tuple(passages), remark=result.partition("<sources>\n")[0].strip(), failed=failed)
 
 

@@ -219,3 +219,10 @@ def test_a_mail_does_not_deny_the_source_that_it_quotes():
         f"{label('unanswered')} {label('closest_passage')}" in written
         and open_note(question.text) not in written
     )
+
+
+def test_the_arguments_in_the_title_of_a_result_do_not_count_as_an_answer():
+    question = "What is the default visibility timeout in SQS?"
+    attributes = {"id": "1", "title": f'wiki: ask(query="{question}")', "tool": "wiki: ask"}
+
+    assert not judged(question, PromptBlock(attributes, "Our team has three queues in all.")).answers

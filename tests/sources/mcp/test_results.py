@@ -202,14 +202,18 @@ def test_an_empty_result_is_no_source_and_no_failure(value):
 )
 def test_any_other_result_counts_and_is_credited_to_the_tool(value):
     text = value if isinstance(value, str) else json.dumps(value)
-    assert read(value, tool="get_facts").passages == (Passage("docs: get_facts()", None, text),)
+    assert read(value, tool="get_facts").passages == (
+        Passage("docs: get_facts()", None, text, tool="docs: get_facts"),
+    )
 
 
 def test_other_shapes_are_told_apart_by_their_arguments_and_page_on():
     value = knowledge({"products": {"東京": "isAvailableIn"}, "next_token": "t" * 900})
     found = read(value, tool="get_availability", arguments={"regions": ["ap-northeast-1"]})
     title = 'docs: get_availability(regions=["ap-northeast-1"])'
-    assert found.passages == (Passage(title, None, '{"products": {"東京": "isAvailableIn"}}'),)
+    assert found.passages == (
+        Passage(title, None, '{"products": {"東京": "isAvailableIn"}}', tool="docs: get_availability"),
+    )
     assert f'next_token="{"t" * 900}"' in found.remark
 
 
