@@ -26,6 +26,7 @@ from .wrapping import AfterImport
 OLDEST_STRANDS = (1, 20)
 _INPUT_METHODS = {
     "prompt_toolkit.shortcuts.prompt": ("PromptSession", "prompt", "prompt_async"),
+    "aiohttp.web_ws": ("WebSocketResponse", "receive"),
     "starlette.websockets": ("WebSocket", "receive"),
 }
 

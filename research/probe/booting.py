@@ -27,6 +27,24 @@ def start() -> None:
     _WATCHER.after_import("dotenv.main", _note_env_files)
     sys.meta_path.insert(0, _WATCHER)
     _stay_first_on_exec()
+    if sys.version_info < (3, 12):
+        _raise_whole_exceptions_on_exit()
+
+
+def _raise_whole_exceptions_on_exit() -> None:
+    """Before Python 3.12, `sys.exit` makes the `SystemExit` that `exits.py` reads only if it is caught.
+
+    This cannot wait for Strands, since `sys.exit(main())` looks the function up before `main` imports that.
+    """
+    original = sys.exit
+
+    def catching(*args: Any, **kwargs: Any) -> Any:
+        try:
+            return original(*args, **kwargs)
+        except SystemExit:
+            raise
+
+    sys.exit = disguised(original, catching)
 
 
 def note(name: str, text: str = "") -> None:

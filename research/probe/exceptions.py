@@ -24,26 +24,26 @@ def traceback_of(error: BaseException) -> str:
 
 def causes(error: BaseException) -> list[BaseException]:
     """The real error first, then those behind it. Only the last tells a refused connection from a cut one."""
-    chain: list[BaseException] = []
+    chain: dict[int, BaseException] = {}  # By id, since a class may define what makes two errors equal.
     waiting: list[Any] = [error]
     while waiting:
         link = waiting.pop(0)
-        if "EventLoopException" in _classes(link) and hasattr(link, "original_exception"):
+        if "EventLoopException" in class_names(link) and hasattr(link, "original_exception"):
             waiting.insert(0, link.original_exception)
-        elif "BaseExceptionGroup" in _classes(link):
-            waiting[:0] = (each for each in link.exceptions if each not in chain)
-        elif link is not None and link not in chain:
-            chain.append(link)
+        elif "BaseExceptionGroup" in class_names(link):
+            waiting[:0] = (each for each in link.exceptions if id(each) not in chain)
+        elif link is not None and id(link) not in chain:
+            chain[id(link)] = link
             waiting.insert(0, link.__cause__ or link.__context__)
-    return chain
+    return list(chain.values())
 
 
-def _classes(error: object) -> list[str]:
+def class_names(error: object) -> list[str]:
     return [kind.__name__ for kind in type(error).__mro__]
 
 
 def _described(error: Any) -> "facts.Error":
-    described: facts.Error = {"type": type(error).__name__, "text": "", "classes": _classes(error)}
+    described: facts.Error = {"type": type(error).__name__, "text": "", "classes": class_names(error)}
     # The first block reads an HTTP client's error and the second botocore's. Most errors are neither, and
     # one of the program's own may raise when it is read.
     with suppress(Exception):
@@ -52,9 +52,7 @@ def _described(error: Any) -> "facts.Error":
     with suppress(Exception):
         details = error.response.get("Error", {})
         described["operation"] = str(error.operation_name)
-        described["code"], described["message"] = (
-            str(details.get("Code") or ""),
-            str(details.get("Message") or ""),
-        )
+        described["code"] = str(details.get("Code") or "")
+        described["message"] = str(details.get("Message") or "")
         described["status"] = int(error.response["ResponseMetadata"]["HTTPStatusCode"])
     return described

@@ -274,7 +274,7 @@ class _PlaceInProgram(_Opening, total=False):
     after: list[int]
     """The invocations of that run which it directly follows."""
     awaited: bool
-    """The script, test or request that made the call has yet to succeed."""
+    """The script, test, request or job that made the call has yet to succeed."""
     served: bool
     """It was made for a request to a server, outside any test."""
 
@@ -514,7 +514,7 @@ class Output(_Timed):
 
 
 class Exiting(_Timed):
-    """Its `atexit` handlers are running. A watched program says so only if it does not know its exit code."""
+    """Its `atexit` handlers are running. Only the driver says so."""
 
     fact: Literal["exiting"]
     pid: int
@@ -543,7 +543,7 @@ class CallerFailed(_Timed):
     fact: Literal["caller_failed"]
     run: int
     reason: str
-    """A sentence that says how the run's test, request or script failed."""
+    """A sentence that says how the run's test, request, job or script failed."""
 
 
 class CallerDone(_Timed):

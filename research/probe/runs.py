@@ -2,30 +2,35 @@
 
 Two calls belong together when the nearest function call that led to both is the program's own, or serves
 one request or test. A run is over when no such function is still running, or the program waits for input.
-It then waits for the result of its test or request. A script's last run waits for the exit code.
+It then waits for the results of its test, request and jobs. A script's last run waits for the exit code.
 """
 
-import os
 import threading
-from collections.abc import Callable
+from collections.abc import Callable, Iterable
 from dataclasses import dataclass, field
 from itertools import count
 
 from . import facts
-from .callers import ON_OS_EXIT, TICKS, Caller, CallMarker, callers, find_script, take_exit_code
+from .callers import TICKS, Caller, callers
 from .channel import steady
-from .units import ON_CHANGE, Request, Test, Unit, current_test, served_requests
+from .exits import ON_OS_EXIT, find_script, take_exit_code
+from .jobs import Job, jobs_among
+from .markers import OWN_PACKAGES, CallMarker
+from .serving import Request, served_requests
+from .testing import Test, current_test
+from .units import ON_CHANGE, Unit
 
 _GAP_BETWEEN_TURNS_SECONDS = 2.0
 _LAST_WORDS_CHARACTERS = 40
-# The listener has a file open for each run that waits for its test, so past this the oldest waits no longer.
+# The listener has a file open for each run that waits for a test or request, so further calls join the last.
 _MOST_WAITING = 100
-# These modules run one job after another, so their exit code says nothing of any one of them.
-_JOB_RUNNERS = ("multiprocessing.pool", "socketserver", "_pytest.", "unittest.")
+# These modules do one thing after another, so their exit code says nothing of any one of those.
+_WORKERS = ("multiprocessing.pool", "socketserver", "_pytest.", "unittest.")
 _UNSEEN_RESPONSE = (
     "The response to its request could not be seen. Import Strands before the first request, and use one "
     "of the servers or frameworks that docs/reference/watching.md lists."
 )
+_UNSEEN_EXIT_CODE = "The program then exited with a code that could not be seen."
 
 
 @dataclass
@@ -36,6 +41,7 @@ class _Call:
     after: list[int]
     ended: float = float("inf")
     """The value of `TICKS` at its end."""
+    jobs: list[Job] = field(default_factory=list)
 
 
 @dataclass(eq=False)
@@ -56,12 +62,14 @@ class _Run:
     is_interrupted: bool = False
     """Its last call ended at an interrupt, so what the user says next is an answer."""
     closed: bool = False
-    """No further call may join it."""
+    """No further call may join it. It ends when its agents, its request, its test and its jobs have."""
     seemed_over: bool = False
     """At the last poll, none of the functions that had made its calls was still running."""
     test: Test | None = None
     requests: list[Request] = field(default_factory=list)
     """Those that its last call served, innermost first."""
+    jobs: dict[Job, str] = field(default_factory=dict)
+    """Those that are open or have failed, each with the first task that it gave an agent in this run."""
     in_script: bool = False
     """Its last call was the script's own, and no test's or request's."""
     awaited: bool = False
@@ -84,12 +92,27 @@ class _Run:
 
     @property
     def awaits_caller(self) -> bool:
-        return self.in_script or self.awaits_response or bool(self.test and self.test.is_open)
+        return self.in_script or self.awaits_response or self.awaits_test_or_job
+
+    @property
+    def awaits_test_or_job(self) -> bool:
+        return any(unit and unit.is_open for unit in (self.test, *self.jobs))
 
     @property
     def is_being_served(self) -> bool:
         """A socket lasts for many turns, and the earlier ones do not wait for its end."""
         return any(request.is_open and not request.is_socket for request in self.requests)
+
+    def retried_by(self, jobs: list[Job], task: str) -> list[Job]:
+        """Its failed jobs whose function one of these is now running again, for the same task."""
+        again = {(job.code, task) for job in jobs if job not in self.jobs}
+        return [job for job, first in self.jobs.items() if job.failures and (job.code, first) in again]
+
+    def leave_jobs(self, markers: Iterable[CallMarker]) -> None:
+        """These calls go on to other work. Like a script, a job answers only for its last run."""
+        for job in [marker.job for marker in markers]:
+            if job and job.is_open:
+                self.jobs.pop(job, None)
 
 
 class Runs:
@@ -120,17 +143,23 @@ class Runs:
         with self._lock:
             if not self._open:
                 return
-            _, run = self._nearest([*map(_marker, callers())])
+            markers = _living(callers())
+            _, run = self._nearest(markers)
             if run and not run.is_interrupted:
-                self._close(run)
+                run.leave_jobs(markers)
+                run.closed = True
+                self._update(run)
 
     def end_finished_runs(self) -> None:
         """Call it at each poll. A run must seem over twice, so that a decorator has time to return."""
         with self._lock:
             for run in [run for run in self._open if not run.running]:
+                for job in list(run.jobs):
+                    job.poll()
                 seems_over = not run.closed and _has_no_running_caller(run)
                 if seems_over and run.seemed_over:
                     run.closed = True
+                    run.leave_jobs(marker for marker in _living(run.callers) if marker.running)
                 run.seemed_over = seems_over
                 self._update(run)
 
@@ -141,9 +170,13 @@ class Runs:
 
     def _exit(self, code: int | None, error: list[facts.Error] | None = None) -> None:
         with self._lock:
-            undecided = False
+            for job in [job for run in self._open for job in run.jobs]:
+                job.end_if_over()
             for run in list(self._open):
                 run.closed = True
+                for job in run.jobs:
+                    if job.is_open and not run.in_script:
+                        self._tell_failure(run, f"{job.name} was still running at the program's end.")
                 if run.request and not run.request.is_answered:
                     self._tell_failure(
                         run, f"{run.request.name} was still being served at the program's end."
@@ -153,15 +186,18 @@ class Runs:
                 if run.awaited and code:
                     self._tell_failure(run, f"The program then exited with code {code}.")
                 if run.awaited and code is None and not error:
-                    undecided = True
-                elif not run.running:
+                    self._tell_failure(run, _UNSEEN_EXIT_CODE)
+                if not run.running:
                     self._end(run, error if run.awaited else None)
-            if undecided:
-                self._send({"fact": "exiting", "pid": os.getpid()})
 
     def _hear_from(self, unit: Unit) -> None:
         with self._lock:
-            for run in [run for run in self._open if unit in run.units]:
+            for run in [run for run in self._open if unit in run.units or unit in run.jobs]:
+                if isinstance(unit, Request) and not unit.is_socket:
+                    # The response shows what came of these. Only a job that outlasts it is judged by itself.
+                    run.jobs = {job: task for job, task in run.jobs.items() if job.is_running}
+                elif isinstance(unit, Job) and not unit.failures:
+                    del run.jobs[unit]
                 self._update(run)
 
     def _began(self, fact: facts.Began | facts.NodeBegan) -> _Run:
@@ -171,7 +207,7 @@ class Runs:
             run, _ = self._running[fact["parent"]]
         else:
             run, call = self._place(fact)
-            _find_its_caller(run)
+            find_script()  # Its exit code counts too if the process ends while the run is awaited.
             run.awaited = run.awaits_caller
             fact["parent"] = fact["tool"] = None
             fact["run"] = run.number
@@ -185,30 +221,33 @@ class Runs:
 
     def _place(self, fact: facts.Began) -> tuple[_Run, _Call | None]:
         """Finds or begins the run of a call that the program itself made."""
-        chain, subject = callers(), fact["subject"]
-        markers = [*map(_marker, chain)]
-        lines = [
-            each.line
-            for each, marker in zip(chain, markers, strict=True)
-            if marker and marker.kind == "program"
-        ]
+        found = [(caller, marker) for caller in callers() if (marker := caller.marker())]
+        chain, markers = [caller for caller, _ in found], [marker for _, marker in found]
+        OWN_PACKAGES.note_caller_of_agent(markers)
+        test, requests = current_test(), _requests_of(markers)
+        # A test's verdict covers all of its jobs, and a response covers those that a library calls for it.
+        jobs = [] if test else jobs_among(markers, only_roots=bool(requests))
+        lines = [caller.line for caller, marker in found if marker.kind == "program"]
+        subject = fact["subject"]
         called = [*subject["nodes"]] if "nodes" in subject else (subject["name"], subject["prompt_hash"])
         opening = lines, called
         at, run = self._nearest(markers)
-        repeats = run and run.has_question and opening in run.opening_calls
-        if run and repeats and _is_new_turn(run, chain[at].tick, markers[at:], fact["task"]):
-            self._close(run)
-        if run and not run.closed and (common := markers[at]):
-            done = [call for call in common.calls if call.ended < chain[at].tick]
+        if run and (retried := run.retried_by(jobs, fact["task"])):
+            for job in retried:
+                del run.jobs[job]
+        elif run and run.has_question and opening in run.opening_calls:
+            run.closed = _is_new_turn(run, chain[at].tick, markers[at:], fact["task"])
+        if run and not run.closed:
+            done = [call for call in markers[at].calls if call.ended < chain[at].tick]
             followed = {earlier for call in done for earlier in call.after}
-            call = _Call(fact["id"], [call.id for call in done if call.id not in followed])
+            call = _Call(fact["id"], [call.id for call in done if call.id not in followed], jobs=jobs)
         else:
-            for waiting in [each for each in self._open if each.closed and not each.running][:-_MOST_WAITING]:
-                self._end(waiting)
-            run = _Run(next(self._numbers))
-            self._open[run] = None
-            call = _Call(fact["id"], [])
-        for marker in filter(None, markers):
+            for earlier in {marker.run for marker in markers} & self._open.keys():
+                earlier.leave_jobs(markers)
+                self._update(earlier)
+            run = self._run_for([*requests, *filter(None, [test])])
+            call = _Call(fact["id"], [], jobs=jobs)
+        for marker in markers:
             if marker.run is not run:
                 marker.run, marker.calls = run, []
             if not fact["direct"]:
@@ -217,13 +256,31 @@ class Runs:
             run.opening_calls.append(opening)
         run.callers = chain
         run.has_question |= not fact["direct"]
+        run.test, run.requests = test, requests
+        for request in requests:
+            if request.is_open:  # Its work goes on, as in a stream or a background task.
+                request.is_answered = False
+        for job in jobs:
+            run.jobs.setdefault(job, fact["task"])
+        in_worker = any(marker.module.startswith(_WORKERS) for marker in markers)
+        run.in_script = bool(markers) and markers[-1].is_script and not (in_worker or run.units)
         # A direct tool call is no link in the chain of agents, and does not change what was last said.
         return run, None if fact["direct"] else call
 
-    def _nearest(self, markers: list[CallMarker | None]) -> tuple[int, _Run | None]:
+    def _run_for(self, units: list[Unit]) -> _Run:
+        """A new run, unless too many wait for the results of these units already."""
+        waiting = [run for run in self._open if any(unit in units for unit in run.units)]
+        if len(waiting) >= _MOST_WAITING:
+            waiting[-1].closed = False
+            return waiting[-1]
+        run = _Run(next(self._numbers))
+        self._open[run] = None
+        return run
+
+    def _nearest(self, markers: list[CallMarker]) -> tuple[int, _Run | None]:
         """The nearest of these that an earlier call also came through, and its run if that can be joined."""
         for at, marker in enumerate(markers):
-            if marker and marker.run:
+            if marker.run:
                 joins = self._may_join(marker.run) and _groups_calls(marker, markers)
                 return at, marker.run if joins else None
         return 0, None
@@ -238,14 +295,11 @@ class Runs:
         run.ended = next(TICKS), steady()
         if call:
             call.ended = run.ended[0]
+            for job in call.jobs:
+                job.last_call_failed = fact["outcome"] == "failed"
             run.last_words = fact["text"][-_LAST_WORDS_CHARACTERS:]
             team_status = fact["team"]["status"] if fact["team"] else None
             run.is_interrupted = fact["stop_reason"] == "interrupt" or team_status == "interrupted"
-        self._update(run)
-
-    def _close(self, run: _Run) -> None:
-        """Nothing joins it any more, and it ends when its agents, its request and its test have."""
-        run.closed = True
         self._update(run)
 
     def _update(self, run: _Run) -> None:
@@ -253,11 +307,17 @@ class Runs:
             return
         for failure in [failure for unit in run.units for failure in unit.failures]:
             self._tell_failure(run, failure)
-        if run.closed and not (run.running or run.is_being_served or (run.test and run.test.is_open)):
+        if run.closed and not (run.running or run.is_being_served or run.awaits_test_or_job):
             self._end(run)
         elif run.awaited and not run.awaits_caller:
             run.awaited = False
+            self._tell_failures_of_jobs(run)
             self._send({"fact": "caller_done", "run": run.number})
+
+    def _tell_failures_of_jobs(self, run: _Run) -> None:
+        """Call it once no job can be retried. An agent's error is judged as it would be outside a job."""
+        for failure in [each for job in run.jobs if not job.last_call_failed for each in job.failures]:
+            self._tell_failure(run, failure)
 
     def _tell_failure(self, run: _Run, sentence: str) -> None:
         if sentence not in run.failures:
@@ -268,49 +328,40 @@ class Runs:
         # A test that calls an application by itself has seen the response, and its verdict will do.
         if not (run.request or run.test) and any(not request.is_socket for request in run.requests):
             self._tell_failure(run, _UNSEEN_RESPONSE)
+        self._tell_failures_of_jobs(run)
         del self._open[run]
         # A frame's marker may keep the run for as long as the program lives, and these must not stay with it.
         run.test = None
         run.requests = []
+        run.jobs = {}
         self._send({"fact": "run_ended", "run": run.number, "error": error})
 
 
-def _find_its_caller(run: _Run) -> None:
-    """Notes the test, the requests or the script that made the call which was just placed in the run."""
-    markers = [*filter(None, map(_marker, run.callers))]
-    run.test = current_test()
+def _requests_of(markers: list[CallMarker]) -> list[Request]:
     # A thread pool's job has no context, and a request that began before Strands was imported is in none.
-    requests = [*served_requests(), *(marker.request for marker in markers if marker.request)]
-    run.requests = [*dict.fromkeys(requests)]
-    for request in run.requests:
-        if request.is_open:  # Its work goes on, as in a stream or a background task.
-            request.is_answered = False
-    in_job_runner = any(marker.module.startswith(_JOB_RUNNERS) for marker in markers)
-    run.in_script = bool(markers) and markers[-1].is_main and not (in_job_runner or run.units)
-    find_script()
+    return [*dict.fromkeys([*served_requests(), *(marker.request for marker in markers if marker.request)])]
 
 
 def _has_no_running_caller(run: _Run) -> bool:
-    markers = [marker for marker in map(_marker, run.callers) if marker and marker.running]
-    is_exiting = run.in_script and not (markers and markers[-1].is_main)
+    markers = [marker for marker in _living(run.callers) if marker.running]
+    is_exiting = run.in_script and not (markers and markers[-1].is_script)
     return not (is_exiting or run.is_being_served or (markers and _groups_calls(markers[0], markers)))
 
 
-def _marker(caller: Caller) -> CallMarker | None:
-    return caller.marker()
+def _living(chain: list[Caller]) -> list[CallMarker]:
+    return [marker for caller in chain if (marker := caller.marker())]
 
 
-def _groups_calls(marker: CallMarker, chain: "list[CallMarker | None] | list[CallMarker]") -> bool:
+def _groups_calls(marker: CallMarker, chain: list[CallMarker]) -> bool:
     """Whether two calls that both came through this function call belong to one run."""
-    return marker.kind == "program" or any(each and each.kind == "unit" for each in chain)
+    return marker.kind == "program" or any(each.kind == "unit" for each in chain)
 
 
-def _is_script(markers: list[CallMarker | None]) -> bool:
-    living = [marker for marker in markers if marker]
-    return bool(living) and living[-1].is_main and all(marker.kind == "program" for marker in living)
+def _is_script(markers: list[CallMarker]) -> bool:
+    return markers[-1].is_script and all(marker.kind == "program" for marker in markers)
 
 
-def _is_new_turn(run: _Run, tick: int, outer: list[CallMarker | None], task: str) -> bool:
+def _is_new_turn(run: _Run, tick: int, outer: list[CallMarker], task: str) -> bool:
     """For a call that repeats the run's first one, as in a loop over questions or a socket's messages.
 
     It is no new turn if it was started beside the others, or builds on the last reply. Neither is it within

@@ -28,8 +28,6 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 _RUNS_BETWEEN_COLLECTIONS = 200
-# A launcher such as `uv run` or a shell exits this soon after the script whose exit code it passes on.
-_LAUNCHER_SECONDS = 1
 _DROPPED = "Some steps were dropped, because research-tui fell too far behind or the temporary disk was full."
 
 
@@ -57,7 +55,6 @@ class Listener:
         self.quit_by_user = False
         self._writer: RecordingWriter | None = None
         self._exit_code: int | None = None
-        self._over = threading.Event()
         self._only_served = True
         """Whether each run so far was that of a request to a server."""
         self._threads: dict[socket.socket, threading.Thread] = {}
@@ -78,22 +75,9 @@ class Listener:
         """With its exit code, or minus the signal that ended it."""
         if not self.quit_by_user:
             self._exit_code = code
-        self._over.set()
-
-    def exit_code_after(self, pid: int) -> int | None:
-        """The command's exit code, if the command ends together with this process, which is exiting."""
-        import psutil
-
-        with suppress(psutil.Error):
-            process = psutil.Process(pid)
-            while process.status() != psutil.STATUS_ZOMBIE and not self._over.wait(0.02):
-                pass
-        self._over.wait(_LAUNCHER_SECONDS)
-        return self._exit_code
 
     def close(self) -> None:
         """Reads all that has been reported so far, and ends every run."""
-        self._over.set()
         self._close_signal.close()
         if self._acceptor.ident is None:
             self.start()
@@ -178,8 +162,6 @@ class _Process:
         self._runs: dict[int, WatchedRun] = {}
         self._by_invocation: dict[int, WatchedRun] = {}
         self._sending = threading.Lock()
-        self._exiting: int | None = None
-        """Its id, once it has said that it is exiting with a code that it does not know."""
         self._last_start = 0.0
 
     def take(self, fact: facts.Fact) -> None:
@@ -202,8 +184,6 @@ class _Process:
             case "exited":
                 self._listener.program_ended(int(fact["code"]))
                 self._listener.on_terminal(fact, self._connection)
-            case "exiting":
-                self._exiting = abs(int(fact["pid"]))
             case "caller_failed" if failed := self._runs.get(fact["run"]):
                 failed.fall_short(str(fact["reason"]))
             case "caller_done" if done := self._runs.get(fact["run"]):
@@ -236,12 +216,7 @@ class _Process:
             release(None)
 
     def end(self) -> None:
-        code = self._listener.exit_code_after(self._exiting) if self._exiting else None
         for run in list(self._runs.values()):
-            if self._exiting and run.awaits_caller and not self._listener.quit_by_user:
-                run.awaits_caller = False
-                if code:
-                    run.fall_short(f"The program then {how_it_ended(code)}.")
             self._end(run, partial(run.end_with_process, self._listener.quit_by_user))
 
     def _real_time(self, reported: float) -> float:

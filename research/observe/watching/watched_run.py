@@ -45,7 +45,7 @@ class WatchedRun(ObservedRun):
         self.deliver: Deliver = lambda event: None
         self.pauses = PauseControl()
         self.awaits_caller = False
-        """The script, test or request that made its last call has yet to succeed."""
+        """The script, test, request or job that made its last call has yet to succeed."""
         self._command = command
         self._recording = recording
         self._store = store
@@ -83,7 +83,8 @@ class WatchedRun(ObservedRun):
             recording=self._recording,
             origin="watched",
         )
-        if not (is_final and asked["direct"]):  # Else it has been opened with this question already.
+        # If no agent was ever asked, the question is still the first direct call, and so is the opening.
+        if not (is_final and asked["direct"]):
             self.started = started
             self._opening: list[ev.Event] = self._plan.opening(started) if self._plan else [started]
 
@@ -173,15 +174,17 @@ class WatchedRun(ObservedRun):
         calls = {key: record for key, record in records.items() if not record.parent}
         calls = {key: record for key, record in calls.items() if not record.direct} or calls
         last = [record for key, record in calls.items() if key not in self._followed]
+        was_ctrl_c = bool(error and error[0]["type"] == "KeyboardInterrupt")
         with self.journal.at(self._time):
-            if (error and error[0]["type"] == "KeyboardInterrupt") or all(
-                call.outcome == "stopped" for call in last
-            ):
+            if was_ctrl_c or all(call.outcome == "stopped" for call in last):
                 finish(self.journal, "cancelled", "The program stopped this run before it had finished.")
                 return
             # The program went on from an interrupt or an error that another call followed.
-            counted = (c for c in calls.values() if c in last or not (c.is_interrupted or c.error))
-            outcomes = {call: self._outcome(call) for call in counted}
+            outcomes = {
+                call: self._outcome(call)
+                for key, call in calls.items()
+                if not (key in self._followed and (call.is_interrupted or call.error))
+            }
             shortfalls = [text for outcome in outcomes.values() for text in outcome.shortfalls]
             shortfalls += inner_shortfalls(list(records.values()))
             shortfalls += self.reuse.shortfalls if self.reuse else []

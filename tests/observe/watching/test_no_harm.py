@@ -230,13 +230,14 @@ DESCRIPTORS = """
 def test_it_may_take_our_descriptors_and_the_run_goes_on(project, taking):
     source = f"""
     def check():
+        atexit.unregister(check)
+        atexit._run_exitfuncs()
         print(bool(files), {{(os.lseek(each, 0, os.SEEK_CUR), os.read(each, 99)) for each in files}})
 
     said = echo("a")("Hi.")
     {taking}
     echo("b")(str(said))
-    atexit._run_exitfuncs()
-    check()
+    atexit.register(check)
     """
 
     done = project.record(project.warm_script(DESCRIPTORS + source))

@@ -1,4 +1,4 @@
-"""A run is `completed` only if its test, its request or its script succeeded."""
+"""A run is `completed` only if its test, its request, its job or its script succeeded."""
 
 import signal
 import subprocess
@@ -12,8 +12,9 @@ from research.observe.watching.terminal import ProgramTerminal
 from research.observe.watching.watch import WatchedProgram
 from research.store.history import summaries
 from research.store.recordings import recordings
-from tests.support.programs import run_warm, until, warm_research_tui
+from tests.support.programs import outline, run_warm, until, warm_research_tui
 from tests.support.scripted import started
+from tests.support.warm import warm_command
 
 
 def results(project):
@@ -188,10 +189,10 @@ def test_a_run_is_as_good_as_its_unittest_test(project, python):
     assert (len(found), found["fails"]) == (7, "partial: The test __main__.Cases.test_a_fails failed.")
 
 
-def test_only_so_many_runs_wait_for_one_test(project):
+def test_every_run_of_a_test_is_marked_however_many_it_makes(project):
     source = """
         import unittest
-        sys.modules["_research_tui_probe.runs"]._MOST_WAITING = 2
+        sys.modules["_research_tui_probe.runs"]._MOST_WAITING = 3
 
         class Cases(unittest.TestCase):
             def test_chat(self):
@@ -202,7 +203,9 @@ def test_only_so_many_runs_wait_for_one_test(project):
         unittest.main()
     """
     project.record(project.warm_script(source), typed="a\nb\nc\nd\ne\n")
-    assert [name for name, result in results(project).items() if result] == ["c", "d", "e"]
+
+    assert results(project) == dict.fromkeys("abc", "partial: The test __main__.Cases.test_chat failed.")
+    assert outline(project.runs())[-1] == ("c", "clerk", "clerk (2)", "clerk (3)")
 
 
 def work(indent):
@@ -272,6 +275,48 @@ SERVERS = {
     tell((server := http.server.ThreadingHTTPServer(("127.0.0.1", 0), Handler)).server_port)
     server.serve_forever()
     """,
+    "aiohttp": f"""
+    from aiohttp import web
+
+    async def endpoint(request):
+        path = request.path
+        {work(8)}
+        if status == 404:
+            raise web.HTTPNotFound
+        await echo("closer").invoke_async("And then?")
+        if path == "/breaks":
+            await web.StreamResponse().prepare(request)
+            1 / 0
+        return web.Response(status=status)
+
+    app = web.Application()
+    app.router.add_get("/{{name}}", endpoint)
+    tell(listening.getsockname()[1])
+    web.run_app(app, sock=listening, print=None)
+    """,
+    "Tornado": f"""
+    from tornado import httpserver, web
+
+    class Handler(web.RequestHandler):
+        async def get(self):
+            path = self.request.path
+            {work(12)}
+            if status == 404:
+                raise web.HTTPError(404)
+            await echo("closer").invoke_async("And then?")
+            if path == "/breaks":
+                await self.flush()
+                1 / 0
+            self.set_status(status)
+
+    async def main():
+        listening.setblocking(False)
+        httpserver.HTTPServer(web.Application([(".*", Handler)])).add_socket(listening)
+        tell(listening.getsockname()[1])
+        await asyncio.Event().wait()
+
+    asyncio.run(main())
+    """,
 }
 
 
@@ -292,6 +337,8 @@ def serve(program, paths, stop):
 
 @pytest.mark.parametrize("server", SERVERS)
 def test_a_run_is_as_good_as_its_request(project, python, server):
+    if server in ("aiohttp", "Tornado") and python != sys.executable:
+        pytest.skip(f"That environment has no {server}")
     paths = ["/busy", "/raises", "/breaks", "/absent", "/fine"]
 
     serve(project.warm_script(LISTENING + SERVERS[server], python), paths, signal.SIGTERM)
@@ -339,7 +386,15 @@ ENDINGS = {
     "sys.exit()": None,
     "os._exit(0)": None,
     "with suppress(SystemExit): sys.exit(1)": None,
+    "raise SystemExit": None,
+    "with suppress(SystemExit): raise SystemExit(1)": None,
     "sys.exit(3)": EXITED.format(3),
+    "raise SystemExit(len('ab'))": EXITED.format(2),
+    "exit(7)": EXITED.format(7),
+    "error = SystemExit(0); error.code = 8; raise error": EXITED.format(8),
+    "raise type('Own', (SystemExit,), dict(code=1))": (
+        "partial: The program then exited with a code that could not be seen."
+    ),
     "sys.exit('Sorry.')": EXITED.format(1),
     "os._exit(4)": EXITED.format(4),
     "threading.Thread(target=time.sleep, args=[0.3]).start(); sys.exit(5)": EXITED.format(5),
@@ -371,11 +426,36 @@ def test_a_run_is_as_good_as_its_script_even_if_the_command_ignores_that(project
     assert (results(project), done.returncode) == (ENDINGS, 3)
 
 
-@pytest.mark.parametrize("code", [0, 6])
-def test_a_script_that_raises_system_exit_goes_by_the_exit_code_of_the_command(project, code):
-    program = project.warm_script(f"echo('clerk')('Go.'); raise SystemExit({code})")
-    project.record(["sh", "-c", '"$@"; exit $?', "sh", *program], warm=True)
-    assert results(project) == {"Go.": EXITED.format(code) if code else None}
+def test_a_script_may_look_up_sys_exit_before_it_imports_strands(project, python):
+    project.write("team.py", "")
+    source = "import sys; sys.exit(__import__('team').echo('clerk')('Go.') and 6)"
+
+    project.record(["sh", "-c", '"$@"; true', "sh", python, project.write("app.py", source, "")], warm=True)
+
+    assert results(project) == {"Go.": EXITED.format(6)}
+
+
+INSTALLED = """
+    def main():
+        echo("second")(str(echo("first")("Go.")))
+        return 3
+
+    def serve(function):
+        for question in "ab":
+            function(question)
+"""
+
+
+def test_an_installed_program_is_its_own_code_but_a_runner_of_other_code_is_not(project, python):
+    project.write("site-packages/product.py", INSTALLED)
+    project.write("plugin.py", "def ask(question): echo(question)(question)")
+    start = "import sys; sys.path.append('site-packages'); import plugin, product\n"
+
+    for ending in ("sys.exit(product.main())", "product.serve(plugin.ask)"):
+        project.record(warm_command(project.write("command", start + ending, prelude=""), python))
+
+    assert outline(project.runs()) == [("Go.", "first", "second"), ("a", "a"), ("b", "b")]
+    assert results(project) == {"Go.": EXITED.format(3), "a": None, "b": None}
 
 
 def test_the_earlier_turns_of_a_prompt_loop_stay_completed_but_its_recording_fails(project):
@@ -402,6 +482,157 @@ def test_the_workers_of_a_pool_are_not_taken_for_scripts_that_were_killed(projec
             pool.map(work, "abc")
     """
     assert project.record(project.warm_script(source), flags=["--check"]).stdout.endswith("3 runs passed.\n")
+
+
+JOBS = """
+    import gc, multiprocessing, traceback
+    from concurrent.futures import ProcessPoolExecutor, ThreadPoolExecutor
+    from contextlib import suppress
+    sys.path.append("site-packages")
+
+    def work(question):
+        echo("clerk")(question)
+        if "fails" in question:
+            raise ValueError("No luck")
+        if "recovers" in question:
+            try:
+                1 / 0
+            except ZeroDivisionError as error:
+                traceback.print_exc()
+                kept = error  # This cycle keeps the frame after it has returned.
+        if "stops" in question:
+            raise asyncio.CancelledError
+
+    def in_thread(question):
+        (thread := threading.Thread(target=work, args=[question])).start()
+        thread.join()
+
+    def in_threads(question):
+        with ThreadPoolExecutor() as pool:
+            pool.submit(work, question)
+
+    def in_processes(question):
+        with ProcessPoolExecutor(1, multiprocessing.get_context("fork")) as pool:
+            pool.submit(work, question)
+
+    def in_pool(question):
+        with multiprocessing.get_context("fork").Pool(1) as pool:
+            pool.apply_async(work, [question]).wait()
+
+    def in_task(question):
+        async def task():
+            work(question)
+
+        async def main():
+            with suppress(BaseException):
+                await asyncio.create_task(task())
+
+        asyncio.run(main())
+
+    def in_callback(question):
+        async def main():
+            asyncio.get_running_loop().call_soon(work, question)
+            await asyncio.sleep(0)
+
+        asyncio.run(main())
+"""
+RAISED = "partial: The job {} raised ValueError: No luck"
+
+
+def test_a_run_is_as_good_as_its_job(project, python):
+    places = ["thread", "threads", "processes", "pool", "task", "callback"]
+    source = f"""
+    threading.excepthook = lambda _: None
+    for place in {places}:
+        for ending in ("returns", "fails", "recovers"):
+            globals()[f"in_{{place}}"](f"{{place}} {{ending}}")
+            input()
+    in_task("task stops")
+    """
+
+    project.runs_of(JOBS + source, python, typed="\n" * 99)
+
+    completed = [f"{place} {ending}" for place in places for ending in ("returns", "recovers")]
+    assert results(project) == dict.fromkeys([*completed, "task stops"]) | {
+        f"{place} fails": RAISED.format("task" if place == "task" else "work") for place in places
+    }
+
+
+def test_a_job_has_not_failed_if_the_program_retries_it_or_goes_on_from_an_agents_error(project, python):
+    source = """
+    def flaky(question, attempt):
+        echo("clerk")(question)
+        if attempt < 2:
+            raise ValueError("No luck")
+
+    async def main():
+        work("main task fails")
+
+    with ThreadPoolExecutor() as pool:
+        for question, attempts in (("retried", 3), ("given up", 2)):
+            for attempt in range(attempts):
+                pool.submit(flaky, question, attempt).exception()
+            input()
+        pool.submit(lambda: agent("primary", OSError("Down"))("fallback")).exception()
+        echo("spare")("Go on.")
+        input()
+        with suppress(ValueError):
+            asyncio.run(main())
+    """
+
+    project.runs_of(JOBS + source, python, typed="\n" * 3)
+
+    completed = dict.fromkeys(["retried", "fallback", "main task fails"])
+    assert results(project) == completed | {"given up": RAISED.format("flaky")}
+
+
+def test_a_job_of_any_library_is_completed_only_if_it_was_seen_to_return(project, python):
+    library = """
+        import logging
+
+        def serve(function, questions):
+            for question in questions:
+                try:
+                    function(question)
+                except ValueError:
+                    if "aloud" in question:
+                        logging.exception("A job failed")
+
+        def start(*arguments):
+            (thread := threading.Thread(target=serve, args=arguments)).start()
+            thread.join()
+    """
+    project.write("site-packages/runner.py", library)
+    source = """
+    import runner
+    runner.start(work, ["returns", "fails aloud", "fails in silence"])
+    """
+
+    project.runs_of(JOBS + source, python)
+
+    assert results(project) == {
+        "returns": None,
+        "fails aloud": RAISED.format("work"),
+        "fails in silence": (
+            "partial: The job work was not seen to return. Whatever called it may have hidden an error."
+        ),
+    }
+
+
+def test_the_variables_of_a_job_are_freed_as_it_ends(project, python):
+    source = """
+    def writing(name):
+        file = open(name, "w")
+        file.write("Written.")
+        work(name)
+
+    gc.disable()
+    for name in ("returns", "fails"):
+        (thread := threading.Thread(target=writing, args=[name])).start()
+        thread.join()
+        print(open(name).read())
+    """
+    assert project.record(project.warm_script(JOBS + source, python)).stdout == "Written.\n" * 2
 
 
 def test_a_step_that_could_not_be_observed_keeps_a_run_from_completing(project):
