@@ -18,14 +18,13 @@ from research.probe.reuse import WHOLE_REPLIES
 from research.probe.wording import with_inputs_sorted
 from research.run import events as ev
 from research.run.controls import Edit
-from research.run.jsonl import scrubbed
 from research.run.pieces import unpack
 from research.run.records import ModelCall, ToolCall
+from research.run.redaction import redacted_alone
 from research.run.side_effects import ToolRule, tools_with_effects
 from research.run.state import Run, RunState
 from research.store.files import read_run
 from research.store.history import find_runs
-from research.text import secrets
 
 _KNOWN_BLOCKS = {"text", "toolUse", "reasoningContent", "citationsContent"}
 _USE_ID = re.compile(r'"toolUseId": "[^"]*"')
@@ -205,7 +204,7 @@ class ReusePlan:
 
     async def consents_to(self, effect: ev.ToolStarted | ev.SessionUsed) -> bool:
         with suppress(RuntimeError):  # The dashboard has closed, so nobody can consent.
-            return bool(self.rule and await self.rule.consent(scrubbed(effect, secrets.redact)))
+            return bool(self.rule and await self.rule.consent(redacted_alone(effect)))
         return False
 
     def reuses_tool(self, name: str) -> bool:

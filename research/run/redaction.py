@@ -7,7 +7,7 @@ from collections import defaultdict
 from collections.abc import Iterator
 from functools import cache
 from itertools import count
-from typing import Any
+from typing import Any, TypeVar, cast
 
 import msgspec
 from msgspec import Struct, structs
@@ -16,6 +16,8 @@ from research.run import events as ev
 from research.run.pieces import Packer, fits, unpack
 from research.text import secrets
 from research.text.personal import keys_in
+
+_AnyEvent = TypeVar("_AnyEvent", bound=ev.Event)
 
 
 class Redactor:
@@ -105,11 +107,9 @@ def _fields_to_redact(kind: type[Struct]) -> list[tuple[str, bool]]:
     return [(field, how is not None) for field, how in fields if how in (None, ev.Redaction.AS_NAME)]
 
 
-def redacted_alone(call: ev.ToolStarted) -> ev.ToolStarted:
-    """For a call that is shown apart from its run, as when the user is asked whether it may go ahead."""
-    redacted = Redactor({})(call)
-    assert isinstance(redacted, ev.ToolStarted)
-    return redacted
+def redacted_alone(event: _AnyEvent) -> _AnyEvent:
+    """For an event that is shown apart from its run, as when the user is asked whether a tool may run."""
+    return cast(_AnyEvent, Redactor({})(event))
 
 
 def _returned(event: Any) -> Any:

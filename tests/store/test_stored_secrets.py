@@ -18,7 +18,7 @@ from research.run.journal import Journal
 from research.run.jsonl import to_line
 from research.run.pieces import unpack
 from research.run.records import Request
-from research.run.redaction import Redactor
+from research.run.redaction import Redactor, redacted_alone
 from research.store.files import Recorder, read_run
 from research.text import secrets
 from tests.support.keys import KEYS, keys
@@ -176,6 +176,12 @@ def test_a_secret_that_one_field_gives_away_is_hidden_in_the_fields_before_it():
     assert shown.message == "Try [redacted]."
     secrets._known = ()
     assert secrets.redact_data(context)["first"] == "Try [redacted]."
+
+
+def test_a_call_that_the_user_is_asked_about_has_its_fields_redacted():
+    call = ev.ToolStarted("a", "log_in", {"user": "ann", "password": "sunshine"})
+
+    assert redacted_alone(call).input == {"user": "ann", "password": "[redacted]"}
 
 
 def test_agents_whose_names_hold_secrets_stay_apart():
