@@ -13,7 +13,7 @@ from typing import Any, NamedTuple
 
 from .disguise import disguised
 from .exits import follow_exits
-from .jobs import follow_jobs, follow_task_or_thread, run_reporting
+from .jobs import MAIN_TASKS, follow_jobs, follow_task_or_thread, run_reporting
 from .markers import OWN_PACKAGES, CallMarker, Task, marker_of, outwards
 from .scope import Carried, current_scope
 from .serving import follow_requests
@@ -66,10 +66,18 @@ def callers() -> list[Caller]:
 def _inherited(task: Task | None, tick: int) -> list[Caller]:
     """The callers of the code that started this task, this job of a pool or this thread."""
     if task:
-        return _TASKS.of(task) or []
+        return _TASKS.of(task) or _waiting_for_main_task(task, tick)
     if (of_job := _TASKS.of_job()) is not None:
         return of_job
     return _THREADS.of(threading.current_thread()) or _awaiting_this_thread(tick)
+
+
+def _waiting_for_main_task(task: Task, tick: int) -> list[Caller]:
+    """The task of `asyncio.run` may import Strands, too late for its callers to be carried there."""
+    if task not in MAIN_TASKS:
+        return []
+    top = getattr(task.get_coro(), "cr_frame", None)
+    return _callers_in([*outwards(top and top.f_back)], None, tick)
 
 
 def _awaiting_this_thread(tick: int) -> list[Caller]:

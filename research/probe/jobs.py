@@ -156,7 +156,7 @@ def _is_job(marker: CallMarker, outer: list[CallMarker]) -> bool:
     if marker.is_generator and any(each.kind == "program" for each in outer):
         return False
     if marker.is_root:
-        return not (marker.task and marker.task() in _MAIN_TASKS and outer and outer[0].kind == "program")
+        return not (marker.task and marker.task() in MAIN_TASKS and outer and outer[0].kind == "program")
     return bool(outer) and outer[0].package not in ("", marker.package)
 
 
@@ -186,7 +186,7 @@ def _is_failure(error: BaseException) -> bool:
     return _CONTROL_FLOW.isdisjoint(class_names(error))
 
 
-_MAIN_TASKS: weakref.WeakSet[Task] = weakref.WeakSet()
+MAIN_TASKS: weakref.WeakSet[Task] = weakref.WeakSet()
 """Those that `asyncio.run` or `run_until_complete` waits for."""
 
 
@@ -196,7 +196,7 @@ def follow_task_or_thread(task: Task | None) -> None:
         if task:
             names = [getattr(each, "__qualname__", "") for each, _ in task._callbacks or ()]
             if any("run_until_complete" in name for name in names):
-                _MAIN_TASKS.add(task)
+                MAIN_TASKS.add(task)
             task.remove_done_callback(_on_task_done)
             task.add_done_callback(_on_task_done, context=Context())
         else:

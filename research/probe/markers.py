@@ -157,9 +157,9 @@ class _OwnPackages:
 
 
 def _is_other_code(code: CodeType, is_script: bool) -> bool:
-    """Neither installed, nor the few lines that an installer writes for a command or `python -c` is given."""
+    """Neither installed, nor the few lines that an installer writes for a command, nor generated."""
     is_launcher = is_script and not code.co_filename.endswith(".py")
-    return not (is_launcher or _package_of(code.co_filename))
+    return not (is_launcher or _package_of(code.co_filename) or code.co_filename == "<string>")
 
 
 OWN_PACKAGES = _OwnPackages()

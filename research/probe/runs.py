@@ -67,7 +67,7 @@ class _Run:
     """At the last poll, none of the functions that had made its calls was still running."""
     test: Test | None = None
     requests: list[Request] = field(default_factory=list)
-    """Those that its last call served, innermost first."""
+    """Those that its last call served, innermost first, and then any earlier one that was still open."""
     jobs: dict[Job, str] = field(default_factory=dict)
     """Those that are open or have failed, each with the first task that it gave an agent in this run."""
     in_script: bool = False
@@ -256,7 +256,8 @@ class Runs:
             run.opening_calls.append(opening)
         run.callers = chain
         run.has_question |= not fact["direct"]
-        run.test, run.requests = test, requests
+        run.test = test
+        run.requests = [*dict.fromkeys([*requests, *(each for each in run.requests if each.is_open)])]
         for request in requests:
             if request.is_open:  # Its work goes on, as in a stream or a background task.
                 request.is_answered = False

@@ -426,9 +426,18 @@ def test_a_run_is_as_good_as_its_script_even_if_the_command_ignores_that(project
     assert (results(project), done.returncode) == (ENDINGS, 3)
 
 
-def test_a_script_may_look_up_sys_exit_before_it_imports_strands(project, python):
+def test_a_script_may_be_inside_sys_exit_and_asyncio_run_when_it_imports_strands(project, python):
     project.write("team.py", "")
-    source = "import sys; sys.exit(__import__('team').echo('clerk')('Go.') and 6)"
+    source = """
+        import asyncio, sys
+
+        async def main():
+            import team
+            await team.echo("clerk").invoke_async("Go.")
+            return 6
+
+        sys.exit(asyncio.run(main()))
+    """
 
     project.record(["sh", "-c", '"$@"; true', "sh", python, project.write("app.py", source, "")], warm=True)
 
