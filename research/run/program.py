@@ -99,7 +99,7 @@ class Program:
 
 def command_label(command: tuple[str, ...]) -> str:
     """The command without its folders, so that it fits where a team's name does."""
-    words = [secrets.redact(word) for word in command]
+    words = secrets.redact_command(command)
     return shlex.join(
         word if before == "-c" else os.path.basename(word.rstrip("/")) or word
         for before, word in zip(["", *words], words, strict=False)

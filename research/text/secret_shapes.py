@@ -47,6 +47,8 @@ _CODED_SPACE = re.compile(
     rb"(?:\x1b|\\u001b|\\x1b)\[[\d;]{0,20}m|\\[nrt]|\\u[\da-fA-F]{4}|%(?:2[027C]|3[AD]|0A)"
 )
 _BASE64_AS_X = bytes(ord("x" if chr(byte) in f"{ascii_letters}{digits}+/" else " ") for byte in range(256))
+_WIDE_DIGITS = "０１２３４５６７８９"
+_NARROWED = str.maketrans(f"{_WIDE_DIGITS}－−\u3000", f"{digits}-- ")
 _BLOB = re.compile(rb"[\w+/-]{200}")
 _END_OF_SENTENCE = re.compile(r"(?:[A-Z]?[a-z]*|\d{1,6})[.,!?]+")
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]*[.:]?")
@@ -189,6 +191,7 @@ def find(text: str) -> list[Found]:
     """In no order, and they may overlap. The keys in AWS's documentation, which say EXAMPLE, are left."""
     if len(text) < _SHORTEST:
         return []
+    text = _with_narrow_digits(text)
     plain = _as_ascii(text)
     places = _places(plain)
     found = [*_aws_secret_keys(text, plain), *map(Found._make, card_numbers.find(text, plain))]
@@ -213,6 +216,7 @@ def _is_telling(name: str) -> bool:
 
 def start_of_unfinished(text: str) -> int:
     """From here on, text that is yet to come may make a secret, or make one longer."""
+    text = _with_narrow_digits(text)
     word = start_of_word(text, len(text))
     # A stream most often pauses at the end of a sentence, so that is not held back unless it must be.
     starts = [len(text) if _ends_sentence(text[word:]) else word]
@@ -317,6 +321,12 @@ def _ends_sentence(word: str) -> bool:
 @cache
 def _starts_of_keywords() -> set[str]:
     return {word[:size] for word in _keywords()[1] if "." in word for size in range(1, len(word) + 1)}
+
+
+def _with_narrow_digits(text: str) -> str:
+    """A Japanese keyboard may type a card's number in full width. Places in the text stay as they are."""
+    has_any = not text.isascii() and any(digit in text for digit in _WIDE_DIGITS)
+    return text.translate(_NARROWED) if has_any else text
 
 
 def _as_ascii(text: str) -> bytes:

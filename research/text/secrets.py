@@ -9,6 +9,7 @@ The shapes are imported when they are first needed, since this module loads befo
 import json
 import os
 import re
+import shlex
 import threading
 from bisect import bisect_right
 from collections.abc import Callable, Iterable, Iterator, Mapping, Sequence
@@ -190,6 +191,15 @@ def redact_data(value: Any) -> Any:
     return redacted if _known is known else _with_texts(data, hidden)
 
 
+def redact_command(command: Sequence[str]) -> tuple[str, ...]:
+    """Each word is read after those before it, since a program's name or an option may give it away."""
+    words = list(command)
+    return tuple(
+        _without(word, _spans_in_field(word, _lead_of_argument(words, place)))
+        for place, word in enumerate(words)
+    )
+
+
 def spans(text: str) -> list[tuple[int, int]]:
     """Where the secrets stand, in order. Those that overlap count as one."""
     found = _find(text)
@@ -344,9 +354,10 @@ def _lead_of_field(lead: str, name: str) -> str:
 
 
 def _lead_of_argument(command: list[Any], place: int) -> str:
-    """The words before it in a list such as `["redis-cli", "-a", "…"]`."""
-    earlier = command[:place] if place < _MOST_ARGUMENTS else []
-    return "".join(f'"{word[:100]}", ' for word in earlier if isinstance(word, str))
+    """The words before it in a list such as `["redis-cli", "-a", "…"]`, if it belongs to an option."""
+    is_of_option = any(str(word).startswith("-") for word in command[max(0, place - 1) : place + 1])
+    earlier = command[:place] if is_of_option and place < _MOST_ARGUMENTS else []
+    return "".join(f"{shlex.quote(word[:100])} " for word in earlier if isinstance(word, str))
 
 
 def _spans_in_field(text: str, lead: str) -> list[tuple[int, int]]:

@@ -211,6 +211,27 @@ def test_a_card_that_was_seen_is_hidden_alone_and_as_a_number():
     assert secrets.redact("4111 1111 1111 1111 or 4111111111111111") == "[redacted] or [redacted]"
 
 
+@pytest.mark.parametrize("card", ["カード番号は{}です", "Card: {}"])
+@pytest.mark.parametrize("number", ["４１１１" + "１" * 12, "４１１１" + "－１１１１" * 3])
+def test_a_card_may_be_typed_in_full_width(card, number):
+    assert streamed(card.format(number), 1) == card.format("[redacted]")
+
+
+@pytest.mark.parametrize(
+    "command",
+    [
+        "env A=1 sshpass -p @ python app.py",
+        "python app.py --password @ -v",
+        "python app.py --db-password=@",
+        "mysql -uroot -p@",
+        "pytest -p no:cacheprovider -k password tests/",
+    ],
+)
+def test_a_password_among_the_words_of_a_command(command):
+    given, hidden = (tuple(command.replace("@", each).split()) for each in ("sunny", "[redacted]"))
+    assert secrets.redact_command(given) == hidden
+
+
 @pytest.mark.parametrize("text", READABLE)
 def test_ids_hashes_examples_and_code_stay_readable(text):
     assert secrets.redact(text) == streamed(text, 3) == text

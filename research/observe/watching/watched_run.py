@@ -79,7 +79,7 @@ class WatchedRun(ObservedRun):
             shape_of(self.translator.names.assign(asked["subject"])),
             OWN_PROVIDER,
             date.today().isoformat(),
-            command=self._command,
+            command=secrets.redact_command(self._command),
             recording=self._recording,
             origin="watched",
         )
