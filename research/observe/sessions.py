@@ -49,10 +49,10 @@ class SessionGuard:
             return {**earlier, "memory": None, "goes_on": True}
         assert self._journal.state.started
         repeated = plan.repeated_by(self._journal.state.started)
-        uses = [use for use in repeated.sessions if use.key == key] if repeated else []
-        if repeated and uses and self._is_in_order(key, _turn(repeated, uses[0])):
-            answer = self._repeat(step, agent, repeated, uses)
-        elif await self._is_new_turn(step, agent, is_another_session=bool(repeated and not uses)):
+        turn = _turn(repeated, key) if repeated else None
+        if repeated and turn and self._is_in_order(key, turn):
+            answer = self._repeat(step, agent, repeated, turn)
+        elif await self._is_new_turn(step, agent, is_another_session=bool(repeated and not turn)):
             answer = None
         else:
             answer = _unstored()
@@ -64,16 +64,16 @@ class SessionGuard:
         return answer
 
     def _repeat(
-        self, step: facts.Session, agent: str, repeated: RunState, uses: list[ev.SessionUsed]
+        self, step: facts.Session, agent: str, repeated: RunState, turn: str
     ) -> facts.Unstored | None:
         # A fork that is resumed has inherited some uses, and a direct tool call may come before the question.
         made = sum(use.key == step["key"] for use in self._journal.state.sessions)
-        use = uses[min(made, len(uses) - 1)]
-        memory = _memory_at(repeated, use)
+        uses = [use for use in repeated.sessions if use.key == step["key"]]
+        memory = _memory_at(repeated, uses[min(made, len(uses) - 1)])
         held = _as_requested(step["memory"]["messages"])
         if memory is not None and step["shows_turns"] and _as_requested(memory["messages"]) == held:
             return None  # The session lacks the turn, as when the program empties its store as it starts.
-        turn = self._plan.last_repeated[step["key"]] = _turn(repeated, use)
+        self._plan.last_repeated[step["key"]] = turn
         told = f"{agent}'s {step['manager']} has this turn already, and does not store it twice."
         if memory is None:
             self._tell(
@@ -90,19 +90,16 @@ class SessionGuard:
         Up to the run that the user asked for, turns may be left out, since a server is sent only that one.
         """
         plan = self._plan
-        last, asked_for = plan.last_repeated.get(key, ""), plan.states[0]
-        its_turns = [_turn(asked_for, use) for use in asked_for.sessions] or [plan.runs[0].started.run_id]
-        passed = max(last, *its_turns)
-        turns = (_turn(state, use) for state in plan.states for use in state.sessions if use.key == key)
+        last = plan.last_repeated.get(key, "")
+        passed = max(last, _turn(plan.states[0], key) or plan.runs[0].started.run_id)
+        turns = filter(None, (_turn(state, key) for state in plan.states))
         return last < turn and not any(passed < other < turn for other in turns)
 
     async def _is_new_turn(self, step: facts.Session, agent: str, is_another_session: bool) -> bool:
         """The user is asked where no record can tell, as at a direct tool call before the run's question."""
         plan, key = self._plan, step["key"]
         if not plan.rule:
-            return not (
-                step["direct"] and any(use.key == key for state in plan.states for use in state.sessions)
-            )
+            return not (step["direct"] and any(_turn(state, key) for state in plan.states))
         if is_another_session or step["direct"] or not plan.has_reached_its_run:
             return await plan.consents_to(ev.SessionUsed(agent, step["manager"], key))
         return True
@@ -115,10 +112,11 @@ def _unstored() -> facts.Unstored:
     return {"kind": "unstored", "memory": None, "goes_on": False, "repeats": None, "broke_off": False}
 
 
-def _turn(state: RunState, use: ev.SessionUsed) -> str:
-    """The id of the run that stored this turn. Ids sort by time."""
+def _turn(state: RunState, key: str) -> str | None:
+    """The id of the run that stored this run's turn in the session, if any did. Ids sort by time."""
     assert state.started
-    return use.repeats or state.started.run_id
+    uses = (use for use in state.sessions if use.key == key and (use.stored or use.repeats))
+    return next((use.repeats or state.started.run_id for use in uses), None)
 
 
 def _memory_at(state: RunState, use: ev.SessionUsed) -> facts.Memory | None:

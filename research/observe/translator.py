@@ -251,7 +251,10 @@ class Translator:
     def _model_finished(self, record: InvocationRecord, reply: facts.Reply) -> None:
         visit, usage = record.visits[-1], ev.Usage()
         call = visit.last_call
-        is_uncounted = reply["stop_reason"] in ("error", "cancelled") and not reply["usage"]
+        # The tokens that a provider has reported by the time of an error are only those of its first chunk.
+        is_uncounted = reply["stop_reason"] == "error" or (
+            reply["stop_reason"] == "cancelled" and not reply["usage"]
+        )
         # A call that ends before its first word is taken to have been refused, which costs nothing.
         estimated = is_uncounted and not reply["reused"] and bool(call and call.text)
         if call and estimated:

@@ -162,6 +162,18 @@ async def test_a_session_with_a_new_id_is_written_only_with_consent(project):
     assert (asked, len([*Path("store").rglob("message_0.json")])) == (["FileSessionManager"], 1)
 
 
+async def test_a_turn_that_the_user_kept_out_of_a_session_is_asked_about_again(project):
+    async def refuse(use):
+        return False
+
+    with opened(team_in(project, "clerk(None)")) as session:
+        run = await follow(session.ask("a"))
+        team_in(project, "clerk(files())")
+        for _ in range(2):
+            run = await follow(session.repeat(run, tools=choosing(run, consent=refuse)))
+    assert (run.status, stored_texts()) == ("completed", [])
+
+
 async def test_a_watched_program_repeats_its_turns_with_the_window_and_state_that_each_had(project, python):
     program = project.warm_script(HELPERS + SESSIONS + CHAT, python)
     arrived = asyncio.Queue()
