@@ -81,6 +81,20 @@ async def test_a_search_that_the_run_did_not_make_still_reaches_the_server(harne
     assert "Versioning" in again.state.sources[1].title
 
 
+async def test_a_search_whose_result_was_cut_to_fit_is_made_again(harness):
+    small = {"team": "aws-quick", "sources": {"budget_characters": 1000}}
+    pages = [
+        {"title": "Page", "url": f"https://docs.aws.amazon.com/{n}", "context": f"Queue {n}. " * 80}
+        for n in range(3)
+    ]
+    harness.knowledge.results["aws___search_documentation"] = {"content": {"result": pages}}
+    first = await harness.run(**small)
+    again = await harness.run(plan=ReusePlan([first.as_run()], tools=True), **small)
+
+    assert reused(again, ev.ToolFinished) == [False]
+    assert len(again.state.sources) == len(first.state.sources) == 3
+
+
 async def test_a_team_files_graph_forks_at_an_edge(harness):
     parent = await harness.run(team="aws-parallel")
     handoff = next(handoff for handoff in parent.state.handoffs if handoff.event.target == RETRIEVAL)

@@ -3,7 +3,7 @@
 import pytest
 from strands.multiagent import GraphBuilder, Swarm
 
-from research.answers.extractive.roles import _HANDOFF_MESSAGE
+from research.answers.extractive.roles import _AFTER_MESSAGE, _BEFORE_MESSAGE
 from research.probe import wording
 from research.teams.rules.context import _ROSTER
 from tests.support.scripted import HANG, agent, hands
@@ -29,7 +29,7 @@ def test_the_roster_that_a_team_file_cuts_off_comes_after_all_that_was_passed(ha
 
 
 def test_the_message_follows_the_label_that_the_extractive_model_reads(handed_over):
-    assert _HANDOFF_MESSAGE.findall(handed_over) == ["Go on.\nNow."]
+    assert f"{_BEFORE_MESSAGE}Go on.\nNow.{_AFTER_MESSAGE}" in f"\n{handed_over}"
 
 
 def test_the_shared_context_is_a_repr_on_one_line_which_is_where_pieces_are_cut(handed_over):
