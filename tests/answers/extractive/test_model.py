@@ -157,6 +157,28 @@ async def test_a_searcher_follows_an_edited_handoff_and_reports_a_failure():
     assert said.startswith("The search failed") and "the server is down" in said
 
 
+async def test_a_question_that_no_rule_searched_for_is_not_given_the_search_of_another():
+    """A rule searches with each of two tools for the first eight of nine questions."""
+    mail = "Hi,\n\n" + "".join(f"{number}. How long does SQS keep a message?\n" for number in range(1, 9))
+    mail += "9. How large may an SQS message be?\n\nThanks,\nKim"
+    source = prompt_blocks.block("source", "SQS keeps a message for 4 days.", id=1, title="SQS")
+    found = "The search puts the chance that its first passages hold the answer at 95%.\n"
+    found += prompt_blocks.group("sources", [source])
+    searches = [prompt_blocks.group("search", [found])] * 16
+    reviews = []
+
+    @tool
+    def submit_review(score: int, gaps: list[str]) -> str:
+        """Takes the review."""
+        reviews.append(gaps)
+        return "Taken."
+
+    reviewer = Agent(model=ExtractiveModel(), tools=[submit_review], callback_handler=None)
+    await reviewer.invoke_async("\n\n".join([prompt_blocks.block("question", mail), *searches]))
+
+    assert reviews == [["Question 9: How large may an SQS message be?"]]
+
+
 async def test_a_searcher_finds_the_handoff_message_in_the_text_that_strands_writes():
     """Fails when Strands rewords a receiver's input."""
     phrases = []
