@@ -517,7 +517,6 @@ class Exiting(_Timed):
     """Its `atexit` handlers are running. Only the driver says so."""
 
     fact: Literal["exiting"]
-    pid: int
 
 
 class Exited(_Timed):

@@ -14,11 +14,9 @@ if __name__ == "sitecustomize":
     try:  # This is the note that folder.py calls RAN_PYTHON.
         _folder = os.environ.get("RESEARCH_TUI_CHANNEL", "")
         if os.lstat(_folder).st_uid == os.geteuid():
-            with (
-                open(os.path.join(_folder, "python"), "ab") as _note,
-                open("/proc/self/auxv", "rb") as _start,
-            ):
-                _note.write(_start.read())
+            with open(os.path.join(_folder, "python"), "ab") as _note:  # noqa: SIM117
+                with open("/proc/self/auxv", "rb") as _start:
+                    _note.write(_start.read())
     except (OSError, IOError):  # noqa: UP024
         pass
 

@@ -157,7 +157,7 @@ class _Process(Driver):
 
     def _note_exit(self) -> None:
         self._exiting = True
-        self.send({"fact": "exiting", "pid": self._pid})
+        self.send({"fact": "exiting"})
 
     def _exit_at_once(self, *_: object) -> None:
         """Python's own exit would wait for a tool's thread, and a tool could catch SystemExit."""
