@@ -46,7 +46,7 @@ def test_strands_is_known_by_what_it_loads(project, python):
         "PYTHONPATH=src {} app.py",
         "env -i sh -c '{} app.py; true'; true",
         "exec 3<&0; PYTHONPATH= {} app.py <&3 &",
-        """exec {0} -c 'import os; os.execv("{0}", ["python", "-E", "app.py"])'""",
+        """exec {0} -c 'import os; os.execv("{0}", ["{0}", "-E", "app.py"])'""",
     ],
 )
 def test_a_process_without_the_probe_is_found(project, how):
