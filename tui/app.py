@@ -35,8 +35,7 @@ class DashboardApp(PatchedApp):
     """The commands that open the dashboard differ only in the controller that they give this."""
 
     TITLE = "research-tui"
-    CSS_PATH = _STYLES / "dashboard.tcss"
-    DIALOG_CSS_PATH = _STYLES / "dialogs.tcss"
+    CSS_PATH = [_STYLES / "dashboard.tcss", _STYLES / "dialogs.tcss"]
     dashboard: DashboardScreen
 
     def __init__(self, controller: Controller) -> None:

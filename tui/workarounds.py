@@ -13,7 +13,6 @@ from collections import deque
 from collections.abc import Callable, Iterator
 from contextlib import contextmanager, suppress
 from functools import partial
-from pathlib import Path
 from typing import Any, TypeVar
 
 from rich.text import Text
@@ -63,8 +62,6 @@ _DRAWING_FALLBACKS: dict[str, Callable[..., object]] = {
 
 class PatchedApp(App[None]):
     """Textual's App with the workarounds that need an override. It knows nothing of the dashboard."""
-
-    DIALOG_CSS_PATH: Path | None = None
 
     def __init__(self) -> None:
         super().__init__()
@@ -243,16 +240,10 @@ class PatchedApp(App[None]):
             return dismiss(result) if self.screen is screen else AwaitComplete()
 
         screen.dismiss = dismiss_if_on_top
-        self._add_dialog_css()
         return super().push_screen(screen, *args, **kwargs)
 
-    # The first frame. Its target in benchmarks/dashboard is met with little to spare.
-
-    def _add_dialog_css(self) -> None:
-        """Textual parses all stylesheets again for a screen's CSS_PATH, and the app's delays the start."""
-        path = self.DIALOG_CSS_PATH
-        if path and not self.stylesheet.has_source(str(path)):
-            self.stylesheet.add_source(path.read_text("utf-8"), (str(path), ""))
+    # The first frame. Its target in benchmarks/dashboard is met with little to spare. Without this and
+    # `skip_first_restyling`, getting there takes about 5% more instructions.
 
     def start_with_theme(self, name: str) -> None:
         """Textual parses every stylesheet again for a theme that is set before the application starts."""
@@ -284,7 +275,8 @@ def _selected_text(widget: Widget, selection: Selection) -> tuple[str, str] | No
 def set_virtual_size(view: ScrollView, width: int, lines: int) -> None:
     """Setting `virtual_size` lays out the whole screen, which would delay key echo while a text streams.
 
-    A layout is needed only if the view's own size or its scrollbar is to change.
+    That makes each frame cost a quarter more. A layout is needed only if the view's own size or its scrollbar
+    is to change.
     """
     if view.styles.auto_dimensions or (lines > view.size.height) != view.show_vertical_scrollbar:
         view.virtual_size = Size(width, lines)

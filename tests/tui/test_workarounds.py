@@ -132,15 +132,6 @@ async def test_start_with_theme_answers_that_a_theme_set_at_the_start_parses_eve
             await until(lambda: reparse.called)
 
 
-async def test_add_dialog_css_answers_that_a_screens_stylesheet_parses_everything_again(tmp_path):
-    (path := tmp_path / "dialog.tcss").write_text("Static { height: 1; }")
-    app = App()
-    async with app.run_test():
-        with mock.patch.object(Stylesheet, "reparse") as reparse:
-            await app.push_screen(type("Dialog", (ModalScreen,), {"CSS_PATH": path})())
-        assert reparse.called
-
-
 async def test_skip_first_restyling_answers_that_a_screen_is_styled_again_when_first_shown():
     messages = []
     async with App().run_test(message_hook=messages.append):
