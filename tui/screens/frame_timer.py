@@ -9,7 +9,11 @@ FRAME_SECONDS = 0.1
 """The time between frames while text streams or a spinner turns."""
 _URGENT_FRAME_SECONDS = 0.02
 """The time between frames when another agent takes over."""
-_URGENT_FRAMES_IN_A_ROW = 5
+_FLOOD_FRAME_SECONDS = 0.3
+"""The time between frames in a flood of handoffs, which nobody can follow and which drawing would slow."""
+_FLOOD_HANDOFFS = 5
+_FLOOD_SECONDS = 0.5
+"""So many handoffs within so many seconds are a flood."""
 
 
 class FrameTimer:
@@ -23,7 +27,7 @@ class FrameTimer:
         self._loop = asyncio.get_running_loop()
         self._timer: asyncio.TimerHandle | None = None
         self._last = -math.inf
-        self._hurried = deque([-math.inf] * _URGENT_FRAMES_IN_A_ROW, maxlen=_URGENT_FRAMES_IN_A_ROW)
+        self._hurried = deque([-math.inf] * _FLOOD_HANDOFFS, maxlen=_FLOOD_HANDOFFS)
 
     @property
     def is_requested(self) -> bool:
@@ -36,18 +40,18 @@ class FrameTimer:
         return self._last - before
 
     def request(self, seconds: float = FRAME_SECONDS) -> None:
-        """Asks for a frame no later than so many seconds after the last one."""
-        due = max(self._last + seconds, self._loop.time())
+        """Asks for a frame no later than so many seconds after the last one, unless there is a flood."""
+        now = self._loop.time()
+        is_flood = now - self._hurried[0] < _FLOOD_SECONDS
+        due = max(self._last + (_FLOOD_FRAME_SECONDS if is_flood else seconds), now)
         if self._timer is None or due < self._timer.when():
             self._cancel()
             self._timer = self._loop.call_at(due, self._on_due)
 
     def hurry(self) -> None:
-        """A flood of handoffs gets the usual pace, as nobody can follow it and drawing slows agents."""
-        now = self._loop.time()
-        is_flood = now - self._hurried[0] < _URGENT_FRAMES_IN_A_ROW * FRAME_SECONDS
-        self._hurried.append(now)
-        self.request(FRAME_SECONDS if is_flood else _URGENT_FRAME_SECONDS)
+        """Call this when another agent takes over."""
+        self.request(_URGENT_FRAME_SECONDS)
+        self._hurried.append(self._loop.time())
 
     def _cancel(self) -> None:
         if self._timer:

@@ -49,7 +49,7 @@ async def test_a_handoff_is_drawn_at_once_unless_it_is_one_of_a_flood(display):
         display.timer.request()
         display.timer.hurry()
         await display.wait(20)
-    assert display.frames == [0, 20, 40, 60, 80, 100, 200, 300, 400]
+    assert display.frames == [0, 20, 40, 60, 80, 100, 400]
 
     await display.wait(500)
     display.draw()
