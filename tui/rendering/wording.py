@@ -5,7 +5,7 @@ from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
 from datetime import datetime
-from typing import Any
+from typing import Any, NamedTuple
 
 from rich.cells import set_cell_size
 
@@ -119,16 +119,28 @@ def progress(event: ev.Event) -> str | None:
     return None
 
 
-RUNS_HEADING = f"{'ID':24}  {'STATUS':11}  {'TEAM':14}  SCORE     TIME     COST  QUESTION"
+class RunFigures(NamedTuple):
+    """The columns that a list of runs has in the terminal and in the dashboard, each padded to its width."""
+
+    team: str
+    score: str
+    time: str
+    cost: str
+
+    @classmethod
+    def padded(cls, team: str, score: str, time: str, cost: str) -> "RunFigures":
+        return cls(set_cell_size(team, 14), score.rjust(5), time.rjust(7), cost.rjust(7))
 
 
-def run_figures(run: Summary) -> str:
+FIGURE_HEADINGS = RunFigures.padded("Team", "Score", "Time", "Cost")
+RUNS_HEADING = f"{'ID':24}  {'STATUS':11}  {'  '.join(FIGURE_HEADINGS).upper()}  QUESTION"
+
+
+def run_figures(run: Summary) -> RunFigures:
     score = "" if run.score is None else str(run.score)
     seconds = "" if run.seconds is None else duration(run.seconds)
     cost = "" if run.seconds is None else cost_cell(run.cost_usd)
-    return (
-        f"{set_cell_size(team_name(run.team, bool(run.recording)), 14)}  {score:>5}  {seconds:>7}  {cost:>7}"
-    )
+    return RunFigures.padded(team_name(run.team, bool(run.recording)), score, seconds, cost)
 
 
 def run_question(run: Summary) -> str:
@@ -136,7 +148,8 @@ def run_question(run: Summary) -> str:
 
 
 def run_line(run: Summary) -> str:
-    return f"{one_line(run.run_id):24}  {one_line(run.status):11}  {run_figures(run)}  {run_question(run)}"
+    columns = f"{one_line(run.run_id):24}", f"{one_line(run.status):11}", *run_figures(run), run_question(run)
+    return "  ".join(columns)
 
 
 def day_and_time(moment: float) -> str:

@@ -259,8 +259,7 @@ class DashboardScreen(Screen[None]):
         stacked = width < _COLUMNS_FOR_SIDE_BY_SIDE or height < _ROWS_FOR_SIDE_BY_SIDE
         self._arrange(stacked)
 
-        paused = bool(playback.state.paused and playback.live)
-        self.question_box.show(bool(self.player.playbacks), controller.pause_mode, paused, controller.prompt)
+        self.question_box.show(self.player, controller.pause_mode, controller.prompt)
         bar_width = width - 2
         self._replay_bar.show(bar_width)
         with self.app.contained():

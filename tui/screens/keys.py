@@ -42,10 +42,10 @@ GROUPS = {
             "tab", "results.cite(1)", "Citation", "Open the next citation's passage, while reading", show=True
         ),
         _key("shift+tab", "results.cite(-1)", "Previous citation", "Open the previous citation's passage"),
-        _key("f2", "results.show_tab('Answer')", "Answer", "Show the answer, from another tab", show=True),
-        _key("f2", "screen.read", "Read", "Give the answer the whole screen", show=True),
+        _key("f2", "results.show_tab('Answer')", "Answer", "From another tab, show the answer", show=True),
+        _key("f2", "screen.read", "Read", "From the panes, give the answer the whole screen", show=True),
         _key(
-            "f2", "screen.panes", "Panes", "Show the graph, the handoffs and the inspector again", show=True
+            "f2", "screen.panes", "Panes", "While reading, bring back the graph and the handoffs", show=True
         ),
         _key("f3", "results.show_tab('Activity')", "Activity", "Show each agent's text and tool calls"),
         _key("f4", "results.show_tab('Sources')", "Sources", "Show the sources and their passages"),
@@ -139,7 +139,7 @@ WIDGET_KEYS = {
         ("↑ ↓", "Recall earlier questions"),
     ],
     "Reading": [
-        ("tab", "Move between panes. Typing goes to the question box from any of them"),
+        ("tab", "Move between panes. Typing always goes to the question box"),
         ("enter", "Open the page of the passage or the source that is shown"),
         ("↑ ↓", "Scroll, or select a handoff or a source"),
         ("← →", "Change tab, or select an agent in the graph"),

@@ -32,12 +32,14 @@ from tui.widgets.row_list import RowList
 from tui.widgets.tabbed_pane import SearchBox
 
 _FIRST_BATCH, _BATCH = 100, 1000
-_CELLS_FOR_THE_DATE = 100
+_CELLS_FOR_ALL_COLUMNS = 100
 _excerpt = lru_cache(maxsize=128)(SearchedRun.excerpt)  # Each move of the cursor draws every row again.
 
 
-def _row(question: Text, status: Text, when: str, figures: str, width: int) -> Text:
-    right = Text.assemble(" ", status, f" {when:12} " if width >= _CELLS_FOR_THE_DATE else " ", figures)
+def _row(question: Text, status: Text, when: str, figures: wording.RunFigures, width: int) -> Text:
+    """A narrow list leaves columns out, so that enough of the question shows to tell the runs apart."""
+    columns = (f"{when:12}", *figures) if width >= _CELLS_FOR_ALL_COLUMNS else (figures.team, figures.cost)
+    right = Text.assemble(" ", status, " ", "  ".join(columns))
     question.truncate(max(width - right.cell_len, 10), overflow="ellipsis", pad=True)
     return question + right
 
@@ -98,7 +100,7 @@ class RunList(RowList[_Line], can_focus=False):
 
 class RunsScreen(ModalScreen[Run | None]):
     BINDINGS = [
-        Binding("enter", "open", "Open"),
+        Binding("enter", "open", "Open", priority=True),
         Binding("ctrl+t", "compare", "Diff two runs"),
         Binding("ctrl+d", "delete", "Delete", priority=True),
         Binding("escape,ctrl+r", "back", "Back"),
@@ -124,8 +126,10 @@ class RunsScreen(ModalScreen[Run | None]):
         yield Footer(show_command_palette=False)
 
     def on_resize(self) -> None:
-        figures = f"{'Team':14}  Score     Time     Cost"
-        headings = _row(Text(" Question"), Text(f"{'Status':13}"), "When", figures, self.size.width - 3)
+        # The frame, the scrollbar and the cursor's column take four cells from a row.
+        width = self.size.width - 4
+        row = _row(Text("Question"), Text(f"{'Status':13}"), "When", wording.FIGURE_HEADINGS, width)
+        headings = Text.assemble(" ", row)
         headings.stylize("muted")
         self._headings.set_ends(headings, Text())
 
@@ -169,9 +173,9 @@ class RunsScreen(ModalScreen[Run | None]):
         self.list.action_move(rows)
 
     @on(RowList.Selected)
-    @on(Input.Submitted)
     @work(exclusive=True, group="open")
     async def action_open(self) -> None:
+        self._catch_up()
         if self.list.marked:
             self.action_compare()
         elif self.list.summary and (run := await self._read(self.list.summary)):

@@ -11,10 +11,10 @@ from textual.message import Message
 
 from research.config import limits
 from research.run.controls import PauseMode
+from research.run.playback import Player
 from research.text.display import one_line, printable
 from tui.workarounds import SafeTextArea
 
-_FOLLOW_UP = "Ask a follow-up, or press ctrl+n to start afresh"
 _PAUSING = {"never": "", "next": "‖ pausing before the next handoff", "each": "‖ pausing before each handoff"}
 
 
@@ -67,8 +67,8 @@ class QuestionBox(SafeTextArea):
         """What had been typed before the first was recalled."""
         self._prompt: Prompt | None = None
 
-    def show(self, follows_up: bool, pause: PauseMode, paused: bool, prompt: Prompt | None) -> None:
-        self.placeholder = prompt.hint if prompt else _FOLLOW_UP if follows_up else "Type a question"
+    def show(self, player: Player, pause: PauseMode, prompt: Prompt | None) -> None:
+        self.placeholder = prompt.hint if prompt else _invitation(player)
         if prompt != self._prompt:
             if bool(prompt) != bool(self._prompt):
                 self.refresh_bindings()
@@ -78,6 +78,7 @@ class QuestionBox(SafeTextArea):
             self.border_title = Content(self._title(prompt) if prompt else "Ask")
             self.set_class(bool(prompt and prompt.text), "-prompted")
             self.notify_style_update()  # This clears its drawn lines, which may show a password.
+        paused = player.playback.live and player.playback.state.paused
         notice = "‖ paused: f8 edits the handoff and goes on" if paused else _PAUSING[pause]
         if notice != (self.border_subtitle or ""):
             self.border_subtitle = notice
@@ -161,3 +162,9 @@ class QuestionBox(SafeTextArea):
             self._unsent = self.text
         self._back = back
         self.fill(self._history[-back] if back else self._unsent)
+
+
+def _invitation(player: Player) -> str:
+    if player.latest.live:
+        return "You can type your next question while this run goes on"
+    return "Ask a follow-up, or press ctrl+n to start afresh" if player.playbacks else "Type a question"

@@ -23,6 +23,7 @@ async def test_a_replay_draws_what_the_live_run_drew_and_uses_no_network(harness
 async def test_stepping_and_playing(harness):
     async with dashboard(harness.open(), run=(await harness.run()).stored()) as user:
         await user.sees("300 requests", "#answer")
+        assert "━━━" in user.text("#replay-bar")
         await user.press("[", "[")
         await user.sees("Handoffs (3)")
         assert "┗━►┃" in user.text("#graph")
@@ -48,6 +49,7 @@ async def test_a_stored_conversation_is_found_continued_and_deleted(harness):
         await user.press("ctrl+r")
         await user.sees("3 runs")
         assert all(part in user.text("#run-list") for part in ("✓ completed", "aws", "90", "$0."))
+        await user.sees("Open", "Footer")
         await user.press(*"LIMITS")
         await user.sees("1 of 3 runs")
         await user.press("enter")
