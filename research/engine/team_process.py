@@ -25,7 +25,6 @@ from research.observe.watching.launch import BOOT_FOLDER, Launch, how_it_ended
 from research.probe import facts
 from research.probe.channel import receive_facts, send_command
 from research.probe.exceptions import describe_error
-from research.probe.reporter import UNANSWERED
 from research.run import events as ev
 from research.teams.status import Console
 from research.text import secrets
@@ -303,7 +302,7 @@ class LoadedTeam:
         def release(answering: Future[facts.Answer | None]) -> None:
             self._answering.discard(answering)
             # The step may outlive its question, on a thread or in a child, and must not go on unguarded.
-            answer = UNANSWERED.get(step["fact"])
+            answer = facts.UNANSWERED.get(step["fact"])
             if not answering.cancelled():
                 if error := answering.exception():
                     _log.error("A step that the team waits at could not be answered", exc_info=error)

@@ -708,3 +708,13 @@ class Leave(TypedDict):
 
 
 Command = Release | Input | Build | Ask | Stop | Leave
+
+
+UNANSWERED: dict[str, Answer] = {
+    "tool_call": {
+        "kind": "refusal",
+        "reason": "The tool did not run, since research-tui could not say whether it has run before.",
+    },
+    "session": {"kind": "unstored", "memory": None, "goes_on": False, "repeats": None, "broke_off": False},
+}
+"""What a step with a side effect is told, by its kind, if the listener cannot answer it."""

@@ -18,14 +18,6 @@ from .channel import Channel, steady
 _POLL_SECONDS = 0.05
 _CLOSING_SECONDS = 0.2
 _TICKETS = count(1)
-UNANSWERED: dict[str, facts.Answer] = {
-    "tool_call": {
-        "kind": "refusal",
-        "reason": "The tool did not run, since research-tui could not say whether it has run before.",
-    },
-    "session": {"kind": "unstored", "memory": None, "goes_on": False, "repeats": None, "broke_off": False},
-}
-"""What a step with a side effect is told, by its kind, if the listener cannot answer it."""
 
 
 class Reporter:
@@ -85,7 +77,7 @@ class Reporter:
             if sent and self._channel and self._channel.is_up_to_date:
                 return await asyncio.wrap_future(answer)
         self._held.pop(ticket, None)
-        return UNANSWERED.get(step["fact"]) if self.guards_tools else None
+        return facts.UNANSWERED.get(step["fact"]) if self.guards_tools else None
 
     def close(self) -> None:
         if self._channel:

@@ -134,3 +134,11 @@ async def test_a_secret_that_lies_across_the_pieces_of_an_input_is_redacted(monk
     given = unpack(call.messages[0], run.state().pieces)
     assert given["content"] == [{"text": "Before.\n\n[redacted]\n\nAfter."}]
     assert "half-" not in "".join(map(to_line, run.events))
+
+
+async def test_a_reply_that_breaks_off_inside_a_secret_does_not_show_its_start(harness):
+    broken = Reply(f"Sign in with {SECRET[:12]}", stream_error=("validationException", "No."))
+    await harness.run(AwsTeam(PlanAgent=lambda request: broken))
+
+    assert "Sign in with" in stored()
+    assert SECRET[:12] not in stored()

@@ -171,7 +171,7 @@ class _Process:
             _log.exception("A fact could not be read")
             self._listener.missed = f"A step could not be followed. The error is in {paths.log_file()}."
             if fact["fact"] == "held":
-                self._release(fact.get("ticket", 0), None)
+                self._release(fact.get("ticket", 0), self._fallback(fact))
 
     def _take(self, fact: facts.Fact) -> None:
         if "time" in fact:
@@ -211,9 +211,16 @@ class _Process:
     def _hold(self, fact: facts.Held) -> None:
         release = partial(self._release, fact["ticket"])
         if run := self._by_invocation.get(fact["step"]["id"]):
-            run.hold(fact["step"], self._listener.should_pause, release)
+            run.hold(fact["step"], self._listener.should_pause, release, self._fallback(fact))
         else:
-            release(None)
+            release(self._fallback(fact))
+
+    def _fallback(self, fact: facts.Held) -> facts.Answer | None:
+        """The answer to a step whose run has ended or cannot be followed. No side effect may be repeated."""
+        plan, step = self._listener.plan, fact.get("step")
+        if plan and plan.holds_tools_back and isinstance(step, dict):
+            return facts.UNANSWERED.get(str(step.get("fact")))
+        return None
 
     def end(self) -> None:
         for run in list(self._runs.values()):

@@ -149,6 +149,7 @@ class WatchedRun(ObservedRun):
         step: facts.Step,
         should_pause: Callable[[], bool],
         release: Callable[[facts.Answer | None], None],
+        fallback: facts.Answer | None,
     ) -> None:
         """Answers on a thread of its own, since the process's other agents go on."""
 
@@ -158,7 +159,7 @@ class WatchedRun(ObservedRun):
             return pausing
 
         def wait() -> None:
-            answer = None
+            answer = fallback
             try:
                 answer = asyncio.run(self.answer(step, may_pause))
             except Exception:

@@ -1,9 +1,17 @@
 """A watched program runs again with reuse, on both versions of Strands."""
 
+import subprocess
+from contextlib import closing
+
 import pytest
 
+from research.observe.reuse import Reuse
+from research.observe.reuse_plan import ReusePlan
+from research.observe.watching.launch import Launch
+from research.observe.watching.listener import Listener
 from research.run import events as ev
 from research.store.history import find_runs
+from tests.support import scripted
 from tests.support.bedrock import BedrockServer
 from tests.support.counted_programs import HELPERS, calls_paid_for
 from tests.support.openai_servers import ResponsesServer
@@ -201,3 +209,37 @@ def test_a_tool_whose_result_cannot_be_given_back_is_not_run_again(project):
     end = project.runs()[-1].events[-1]
     assert ((project.folder / "payments").read_text(), end.status) == ("x", "partial")
     assert "work was not run again" in end.reason
+
+
+@pytest.mark.parametrize("way", ["record", "team"])
+async def test_a_tool_does_not_run_again_if_its_call_cannot_be_answered(project, monkeypatch, way):
+    source = """
+    payer = lead(lambda: open("payments", "a").write("x"))
+    if __name__ == "__main__":
+        payer("Pay.")
+    """
+    command = project.warm_script(source)
+    project.record(command)
+    plan = ReusePlan(project.runs(), tools=True)
+    answer = Reuse.answer
+
+    async def failing(self, step):
+        if step["fact"] == "tool_call":
+            raise RuntimeError("A fault of ours.")
+        return await answer(self, step)
+
+    monkeypatch.setattr(Reuse, "answer", failing)
+    if way == "team":
+        with scripted.opened(f"{project.folder / 'app.py'}:payer", plan) as session:
+            await scripted.follow(session.ask("Pay."))
+    else:
+        with (
+            closing(Launch(command, plan)) as launch,
+            closing(Listener(launch, lambda run: None, plan)) as it,
+        ):
+            it.start()
+            subprocess.run(command, env=launch.environment, check=True)
+
+    call = scripted.of_type(project.runs()[-1], ev.ToolFinished)[0]
+    assert "The tool did not run" in call.result
+    assert (project.folder / "payments").read_text() == "x"
