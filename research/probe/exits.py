@@ -53,8 +53,12 @@ def take_exit_code() -> int | None:
     """None if the script died of some other exception than `SystemExit`. It lets go of the script's frame."""
     _set_code_attribute(_CODE_SLOT)
     frame, _SCRIPT.frame = _SCRIPT.frame, None
-    has_returned = frame and opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN_")
-    return 0 if has_returned else _SCRIPT.exit_code
+    return 0 if frame and has_returned(frame) else _SCRIPT.exit_code
+
+
+def has_returned(frame: FrameType) -> bool:
+    """For a frame that is no longer running. If not, an exception ended it."""
+    return opname[frame.f_code.co_code[frame.f_lasti]].startswith("RETURN_")
 
 
 class _NotedCode:

@@ -4,11 +4,13 @@ A job may have begun before Strands was imported, so nothing can be wrapped arou
 ended instead. If it returned, Python frees its frame there and then, while its caller still stands at the
 call. If it raised, its frame is in the traceback of an exception that a library stores or prints.
 
-With neither fact, a library has dropped an exception in silence, or a cycle of references has kept the frame
-of a job that did return. That counts as a success only under a runner that is known to report every error.
+With neither fact, a library has dropped an exception in silence, or something has kept the frame of a job
+that did return. Unless the frame can still be found, that counts as a success only under a runner that is
+known to report every error.
 """
 
 import asyncio
+import gc
 import os
 import sys
 import threading
@@ -25,7 +27,7 @@ from typing import Any
 
 from .disguise import disguised, has_purpose
 from .exceptions import class_names
-from .exits import as_exit_code
+from .exits import as_exit_code, has_returned
 from .markers import JOB_RUNNERS, CallMarker, Task, place_in
 from .units import Unit, raised
 from .wrapping import AfterImport, wrap
@@ -55,6 +57,11 @@ class Job(Unit):
         self.name = f"The job {os.path.basename(self.code.co_filename) if is_file else self.code.co_name}"
         self.last_call_failed = False
         """The last agent that it called raised an error, which the run has recorded already."""
+        self.last_call_ended = 0
+        """The value of `TICKS` when that agent ended."""
+        called_from = marker.returns_to[0].co_filename if marker.returns_to else None
+        self.is_whole_thread = called_from == threading.__file__
+        """Its exception is only printed, so the program cannot know that it should try again."""
         self.is_open = True
         self.thread = marker.thread
         self._frame_id = marker.frame_id
@@ -132,7 +139,14 @@ class Job(Unit):
             (marker := each()) and marker.running for each in self._runner
         )
         unseen = f"{self.name} was not seen to return. Whatever called it may have hidden an error."
-        self.end(None if self._errors_are_reported or has_come_back else unseen)
+        self.end(None if self._errors_are_reported or has_come_back or self._stands_at_return() else unseen)
+
+    def _stands_at_return(self) -> bool:
+        """Whether its frame is still kept, and had come to its end. Finding it reads the whole heap."""
+        holders = gc.get_referrers(marker) if (marker := self._marker()) else []
+        return any(
+            type(each) is FrameType and each.f_trace is marker and has_returned(each) for each in holders
+        )
 
 
 def jobs_among(markers: list[CallMarker], only_roots: bool) -> list[Job]:

@@ -18,7 +18,7 @@ Task = asyncio.Task[Any]
 Kind = Literal["program", "library", "unit"]
 """Whose code a frame runs. A unit is a library's frame that serves one request or runs one test."""
 
-JOB_RUNNERS = {"multiprocessing", "streamlit", "gradio", "celery", "rq", "awslambdaric"}
+JOB_RUNNERS = {"multiprocessing", "joblib", "streamlit", "gradio", "celery", "rq", "awslambdaric"}
 """Packages that are known to report each error of a job in one of the ways that `jobs.py` hears."""
 _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 # These only pass a call on, so they tell neither a script from a server nor one request from another.
@@ -82,10 +82,10 @@ class CallMarker:
         return bool(self.code.co_flags & (CO_GENERATOR | CO_ASYNC_GENERATOR))
 
 
-def place_in(caller: FrameType | None, called: CodeType) -> object:
+def place_in(caller: FrameType | None, called: CodeType) -> tuple[CodeType, int] | None:
     """Where a caller stands. If it resumes what it has called, only the line is the same each time."""
     is_resumed = called.co_flags & (CO_GENERATOR | CO_ASYNC_GENERATOR | CO_COROUTINE)
-    return caller and (caller.f_code, caller.f_lineno if is_resumed else caller.f_lasti)
+    return (caller.f_code, caller.f_lineno if is_resumed else caller.f_lasti) if caller else None
 
 
 _MARKERS_BY_TASK: weakref.WeakKeyDictionary[Task, dict[object, CallMarker]] = weakref.WeakKeyDictionary()

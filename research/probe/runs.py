@@ -38,6 +38,7 @@ class _Call:
     """A call of an agent or a team that the program itself made."""
 
     id: int
+    task: str
     after: list[int]
     ended: float = float("inf")
     """The value of `TICKS` at its end."""
@@ -57,6 +58,8 @@ class _Run:
     """How many of its invocations have yet to end."""
     last_words: str = ""
     """The end of the last reply. A call whose task quotes it builds on that reply."""
+    unanswered: str | None = None
+    """The task of its last call, if that failed or was stopped. A call that repeats it is a retry."""
     ended: tuple[int, float] = (0, 0.0)
     """The tick and the time at which an agent last ended."""
     is_interrupted: bool = False
@@ -103,10 +106,20 @@ class _Run:
         """A socket lasts for many turns, and the earlier ones do not wait for its end."""
         return any(request.is_open and not request.is_socket for request in self.requests)
 
-    def retried_by(self, jobs: list[Job], task: str) -> list[Job]:
-        """Its failed jobs whose function one of these is now running again, for the same task."""
+    def retried_by(self, jobs: list[Job], task: str, tick: int) -> list[Job]:
+        """Its failed jobs whose function one of these is now running again, for the same task.
+
+        These were started at `tick`. A job that was started before another had failed is no answer to that.
+        """
         again = {(job.code, task) for job in jobs if job not in self.jobs}
-        return [job for job, first in self.jobs.items() if job.failures and (job.code, first) in again]
+        return [
+            job
+            for job, first in self.jobs.items()
+            if job.failures
+            and (job.code, first) in again
+            and job.last_call_ended < tick
+            and not job.is_whole_thread
+        ]
 
     def leave_jobs(self, markers: Iterable[CallMarker]) -> None:
         """These calls go on to other work. Like a script, a job answers only for its last run."""
@@ -232,7 +245,7 @@ class Runs:
         called = [*subject["nodes"]] if "nodes" in subject else (subject["name"], subject["prompt_hash"])
         opening = lines, called
         at, run = self._nearest(markers)
-        if run and (retried := run.retried_by(jobs, fact["task"])):
+        if run and (retried := run.retried_by(jobs, fact["task"], chain[at].tick)):
             for job in retried:
                 del run.jobs[job]
         elif run and run.has_question and opening in run.opening_calls:
@@ -240,13 +253,14 @@ class Runs:
         if run and not run.closed:
             done = [call for call in markers[at].calls if call.ended < chain[at].tick]
             followed = {earlier for call in done for earlier in call.after}
-            call = _Call(fact["id"], [call.id for call in done if call.id not in followed], jobs=jobs)
+            after = [call.id for call in done if call.id not in followed]
+            call = _Call(fact["id"], fact["task"], after, jobs=jobs)
         else:
             for earlier in {marker.run for marker in markers} & self._open.keys():
                 earlier.leave_jobs(markers)
                 self._update(earlier)
             run = self._run_for([*requests, *filter(None, [test])])
-            call = _Call(fact["id"], [], jobs=jobs)
+            call = _Call(fact["id"], fact["task"], [], jobs=jobs)
         for marker in markers:
             if marker.run is not run:
                 marker.run, marker.calls = run, []
@@ -298,6 +312,8 @@ class Runs:
             call.ended = run.ended[0]
             for job in call.jobs:
                 job.last_call_failed = fact["outcome"] == "failed"
+                job.last_call_ended = run.ended[0]
+            run.unanswered = None if fact["outcome"] == "done" else call.task
             run.last_words = fact["text"][-_LAST_WORDS_CHARACTERS:]
             team_status = fact["team"]["status"] if fact["team"] else None
             run.is_interrupted = fact["stop_reason"] == "interrupt" or team_status == "interrupted"
@@ -365,10 +381,10 @@ def _is_script(markers: list[CallMarker]) -> bool:
 def _is_new_turn(run: _Run, tick: int, outer: list[CallMarker], task: str) -> bool:
     """For a call that repeats the run's first one, as in a loop over questions or a socket's messages.
 
-    It is no new turn if it was started beside the others, or builds on the last reply. Neither is it within
-    a request or a test, unless the loop stood still for a while.
+    It is no new turn if it was started beside the others, builds on the last reply or is a retry. Neither is
+    it within a request or a test, unless the loop stood still for a while.
     """
     builds_on_reply = len(run.last_words) > _LAST_WORDS_CHARACTERS // 2 and run.last_words in task
-    if run.running or run.is_interrupted or tick < run.ended[0] or builds_on_reply:
+    if run.running or run.is_interrupted or tick < run.ended[0] or builds_on_reply or task == run.unanswered:
         return False
     return _is_script(outer) or steady() - run.ended[1] > _GAP_BETWEEN_TURNS_SECONDS

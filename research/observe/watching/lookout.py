@@ -79,8 +79,8 @@ class Lookout:
             return ""
         return (
             f"The process {_name(pid)} loaded the libraries of Strands but not the probe, so it may have run "
-            f"agents unobserved. Let it inherit PYTHONPATH and {names.VARIABLE}, and run it without -I, -E "
-            "or -S."
+            f"agents unobserved. Add to its PYTHONPATH without replacing that, pass {names.VARIABLE} on to "
+            "it, and leave out -I, -E and -S."
         )
 
     def _may_have_strands(self, pid: int) -> bool:

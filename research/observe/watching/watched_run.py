@@ -117,7 +117,8 @@ class WatchedRun(ObservedRun):
 
     def fall_short(self, reason: str) -> None:
         """However well its agents do, the run will not be `completed`."""
-        self._shortfalls.append(one_line(secrets.redact(reason), 400))
+        sentence = one_line(secrets.redact(reason), 400)  # It may end with the text of an exception.
+        self._shortfalls.append(sentence if sentence.endswith(tuple(".!?…。")) else f"{sentence}.")
 
     def take(self, fact: facts.InvocationFact) -> None:
         if fact["fact"] == "began" and "subject" in fact and "run" in fact:
@@ -180,11 +181,13 @@ class WatchedRun(ObservedRun):
             if was_ctrl_c or all(call.outcome == "stopped" for call in last):
                 finish(self.journal, "cancelled", "The program stopped this run before it had finished.")
                 return
-            # The program went on from an interrupt or an error that another call followed.
+            # The program went on from an interrupt, an error or a timeout that another call followed.
             outcomes = {
                 call: self._outcome(call)
                 for key, call in calls.items()
-                if not (key in self._followed and (call.is_interrupted or call.error))
+                if not (
+                    key in self._followed and (call.is_interrupted or call.error or call.outcome == "stopped")
+                )
             }
             shortfalls = [text for outcome in outcomes.values() for text in outcome.shortfalls]
             shortfalls += inner_shortfalls(list(records.values()))

@@ -398,7 +398,7 @@ ENDINGS = {
     "sys.exit('Sorry.')": EXITED.format(1),
     "os._exit(4)": EXITED.format(4),
     "threading.Thread(target=time.sleep, args=[0.3]).start(); sys.exit(5)": EXITED.format(5),
-    "raise KeyError(1)": "partial: The program then failed with KeyError: 1",
+    "raise KeyError(1)": "partial: The program then failed with KeyError: 1.",
     "raise KeyboardInterrupt": "cancelled: The program stopped this run before it had finished.",
     "os.kill(os.getpid(), 9)": CUT,
     "os.kill(os.getpid(), 15)": CUT,
@@ -545,7 +545,7 @@ JOBS = """
 
         asyncio.run(main())
 """
-RAISED = "partial: The job {} raised ValueError: No luck"
+RAISED = "partial: The job {} raised ValueError: No luck."
 
 
 def test_a_run_is_as_good_as_its_job(project, python):
@@ -595,6 +595,60 @@ def test_a_job_has_not_failed_if_the_program_retries_it_or_goes_on_from_an_agent
     assert results(project) == completed | {"given up": RAISED.format("flaky")}
 
 
+def test_a_failed_job_is_not_made_good_by_another_that_asks_the_same(project):
+    source = """
+    submitted = threading.Event()
+
+    def greet(question, customer):
+        submitted.wait()
+        echo("clerk")(question)
+        if customer == "ann":
+            raise ValueError("No luck")
+
+    with ThreadPoolExecutor(1) as pool:
+        for customer in ("ann", "bob"):
+            pool.submit(greet, "pool", customer)
+        submitted.set()
+    input()
+    for customer in ("ann", "bob"):
+        (thread := threading.Thread(target=greet, args=["threads", customer])).start()
+        thread.join()
+    """
+    project.runs_of(JOBS + source, typed="\n")
+
+    failed = [run.started.question for run in project.runs() if "No luck" in run.events[-1].reason]
+    assert failed == ["pool", "threads"]
+
+
+def test_a_script_may_ask_again_after_an_agents_error_or_a_timeout(project):
+    source = """
+    clerk = agent("clerk", OSError("Down"), "Fine.", OSError("Down"), "Fine.")
+    for question in ("retried", "retried", "given up", "next"):
+        with suppress(OSError):
+            clerk(question)
+    input()
+
+    async def main():
+        slow = agent("slow", HANG)
+        asking = asyncio.create_task(slow.invoke_async("timed out"))
+        while not slow.model.requests:
+            await asyncio.sleep(0.01)
+        with suppress(asyncio.TimeoutError):
+            await asyncio.wait_for(asking, 0)
+        await echo("spare").invoke_async("Go on.")
+
+    asyncio.run(main())
+    """
+    project.runs_of(JOBS + source, typed="\n")
+
+    assert [(run.started.question, run.status) for run in project.runs()] == [
+        ("retried", "completed"),
+        ("given up", "failed"),
+        ("next", "completed"),
+        ("timed out", "completed"),
+    ]
+
+
 def test_a_job_of_any_library_is_completed_only_if_it_was_seen_to_return(project, python):
     library = """
         import logging
@@ -614,13 +668,15 @@ def test_a_job_of_any_library_is_completed_only_if_it_was_seen_to_return(project
     project.write("site-packages/runner.py", library)
     source = """
     import runner
-    runner.start(work, ["returns", "fails aloud", "fails in silence"])
+    gc.disable()
+    runner.start(work, ["returns", "recovers", "fails aloud", "fails in silence"])
     """
 
     project.runs_of(JOBS + source, python)
 
     assert results(project) == {
         "returns": None,
+        "recovers": None,
         "fails aloud": RAISED.format("work"),
         "fails in silence": (
             "partial: The job work was not seen to return. Whatever called it may have hidden an error."
