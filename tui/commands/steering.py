@@ -150,12 +150,16 @@ class Steering:
 
     async def _ask_about_tools(self, source: EventSource) -> ToolRule | None:
         """Returns None if the user cancels."""
-        return await self._consent.rule_for(self._tools_at_risk(source))
+        return await self._consent.rule_for(*self._at_risk(source))
 
-    def _tools_at_risk(self, source: EventSource) -> list[str]:
-        """The tools with side effects that a repeat of this run may call."""
-        states = (run.state() for run in self._related_runs(source))
-        return tools_with_effects(states, self.team.admits_tools)
+    def _at_risk(self, source: EventSource) -> tuple[list[str], set[str]]:
+        """The names of what may have side effects in a repeat of this run, and which are session managers."""
+        names: set[str] = set()
+        managers: set[str] = set()
+        for state in (run.state() for run in self._related_runs(source)):
+            names.update(tools_with_effects([state], self.team.admits_tools))
+            managers.update(use.manager for use in state.sessions)
+        return sorted(names), managers
 
     def _related_runs(self, source: EventSource) -> list[Run]:
         """This run, and then the others whose calls a repeat of it may make."""

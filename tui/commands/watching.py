@@ -176,7 +176,7 @@ class ProgramWatcher(FeedWatcher):
     # Running again.
 
     async def action_restart(self) -> None:
-        if await self._consent.allows_a_restart(self._tools_at_risk(self.player.playback.source)):
+        if await self._consent.allows_a_restart(*self._at_risk(self.player.playback.source)):
             await self._start_again(self.program.restart)
 
     def _why_not_again(self, run: Run) -> str:

@@ -54,29 +54,33 @@ class ToolDialog(ModalScreen[Decision | None]):
         return f"^r Remember this choice until the dashboard closes: {'yes' if self._remembered else 'no'}"
 
     @classmethod
-    def before_a_repeat(cls, names: Collection[str]) -> "ToolDialog":
-        return cls._about_tools_that_ran(
-            "Run tools again?",
-            names,
-            "If you reuse their results, an equal call does not run, and you are asked about any other.",
-            {"keep": "⏎ Reuse results", "run": "^y Run them again", "cancel": "esc Cancel"},
-        )
+    def before_a_repeat(cls, names: Collection[str], managers: Collection[str]) -> "ToolDialog":
+        advice = "If you reuse their results, an equal call does not run, and you are asked about any other."
+        if any(name in managers for name in names):
+            advice += " The session keeps its first answer. If you run them again, it stores a new turn."
+        buttons = {"keep": "⏎ Reuse results", "run": "^y Run them again", "cancel": "esc Cancel"}
+        return cls._about_what_ran("Run tools again?", names, managers, advice, buttons)
 
     @classmethod
-    def before_a_restart(cls, names: Collection[str]) -> "ToolDialog":
-        return cls._about_tools_that_ran(
-            "Run the program again?",
-            names,
-            "They will run again. To reuse their results instead, cancel and press f12.",
-            {"keep": "⏎ Cancel", "run": "^y Run them again"},
-        )
+    def before_a_restart(cls, names: Collection[str], managers: Collection[str]) -> "ToolDialog":
+        advice = "They will run again. To reuse their results instead, cancel and press f12."
+        buttons = {"keep": "⏎ Cancel", "run": "^y Run them again"}
+        return cls._about_what_ran("Run the program again?", names, managers, advice, buttons)
 
     @classmethod
-    def _about_tools_that_ran(
-        cls, title: str, names: Collection[str], advice: str, buttons: dict[str, str]
+    def _about_what_ran(
+        cls,
+        title: str,
+        names: Collection[str],
+        managers: Collection[str],
+        advice: str,
+        buttons: dict[str, str],
     ) -> "ToolDialog":
-        listed = ", ".join(one_line(name, 80) for name in names)
-        return cls(title, "These tools have run before, and may have side effects:", listed, advice, buttons)
+        """Those of the `names` that are among the `managers` are session managers, and the rest are tools."""
+        tools = [one_line(name, 80) for name in names if name not in managers]
+        sessions = [f"the session manager {one_line(name, 80)}" for name in names if name in managers]
+        before = f"These {'' if sessions else 'tools '}have run before, and may have side effects:"
+        return cls(title, before, ", ".join([*tools, *sessions]), advice, buttons)
 
     @classmethod
     def at_a_call(cls, call: ToolStarted) -> "ToolDialog":
@@ -137,11 +141,11 @@ class ToolConsent:
         self._loop, self._context = asyncio.get_running_loop(), contextvars.copy_context()
         self._asking = asyncio.Lock()
 
-    async def rule_for(self, names: Collection[str]) -> ToolRule | None:
+    async def rule_for(self, names: Collection[str], managers: Collection[str]) -> ToolRule | None:
         """Returns None if the user cancels."""
         choices = {name: self._remembered.get(name) for name in names}
         if undecided := [name for name, choice in choices.items() if not choice]:
-            if not (decision := await self._app.dialog(ToolDialog.before_a_repeat(undecided))):
+            if not (decision := await self._app.dialog(ToolDialog.before_a_repeat(undecided, managers))):
                 return None
             chosen: dict[str, _Choice] = dict.fromkeys(undecided, "run" if decision.runs else "reuse")
             choices.update(chosen)
@@ -149,10 +153,10 @@ class ToolConsent:
         run_again = frozenset(name for name, choice in choices.items() if choice == "run")
         return ToolRule(run_again, frozenset(names) - run_again, self._consent)
 
-    async def allows_a_restart(self, names: Collection[str]) -> bool:
+    async def allows_a_restart(self, names: Collection[str], managers: Collection[str]) -> bool:
         """Asks before a watched program is started again with nothing reused."""
         if undecided := [name for name in names if self._remembered.get(name) != "run"]:
-            decision = await self._app.dialog(ToolDialog.before_a_restart(undecided))
+            decision = await self._app.dialog(ToolDialog.before_a_restart(undecided, managers))
             if decision and decision.runs and decision.remembered:
                 self._remembered.update(dict.fromkeys(undecided, "run"))
             return bool(decision and decision.runs)

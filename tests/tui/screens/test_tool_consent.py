@@ -49,6 +49,20 @@ async def after_a_payment(project, how):
                 yield user
 
 
+async def test_the_dialog_says_what_becomes_of_a_session(project):
+    source = """
+    from strands.session import FileSessionManager
+    team = agent("clerk", "Hello.", session_manager=FileSessionManager("chat", "store"))
+    """
+    with opened(f"{project.write('app.py', source)}:team") as session:
+        async with dashboard(session, SMALL) as user:
+            await user.ask("Hi.")
+            await user.ends("completed")
+            await user.press("f12")
+            await user.sees("the session manager FileSessionManager", "#tools")
+            assert "keeps its first answer" in " ".join(user.text(".dialog").replace("│", "").split())
+
+
 async def run_number(user, number):
     await user.until(lambda: len(user.dashboard.player.playbacks) == number)
     playbacks = user.dashboard.player.playbacks
