@@ -122,10 +122,14 @@ def redacted_run(events: list[ev.Event]) -> list[ev.Event]:
     secrets.remember_environment()
     streams = _streams(events)
     # All of it is searched first, so that a secret which a late event gives away is hidden in the early ones.
-    in_streams = [secrets.spans("".join(event.text for event in stream.values())) for stream in streams]
+    in_streams = [secrets.spans(_joined(stream, gap)) for stream in streams for gap in _gaps(stream)]
     if not any([*in_streams, *map(secrets.may_be_in_json, _as_json(events))]):
         return events
-    chunks = {place: event for stream in streams for place, event in _redacted_chunks(stream)}
+    chunks: _Stream = {}
+    for stream in streams:
+        for gap in _gaps(stream):
+            stream.update(list(_redacted_chunks(stream, gap)))
+        chunks |= stream
     redactor = Redactor({})
     return [redactor(chunks.get(place, event)) for place, event in enumerate(events)]
 
@@ -147,9 +151,18 @@ def _streams(events: list[ev.Event]) -> list[_Stream]:
     return list(streams.values())
 
 
-def _redacted_chunks(stream: _Stream) -> Iterator[tuple[int, ev.Event]]:
+def _gaps(stream: _Stream) -> tuple[str, ...]:
+    """What may have stood between its chunks. Printed text is stored without its last line break."""
+    return ("\n", "") if isinstance(next(iter(stream.values())), ev.Printed) else ("",)
+
+
+def _joined(stream: _Stream, gap: str) -> str:
+    return gap.join(event.text for event in stream.values())
+
+
+def _redacted_chunks(stream: _Stream, gap: str) -> Iterator[tuple[int, ev.Text | ev.Printed]]:
     """Each secret is redacted in the chunk where it begins, and taken out of the chunks after it."""
-    text = "".join(event.text for event in stream.values())
+    text = _joined(stream, gap)
     waiting = secrets.spans(text)[::-1]
     done = end = 0
     for place, event in stream.items():
@@ -160,6 +173,7 @@ def _redacted_chunks(stream: _Stream) -> Iterator[tuple[int, ev.Event]]:
             parts += [text[done:start], secrets.REDACTED]
             done = after
         yield place, structs.replace(event, text="".join(parts) + text[done:end])
+        end += len(gap)
         done = max(done, end)
 
 

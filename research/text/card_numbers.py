@@ -12,6 +12,7 @@ from research.text.word_lists import phrase_pattern, word_lists
 from research.text.words import name_words
 
 _NAME_REACH = 60
+_OBJECT_REACH = 240
 _NUMBER_AND_EXPIRY = 44
 _OUTLINE = bytes.maketrans(b"123456789-", b"000000000 ")
 # It begins with a plain set of characters, which `re` finds many times faster than a look behind.
@@ -95,6 +96,12 @@ def _has_an_issuer(digits: str) -> bool:
 
 def _name_before(text: str, end: int) -> int | None:
     """Where the nearest word for a card begins, unless its sentence or its line has ended since."""
+    # Other fields of an object named "card" may stand before its number.
+    brace = text.rfind("{", max(0, end - _OBJECT_REACH), end)
+    if brace != -1 and "}" not in text[brace:end]:
+        for name in _names().finditer(text, max(0, brace - 24), brace):
+            if text[name.end() : brace].strip("\\\"' ") == ":":
+                return name.start()
     names = list(_names().finditer(text, max(0, end - _NAME_REACH), end))
     if not names:
         return None

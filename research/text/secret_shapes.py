@@ -15,12 +15,14 @@ from urllib.parse import unquote
 
 from ahocorasick_rs import BytesAhoCorasick
 
-from research.text import card_numbers, gitleaks
+from research.text import card_numbers, gitleaks, secret_fields
+from research.text.secret_fields import QUOTE, Group, Named
 from research.text.word_lists import any_of, word_lists
 from research.text.words import looks_random, name_words
 
 _SHORTEST = 8
 _SHORTEST_CHOSEN = 3
+_SHORTEST_BLOB = 200
 _LONGEST_COMMAND = 400
 _LONGEST_REMEMBERED = 200
 _LONGEST_WORD = 8192
@@ -49,14 +51,19 @@ _CODED_SPACE = re.compile(
 _BASE64_AS_X = bytes(ord("x" if chr(byte) in f"{ascii_letters}{digits}+/" else " ") for byte in range(256))
 _WIDE_DIGITS = "０１２３４５６７８９"
 _NARROWED = str.maketrans(f"{_WIDE_DIGITS}－−\u3000", f"{digits}-- ")
-_BLOB = re.compile(rb"[\w+/-]{200}")
-_END_OF_SENTENCE = re.compile(r"(?:[A-Z]?[a-z]*|\d{1,6})[.,!?]+")
+_BLOB_CHARACTERS = f"{ascii_letters}{digits}_+/-".encode()
+_END_OF_SENTENCE = re.compile(r"(?:[A-Z]?[a-z]*|\d{1,6})[.!?]+")
 _PLAIN_WORD = re.compile(r"[A-Z]?[a-z]*[.:]?")
-_RUN = re.compile(r"[A-Za-z0-9]+")
+_SIGNS_OF_GROUP = frozenset(":=|,;(\t\n\\")
+_SIGNS_AS_SPACES = str.maketrans("_+/=-", "     ")
 
 _LISTS = word_lists(__file__)
-_NAME_ENDS = tuple(_LISTS["name_ends"])
+_NAME_ENDS = (*_LISTS["name_ends"], *_LISTS["card_codes"])
+_CARD_CODES = tuple(_LISTS["card_codes"])
+_HEADING_ENDS = frozenset([*_NAME_ENDS, *_LISTS["card_headings"]])
 _PASSWORD_NAMES = ("password", "passwd", "passphrase", "pwd")
+_SECURE_STRING = "SecureString"
+"""The type of a secret in AWS's Parameter Store."""
 _NOT_PASSWORDS = frozenset([*_LISTS["not_passwords"], *_LISTS["small_words"]])
 _COMMANDS = {
     program.replace(" ", gap): command
@@ -69,30 +76,38 @@ _PROGRAMS = [program.split() for command in _LISTS["commands"] for program in co
 _FIRST_WORDS = {*_LISTS["first_words"], *(first for first, *rest in _PROGRAMS if rest)}
 _OPENING_WORDS = BytesAhoCorasick([word.encode() for word in (*_FIRST_WORDS, *_LISTS["owners"])])
 _NAME = re.compile(rf"(?:(?<![\w-])(?i:{any_of(_LISTS['first_words'])}) )?[\w.-]{{0,60}}\Z", re.A)
-_QUOTE = r"""\\{0,7}["'`]"""
 _QUOTED_CHARACTER = rf"[!#-&(-\[\]-_a-~{_LETTERS}]|\\{{1,2}}/"  # Any but quotes and backslashes.
 _BARE_CHARACTER = rf"[!#-%*+\--:=?-Z^_a-z~{_LETTERS}]"  # Nor brackets, nor what parts a list: & , ; |
+_SPACE = r"(?:(?:\s|\\{1,4}[nr]){1,40})"
 _ASSIGNED = re.compile(
     rf"""
-    (?:{_QUOTE}|\*\*|\]){{0,2}}
+    (?:{QUOTE}|\*\*|\]){{0,2}}
+    (?:(?<=[Pp]assword)\ (?:for|of)(?:\ \S{{0,40}}[^\s.,;]){{1,5}}?(?=\ is:?\ ))?
     (?P<sign>
-        ,\s{{0,40}}{_QUOTE}[Vv]alue{_QUOTE}:    # {{"name": "DB_PASSWORD", "value": …}}
-      | (?:\s|\\{{1,4}}[nr]){{1,40}}value:          # The same in YAML.
+        :\ ?\{{{_SPACE}?{QUOTE}{any_of(_LISTS["wrappers"])}{QUOTE}:    # {{"password": {{"S": …}}}}
       | (?<=["']),(?=\ ?b?["'][^"'\s]{{1,300}}["']\))(?:\ ?b)?   # [('x-api-key', '…')]
       | [ \t]{{0,40}}(?::?=>?|:(?:\*\*)?|\ is:?) | > | [ \t]
     )
-    [ \t]{{0,40}}(?P<quote>{_QUOTE})?(?i:(?:bearer|basic|token)\ )?
+    [ \t]{{0,40}}(?P<quote>{QUOTE})?(?i:(?:bearer|basic|token)\ )?
     (?P<value>(?(quote)(?:{_QUOTED_CHARACTER})|{_BARE_CHARACTER}){{0,{_LONGEST_WORD}}})
     """,
     re.X,
 )
 _AWAITS_VALUE = re.compile(
-    rf"(?:{'|'.join(_NAME_ENDS)}|cookies?)(?:[^a-z\d]|(?<=\\)[nr]|value|is|bearer|basic|token){{0,60}}+\Z",
-    re.I | re.A,
+    rf"""
+    (?:{"|".join(_NAME_ENDS)}|cookies?)
+    (?: [^a-z\d] | (?<=\\)[nr] | {any_of(_LISTS["wrappers"])}(?=\\*["'])
+      | value | is | bearer | basic | token
+    ){{0,60}}+\Z
+    """,
+    re.I | re.A | re.X,
 )
 _OPEN_PHRASE = re.compile(
     r"""
-    (?: (?:password|passwd|pwd|pass|passphrase) (?:\ is)? \W{1,12}?[NE]?
+    (?: (?:password|passwd|pwd|pass|passphrase)
+        (?: \ is | \W{0,9}\ ?\{(?:\\n|\W){1,60}+\w{1,11} | \ ?=\ ?\w{1,12}(?=\() )?
+        \W{1,12}?[NE]?
+      | crypt\(
       | (?:identified\s+(?:by|with|via)|password\sfor) \s.{0,80}?
     )
     (?P<quote>["'`]) (?:(?!(?P=quote)).|(?P=quote){2}){1,256} \Z
@@ -103,7 +118,7 @@ _OPEN_PHRASE = re.compile(
 _VALUE_OF_VARIABLE = re.compile(rf"(?:{_QUOTED_CHARACTER}){{1,256}}")
 _NEXT_SETTING = re.compile(r"[;&](?:[\w .-]{1,40}=|[\s&\"']|\Z)")
 _PHRASE = re.compile(
-    rf"(?:{_QUOTED_CHARACTER}){{1,60}}(?: (?:{_QUOTED_CHARACTER}){{1,60}}){{1,3}}(?={_QUOTE})"
+    rf"(?:{_QUOTED_CHARACTER}){{1,60}}(?: (?:{_QUOTED_CHARACTER}){{1,60}}){{1,3}}(?={QUOTE})"
 )
 _STAND_IN = re.compile(
     r"""[\[<{(].*[\]>})]$ | [\[<{(%][A-Za-z_{()%]*$ | \$[{(] | \$[A-Za-z_]*\d?$     # A template's gap,
@@ -140,30 +155,32 @@ _ARGUMENTS = re.compile(
     re.X,
 )
 _OPTION = re.compile(
-    rf"""(?<=[\s"'])(?=(?P<option>--[a-z-]+|-[A-Za-z])(?P<gap>{_QUOTE},\s*|[ \t]+|=)?{_LITERAL})""", re.X
+    rf"""(?<=[\s"'])(?=(?P<option>--[a-z-]+|-[A-Za-z])(?P<gap>{QUOTE},\s*|[ \t]+|=)?{_LITERAL})""", re.X
 )
-_SQL_SPACE = r"(?:\s|\\{1,4}[nr]){1,40}"
 _IN_SQL = re.compile(
     rf"""
-    (?: (?P<identified>identified) (?:{_SQL_SPACE}(?:with|via){_SQL_SPACE}\S{{1,40}})?
-        {_SQL_SPACE}(?:by|as|using) (?:{_SQL_SPACE}(?:password|values))? {_SQL_SPACE}
+    (?: (?P<identified>identified) (?:{_SPACE}(?:with|via){_SPACE}\S{{1,40}})?
+        {_SPACE}(?:by|as|using) (?:{_SPACE}(?:password|values))? {_SPACE}
+      | (?:crypt|password\ ?=\ ?{any_of(_LISTS["hash_functions"])})\(\ ?
       | (?-i:PASSWORD)\ ?[=(]\ ?
-      | password (?:{_SQL_SPACE}for{_SQL_SPACE}\S{{1,80}}?\ ?=\ ?|{_SQL_SPACE})
+      | password (?:{_SPACE}for{_SPACE}\S{{1,80}}?\ ?=\ ?|{_SPACE})
     )
     (?:[NE](?=\\*'))?{_LITERAL}
     """,
     re.X | re.I,
 )
-_OPEN_SQL = re.compile(rf"(?:identified|password{_SQL_SPACE}for)(?:\s+\S+){{0,4}}\s+\Z", re.I)
+_OPEN_SQL = re.compile(
+    rf"(?:identified(?:\s+\S+){{0,4}}|password{_SPACE}(?:for|of)(?:\s+\S+){{0,6}})\s+\Z", re.I
+)
 _COOKIE_CHARACTER = r"[!#-&(-+\--:<-\[\]-_a-~]"  # Any but quotes, backslashes, commas and semicolons.
 _COOKIES = re.compile(
     rf"""
     (?i:cookies?)
-    (?: (?:\s|\\+n){{0,40}}(?:{_QUOTE})?[Vv]alue(?=\\*["']?:) | b(?=["']) | [\]"'`\\*:=,>\ \t] ){{1,40}}+
+    (?: (?:\s|\\+n){{0,40}}(?:{QUOTE})?[Vv]alue(?=\\*["']?:) | b(?=["']) | [\]"'`\\*:=,>\ \t] ){{1,40}}+
     (?P<all>
         \[[^\]]* | \{{[^}}]*                        # A list or an object,
       | (?: (?i:expires)=\w+,\ ?[\w\ :-]{{0,25}}    # or a header, in which only a date has spaces.
-          | ={_QUOTE}{_COOKIE_CHARACTER}+{_QUOTE} | [;,]\ * | {_COOKIE_CHARACTER}
+          | ={QUOTE}{_COOKIE_CHARACTER}+{QUOTE} | [;,]\ * | {_COOKIE_CHARACTER}
         )*+
     )
     """,
@@ -171,7 +188,7 @@ _COOKIES = re.compile(
 )
 _COOKIE = re.compile(
     rf"""
-    (?: (?P<name>[\w.$%-]++) (?:=(?:{_QUOTE})?|{_QUOTE}:\s*{_QUOTE}) (?!=) )?
+    (?: (?P<name>[\w.$%-]++) (?:=(?:{QUOTE})?|{QUOTE}:\s*{QUOTE}) (?!=) )?
     (?P<value>(?![\[{{]){_COOKIE_CHARACTER}+)
     """,
     re.X,
@@ -194,12 +211,73 @@ def find(text: str) -> list[Found]:
     text = _with_narrow_digits(text)
     plain = _as_ascii(text)
     places = _places(plain)
+    found = _find_in_place(text, plain, places)
+    for group in _groups(text, places) if places else ():
+        for named in group.values:
+            found += _given_away(text, named, min(group.start, named.start))
+    return [each for each in found if "EXAMPLE" not in text[each.start : each.end]]
+
+
+def _find_in_place(text: str, plain: bytes, places: dict[str, list[int]]) -> list[Found]:
+    """Those that have a shape, or stand directly after what gives them away."""
     found = [*_aws_secret_keys(text, plain), *map(Found._make, card_numbers.find(text, plain))]
     if places:
         found += _vendors_keys(text, plain, places)
         for word in places.keys() & _FINDERS.keys():
             found += _FINDERS[word](text, plain, word, places[word])
-    return [each for each in found if "EXAMPLE" not in text[each.start : each.end]]
+    return found
+
+
+def _groups(text: str, places: dict[str, list[int]]) -> Iterator[Group]:
+    if "value" in places:
+        yield from secret_fields.records(text, places["value"], names_secret)
+        yield from secret_fields.inserts(text, places["value"], names_secret)
+    ends = sorted(at + len(word) for word in places.keys() & _HEADING_ENDS for at in places[word])
+    yield from secret_fields.tables(text, ends, names_secret)
+
+
+def _given_away(text: str, named: Named, context: int) -> Iterator[Found]:
+    """The value is judged as a field of that name would be, so the same rules serve every layout."""
+    value = text[named.start : named.end]
+    if len(value) < _SHORTEST_CHOSEN:
+        return
+    is_quoted = text[named.start - 1] in "\"'`"
+    if not is_quoted and " " in value and not set(value.lower().split()).isdisjoint(_LISTS["small_words"]):
+        return  # It is a sentence in a manual's table.
+    if named.name == _SECURE_STRING:
+        # It is a secret whatever it is, even an address or JSON, unless it only stands in for one.
+        is_gap = value[0] in "<$" and _STAND_IN.match(value)
+        if not (is_gap or value.lower() in _NOT_PASSWORDS or value == "[redacted]"):
+            yield Found(named.start, named.end, context)
+        return
+    lead = f'"cookies": {{"{named.name}": "' if named.is_cookie else f'"{named.name}": "'
+    field = f'{lead}{value}"}}'
+    plain = _as_ascii(field)
+    for start, end, given_by in _find_in_place(field, plain, _places(plain)):
+        if given_by < start == len(lead):
+            # A value is known to be one whole, even if it holds a quote that would end it in a text.
+            yield Found(named.start, named.end, context)
+        elif given_by < len(lead) <= start:
+            shift = named.start - len(lead)
+            yield Found(start + shift, min(end + shift, named.end), context)
+
+
+def names_secret(label: str) -> bool:
+    """Whether a heading or a sibling field says that a value is a secret. A bare "Key" does not."""
+    return _names_secret(label[-60:])
+
+
+@lru_cache(maxsize=1024)
+def _names_secret(label: str) -> bool:
+    lower = label.lower()
+    if (
+        label == _SECURE_STRING
+        or lower in ("pass", "pwd")
+        or lower.endswith((*_CARD_CODES, "cookie", "cookies"))
+    ):
+        return True
+    name = label.rpartition("/")[2]
+    return (lower.endswith(_NAME_ENDS) and any(_kind_of_name(name))) or card_numbers.is_card_name(label)
 
 
 def is_telling(name: str) -> bool:
@@ -229,7 +307,24 @@ def start_of_unfinished(text: str) -> int:
         end, is_closed = _end_of_key_block(text, header.end())
         if not is_closed and len(text) - end < _KEY_BLOCK_GAP + 70:
             starts.append(start_of_word(text, header.start()))
-    return _start_of_name(text, min(starts))
+    return _start_of_open_group(text, _start_of_name(text, min(starts)))
+
+
+def _start_of_open_group(text: str, cut: int) -> int:
+    """It is `cut` unless that is in a record, a table or a statement whose names may give a value away."""
+    offset = max(0, cut - _LONGEST_WORD)
+    near = text[offset:]
+    # Most chunks are a few plain words, and can be no part of one.
+    if not cut or (_SIGNS_OF_GROUP.isdisjoint(near.replace(", ", "")) and "insert" not in near.lower()):
+        return cut
+    starts = [
+        secret_fields.start_of_open_record(text, cut, names_secret),
+        secret_fields.start_of_open_headings(text, cut),
+    ]
+    if places := _places(_as_ascii(near)):
+        groups = _groups(near, places)
+        starts += (offset + each.start for each in groups if each.start < cut - offset <= each.end)
+    return start_of_word(text, min(starts)) if min(starts) < cut else cut
 
 
 def _open_places(text: str, word: int) -> Iterator[int]:
@@ -339,7 +434,7 @@ def _as_ascii(text: str) -> bytes:
 
 @cache
 def _keywords() -> tuple[BytesAhoCorasick, list[str]]:
-    words = list({*gitleaks.rules_by_keyword(), *_FINDERS})
+    words = list({*gitleaks.rules_by_keyword(), *_FINDERS, *_HEADING_ENDS, "value"})
     return BytesAhoCorasick([word.encode() for word in words]), words
 
 
@@ -358,8 +453,7 @@ def _vendors_keys(text: str, plain: bytes, places: dict[str, list[int]]) -> Iter
         for context, start, end in rule.find(plain):
             # Such a rule asks only for the vendor's name, which `HEROKU_APP_ID` has too.
             is_other_value = start > context and not _AWAITS_VALUE.search(text, context, start)
-            is_in_blob = start >= 200 and _BLOB.match(plain, start - 200)
-            if not (is_in_blob or (rule.needs_name and is_other_value)):
+            if not (_is_in_blob(plain, start) or (rule.needs_name and is_other_value)):
                 yield Found(start, end, context if rule.needs_name else start)
     for word, starts in places.items():
         if by_start := [rule for rule in rules.get(word, ()) if rule.is_known_by_start]:
@@ -378,10 +472,14 @@ def _keys_by_start(text: str, plain: bytes, word: str, starts: list[int]) -> Ite
         key = whole[0].decode() if len(whole[0]) >= 80 else re.split("[/=]", whole[0].decode())[0]
         done = start + len(key)
         shortest = 4 if text.startswith("…", done) else 16
-        runs = (run for run in _RUN.findall(key, len(word)) if len(run) >= shortest)
-        is_in_blob = start >= 200 and _BLOB.match(plain, start - 200)
-        if not is_in_blob and any(map(_is_mixed, runs)):
+        runs = (run for run in key[len(word) :].translate(_SIGNS_AS_SPACES).split() if len(run) >= shortest)
+        if not _is_in_blob(plain, start) and any(map(_is_mixed, runs)):
             yield Found(start, done, start)
+
+
+def _is_in_blob(plain: bytes, start: int) -> bool:
+    """Long encoded data, such as encrypted reasoning, may hold the start of a key by chance."""
+    return start >= _SHORTEST_BLOB and not plain[start - _SHORTEST_BLOB : start].strip(_BLOB_CHARACTERS)
 
 
 def _is_mixed(text: str) -> bool:
@@ -457,6 +555,14 @@ def _secret_in(name: str, assigned: re.Match[str]) -> str:
     value = assigned["value"] if assigned["quote"] else assigned["value"].rstrip(".:")
     after = "" if assigned["quote"] else text[assigned.end() : assigned.end() + 1]
     is_setting = sign == "=" and assigned.end("sign") == start
+    if name.lower().endswith(_CARD_CODES):
+        return value if value.isdecimal() and len(value) in (3, 4) else ""
+    if after == "'" and text.startswith("'s ", assigned.end()):
+        return ""  # It says whose the secret is.
+    if name.lower() == "pass":
+        # Tests and compilers have passes too, so the value must look like a password.
+        is_field = assigned["quote"] or is_setting or (sign == ":" and not value[:1].isdigit())
+        is_password = bool(is_field and sign.strip() and _is_mixed(value))
     # In a dump of variables or a connection string, a password is one whatever it looks like.
     if is_password and is_setting and name.isupper():
         if not (after in (";", "&") and _NEXT_SETTING.match(text, assigned.end())):
@@ -502,7 +608,7 @@ def _chosen_password(name: str, assigned: re.Match[str], has_owner: bool) -> str
     after = text[start + len(value) : start + len(value) + 9]
     if sign in ("is", "is:") and not quote:
         value = value.rstrip(".:!?")
-        is_marked = has_owner and not value.endswith(("ed", "ing"))
+        is_marked = has_owner and not after.startswith("'s ") and not value.endswith(("ed", "ing"))
     elif quote:
         # A manual gives a product's default password as code.
         is_in_manual = sign in ("is", "is:") and quote == "`" and not has_owner
@@ -511,6 +617,8 @@ def _chosen_password(name: str, assigned: re.Match[str], has_owner: bool) -> str
         )
     elif sign == ">":
         is_marked = text.startswith(f"</{name}", start + len(value))
+    elif value.isdecimal() and sign.endswith(":") and text[assigned.start()] in "\\\"'":
+        is_marked = True  # It is a number in JSON.
     elif sign:
         # It is all the rest of its line, as in YAML, and so is not the start of a sentence.
         escaped = after.lstrip("\\")[:1] if after.startswith("\\") else None
@@ -566,11 +674,16 @@ def _passwords(pattern: re.Pattern[str], before: int = 0) -> _Finder:
 
 def _in_commands(text: str, plain: bytes, program: str, starts: list[int]) -> Iterator[Found]:
     options, form = _COMMANDS[program]["options"], _COMMANDS[program]["form"]
+    cookie_option = _COMMANDS[program].get("cookie_option")
     done = 0
     for start in starts:
         if start < done:
             continue
         after, end = start + len(program), _end_of_command(text, program, start)
+        if cookie_option and text.find(cookie_option, after, end) != -1:
+            for each in _OPTION.finditer(text, after, end + 300):
+                if each["option"] == cookie_option and each.start() < end:
+                    yield from _given_away(text, Named("cookie", *each.span("value")), start)
         # A password may hold a sign such as `|`, and so reach beyond what seemed to be the command's end.
         given = _OPTION.finditer(text, after, end + 300) if end > after else ()
         option = next((each for each in given if each["option"] in options), None)
@@ -698,6 +811,7 @@ _FINDERS: dict[str, _Finder] = {
     **dict.fromkeys(_COMMANDS, _in_commands),
     "password": _named_or_in_sql,
     "identified": _in_sql,
+    "crypt(": _in_sql,
     "cookie": _cookies,
     "-----begin": _private_keys,
     # OpenAI, Anthropic and many who copy them give out more kinds of `sk-` key than gitleaks has rules for.

@@ -94,6 +94,7 @@ def _with_more(sets: tuple[KnownSecrets, ...], secrets: set[str]) -> tuple[Known
 
 
 _known: tuple[KnownSecrets, ...] = ()
+_last_lesson = object()
 _learning = threading.Lock()
 
 
@@ -171,8 +172,8 @@ def _remember_once(variables: object, files: tuple[tuple[str, int, int], ...]) -
 
 
 def known_so_far() -> object:
-    """It is the same object for as long as no new secret is remembered."""
-    return _known
+    """It is the same object for as long as nothing is learned that text which was let out may have needed."""
+    return _last_lesson
 
 
 def redact(text: str) -> str:
@@ -290,10 +291,16 @@ def split_unfinished(text: str) -> tuple[str, str]:
 
 def _find(text: str, learn: bool = True) -> list[tuple[int, int, int]]:
     """Each secret as a `secret_shapes.Found`: its start, its end, and the start of what gave it away."""
+    global _last_lesson
     from research.text import secret_shapes
 
     shaped = secret_shapes.find(text)
     if learn and shaped:
+        # A stream may have parted a table's rows from its headings, and a plain word is not remembered.
+        if any(
+            start - context > _LONGEST_LEAD or "\n" in text[context:start] for start, _, context in shaped
+        ):
+            _last_lesson = object()
         values = {value for each in shaped for value in secret_shapes.worth_remembering(text, each)}
         _add({form for value in values if not _is_ordinary(value) for form in _forms(value)})
     found: list[tuple[int, int, int]] = [*shaped]
@@ -325,16 +332,17 @@ def _with_texts(data: Any, change: Callable[[str, str], str], lead: str = "") ->
     `change` is also given the text's lead, which is the JSON that would stand before it from the first
     telling name on, such as `{"cookies": {"sid": `. So the rules for text serve for data too.
     """
-    from research.text import secret_shapes
+    from research.text import secret_fields, secret_shapes
 
     if isinstance(data, str):
         return change(data, lead)
     if isinstance(data, dict):
         changed = {}
+        siblings = _telling_siblings(data, lead) if any(map(secret_fields.is_value_field, data)) else ""
         for key, item in data.items():
-            name = data.get("name", data.get("Name")) if key in ("value", "Value") else key
             if not (key == SEALED and isinstance(item, str)):
-                item = _with_texts(item, change, _lead_of_field(lead, name if isinstance(name, str) else key))
+                before = siblings if siblings and secret_fields.is_value_field(key) else ""
+                item = _with_texts(item, change, _lead_of_field(lead, key, before))
             changed[change(key, "")] = item
         return changed
     if isinstance(data, list):
@@ -347,10 +355,21 @@ def _with_texts(data: Any, change: Callable[[str, str], str], lead: str = "") ->
     return data
 
 
-def _lead_of_field(lead: str, name: str) -> str:
+def _lead_of_field(lead: str, name: str, siblings: str = "") -> str:
     from research.text import secret_shapes
 
-    return f'{lead}{{"{name}": '[-_LONGEST_LEAD:] if lead or secret_shapes.is_telling(name) else ""
+    is_telling = lead or siblings or secret_shapes.is_telling(name)
+    return f'{lead}{{{siblings}"{name}": '[-_LONGEST_LEAD:] if is_telling else ""
+
+
+def _telling_siblings(record: dict[str, Any], lead: str) -> str:
+    """The fields that say what the record's value is, as they would stand before it in JSON."""
+    from research.text import secret_fields, secret_shapes
+
+    labels = secret_fields.labels(record)
+    if not (lead or secret_fields.is_cookie(labels)):
+        labels = {name: label for name, label in labels.items() if secret_shapes.names_secret(label)}
+    return "".join(f'"{name}": "{label}", ' for name, label in labels.items())[-_LONGEST_LEAD:]
 
 
 def _lead_of_argument(command: list[Any], place: int) -> str:
@@ -408,6 +427,8 @@ def _forms(secret: str) -> set[str]:
 
 
 def _add(forms: set[str]) -> None:
-    global _known
+    global _known, _last_lesson
     with _learning:
-        _known = _with_more(_known, forms)
+        known, _known = _known, _with_more(_known, forms)
+        if _known is not known:
+            _last_lesson = object()

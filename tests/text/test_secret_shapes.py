@@ -10,7 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from research.run.controls import Edit
-from research.run.events import Handoff
+from research.run.events import Handoff, Printed
+from research.run.redaction import redacted_run
 from research.text import gitleaks, secrets
 from research.text.display import one_line
 from research.text.markdown import escaped
@@ -106,6 +107,26 @@ IN_CONTEXT = [
     ("sshpass -p {} ssh -p 2222 ann@host", "sunshine"),
     ("docker login -u ann -p {} && docker run -p 8080 app", "sunshine"),
     ('["redis-cli", "-p", "6379", "-a", "{}"]', "sunshine"),
+    ('{{"password": {}, "port": 5432}}', "50817263"),
+    ("{{'password': {{'S': '{}'}}, 'id': {{'N': '1234567'}}}}", "sun shine9"),
+    ('{{"Name": "/shop/hook", "Type": "SecureString", "Value": "{}"}}', "https://a.example/b c"),
+    ('[{{"Value": "{}", "Key": "db-password"}}, {{"Value": "sunny", "Key": "team"}}]', "dragon"),
+    ("{{'OutputKey': 'ApiKey', 'Description': 'For the app', 'OutputValue': '{}'}}", TOKEN),
+    ("ParameterKey=DBPassword,ParameterValue={} ParameterKey=Size,ParameterValue=large", "dragon"),
+    ('[{{"name": "sid", "value": "{}", "path": "/", "httpOnly": true}}]', "abc123"),
+    (
+        "INSERT INTO users (id, password, city)\nVALUES (1, NULL, 'Oslo'), (now(), md5('{}'), 'Rome');",
+        "a, b)c",
+    ),
+    ("UPDATE users SET password = crypt('{}', gen_salt('bf'));", "sunshine"),
+    ("| User | **Password** |\n|---|---|\n| ann | n/a |\n| bob | `{}` |\n\nThat is all.", "dragon"),
+    (" id | password | city\n----+----------+-----\n  1 | {} | Oslo\n(1 row)\n", "dragon"),
+    ('full name,password,city\r\n"Lee, Ann",{},Oslo\r\n\r\n', "dragon"),
+    ("card_number\tnote\n\t" + "long " * 20 + "\n{}\tnone\n\n", "5105105105105100"),
+    ("curl -u ann -b 'theme=dark; sid={}' https://shop.example", "abc123"),
+    ('{{"cvv": "{}", "exp_year": 2031}}', "042"),
+    ('{{"user": "ann", "pass": "{}"}}', "Tr0ub4dor"),
+    ("The password for the staging database is {}.", "Tr0ub4dor"),
 ]
 READABLE = [
     "commit 2fd4e1c67a2d28fced849ee1bb76e7391b93eb12, found with Sourcegraph",
@@ -142,6 +163,11 @@ READABLE = [
     "find /var/lib/mysql -user mysql -print | sshpass -e ssh -p 2222 host; mysql -p$PW",
     "MYSQL_ALLOW_EMPTY_PASSWORD=yes mysql --password --port=3306",
     "Run docker login with the -p option, or `redis-cli` and then ls -a here.",
+    "The first password is db2-admin's key, and the CVV is 3 digits long.",
+    "| Name | Meaning |\n|---|---|\n| Password | Mandatory2 |\n| Port | Optional |\n\n",
+    "| Engine | Password |\n|---|---|\n| MySQL | Yes |\n| Db2 | Must have 8 characters |\n\n",
+    '[{"Key": "Name", "Value": "web-01a"}, {"Name": "password", "Type": "SecureString", "Value": "string"}]',
+    "INSERT INTO users (name, password) VALUES (%s, %s), ($1, $2), ('ann', :password);",
 ]
 
 
@@ -192,6 +218,10 @@ def test_a_name_or_an_address_gives_a_secret_away(place, secret, written):
         ({"cookies": [{"name": "sid", "value": "@", "path": "/"}]}, "abc123"),
         ({"card": {"number": "@"}, "order": "5555555555554444"}, "4242424242424242"),
         ({"command": ["docker", "login", "-u", "ann", "-p", "@"]}, "dragon"),
+        ({"Value": "@", "Name": "/shop/hook", "Type": "SecureString"}, "any text at all"),
+        ({"ParameterKey": "DBPassword", "ParameterValue": "@"}, "dragon"),
+        ({"Item": {"password": {"S": "@"}, "user": {"S": "sunshine"}}}, "dragon"),
+        ({"all": [{"name": "sid", "value": "@", "httpOnly": False}]}, "abc123"),
     ],
 )
 def test_a_field_gives_its_secret_away_and_an_edit_gets_it_back(data, secret):
@@ -204,6 +234,36 @@ def test_a_field_gives_its_secret_away_and_an_edit_gets_it_back(data, secret):
     secrets._known = ()
     assert secrets.redact_data(given) == hidden
     assert edit.applied_to(Handoff("a", "b", "Go.", given)).context == given | {"more": 1}
+
+
+def test_a_table_too_long_to_hold_back_is_hidden_whole_and_has_the_file_redacted_again():
+    table = "user,password\n" + "ann,dragon\n" * 1000
+    before = secrets.known_so_far()
+    shown = streamed(table, 500)
+
+    assert secrets.known_so_far() is not before
+    assert secrets.redact(shown) == secrets.redact(table) == table.replace("dragon", "[redacted]")
+
+
+def test_the_rows_of_a_table_that_was_printed_line_by_line_are_redacted_in_the_file():
+    given, hidden = (
+        [Printed(line) for line in ("password,user", f"{each},ann", f"{each},bob", "Done.")]
+        for each in ("dragon", "[redacted]")
+    )
+
+    assert [event.text for event in redacted_run(given)] == [event.text for event in hidden]
+
+
+def test_a_cards_number_may_come_late_in_its_object():
+    card = {
+        "brand": "unknown",
+        "country": "NO",
+        "exp_month": 4,
+        "exp_year": 2031,
+        "number": "4242424242424242",
+    }
+
+    assert "4242" not in streamed(json.dumps({"card": card}, indent=4), 3)
 
 
 def test_a_card_that_was_seen_is_hidden_alone_and_as_a_number():
