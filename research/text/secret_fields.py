@@ -23,7 +23,8 @@ _AROUND_NAME = " \t\r\\\"'`*[]"
 _LABEL_ENDS = tuple(word_lists(__file__)["label_ends"])
 _FIELD_OR_BOUND = re.compile(
     rf"""
-    (?P<end>{any_of([*_LABEL_ENDS, "value"])}) (?P<quote>{QUOTE})? \ ?[:=][ \t]{{0,40}}
+    (?P<option>(?<=--))? (?P<end>{any_of([*_LABEL_ENDS, "value"])}) (?P<quote>{QUOTE})?
+    (?(option)[ =]|\ ?[:=]) [ \t]{{0,40}}
     | [{{}}] | (?:\n|\\n) \ {{0,40}} (?:-\ |(?=\r?\n|\\+n))    # An item of YAML, or a blank line.
     """,
     re.X | re.I | re.A,
@@ -61,7 +62,8 @@ class Group:
 class _Record:
     start: int = 0
     end: int = 0
-    is_quoted: bool = False
+    is_code: bool = False
+    """Its names are quoted, or are a command's options, so it is not prose."""
     fields: dict[str, tuple[int, int]] = field(default_factory=dict)
 
 
@@ -84,7 +86,7 @@ def is_cookie(labelled: Mapping[str, str]) -> bool:
 
 
 def records(text: str, values: Iterable[int], is_telling: IsTelling) -> Iterator[Group]:
-    """Those of JSON, a repr, YAML or `Key=a,Value=b`, around the places where the word "value" stands."""
+    """Those of JSON, a repr, YAML, `Key=a,Value=b` or `--name a --value b`, around each word "value"."""
     stretches: list[list[int]] = []
     for at in values:
         sign = _FIELD_OR_BOUND.match(text, at)
@@ -115,7 +117,7 @@ def start_of_open_record(text: str, cut: int, is_telling: IsTelling) -> int:
         if record.start < cut <= record.end:
             # Prose has "name:" and "value:" too, and must not wait for a sibling.
             is_in_field = any(end >= cut for _, end in record.fields.values())
-            if record.is_quoted or is_in_field or any(map(is_telling, _labels_in(text, record).values())):
+            if record.is_code or is_in_field or any(map(is_telling, _labels_in(text, record).values())):
                 starts.append(record.start)
     return min(starts)
 
@@ -147,7 +149,7 @@ def _records(text: str, at: int, end: int) -> Iterator[_Record]:
                 record.start = token.end("end") - len(name)
             record.fields[name] = start, stop
             record.end = after + _SIBLING_REACH
-            record.is_quoted |= bool(token["quote"])
+            record.is_code |= bool(token["quote"]) or token["option"] is not None
             if not text.startswith(("{", "[{"), start):  # A string that holds JSON has records of its own.
                 at = after
     yield from (record for record in nested if record.fields)

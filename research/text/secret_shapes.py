@@ -242,12 +242,13 @@ def _given_away(text: str, named: Named, context: int) -> Iterator[Found]:
     if len(value) < _SHORTEST_CHOSEN:
         return
     is_quoted = text[named.start - 1] in "\"'`"
-    if not is_quoted and " " in value and not set(value.lower().split()).isdisjoint(_LISTS["small_words"]):
-        return  # It is a sentence in a manual's table.
+    if not is_quoted and _describes(text, named):
+        return
     if named.name == _SECURE_STRING:
         # It is a secret whatever it is, even an address or JSON, unless it only stands in for one.
         is_gap = value[0] in "<$" and _STAND_IN.match(value)
-        if not (is_gap or value.lower() in _NOT_PASSWORDS or value == "[redacted]"):
+        words = value.lower().replace("_", "-").split("-")
+        if not (is_gap or _NOT_PASSWORDS.issuperset(words) or words[0] == "your" or value == "[redacted]"):
             yield Found(named.start, named.end, context)
         return
     lead = f'"cookies": {{"{named.name}": "' if named.is_cookie else f'"{named.name}": "'
@@ -260,6 +261,19 @@ def _given_away(text: str, named: Named, context: int) -> Iterator[Found]:
         elif given_by < len(lead) <= start:
             shift = named.start - len(lead)
             yield Found(start + shift, min(end + shift, named.end), context)
+
+
+def _describes(text: str, named: Named) -> bool:
+    """Whether it says something about a secret, as "Managed" does under "Password" in a comparison."""
+    value = text[named.start : named.end]
+    if " " in value and not set(value.lower().split()).isdisjoint(_LISTS["small_words"]):
+        return True
+    is_in_cell = text[max(0, named.start - 40) : named.start].rstrip(" ").endswith("|")
+    return is_in_cell and named.name[0].isupper() and value[0].isupper() and _is_plain_word(value.split()[0])
+
+
+def _is_plain_word(word: str) -> bool:
+    return all(part.isalpha() and not _is_mixed(part) for part in word.rstrip(",.;").split("-"))
 
 
 def names_secret(label: str) -> bool:
@@ -315,7 +329,8 @@ def _start_of_open_group(text: str, cut: int) -> int:
     offset = max(0, cut - _LONGEST_WORD)
     near = text[offset:]
     # Most chunks are a few plain words, and can be no part of one.
-    if not cut or (_SIGNS_OF_GROUP.isdisjoint(near.replace(", ", "")) and "insert" not in near.lower()):
+    is_plain = _SIGNS_OF_GROUP.isdisjoint(near.replace(", ", "")) and "--" not in near
+    if not cut or (is_plain and "insert" not in near.lower()):
         return cut
     starts = [
         secret_fields.start_of_open_record(text, cut, names_secret),

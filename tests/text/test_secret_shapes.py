@@ -113,6 +113,9 @@ IN_CONTEXT = [
     ('[{{"Value": "{}", "Key": "db-password"}}, {{"Value": "sunny", "Key": "team"}}]', "dragon"),
     ("{{'OutputKey': 'ApiKey', 'Description': 'For the app', 'OutputValue': '{}'}}", TOKEN),
     ("ParameterKey=DBPassword,ParameterValue={} ParameterKey=Size,ParameterValue=large", "dragon"),
+    ("aws ssm put-parameter --name /shop/hook \\\n  --value '{}' --type SecureString", "any text"),
+    ("az keyvault secret set --name db-password --value {} --vault-name shop", "dragon"),
+    ("| User | Password |\n|---|---|\n| ann | {} |\n\n", "Dragon-7"),
     ('[{{"name": "sid", "value": "{}", "path": "/", "httpOnly": true}}]', "abc123"),
     (
         "INSERT INTO users (id, password, city)\nVALUES (1, NULL, 'Oslo'), (now(), md5('{}'), 'Rome');",
@@ -166,6 +169,9 @@ READABLE = [
     "The first password is db2-admin's key, and the CVV is 3 digits long.",
     "| Name | Meaning |\n|---|---|\n| Password | Mandatory2 |\n| Port | Optional |\n\n",
     "| Engine | Password |\n|---|---|\n| MySQL | Yes |\n| Db2 | Must have 8 characters |\n\n",
+    "| Engine | Master password |\n|---|---|\n| Aurora | Supported |\n| Db2 | Self-managed |\n\n",
+    'aws ssm put-parameter --name db --type SecureString --value "my-secret-value" --key-id alias/shop1',
+    "aws ssm put-parameter --name /shop/size --type String --value large1",
     '[{"Key": "Name", "Value": "web-01a"}, {"Name": "password", "Type": "SecureString", "Value": "string"}]',
     "INSERT INTO users (name, password) VALUES (%s, %s), ($1, $2), ('ann', :password);",
 ]
