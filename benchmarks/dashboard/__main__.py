@@ -49,11 +49,13 @@ SEARCH_SECONDS = 1
 SLOW_IMPORTS = (
     "strands",
     "pydantic",
+    "importlib.metadata",
     "markdown_it",
     "pygments.lexers",
     "research.analysis.findings.terms",
     "research.analysis.text_search",
     "research.answers.supporting",
+    "research.text.personal",
     "tui.rendering.markdown_dialect",
     "tui.widgets.context_tree",
 )

@@ -15,8 +15,6 @@ from functools import partial
 from typing import TYPE_CHECKING
 from urllib.parse import urlsplit
 
-from research.probe.spans import forward_spans
-
 if TYPE_CHECKING:
     from research.observe.span_export import SpanSender
     from research.probe import facts
@@ -102,6 +100,7 @@ def _start_export(offline: bool) -> str:
         return "Traces are not exported over gRPC. To get them, use the OTLP protocol http/protobuf."
     try:
         from research.observe.span_export import SpanSender
+        from research.probe.spans import forward_spans
 
         sender = SpanSender(through_proxy=not offline)
         forward_spans(export_span)

@@ -15,7 +15,6 @@ from msgspec import Struct, structs
 from research.run import events as ev
 from research.run.pieces import Packer, fits, unpack
 from research.text import secrets
-from research.text.personal import keys_in
 
 _AnyEvent = TypeVar("_AnyEvent", bound=ev.Event)
 
@@ -36,6 +35,8 @@ class Redactor:
 
     def __call__(self, event: ev.Event) -> ev.Event:
         if isinstance(event, ev.RunStarted):
+            from research.text.personal import keys_in  # Its patterns would delay the first frame.
+
             for key in keys_in(event.question):
                 # Those of AWS's documentation are in the sources too, and a word may stand anywhere.
                 if "EXAMPLE" not in key and not key.replace(" ", "").isalpha():

@@ -2,10 +2,10 @@
 
 import re
 import unicodedata
+from functools import cache
 
 _UNSPACED = "\u3040-\u30ff\u3400-\u9fff\uac00-\ud7af"
 _QUOTED = re.compile('「[^「」]{1,100}」|["“][^"“”\n]{1,100}["”]')
-_TERM = re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
 
 
 def is_japanese(text: str) -> bool:
@@ -30,6 +30,12 @@ def looks_random(text: str) -> bool:
 def terms(text: str) -> list[str]:
     """Lower-case words. Scripts written without spaces give each pair of neighbouring characters."""
     found: list[str] = []
-    for unspaced, word in _TERM.findall(unicodedata.normalize("NFKC", text).casefold()):
+    for unspaced, word in _term().findall(unicodedata.normalize("NFKC", text).casefold()):
         found += [word] if word else [unspaced[i : i + 2] for i in range(max(1, len(unspaced) - 1))]
     return found
+
+
+@cache
+def _term() -> re.Pattern[str]:
+    """Such wide ranges take milliseconds to compile, and this module loads before the first frame."""
+    return re.compile(rf"([{_UNSPACED}]+)|([^\W_{_UNSPACED}]+)")
