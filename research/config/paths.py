@@ -7,7 +7,7 @@ from pathlib import Path
 
 def _path(kind: str, name: str) -> Path:
     if home := os.environ.get("RESEARCH_TUI_HOME"):
-        return Path(home).expanduser().absolute() / name
+        return Path(os.path.expanduser(home)).absolute() / name
     # It is imported only here, because the program of `record` waits for this module.
     from platformdirs import PlatformDirs
 

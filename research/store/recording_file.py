@@ -10,7 +10,6 @@ import sys
 import time
 import zlib
 from contextlib import suppress
-from typing import ClassVar
 
 from research.config import paths
 
@@ -24,7 +23,7 @@ SUFFIX = ".jsonl"
 class RecordingFile:
     """If the home folder cannot take it, it goes to a spare one, where `check` finds it all the same."""
 
-    any_made: ClassVar[bool] = False
+    any_made = False
     """Whether this process has begun a recording."""
 
     def __init__(self) -> None:

@@ -112,3 +112,10 @@ def test_the_home_variable_moves_every_folder(home):
 def test_a_key_that_was_added_under_a_table_is_sent_above_it():
     with pytest.raises(UsageError, match=r"mcp_config does not belong to \[limits\]\. Move it above"):
         loaded('[limits]\ndollars = 0.5\nmcp_config = "mcp.json"\n')
+
+
+def test_a_home_under_a_user_who_does_not_exist_is_taken_as_a_shell_takes_it(monkeypatch, tmp_path):
+    monkeypatch.chdir(tmp_path)
+    monkeypatch.setenv("RESEARCH_TUI_HOME", "~no-such-user/home")
+
+    assert paths.runs_folder() == tmp_path / "~no-such-user" / "home" / "runs"

@@ -10,12 +10,12 @@ import sys
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import research.probe
 from research.config.errors import UsageError
 from research.probe import folder as names
 
+TYPE_CHECKING = False  # The program would have to wait for the import of `typing`.
 if TYPE_CHECKING:
     from research.observe.reuse_plan import ReusePlan
 

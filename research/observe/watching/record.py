@@ -8,12 +8,12 @@ import signal
 import time
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 from research.config.errors import UsageError
 from research.observe.watching.launch import VARIABLE, Launch
 from research.store.recording_file import RecordingFile
 
+TYPE_CHECKING = False  # The program would have to wait for the import of `typing`.
 if TYPE_CHECKING:
     from research.observe.reuse_plan import ReusePlan
 
@@ -31,7 +31,10 @@ class RecordedProgram:
         # A signal that is ignored, as under nohup, stays ignored both here and in the program.
         numbers = [signal.Signals[name] for name in _FORWARDED]
         self._signals = {number for number in numbers if signal.getsignal(number) != signal.SIG_IGN}
-        self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, self._signals)
+        self._mask = signal.pthread_sigmask(signal.SIG_BLOCK, ())
+        # Whatever may fail comes before the program, since a start that failed is tried again.
+        self._detector = _SignalDetector(self._mask)
+        signal.pthread_sigmask(signal.SIG_BLOCK, self._signals)
         try:
             restored = (signal.SIGPIPE, signal.SIGXFSZ)  # Python ignores them.
             self._pid = os.posix_spawnp(
@@ -39,13 +42,13 @@ class RecordedProgram:
             )
         except OSError as error:
             launch.close()
+            self._detector.close()
             signal.pthread_sigmask(signal.SIG_SETMASK, self._mask)
             from research.store.recordings import note_failed_start
 
             problem = f"{command[0]} cannot be run: {error.strerror}. Check its #! line."
             note_failed_start(command, problem, self.recording)
             raise UsageError(problem) from error
-        self._detector = _SignalDetector(self._mask)
         self._running = True
         self._start_lookout()  # While signals are blocked, so that none is delivered to its thread.
         for number in self._signals:

@@ -11,11 +11,11 @@ import signal
 import sys
 from collections.abc import Sequence
 from contextlib import suppress
-from typing import TYPE_CHECKING
 
 import research
 from research.observe.watching.launch import Launch
 
+TYPE_CHECKING = False  # The program would have to wait for the import of `typing`.
 if TYPE_CHECKING:
     from research.observe.reuse_plan import ReusePlan
 

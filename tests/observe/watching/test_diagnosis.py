@@ -1,10 +1,12 @@
 """A command that cannot run, or shows no agent, gets the likely reason."""
 
+import subprocess
 import sys
 
 import pytest
 
 from tests.support.programs import run_warm
+from tests.support.scripted import COMMAND
 
 
 @pytest.mark.parametrize("name", ["watch", "record"])
@@ -22,6 +24,14 @@ def test_a_command_that_cannot_run(project, name, words, advice):
     done = run_warm(name, *words)
 
     assert (done.returncode, advice in done.stderr, "Traceback" in done.stderr) == (2, True, False)
+
+
+def test_a_program_is_not_started_when_record_has_no_descriptors_left_for_it(project):
+    script = 'ulimit -n 6; exec "$0" record -- mkdir ran'
+    done = subprocess.run(["sh", "-c", script, COMMAND], capture_output=True, text=True)
+
+    assert (done.returncode, done.stderr) == (1, "Error: [Errno 24] Too many open files.\n")
+    assert not (project.folder / "ran").exists()
 
 
 def test_watch_needs_a_terminal_and_starts_nothing_without_one(project):
