@@ -72,16 +72,21 @@ class Lookout:
         size_before, self._family[pid] = self._family[pid], status["VmSize"]
         # The order of these readings matters, since the process may start another program between two.
         start = _read(pid, "auxv")
-        if status["VmSize"] == size_before or start in self._with_probe or not self._may_have_strands(pid):
+        if status["VmSize"] == size_before or self._has_probe(start):
             return ""
-        if start in self._note(names.RAN_PYTHON):
-            self._with_probe.add(start)
+        # The probe may have loaded while the modules were being listed.
+        if not self._may_have_strands(pid) or self._has_probe(start):
             return ""
         return (
             f"The process {_name(pid)} loaded the libraries of Strands but not the probe, so it may have run "
             f"agents unobserved. Add to its PYTHONPATH without replacing that, pass {names.VARIABLE} on to "
             "it, and leave out -I, -E and -S."
         )
+
+    def _has_probe(self, start: bytes) -> bool:
+        if start not in self._with_probe and start in self._note(names.RAN_PYTHON):
+            self._with_probe.add(start)
+        return start in self._with_probe
 
     def _may_have_strands(self, pid: int) -> bool:
         """Whether it has loaded the modules that Strands needs, from a place where Strands is installed."""
