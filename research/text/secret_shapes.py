@@ -134,9 +134,8 @@ _VARIABLE_IN_CODE = re.compile(
 )
 _USER = rf"[!$%&*+\-.0-9;=@-Z_a-z~{_LETTERS}]{{0,128}}"
 _PASSWORD_CHARACTER = rf"[!#-&(-.0-\[\]-_a-~{_LETTERS}]"  # Any but quotes and slashes.
-_PASSWORD = (
-    rf"(?P<value>(?!\$?[\[<{{(][^@]{{0,60}}[\]>}})][@…]|\[redacted|\*+@){_PASSWORD_CHARACTER}{{1,256}})"
-)
+_GAP_FOR_PASSWORD = r"\$?[\[<{(][^@]{0,60}[\]>})][@…]|\[redacted|(?:\*+|%[sv]|%\(\w+\)s)@"
+_PASSWORD = rf"(?P<value>(?!{_GAP_FOR_PASSWORD}){_PASSWORD_CHARACTER}{{1,256}})"
 _IN_ADDRESS = re.compile(rf"://{_USER}:(?!\d+[?#,;)\]…]){_PASSWORD}(?:@(?=[\w\[$<{{%/…])|(?=…))")
 _IN_GO_ADDRESS = re.compile(rf"(?<![\w:])\w{{1,64}}:{_PASSWORD}@(?:tcp|unix)\(")
 # A value in quotes, in which a quote may be doubled or escaped, or else a word.

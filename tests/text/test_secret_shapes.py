@@ -171,6 +171,7 @@ READABLE = [
     "| Engine | Password |\n|---|---|\n| MySQL | Yes |\n| Db2 | Must have 8 characters |\n\n",
     "| Engine | Master password |\n|---|---|\n| Aurora | Supported |\n| Db2 | Self-managed |\n\n",
     'aws ssm put-parameter --name db --type SecureString --value "my-secret-value" --key-id alias/shop1',
+    'fmt.Sprintf("%s:%s@tcp(%s)/%s", user, token, host, db) or "postgres://%(user)s:%(pw)s@db" % names',
     "aws ssm put-parameter --name /shop/size --type String --value large1",
     '[{"Key": "Name", "Value": "web-01a"}, {"Name": "password", "Type": "SecureString", "Value": "string"}]',
     "INSERT INTO users (name, password) VALUES (%s, %s), ($1, $2), ('ann', :password);",
