@@ -4,6 +4,7 @@ import asyncio
 import sys
 import threading
 import weakref
+from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
@@ -20,7 +21,6 @@ from .serving import follow_requests
 from .testing import follow_tests
 from .wrapping import AfterImport, wrap
 
-_ANYIO_AWAITS_THREAD = "run_sync_in_worker_thread"
 _RUNS_CALLBACK = asyncio.Handle._run.__code__
 TICKS = count(1)
 """Numbers what happens in this process, so that two moments can be put in order."""
@@ -82,20 +82,23 @@ def _waiting_for_main_task(task: Task, tick: int) -> list[Caller]:
 
 def _awaiting_this_thread(tick: int) -> list[Caller]:
     """An endpoint may import Strands on a thread of anyio's, too late for its callers to be carried there."""
-    thread = threading.current_thread()
-    if not isinstance(loop := getattr(thread, "loop", None), asyncio.AbstractEventLoop):
-        return []
-    for task in asyncio.all_tasks(loop):
-        frames: list[FrameType] = []
-        awaited: object = task.get_coro()
-        while frame := getattr(awaited, "cr_frame", None):
-            frames.insert(0, frame)
-            awaited = getattr(awaited, "cr_await", None)
-        if not frames or frames[0].f_code.co_name != _ANYIO_AWAITS_THREAD:
-            continue
-        if frames[0].f_locals.get("worker") is thread:
-            return _callers_in(frames, task, tick)
+    # anyio's functions differ between versions, but both sides hold the future that carries the result.
+    for future in _futures_in_anyio(outwards(sys._getframe())):
+        for task in asyncio.all_tasks(future.get_loop()):
+            frames: list[FrameType] = []
+            awaited: object = task.get_coro()
+            while frame := getattr(awaited, "cr_frame", None):
+                frames.insert(0, frame)
+                awaited = getattr(awaited, "cr_await", None)
+            if future in _futures_in_anyio(frames):
+                return _callers_in(frames, task, tick)
     return []
+
+
+def _futures_in_anyio(frames: Iterable[FrameType]) -> list[asyncio.Future[Any]]:
+    own = (frame for frame in frames if frame.f_globals.get("__package__") == "anyio._backends")
+    values = (value for frame in own for value in list(frame.f_locals.values()))
+    return [value for value in values if isinstance(value, asyncio.Future)]
 
 
 def _callers_in(frames: list[FrameType], task: Task | None, tick: int) -> list[Caller]:
