@@ -268,7 +268,10 @@ def _describes(text: str, named: Named) -> bool:
     if " " in value and not set(value.lower().split()).isdisjoint(_LISTS["small_words"]):
         return True
     is_in_cell = text[max(0, named.start - 40) : named.start].rstrip(" ").endswith("|")
-    return is_in_cell and named.name[0].isupper() and value[0].isupper() and _is_plain_word(value.split()[0])
+    is_wording = " " in value or (value[0].isupper() and _is_plain_word(value))
+    return (
+        is_in_cell and named.name[0].isupper() and (is_wording or value.lower() in _LISTS["hash_functions"])
+    )
 
 
 def _is_plain_word(word: str) -> bool:
@@ -574,9 +577,10 @@ def _secret_in(name: str, assigned: re.Match[str]) -> str:
     if after == "'" and text.startswith("'s ", assigned.end()):
         return ""  # It says whose the secret is.
     if name.lower() == "pass":
-        # Tests and compilers have passes too, so the value must look like a password.
+        # Tests, compilers and travellers have passes too, so the value must look like a password.
         is_field = assigned["quote"] or is_setting or (sign == ":" and not value[:1].isdigit())
-        is_password = bool(is_field and sign.strip() and _is_mixed(value))
+        is_ticket = value.isupper() and not name.isupper()
+        is_password = bool(is_field and sign.strip() and _is_mixed(value) and not is_ticket)
     # In a dump of variables or a connection string, a password is one whatever it looks like.
     if is_password and is_setting and name.isupper():
         if not (after in (";", "&") and _NEXT_SETTING.match(text, assigned.end())):

@@ -129,6 +129,7 @@ IN_CONTEXT = [
     ("curl -u ann -b 'theme=dark; sid={}' https://shop.example", "abc123"),
     ('{{"cvv": "{}", "exp_year": 2031}}', "042"),
     ('{{"user": "ann", "pass": "{}"}}', "Tr0ub4dor"),
+    ("user: ann\n  pass: {}\n", "Tr0ub4dor"),
     ("The password for the staging database is {}.", "Tr0ub4dor"),
 ]
 READABLE = [
@@ -172,6 +173,7 @@ READABLE = [
     "| Engine | Master password |\n|---|---|\n| Aurora | Supported |\n| Db2 | Self-managed |\n\n",
     'aws ssm put-parameter --name db --type SecureString --value "my-secret-value" --key-id alias/shop1',
     'fmt.Sprintf("%s:%s@tcp(%s)/%s", user, token, host, db) or "postgres://%(user)s:%(pw)s@db" % names',
+    "| Store | Password |\n|---|---|\n| A | 12+ chars |\n| B | Argon2id |\n\nBoarding pass: LH4412",
     "aws ssm put-parameter --name /shop/size --type String --value large1",
     '[{"Key": "Name", "Value": "web-01a"}, {"Name": "password", "Type": "SecureString", "Value": "string"}]',
     "INSERT INTO users (name, password) VALUES (%s, %s), ($1, $2), ('ann', :password);",
