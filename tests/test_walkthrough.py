@@ -77,15 +77,14 @@ async def test_see_follow_edit_reload_diff_and_check(project, run):
 
 async def test_pause_edit_and_fork():
     page = guide("fork")
-    added = re.search(r"Add `(.+?)` to the end", page)[1]
+    added = re.search(r"Type `(.+?)` and a space", page)[1]
     article = re.search(r"```text\n(.*)\n", page)[1]
     with opened(str(ROOT / re.search(r"research-tui --team (.*)", page)[1])) as session:
         async with dashboard(session, WIDE) as user:
             await user.command("Pause before each handoff")
             await user.ask("Write about queues.")
             await user.sees("Paused before a handoff")
-            await user.press("end")
-            await user.paste(added)
+            await user.paste(f"{added} ")
             await user.press("ctrl+g")
             await user.sees("Please polish my article.", "#message")
             await user.press("ctrl+g")

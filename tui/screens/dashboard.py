@@ -461,9 +461,11 @@ class DashboardScreen(Screen[None]):
         await self._active_pane().open_finder()
 
     def action_zoom(self) -> None:
+        # The list keeps the focus while the inspector is read, which in a small terminal is what needs room.
+        is_in_list = self.focused is self.handoffs.rows and not self._inspector_covers_results
         if self.maximized:
             self.minimize()
-        elif self.focused in (self.graph, self.handoffs.rows):
+        elif self.focused and (is_in_list or self.focused is self.graph):
             self.maximize(self.focused, container=False)
         else:
             pane = self._active_pane()

@@ -37,6 +37,17 @@ async def test_one_click_in_mid_run_shows_the_message_and_the_context(size):
             assert user.playback.live, "Esc first undoes the zoom"
 
 
+@pytest.mark.parametrize(("size", "enlarged"), [(SMALL, "inspector"), (WIDE, "log")])
+async def test_in_a_small_terminal_zoom_enlarges_the_selected_handoff(size, enlarged):
+    with opened(newsroom) as session:
+        async with dashboard(session, size) as user:
+            await user.ask("Write")
+            await user.ends("completed")
+            await user.press("ctrl+l", "right", "ctrl+o")
+
+            assert user.dashboard.maximized.id == enlarged
+
+
 async def test_the_three_views_can_be_searched_and_copied():
     with opened(newsroom) as session:
         async with dashboard(session, WIDE) as user:
