@@ -22,6 +22,10 @@ from research.run.state import RunState
 from research.text import secrets
 
 Checker = Callable[[ev.Event], list[ev.Finding]]
+_GAP = (
+    "{} is given “[redacted]” in the place of a secret that this run does not have. "
+    "If it needs the secret, put that into the handoff, or ask the question again."
+)
 
 
 class EventWriter(Protocol):
@@ -152,9 +156,16 @@ class Journal:
             self._warn()  # Nothing may follow the last event.
             return self._append(event)
         self.state.apply(event)
+        if isinstance(event, ev.Handoff) and not self._warning and self._passes_on_a_gap(event):
+            self._warning = ev.Notice(_GAP.format(event.target), warning=True)
         self.events.append(event)
         self._deliver(redacted)
         return self._check(event)
+
+    def _passes_on_a_gap(self, handoff: ev.Handoff) -> bool:
+        """An edit and a fork are made from a redacted copy, whose secrets cannot always be put back."""
+        is_copy = handoff.made_by == "user" or (self.state.started and self.state.started.parent)
+        return bool(is_copy) and secrets.REDACTED in f"{handoff.message}{handoff.context}"
 
     def _warn(self) -> None:
         warning, self._warning = self._warning, None

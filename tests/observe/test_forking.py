@@ -223,3 +223,16 @@ async def test_a_fork_that_cannot_be_made_is_refused_with_the_reason(harness):
         harness.session.switch_team(team)
         with pytest.raises(UsageError, match=reason):
             await harness.fork(Fork.of(stored, 2)).finish()
+
+
+async def test_a_fork_that_cannot_put_a_secret_back_says_so(harness):
+    stored = (await harness.run()).stored()
+    target = stored.state().handoffs[1].event.target
+    lacking, whole = [
+        await harness.fork(Fork.of(stored, 2, Edit(target, message, {}))).finish()
+        for message in ("Search with the key [redacted].", "Search again.")
+    ]
+
+    [notice] = [each.text for each in lacking.of(ev.Notice) if each.warning]
+    assert notice.startswith(f"{target} is given “[redacted]” in the place of a secret")
+    assert not [each for each in whole.of(ev.Notice) if each.warning]
