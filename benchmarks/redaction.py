@@ -65,10 +65,12 @@ def seconds(work, *args, tries=3):
 
 
 def stream(text, size):
-    held = ""
+    held = lead = ""
     for start in range(0, len(text), size):
         ready, held = secrets.split_unfinished(held + text[start : start + size])
-        secrets.redact(ready)
+        if ready:
+            ready, lead = secrets.redact_rows(lead, ready)
+            secrets.redact(ready)
 
 
 def texts_in(place):

@@ -32,6 +32,8 @@ class Redactor:
         self._altered: set[ev.Packed] = set()
         """The values, as they were packed before, that had a secret in them."""
         self._names: dict[str, str] = {}
+        self._leads: dict[object, str] = {}
+        """For `secrets.redact_rows`, by the id of the visit that is streaming. Printed text has none."""
 
     def __call__(self, event: ev.Event) -> ev.Event:
         if isinstance(event, ev.RunStarted):
@@ -43,6 +45,10 @@ class Redactor:
                     secrets.remember(key)
         if isinstance(event, ev.RunStarted | ev.ToolFinished | ev.Printed | ev.ModelStarted):
             secrets.remember_environment()
+        if isinstance(event, ev.Text | ev.Printed):
+            event = self._with_rows_redacted(event)
+        elif isinstance(event, ev.ModelStarted | ev.ModelFinished):
+            self._leads.pop(event.visit_id, None)
         if self._redacted(event) != event:
             # Again, since a later field may have given away a secret that stands alone in an earlier one.
             original, event = event, self._redacted(event)
@@ -64,6 +70,12 @@ class Redactor:
             )
         self._new = []
         return structs.replace(event, pieces=tuple(new))
+
+    def _with_rows_redacted(self, event: ev.Text | ev.Printed) -> ev.Event:
+        stream, gap = (event.visit_id, "") if isinstance(event, ev.Text) else (None, "\n")
+        text, self._leads[stream] = secrets.redact_rows(self._leads.get(stream, ""), event.text + gap)
+        self.changed |= text != event.text + gap
+        return structs.replace(event, text=text.removesuffix(gap))
 
     def _repacked(self, packed: ev.Packed) -> ev.Packed:
         if fits(packed, self._pieces):

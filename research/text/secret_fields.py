@@ -56,6 +56,9 @@ class Group:
     start: int
     end: int
     values: list[Named] = field(default_factory=list)
+    head_end: int = 0
+    last_row_start: int = 0
+    """The text between these two is not needed to read the rows that are yet to come."""
 
 
 @dataclass
@@ -206,6 +209,8 @@ def _read_tuples(text: str, at: int, columns: dict[int, str], statement: Group) 
         if character == "(":
             if not depth:
                 column, is_read = 0, False
+                statement.head_end = statement.head_end or at
+                statement.last_row_start = at
             depth += 1
         elif character == ")" and depth:
             depth -= 1
@@ -254,6 +259,20 @@ def start_of_open_headings(text: str, cut: int) -> int:
     return min(starts)
 
 
+def lead_for_next_rows(text: str, groups: Iterable[Group]) -> str:
+    """What the text that follows has to be read after: the head and the last row of a group that is open.
+
+    With none, it is a last line that may prove to be headings with spaces after their commas. A stream cannot
+    hold such a line back, since most are prose.
+    """
+    for group in groups:
+        if group.head_end and group.end >= len(text):
+            lead = text[group.start : group.head_end] + text[max(group.head_end, group.last_row_start) :]
+            return lead if len(lead) <= 2 * _LONGEST_VALUE else ""
+    line = text[-_LONGEST_HEADINGS:].rpartition("\n")[2]
+    return line if "," in line or ";" in line else ""
+
+
 def _joins_names(word: str) -> bool:
     """As the commas of CSV do. In prose, a space or a digit follows a comma."""
     return any(part.lstrip('\\"')[:1].isalpha() for part in word.replace(";", ",").split(",")[1:])
@@ -285,17 +304,20 @@ def _table(text: str, at: int, line_end: int, line_break: str, is_telling: IsTel
     if not columns or len(headings) < 2 or not (separator == "|" or _are_names(headings, line)):
         return None
     table = Group(line_end - len(line), line_end)
-    is_first = True
     while table.end < len(text):
+        table.last_row_start = table.end
         start = table.end + len(line_break)
         cells, table.end = _row(text, start, separator, line_break)
         row = text[start : table.end].removesuffix(carriage_return)
         is_rule = "-" in row and not row.strip("|+-: ")
         is_whole = table.end < len(text)
         # Without a rule under it, a line of Markdown is a row that describes a password, and no heading.
-        if is_first and not (is_rule if separator == "|" else len(cells) >= len(headings)):
-            return None if is_whole else table
-        is_first = False
+        if not table.head_end:
+            table.head_end = table.end
+            if separator == "|" and not is_rule:
+                return None if is_whole else table
+            if is_whole and separator != "|" and len(cells) < len(headings):
+                return None
         if len(cells) < 2 and not is_rule:
             break
         for column, (first, last) in enumerate(() if is_rule else cells):

@@ -344,6 +344,11 @@ def _start_of_open_group(text: str, cut: int) -> int:
     return start_of_word(text, min(starts)) if min(starts) < cut else cut
 
 
+def lead_for_next_rows(text: str) -> str:
+    places = _places(_as_ascii(text))
+    return secret_fields.lead_for_next_rows(text, _groups(text, places) if places else ())
+
+
 def _open_places(text: str, word: int) -> Iterator[int]:
     """The starts of the names, statements, commands and cookies that go on as far as `word`."""
     offset = max(0, word - _LONGEST_WORD)

@@ -289,6 +289,20 @@ def split_unfinished(text: str) -> tuple[str, str]:
     return text[:cut], text[cut:]
 
 
+def redact_rows(lead: str, chunk: str) -> tuple[str, str]:
+    """Hides what the headings in earlier chunks of a stream give away, and gives the next chunk's `lead`.
+
+    The chunk still has to be redacted as any text is.
+    """
+    from research.text import secret_shapes
+
+    text, offset = lead + chunk, len(lead)
+    found = _find(text) if lead else []
+    if hidden := [(max(0, start - offset), end - offset) for start, end, by in found if by < offset < end]:
+        chunk = _without(chunk, merged([*hidden, *spans(chunk)]))
+    return chunk, secret_shapes.lead_for_next_rows(text)
+
+
 def _find(text: str, learn: bool = True) -> list[tuple[int, int, int]]:
     """Each secret as a `secret_shapes.Found`: its start, its end, and the start of what gave it away."""
     global _last_lesson

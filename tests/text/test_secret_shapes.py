@@ -10,8 +10,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from research.run.controls import Edit
-from research.run.events import Handoff, Printed
-from research.run.redaction import redacted_run
+from research.run.events import Handoff, Printed, Text
+from research.run.redaction import Redactor, redacted_run
 from research.text import gitleaks, secrets
 from research.text.display import one_line
 from research.text.markdown import escaped
@@ -182,10 +182,11 @@ READABLE = [
 
 def streamed(text, size):
     shown = held = ""
+    redactor = Redactor({})
     for start in range(0, len(text), size):
         ready, held = secrets.split_unfinished(held + text[start : start + size])
-        shown += secrets.redact(ready)
-    return shown + secrets.redact(held)
+        shown += redactor(Text("writer", ready)).text
+    return shown + redactor(Text("writer", held)).text
 
 
 @pytest.mark.parametrize("kind", KEYS)
@@ -252,6 +253,35 @@ def test_a_table_too_long_to_hold_back_is_hidden_whole_and_has_the_file_redacted
 
     assert secrets.known_so_far() is not before
     assert secrets.redact(shown) == secrets.redact(table) == table.replace("dragon", "[redacted]")
+
+
+@pytest.mark.parametrize("size", [13, 500])
+@pytest.mark.parametrize(
+    ("head", "row", "rows"),
+    [
+        ("user,password\n", "ann,{}\n", 900),
+        ("| User | Password |\n|---|---|\n", "| " + "ann " * 30 + "| {} |\n", 80),
+        ("INSERT INTO users (name, password) VALUES\n", "('" + "ann" * 40 + "', '{}'),\n", 80),
+        ("Here it is:\nuser, password, city, age, team\n", "ann, {}, Oslo, 31, red\n", 3),
+    ],
+)
+def test_rows_that_are_streamed_apart_from_their_headings_are_never_shown(head, row, rows, size):
+    given, hidden = (
+        f"{head}{row.format(each) * rows}\nOne more thing, dragon, is a word."
+        for each in ("dragon", "[redacted]")
+    )
+
+    assert streamed(given, size) == hidden
+
+
+def test_the_rows_of_a_table_that_is_printed_line_by_line_are_never_shown():
+    given, hidden = (
+        [" id | password", "----+-----", f"  1 | {each}", f"  2 | {each}", "Done."]
+        for each in ("dragon", "[redacted]")
+    )
+    redactor = Redactor({})
+
+    assert [redactor(Printed(line)).text for line in given] == hidden
 
 
 def test_the_rows_of_a_table_that_was_printed_line_by_line_are_redacted_in_the_file():
