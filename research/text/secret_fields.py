@@ -39,7 +39,7 @@ _VALUE = re.compile(
     re.X,
 )
 
-IsTelling = Callable[[str], bool]
+NamesSecret = Callable[[str], bool]
 
 
 class Named(NamedTuple):
@@ -88,7 +88,7 @@ def is_cookie(labelled: Mapping[str, str]) -> bool:
     return any(name.lower() == "httponly" for name in labelled)
 
 
-def records(text: str, values: Iterable[int], is_telling: IsTelling) -> Iterator[Group]:
+def records(text: str, values: Iterable[int], names_secret: NamesSecret) -> Iterator[Group]:
     """Those of JSON, a repr, YAML, `Key=a,Value=b` or `--name a --value b`, around each word "value"."""
     stretches: list[list[int]] = []
     for at in values:
@@ -107,20 +107,20 @@ def records(text: str, values: Iterable[int], is_telling: IsTelling) -> Iterator
                     named = [Named(name, *span, is_cookie=True) for span in spans]
                 else:
                     # Pairing every label with every value would not take linear time.
-                    names = list(filter(is_telling, labelled.values()))[:_MOST_LABELS]
+                    names = list(filter(names_secret, labelled.values()))[:_MOST_LABELS]
                     named = [Named(name, *span) for name in names for span in spans]
                 if named:
                     yield Group(record.start, record.end, named)
 
 
-def start_of_open_record(text: str, cut: int, is_telling: IsTelling) -> int:
+def start_of_open_record(text: str, cut: int, names_secret: NamesSecret) -> int:
     """It is `cut` unless that would part a value from a sibling that names it, or from one that may come."""
     starts = [cut]
     for record in _records(text, max(0, cut - _LONGEST_VALUE), cut):
         if record.start < cut <= record.end:
             # Prose has "name:" and "value:" too, and must not wait for a sibling.
             is_in_field = any(end >= cut for _, end in record.fields.values())
-            if record.is_code or is_in_field or any(map(is_telling, _labels_in(text, record).values())):
+            if record.is_code or is_in_field or any(map(names_secret, _labels_in(text, record).values())):
                 starts.append(record.start)
     return min(starts)
 
@@ -171,7 +171,7 @@ def _value_at(text: str, at: int) -> tuple[int, int, int]:
     return start, end, value.end()
 
 
-def inserts(text: str, values: Iterable[int], is_telling: IsTelling) -> Iterator[Group]:
+def inserts(text: str, values: Iterable[int], names_secret: NamesSecret) -> Iterator[Group]:
     """SQL's `(name, password) VALUES (…), (…)`, at the places where the word "value" stands."""
     done = 0
     for at in values:
@@ -182,7 +182,7 @@ def inserts(text: str, values: Iterable[int], is_telling: IsTelling) -> Iterator
             continue
         opening = before.rindex("(")
         headings = [_heading(each) for each in before[opening + 1 : -1].split(",")]
-        if columns := _telling_columns(headings, is_telling):
+        if columns := _telling_columns(headings, names_secret):
             statement = Group(max(done, at - _LONGEST_HEADINGS) + opening, at)
             _read_tuples(text, at + len("values"), columns, statement)
             done = statement.end
@@ -222,7 +222,7 @@ def _read_tuples(text: str, at: int, columns: dict[int, str], statement: Group) 
     statement.end = at
 
 
-def tables(text: str, heading_ends: Iterable[int], is_telling: IsTelling) -> Iterator[Group]:
+def tables(text: str, heading_ends: Iterable[int], names_secret: NamesSecret) -> Iterator[Group]:
     """Markdown, CSV and what a database's shell prints, given the places where a telling heading may end."""
     done = 0
     for at in heading_ends:
@@ -231,7 +231,7 @@ def tables(text: str, heading_ends: Iterable[int], is_telling: IsTelling) -> Ite
             continue
         line_end, line_break = _end_of_line(text, at)
         done = line_end
-        if line_break and (table := _table(text, at, line_end, line_break, is_telling)):
+        if line_break and (table := _table(text, at, line_end, line_break, names_secret)):
             done = table.end
             yield table
 
@@ -288,7 +288,7 @@ def _end_of_line(text: str, at: int) -> tuple[int, str]:
     return at + len(line), line_break
 
 
-def _table(text: str, at: int, line_end: int, line_break: str, is_telling: IsTelling) -> Group | None:
+def _table(text: str, at: int, line_end: int, line_break: str, names_secret: NamesSecret) -> Group | None:
     line = text[max(0, at - _LONGEST_HEADINGS) : line_end].rpartition(line_break)[2].rpartition("\n")[2]
     carriage_return = line_break.replace("\n", "\r").replace("n", "r")
     tab = line_break.replace("\n", "\t").replace("n", "t")
@@ -300,7 +300,7 @@ def _table(text: str, at: int, line_end: int, line_break: str, is_telling: IsTel
         for sign in (": ", '":'):
             line = line.rpartition(sign)[2]
     headings = [_heading(each) for each in line.removesuffix(carriage_return).split(separator)]
-    columns = _telling_columns(headings, is_telling)
+    columns = _telling_columns(headings, names_secret)
     if not columns or len(headings) < 2 or not (separator == "|" or _are_names(headings, line)):
         return None
     table = Group(line_end - len(line), line_end)
@@ -374,5 +374,5 @@ def _heading(cell: str) -> str:
     return "_".join(cell.replace("\\n", " ").strip(_AROUND_NAME + "\n").split())
 
 
-def _telling_columns(headings: list[str], is_telling: IsTelling) -> dict[int, str]:
-    return {column: heading for column, heading in enumerate(headings) if is_telling(heading)}
+def _telling_columns(headings: list[str], names_secret: NamesSecret) -> dict[int, str]:
+    return {column: heading for column, heading in enumerate(headings) if names_secret(heading)}
