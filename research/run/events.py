@@ -17,7 +17,8 @@ FORMAT = 1
 HANDOFF_TOOL = "handoff_to_agent"
 REVIEW_TOOL = "submit_review"
 RESEARCH_TOOL = "execute_swarm_search"
-NOT_SEARCHES = (HANDOFF_TOOL, REVIEW_TOOL, RESEARCH_TOOL)
+CHECK_TOOL = "submit_verdicts"
+NOT_SEARCHES = (HANDOFF_TOOL, REVIEW_TOOL, RESEARCH_TOOL, CHECK_TOOL)
 FEED_TOOL = "search_feeds"
 SEARCH_FIRST = "search_first"
 
@@ -25,6 +26,9 @@ Status = Literal["completed", "partial", "failed", "cancelled"]
 Origin = Literal["team_file", "python_team", "watched", "traced"]
 """What made a run. We enforce the rules of a team file, and only observe the others."""
 VisitOutcome = Literal["done", "failed", "stopped"]
+Level = Literal["fault", "hint"]
+"""A fault rests on a recorded fact or a model's judgement. A hint is a guess from words."""
+Verdict = Literal["supported", "inferred", "contradicted", "not_stated"]
 VisitId = int | UnsetType
 
 
@@ -95,6 +99,12 @@ class TeamShape(Struct, frozen=True):
         return [member.name for member in self.agents]
 
     @property
+    def checker(self) -> str | None:
+        """The agent that judges a team file's answer. It works beside the writer, and takes no handoffs."""
+        holders = (member.name for member in self.agents if CHECK_TOOL in member.tools)
+        return next(holders, None) if self.from_team_file else None
+
+    @property
     def is_quick(self) -> bool:
         """One agent, which writes from a rule's search with no review."""
         return self.from_team_file and any(SEARCH_FIRST in member.tools for member in self.agents)
@@ -105,7 +115,7 @@ class TeamShape(Struct, frozen=True):
             handoff.kind == "call" and self.from_team_file and self.kind != "graph"
         ):
             return [handoff.target]
-        return [name for name in self.names if name != self.orchestrator]
+        return [name for name in self.names if name not in (self.orchestrator, self.checker)]
 
 
 class Turn(Struct, frozen=True):
@@ -340,6 +350,8 @@ class FindingKind(StrEnum):
     NO_PROGRESS = auto()
     UNVERIFIED_CITATION = auto()
     UNSUPPORTED_FIGURE = auto()
+    UNSUPPORTED_CLAIM = auto()
+    UNKNOWN_API = auto()
     SOURCE_UNAVAILABLE = auto()
 
 
@@ -353,6 +365,12 @@ class Finding(Event, frozen=True):
     evidence: tuple[str, ...] = ()
     advice: str | UnsetType = UNSET
     """How such a fault is usually mended."""
+    level: Level | UnsetType = UNSET
+    """The journal fills in "fault" if it is left out."""
+
+    @property
+    def is_hint(self) -> bool:
+        return self.level == "hint"
 
 
 class Notice(Event, frozen=True):

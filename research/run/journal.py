@@ -147,6 +147,8 @@ class Journal:
             return []  # A tool's thread can outlive its run.
         if isinstance(event, ev.ModelFinished | ev.ToolFinished) and not event.altered:
             event = structs.replace(event, altered=False)
+        if isinstance(event, ev.Finding) and not event.level:
+            event = structs.replace(event, level="fault")
         event = structs.replace(
             scrubbed(event), seq=self.state.seq + 1, time=round(self._moment or time.time(), 3)
         )
