@@ -19,6 +19,7 @@ from research.observe.invocations import (
     shape_of,
 )
 from research.observe.sessions import record_use
+from research.observe.usage import Price, estimated_usage, priced
 from research.probe import facts
 from research.run import events as ev
 from research.run.journal import Journal
@@ -26,7 +27,6 @@ from research.run.records import Request, Visit
 from research.text.display import as_json
 
 _PASSED_ON_CHARACTERS = 200
-_BYTES_A_TOKEN = 4
 _HUNG_UP: facts.Reply = {
     "fact": "reply",
     "id": 0,
@@ -39,7 +39,7 @@ _HUNG_UP: facts.Reply = {
 
 
 class Translator:
-    def __init__(self, journal: Journal, price: Callable[[facts.Model, ev.Usage], float | None]) -> None:
+    def __init__(self, journal: Journal, price: Price) -> None:
         self.names = AgentNames()
         self.invocations: dict[int, InvocationRecord] = {}
         self.tool_sources: dict[tuple[str, str], tuple[int, ...]] = {}
@@ -258,9 +258,9 @@ class Translator:
         # A call that ends before its first word is taken to have been refused, which costs nothing.
         estimated = is_uncounted and not reply["reused"] and bool(call and call.text)
         if call and estimated:
-            usage = self._usage(record, estimated_usage(self._state.request(call), call.text))
+            usage = priced(estimated_usage(self._state.request(call), call.text), record.model, self._price)
         elif not (reply["reused"] or is_uncounted):
-            usage = self._usage(record, reply["usage"])
+            usage = priced(reply["usage"], record.model, self._price)
         self._journal.model_finished(
             visit,
             reply["stop_reason"],
@@ -270,22 +270,6 @@ class Translator:
             altered=reply.get("altered", False),
             estimated=estimated or UNSET,
         )
-
-    def _usage(self, record: InvocationRecord, reported: facts.Usage) -> ev.Usage:
-        given, written = reported.get("inputTokens") or 0, reported.get("outputTokens") or 0
-        read, stored = reported.get("cacheReadInputTokens") or 0, reported.get("cacheWriteInputTokens") or 0
-        # OpenAI counts cached tokens inside the input. Bedrock and Anthropic count them beside it.
-        if given + written != reported.get("totalTokens") or given < read + stored:
-            given += read + stored
-        usage = ev.Usage(given, written, None, read, stored)
-        return structs.replace(usage, cost_usd=self._price(record.model, usage) if record.model else None)
-
-
-def estimated_usage(request: Request | None, written: str) -> facts.Usage:
-    """For a call that broke off, since a provider counts tokens only at the end of a reply."""
-    given = as_json([request.system, request.tools, request.messages]) if request else ""
-    sent, received = (len(text.encode(errors="replace")) // _BYTES_A_TOKEN for text in (given, written))
-    return {"inputTokens": sent, "outputTokens": received}
 
 
 def _interrupt_text(interrupt: facts.Interrupt) -> str:

@@ -200,6 +200,8 @@ class AgentFinished(VisitEvent, frozen=True):
     agent: Name
     visit: int
     outcome: VisitOutcome = "done"
+    cause: str | UnsetType = UNSET
+    """The error that it failed with, or Strands' stop reason if it stopped early, as at a guardrail."""
 
 
 class ModelStarted(VisitEvent, frozen=True):
@@ -214,6 +216,10 @@ class ModelStarted(VisitEvent, frozen=True):
     cycle: str | UnsetType | None = UNSET
     settings: str | UnsetType = UNSET
     """A digest of the model's settings, such as its temperature."""
+    side_call: int | UnsetType = UNSET
+    """Set for a call that is no turn of the agent's own conversation. It counts such calls in the run."""
+    purpose: str | UnsetType = UNSET
+    """What a side call is for: `summary` or `other`."""
 
 
 class Text(VisitEvent, frozen=True):
@@ -232,6 +238,8 @@ class ModelFinished(VisitEvent, frozen=True):
     """Redaction or a limit changed `reply`, so it cannot be reused. The journal always fills this in."""
     estimated: bool | UnsetType = UNSET
     """The call broke off before the provider had counted its tokens, so `usage` comes from its text."""
+    side_call: int | UnsetType = UNSET
+    """As in its `ModelStarted`. Side calls may overlap each other and the agent's own."""
 
 
 class Retrying(VisitEvent, frozen=True):

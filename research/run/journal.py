@@ -11,7 +11,7 @@ from itertools import takewhile
 from operator import eq
 from typing import Any, Protocol
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from research.run import events as ev
 from research.run.jsonl import scrubbed
@@ -94,10 +94,10 @@ class Journal:
                 self._append(event)
             self._packer.learn(self.state.pieces)
 
-    def end_visit(self, visit: Visit, outcome: ev.VisitOutcome) -> None:
+    def end_visit(self, visit: Visit, outcome: ev.VisitOutcome, cause: str = "") -> None:
         with self.lock:
             if visit.ended is None:
-                self.emit(ev.AgentFinished(visit.agent, visit.number, outcome), visit)
+                self.emit(ev.AgentFinished(visit.agent, visit.number, outcome, cause or UNSET), visit)
 
     def text(self, visit: Visit, chunk: str) -> None:
         """Emits streamed text, and holds back its end for as long as that may be the start of a secret."""
@@ -111,15 +111,15 @@ class Journal:
     ) -> list[ev.Packed]:
         """Returns the messages, system prompt and tools as packed. A later request may hold them that way."""
         with self.lock:
-            self._held.pop(visit.id, None)  # From a call that was cut off.
+            if "side_call" not in more:
+                self._held.pop(visit.id, None)  # From a call that was cut off.
             new: list[str] = []
             parts = [
                 part if isinstance(part, tuple) else self._packer.pack(part, new)  # Plain data has no tuples.
                 for part in (*request.messages, request.system, request.tools)
             ]
             *packed, system, tools = parts
-            previous = self.state.last_call.get(visit.agent)
-            is_same = map(eq, packed, previous.messages if previous else ())
+            is_same = map(eq, packed, self.state.last_messages.get(visit.agent, ()))
             kept = sum(takewhile(bool, is_same))
             given = system, tools, kept, tuple(packed[kept:]), tuple(new)
             self.emit(ev.ModelStarted(visit.agent, request.model, *given, cycle, **more), visit)
@@ -129,9 +129,10 @@ class Journal:
         self, visit: Visit, stop_reason: str, usage: ev.Usage, reply: Any = None, **more: Any
     ) -> None:
         with self.lock:
-            if stop_reason in ("error", "cancelled"):
+            is_own = "side_call" not in more  # A side call streams no text, and may end in mid-reply.
+            if is_own and stop_reason in ("error", "cancelled"):
                 self._end_text_short(visit)
-            elif held := self._held.pop(visit.id, ""):
+            elif is_own and (held := self._held.pop(visit.id, "")):
                 self.emit(ev.Text(visit.agent, held), visit)
             new: list[str] = []
             packed = () if reply is None else self._packer.pack(reply, new)

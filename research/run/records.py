@@ -50,7 +50,11 @@ class Visit:
     started: float
     ended: float | None = None
     outcome: str = "running"
+    cause: str = ""
+    """Why it failed or stopped early, if that was recorded."""
     steps: list[ModelCall | ToolCall] = field(default_factory=list)
+    side_calls: list[ModelCall] = field(default_factory=list)
+    """Model calls outside its own conversation, such as a summary's. Only `usage` includes them."""
     usage: ev.Usage = field(default_factory=ev.Usage)
     review: ev.Review | None = None
     new_sources: int = 0

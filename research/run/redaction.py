@@ -47,7 +47,7 @@ class Redactor:
             secrets.remember_environment()
         if isinstance(event, ev.Text | ev.Printed):
             event = self._with_rows_redacted(event)
-        elif isinstance(event, ev.ModelStarted | ev.ModelFinished):
+        elif isinstance(event, ev.ModelStarted | ev.ModelFinished) and not event.side_call:
             self._leads.pop(event.visit_id, None)
         if self._redacted(event) != event:
             # Again, since a later field may have given away a secret that stands alone in an earlier one.
@@ -155,7 +155,7 @@ def _streams(events: list[ev.Event]) -> list[_Stream]:
     streams: dict[object, _Stream] = defaultdict(dict)
     calls: dict[object, int] = {}
     for place, event in enumerate(events):
-        if isinstance(event, ev.ModelStarted):
+        if isinstance(event, ev.ModelStarted) and not event.side_call:
             calls[event.agent, event.visit_id] = place
         elif isinstance(event, ev.Text):
             streams[event.agent, event.visit_id, calls.get((event.agent, event.visit_id))][place] = event

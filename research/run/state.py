@@ -45,7 +45,11 @@ class RunState:
     """How many model calls and tool calls were answered from a stored run."""
     pieces: list[str] = field(default_factory=list)
     last_call: dict[str, ModelCall] = field(default_factory=dict)
-    """Each agent's last model call, across its visits. The next request is stored as a change to it."""
+    """Each agent's last model call in its own conversation, across its visits."""
+    last_messages: dict[str, tuple[ev.Packed, ...]] = field(default_factory=dict)
+    """Those of each agent's last call, side calls included. The next is stored as a change to them."""
+    side_calls: dict[int, ModelCall] = field(default_factory=dict)
+    """By their numbers."""
     drafting: ModelCall | None = None
     """The call whose text is the answer so far."""
     paused: ev.Paused | None = None
@@ -212,10 +216,9 @@ class RunState:
         match event:
             case ev.AgentFinished():
                 self._end_visit(visit, event.outcome)
+                visit.cause = event.cause or ""
             case ev.ModelStarted():
-                kept = previous.messages[: event.kept] if previous else ()
-                self._add_call(visit, ModelCall(event, kept + event.messages))
-                visit.retry = None
+                self._start_call(event, visit)
             case ev.Text():
                 if call is None or visit.step is not call:
                     call = self._add_call(visit, ModelCall(None, previous.messages if previous else ()))
@@ -223,11 +226,11 @@ class RunState:
                 answers = visit.parent_id is None and self.shape.orchestrator in (None, visit.agent)
                 if answers and not self._another_is_drafting(call):
                     self.drafting = call
+            case ev.ModelFinished(side_call=int(number)):
+                if call := self.side_calls.get(number):
+                    self._finish_call(call, event, visit)
             case ev.ModelFinished() if call:
-                call.finished = event
-                if not self.is_inherited(event.seq):
-                    visit.usage += event.usage
-                    self.usage += event.usage
+                self._finish_call(call, event, visit)
                 if event.stop_reason == "tool_use" and visit.agent == self.shape.orchestrator:
                     self.drafting = None
             case ev.Retrying():
@@ -240,6 +243,22 @@ class RunState:
                 tool.finished = event
             case ev.Review():
                 visit.review = event
+
+    def _start_call(self, event: ev.ModelStarted, visit: Visit) -> None:
+        call = ModelCall(event, self.last_messages.get(visit.agent, ())[: event.kept] + event.messages)
+        self.last_messages[visit.agent] = call.messages
+        if event.side_call is UNSET:
+            self._add_call(visit, call)
+            visit.retry = None
+        else:
+            self.side_calls[event.side_call] = call
+            visit.side_calls.append(call)
+
+    def _finish_call(self, call: ModelCall, event: ev.ModelFinished, visit: Visit) -> None:
+        call.finished = event
+        if not self.is_inherited(event.seq):
+            visit.usage += event.usage
+            self.usage += event.usage
 
     def _another_is_drafting(self, call: ModelCall) -> bool:
         """Parallel nodes stream at once. The answer pane stays with the first until it ends."""

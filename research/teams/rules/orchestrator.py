@@ -17,7 +17,7 @@ from research.answers.figures import has_figure
 from research.answers.mail import has_a_question, questions_in, speaks_to_a_person
 from research.config.errors import UsageError
 from research.observe.observation import Observation, stream
-from research.observe.translator import estimated_usage
+from research.observe.usage import estimated_usage
 from research.probe import facts
 from research.probe.plain import SEALED, sealed_bytes
 from research.probe.scope import Probe
