@@ -9,7 +9,7 @@ from msgspec import UNSET, structs
 
 from research.config import limits
 from research.probe import facts
-from research.run.events import HANDOFF_TOOL, Member, Packed, TeamShape
+from research.run.events import HANDOFF_TOOL, InnerTeam, Member, Packed, TeamShape
 from research.run.records import Visit
 from research.text import secrets
 from research.text.display import as_json
@@ -182,10 +182,19 @@ def shape_of(subject: facts.Subject) -> TeamShape:
     if "nodes" not in subject:
         return TeamShape(subject["kind"], members, ())
     nodes, edges = subject["nodes"], subject["edges"]
-    if edges is None or any("nodes" in node for node in nodes.values()):
-        return TeamShape(subject["kind"], members)
-    named = tuple((first_name(nodes[sender]), first_name(nodes[receiver])) for sender, receiver in edges)
-    return TeamShape(subject["kind"], members, named)
+    named = tuple(
+        (first_name(nodes[sender]), first_name(nodes[receiver])) for sender, receiver in edges or ()
+    )
+    inner = {name: shape_of(node) for name, node in nodes.items() if "nodes" in node}
+    if not inner:
+        return TeamShape(subject["kind"], members, None if edges is None else named)
+    teams = tuple(team for name, shape in inner.items() for team in _as_inner_teams(shape, name))
+    named += tuple(edge for shape in inner.values() for edge in shape.edges or shape.node_edges or ())
+    return TeamShape(subject["kind"], members, teams=teams, node_edges=named or UNSET)
+
+
+def _as_inner_teams(shape: TeamShape, name: str) -> tuple[InnerTeam, ...]:
+    return InnerTeam(name, shape.kind, tuple(shape.names)), *(shape.teams or ())
 
 
 def joined(outer: TeamShape, inner: TeamShape, caller: str | None) -> TeamShape:
@@ -196,7 +205,12 @@ def joined(outer: TeamShape, inner: TeamShape, caller: str | None) -> TeamShape:
         call = [(caller, inner.names[0])] if caller else []
         edges = tuple(dict.fromkeys((*outer.edges, *call, *(inner.edges or ()))))
     orchestrator = outer.names[0] if caller and outer.kind == "agent" else outer.orchestrator
-    return structs.replace(outer, agents=agents, edges=edges, orchestrator=orchestrator)
+    shape = structs.replace(outer, agents=agents, edges=edges, orchestrator=orchestrator)
+    if inner.kind not in ("swarm", "graph") or len(agents) < len(outer.agents) + len(inner.agents):
+        return shape
+    teams = (*(outer.teams or ()), *_as_inner_teams(inner, "")) if outer.agents else inner.teams
+    known = (*(outer.node_edges or ()), *(inner.edges or inner.node_edges or ())) if edges is None else ()
+    return structs.replace(shape, teams=teams, node_edges=known or UNSET)
 
 
 def in_sequence(shape: TeamShape, senders: list[str], receiver: str) -> TeamShape:

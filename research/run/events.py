@@ -83,6 +83,16 @@ class Member(Struct, frozen=True):
     description: str = ""
 
 
+class InnerTeam(Struct, frozen=True):
+    """A Swarm or a Graph that works inside the run's team, as a node or in a tool."""
+
+    name: str
+    """Its node's id. It is empty if the team is not a node."""
+    kind: str
+    agents: tuple[Name, ...]
+    """Including those of the teams inside it."""
+
+
 class TeamShape(Struct, frozen=True):
     """A team as the graph draws it."""
 
@@ -93,6 +103,10 @@ class TeamShape(Struct, frozen=True):
     orchestrator: Name | None = None
     from_team_file: bool = field(default=False, name="steered")
     """For a team that has no run yet. A run has its `origin`."""
+    teams: tuple[InnerTeam, ...] | UnsetType = UNSET
+    """Each comes before the teams that are inside it."""
+    node_edges: tuple[tuple[Name, Name], ...] | UnsetType = UNSET
+    """The edges of its Graphs, where inner teams make `edges` None. A node is named by its first agent."""
 
     @property
     def names(self) -> list[str]:

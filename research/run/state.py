@@ -27,6 +27,8 @@ class RunState:
     """A visit's id is its place here, from 1."""
     latest: dict[str, Visit] = field(default_factory=dict)
     """Each agent's last visit."""
+    first_visits: list[tuple[Visit, ev.TeamShape]] = field(default_factory=list)
+    """Each agent's first visit, with the team as it was then. A team may grow while it runs."""
     handoffs: list[HandoffRecord] = field(default_factory=list)
     log: list[HandoffRecord | ev.Finding] = field(default_factory=list)
     """The handoffs, and the attempts that named no agent."""
@@ -184,6 +186,8 @@ class RunState:
     def _start_visit(self, event: ev.AgentStarted) -> None:
         parent_id = event.parent_id or None
         visit = Visit(len(self.visits) + 1, parent_id, event.agent, event.visit, event.seq, event.time)
+        if event.agent not in self.latest:
+            self.first_visits.append((visit, self.shape))
         self.latest[event.agent] = self._running[visit.id] = visit
         self.visits.append(visit)
         self.activity.append(visit)

@@ -126,6 +126,8 @@ async def test_a_swarm_nested_in_a_graph_is_shown_agent_by_agent_even_when_a_nam
     assert run.started.shape.names == ["writer", "writer (2)", "editor", "print"]
     assert route(run) == [("writer", "writer (2)"), ("writer (2)", "editor"), ("editor", "print")]
     assert run.events[-1].answer == "Printed."
+    assert run.started.shape.teams == (ev.InnerTeam("desk", "swarm", ("writer (2)", "editor")),)
+    assert run.started.shape.node_edges == (("writer", "writer (2)"), ("writer (2)", "print"))
 
 
 async def test_a_custom_node_is_one_visit_with_its_output():
@@ -181,6 +183,7 @@ async def test_a_swarm_inside_an_orchestrators_tool_is_shown(research):
     assert route(run) == [("lead", "writer"), ("writer", "editor"), ("editor", "lead")]
     assert state.handoffs[1].event.context == {"draft": DRAFT}
     assert (state.shape.names, state.shape.orchestrator) == (["lead", "writer", "editor"], "lead")
+    assert state.shape.teams == (ev.InnerTeam("", "swarm", ("writer", "editor")),)
     assert (run.events[-1].answer, run.events[-1].usage.input_tokens) == ("My summary.", 600)
 
 
