@@ -370,6 +370,10 @@ class FindingKind(StrEnum):
     SUPERSEDED_HANDOFF = auto()
     UNKNOWN_TARGET = auto()
     NO_PROGRESS = auto()
+    EMPTY_HANDOFF = auto()
+    TOOL_FAILED = auto()
+    UNSOURCED_VALUE = auto()
+    NEVER_RAN = auto()
     UNVERIFIED_CITATION = auto()
     UNSUPPORTED_FIGURE = auto()
     UNSUPPORTED_CLAIM = auto()
@@ -389,6 +393,12 @@ class Finding(Event, frozen=True):
     """How such a fault is usually mended."""
     level: Level | UnsetType = UNSET
     """The journal fills in "fault" if it is left out."""
+    visit_id: VisitId = UNSET
+    """For a finding inside an agent, the visit in which it arose."""
+    call: int | UnsetType = UNSET
+    """The model call that it points at, counted from 1 among that agent's own calls in the run."""
+    tool_use_id: Name | UnsetType = UNSET
+    """The tool call that it points at. `call` is then the model call that asked for it."""
 
     @property
     def is_hint(self) -> bool:

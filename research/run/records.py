@@ -15,6 +15,8 @@ class ModelCall:
     messages: tuple[ev.Packed, ...] = ()
     chunks: list[str] = field(default_factory=list)
     finished: ev.ModelFinished | None = None
+    number: int = 0
+    """Its place among its agent's own calls in the run, from 1. A side call has none."""
 
     @property
     def text(self) -> str:
@@ -62,6 +64,8 @@ class Visit:
     arrivals: list["HandoffRecord"] = field(default_factory=list, compare=False, repr=False)
     """The handoffs that led to it."""
     last_call: ModelCall | None = None
+    findings: list[ev.Finding] = field(default_factory=list)
+    """Those that arose inside it."""
     retry: ev.Retrying | None = None
     """Set while it waits to call its model again."""
 

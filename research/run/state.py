@@ -128,6 +128,11 @@ class RunState:
             else None
         )
 
+    def visit_with(self, finding: ev.Finding) -> Visit | None:
+        """The visit in which a finding inside an agent arose."""
+        number = finding.visit_id or 0
+        return self.visits[number - 1] if 0 < number <= len(self.visits) else None
+
     def reply(self, call: ModelCall) -> Any:
         """The content blocks that the model replied with, or None if they were not recorded."""
         return unpack(call.finished.reply, self.pieces) if call.finished else None
@@ -270,6 +275,8 @@ class RunState:
         return other is not None and other is not call and other.started is not None and not other.finished
 
     def _add_call(self, visit: Visit, call: ModelCall) -> ModelCall:
+        previous = self.last_call.get(visit.agent)
+        call.number = previous.number + 1 if previous else 1
         visit.steps.append(call)
         self.last_call[visit.agent] = visit.last_call = call
         return call
@@ -289,6 +296,8 @@ class RunState:
 
     def _apply_finding(self, event: ev.Finding) -> None:
         self.findings.append(event)
+        if visit := self.visit_with(event):
+            visit.findings.append(event)
         if handoff := self.handoff_of(event):
             handoff.findings.append(event)
         elif event.kind == ev.FindingKind.UNKNOWN_TARGET:

@@ -5,8 +5,10 @@ from collections.abc import Iterable, Iterator
 from itertools import islice
 from typing import ClassVar
 
+from msgspec import UNSET
+
 from research.run import events as ev
-from research.run.records import HandoffRecord
+from research.run.records import HandoffRecord, ModelCall, Visit
 from research.run.state import RunState
 from research.text.display import one_line
 
@@ -30,7 +32,31 @@ class Check(ABC):
         """The findings that this event has brought to light."""
 
     def finding_at(
-        self, handoff: HandoffRecord, detail: str, evidence: Iterable[str], advice: str
+        self,
+        handoff: HandoffRecord,
+        detail: str,
+        evidence: Iterable[str],
+        advice: str,
+        level: ev.Level = "fault",
     ) -> ev.Finding:
-        shown = tuple(map(one_line, islice(evidence, _EVIDENCE_SHOWN)))
-        return ev.Finding(self.kind, detail, handoff.event.source, handoff.number, shown, advice)
+        sender = handoff.event.source
+        return ev.Finding(self.kind, detail, sender, handoff.number, _shown(evidence), advice, level)
+
+    def finding_in(
+        self,
+        visit: Visit,
+        call: ModelCall | None,
+        detail: str,
+        evidence: Iterable[str],
+        advice: str,
+        level: ev.Level = "fault",
+    ) -> ev.Finding:
+        """A finding inside an agent. An agent that is remote, or is no more than code, has no model call."""
+        number = call.number if call else UNSET
+        return ev.Finding(
+            self.kind, detail, visit.agent, None, _shown(evidence), advice, level, visit.id, number
+        )
+
+
+def _shown(evidence: Iterable[str]) -> tuple[str, ...]:
+    return tuple(map(one_line, islice(evidence, _EVIDENCE_SHOWN)))
