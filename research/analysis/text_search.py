@@ -5,8 +5,8 @@ import unicodedata
 from dataclasses import dataclass
 from itertools import pairwise
 
-from research.analysis.findings.verbatim import unescaped
 from research.config.errors import UsageError
+from research.text.escapes import unescaped
 
 LONGEST = 10_000
 _AROUND = 40

@@ -29,6 +29,7 @@ VisitOutcome = Literal["done", "failed", "stopped"]
 Level = Literal["fault", "hint"]
 """A fault rests on a recorded fact or a model's judgement. A hint is a guess from words."""
 Verdict = Literal["supported", "inferred", "contradicted", "not_stated"]
+InputPart = Literal["task", "system_prompt", "messages"]
 VisitId = int | UnsetType
 
 
@@ -340,6 +341,10 @@ class Handoff(VisitEvent, frozen=True):
     """Handoffs that were asked for and will run after this one."""
     stopped: Reason | UnsetType = UNSET
     """On a return to a team file's orchestrator, the limit or failure that cut the research short."""
+    found_in: InputPart | UnsetType = UNSET
+    """For an edge that a program's own code made, the part of the target's input that held the output."""
+    assumed: bool | UnsetType = UNSET
+    """An earlier release drew this edge only because one call followed the other. No file has this field."""
 
 
 class Paused(Event, frozen=True):
@@ -374,6 +379,7 @@ class FindingKind(StrEnum):
     TOOL_FAILED = auto()
     UNSOURCED_VALUE = auto()
     NEVER_RAN = auto()
+    UNUSED_OUTPUT = auto()
     UNVERIFIED_CITATION = auto()
     UNSUPPORTED_FIGURE = auto()
     UNSUPPORTED_CLAIM = auto()

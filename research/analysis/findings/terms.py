@@ -9,7 +9,7 @@ from collections.abc import Iterable
 from functools import lru_cache
 from typing import Literal, NamedTuple
 
-from research.analysis.findings.verbatim import unescaped
+from research.text.escapes import unescaped
 from research.text.figures import Figure, figures_in, month_numbers
 from research.text.stems import stem
 from research.text.urls import Url, page_of, urls_in

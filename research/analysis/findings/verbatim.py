@@ -5,6 +5,7 @@ from collections.abc import Iterable, Iterator
 from itertools import accumulate
 from typing import Any
 
+from research.text.escapes import unescaped
 from research.text.sentences import Span, sentence_spans
 
 # Texts are compared by their letters and digits alone. A sentence is looked for in pieces of this length,
@@ -14,7 +15,6 @@ _FEW_SNIPPETS = 150
 _COPIED_SHARE = 0.8
 """A sentence was copied if this share of its snippets arrived."""
 
-_ESCAPE = re.compile(r"\\+(?:u([0-9a-fA-F]{4})|U([0-9a-fA-F]{8})|x([0-9a-fA-F]{2})|([bfnrt])|([/'\"]))")
 _NOT_LETTERS = re.compile(r"[\W_]+")
 _FIELD_END = re.compile(r"\\n|[\"'], |, (?=[\"'{])")
 _WORD = re.compile(r"(?:[a-zA-Z0-9]+|\w)\W*|\W+")
@@ -93,21 +93,6 @@ def joined(spans: Iterable[Span]) -> tuple[Span, ...]:
             start = merged.pop()[0]
         merged.append((start, end))
     return tuple(merged)
-
-
-def unescaped(text: str) -> str:
-    """Undoes JSON and repr escaping, however many times it was applied."""
-
-    def character(match: re.Match[str]) -> str:
-        if code := match[1] or match[2] or match[3]:
-            return chr(min(int(code, 16), 0x10FFFF))
-        return match[5] or " "
-
-    if "\\" not in text:
-        return text
-    text = _ESCAPE.sub(character, re.sub(r"\\{2,}", r"\\", text))
-    # JSON writes a rare kanji as two surrogates.
-    return text.encode("utf-16-le", "surrogatepass").decode("utf-16-le", "replace")
 
 
 def _sentences(text: str) -> Iterator[tuple[Span, list[str]]]:
