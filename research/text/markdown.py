@@ -3,7 +3,9 @@
 import re
 from bisect import bisect_left
 from collections import defaultdict
+from collections.abc import Iterator
 from functools import cache, lru_cache
+from itertools import accumulate
 from typing import TYPE_CHECKING
 
 from research.text.display import one_line
@@ -42,13 +44,38 @@ def without_code(markdown: str) -> str:
     return "\n".join(lines)
 
 
+def code_spans(markdown: str) -> Iterator[tuple[int, int]]:
+    """Where each piece of code starts and ends, in order, without its fences or backticks."""
+    starts = [0, *accumulate(len(line) + 1 for line in markdown.split("\n"))]
+    # markdown-it would count a carriage return alone as the end of a line.
+    for token in _blocks().parse(markdown.replace("\r", " ")):
+        first, last = token.map or (0, 0)
+        start, end = starts[first], min(starts[last], len(markdown))
+        if token.type == "code_block":
+            yield start, end
+        elif token.type == "fence":
+            lines = len(token.content.removesuffix("\n").split("\n")) if token.content else 0
+            yield min(starts[first + 1], end), min(starts[min(first + 1 + lines, last)], end)
+        elif token.type in ("tr_open", "paragraph_open", "heading_open"):
+            for opens, closes, width in _inline_spans(markdown[start:end]):
+                yield start + opens + width, start + closes - width
+
+
 def _without_spans(text: str) -> str:
-    """Blanks out the inline code. markdown-it finds that too, but does not say where it is."""
+    pieces = []
+    done = 0
+    for start, end, _ in _inline_spans(text):
+        pieces += [text[done:start], re.sub(".", " ", text[start:end])]
+        done = end
+    return "".join(pieces) + text[done:]
+
+
+def _inline_spans(text: str) -> Iterator[tuple[int, int, int]]:
+    """Each span's start, end and number of backticks. markdown-it does not say where inline code is."""
     runs = [run for run in _BACKTICKS.finditer(text) if run[2]]
     starts: dict[int, list[int]] = defaultdict(list)
     for run in runs:
         starts[len(run[2])].append(run.start(2))
-    pieces = []
     done = 0
     for run in runs:
         opens = run.start(2) + len(run[1]) % 2  # A backslash takes the first backtick for itself.
@@ -56,9 +83,8 @@ def _without_spans(text: str) -> str:
         closers = starts[width]
         index = bisect_left(closers, run.end())
         if run.start(2) >= done and index < len(closers):
-            pieces += [text[done:opens], re.sub(".", " ", text[opens : closers[index] + width])]
             done = closers[index] + width
-    return "".join(pieces) + text[done:]
+            yield opens, done, width
 
 
 def escaped(text: str, limit: int = 300) -> str:
