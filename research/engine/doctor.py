@@ -97,7 +97,7 @@ def _without_a_model(settings: Settings, team: Team | None) -> Diagnosis:
     else:
         reason = "because of --offline" if settings.offline else "because no AWS credentials were found"
     stuck = bool(team and team.definition and team.definition.needs_model)
-    outcome = f"the team {settings.team} cannot run on it" if stuck else "answers are quotations"
+    outcome = f"the team {settings.team} cannot run on it" if stuck else "you get search results"
     return Diagnosis(
         "provider",
         not stuck,

@@ -77,7 +77,7 @@ _PROVIDERS = {
         "extractive",
         ("research.answers.extractive.model.ExtractiveModel",),
         "research.answers.extractive.model:ExtractiveProvider",
-        description="No model and no account: answers are quotations.",
+        description="No model and no account: you get search results.",
         quotes_only=True,
         free=True,
         takes_two_calls=False,

@@ -28,7 +28,7 @@ from research.store.history import find_runs
 
 _KNOWN_BLOCKS = {"text", "toolUse", "reasoningContent", "citationsContent"}
 _USE_ID = re.compile(r'"toolUseId": "[^"]*"')
-_ROUTING_TOOLS = (ev.HANDOFF_TOOL, ev.REVIEW_TOOL, ev.RESEARCH_TOOL)
+_ROUTING_TOOLS = (ev.HANDOFF_TOOL, ev.REVIEW_TOOL, ev.MATCH_TOOL, ev.RESEARCH_TOOL)
 _RUNS_REUSED = 100
 
 

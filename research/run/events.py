@@ -16,9 +16,10 @@ from research.text.labels import Reason
 FORMAT = 1
 HANDOFF_TOOL = "handoff_to_agent"
 REVIEW_TOOL = "submit_review"
+MATCH_TOOL = "report_matches"
 RESEARCH_TOOL = "execute_swarm_search"
 CHECK_TOOL = "submit_verdicts"
-NOT_SEARCHES = (HANDOFF_TOOL, REVIEW_TOOL, RESEARCH_TOOL, CHECK_TOOL)
+NOT_SEARCHES = (HANDOFF_TOOL, REVIEW_TOOL, MATCH_TOOL, RESEARCH_TOOL, CHECK_TOOL)
 FEED_TOOL = "search_feeds"
 SEARCH_FIRST = "search_first"
 
@@ -354,6 +355,18 @@ class Paused(Event, frozen=True):
 
 class Resumed(Event, frozen=True):
     pass
+
+
+class Matched(VisitEvent, frozen=True):
+    """With no language model, this stands in place of a review. It does not say that anything answers."""
+
+    agent: Name
+    sources: tuple[int, ...]
+    """Those with a passage that closely matches the words of a question."""
+    gaps: tuple[str, ...]
+    """The questions that have no such passage."""
+    search_again: bool = False
+    """There are other words to search with."""
 
 
 class Review(VisitEvent, frozen=True):

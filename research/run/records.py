@@ -58,6 +58,7 @@ class Visit:
     side_calls: list[ModelCall] = field(default_factory=list)
     """Model calls outside its own conversation, such as a summary's. Only `usage` includes them."""
     usage: ev.Usage = field(default_factory=ev.Usage)
+    matched: ev.Matched | None = None
     review: ev.Review | None = None
     new_sources: int = 0
     reused: int = 0

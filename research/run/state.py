@@ -252,6 +252,8 @@ class RunState:
                 tool.finished = event
             case ev.Review():
                 visit.review = event
+            case ev.Matched():
+                visit.matched = event
 
     def _start_call(self, event: ev.ModelStarted, visit: Visit) -> None:
         call = ModelCall(event, self.last_messages.get(visit.agent, ())[: event.kept] + event.messages)

@@ -4,6 +4,7 @@ import re
 import textwrap
 from collections.abc import Iterator
 
+from research.models.catalog import provider_info
 from research.run.events import Finding, Notice
 from research.run.records import HandoffRecord, ToolCall
 from research.run.state import Run, RunState
@@ -19,12 +20,13 @@ def report(run: Run) -> str:
     if state.finished:
         parts += ["## Why it ended", _fenced(state.finished.reason)]
     parts += ["## Question", _fenced(started.question)]
+    result = "Search results" if provider_info(started.provider).quotes_only else "Answer"
     sections = {
         "Findings": [part for finding in state.findings for part in _finding(state, finding)],
         "Failed tools": [part for call in state.tool_calls for part in _failure(call)],
         "Notices": [_fenced(event.text) for event in state.activity if isinstance(event, Notice)],
         "Handoffs": [part for handoff in state.handoffs for part in _handoff(handoff)],
-        "Answer": [_fenced(state.finished.answer)] if state.finished and state.finished.answer else [],
+        result: [_fenced(state.finished.answer)] if state.finished and state.finished.answer else [],
     }
     for title, section in sections.items():
         parts += [f"## {title}", *(section or ["None."])]

@@ -36,7 +36,7 @@ _OPTIONS = (
     click.option(
         "--provider",
         type=click.Choice(PROVIDERS, case_sensitive=False),
-        help="auto takes Bedrock if it finds AWS credentials, else extractive (quotations, no model).",
+        help="auto takes Bedrock if it finds AWS credentials, else extractive (search results, no model).",
     ),
     click.option("--model", metavar="ID", help="One model for every tier."),
     click.option(

@@ -21,7 +21,7 @@ def route(state: RunState, now: float, width: int) -> Text:
     gap = Text(" …", "muted")
     over = sum(step.cell_len for step in steps) - width
     for at in range(len(steps) - 2, 0, -1):
-        if over > 0 and visits[at].outcome == "done" and not visits[at].review:
+        if over > 0 and visits[at].outcome == "done" and not (visits[at].review or visits[at].matched):
             # Agents that are dropped next to each other share one ellipsis.
             joins = steps[at + 1] is gap or not steps[at + 1]
             over -= steps[at].cell_len - (0 if joins else gap.cell_len)

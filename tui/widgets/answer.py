@@ -31,7 +31,7 @@ from tui.widgets.document import Document
 
 _QUESTION_FOLDED, _QUESTION_UNFOLDED = 600, 6000
 _NO_MODEL = (
-    "**No language model is in use, so answers are quotations.** For written answers, set up AWS credentials "
+    "**No language model is in use, so you get search results.** For written answers, set up AWS credentials "
     "for Bedrock or start with `--provider`."
 )
 _AWAITING_A_RUN = styled(("The answer appears here once the program calls an agent.", "muted"))

@@ -87,7 +87,7 @@ class StatusBar(Bar):
 
     def _describe(self, team: TeamStatus) -> Iterator[StyledText]:
         yield from ((wording.team_name(team.name), "strong"), _DOT)
-        models = "no model: quotations" if provider_info(team.provider).quotes_only else team.models
+        models = "no model: search only" if provider_info(team.provider).quotes_only else team.models
         yield ("not ready", "bad") if team.problem else (one_line(models or "starting…", 50), "")
         yield from _sources(team)
 

@@ -7,7 +7,7 @@ from functools import cached_property
 from research.analysis.findings import losses
 from research.analysis.findings.terms import Term, terms_of
 from research.analysis.findings.verbatim import Copies, joined, strings_in
-from research.run.events import REVIEW_TOOL
+from research.run.events import MATCH_TOOL, REVIEW_TOOL
 from research.run.records import HandoffRecord, ModelCall, ToolCall, Visit
 from research.run.state import RunState
 from research.text.sentences import Span
@@ -200,7 +200,7 @@ def _contents(visit: Visit, until: int) -> Iterator[SenderText]:
             if text := step.text.strip():
                 yield SenderText("Prose", text)
         elif step.finished and step.finished.seq < until and step.succeeded and not step.is_handoff:
-            if visit.review and step.started.tool == REVIEW_TOOL:
+            if (visit.review or visit.matched) and step.started.tool in (REVIEW_TOOL, MATCH_TOOL):
                 continue  # Its result is only a receipt.
             if step.started.direct:
                 continue  # The result went to the code that made the call, and not to the model.

@@ -1,1 +1,1 @@
-"""A Strands model with no language model in it: it plans by rule and answers in quotations."""
+"""A Strands model with no language model in it: it plans by rule and shows search results."""

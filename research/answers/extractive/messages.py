@@ -1,7 +1,7 @@
 """What the members tell each other, and how they read it back.
 
 A model can pass on nothing but text, and the user can edit it at a handoff, which changes what is searched
-for or quoted. A fork reads the messages of a stored run, so their wording is a stored format: keep it.
+for or shown. A fork reads the messages of a stored run, so each released wording must stay readable.
 """
 
 import re
@@ -11,7 +11,7 @@ from dataclasses import dataclass, field
 
 from research.answers.extractive.passages import passages_of
 from research.sources import prompt_blocks
-from research.sources.mcp.results import confidence_in
+from research.sources.closeness import Closeness, closeness_in
 from research.sources.prompt_blocks import PromptBlock
 from research.text.display import counted, one_line
 
@@ -22,7 +22,7 @@ _LATER_PAGE = 1.1
 _QUESTION = r"^(?:From [^\n:]+: )?(?:Question (\d{1,3})\. )?"
 _SEARCH = re.compile(rf"{_QUESTION}Search for: (.+)", re.M)
 _REPORT = re.compile(
-    rf"{_QUESTION}Found \d+ sources?(?:, (\d{{1,3}})% sure)?\. Best first:((?:\n\[.*)*)", re.M
+    rf"{_QUESTION}Found \d+ sources?(?:, (\w+)(?: match|% sure))?\. Best first:((?:\n\[.*)*)", re.M
 )
 
 Search = tuple[int, str]
@@ -35,8 +35,8 @@ class Report:
 
     best_first: list[tuple[str, str]] = field(default_factory=list)
     """The id of a source, and how a passage of it opens. A source may hold other searches' passages too."""
-    confidence: int | None = None
-    """In percent, from a search that ranks passages and says how sure it is."""
+    closeness: Closeness | None = None
+    """From a search that ranks passages and rates their match."""
 
 
 def plan(phrases: Mapping[int, str], numbered: bool) -> str:
@@ -53,14 +53,14 @@ def searches_planned(messages: Sequence[str]) -> list[Search]:
 
 def report_on(result: str) -> Report:
     """Lists every passage of a search that ranks them, and only each source's first passage otherwise."""
-    confidence = confidence_in(result.partition("<sources>")[0])
+    closeness = closeness_in(result.partition("<sources>")[0])
     places = []
     for rank, source in enumerate(sources_in(result)):
         passages = passages_of(source) or [""]
-        for place, passage in enumerate(passages[:1] if confidence is None else passages):
+        for place, passage in enumerate(passages[:1] if closeness is None else passages):
             opening = one_line(passage, _OPENING_CHARACTERS).removesuffix("…")
             places.append((_LATER_PAGE * rank + place, source.attributes["id"], opening))
-    return Report([(number, opening) for _, number, opening in sorted(places)], confidence)
+    return Report([(number, opening) for _, number, opening in sorted(places)], closeness)
 
 
 def written_report(report: Report, number: int, numbered: bool) -> str:
@@ -68,18 +68,18 @@ def written_report(report: Report, number: int, numbered: bool) -> str:
     if not report.best_first:
         return ""
     found = counted(len({source for source, _ in report.best_first}), "source")
-    sure = "" if report.confidence is None else f", {report.confidence}% sure"
+    rating = "" if report.closeness is None else f", {report.closeness} match"
     passages = (f"[{source}] {opening}…" for source, opening in report.best_first)
-    return "\n".join([f"{_about(number, numbered)}Found {found}{sure}. Best first:", *passages])
+    return "\n".join([f"{_about(number, numbered)}Found {found}{rating}. Best first:", *passages])
 
 
 def reports_in(messages: Sequence[str]) -> dict[int, list[Report]]:
     """The reports for each question's number, oldest first."""
     reports: dict[int, list[Report]] = defaultdict(list)
-    for number, confidence, lines in _REPORT.findall("\n\n".join(messages)):
+    for number, rating, lines in _REPORT.findall("\n\n".join(messages)):
         passages = (line.removeprefix("[").partition("]") for line in lines.split("\n")[1:])
         best_first = [(source, opening.strip().removesuffix("…")) for source, _, opening in passages]
-        reports[int(number or 1)].append(Report(best_first, int(confidence) if confidence else None))
+        reports[int(number or 1)].append(Report(best_first, Closeness.read(rating)))
     return dict(reports)
 
 

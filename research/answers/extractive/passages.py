@@ -1,4 +1,4 @@
-"""Cuts a source into passages of plain text, and a passage into statements that can stand alone."""
+"""Cuts a source into passages of plain text."""
 
 import re
 
@@ -6,8 +6,6 @@ from research.sources.chunking import PASSAGE_CHARACTERS, chunks
 from research.sources.prompt_blocks import PromptBlock
 from research.sources.reference.service_models import DEFINITION
 from research.text.plain_text import prose_paragraphs
-from research.text.sentences import sentences
-from research.text.word_lists import opens_with, word_lists
 
 # HTML tags such as anchors, and what is left of a link when an excerpt ends inside it.
 _LITTER = re.compile(
@@ -20,7 +18,6 @@ _BYLINE = re.compile(
     rf"|^(?i:(?:posted |written )?by|authors?:)(?: [A-Z][\w.'-]*,?| and)+(?:[ |]+(?:on )?{_DATE}.{{0,200}})?$"
     rf"|^{_DATE}$"
 )
-_FRAGMENT_CHARACTERS = 45
 
 
 def operation_of(source: PromptBlock) -> tuple[str, str] | None:
@@ -51,35 +48,3 @@ def field_and_text(source: PromptBlock, passage: str) -> tuple[str, str]:
         return "", passage
     # A setting that is a key in a map begins with its own name, which says more than the map's.
     return "" if DEFINITION.match(text) else field, text
-
-
-def subject_of(source: PromptBlock, passage: str, excerpt: str) -> str:
-    """The field or the setting that an excerpt is about, unless it begins with that name."""
-    field, text = field_and_text(source, passage)
-    defined = DEFINITION.match(text)
-    return defined[0].rstrip(" -–—") if defined and not excerpt.startswith(defined[0]) else field
-
-
-def statements(text: str) -> list[str]:
-    """Sentences, each with the fragments and the sentences after it that make no sense without it."""
-    found: list[str] = []
-    kept = [each for each in sentences(text, in_quotes=True) if not _points_elsewhere(each)]
-    # A last sentence that ends in a colon introduces what is not here.
-    if text.endswith(":") and len(kept) > 1:
-        kept.pop()
-    for sentence in kept:
-        if found and (len(sentence) < _FRAGMENT_CHARACTERS or _leans_back(sentence)):
-            found[-1] += sentence if found[-1].endswith("。") else f" {sentence}"
-        else:
-            found.append(sentence)
-    return found
-
-
-def _points_elsewhere(sentence: str) -> bool:
-    """Whether it only refers to another page, as "For the limits, see Quotas" does."""
-    return sentence.startswith("For ") and sentence.partition(",")[2].startswith(" see ")
-
-
-def _leans_back(sentence: str) -> bool:
-    lists = word_lists(__file__)
-    return opens_with(sentence, lists["leaning_back"]) and not opens_with(sentence, lists["standing_alone"])

@@ -1,33 +1,27 @@
-"""Chooses the passages worth quoting for one question, and scores the chance that they answer it."""
+"""Chooses the passages that match one question, and says whether they match it closely."""
 
 import re
 from collections.abc import Iterable, Iterator, Sequence
 from dataclasses import dataclass
 from datetime import date
+from itertools import islice
 
 from research.answers.extractive import kinds
 from research.answers.extractive.kinds import Kind, kind_of
 from research.answers.extractive.messages import Report
-from research.answers.extractive.passages import field_and_text, operation_of, passages_of, statements
+from research.answers.extractive.passages import operation_of, passages_of
 from research.sources.chunking import DuplicateFilter
+from research.sources.closeness import Closeness
 from research.sources.prompt_blocks import PromptBlock
 from research.sources.reference.query import Concept, ConceptFinder, Query, read_query
 from research.sources.reference.vocabulary import Services, vocabulary
 from research.text.word_lists import word_lists
 from research.text.words import terms
 
-PASSING = 70
-# When a question may not be about AWS, a search needs the first of these confidences together with a passage
-# that is on topic, or the second on its own.
-_LIKELY = 55
-_SURE = 78
-_REWORDING_PENALTY = 25
 _MOST_QUOTES = 8
 _LATER_PAGE = 0.15
 _LATER_PASSAGE = 0.02
 _NEAR_THE_BEST = 0.6
-# The highest score of a question that the sources cannot answer, or that was mostly not understood.
-_CANNOT_TELL = 40
 _PRICE = re.compile(
     r"[$¥€]\s?\d|\d ?(?:USD|cents|ドル|円)|\bfree\b|\bno (?:additional |extra )?(?:charge|cost)|無料"
 )
@@ -111,26 +105,20 @@ def _spellings(services: Services) -> tuple[str, ...]:
 
 
 @dataclass(frozen=True)
-class Assessment:
-    question: str
+class Matches:
     quotes: tuple[Quote, ...]
     """Best first. Empty when nothing is relevant."""
-    score: int
+    is_close: bool
+    """The best ones match the question's words closely. That does not mean that they answer it."""
     lacks: Kind | None = None
-    """The kind of question that it is, when no source is of the kind that could answer it."""
-    missing: tuple[str, ...] = ()
-    """The words of the question that no quote holds."""
+    """The kind of question that it is, when no source is of the kind that could match it."""
     not_understood: tuple[str, ...] = ()
     """Its Japanese words that have no known English, when those are most of it."""
 
-    @property
-    def answers(self) -> bool:
-        return self.score >= PASSING
 
-
-def assess(
+def matches_for(
     question: str, sources: Sequence[PromptBlock], reports: Sequence[Report], today: date
-) -> Assessment:
+) -> Matches:
     kind = kind_of(question)
     query = read_query(kinds.news_subject(question) if kind == "news" else question)
     coverage = Coverage(query)
@@ -140,56 +128,54 @@ def assess(
     dated = [each for each in found if each and _published(each[0])]
     undated = [each for each in found if each and not _published(each[0])]
     items = _from_items(coverage, dated, kind == "news")
-    pages, score = _from_pages(coverage, undated, reports)
+    pages, closeness = _from_pages(coverage, undated, reports)
     recent = [quote for quote in items if kinds.is_recent(_published(quote), question, today)]
     if kind == "news":
         quotes = recent or items
         has_right_kind = bool(recent)
-        score = _score(coverage, quotes)
+        closeness = _closeness(coverage, quotes)
     else:
         quotes = pages[:2] + recent[:2] + pages[2:] or items
-        score = score if pages else _score(coverage, quotes)
-        has_right_kind = not kind or any(_could_answer(kind, quote) for quote in quotes[:1])
+        closeness = closeness if pages else _closeness(coverage, quotes)
+        has_right_kind = not kind or any(_is_of_kind(kind, quote) for quote in quotes[:1])
+    is_close = closeness is Closeness.CLOSE
     if not has_right_kind and kind != "news":
         # Passages of the wrong kind are worth a look only if they match well.
-        quotes = [q for q in quotes if score >= PASSING and (kind != "price" or _mentions_charges(q))]
+        quotes = [quote for quote in quotes if is_close and (kind != "price" or _mentions_charges(quote))]
     seen = DuplicateFilter()
-    quotes = [quote for quote in quotes if _says_something(quote) and seen.add(quote.text)][:_MOST_QUOTES]
+    quotes = list(islice((quote for quote in quotes if seen.add(quote.text)), _MOST_QUOTES))
     held = {concept for quote in quotes for concept in quote.held}
     words = query.of_kind("word")
-    missing = [concept for concept in words if concept not in held]
-    unknown = tuple(concept.written for concept in missing if not concept.own[0].isascii())
+    unknown = tuple(word.written for word in words if word not in held and not word.own[0].isascii())
     unknown = unknown if 2 * len(unknown) >= len(words) else ()
-    return Assessment(
-        question,
+    return Matches(
         tuple(quotes),
-        min(score, _CANNOT_TELL if unknown or not has_right_kind else 100) if quotes else 0,
+        bool(quotes) and is_close and has_right_kind and not unknown,
         None if has_right_kind or not _is_about_aws(query, kind) else kind,
-        tuple(concept.written for concept in missing if concept.asked),
         unknown,
     )
 
 
 def _from_pages(
     coverage: Coverage, pages: Sequence[list[Quote]], reports: Sequence[Report]
-) -> tuple[list[Quote], int]:
-    """The quotes and their score. A search that gives its confidence is trusted over our count of words."""
-    judged = [(each.confidence, each) for each in reports if each.confidence is not None]
-    if not judged:
+) -> tuple[list[Quote], Closeness]:
+    """A search that rates its own match is trusted over our count of words."""
+    rated = [(each.closeness, each) for each in reports if each.closeness is not None]
+    if not rated:
         quotes = _by_coverage(coverage, pages)
-        return quotes, _score(coverage, quotes)
-    # A later search is for a rewording, so it may be sure of something that was not asked.
-    judged[1:] = [(sure - _REWORDING_PENALTY, each) for sure, each in judged[1:]]
-    sure, report = max(judged, key=lambda pair: pair[0])
+        return quotes, _closeness(coverage, quotes)
+    # A later search is for a rewording, so it may closely match something that was not asked.
+    rated[1:] = [(Closeness(max(closeness - 1, 0)), each) for closeness, each in rated[1:]]
+    closeness, report = max(rated, key=lambda pair: pair[0])
     quotes = list(_pointed_to(report, pages))
+    # The less a question shows that it is about AWS, the more it takes for a passage to be relevant.
     about_aws = coverage.query.about_aws
-    holds_enough = any(map(coverage.is_on_topic, quotes))
-    if about_aws < 3 and not ((holds_enough and sure >= _LIKELY) or (about_aws == 2 and sure >= _SURE)):
+    holds_enough = closeness >= Closeness.FAIR and any(map(coverage.is_on_topic, quotes))
+    if about_aws < 3 and not (holds_enough or (about_aws == 2 and closeness is Closeness.CLOSE)):
         quotes = []
-        sure = 0
     others = _by_coverage(coverage, [page for page in pages if not operation_of(page[0].source)])
-    theirs = _score(coverage, others)
-    return (others, theirs) if theirs > sure else (quotes, sure)
+    theirs = _closeness(coverage, others)
+    return (others, theirs) if theirs > closeness or not quotes else (quotes, closeness)
 
 
 def _pointed_to(report: Report, pages: Sequence[list[Quote]]) -> Iterator[Quote]:
@@ -226,17 +212,12 @@ def _from_items(coverage: Coverage, items: Sequence[list[Quote]], wants_news: bo
     return sorted(found, key=lambda quote: -quote.coverage)
 
 
-def _score(coverage: Coverage, quotes: Sequence[Quote]) -> int:
-    """The first quotation alone counts for 60 points, and the first three together for 40."""
+def _closeness(coverage: Coverage, quotes: Sequence[Quote]) -> Closeness:
+    """The first passage alone counts for 60 percent, and the first three together for 40."""
     if not quotes:
-        return 0
-    return round(
-        60 * quotes[0].coverage + 40 * coverage.share({c for quote in quotes[:3] for c in quote.held})
-    )
-
-
-def _says_something(quote: Quote) -> bool:
-    return bool(statements(field_and_text(quote.source, quote.text)[1]))
+        return Closeness.LOOSE
+    together = coverage.share({concept for quote in quotes[:3] for concept in quote.held})
+    return Closeness.of(60 * quotes[0].coverage + 40 * together)
 
 
 def _mentions_charges(quote: Quote) -> bool:
@@ -244,7 +225,7 @@ def _mentions_charges(quote: Quote) -> bool:
     return any(word.startswith(beginnings) for word in terms(quote.text))
 
 
-def _could_answer(kind: Kind, quote: Quote) -> bool:
+def _is_of_kind(kind: Kind, quote: Quote) -> bool:
     return not operation_of(quote.source) and (kind != "price" or bool(_PRICE.search(quote.text)))
 
 

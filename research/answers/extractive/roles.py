@@ -15,10 +15,10 @@ from strands.types.tools import ToolSpec
 from research.answers.extractive import messages
 from research.answers.extractive.kinds import kind_of
 from research.answers.extractive.questions import MOST_SEARCHED, Question, in_conversation, questions_of
-from research.answers.extractive.relevance import Assessment, assess
-from research.answers.extractive.writing import gaps, written_answer
+from research.answers.extractive.relevance import Matches, matches_for
+from research.answers.extractive.results import best_few, written_results
 from research.answers.mail import questions_in
-from research.run.events import HANDOFF_TOOL, RESEARCH_TOOL, REVIEW_TOOL
+from research.run.events import HANDOFF_TOOL, MATCH_TOOL, RESEARCH_TOOL
 from research.sources import prompt_blocks
 from research.sources.phrase_search import as_phrase, phrase_arguments, searching
 from research.sources.reference.query import read_query
@@ -103,10 +103,10 @@ def reply_to(said: Messages, tools: Sequence[ToolSpec]) -> Reply:
     researched = next((each.text for each in prompt_blocks.read("research", transcript.prompt)), None)
     if RESEARCH_TOOL in by_name or researched is not None:
         return _orchestrate(transcript, researched)
-    if transcript.called(HANDOFF_TOOL) or transcript.called(REVIEW_TOOL):
+    if transcript.called(HANDOFF_TOOL) or transcript.called(MATCH_TOOL):
         return Reply("Done.")
-    if REVIEW_TOOL in by_name:
-        return _review(transcript.question, _assessed(_questions(transcript), transcript.prompt, transcript))
+    if MATCH_TOOL in by_name:
+        return _review(transcript)
     return _search(transcript, list(by_name.values()), targets[:1]) if by_name else _plan(transcript, targets)
 
 
@@ -116,7 +116,12 @@ def _orchestrate(transcript: Transcript, researched: str | None) -> Reply:
         researched = transcript.results[-1].text
     if researched is None:
         return Reply(calls=[(RESEARCH_TOOL, {"query": query})])
-    return Reply(written_answer(transcript.question, _assessed(questions_of(query), researched, transcript)))
+    return Reply(written_results(transcript.question, _matched(questions_of(query), researched, transcript)))
+
+
+def results_from(prompt: str) -> str:
+    """What an orchestrator would write if it were given this question, these notes and these sources."""
+    return _orchestrate(Transcript(prompt, (), ()), prompt).text
 
 
 def _plan(transcript: Transcript, targets: Sequence[str]) -> Reply:
@@ -156,11 +161,24 @@ def _search(transcript: Transcript, tools: Sequence[ToolSpec], targets: Sequence
     return _hand_off(targets, message, context)
 
 
-def _review(question: str, assessed: list[tuple[Question, Assessment]]) -> Reply:
-    """The weakest answer sets the score, so a mail passes only when all its questions do."""
-    scores = [assessment.score for _, assessment in assessed]
-    text = f"The chance that the best passages answer it: {', '.join(f'{score}%' for score in scores)}."
-    return Reply(text, [(REVIEW_TOOL, {"score": min(scores), "gaps": gaps(question, assessed)})])
+def _review(transcript: Transcript) -> Reply:
+    """There is only one other way to word a search, so the work goes back once at most."""
+    matched = _matched(_questions(transcript), transcript.prompt, transcript)
+    shown = (best_few(matches, len(matched) > 1) for _, matches in matched if matches.is_close)
+    sources = dict.fromkeys(int(quote.source.attributes["id"]) for quotes in shown for quote in quotes)
+    unmatched = [question for question, matches in matched if not matches.is_close]
+    is_first_round = not prompt_blocks.read("gap", transcript.prompt)
+    again = is_first_round and any(map(_has_other_words, unmatched))
+    report = {"sources": list(sources), "gaps": list(map(_gap, unmatched)), "search_again": again}
+    return Reply(calls=[(MATCH_TOOL, report)])
+
+
+def _gap(question: Question) -> str:
+    return one_line(question.asked.text if question.asked else question.text)
+
+
+def _has_other_words(question: Question) -> bool:
+    return search_phrase(question.text, again=True) != search_phrase(question.text, again=False)
 
 
 def _hand_off(targets: Sequence[str], message: str, context: dict[str, list[str]]) -> Reply:
@@ -174,42 +192,36 @@ def _questions(transcript: Transcript) -> list[Question]:
 
 
 def _phrases(transcript: Transcript) -> dict[int, str]:
-    """What to search for, by the number of its question. After a review, only for those still open."""
-    open_gaps = [gap.text for gap in prompt_blocks.read("gap", transcript.prompt)]
+    """What to search for, by the number of its question. After a review, only what has not been tried."""
+    gaps = "\n".join(gap.text for gap in prompt_blocks.read("gap", transcript.prompt))
     questions = dict(enumerate(_questions(transcript), 1))
     still_open = {
-        number: question for number, question in questions.items() if _is_quoted(question, open_gaps)
+        number: question
+        for number, question in questions.items()
+        if gaps and prompt_blocks.inert(_gap(question)) in gaps and _has_other_words(question)
     }
     return {
-        number: search_phrase(question.text, again=bool(open_gaps))
+        number: search_phrase(question.text, again=bool(gaps))
         for number, question in (still_open or questions).items()
     }
 
 
-def _is_quoted(question: Question, open_gaps: Sequence[str]) -> bool:
-    """The gap for one of a mail's questions quotes that question, in whichever language it is worded."""
-    if not question.asked:
-        return False
-    quoted = prompt_blocks.inert(one_line(question.asked.text))
-    return any(quoted in gap for gap in open_gaps)
-
-
-def _assessed(
+def _matched(
     questions: Sequence[Question], text: str, transcript: Transcript
-) -> list[tuple[Question, Assessment]]:
-    """Judges each question against the sources in `text`, with the help of every search's report."""
+) -> list[tuple[Question, Matches]]:
+    """Matches each question against the sources in `text`, with the help of every search's report."""
     sources = messages.sources_in(text)
     # A rule searches with each tool for each question in order, before any member does.
     by_rule = [messages.report_on(search.text) for search in prompt_blocks.read("search", text)]
     by_members = messages.reports_in(_earlier_messages(text))
     searched = min(len(questions), MOST_SEARCHED)
-    assessed = []
+    matched = []
     for place, question in enumerate(questions):
         own = by_rule[place::searched] if place < searched else []
         reports = [report for report in own if report.best_first]
         reports += by_members.get(place + 1, [])
-        assessed.append((question, assess(question.text, sources, reports, transcript.today)))
-    return assessed
+        matched.append((question, matches_for(question.text, sources, reports, transcript.today)))
+    return matched
 
 
 def _earlier_messages(text: str) -> list[str]:
@@ -223,9 +235,9 @@ def _earlier_messages(text: str) -> list[str]:
 
 
 def search_phrase(question: str, again: bool) -> str:
-    """First the question as it stands. After a review, its subject in the documentation's words.
+    """First the question as it stands, and the second time its subject in the documentation's words.
 
-    No rewording finds a price in a reference, and a search that finds nothing new ends the run.
+    No rewording finds a price or a piece of news where the question itself found none.
     """
     if not again or kind_of(question):
         return as_phrase(question)

@@ -7,6 +7,7 @@ from typing import TYPE_CHECKING, Any
 
 from research.config import limits
 from research.probe.plain import NESTING, encodable, plain_data
+from research.sources.closeness import Closeness, remark_on
 from research.sources.mcp import json_hits
 from research.sources.mcp.locations import fields_of, is_file, page_name, path_of, url_of, web_url
 from research.sources.mcp.text_hits import (
@@ -34,8 +35,6 @@ _OPENING_QUOTES = "\"'`“‘„«「『"
 # The awslabs documentation server, the `fetch` server and our own reference wrap a page in notes.
 _PREAMBLE = re.compile(r"(?:<e>[^<]*</e>\s*)?(?:AWS Documentation from|Contents of) (\S+):[ \t]*\n")
 _NOTE = re.compile(r"(?:<(?:e|error)>([^<]*)</(?:e|error)>|\[(The page goes on[^][]*)\])\Z")
-# A fork reads this back from the tool results of a stored run, so its wording is a stored format.
-_CONFIDENCE = "The search puts the chance that its first passages hold the answer at "
 
 
 @dataclass(frozen=True)
@@ -109,12 +108,6 @@ def failure(reason: str) -> Found:
     return Found(remark=f"The call failed: {reason}", failed=True, error=reason)
 
 
-def confidence_in(remark: str) -> int | None:
-    """The percentage that a search gave for its own results, if it gave one."""
-    percent = f"\n{remark}".partition(f"\n{_CONFIDENCE}")[2].partition("%")[0]
-    return int(percent) if percent.isdecimal() and len(percent) <= 3 else None
-
-
 @dataclass
 class _ResultParser:
     call: McpCall
@@ -175,7 +168,7 @@ class _ResultParser:
             for hit in hits:
                 self._read_hit(hit)
             if (confidence := json_hits.confidence_of(value)) is not None:
-                self.remarks.append(f"{_CONFIDENCE}{confidence:.0%}.")
+                self.remarks.append(remark_on(Closeness.of(100 * confidence)))
         elif reason := json_hits.error_in(value):
             self.fail(reason)
         elif self.call.file and isinstance(value, dict) and isinstance(value.get("content"), str):

@@ -58,7 +58,7 @@ def _words(*lists: str) -> set[str]:
 
 def distinct_names(tools: list[tuple[str, str]]) -> list[str]:
     """For each server and tool, a name that model providers accept. The first to claim a name keeps it."""
-    taken = {ev.FEED_TOOL, RSS_TOOL, ev.HANDOFF_TOOL, ev.REVIEW_TOOL, ev.RESEARCH_TOOL}
+    taken = {ev.FEED_TOOL, RSS_TOOL, *ev.NOT_SEARCHES}
     names = []
     for server, tool in tools:
         name = _accepted(tool)

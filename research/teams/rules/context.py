@@ -28,6 +28,7 @@ from research.teams.definition import MCP_TOOLS, OWN_TOOLS, TeamDefinition
 from research.teams.rules.attachments import Attachments
 from research.teams.rules.budget import Budget, LimitReached
 from research.teams.rules.local_models import LocalModels
+from research.teams.rules.matching import MatchLoop
 from research.teams.rules.retries import (
     ModelFallbacks,
     PassageTrimmer,
@@ -88,8 +89,9 @@ class RuleContext:
         self.attachments = Attachments(self.journal, settings.sources.budget_characters, team.searches)
         threshold = team.review_threshold if settings.review_threshold is None else settings.review_threshold
         most_rounds = settings.limits.rounds
-        self.review_loop = ReviewLoop(team, threshold, most_rounds, self.journal) if team.reviewer else None
         provider = provider_info(self.started.provider)
+        loop = MatchLoop if provider.quotes_only else ReviewLoop
+        self.review_loop = loop(team, threshold, most_rounds, self.journal) if team.reviewer else None
         self.starts_by_rule = team.work_ahead and team.searches
         self.drafts_early = team.work_ahead and team.ends_with_review and provider.takes_two_calls
         self.reviewer_hooks: dict[Any, Callable[[Any], Any]] = {}

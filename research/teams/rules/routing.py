@@ -185,11 +185,11 @@ class Router:
         review_loop = self._rules.review_loop
         cycle = self._state.latest[name].cycle
         if review_loop and name == self._team.reviewer:
-            review = review_loop.latest
-            if review is None or not review_loop.sends_back:
+            if not review_loop.sends_back:
                 return []
+            context = review_loop.latest.context if review_loop.latest else {}
             back = next(iter(self._team.targets(name)), self._team.first)
-            return [Handoff(name, back, review_loop.verdict(), review.context, "rule", cycle)]
+            return [Handoff(name, back, review_loop.verdict(), context, "rule", cycle)]
         if name == self._team.last or not self._targets(name):
             return []
         message = f"{name} stopped without handing off. What it said and found is attached."

@@ -23,7 +23,6 @@ from research.observe.observation import Observation
 from research.probe.plain import plain_data
 from research.probe.reuse import StoredTool
 from research.run import events as ev
-from research.run.events import HANDOFF_TOOL, RESEARCH_TOOL, REVIEW_TOOL
 from research.run.journal import Journal
 from research.run.records import Source, Visit
 from research.run.state import RunState
@@ -301,7 +300,7 @@ def _found_in(result: str, failed: bool) -> Found:
 
 
 def _is_ours(spec: dict[str, Any], declared: Sequence[str]) -> bool:
-    return spec["name"] in (*declared, HANDOFF_TOOL, REVIEW_TOOL, RESEARCH_TOOL)
+    return spec["name"] in (*declared, *ev.NOT_SEARCHES)
 
 
 def _tool_from_spec(spec: dict[str, Any], pool: SourcePool) -> SourceTool:

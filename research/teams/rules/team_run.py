@@ -20,6 +20,7 @@ from research.run.state import RunState, early_searches
 from research.teams.rules.context import RuleContext
 from research.teams.rules.orchestrator import Orchestrator
 from research.teams.rules.routing import research
+from research.teams.rules.search_results import search_outcome
 from research.teams.rules.writing import checked_and_mended, conversation, in_one_call, last_written, reply
 from research.text.labels import Language, Reason, label
 from research.text.thinking import without_thinking
@@ -56,13 +57,6 @@ class ResearchOutcome(Outcome):
             searches = [call for call in state.tool_calls if call.started.tool not in ev.NOT_SEARCHES]
             if not any(call.succeeded for call in searches):
                 shortfalls.insert(0, label("sources_not_searched"))
-                # The extractive model has written that the documentation has nothing, which nobody knows.
-                if _quotes_only(state):
-                    is_down = any(
-                        finding.kind == ev.FindingKind.SOURCE_UNAVAILABLE for finding in state.findings
-                    )
-                    advice = label("ask_again") if is_down else label("needs_model")
-                    written = advice.text(answer_language(state, written))
             elif not state.found_sources:
                 shortfalls.insert(0, label("no_source_found"))
             elif written and not shortfalls:
@@ -84,20 +78,12 @@ class ResearchOutcome(Outcome):
             above.append(label("not_reviewed").text(language))
         if self.has_sources and not self.researched:
             above.append(label("no_research").text(language))
-        elif _quotes_only(state):
-            notes = [label("only_quotations")]
-            if shortfalls:
-                notes.append(label("how_to_get_more"))
         ending = layout.ending(state, self.cited, notes, language) if self.has_sources else ""
         body = written or layout.digest(state, language)
         return compose(above, body, layout.listed_gaps(state, shortfalls, language), ending)
 
 
-def _quotes_only(state: RunState) -> bool:
-    return bool(state.started and provider_info(state.started.provider).quotes_only)
-
-
-async def run_team(rules: RuleContext, fork: Handoff | None) -> ResearchOutcome:
+async def run_team(rules: RuleContext, fork: Handoff | None) -> Outcome:
     team = rules.team
     written = ""
     try:
@@ -112,6 +98,8 @@ async def run_team(rules: RuleContext, fork: Handoff | None) -> ResearchOutcome:
         has_sources=team.searches,
         researched=_researched(rules),
     )
+    if provider_info(rules.started.provider).quotes_only:
+        return await search_outcome(rules, written, outcome)
     writer = team.orchestrator or team.first
     if team.kind != "agent" and not team.orchestrator:
         writer, written = last_written(team, rules.journal.state, outcome.broken)
@@ -153,8 +141,7 @@ def _add_review(outcome: ResearchOutcome, rules: RuleContext) -> None:
 
 def _admissions_in(written: str) -> list[str]:
     """A quick team's writer has no tool, so a set sentence is its only way to say that it has no answer."""
-    admissions = [label("unanswered"), label("may_help")]
-    texts = (each.text(language) for each in admissions for language in get_args(Language))
+    texts = (label("unanswered").text(language) for language in get_args(Language))
     return [text for text in texts if text in written]
 
 

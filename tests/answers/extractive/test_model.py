@@ -9,12 +9,12 @@ from strands import Agent, tool
 from strands.multiagent import Swarm
 
 from research.answers.extractive.model import ExtractiveModel
-from research.answers.mail import open_note
 from research.config.settings import Settings, SourceSettings
 from research.engine.session import Session
 from research.run import events as ev
 from research.run.state import RunState
 from research.sources import prompt_blocks
+from research.sources.closeness import Closeness, remark_on
 from tests.support.bedrock import Reply
 from tests.support.feeds import FeedServer
 from tests.support.knowledge import KnowledgeServer
@@ -49,7 +49,7 @@ def online():
             yield session
 
 
-async def test_a_question_and_its_follow_up_are_answered_from_the_reference(offline):
+async def test_a_question_and_its_follow_up_are_searched_for_in_the_reference(offline):
     events, state = await ask(offline, "How do I avoid overwriting an item when I put it in Dynamo?")
     run = events[-1]
     assert run.status == "completed" and "attribute_not_exists" in run.answer
@@ -64,24 +64,25 @@ async def test_a_question_and_its_follow_up_are_answered_from_the_reference(offl
 
 async def test_a_question_that_is_not_about_aws_is_searched_again_and_ends_partial(offline):
     events, _ = await ask(offline, "How long should I boil an egg?")
-    assert route(events).count("Plan") >= 2
+    assert route(events).count("Plan") == 2
     assert events[-1].status == "partial" and events[-1].written.startswith("Nothing relevant was found")
 
 
-async def test_each_question_of_a_mail_is_answered_or_left_open(offline):
+async def test_each_question_of_a_mail_has_its_own_matches_or_is_said_to_have_none(offline):
     mail = (
         "Hi Sam,\n\nWe use SQS in account 123456789012.\n\n1. How long can it keep a message?\n"
-        "2. What is the largest message size?\n3. How much does it cost?\n\nBest regards,\nKim"
+        "2. What is the largest message size?\n3. How much does it cost?\n"
+        "4. Can it sing to wombats?\n\nBest regards,\nKim"
     )
     events, state = await ask(offline, mail)
-    _, kept, size, price = events[-1].written.split("## ")
-    assert "14 days" in kept.split("\n\n")[1] and "MiB" in size.split("\n\n")[1]
-    assert "Pricing Calculator" in price and open_note(mail) in price
-    assert events[-1].status == "partial" and state.reviews[-1].gaps == (
-        "Question 3: How much does it cost?",
-    )
-    plans = [event for event in events if isinstance(event, ev.Handoff) and event.source == "PlanAgent"]
-    assert [len(plan.context["search_phrases"]) for plan in plans[:2]] == [3, 1]
+    _, kept, size, price, _ = f"\n{events[-1].written}".split("\n## ")
+    assert "14 days" in kept and "MiB" in size and "Pricing Calculator" in price
+    assert (events[-1].status, events[-1].reason) == ("partial", "Questions with no close match: 3, 4.")
+    searched = [
+        call.arguments["search_phrase"] for call in state.tool_calls if "search_phrase" in call.arguments
+    ]
+    assert len(searched) == len(set(searched)) == 5 and "wombats" in searched[-1]
+    assert not state.findings
 
 
 async def test_the_knowledge_server_and_the_feed_are_both_quoted(online):
@@ -93,7 +94,7 @@ async def test_the_knowledge_server_and_the_feed_are_both_quoted(online):
     assert "multipart" not in run.written and "gp3" not in run.written
 
 
-async def test_the_reference_scores_the_same_in_place_of_a_server_that_is_down(offline):
+async def test_the_reference_matches_the_same_in_place_of_a_server_that_is_down(offline):
     """With a feed, two searchers hand off to the reviewer, and it gets their messages as one."""
     question = "How big can /tmp be in Lambda?"
     _, alone = await ask(offline, question)
@@ -103,7 +104,7 @@ async def test_the_reference_scores_the_same_in_place_of_a_server_that_is_down(o
         with closing(Session(Settings(provider="extractive", feeds=(feed.url,), sources=sources))) as session:
             _, in_its_place = await ask(session, question)
 
-    assert f"{in_its_place.score}% sure" in alone.handoffs[2].event.message
+    assert in_its_place.finished.status == "completed"
     assert in_its_place.finished.written == alone.finished.written
 
 
@@ -118,7 +119,7 @@ async def test_an_announcement_from_the_knowledge_server_is_news_and_is_quoted_a
         with closing(Session(settings)) as session:
             events, _ = await ask(session, "What's new in SQS?")
     assert events[-1].status == "completed"
-    assert events[-1].written.startswith("“Amazon SQS now has fair queues.” [1]")
+    assert events[-1].written.endswith("\n- “Amazon SQS now has fair queues.” [1]")
 
 
 async def test_what_a_feed_says_when_nothing_matches_reaches_the_reviewer(online):
@@ -162,21 +163,21 @@ async def test_a_question_that_no_rule_searched_for_is_not_given_the_search_of_a
     mail = "Hi,\n\n" + "".join(f"{number}. How long does SQS keep a message?\n" for number in range(1, 9))
     mail += "9. How large may an SQS message be?\n\nThanks,\nKim"
     source = prompt_blocks.block("source", "SQS keeps a message for 4 days.", id=1, title="SQS")
-    found = "The search puts the chance that its first passages hold the answer at 95%.\n"
+    found = f"{remark_on(Closeness.CLOSE)}\n"
     found += prompt_blocks.group("sources", [source])
     searches = [prompt_blocks.group("search", [found])] * 16
     reviews = []
 
     @tool
-    def submit_review(score: int, gaps: list[str]) -> str:
+    def report_matches(sources: list[int], gaps: list[str], search_again: bool) -> str:
         """Takes the review."""
         reviews.append(gaps)
         return "Taken."
 
-    reviewer = Agent(model=ExtractiveModel(), tools=[submit_review], callback_handler=None)
+    reviewer = Agent(model=ExtractiveModel(), tools=[report_matches], callback_handler=None)
     await reviewer.invoke_async("\n\n".join([prompt_blocks.block("question", mail), *searches]))
 
-    assert reviews == [["Question 9: How large may an SQS message be?"]]
+    assert reviews == [["How large may an SQS message be?"]]
 
 
 async def test_a_searcher_finds_the_handoff_message_in_the_text_that_strands_writes():

@@ -7,7 +7,8 @@ from mcp.types import CallToolResult
 
 from research.config import limits
 from research.probe.plain import NESTING
-from research.sources.mcp.results import McpCall, confidence_in, read_result
+from research.sources.closeness import Closeness, closeness_in
+from research.sources.mcp.results import McpCall, read_result
 from research.sources.passages import Passage
 from research.text import secrets
 
@@ -283,6 +284,8 @@ def test_an_announcement_is_dated_by_its_address(language):
     assert read([HIT | {"url": url}]).passages[0].published == "2026-11"
 
 
-@pytest.mark.parametrize(("given", "percent"), [(0.82, 82), (7.5, None), ("high", None)])
-def test_a_search_may_say_how_sure_it_is(given, percent):
-    assert confidence_in(read({"search_results": [HIT], "confidence": given}).remark) == percent
+@pytest.mark.parametrize(
+    ("given", "closeness"), [(0.82, Closeness.CLOSE), (0.1, Closeness.LOOSE), (7.5, None), ("high", None)]
+)
+def test_a_search_may_rate_its_own_match(given, closeness):
+    assert closeness_in(read({"search_results": [HIT], "confidence": given}).remark) is closeness

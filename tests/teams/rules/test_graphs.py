@@ -123,7 +123,7 @@ async def test_the_graph_runs_with_no_language_model(harness):
     )
 
     assert (run.end.status, run.requests()) == ("completed", [])
-    assert "These are quotations" in run.end.answer
+    assert "Search results, not an answer" in run.end.answer
     assert "30 seconds" in run.end.answer
 
 

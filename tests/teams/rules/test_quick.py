@@ -86,7 +86,8 @@ async def test_a_writer_that_admits_to_having_no_answer_ends_partial_and_is_not_
         script, "Does SQS FIFO throughput depend on encryption keys?", team="aws-quick", provider=provider
     )
 
-    assert (run.end.status, run.end.reason, run.route) == ("partial", label("not_settled").english, [QUICK])
+    reason = label("not_settled" if provider == "bedrock" else "no_close_match").english
+    assert (run.end.status, run.end.reason, run.route) == ("partial", reason, [QUICK])
 
 
 async def test_a_server_with_nothing_to_search_with_is_no_silent_miss(harness):

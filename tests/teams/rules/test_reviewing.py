@@ -114,7 +114,8 @@ async def test_a_server_that_only_errs_is_not_said_to_have_nothing(harness, tmp_
         AwsTeam(answer="I cannot say."), provider=provider, mcp_config=str(servers), feeds=[]
     )
 
-    assert run.end.answer.startswith("> **Partial answer.** The sources could not be consulted")
+    headline = "Partial answer" if provider == "bedrock" else "No search results"
+    assert run.end.answer.startswith(f"> **{headline}.** The sources could not be consulted")
     assert "The backend is away" in run.end.answer and "Nothing relevant" not in run.end.answer
 
 

@@ -56,12 +56,12 @@ async def test_a_question_is_answered_and_followed_up(harness, size):
         assert QUESTION not in harness.last_request().text
 
 
-async def test_with_no_account_an_example_is_answered_in_quotations(home, tmp_path_factory):
+async def test_with_no_account_an_example_brings_search_results(home, tmp_path_factory):
     link_index(home, tmp_path_factory)
     session = Session(Settings(offline=True))
     try:
         async with dashboard(session) as user:
-            await user.sees("answers are quotations")
+            await user.sees("you get search results")
             await user.click("How big can /tmp be")
             await user.ends("completed")
             await user.sees("10,240 MB", "#answer")

@@ -3,7 +3,7 @@ from hypothesis import example, given, settings
 from hypothesis import strategies as st
 from markdown_it import MarkdownIt
 
-from research.answers.extractive.writing import as_text
+from research.answers.extractive.results import as_text
 
 PARSER = MarkdownIt("gfm-like")
 PIECES = [
