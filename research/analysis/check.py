@@ -58,6 +58,9 @@ class Verdict:
     state: RunState
     status: str
     findings: list[Finding] = field(default_factory=list)
+    """Those that fail the run."""
+    hints: list[Finding] = field(default_factory=list)
+    """Those that would fail it only under `--strict`."""
     allowed: list[Finding] = field(default_factory=list)
     met: list[Expectation] = field(default_factory=list)
     unmet: list[tuple[Expectation, Trail]] = field(default_factory=list)
@@ -73,6 +76,8 @@ class Criteria:
 
     expectations: Sequence[Expectation] = ()
     allowances: Sequence[Allowance] = ()
+    strict: bool = False
+    """Hints fail a run too."""
 
     def require_known_kinds(self, found: Collection[str] = ()) -> None:
         """Raises UsageError. A run that a later version stored may have `found` kinds beyond ours."""
@@ -99,8 +104,12 @@ class Criteria:
         state, findings = checked(run)
         verdict = Verdict(state, run.status)
         for finding in findings:
-            allowed = any(allowance.covers(finding) for allowance in self.allowances)
-            (verdict.allowed if allowed else verdict.findings).append(finding)
+            if any(allowance.covers(finding) for allowance in self.allowances):
+                verdict.allowed.append(finding)
+            elif finding.is_hint and not self.strict:
+                verdict.hints.append(finding)
+            else:
+                verdict.findings.append(finding)
         for expectation in (each for each in self.expectations if each.agent in _agents(state)):
             trail = trail_of(state, expectation.phrase)
             if expectation.agent in trail.given:
@@ -117,6 +126,7 @@ class Tally:
     criteria: Criteria
     runs: int = 0
     failed: int = 0
+    hints: int = 0
     met: Counter[Expectation] = field(default_factory=Counter)
     unmet: Counter[Expectation] = field(default_factory=Counter)
     needed: set[Allowance] = field(default_factory=set)
@@ -126,6 +136,7 @@ class Tally:
         self.runs += 1
         self.failed += not (verdict and verdict.passed)
         if verdict:
+            self.hints += len(verdict.hints)
             self.met.update({*verdict.met})
             self.unmet.update({expectation for expectation, _ in verdict.unmet})
             self.needed |= {

@@ -156,12 +156,12 @@ def _route(state: RunState, other: RunState) -> _Text:
 
 
 def _findings(state: RunState) -> dict[object, Finding]:
-    """A finding is the same one while its kind and its agents are, although its figures may change."""
+    """A finding is the same one while its kind, level and agents are, although its figures may change."""
     seen: Counter[object] = Counter()
     keyed: dict[object, Finding] = {}
     for finding in state.findings:
         handoff = state.handoff_of(finding)
-        key = finding.kind, finding.agent, handoff.event.target if handoff else finding.evidence[:1]
+        key = finding.title, finding.agent, handoff.event.target if handoff else finding.evidence[:1]
         seen[key] += 1
         keyed[key, seen[key]] = finding
     return keyed

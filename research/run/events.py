@@ -423,6 +423,11 @@ class Finding(Event, frozen=True):
     def is_hint(self) -> bool:
         return self.level == "hint"
 
+    @property
+    def title(self) -> str:
+        """Its kind, in words that never let a guess pass for a fault."""
+        return f"hint: {self.kind}" if self.is_hint else self.kind
+
 
 class Notice(Event, frozen=True):
     text: str

@@ -83,6 +83,10 @@ class Journal:
                     self._end_text_short(visit)
                 elif isinstance(event, ev.Retrying):
                     self._held.pop(visit.id, None)
+            if isinstance(event, ev.RunFinished) and not self.state.finished:
+                # Nothing may follow the last event, so the checks are shown that one in advance.
+                for finding in self._check(event):
+                    self._append(finding)
             for finding in self._append(event):
                 self._append(finding)
             self._warn()
@@ -163,7 +167,7 @@ class Journal:
             self._warning = ev.Notice(_GAP.format(event.target), warning=True)
         self.events.append(event)
         self._deliver(redacted)
-        return self._check(event)
+        return [] if self.state.finished else self._check(event)
 
     def _passes_on_a_gap(self, handoff: ev.Handoff) -> bool:
         """An edit and a fork are made from a redacted copy, whose secrets cannot always be put back."""

@@ -4,7 +4,7 @@ import time
 
 from research.run import events as ev
 from research.run.event_source import EventSource
-from research.run.records import HandoffRecord
+from research.run.records import HandoffRecord, findings_of, has_fault
 from research.run.state import RunState
 
 RUNS_LISTED = 100
@@ -38,8 +38,8 @@ class Playback:
 
     @property
     def first_flagged(self) -> HandoffRecord | ev.Finding | None:
-        """Once a run is over, its first handoff with a finding is the one worth seeing."""
-        flagged = (item for item in self.state.log if isinstance(item, ev.Finding) or item.findings)
+        """Once a run is over, its first fault is what is worth seeing. A hint does not ask for attention."""
+        flagged = (item for item in self.state.log if has_fault(findings_of(item)))
         return next(flagged, None) if self.over else None
 
     @property

@@ -1,5 +1,6 @@
 """The parts of a run's state: visits, the calls in them, handoffs and sources."""
 
+from collections.abc import Iterable
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -129,6 +130,15 @@ class HandoffRecord:
     @property
     def first_call(self) -> ModelCall | None:
         return next(iter(self.receiver.calls), None) if self.receiver else None
+
+
+def findings_of(entry: HandoffRecord | ev.Finding) -> list[ev.Finding]:
+    """Takes an entry of a run's log."""
+    return entry.findings if isinstance(entry, HandoffRecord) else [entry]
+
+
+def has_fault(findings: Iterable[ev.Finding]) -> bool:
+    return not all(finding.is_hint for finding in findings)
 
 
 @dataclass

@@ -31,7 +31,7 @@ class RunState:
     """Each agent's first visit, with the team as it was then. A team may grow while it runs."""
     handoffs: list[HandoffRecord] = field(default_factory=list)
     log: list[HandoffRecord | ev.Finding] = field(default_factory=list)
-    """The handoffs, and the attempts that named no agent."""
+    """The handoffs, and between them the findings that arose inside an agent."""
     undelivered: list[HandoffRecord] = field(default_factory=list)
     """Handoffs whose receiver has not started yet."""
     activity: list[Visit | Aside] = field(default_factory=list)
@@ -132,6 +132,11 @@ class RunState:
         """The visit in which a finding inside an agent arose."""
         number = finding.visit_id or 0
         return self.visits[number - 1] if 0 < number <= len(self.visits) else None
+
+    def is_logged(self, finding: ev.Finding) -> bool:
+        """Whether it concerns the agents' work, and so is in `log` or on a handoff there."""
+        has_place = self.handoff_of(finding) or self.visit_with(finding)
+        return bool(has_place) or finding.kind == ev.FindingKind.UNKNOWN_TARGET
 
     def reply(self, call: ModelCall) -> Any:
         """The content blocks that the model replied with, or None if they were not recorded."""
@@ -302,7 +307,7 @@ class RunState:
             visit.findings.append(event)
         if handoff := self.handoff_of(event):
             handoff.findings.append(event)
-        elif event.kind == ev.FindingKind.UNKNOWN_TARGET:
+        elif self.is_logged(event):
             self.log.append(event)
 
     def _resume(self, event: ev.Event) -> None:

@@ -1,7 +1,9 @@
 """A run as its events, as a trace of its handoffs, or as a Mermaid diagram."""
 
 import re
+from collections.abc import Iterator
 
+from research.run.events import Finding
 from research.run.jsonl import to_line
 from research.run.state import Run
 from research.text.display import as_json, counted, one_line, printable
@@ -17,7 +19,11 @@ def trace(run: Run) -> str:
         f"Run {one_line(run.started.run_id)}, team {one_line(run.started.team)}",
         f"Question: {_indented(run.started.question)}",
     ]
-    for handoff in state.handoffs:
+    for handoff in state.log:
+        if isinstance(handoff, Finding):
+            call = f", call {handoff.call}" if handoff.call else ""
+            lines += ["", f"In {one_line(handoff.agent or '')}{call}", *_finding(handoff)]
+            continue
         event = handoff.event
         context = as_json(event.context, indent=2)
         lines += [
@@ -29,10 +35,7 @@ def trace(run: Run) -> str:
             f"  message ({counted(len(event.message), 'character')}): {_indented(event.message)}",
             f"  context ({counted(handoff.context_size, 'character')}): {_indented(context)}",
         ]
-        for finding in handoff.findings:
-            lines.append(f"  finding, {one_line(finding.kind)}: {_indented(finding.detail)}")
-            if finding.advice:
-                lines.append(f"  advice: {_indented(finding.advice)}")
+        lines += [line for finding in handoff.findings for line in _finding(finding)]
     reason = f": {_indented(state.finished.reason)}" if state.finished else ""
     return printable("\n".join([*lines, "", f"{run.status}{reason}", ""]))
 
@@ -42,12 +45,26 @@ def mermaid(run: Run) -> str:
     ends = (name for handoff in state.handoffs for name in (handoff.event.source, handoff.event.target))
     ids = {name: f"a{number}" for number, name in enumerate(dict.fromkeys([*state.shape.names, *ends]), 1)}
     lines = [f"participant {short} as {_label(name)}" for name, short in ids.items()]
-    for handoff in state.handoffs:
+    for handoff in state.log:
+        if isinstance(handoff, Finding):
+            lines += [_note(ids[handoff.agent], handoff)] if handoff.agent in ids else []
+            continue
         source, target = ids[handoff.event.source], ids[handoff.event.target]
         arrow = "-->>" if handoff.event.kind == "return" else "->>"
         lines.append(f"{source}{arrow}{target}: {handoff.number}. {_label(handoff.event.message)}")
-        lines += [f"Note over {target}: {_label(finding.kind)}" for finding in handoff.findings]
+        lines += [_note(target, finding) for finding in handoff.findings]
     return "sequenceDiagram\n" + "".join(f"    {line}\n" for line in lines)
+
+
+def _finding(finding: Finding) -> Iterator[str]:
+    level = "hint" if finding.is_hint else "finding"
+    yield f"  {level}, {one_line(finding.kind)}: {_indented(finding.detail)}"
+    if finding.advice:
+        yield f"  advice: {_indented(finding.advice)}"
+
+
+def _note(participant: str, finding: Finding) -> str:
+    return f"Note over {participant}: {_label(finding.kind)}" + (" (hint)" if finding.is_hint else "")
 
 
 def _indented(text: str) -> str:

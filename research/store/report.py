@@ -56,7 +56,8 @@ def _finding(state: RunState, finding: Finding) -> Iterator[str]:
         where = f" at handoff {_route(handoff)}"
     else:
         where = f" in {_code(finding.agent)}" if finding.agent else ""
-    yield f"### {_code(finding.kind)}{where}"
+    call = f", call {finding.call}" if finding.call else ""
+    yield f"### {'Hint: ' if finding.is_hint else ''}{_code(finding.kind)}{where}{call}"
     lines = [finding.detail, *(f"> {line}" for line in finding.evidence)]
     yield _fenced("\n".join(textwrap.fill(line[:_LONGEST], 100) for line in lines))
     if finding.advice:
@@ -75,9 +76,8 @@ def _failure(call: ToolCall) -> Iterator[str]:
 def _handoff(handoff: HandoffRecord) -> Iterator[str]:
     event = handoff.event
     yield f"### {_route(handoff)}"
-    yield " ".join(
-        [f"Made by {event.made_by}.", *(f"⚠ {_code(finding.kind)}" for finding in handoff.findings)]
-    )
+    marks = (f"{'Hint:' if each.is_hint else '⚠'} {_code(each.kind)}" for each in handoff.findings)
+    yield " ".join([f"Made by {event.made_by}.", *marks])
     yield _fenced(event.message)
     if event.context:
         yield from ("Context:", _fenced(as_json(event.context, indent=2), "json"))

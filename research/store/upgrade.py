@@ -19,6 +19,7 @@ from research.text.labels import Label, Reason
 from research.text.word_lists import word_lists
 
 _LONGEST_REASON = 3000
+_GUESSED_KINDS = (ev.FindingKind.NOT_FORWARDED, ev.FindingKind.NO_PROGRESS, ev.FindingKind.UNSUPPORTED_FIGURE)
 
 
 def upgrade(events: list[ev.Event]) -> list[ev.Event]:
@@ -28,7 +29,7 @@ def upgrade(events: list[ev.Event]) -> list[ev.Event]:
         others = [_with_marks_apart(_with_fields_for_wording(event)) for event in others]
     if not started.origin:
         others = [_with_labels(event) for event in others]
-    others = [_with_direct_handoff(event) for event in others]
+    others = [_with_level(_with_direct_handoff(event)) for event in others]
     return [_with_origin(started), *_with_altered(_with_visit_ids(others))]
 
 
@@ -128,6 +129,13 @@ def _with_direct_handoff(event: ev.Event) -> ev.Event:
     """Only the id that Strands makes up for it once showed that a tool had handed off by itself."""
     if isinstance(event, ev.ToolStarted) and event.tool_use_id.startswith(f"tooluse_{ev.HANDOFF_TOOL}_"):
         return structs.replace(event, direct=True)
+    return event
+
+
+def _with_level(event: ev.Event) -> ev.Event:
+    """Findings once had no level, and these kinds were judged from words. Today's checks may confirm one."""
+    if isinstance(event, ev.Finding) and not event.level:
+        return structs.replace(event, level="hint" if event.kind in _GUESSED_KINDS else "fault")
     return event
 
 

@@ -159,6 +159,7 @@ def record(
     check: bool,
     receives: tuple[str, ...],
     allow: tuple[str, ...],
+    strict: bool,
     **flags: Any,
 ) -> None:
     """Run any Strands program with no dashboard, and store its runs.
@@ -168,9 +169,9 @@ def record(
     """
     from research.observe.watching.record import RecordedProgram, end_as
 
-    if not check and (receives or allow):
-        raise UsageError("--receives and --allow are options of the check. Add --check.")
-    criteria = stored_runs.criteria_from(receives, allow) if check else None
+    if not check and (receives or allow or strict):
+        raise UsageError("--receives, --allow and --strict are options of the check. Add --check.")
+    criteria = stored_runs.criteria_from(receives, allow, strict) if check else None
     if criteria:
         criteria.require_known_kinds()
     plan = plan_from(flags)
@@ -206,11 +207,12 @@ for _command in stored_runs.COMMANDS:
 
 
 def _dashboard(flags: dict[str, Any], replayed: str | None = None) -> None:
+    from research.analysis.findings.checks import rechecked
     from research.engine.session import Session
     from research.store.files import read_run
     from research.store.history import find_run
 
-    run = None if replayed is None else read_run(find_run(replayed))
+    run = None if replayed is None else rechecked(read_run(find_run(replayed)))
     session = Session(settings_from(flags), plan_from(flags))
     _need_terminal("export RUN" if run else 'ask "QUESTION"')
     _prepare_dashboard()

@@ -22,9 +22,9 @@ if TYPE_CHECKING:
 class _Tally:
     def __init__(self) -> None:
         self._statuses: Counter[str] = Counter()
-        self._findings = self._calls = self._reused = 0
+        self._faults = self._hints = self._calls = self._reused = 0
         self._notable = ""
-        """The first run that had a finding or did not complete, or else the last."""
+        """The first run that had a fault or did not complete, or else the last."""
         self._saw_fault = False
         self._lock = threading.Lock()
 
@@ -35,10 +35,14 @@ class _Tally:
             with self._lock:
                 has_ended = event is None or isinstance(event, ev.RunFinished)
                 status = getattr(event, "status", "interrupted") if has_ended else None
-                is_fault = isinstance(event, ev.Finding) or status not in (None, "completed")
+                if isinstance(event, ev.Finding):
+                    is_fault = not event.is_hint
+                    self._faults += is_fault
+                    self._hints += event.is_hint
+                else:
+                    is_fault = status not in (None, "completed")
                 if (is_fault or isinstance(event, ev.RunStarted)) and not self._saw_fault:
                     self._notable, self._saw_fault = run_id, is_fault
-                self._findings += isinstance(event, ev.Finding)
                 self._calls += isinstance(event, ev.ModelStarted)
                 self._reused += isinstance(event, ev.ModelFinished) and bool(event.reused)
                 if status:
@@ -51,7 +55,9 @@ class _Tally:
             reason = listener.launch.why_no_agents() or listener.missed
             return f"no agent was seen, so nothing was stored. {reason}"
         runs = counted(self._statuses.total(), "run")
-        findings = counted(self._findings, "finding")
+        findings = counted(self._faults, "finding")
+        if self._hints:
+            findings = f"{counted(self._faults, 'fault')} and {counted(self._hints, 'hint')}"
         others = [f"{number} {status}" for status, number in self._statuses.items() if status != "completed"]
         if others:
             runs += f" ({', '.join(others)})"

@@ -39,8 +39,9 @@ _ALLOW = click.option(
     "--allow",
     metavar="KIND[:AGENT]",
     multiple=True,
-    help="Accept this kind of finding, from any sender or only from AGENT. Repeatable.",
+    help="Accept this kind of finding, in any agent or only in AGENT. Repeatable.",
 )
+_STRICT = click.option("--strict", is_flag=True, help="Fail on hints too, and not only on faults.")
 
 
 @click.command()
@@ -124,27 +125,27 @@ def diff(old: str, new: str) -> None:
 
 def with_criteria(command: Callable[..., None]) -> Callable[..., None]:
     """The options of `check`, which `record --check` takes too."""
-    return _RECEIVES(_ALLOW(command))
+    return _RECEIVES(_ALLOW(_STRICT(command)))
 
 
-def criteria_from(receives: Iterable[str], allow: Iterable[str]) -> "Criteria":
+def criteria_from(receives: Iterable[str], allow: Iterable[str], strict: bool) -> "Criteria":
     from research.analysis.check import Allowance, Criteria, Expectation
 
     expectations = [Expectation.parse(_as_stored(each)) for each in receives]
-    return Criteria(expectations, [Allowance.parse(_as_stored(each)) for each in allow])
+    return Criteria(expectations, [Allowance.parse(_as_stored(each)) for each in allow], strict)
 
 
 @click.command()
 @click.argument("names", metavar="RUN...", nargs=-1, required=True)
 @with_criteria
-def check(names: tuple[str, ...], receives: tuple[str, ...], allow: tuple[str, ...]) -> None:
-    """Fail if a run has a finding or did not complete.
+def check(names: tuple[str, ...], receives: tuple[str, ...], allow: tuple[str, ...], strict: bool) -> None:
+    """Fail if a run has a fault or did not complete.
 
     RUN is an id, `last`, a file, a folder, a recording's id, or `recording` for all the runs of the last
     `record`. A recording also fails if any of it is missing, or if its program failed. Exits 0 if
     everything passes, and 3 if not.
     """
-    sys.exit(check_runs(names, criteria_from(receives, allow)))
+    sys.exit(check_runs(names, criteria_from(receives, allow, strict)))
 
 
 def check_runs(names: Iterable[str], criteria: "Criteria") -> int:
@@ -173,13 +174,14 @@ COMMANDS = (runs, export, follow, diff, check)
 
 
 def _read(name: str) -> "Run":
+    from research.analysis.findings.checks import rechecked
     from research.store.files import read_run
     from research.store.history import find_run
 
     run = read_run(find_run(name))
     if run.damage:
         click.echo(printable(f"{run.path}: {run.damage}"), err=True)
-    return run
+    return rechecked(run)
 
 
 def _as_stored(argument: str) -> str:

@@ -44,7 +44,10 @@ def _tally(difference: Difference) -> str:
     """A summary for the top, because a small screen does not show the findings at the end."""
     changed = {change.part.section for change in difference.changes}
     same = ", ".join(section.lower() for section in SECTIONS if section not in changed)
-    findings = f"Findings: {len(difference.went)} gone, {len(difference.came)} new."
+    went, came = (sum(each.is_hint for each in some) for some in (difference.went, difference.came))
+    findings = f"Findings: {len(difference.went) - went} gone, {len(difference.came) - came} new."
+    if went or came:
+        findings += f" Hints: {went} gone, {came} new."
     if difference.not_reached:
         findings += f" The new run broke off, so {len(difference.not_reached)} may or may not be gone."
     return f"{findings} Unchanged: {same}." if same else findings
@@ -132,10 +135,14 @@ def _findings(difference: Difference) -> Iterator[Paragraph]:
         ("⚠ still", "warn", new, difference.stayed),
     ):
         for finding in findings:
-            yield labelled((f"{word} ", role), (wording.finding_name(state, finding), "strong"), indent=2)
+            name = wording.finding_name(state, finding)
+            if finding.is_hint:
+                yield labelled((f"{word.replace('⚠', '?')} ", "muted"), (name, "muted"), indent=2)
+            else:
+                yield labelled((f"{word} ", role), (name, "strong"), indent=2)
             yield styled((one_line(finding.detail, 2000), "muted"), indent=10)
             if finding.advice and state is new:
-                yield styled(wording.advice(finding), indent=10)
+                yield styled((wording.advice(finding), "muted" if finding.is_hint else ""), indent=10)
 
 
 def _cost(*states: RunState) -> Iterator[Paragraph]:

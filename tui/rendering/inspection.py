@@ -9,7 +9,7 @@ from research.text.display import as_json, counted, one_line
 from tui.rendering import wording
 from tui.rendering.blocks import GAP, Paragraph, heading, paragraphs, styled
 from tui.rendering.calls import about_calls
-from tui.rendering.theme import visit_mark
+from tui.rendering.theme import finding_mark, visit_mark
 from tui.rendering.wording import columns, totals_of
 
 _MAKERS = {"model": "the agent", "rule": "a rule", "user": "the user"}
@@ -35,11 +35,14 @@ def sent(handoff: HandoffRecord, with_context: bool, with_ids: bool = True) -> I
 
 
 def about_finding(finding: Finding) -> Iterator[Paragraph]:
-    yield styled((f"⚠ {one_line(finding.kind)} ", "warn"), (one_line(finding.detail, 2000), "strong"))
+    glyph, role = finding_mark(finding)
+    name = wording.finding_in_agent(finding) if finding.visit_id else one_line(finding.title)
+    said, advised = ("muted", "muted") if finding.is_hint else ("strong", "good")
+    yield styled((f"{glyph} {name} ", role), (one_line(finding.detail, 2000), said))
     for line in finding.evidence[:3]:
-        yield styled((one_line(line, 110), "warn"), indent=2)
+        yield styled((one_line(line, 110), role), indent=2)
     if finding.advice:
-        yield styled((wording.advice(finding), "good"), indent=2)
+        yield styled((wording.advice(finding), advised), indent=2)
     yield GAP
 
 

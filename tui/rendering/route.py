@@ -5,7 +5,7 @@ from collections.abc import Iterator
 from rich.style import Style
 from rich.text import Text
 
-from research.run.records import Visit
+from research.run.records import Visit, has_fault
 from research.run.state import RunState
 from research.text.display import counted
 from tui.rendering.theme import spinner, visit_mark
@@ -30,7 +30,7 @@ def route(state: RunState, now: float, width: int) -> Text:
 
 
 def handoff_count(state: RunState) -> Text:
-    flagged = sum(bool(handoff.findings) for handoff in state.handoffs)
+    flagged = sum(has_fault(handoff.findings) for handoff in state.handoffs)
     count = Text.assemble(
         (f" ⚠ {flagged} of" if flagged else "", "warn"), " ", counted(len(state.handoffs), "handoff")
     )

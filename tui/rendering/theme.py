@@ -11,7 +11,8 @@ from textual.app import App
 from textual.color import Color
 from textual.strip import Strip
 
-from research.run.records import Visit
+from research.run.events import Finding
+from research.run.records import Visit, has_fault
 
 _STATUS_MARKS = {
     "completed": ("✓", "good"),
@@ -39,6 +40,11 @@ def visit_mark(visit: Visit) -> tuple[str, str]:
         return "≈", "warn" if visit.matched.gaps else ""
     fails = visit.outcome == "done" and visit.review and not visit.review.passed
     return ("✗", "warn") if fails else status_mark(visit.outcome)
+
+
+def finding_mark(*findings: Finding) -> tuple[str, str]:
+    """A hint has a glyph of its own, so that it differs from a fault without colour too."""
+    return ("⚠", "warn") if has_fault(findings) else ("?", "muted")
 
 
 def spinner(now: float) -> str:

@@ -32,6 +32,8 @@ def about_tally(tally: Tally, faults: list[Fault]) -> Iterator[Paragraph]:
         if allowance not in tally.needed:
             written = ":".join(filter(None, (allowance.kind, allowance.agent)))
             yield styled((f"--allow {one_line(written)} was not needed.", "muted"))
+    if tally.hints:
+        yield styled((f"{counted(tally.hints, 'hint')} would count only with --strict.", "muted"))
     runs = counted(tally.runs, "run")
     if tally.failed:
         yield styled((f"{tally.failed} of {runs} failed.", "bad"))
@@ -52,12 +54,13 @@ def about_verdict(verdict: Verdict) -> Iterator[Paragraph]:
         yield styled((f"Did not complete ({verdict.status}){_where_it_ended(state)}", "bad"), indent=2)
         if state.finished:
             yield styled(one_line(state.finished.reason, 2000), indent=4)
-    for finding in verdict.findings:
-        yield styled((wording.finding_name(state, finding), "warn"), indent=2)
-        yield styled(one_line(finding.detail, 2000), indent=4)
+    for finding in sorted([*verdict.findings, *verdict.hints], key=lambda each: each.is_hint):
+        name, text = ("muted", "muted") if finding.is_hint else ("warn", "")
+        yield styled((wording.finding_name(state, finding), name), indent=2)
+        yield styled((one_line(finding.detail, 2000), text), indent=4)
         yield from (styled((f"> {one_line(line)}", "muted"), indent=4) for line in finding.evidence[:3])
         if finding.advice:
-            yield styled(wording.advice(finding), indent=4)
+            yield styled((wording.advice(finding), text), indent=4)
     for expectation, trail in verdict.unmet:
         said = f"{one_line(expectation.agent)} was not given {wording.quoted(trail.text)}"
         yield from (styled((said, "bad"), indent=2), styled(_why(state, expectation.agent, trail), indent=4))

@@ -31,8 +31,13 @@ def handoff_name(handoff: HandoffRecord) -> str:
 
 def finding_name(state: RunState, finding: ev.Finding) -> str:
     if handoff := state.handoff_of(finding):
-        return f"{one_line(finding.kind)} at {handoff_name(handoff)}"
-    return one_line(finding.kind) + (f" in {one_line(finding.agent)}" if finding.agent else "")
+        return f"{one_line(finding.title)} at {handoff_name(handoff)}"
+    return finding_in_agent(finding)
+
+
+def finding_in_agent(finding: ev.Finding) -> str:
+    where = f" in {one_line(finding.agent)}" if finding.agent else ""
+    return f"{one_line(finding.title)}{where}" + (f", call {finding.call}" if finding.call else "")
 
 
 def advice(finding: ev.Finding) -> str:
@@ -111,7 +116,8 @@ def progress(event: ev.Event) -> str | None:
             return f"  {one_line(event.agent)}: {event.cause}; trying again{wait}"
         case ev.Finding():
             lines = filter(None, (*event.evidence, advice(event)))
-            return "\n    ".join([f"! {event.kind}: {event.detail}", *lines])
+            name = finding_in_agent(event) if event.visit_id else event.title
+            return "\n    ".join([f"{'?' if event.is_hint else '!'} {name}: {event.detail}", *lines])
         case ev.Notice() | ev.Printed():
             return f"  {event.text}"
         case ev.RunFinished():

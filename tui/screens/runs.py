@@ -15,6 +15,7 @@ from textual.content import Content
 from textual.screen import ModalScreen
 from textual.widgets import Footer, Input
 
+from research.analysis.findings.checks import rechecked
 from research.config import paths
 from research.config.errors import UsageError
 from research.run.state import Run
@@ -206,8 +207,9 @@ class RunsScreen(ModalScreen[Run | None]):
             self.app.push_screen(DiffScreen(old, new))
 
     async def _read(self, summary: Summary) -> Run | None:
+        path = paths.runs_folder() / f"{summary.run_id}{SUFFIX}"
         try:
-            return await asyncio.to_thread(read_run, paths.runs_folder() / f"{summary.run_id}{SUFFIX}")
+            return await asyncio.to_thread(lambda: rechecked(read_run(path)))
         except UsageError as error:
             self.notify(str(error), severity="error")
             return None

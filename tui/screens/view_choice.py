@@ -27,7 +27,7 @@ class ViewChoice:
 
     def _is_due(self, playback: Playback) -> bool:
         state, shape = playback.state, playback.state.shape
-        if state.origin in (None, "watched", "traced") or _has_faulty_handoff(state):
+        if state.origin in (None, "watched", "traced") or _has_fault_to_inspect(state):
             return False  # Someone is debugging, and came for the handoffs.
         if playback.over:
             return state.origin == "team_file" or playback.status in ("completed", "partial")
@@ -41,7 +41,8 @@ class ViewChoice:
         return playback.live and self._writing == moment
 
 
-def _has_faulty_handoff(state: RunState) -> bool:
-    """In a team file, no progress only means that the sources ran out, and the answer says so."""
-    found = (each.kind for each in state.findings if each.handoff or each.kind == FindingKind.UNKNOWN_TARGET)
-    return any(kind != FindingKind.NO_PROGRESS or state.origin != "team_file" for kind in found)
+def _has_fault_to_inspect(state: RunState) -> bool:
+    """Between a team file's agents, no progress only means that the sources ran out, as the answer says."""
+    faults = (each for each in state.findings if not each.is_hint)
+    logged = (each.kind for each in faults if state.is_logged(each))
+    return any(kind != FindingKind.NO_PROGRESS or state.origin != "team_file" for kind in logged)

@@ -17,11 +17,11 @@ from research.analysis.follow import Trail, follow
 from research.config.errors import UsageError
 from research.run.events import Finding
 from research.run.playback import FeedPlayer, Playback, Player
-from research.run.records import HandoffRecord
+from research.run.records import HandoffRecord, findings_of
 from research.run.state import RunState
 from research.text.display import counted, one_line
-from tui.rendering.theme import spinner, status_mark
-from tui.rendering.wording import short_name, time_of_day
+from tui.rendering.theme import finding_mark, spinner, status_mark
+from tui.rendering.wording import finding_in_agent, short_name, time_of_day
 from tui.widgets.document import Document
 from tui.widgets.inspector import Inspector, Subject
 from tui.widgets.row_list import RowList
@@ -183,8 +183,11 @@ class FeedRunList(RowList[Playback]):
         row = Text.assemble((f"{glyph} ", role))
         if state.started and width >= 40:
             row.append(f"{time_of_day(state.started.time)} ", "muted")
-        if state.findings:
-            row.append(f"⚠ {len(state.findings)} ", "warn")
+        hints = sum(finding.is_hint for finding in state.findings)
+        if faults := len(state.findings) - hints:
+            row.append(f"⚠ {faults} ", "warn")
+        if hints:
+            row.append(f"{counted(hints, 'hint')} ", "muted")
         return row.append(one_line(item.question, 200))
 
 
@@ -207,15 +210,21 @@ class HandoffLog(RowList[HandoffRecord | Finding]):
         self.set_items(state.log, follow=notable is None)
         if notable and self.cursor is None:
             self.reveal(next(index for index, item in enumerate(state.log) if item is notable))
-        flagged = sum(isinstance(item, Finding) or bool(item.findings) for item in state.log)
         self.border_title = f"Handoffs ({len(state.handoffs)})" if state.handoffs else "Handoffs"
-        self.border_subtitle = f"[$text-warning]⚠ {flagged} with findings[/]" if flagged else ""
+        findings = [finding for item in state.log for finding in findings_of(item)]
+        hints = sum(finding.is_hint for finding in findings)
+        faults = len(findings) - hints
+        counts = [f"[$text-warning]⚠ {counted(faults, 'fault')}[/]"] if faults else []
+        counts += [f"[dim]{counted(hints, 'hint')}[/]"] if hints else []
+        self.border_subtitle = " · ".join(counts)
 
     def row(self, item: HandoffRecord | Finding, width: int) -> Text:
         digits = len(str(len(self.items)))
         if isinstance(item, Finding):
-            mark = (f"{'✗':>{digits}} ", "bad")
-            return Text.assemble(mark, (f"⚠ {item.kind} ", "warn"), one_line(item.detail))
+            glyph, role = finding_mark(item)
+            name = finding_in_agent(item) if item.visit_id else one_line(item.title)
+            detail = one_line(item.detail), "muted" if item.is_hint else ""
+            return Text.assemble((f"{glyph:>{digits}} {name} ", role), detail)
         handoff, sender = item.event, item.sender
         route = f"{short_name(handoff.source)} {_ARROWS[handoff.made_by]} {short_name(handoff.target)}"
         row = Text.assemble((f"{item.number:>{digits}} ", "muted"))
@@ -223,8 +232,9 @@ class HandoffLog(RowList[HandoffRecord | Finding]):
         route_cells = min(self._route_cells, max(width * 3 // 5, 12))
         row.truncate(digits + 1 + route_cells, overflow="ellipsis", pad=True)
         row.append(" ")
-        for kind in dict.fromkeys(finding.kind for finding in item.findings):
-            row.append(f" ⚠ {one_line(kind, 30)}", "warn")
+        for finding in {finding.title: finding for finding in item.findings}.values():
+            glyph, role = finding_mark(finding)
+            row.append(f" {glyph} {one_line(finding.title, 36)}", role)
         if sender and sender.review:
             glyph, role = ("✓", "good") if sender.review.passed else ("✗", "warn")
             row.append(f" {glyph} {sender.review.score}/100", role)

@@ -19,7 +19,8 @@ class Check(ABC):
     """Finds one kind of fault in one run.
 
     It is shown the events one by one, each after the state has taken it in. That is how a live run gets
-    a finding at once, and how a check stays linear in the length of the run.
+    a finding at once, and how a check stays linear in the length of the run. The exception is `RunFinished`,
+    which it is shown just before, so that it can still report what nothing has put right.
     """
 
     kind: ClassVar[ev.FindingKind]

@@ -1,5 +1,11 @@
 """The list of checks. The same ones run over a live run and over a stored one."""
 
+from collections import defaultdict
+from collections.abc import Iterator
+from dataclasses import replace
+
+from msgspec import structs
+
 from research.analysis.findings.base import Check
 from research.analysis.findings.no_progress import NoProgress
 from research.analysis.findings.not_forwarded import NotForwarded
@@ -11,7 +17,7 @@ CHECKS: tuple[type[Check], ...] = (SupersededHandoff, OverwrittenKey, NoProgress
 
 
 class AllChecks:
-    """Call it with each event of a run, after the state has taken that event in."""
+    """Call it with each event of a run, at the moment that `Check` describes."""
 
     def __init__(self, state: RunState) -> None:
         self._checks = [check(state) for check in CHECKS]
@@ -21,18 +27,57 @@ class AllChecks:
 
 
 def checked(run: Run) -> tuple[RunState, list[ev.Finding]]:
-    """The run's state, and its findings: the stored ones, and then those that only this version finds."""
+    """The run's state, and the findings that it is judged by.
+
+    A stored fault was a fact when it was recorded, so it stands. A stored hint was an earlier guess, and
+    today's checks have the last word on those of their own kinds.
+    """
+    state, found = _run_checks(run)
+    today = {_subject(finding) for _, finding in found}
+    kinds = {check.kind for check in CHECKS}
+    findings = (event for event in _merged(run.events, found) if isinstance(event, ev.Finding))
+    return state, [
+        each for each in findings if not each.is_hint or each.kind not in kinds or _subject(each) in today
+    ]
+
+
+def rechecked(run: Run) -> Run:
+    """The run as it is shown, which has the faults that `check` finds and loses none of its own findings."""
+    return replace(run, events=list(_merged(run.events, _run_checks(run)[1])))
+
+
+def _run_checks(run: Run) -> tuple[RunState, list[tuple[int, ev.Finding]]]:
+    """Each finding comes with the number of events that a live run would have had before it."""
     state = RunState()
     checks = AllChecks(state)
-    found: list[ev.Finding] = []
-    for event in run.events:
+    found: list[tuple[int, ev.Finding]] = []
+    for place, event in enumerate(run.events):
+        if isinstance(event, ev.RunFinished):
+            found += [(place, finding) for finding in checks(event)]
         state.apply(event)
-        found += checks(event)
+        if not state.finished:
+            found += [(place + 1, finding) for finding in checks(event)]
+    if not state.finished and run.status == "interrupted":
+        # A loop that had to be killed is a loop all the same.
+        found += [(len(run.events), finding) for finding in checks(ev.RunFinished("cancelled", "", ""))]
     state.close_visits()
-    stored = set(map(_subject, state.findings))
-    return state, [*state.findings, *(finding for finding in found if _subject(finding) not in stored)]
+    return state, found
 
 
-def _subject(finding: ev.Finding) -> tuple[str, str | None, int | None]:
+def _merged(events: list[ev.Event], found: list[tuple[int, ev.Finding]]) -> Iterator[ev.Event]:
+    """A stored finding keeps its wording, and becomes a fault if today's checks say that it is one."""
+    stored = {_subject(event) for event in events if isinstance(event, ev.Finding)}
+    faults = {_subject(finding) for _, finding in found if not finding.is_hint}
+    added: dict[int, list[ev.Finding]] = defaultdict(list)
+    for place, finding in found:
+        if _subject(finding) not in stored:
+            added[place].append(finding)
+    for place, event in enumerate(events, 1):
+        is_confirmed = isinstance(event, ev.Finding) and event.is_hint and _subject(event) in faults
+        yield structs.replace(event, level="fault") if is_confirmed else event
+        yield from (structs.replace(each, seq=event.seq, time=event.time) for each in added.get(place, ()))
+
+
+def _subject(finding: ev.Finding) -> tuple[object, ...]:
     """The wording is left out, since it changes between versions."""
-    return finding.kind, finding.agent, finding.handoff
+    return finding.kind, finding.agent, finding.handoff, finding.visit_id, finding.call, finding.tool_use_id

@@ -74,7 +74,7 @@ class UnknownTarget(Check):
             )
             evidence = one_line(str(given.get("message", ""))), one_line(event.result)
             mend = advice.for_unknown_target(state, event.agent)
-            yield ev.Finding(self.kind, detail, event.agent, evidence=evidence, advice=mend)
+            yield ev.Finding(self.kind, detail, event.agent, evidence=evidence, advice=mend, level="fault")
 
 
 def _made_by_a_swarm(state: RunState, event: ev.Event) -> HandoffRecord | None:

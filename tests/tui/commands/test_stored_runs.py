@@ -221,7 +221,8 @@ def test_check_refuses_to_look_for_a_secret_since_any_other_would_match():
 
 def test_a_finding_is_not_called_gone_if_the_new_run_broke_off_before_it(tmp_path):
     lines = OLD_OWN_TEAM.read_text("utf-8").splitlines(keepends=True)
-    cut = next(at for at, line in enumerate(lines) if '"not_forwarded"' in line)
+    # The line before the finding is the model call that shows the loss.
+    cut = next(at for at, line in enumerate(lines) if '"not_forwarded"' in line) - 1
     (tmp_path / "cut.jsonl").write_text("".join(lines[:cut] + lines[cut + 1 :]), "utf-8")
 
     done = command("diff", OLD_OWN_TEAM, tmp_path / "cut.jsonl")
