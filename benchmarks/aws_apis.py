@@ -27,7 +27,9 @@ def subcommands(command, prefix=""):
         if name == "wait":
             yield from subcommands(each, "wait ")
         else:
-            inner = [each] if each.arg_table else getattr(each, "subcommand_table", {}).values()
+            # Building this table is also what gives `s3 sync` options such as --delete, so it comes first.
+            below = getattr(each, "subcommand_table", {})
+            inner = [each] if each.arg_table else below.values()
             yield prefix + name, [argument.cli_name for one in inner for argument in one.arg_table.values()]
 
 driver = create_clidriver()

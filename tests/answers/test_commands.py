@@ -58,6 +58,7 @@ def test_a_name_that_aws_does_not_have_is_marked_where_it_stands(answer, mark):
     "answer",
     [
         block("aws s3 cp a s3://b --recursive --dryrun && aws configure set region x --profile p"),
+        block("aws s3 sync . s3://b --delete --size-only --exact-timestamps"),
         block("aws sso login --no-browser; aws logs tail g --follow; aws login; aws s3api help"),
         block("aws cloudformation deploy --template-file t --no-fail-on-empty-changeset"),
         block("aws ecr get-login-password --region r | docker login --username AWS --password-stdin x"),
