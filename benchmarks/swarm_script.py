@@ -9,6 +9,7 @@ import json
 import re
 
 from research.sources import prompt_blocks
+from tests.support.aws_team import claims_of
 from tests.support.model_server import Reply, tokens
 
 QUESTION = "What limits the throughput of an SQS FIFO queue, and has that changed lately?"
@@ -76,6 +77,8 @@ class Corpus:
 def role_of(request):
     if request.system.startswith("You answer"):
         return "writer"
+    if "submit_verdicts" in request.tools:
+        return "check"
     if "aws___search_documentation" in request.tools:
         return "retrieval"
     if "search_feeds" in request.tools:
@@ -137,6 +140,19 @@ class Script:
         if passed:
             return Reply("Scored 85.")
         return calling("handoff_to_agent", agent_name="PlanAgent", message=GAP, context={"score": 55})
+
+    def _check(self, request, calls):
+        """Each verdict has the longest quotation that the checker is asked for."""
+        passages = "".join(each.text for each in prompt_blocks.read("source", request.text))
+        verdicts = [
+            {
+                "id": number,
+                "verdict": "supported" if uncited(claim) in passages else "not_stated",
+                "quote": " ".join(claim.split()[:5]),
+            }
+            for number, claim in claims_of(request).items()
+        ]
+        return calling("submit_verdicts", claims=verdicts)
 
     def _hand_to_review(self, request, key):
         """The plain swarm retypes the facts that its tools gave it, and none of the prose around them."""

@@ -26,15 +26,19 @@ from tests.support.knowledge import KnowledgeServer
 
 USUAL_DENSITY = 2
 MOST_CALLS = {1: 5, 2: 10}
-MOST_TIME, MOST_COST = 0.45, 0.9
+"""Not counting the checker's."""
+MOST_TIME, MOST_COST = 0.52, 1.0
 SLOW_CONNECT_SECONDS = 6
 
 
 @dataclass(frozen=True)
 class Measure:
     calls: int
+    checks: int
+    """The checker's calls, which are not among `calls`."""
     input_tokens: int
     output_tokens: int
+    first_word: float | None
     seconds: float
     dollars: float
     retrieved: int
@@ -67,14 +71,18 @@ def measure(rounds, team="aws", density=USUAL_DENSITY, slowness=1.0, wary=False)
     corpus = Corpus(density)
     with stand_ins(corpus, rounds, not team, slowness, wary) as (bedrock, knowledge, feed):
         if team:
-            seconds = asyncio.run(ask_ours(team, knowledge.url, feed.url))[ev.RunFinished]
+            firsts = asyncio.run(ask_ours(team, knowledge.url, feed.url))
+            first_word, seconds = firsts[ev.Text], firsts[ev.RunFinished]
         else:
-            seconds = asyncio.run(plain_swarm.ask(QUESTION, knowledge.url, feed.url))
+            first_word, seconds = None, asyncio.run(plain_swarm.ask(QUESTION, knowledge.url, feed.url))
     requests = bedrock.requests
     served = corpus.hits + corpus.pages + (corpus.announcements if rounds > 1 else [])
     last_input = {role_of(request): uncited(request.text) for request in requests}
+    checks = sum(role_of(request) == "check" for request in requests)
     return Measure(
-        calls=len(requests),
+        calls=len(requests) - checks,
+        checks=checks,
+        first_word=first_word,
         input_tokens=sum(map(input_tokens, requests)),
         output_tokens=sum(request.usage["outputTokens"] for request in requests),
         seconds=seconds,
@@ -111,7 +119,8 @@ def plan_begins(connect_seconds):
 def describe(m):
     facts = f"{m.reviewed} of {m.retrieved} facts reviewed and {m.written_from} written from"
     tokens = f"{m.input_tokens:,} / {m.output_tokens:,} tokens"
-    return f"{m.calls} calls, {tokens}, {m.seconds:.1f} s, ${m.dollars:.4f}, {facts}"
+    first_word = f"the first word at {m.first_word:.1f} s, " if m.first_word else ""
+    return f"{m.calls} + {m.checks} calls, {tokens}, {first_word}{m.seconds:.1f} s, ${m.dollars:.4f}, {facts}"
 
 
 def compare(rounds, density):

@@ -12,9 +12,10 @@ CITATION = re.compile(
     r"[\[【［]\^?(\d{1,6}(?: ?[,、;–-] ?\d{1,6}){0,50})[\]】］]"
 )
 MARK = re.compile(
-    r"⚠ (?:unverified|未確認|\((?:unverified link|not in the source|未確認のリンク|出典にない数値)\))"
+    r"⚠ (?:unverified|未確認|\((?:unverified link|not in the source|the source says otherwise|not checked"
+    r"|unknown API|outside download|未確認|出典[にと]|不明な API|外部からのダウンロード)[^()\n]{0,400}\))"
 )
-"""The warning that follows a citation, a link or a figure that failed its check."""
+"""The warning that follows a citation, a link or a claim that failed its check."""
 _NAME_BEFORE = re.compile(r"(?<![\w.])[A-Za-z_][\w.]{0,60}(?:\[[\w'\"]{1,30}\]){0,4}$", re.A)
 _CODE_NAME = re.compile(
     r"\w\.(?!js$|com$|NET$)[A-Za-z]\w|_|^[a-z]+[A-Z]|^(?:arg[sv]|arr|array|matrix)$|\[[0'\"]"

@@ -1,90 +1,157 @@
-"""Cuts an answer into claims, each with the sources that it rests on."""
+"""Cuts an answer into the claims that a checker judges: its sentences, table rows and blocks of code."""
 
-import re
 from bisect import bisect_left
-from collections.abc import Iterator, Sequence
+from collections.abc import Collection, Iterator
 from dataclasses import dataclass
-from itertools import groupby, pairwise
+from itertools import accumulate, pairwise
+from typing import Literal, get_args
 
-from research.answers.citing import CITATION
+from research.answers.citing import citations_in, cited_numbers
+from research.answers.links import without_links
+from research.text.labels import Language, label
+from research.text.markdown import block_tokens, without_code
 from research.text.sentences import Span, sentence_spans
-from research.text.word_lists import starts_with, word_lists
 
-_LONGEST_SOURCE_LINE = 220
+Form = Literal["sentence", "row", "code"]
+_LineKind = Literal["prose", "heading", "header", "row", "code", "more_code"]
 
 
 @dataclass(frozen=True)
 class Claim:
     start: int
     text: str
-    source_ids: tuple[int, ...]
-    has_own_citation: bool
-    """If not, any sources that it has are those of its table or list."""
-    header: str = ""
-    """The header row of its table, which may give the units."""
+    form: Form = "sentence"
+    sources: tuple[int, ...] = ()
+    """The source of each of its citations, in their order."""
+    first_citation: int = 0
+    """How many citations the answer has before it."""
+    under: str = ""
+    """The heading that it stands under and the header of its table, which may give its subject and units."""
+
+    @property
+    def end(self) -> int:
+        return self.start + len(self.text)
 
 
-def claims_in(prose: str, citations: Sequence[tuple[int, int]]) -> Iterator[Claim]:
-    """`citations` has the offset and the source of each citation, in order.
+def claims_in(answer: str, ids: Collection[int]) -> list[Claim]:
+    """The claims of an answer that cites in our style. `ids` are those of the sources that it may cite.
 
-    A claim is a sentence or a table's row. One in a table or a list that cites nothing rests on what is
-    cited in the lines that introduce and follow them.
+    Whether a sentence states a fact is for the checker to say. Only what cannot state one is left out.
     """
+    prose = without_links(without_code(answer))
+    found = list(citations_in(prose, ids))
+    citations = [(each.start(), n) for each in found for n in cited_numbers(each[1]) if n in ids]
+    # Code and addresses become letters, and citations spaces, so that neither ends a sentence nor hides one.
+    letters = ["x" if hidden != shown else shown for hidden, shown in zip(prose, answer, strict=True)]
+    for each in found:
+        letters[each.start() : each.end()] = " " * len(each[0])
+    masked = "".join(letters)
 
-    def cited(start: int, end: int) -> tuple[int, ...]:
-        within = citations[bisect_left(citations, (start, 0)) : bisect_left(citations, (end, 0))]
-        return tuple(sorted({number for _, number in within}))
-
-    lines = list(re.finditer(r"^.*\S.*$", prose, re.M))
-    for is_listed, group in groupby(range(len(lines)), lambda at: _is_item_or_row(lines[at][0])):
-        indexes = list(group)
-        around = _lines_that_cite_for(lines, indexes[0], indexes[-1]) if is_listed else []
-        shared = tuple(sorted({number for line in around for number in cited(*line.span())}))
-        header = ""
-        for line in (lines[index] for index in indexes):
-            header = (header or line[0]) if _is_row(line[0]) else ""
-            for start, end in [line.span()] if header else _sentences_with_citations(line):
-                own = cited(start, end)
-                yield Claim(start, prose[start:end], own or shared, bool(own), header)
-
-
-def _is_item_or_row(line: str) -> bool:
-    marker, space, _ = line.lstrip(" >").partition(" ")
-    is_numbered = marker[:-1].isdecimal() and marker[-1] in ".)"
-    return _is_row(line) or (bool(space) and (marker in ("-", "*", "+") or is_numbered))
+    claims = []
+    for (start, end), form, under, is_title in _parts(answer, masked):
+        first, last = (bisect_left(citations, (at, 0)) for at in (start, end))
+        sources = tuple(number for _, number in citations[first:last])
+        words = masked[start:end]
+        if any(map(str.isalnum, words)) and (sources or _may_state_a_fact(words, form, is_title)):
+            claims.append(Claim(start, answer[start:end], form, sources, first, under))
+    return claims
 
 
-def _is_row(line: str) -> bool:
-    return line.lstrip(" >").startswith("|")
-
-
-def _lines_that_cite_for(lines: list[re.Match[str]], first: int, last: int) -> list[re.Match[str]]:
-    """A list's introduction, a table's header, and a line such as "Source: [1]" after either."""
-    found = []
-    if first and lines[first - 1][0].rstrip(" *[]0123456789").endswith((":", "：")):
-        found.append(lines[first - 1])
-    if _is_row(lines[first][0]):
-        found.append(lines[first])
-    if last + 1 < len(lines) and _only_names_sources(lines[last + 1][0]):
-        found.append(lines[last + 1])
-    return found
-
-
-def _only_names_sources(line: str) -> bool:
-    line = line.lstrip(" *_(>")
-    if not line.strip("[]0123456789, .)*_"):
+def _may_state_a_fact(words: str, form: Form, is_title: bool) -> bool:
+    """A question states none. A heading only names a subject, unless it has a figure besides its number."""
+    if form != "sentence":
         return True
-    return len(line) < _LONGEST_SOURCE_LINE and starts_with(line, word_lists(__file__)["before_sources"])
+    if words.rstrip("*_ ").endswith(("?", "？")) or _is_a_set_sentence(words.strip("*_ ")):
+        return False
+    _, *after_number = words.split()
+    return not is_title or any(word[0].isdigit() for word in after_number)
 
 
-def _sentences_with_citations(line: re.Match[str]) -> Iterator[Span]:
+def _is_a_set_sentence(words: str) -> bool:
+    """Whether it is part of what a writer is told to say when the sources have no answer."""
+    notes = (
+        label(name).text(each) for name in ("question_open", "unanswered") for each in get_args(Language)
+    )
+    return any(words == note[start:end] for note in notes for start, end in sentence_spans(note))
+
+
+def _parts(answer: str, masked: str) -> Iterator[tuple[Span, Form, str, bool]]:
+    """Each part's place and form, what it stands under, and whether it is a title."""
+    lines = answer.split("\n")
+    starts = [0, *accumulate(len(line) + 1 for line in lines)]
+    kinds = _kinds_of_lines(answer, len(lines))
+    heading = header = ""
+    number = 0
+    while number < len(lines):
+        kind, line, start = kinds[number], lines[number], starts[number]
+        number += 1
+        while (
+            kind in ("code", "prose") and number < len(lines) and _goes_on(kind, kinds[number], lines[number])
+        ):
+            number += 1
+        end = start + len(answer[start : starts[number] - 1].rstrip())
+        if kind == "code":
+            yield (start, end), "code", heading, False
+        elif kind == "header":
+            header = line
+            yield (start, end), "sentence", heading, True
+        elif kind == "row":
+            yield (start, end), "row", f"{heading}\n{header}".strip(), False
+        elif line.strip():
+            start += _marker_length(line)
+            if kind == "heading":
+                yield (start, end), "sentence", heading, True
+                heading = line
+            else:
+                yield from (
+                    (span, "sentence", heading, False) for span in _sentences(answer, masked, start, end)
+                )
+
+
+def _goes_on(kind: _LineKind, next_kind: _LineKind, next_line: str) -> bool:
+    """A line of prose that begins in lower case belongs to a sentence that was wrapped."""
+    if kind == "code":
+        return next_kind == "more_code"
+    return next_kind == "prose" and next_line.lstrip(" >")[:1].islower()
+
+
+def _kinds_of_lines(answer: str, count: int) -> list[_LineKind]:
+    """A line is prose unless the parser knows better, so that nothing escapes the checker."""
+    kinds: list[_LineKind] = ["prose"] * (count + 1)
+    in_header = False
+    for token in block_tokens(answer):
+        start, end = token.map or (0, 0)
+        if token.type in ("fence", "code_block"):
+            kinds[start:end] = ["more_code"] * (end - start)
+            kinds[start] = "code"
+        elif token.type in ("thead_open", "thead_close"):
+            in_header = token.nesting > 0
+        elif token.type == "tr_open":
+            kinds[start] = "header" if in_header else "row"
+        elif token.type == "heading_open" and token.markup.startswith("#"):
+            kinds[start] = "heading"
+    return kinds
+
+
+def _marker_length(line: str) -> int:
+    """The length of the indent, bullets, number or hashes that a line begins with."""
+    done = 0
+    for word in line.split(" "):
+        is_number = word[:-1].isdecimal() and word[-1] in ".)"
+        is_marker = not word.strip("\t>") or word in ("-", "*", "+") or not word.strip("#") or is_number
+        if not is_marker:
+            break
+        done += len(word) + 1
+    return min(done, len(line))
+
+
+def _sentences(answer: str, masked: str, start: int, end: int) -> Iterator[Span]:
     """Each sentence reaches to the next, so it takes the citations that follow its stop.
 
-    One that ends inside emphasis or a quotation shares the citation of the next, which usually explains it.
+    One that ends inside emphasis, such as "**Yes.**", stays with the next, which usually explains it.
     """
-    text = CITATION.sub(lambda citation: " " * len(citation[0]), line[0])
-    spans = sentence_spans(text, in_quotes=True)
-    starts = [
-        line.start() + start for (_, end), (start, _) in pairwise(spans) if text[end - 1] in ".!?。！？"
-    ]
-    return pairwise([line.start(), *starts, line.end()])
+    text = masked[start:end].replace("\n", " ")
+    spans = sentence_spans(text)
+    starts = [start + first for (_, stop), (first, _) in pairwise(spans) if text[stop - 1] not in "*_"]
+    for first, last in pairwise([start, *starts, end]):
+        yield first, first + len(answer[first:last].rstrip())

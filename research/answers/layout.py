@@ -22,18 +22,14 @@ class AnswerParts(NamedTuple):
     ending: str
 
 
-def open_gaps(state: RunState, reasons: Sequence[Reason]) -> tuple[str, ...]:
-    """Those of a failed review, unless the answer is to a mail and says itself which questions are open."""
-    review = state.reviews[-1] if state.reviews else None
-    if review is None or review.passed:
-        return ()
-    if any(isinstance(reason, Label) and reason.id == "questions_left_open" for reason in reasons):
-        return ()
-    return review.gaps
+def open_gaps(state: RunState) -> tuple[str, ...]:
+    """The questions that the checker found unanswered, and the gaps that the last review named."""
+    unanswered = state.claims.unanswered if state.claims else ()
+    return tuple(dict.fromkeys([*unanswered, *(state.reviews[-1].gaps if state.reviews else ())]))
 
 
-def listed_gaps(state: RunState, reasons: Sequence[Reason], language: Language) -> str:
-    listed = "\n".join(f"- {escaped(gap)}" for gap in open_gaps(state, reasons))
+def listed_gaps(state: RunState, language: Language) -> str:
+    listed = "\n".join(f"- {escaped(gap)}" for gap in open_gaps(state))
     return f"{label('heading_gaps').text(language)}\n\n{listed}" if listed else ""
 
 

@@ -6,7 +6,6 @@ from dataclasses import dataclass, field
 from functools import cache, lru_cache
 from itertools import groupby, pairwise
 
-from research.text.labels import label, language_of
 from research.text.markdown import escaped
 from research.text.personal import keys_in
 from research.text.sentences import sentences
@@ -109,11 +108,6 @@ def heading(asked: Asked, number: int) -> str:
     for key in keys_in(text):
         text = text.replace(key, "…")
     return f"## {number}. {escaped(text, _HEADING_CHARACTERS)}"
-
-
-def open_note(text: str) -> str:
-    """What stands under a question that no source answers, in the language of this mail."""
-    return label("question_open").text(language_of(text))
 
 
 @cache

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from research.answers.citing import MARK, in_reading_order
-from research.answers.layout import open_gaps, quoted_address, reasons_of
+from research.answers.layout import open_gaps, quoted_address
 from research.models.catalog import provider_info
 from research.run.events import FindingKind
 from research.run.headline import answer_language
@@ -34,7 +34,7 @@ def as_reply(state: RunState, status: str) -> str:
         ),
         _listed(
             label("heading_gaps").text(language),
-            [f"- {one_line(gap, 300)}" for gap in open_gaps(state, reasons_of(state))],
+            [f"- {one_line(gap, 300)}" for gap in open_gaps(state)],
         ),
         _listed(label("heading_sources").text(language), links),
     ]

@@ -1,16 +1,23 @@
-"""Finds the sentence of a passage that a claim most likely rests on. It only compares words."""
+"""Finds the sentence of a passage that a claim rests on: the one that the checker quoted, or else a guess."""
 
 import math
+import re
 import unicodedata
+from bisect import bisect_right
 from collections import Counter
 
 from research.answers.citing import CITATION, MARK
 from research.text.figures import figures_in
 from research.text.sentences import Span, sentence_spans
 from research.text.stems import stem
+from research.text.urls import urls_in
 from research.text.word_lists import word_lists
 from research.text.words import name_words, terms
 
+_MARKDOWN = re.compile(r"^#{1,6} |\]\(http|^\|[ :]*-|\*\*\w", re.M)
+_PARSED_CHARACTERS = 100_000
+_SHORTEST_QUOTATION = 4
+_MOST_PLACES = 100
 _STOPS = ".!?。！？"
 _OPENING_QUOTES = {"”": "“", "」": "「", '"': '"'}
 _LONGEST_SENTENCE = 500
@@ -69,8 +76,49 @@ def _rest_of_sentence(after: str) -> str:
     return rest if rest == after else rest.rstrip(_STOPS)
 
 
+def readable(passage: str) -> str:
+    """A passage as its reader is shown it, which is without any Markdown."""
+    from research.text.plain_text import plain_text
+
+    return plain_text(passage) if len(passage) < _PARSED_CHARACTERS and _MARKDOWN.search(passage) else passage
+
+
+def quoted_sentence(quote: str, claim: str, passage: str) -> str:
+    """The sentence of the readable passage that holds the quotation, or nothing if none does."""
+    text = readable(passage)
+    span = quoted_span(quote, claim, text)
+    return text[slice(*span)] if span else ""
+
+
+def quoted_span(quote: str, claim: str, text: str) -> Span | None:
+    """The whole sentences that the quotation lies in. Of several places, the one most like the claim counts.
+
+    Only letters and digits are compared, since a model does not copy spaces, case or punctuation faithfully.
+    """
+    wanted, _ = _letters(quote)
+    letters, places = _letters(text)
+    if len(wanted) < _SHORTEST_QUOTATION or wanted not in letters:
+        return None
+    spans = _sentences(text)
+    starts = [start for start, _ in spans]
+    found: list[Span] = []
+    at = -1
+    while (at := letters.find(wanted, at + 1)) >= 0 and len(found) < _MOST_PLACES:
+        first, last = (bisect_right(starts, places[end]) - 1 for end in (at, at + len(wanted) - 1))
+        found.append((spans[first][0], spans[last][1]))
+    claimed = content_terms(CITATION.sub(" ", claim))
+    return max(found, key=lambda span: len(claimed & content_terms(text[slice(*span)])))
+
+
+def _letters(text: str) -> tuple[str, list[int]]:
+    """Its letters and digits in lower case, with the offset of each. Those of addresses are left out."""
+    in_addresses = {at for url in urls_in(text) for at in range(url.start, url.end)}
+    places = [at for at, each in enumerate(text) if each.isalnum() and at not in in_addresses]
+    return "".join(text[at].lower()[0] for at in places), places
+
+
 def supporting_span(claim: str, passage: str) -> Span | None:
-    """Where in the passage the claim is stated, or None if no sentence is like it.
+    """The sentence whose words are most like the claim's, or None if no sentence is like it.
 
     Figures and rare words count most. A claim that quotes several sentences gets all of them.
     """

@@ -119,11 +119,13 @@ def _check_can_run(team: Team, models: Models) -> None:
 
 def _shape_with_models(team: TeamDefinition, models: Models) -> ev.TeamShape:
     """Builds each model and stock tool now, so that a run does not wait for them or fail on them."""
+    shape = team.shape if models.info.quotes_only else team.shape_with_checker
     members = []
-    for member, agent in zip(team.shape.agents, team.agents.values(), strict=True):
-        model = describe_model(models.model(agent.tier))
+    for member in shape.agents:
+        tier = team.checker_tier if member.name == shape.checker else team.agents[member.name].tier
+        model = describe_model(models.model(tier))
         cost(model, ev.Usage())  # The first one loads the price list.
         members.append(structs.replace(member, model=model["id"]))
-        for name in set(agent.tools) - set(OWN_TOOLS):
-            stock_tool(name)
-    return structs.replace(team.shape, agents=tuple(members))
+    for name in {tool for agent in team.agents.values() for tool in agent.tools} - set(OWN_TOOLS):
+        stock_tool(name)
+    return structs.replace(shape, agents=tuple(members))

@@ -9,8 +9,10 @@ from research.observe.reuse import Reuse
 from research.observe.reuse_plan import ReusePlan
 from research.observe.translator import Translator
 from research.probe import facts
-from research.probe.scope import Probe
+from research.probe.scope import Probe, current_scope
+from research.run.events import VisitEvent
 from research.run.journal import Journal
+from research.run.records import Visit
 
 OWN_PROVIDER = "own"
 """Shown and stored as the provider of a team that brings its own models. Code goes by the run's `origin`."""
@@ -43,6 +45,16 @@ class Observation(ObservedRun):
         self.probe = Probe(self.translator, shares_loop=True)
         self.probe.hold = self._hold
         self.probe.reusing = plan is not None
+
+    def own_visit(self, agent: str) -> Visit:
+        """The visit in which the calling hook runs. An agent that is called twice at once has two going."""
+        scope = current_scope()
+        record = self.translator.invocations.get(scope.invocation.id) if scope and scope.invocation else None
+        visit = record.last_visit if record else None
+        return visit if visit and visit.agent == agent else self.journal.state.latest[agent]
+
+    def emit_in_own_visit(self, event: VisitEvent) -> None:
+        self.journal.emit(event, self.own_visit(event.agent_name))
 
     async def _hold(self, step: facts.Step) -> facts.Answer | None:
         if step["fact"] == "handoff":

@@ -28,7 +28,6 @@ from research.store.history import find_runs
 
 _KNOWN_BLOCKS = {"text", "toolUse", "reasoningContent", "citationsContent"}
 _USE_ID = re.compile(r'"toolUseId": "[^"]*"')
-_ROUTING_TOOLS = (ev.HANDOFF_TOOL, ev.REVIEW_TOOL, ev.MATCH_TOOL, ev.RESEARCH_TOOL)
 _RUNS_REUSED = 100
 
 
@@ -120,7 +119,7 @@ def _results(state: RunState, wanted: Callable[[ev.ToolFinished], bool]) -> Iter
         handoffs = [call.started.seq for call in calls if call.started.direct and call.is_handoff]
         for call in calls:
             start, end = call.started, call.finished
-            acts = start.tool in _ROUTING_TOOLS or (start.agent, start.tool_use_id) in ran_agents
+            acts = start.tool in ev.NOT_SEARCHES or (start.agent, start.tool_use_id) in ran_agents
             acts |= bool(end and end.ran_agent)
             if end and wanted(end) and not acts and not any(start.seq < seq < end.seq for seq in handoffs):
                 returned = end.returned if isinstance(end.returned, dict) else None

@@ -382,6 +382,40 @@ class Review(VisitEvent, frozen=True):
         return {"score": self.score, "gaps": list(self.gaps)}
 
 
+class JudgedClaim(Struct, frozen=True):
+    text: str
+    verdict: Verdict | None
+    """None if the checker gave none, so that the claim was not checked."""
+    sources: tuple[int, ...] = ()
+    """The source of each of its citations, in their order."""
+    first_citation: int = 0
+    """How many citations the answer has before it."""
+    reason: str = ""
+    """The checker's words on what is wrong, or the working of an inference."""
+    source: int | None = None
+    sentence: str = ""
+    """The sentence of `source` that the checker quoted. Empty if its quotation is in no source."""
+
+    @property
+    def stands(self) -> bool:
+        return self.verdict in ("supported", "inferred")
+
+
+class ClaimsChecked(Event, frozen=True):
+    """What the checker made of the answer that the run ends with."""
+
+    claims: tuple[JudgedClaim, ...]
+    unanswered: tuple[str, ...] = ()
+
+    @property
+    def checked(self) -> int:
+        return sum(claim.verdict is not None for claim in self.claims)
+
+    @property
+    def marked(self) -> int:
+        return self.checked - sum(claim.stands for claim in self.claims)
+
+
 class FindingKind(StrEnum):
     NOT_FORWARDED = auto()
     OVERWRITTEN_KEY = auto()
@@ -397,6 +431,7 @@ class FindingKind(StrEnum):
     UNSUPPORTED_FIGURE = auto()
     UNSUPPORTED_CLAIM = auto()
     UNKNOWN_API = auto()
+    FOREIGN_DOWNLOAD = auto()
     SOURCE_UNAVAILABLE = auto()
 
 

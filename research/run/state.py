@@ -39,6 +39,7 @@ class RunState:
     last_evidence: int = 0
     """The `seq` at which text was last added to the sources."""
     reviews: list[ev.Review] = field(default_factory=list)
+    claims: ev.ClaimsChecked | None = None
     findings: list[ev.Finding] = field(default_factory=list)
     swarm: ev.SwarmStarted | None = None
     sessions: list[ev.SessionUsed] = field(default_factory=list)
@@ -177,6 +178,8 @@ class RunState:
                 self._add_handoff(HandoffRecord(len(self.handoffs) + 1, event, self.visit_of(event)))
             case ev.Review():
                 self.reviews.append(event)
+            case ev.ClaimsChecked():
+                self.claims = event
             case ev.Finding():
                 self._apply_finding(event)
             case ev.Paused():
@@ -238,7 +241,7 @@ class RunState:
                     call = self._add_call(visit, ModelCall(None, previous.messages if previous else ()))
                 call.chunks.append(event.text)
                 answers = visit.parent_id is None and self.shape.orchestrator in (None, visit.agent)
-                if answers and not self._another_is_drafting(call):
+                if answers and visit.agent != self.shape.checker and not self._another_is_drafting(call):
                     self.drafting = call
             case ev.ModelFinished(side_call=int(number)):
                 if call := self.side_calls.get(number):

@@ -9,7 +9,7 @@ from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 from datetime import date
 
-_TAGS = "question|query|sources?|known_sources|notes?|review|gap|research|search"
+_TAGS = "question|query|sources?|known_sources|notes?|review|gap|research|search|answer|claim"
 _TAG_START = re.compile(rf"<(?=/?(?:{_TAGS})\b)", re.I)
 _OPENING = re.compile(r'<(?P<tag>\w+)(?P<attributes>(?: \w+="[^"]*")*)>\n')
 _LOOKALIKE = "＜"

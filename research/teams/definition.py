@@ -1,11 +1,20 @@
 """What a team file says, and what follows from it."""
 
+from itertools import chain, count
 from typing import Any, Literal
 
-from msgspec import Struct
+from msgspec import Struct, structs
 
 from research.config.settings import Score, Tier
-from research.run.events import FEED_TOOL, RESEARCH_TOOL, REVIEW_TOOL, SEARCH_FIRST, Member, TeamShape
+from research.run.events import (
+    CHECK_TOOL,
+    FEED_TOOL,
+    RESEARCH_TOOL,
+    REVIEW_TOOL,
+    SEARCH_FIRST,
+    Member,
+    TeamShape,
+)
 from research.sources.passages import RSS_TOOL
 
 FORMAT = 1
@@ -13,6 +22,7 @@ FORMAT = 1
 MCP_TOOLS = "mcp"
 OWN_TOOLS = (MCP_TOOLS, FEED_TOOL, REVIEW_TOOL, RESEARCH_TOOL, SEARCH_FIRST, RSS_TOOL)
 FEED_TOOLS = (FEED_TOOL, RSS_TOOL)
+_CHECKER = "CheckAgent"
 
 
 class AgentDefinition(Struct, frozen=True):
@@ -51,6 +61,7 @@ class TeamDefinition(Struct, frozen=True):
     mcp_servers: dict[str, Any] | None = None
     work_ahead: bool = True
     full_team: str = "aws"
+    checker_tier: Tier = "fast"
 
     @property
     def orchestrator(self) -> str | None:
@@ -123,3 +134,17 @@ class TeamDefinition(Struct, frozen=True):
         if edges is not None and self.orchestrator:
             edges = ((self.orchestrator, self.first), *edges)
         return TeamShape(self.kind, agents, edges, self.orchestrator, from_team_file=True)
+
+    @property
+    def shape_with_checker(self) -> TeamShape:
+        """With a language model, a team that has sources gets a checker, which its file does not name."""
+        shape = self.shape
+        if not self.searches:
+            return shape
+        names = chain([_CHECKER], (f"{_CHECKER} ({number})" for number in count(2)))
+        name = next(each for each in names if each not in self.agents)
+        checker = Member(name, self.checker_tier, (CHECK_TOOL,), "Judges each claim against its sources.")
+        writer = self.orchestrator or self.draft or self.exit
+        writer = writer or [each for each in self.members if each != self.reviewer][-1]
+        edges = None if shape.edges is None else (*shape.edges, (writer, name))
+        return structs.replace(shape, agents=(*shape.agents, checker), edges=edges)

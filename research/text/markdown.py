@@ -12,6 +12,7 @@ from research.text.display import one_line
 
 if TYPE_CHECKING:
     from markdown_it import MarkdownIt
+    from markdown_it.token import Token
 
 _BACKTICKS = re.compile(r"(\\*)(`+)|\\+")
 _SIGNS_OF_CODE = ("`", "~~~", "\t", "    ")
@@ -27,13 +28,17 @@ def _blocks() -> "MarkdownIt":
     return MarkdownIt("commonmark", {"html": False}).enable("table").disable(["inline", "reference"])
 
 
+def block_tokens(markdown: str) -> list["Token"]:
+    return _blocks().parse(markdown)
+
+
 @lru_cache(maxsize=4)
 def without_code(markdown: str) -> str:
     """The same text at the same offsets, with code blanked out."""
     if not any(sign in markdown for sign in _SIGNS_OF_CODE):
         return markdown
     lines = markdown.split("\n")
-    for token in _blocks().parse(markdown):
+    for token in block_tokens(markdown):
         start, end = token.map or (0, 0)
         if token.type in ("fence", "code_block"):
             lines[start:end] = [" " * len(line) for line in lines[start:end]]

@@ -52,7 +52,7 @@ def test_each_citation_in_any_style_is_counted_or_reported(place, cited):
     numbers = {number for _, number in cited}
     checked = check_citations(place.format("".join(style.format(n) for style, n in cited)), SOURCES)
 
-    assert (set(checked.cited), checked.unverified) == (numbers - {9}, 9 in numbers)
+    assert (set(checked.cited), len(checked.findings)) == (numbers - {9}, 9 in numbers)
 
 
 @settings(max_examples=40)
@@ -63,7 +63,7 @@ def test_code_is_left_alone(cited, place):
     answer = "See:\n\n" + place.format(" ".join(style.format(number) for style, number in cited))
     checked = check_citations(answer, SOURCES)
 
-    assert (checked.text, checked.cited, checked.findings) == (answer, (), ())
+    assert (checked.marked, checked.cited, checked.findings) == (answer, (), ())
 
 
 @settings(max_examples=200)
@@ -71,6 +71,6 @@ def test_code_is_left_alone(cited, place):
 def test_any_mixture_keeps_its_words_and_shows_each_finding(rest):
     checked = check_citations(f"Queues hold messages. {rest}", SOURCES)
 
-    assert checked.text.startswith("Queues hold messages.") and set(checked.cited) <= set(SOURCES)
-    assert bool(MARK.search(checked.text)) == bool(checked.findings)
-    assert not checked.cited or re.search(r"[\[【［]\^?\d", checked.text)
+    assert checked.marked.startswith("Queues hold messages.") and set(checked.cited) <= set(SOURCES)
+    assert bool(MARK.search(checked.marked)) == bool(checked.findings)
+    assert not checked.cited or re.search(r"[\[【［]\^?\d", checked.marked)

@@ -48,7 +48,8 @@ async def test_a_rewording_needs_no_research_and_its_citations_are_still_checked
     first = await harness.run(AwsTeam(OrchestratorAgent=[None, *["毎秒300件です [1]。無料です [4]。"] * 2]))
     second = await harness.ask("日本語で", first.state)
 
-    assert (len(second.requests()), second.findings) == (2, ["unverified_citation"])
+    assert (len(second.requests(ORCHESTRATOR)), second.findings) == (2, ["unverified_citation"])
+    assert second.state.claims.checked == 2
     assert label("no_research").text("ja") in second.end.answer
     assert PAGES[0]["url"] in second.end.answer
 

@@ -39,7 +39,7 @@ async def test_stopping_ends_the_models_stream_and_the_next_question_works(harne
     assert (following.end.status, following.end.written, len(following.requests())) == (
         "completed",
         ANSWER,
-        6,
+        7,
     )
 
 

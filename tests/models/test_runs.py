@@ -23,7 +23,7 @@ def calling(tool, **arguments):
 
 def team(request):
     has_result = len(request.messages) > 1
-    if agent_of(request) == TESTED:
+    if agent_of(request) == TESTED or "submit_verdicts" in request.tools:
         return AwsTeam()(request)
     if is_writing(request):
         return Reply(ANSWER, chunk=8)
@@ -199,7 +199,7 @@ def test_totals_are_the_sum_of_the_calls_with_revisits_and_cached_tokens(serve, 
     premium = 1.1 if provider == "bedrock" else 1
     dollars = premium * sum(rates) * (fresh + 0.1 * read + 1.25 * written + 5 * output) / 1e6
     calls, total = len(whole), events[-1]["usage"]
-    assert calls == len(of_type("model_finished", events)) - 1 == 9
+    assert calls == len(of_type("model_finished", events)) - 1 == 10
     assert {kind: total[kind] and total[kind] - dropped[kind] for kind in total} == {
         "input_tokens": calls * (fresh + read + written),
         "output_tokens": calls * output,

@@ -59,13 +59,13 @@ async def test_a_fork_at_the_return_writes_again_and_this_time_knows_the_score(h
     parent = await harness.run(question=question)
     fork = await harness.fork(Fork.of(parent.stored(), 4)).finish()
 
-    [request] = fork.requests()
+    request, _ = fork.requests()
     assert ("Scored 90" in request.text, "Scored 90" in parent.requests(ORCHESTRATOR)[-1].text) == (
         True,
         False,
     )
     assert (fork.end.answer, fork.findings) == (parent.end.answer, [])
-    assert fork.state.handoffs[-1].receiver is fork.state.visits[-1]
+    assert fork.state.handoffs[-1].receiver is fork.state.latest[ORCHESTRATOR]
 
 
 async def test_a_run_that_the_first_release_stored_can_be_forked_at_any_handoff(harness):
@@ -103,7 +103,7 @@ async def test_a_fork_to_another_agent_has_only_the_sources_found_up_to_then(har
 
     assert [len(run.end.sources) for run in (parent, fork)] == [2, 1]
     assert PAGES[0]["context"] in fork.requests(REVIEW)[0].text
-    assert len(fork.requests()) == 2
+    assert len(fork.requests()) == 3
 
 
 async def test_a_fork_of_a_follow_up_keeps_its_conversation_and_its_date(harness):
@@ -125,7 +125,7 @@ async def test_research_that_the_rule_began_can_be_forked(harness):
         assert bodies(fork) == bodies(parent, number)
 
 
-@pytest.mark.parametrize("limits", [{"handoffs": 3}, {"model_calls": 6}])
+@pytest.mark.parametrize("limits", [{"handoffs": 3}, {"model_calls": 7}])
 async def test_a_run_that_met_a_limit_is_retried_with_a_fresh_budget(harness, limits):
     parent = await harness.run(AwsTeam(scores=(40, 90)), limits=limits)
     retry = await harness.fork(Fork.of(parent.stored(), retry_point(parent.state).number)).finish()
@@ -161,7 +161,7 @@ async def test_a_login_that_expires_costs_only_the_visit_that_it_broke(
     handoff = retry_point(failed.stored().state())
     retry = await harness.fork(Fork.of(failed.stored(), handoff.number)).finish()
 
-    assert (handoff.event.target, len(retry.requests())) == (agent, calls_left)
+    assert (handoff.event.target, len(retry.requests())) == (agent, calls_left + 1), "And the check"
     assert (retry.end.status, retry.end.written, retry.findings) == ("completed", ANSWER, [])
     assert retry.route[:6] == [*AGENTS, ORCHESTRATOR]
 
@@ -184,7 +184,7 @@ async def test_a_run_whose_process_died_is_retried_from_its_last_handoff(harness
     stored = parent.stored()
     retry = await harness.fork(Fork.of(stored, retry_point(stored.state()).number)).finish()
 
-    assert (stored.status, retry.end.status, len(retry.requests())) == ("interrupted", "completed", 2)
+    assert (stored.status, retry.end.status, len(retry.requests())) == ("interrupted", "completed", 3)
 
 
 async def test_a_graph_is_resumed_at_its_call_and_return(harness):
@@ -195,7 +195,7 @@ async def test_a_graph_is_resumed_at_its_call_and_return(harness):
         True,
     ]
 
-    for number, calls in ((1, 7), (6, 1)):
+    for number, calls in ((1, 8), (6, 2)):
         fork = await harness.fork(Fork.of(parent.stored(), number)).finish()
         assert (fork.end.status, len(fork.requests())) == ("completed", calls)
 

@@ -91,7 +91,7 @@ async def test_a_search_whose_result_was_cut_to_fit_is_made_again(harness):
     first = await harness.run(**small)
     again = await harness.run(plan=ReusePlan([first.as_run()], tools=True), **small)
 
-    assert reused(again, ev.ToolFinished) == [False]
+    assert reused(again, ev.ToolFinished)[0] is False
     assert len(again.state.sources) == len(first.state.sources) == 3
 
 

@@ -4,6 +4,8 @@ Left alone it does a healthy run against `KnowledgeServer` and `FeedServer`. A h
 request alone, so the same script serves follow-ups, forks and retries.
 """
 
+import re
+
 from research.sources import prompt_blocks
 from tests.support.bedrock import Reply
 
@@ -14,12 +16,16 @@ ORCHESTRATOR, PLAN, RETRIEVAL, NEWS, REVIEW = AGENTS = (
     "WhatsNewSearchAgent",
     "ReviewAgent",
 )
+CHECK = "CheckAgent"
 TESTED = "a local reviewer under test"
 QUESTION = "How fast is an SQS FIFO queue?"
 VAGUE = "how fast is a fifo queue"
 """No rule can tell that this needs research, so the orchestrator is asked."""
 QUERY = "SQS FIFO queue throughput"
 ANSWER = "Each partition of a FIFO queue takes 300 requests per second [1]."
+WRONG = ANSWER.replace("300", "800")
+CONTRADICTED = {"verdict": "contradicted", "quote": "300 requests", "reason": "It is 300."}
+"""What the checker says of a claim with the wrong figure."""
 GAP = "The visibility timeout"
 SEARCH = "aws___search_documentation"
 PHRASES = ("SQS FIFO throughput", "SQS visibility timeout", "S3 multipart upload", "S3 Versioning")
@@ -31,6 +37,7 @@ _PROMPTS = {
     "You plan the research": PLAN,
     "You find AWS documentation": RETRIEVAL,
     "You find AWS announcements": NEWS,
+    "You check an answer": CHECK,
     "You judge whether": REVIEW,
     "Score from 0 to 100 how completely": TESTED,
 }
@@ -51,6 +58,30 @@ def handing(*targets, text="", **arguments):
 
 def scoring(score, *gaps):
     return calling("submit_review", score=score, gaps=list(gaps))
+
+
+def claims_of(request):
+    """The text of each claim that the checker is shown, by its id."""
+    return {
+        int(number): text for number, text in re.findall(r'(?s)<claim id="(\d+)">(.*?)</claim>', request.text)
+    }
+
+
+def judging(verdicts=None, **more):
+    """A checker. A claim that holds a key of `verdicts` gets its value, which is a verdict or all the fields.
+
+    With None, the claim is left out. Any other claim is supported.
+    """
+
+    def reply(request):
+        claims = []
+        for number, text in claims_of(request).items():
+            given = next((value for part, value in (verdicts or {}).items() if part in text), "supported")
+            if given:
+                claims.append({"id": number, **({"verdict": given} if isinstance(given, str) else given)})
+        return calling("submit_verdicts", claims=claims, **more)
+
+    return reply
 
 
 def agent_of(request):
@@ -95,6 +126,8 @@ class AwsTeam:
             if has_results(request) or "Write the answer now" in request.text or not request.tools:
                 return _next_reply(self.answer, request) or _written(request)
             return calling("execute_swarm_search", query=QUERY)
+        if name == CHECK:
+            return judging({"800": CONTRADICTED})(request)
         if name == TESTED:
             return scoring(90 if "900 seconds" in request.text else 10)
         if name == REVIEW:

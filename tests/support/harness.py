@@ -53,7 +53,8 @@ class Watched:
 
     @property
     def route(self):
-        return [visit.agent for visit in self.state.visits]
+        """Without the checker, which is handed nothing."""
+        return [visit.agent for visit in self.state.visits if visit.agent != self.state.shape.checker]
 
     @property
     def handoffs(self):

@@ -6,6 +6,7 @@ from string import Formatter
 import pytest
 
 from research.answers.citing import MARK
+from research.answers.marks import warning
 from research.teams.loading import load_team
 from research.text.labels import Label, catalogue, joined, label
 from tests.support.scripted import ROOT
@@ -50,12 +51,12 @@ def test_every_use_names_a_known_id_and_gives_its_values(code):
 
 
 def test_a_text_with_no_translation_stands_as_it_is_among_japanese_sentences():
-    reasons = [label("unsupported_figures", count=1), "Sources are down.", label("stopped_by_user")]
+    reasons = [label("unsupported_claims", count=1), "Sources are down.", label("stopped_by_user")]
 
-    assert joined(reasons, "en").startswith("1 figure could not")
+    assert joined(reasons, "en").startswith("1 claim is not")
     assert (
         joined(reasons, "ja")
-        == "出典にない数値が 1 件あります（⚠ の箇所）。Sources are down. 実行を停止しました。"
+        == "出典の裏付けがない記述が 1 件あります（⚠ の箇所）。Sources are down. 実行を停止しました。"
     )
 
 
@@ -65,8 +66,11 @@ def test_a_stored_label_that_this_version_cannot_translate_is_shown_in_english(s
 
 
 def test_the_marks_in_an_answer_can_be_found_again():
-    for name in ("mark_citation", "mark_link", "mark_figure"):
+    for name in ("mark_citation", "mark_link"):
         assert all(MARK.fullmatch(wording) for wording in catalogue()[name].values())
+    for name in catalogue().keys() - {"mark_citation", "mark_link", "mark_inferred"}:
+        marks = (warning(label(name), "Why (so).", language) for language in ("en", "ja"))
+        assert not name.startswith("mark_") or all(map(MARK.fullmatch, marks)), name
 
 
 def test_the_quick_team_asks_for_the_admission_that_the_rules_look_for():

@@ -6,7 +6,9 @@ from dataclasses import replace
 
 from research.answers.citing import CITATION, in_reading_order
 from research.answers.layout import AnswerParts, in_parts
+from research.run.events import ClaimsChecked, JudgedClaim
 from research.run.playback import Playback
+from tui.rendering.blocks import Citation
 from tui.rendering.markdown_sections import Section, SectionSplitter
 from tui.rendering.theme import status_mark
 
@@ -21,6 +23,8 @@ class AnswerText:
         self.cited: Ids = ()
         self.order: Ids = ()
         """Every source's id, in the order of its number on the screen."""
+        self._citations_before = [0]
+        """For as many of the sections as have been counted."""
         self._splitter = SectionSplitter()
         self._numbered: dict[tuple[Section, Ids], tuple[Section, Ids]] = {}
         self._playback: Playback | None = None
@@ -45,11 +49,23 @@ class AnswerText:
                 self.sections[0] = replace(self.sections[0], role=status_mark(playback.status)[1])
         self._next_split = time.monotonic() + 5 * (time.monotonic() - began)
 
+    def judged(self, section: int, citation: Citation, checked: ClaimsChecked) -> JudgedClaim | None:
+        """The claim of a citation in this section. It is found by counting, as two claims may read alike."""
+        for each in self.sections[len(self._citations_before) - 1 : section]:
+            self._citations_before.append(self._citations_before[-1] + len(each.citations))
+        place = self._citations_before[section] + int(citation.link.target)
+        place -= self._citations_before[min(self.labels, section)]
+        for claim in checked.claims if section >= self.labels else ():
+            if 0 <= (within := place - claim.first_citation) < len(claim.sources):
+                return claim if claim.sources[within] == self.order[citation.number - 1] else None
+        return None
+
     def _split(self, parts: AnswerParts, ids: Collection[int]) -> None:
         # What was written has been split as it streamed, and is not split again.
         labels = SectionSplitter(len(ids)).of(parts.labels)
         known, self._numbered = self._numbered, {}
         self.sections = []
+        self._citations_before = [0]
         self.cited = ()
         # Each section is numbered once and kept. Numbering 200 KB afresh would stall every frame.
         for section in labels + self._splitter.of(parts.written):

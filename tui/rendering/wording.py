@@ -97,13 +97,21 @@ def arguments(given: Any, limit: int = 200) -> str:
     return one_line(as_json(given), limit)
 
 
+def claims_checked(claims: ev.ClaimsChecked) -> tuple[str, str]:
+    """The words and their role."""
+    said = f"{claims.checked} of {counted(len(claims.claims), 'claim')} checked"
+    if claims.marked:
+        return f"{said}, {claims.marked} marked", "warn"
+    return said, "" if claims.checked == len(claims.claims) else "warn"
+
+
 def progress(event: ev.Event) -> str | None:
     """A line for stderr, for the events that deserve one."""
     match event:
         case ev.Handoff():
             made = "" if event.made_by == "model" else f" (by {event.made_by})"
             return f"{route(event)}{made}: {one_line(event.message, 100)}"
-        case ev.ToolStarted() if event.tool != ev.HANDOFF_TOOL:
+        case ev.ToolStarted() if event.tool not in (ev.HANDOFF_TOOL, ev.CHECK_TOOL):
             return f"  {one_line(event.tool)} {arguments(event.input, 100)}"
         case ev.ModelFinished(reused=True):
             return f"  {one_line(event.agent)}: reply reused"
@@ -114,6 +122,8 @@ def progress(event: ev.Event) -> str | None:
         case ev.Retrying():
             wait = f" in {event.seconds:g} s" if event.seconds else ""
             return f"  {one_line(event.agent)}: {event.cause}; trying again{wait}"
+        case ev.ClaimsChecked():
+            return f"  {claims_checked(event)[0]}"
         case ev.Finding():
             lines = filter(None, (*event.evidence, advice(event)))
             name = finding_in_agent(event) if event.visit_id else event.title

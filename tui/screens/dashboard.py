@@ -276,9 +276,9 @@ class DashboardScreen(Screen[None]):
         if citation := answer.citation:
             source = playback.state.sources[answer.text.order[citation.number - 1]]
             if stacked:
-                self.passage.show(citation, source, width, lead_in=height // 12)
+                self.passage.show(citation, answer.judged, source, width, lead_in=height // 12)
             else:
-                self.passage.show(citation, source, width // 2, lead_in=height // 8)
+                self.passage.show(citation, answer.judged, source, width // 2, lead_in=height // 8)
 
     def _arrange(self, stacked: bool) -> None:
         playback = self.player.playback

@@ -7,6 +7,7 @@ from dataclasses import dataclass
 from textual.message import Message
 
 from research.models.catalog import provider_info
+from research.run.events import JudgedClaim
 from research.run.playback import Playback
 from research.run.records import ModelCall, Visit
 from research.run.state import RunState, early_searches, is_early_draft
@@ -83,6 +84,15 @@ class Answer(Document):
                 self.following = streaming
             self._update(blocks, self.text.labels - labels_before)
         self._playback, self._streaming = playback, streaming
+
+    @property
+    def judged(self) -> JudgedClaim | None:
+        """The checker's verdict on the claim that the selected citation stands in."""
+        checked = self._playback.state.claims if self._playback and self._playback.over else None
+        if not (checked and self.citation and self.selected):
+            return None
+        # The first block is the question, and the others are the answer's sections.
+        return self.text.judged(self.selected[0] - 1, self.citation, checked)
 
     def move_citation(self, step: int) -> None:
         """Selects the next or the previous citation. With none selected, it starts at the top of the view."""
@@ -161,13 +171,15 @@ def _welcome(team: TeamStatus) -> Iterator[Block]:
 
 def _progress(playback: Playback, team: TeamStatus, streaming: bool) -> Iterator[Paragraph]:
     state = playback.state
-    answering = state.shape.orchestrator is not None or len(state.shape.agents) < 2
-    if streaming and answering and not state.retries and not state.paused:
+    answering = state.shape.orchestrator is not None or state.shape.kind == "agent"
+    only_checking = state.running and all(visit.agent == state.shape.checker for visit in state.running)
+    if streaming and answering and not (only_checking or state.retries or state.paused):
         return
     yield GAP
     if state.paused:
         yield styled(("‖ Paused before a handoff.", "warn"))
-    for visit in state.running:
+    # The checker may have several calls going, and one line is enough for them.
+    for visit in {visit.agent: visit for visit in state.running}.values():
         name = (f"{spinner(playback.now)} {wording.short_name(visit.agent)} ", "active")
         if retry := visit.retry:
             left = math.ceil(min(max(retry.time + retry.seconds - playback.now, 0), 9999))
@@ -202,6 +214,8 @@ def _doing(state: RunState, visit: Visit) -> str:
     step = visit.step
     if step and step is state.drafting:
         return "is writing this"
+    if visit.agent == state.shape.checker:
+        return "is checking each claim against its source"
     if not visit.arrivals and is_early_draft(state, visit):
         return "is writing ahead, to be shown if the review passes"
     if step is None or isinstance(step, ModelCall):

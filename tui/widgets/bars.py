@@ -25,6 +25,7 @@ from tui.widgets.tabbed_pane import ViewChanged
 _DOT = (" · ", "muted")
 _PROGRESS_CELLS = 10
 _CELLS_FOR_OUR_NAME = 100
+_CELLS_FOR_CLAIMS = 70
 
 
 class Bar(Widget):
@@ -72,7 +73,7 @@ class StatusBar(Bar):
             left.append((wording.day_and_time(state.started.time), "muted"))
         else:
             left += self._describe(team) if self._player.is_conversation else self._describe_feed(team)
-        right = Text(" · ").join(_figures(playback, reading))
+        right = Text(" · ").join(_figures(playback, reading, width))
         self.set_ends(Text.assemble(*left), Text.assemble(" ", right))
 
     def _is_of_another_team(self, started: RunStarted, team: TeamStatus) -> bool:
@@ -92,11 +93,16 @@ class StatusBar(Bar):
         yield from _sources(team)
 
 
-def _figures(playback: Playback, reading: bool) -> Iterator[Text]:
+def _figures(playback: Playback, reading: bool, width: int) -> Iterator[Text]:
     state, seconds = playback.state, playback.state.seconds(playback.now)
     if reading and playback.over:
         glyph, role = status_mark(playback.status)
-        yield from (Text.assemble((f"{glyph} {playback.status}", role)), Text(wording.duration(seconds)))
+        yield Text.assemble((f"{glyph} {playback.status}", role))
+        tells_claims = state.claims and width >= _CELLS_FOR_CLAIMS
+        if state.claims and tells_claims:
+            yield Text.assemble(wording.claims_checked(state.claims))
+        if not tells_claims or width >= _CELLS_FOR_OUR_NAME:
+            yield Text(wording.duration(seconds))
     elif playback.question:
         yield Text(wording.clock(seconds))
     if state.reused:

@@ -1,6 +1,5 @@
-"""The passage of the selected citation, open at the sentence that its claim rests on."""
+"""The passage of the selected citation, open at the sentence that its claim rests on, under the verdict."""
 
-import re
 from dataclasses import dataclass
 
 from rich.cells import cell_len
@@ -9,8 +8,10 @@ from textual.app import ComposeResult
 from textual.binding import Binding
 from textual.content import Content
 from textual.message import Message
+from textual.widgets import Static
 
 from research.config.settings import is_web_url
+from research.run.events import JudgedClaim, Verdict
 from research.run.records import Source
 from research.text.display import one_line
 from research.text.urls import host_of
@@ -18,9 +19,15 @@ from tui.rendering.blocks import GAP, Barred, Block, Citation, Link, paragraphs,
 from tui.widgets.document import Document
 from tui.widgets.tabbed_pane import TabbedPane, button
 
-_MARKDOWN = re.compile(r"^#{1,6} |\]\(http|^\|[ :]*-|\*\*\w", re.M)
-_PARSED_CHARACTERS = 100_000
 _NO_MATCH = "No sentence here matches the claim, so none is marked."
+_GUESSED = "It quoted nothing here, so the closest wording is marked."
+_VERDICTS: dict[Verdict | None, tuple[str, str]] = {
+    "supported": ("✓ Supported.", "$text-success"),
+    "inferred": ("∴ Inferred.", "$text-primary"),
+    "contradicted": ("✗ Contradicted.", "$text-error"),
+    "not_stated": ("⚠ Not in the sources.", "$text-warning"),
+    None: ("⚠ Not checked.", "$text-warning"),
+}
 
 
 class PassagePane(TabbedPane):
@@ -42,25 +49,30 @@ class PassagePane(TabbedPane):
     def __init__(self) -> None:
         super().__init__(id="cited", tabs=("Passage",))
         self.document = Document(id="cited-text")
+        self.verdict = Static(id="verdict")
         self.display = False
         self._url = ""
         self._shown: object = None
 
     def compose(self) -> ComposeResult:
-        yield self.document
+        yield from (self.verdict, self.document)
 
-    def show(self, citation: Citation, source: Source, width: int, lead_in: int) -> None:
+    def show(
+        self, citation: Citation, judged: JudgedClaim | None, source: Source, width: int, lead_in: int
+    ) -> None:
         """`lead_in` is how many rows to show above the sentence."""
         self._url = source.url or ""
         buttons = [button("esc close", "close")]
         if is_web_url(self._url):
             buttons.insert(0, button("⏎ open page", "open_page", "$text-primary underline"))
         self.set_titles(_title(citation.number, source, width - 6), Content(" · ").join(buttons))
-        shown = citation, source.id, [*source.passages]
+        shown = citation, judged, source.id, [*source.passages]
         if shown != self._shown:
             self._shown = shown
             self.close_finder()
-            blocks = _passage(citation.claim, source)
+            verdict, blocks = _passage(citation.claim, judged, source)
+            self.verdict.update(verdict)
+            self.verdict.display = bool(verdict)
             self.document.start(blocks)
             if marked := next((at for at, block in enumerate(blocks) if isinstance(block, Barred)), 0):
                 self.document.go_to(marked, -lead_in)
@@ -85,21 +97,34 @@ def _title(number: int, source: Source, width: int) -> Content:
     return Content.assemble(title.plain, (host, "not bold"))
 
 
-def _passage(claim: str, source: Source) -> list[Block]:
-    from research.answers.supporting import supporting_span
-    from research.text.plain_text import plain_text
+def _verdict(judged: JudgedClaim | None, guessed: bool, marked: bool) -> Content:
+    """What the checker said, and whether the sentence that is marked is its choice or our guess."""
+    if judged is None:
+        return Content.styled("" if marked else _NO_MATCH, "dim")
+    said, colour = _VERDICTS[judged.verdict]
+    notes = ["Judged by a model."] if judged.verdict else []
+    notes += [_GUESSED] if guessed else []
+    reason = f" {one_line(judged.reason, 600)}" if judged.reason else ""
+    return Content.assemble((said, f"bold {colour}"), reason, " ", (" ".join(notes), "dim"))
 
-    text = source.text
-    text = plain_text(text) if len(text) < _PARSED_CHARACTERS and _MARKDOWN.search(text) else text
+
+def _passage(claim: str, judged: JudgedClaim | None, source: Source) -> tuple[Content, list[Block]]:
+    """The verdict, and the passage."""
+    from research.answers.supporting import quoted_span, readable, supporting_span
+
+    text = readable(source.text)
+    quoted = quoted_span(judged.sentence, claim, text) if judged and judged.source == source.id else None
+    # A guess beside "not in the sources" would only look like support.
+    may_guess = claim and not (judged and judged.verdict == "not_stated")
+    span = quoted or (supporting_span(claim, text) if may_guess else None)
     blocks: list[Block] = []
-    if span := supporting_span(claim, text) if claim else None:
+    if span:
         before, after = text[: span[0]].rstrip(" "), text[span[1] :].lstrip(" ").removeprefix("\n")
         gap = text[span[1] : -len(after)] if after else "\n"
         blocks += paragraphs(before, indent=2, ending=text[len(before) : span[0]])
         blocks += map(Barred, paragraphs(text[slice(*span)], "active", ending=gap))
         blocks += paragraphs(after, indent=2)
     else:
-        blocks += [styled((_NO_MATCH, "warn")), GAP] if claim else []
         blocks += paragraphs(text, indent=2)
     blocks += [GAP] if source.url or source.published else []
     if source.published:
@@ -108,4 +133,4 @@ def _passage(claim: str, source: Source) -> list[Block]:
         blocks.append(
             styled((one_line(source.url, 2000), "link"), indent=2, link=Link("address", source.url))
         )
-    return blocks
+    return _verdict(judged, bool(span and not quoted), bool(span or not claim)), blocks

@@ -19,7 +19,7 @@ from research.text import secrets
 from research.text.display import one_line
 from tui.rendering.blocks import GAP, Block, paragraphs, styled
 from tui.rendering.theme import status_mark
-from tui.rendering.wording import program_state
+from tui.rendering.wording import claims_checked, program_state
 from tui.widgets.activity import Activity
 from tui.widgets.answer import Answer
 from tui.widgets.document import Document
@@ -185,7 +185,11 @@ def _subtitle(player: Player, short: bool, reading: bool) -> Content:
     if playback.over and not reading:  # In the reading view, the status bar and the route bar say this.
         glyph, role = status_mark(playback.status)
         parts.append(Content.styled(f"{glyph} {playback.status}", _COLOURS.get(role, "")))
+        if claims := playback.state.claims:
+            said, role = claims_checked(claims)
+            parts.append(Content.styled(said, _COLOURS.get(role, "")))
         for review in playback.state.reviews[-1:]:
             fails = Content.styled(f"review {review.score}, under {review.threshold}", _COLOURS["warn"])
-            parts.append(Content(f"review {review.score}") if review.passed else fails)
+            if not (review.passed and playback.state.claims):
+                parts.append(Content(f"review {review.score}") if review.passed else fails)
     return Content(" · ").join(parts)

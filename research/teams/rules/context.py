@@ -24,7 +24,7 @@ from research.run.events import FEED_TOOL
 from research.sources.feeds.tools import rss_tool, search_tool
 from research.sources.passages import SourceTool
 from research.sources.pool import SourcePool
-from research.teams.definition import MCP_TOOLS, OWN_TOOLS, TeamDefinition
+from research.teams.definition import MCP_TOOLS, OWN_TOOLS, AgentDefinition, TeamDefinition
 from research.teams.rules.attachments import Attachments
 from research.teams.rules.budget import Budget, LimitReached
 from research.teams.rules.local_models import LocalModels
@@ -98,9 +98,10 @@ class RuleContext:
         """By the type of their event. The orchestrator sets them to begin its draft during the review."""
         # An early search saves the time that the first model thinks, and the extractive model takes none.
         self._searches_early = team.work_ahead and not provider.quotes_only
+        self.is_local = resources.models.factory.is_local
         self.local_models = LocalModels(team, resources.models, self.journal)
-        self._fallbacks = ModelFallbacks(resources.models, self.journal)
-        self._trimmer = PassageTrimmer(self.journal, self.attachments.topic)
+        self._fallbacks = ModelFallbacks(resources.models, observation)
+        self._trimmer = PassageTrimmer(observation, self.attachments.topic)
         self._resources = resources
         self._is_connected = False
         self._awaiting_servers: list[Callable[[], None]] = []
@@ -134,20 +135,20 @@ class RuleContext:
 
     def stop_for(self, error: BaseException, agent: str | None = None) -> None:
         """Notes in `stops` that this limit or failure has ended the work."""
+        self.stops.append(self.stop_of(error, agent))
+
+    def stop_of(self, error: BaseException, agent: str | None = None) -> Stop:
         error = causes(error)[0]
         if isinstance(error, LimitReached):
-            self.stops.append(Stop(error.reason, leaves_room=error.leaves_room))
-            return
-        _log.error("The team stopped", exc_info=error)
+            return Stop(error.reason, leaves_room=error.leaves_room)
+        _log.error("An agent stopped", exc_info=error)
         records = reversed(list(self.observation.translator.invocations.values()))
         failed = (each for each in records if not each.is_team and each.outcome == "failed")
         record = next((each for each in failed if agent in (None, each.last_name)), None)
         reason = (
             str(error) if isinstance(error, UsageError) else failure(describe_error(error), record, ours=True)
         )
-        self.stops.append(
-            Stop(reason + self._fallbacks.other_refusals(self._last_model(record)), broken=True)
-        )
+        return Stop(reason + self._fallbacks.other_refusals(self._last_model(record)), broken=True)
 
     def agent(self, name: str) -> Agent:
         """A member of the team, with its tools and every rule that applies to it."""
@@ -181,17 +182,24 @@ class RuleContext:
                 on(hooks.AfterInvocationEvent, partial(self._ensure_search, searches))
         return agent
 
-    def bare_agent(self, name: str, tools: list[Any] | None = None, at_once: bool = False) -> Agent:
+    def bare_agent(
+        self,
+        name: str,
+        tools: list[Any] | None = None,
+        at_once: bool = False,
+        definition: AgentDefinition | None = None,
+    ) -> Agent:
         """An agent with its prompt, its model and the run's limits, but no part in the team.
 
-        Only searches may run `at_once`: a stock tool may depend on what the one before it did.
+        Only searches may run `at_once`: a stock tool may depend on what the one before it did. An agent that
+        the team file does not name brings its own `definition`.
         """
-        definition = self.team.agents[name]
+        resends = definition is None and (self.team.agents[name].searches or self.team.kind == "agent")
+        definition = definition or self.team.agents[name]
         models = self._resources.models
         # Bedrock refuses a choice of tools on a call that has none.
         orchestrates = name == self.team.orchestrator and tools is not None
-        retries = VisibleRetries(name, self._resources.settings.models, self.journal)
-        resends = definition.searches or self.team.kind == "agent"
+        retries = VisibleRetries(name, self._resources.settings.models, self.observation)
         model_of = partial(models.model, one_tool_at_a_time=orchestrates, cache_conversation=resends)
         agent = Agent(
             name=name,
@@ -244,7 +252,7 @@ class RuleContext:
             await self.search_early(searcher)
 
     def _spend_call(self, name: str, event: hooks.BeforeModelCallEvent) -> None:
-        visit = self.journal.state.latest[name]
+        visit = self.observation.own_visit(name)
         if visit.retry:
             return  # The call that is being retried has been counted.
         try:

@@ -70,12 +70,17 @@ class LocalModels:
         if not self._models.factory.is_local:
             return
         team = self._team
+        if agent.name not in team.agents:
+            return
         # Without an orchestrator, a member's prose may be the answer, so it must be free to write.
         hands_off = team.orchestrator and team.kind == "swarm" and team.targets(agent.name)
         if hands_off or agent.name == team.reviewer:
             agent.add_middleware(InvokeModelStage.Input, self._force_a_tool_call)
         if agent.name == team.reviewer and team.searches:
             agent.add_hook(self._skip_unfit_reviewer, BeforeInvocationEvent)
+
+    async def checker_fault(self, tier: Tier) -> Label | None:
+        return None
 
     def _force_a_tool_call(self, context: InvokeModelContext) -> InvokeModelContext:
         """An agent that may search gets a few model calls for that, and must then end its visit."""

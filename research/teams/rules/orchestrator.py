@@ -13,7 +13,7 @@ from strands.middleware import InvokeModelContext, InvokeModelStage, ModelStopRe
 from strands.types.content import Messages
 
 from research.answers.citations import check_citations
-from research.answers.figures import has_figure
+from research.answers.claims import claims_in
 from research.answers.mail import has_a_question, questions_in, speaks_to_a_person
 from research.config.errors import UsageError
 from research.observe.observation import Observation, stream
@@ -31,6 +31,7 @@ from research.teams.rules.routing import research
 from research.teams.rules.search_tools import tool_result
 from research.teams.rules.writing import WRITE, conversation, reply
 from research.text.display import counted
+from research.text.figures import figures_in
 from research.text.thinking import without_thinking
 
 _ONCE = "Research was already done for this question. Write the answer now, from the sources you were given."
@@ -240,7 +241,11 @@ class Orchestrator:
     def _begin_draft(self, event: BeforeInvocationEvent) -> None:
         rules = self._rules
         is_reminder = bool(event.agent.messages)
-        may_begin = self._state.found_sources and rules.budget.has_calls(_CALLS_FOR_A_DRAFT)
+        # After a failed review the next is likely to fail too, and a dropped draft is paid for.
+        is_first_round = not self._state.reviews
+        may_begin = (
+            is_first_round and self._state.found_sources and rules.budget.has_calls(_CALLS_FOR_A_DRAFT)
+        )
         # A cancelled reviewer is a local model that may not review, so no draft could be kept.
         if may_begin and not (is_reminder or event.cancel) and rules.observation.pauses.mode == "never":
             self._drafted_from = rules.attachments.for_orchestrator(reviewed=False)
@@ -410,10 +415,11 @@ def _is_from_memory(reply: str, question: str, state: RunState) -> bool:
     errs towards research: a long greeting is researched, and so is any question that is not about "you".
     """
     checked = check_citations(reply, state.sources)
+    claims = claims_in(checked.text, state.sources)
     return not checked.cited and bool(
         not 0 < len(reply.strip().encode()) <= _SMALL_TALK_BYTES
-        or checked.unverified
-        or has_figure(reply)
+        or checked.findings
+        or any(not figure.in_name for claim in claims for figure in figures_in(claim.text))
         or RESEARCH_TOOL in reply
         or questions_in(question)
         or _asks_about_a_product(question)

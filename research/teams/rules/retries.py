@@ -15,10 +15,10 @@ from strands.types.exceptions import ContextWindowOverflowException
 from research.config.settings import ModelSettings, Tier
 from research.models.failures import StreamCutError, brief, is_transient, next_step, refuses_model
 from research.models.providers import Models
+from research.observe.observation import Observation
 from research.probe.exceptions import describe_error
 from research.probe.models import describe_model
 from research.run.events import Notice, Retrying
-from research.run.journal import Journal
 from research.run.records import Source
 from research.sources import prompt_blocks
 from research.sources.numbering import within_budget
@@ -39,11 +39,11 @@ class VisibleRetries(ModelRetryStrategy):
     Strands itself retries only throttling, and says so only after the wait.
     """
 
-    def __init__(self, name: str, settings: ModelSettings, journal: Journal) -> None:
+    def __init__(self, name: str, settings: ModelSettings, observation: Observation) -> None:
         backoff = ExponentialBackoff(base_delay=settings.retry_seconds, max_delay=60, jitter="none")
         super().__init__(max_attempts=settings.attempts, backoff=backoff)
         self._name = name
-        self._journal = journal
+        self._observation = observation
         self._too_long = False
 
     def attach(self, agent: Agent) -> None:
@@ -56,7 +56,9 @@ class VisibleRetries(ModelRetryStrategy):
     async def compute_retry_decision(self, event: AfterModelCallEvent) -> RetryDecision:
         decision = await super().compute_retry_decision(event)
         if decision.retry and event.exception:
-            self._journal.emit(Retrying(self._name, brief(event.exception), decision.wait or 0))
+            self._observation.emit_in_own_visit(
+                Retrying(self._name, brief(event.exception), decision.wait or 0)
+            )
         return decision
 
     def _retry_cut_reply(self, event: AfterModelCallEvent) -> None:
@@ -65,7 +67,7 @@ class VisibleRetries(ModelRetryStrategy):
         # A reply that is cut off a second time is kept as it is.
         self._too_long = event.stop_response.stop_reason == "max_tokens" and not self._too_long
         if self._too_long:
-            self._journal.emit(Retrying(self._name, "cut off at max_tokens"))
+            self._observation.emit_in_own_visit(Retrying(self._name, "cut off at max_tokens"))
             event.retry = True
 
     def _ask_for_less(self, context: InvokeModelContext) -> InvokeModelContext:
@@ -109,9 +111,9 @@ class ModelFallbacks:
     Each run tries the defaults again, so that a mended account needs no restart.
     """
 
-    def __init__(self, models: Models, journal: Journal) -> None:
+    def __init__(self, models: Models, observation: Observation) -> None:
         self._models = models
-        self._journal = journal
+        self._observation = observation
         self._refused: dict[str, str] = {}
         """For each model that was refused, the cause and what to do about it."""
 
@@ -140,8 +142,8 @@ class ModelFallbacks:
         why = self._refused[model["id"]] = next_step(describe_error(event.exception), model)
         if other := self._models.nearest(tier, self._refused):
             text = f"{self._models.ids[other]} stands in for {model['id']}: {why}"
-            self._journal.emit(Notice(text, warning=True))
-            self._journal.emit(Retrying(event.agent.name, brief(event.exception)))
+            self._observation.journal.emit(Notice(text, warning=True))
+            self._observation.emit_in_own_visit(Retrying(event.agent.name, brief(event.exception)))
             event.retry = True
 
 
@@ -151,8 +153,8 @@ class PassageTrimmer:
     Servers count tokens in their own ways, so the room is found by trying, and is kept for the run.
     """
 
-    def __init__(self, journal: Journal, topic: Callable[[], str]) -> None:
-        self._journal = journal
+    def __init__(self, observation: Observation, topic: Callable[[], str]) -> None:
+        self._observation = observation
         self._topic = topic
         self._room: dict[str, int] = {}
         """The characters of passages that each model takes, for the models that have refused more."""
@@ -171,9 +173,9 @@ class PassageTrimmer:
             if model["id"] not in self._room:
                 why = next_step(describe_error(event.exception), model)
                 text = f"The least relevant passages are cut to fit {model['id']}: {why}"
-                self._journal.emit(Notice(text, warning=True))
+                self._observation.journal.emit(Notice(text, warning=True))
             self._room[model["id"]] = max(int(sent * _KEPT_SHARE), _LEAST_CHARACTERS)
-            self._journal.emit(Retrying(event.agent.name, brief(event.exception)))
+            self._observation.emit_in_own_visit(Retrying(event.agent.name, brief(event.exception)))
             event.retry = True
 
     def _cut(self, context: InvokeModelContext) -> InvokeModelContext:

@@ -17,11 +17,13 @@ from research.run.events import Handoff, Notice
 from research.run.headline import answer_language, compose, headline
 from research.run.journal import Journal
 from research.run.state import RunState, early_searches
+from research.teams.rules.checker import Checker
 from research.teams.rules.context import RuleContext
+from research.teams.rules.mending import checked_and_mended
 from research.teams.rules.orchestrator import Orchestrator
 from research.teams.rules.routing import research
 from research.teams.rules.search_results import search_outcome
-from research.teams.rules.writing import checked_and_mended, conversation, in_one_call, last_written, reply
+from research.teams.rules.writing import conversation, in_one_call, last_written, reply
 from research.text.labels import Language, Reason, label
 from research.text.thinking import without_thinking
 
@@ -37,6 +39,7 @@ class ResearchOutcome(Outcome):
     researched: bool = False
     """The answer ought to rest on sources."""
     cited: tuple[int, ...] = ()
+    claims: ev.ClaimsChecked | None = None
     findings: tuple[ev.Finding, ...] = ()
     refused: bool = False
     """What was written was no answer, and a shortfall says so."""
@@ -51,6 +54,8 @@ class ResearchOutcome(Outcome):
             self.fail(journal)
             return
 
+        if self.claims:
+            journal.emit(self.claims)
         for finding in self.findings:
             journal.emit(finding)
         if self.has_sources and self.researched and not self.cited:
@@ -73,25 +78,40 @@ class ResearchOutcome(Outcome):
         """Only what must be known before reading the answer stands above it."""
         language = answer_language(state, written)
         above = [headline("partial", shortfalls, language)] if shortfalls else []
-        notes = [label("what_was_checked")] if self.cited or self.findings else []
+        notes = [_tally("what_was_checked", self.claims)] if self.claims and self.claims.checked else []
         if state.shape.is_quick:
             above.append(label("not_reviewed").text(language))
         if self.has_sources and not self.researched:
             above.append(label("no_research").text(language))
         ending = layout.ending(state, self.cited, notes, language) if self.has_sources else ""
         body = written or layout.digest(state, language)
-        return compose(above, body, layout.listed_gaps(state, shortfalls, language), ending)
+        return compose(above, body, layout.listed_gaps(state, language), ending)
+
+
+def _tally(label_id: str, claims: ev.ClaimsChecked) -> Reason:
+    return label(label_id, checked=claims.checked, count=len(claims.claims))
 
 
 async def run_team(rules: RuleContext, fork: Handoff | None) -> Outcome:
+    name = rules.started.shape.checker
+    checker = Checker(rules, name) if name else None
+    try:
+        return await _run_and_check(rules, checker, fork)
+    finally:
+        if checker:
+            await checker.stop()
+
+
+async def _run_and_check(rules: RuleContext, checker: Checker | None, fork: Handoff | None) -> Outcome:
     team = rules.team
     written = ""
     try:
-        written = await rules.budget.within_run_time(_work(rules, fork))
+        work = rules.budget.within_run_time(_work(rules, fork))
+        written = await (checker.beside(work) if checker else work)
     except Exception as error:
         rules.stop_for(error)
     invocations = rules.observation.translator.invocations.values()
-    run_by_tools = [each for each in invocations if each.last_name not in team.agents]
+    run_by_tools = [each for each in invocations if each.last_name not in rules.started.shape.names]
     outcome = ResearchOutcome(
         shortfalls=[*(stop.reason for stop in rules.stops), *inner_shortfalls(run_by_tools)],
         broken=any(stop.broken for stop in rules.stops),
@@ -111,12 +131,15 @@ async def run_team(rules: RuleContext, fork: Handoff | None) -> Outcome:
     must_cite = outcome.researched and not written.lstrip().startswith(tuple(admissions))
     answer = CheckedAnswer("")
     if written.strip():
-        answer = await checked_and_mended(rules, writer, written, must_cite)
+        answer = await checked_and_mended(rules, checker, writer, written, must_cite)
         outcome.refused = not answer.text
     _add_review(outcome, rules)
     outcome.written = answer.text
     outcome.cited = answer.cited
-    outcome.findings = answer.findings
+    outcome.findings = tuple(answer.findings)
+    outcome.claims = answer.claims
+    if answer.claims:
+        outcome.ended = _tally("claims_checked", answer.claims)
     outcome.shortfalls += answer.shortfalls
     return outcome
 
@@ -174,6 +197,6 @@ def _researched(rules: RuleContext) -> bool:
     state = rules.journal.state
     if rules.team.orchestrator:
         return bool(state.handoffs)
-    searched = any(not call.is_handoff for call in state.tool_calls)
+    searched = any(call.started.tool not in ev.NOT_SEARCHES for call in state.tool_calls)
     was_down = any(finding.kind == ev.FindingKind.SOURCE_UNAVAILABLE for finding in state.findings)
     return bool(rules.team.reviewer) or searched or was_down

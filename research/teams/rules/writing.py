@@ -1,6 +1,5 @@
-"""Gets the text of a team file's answer from its writer, checks it, and has it mended once."""
+"""Gets the text of a team file's answer from its writer."""
 
-import logging
 from collections.abc import Coroutine
 from typing import Any
 
@@ -9,31 +8,17 @@ from strands.hooks import AfterToolsEvent
 from strands.types.content import Messages
 from strands.types.exceptions import MaxTokensReachedException
 
-from research.answers.checking import CheckedAnswer, check_answer
 from research.answers.citations import check_citations
-from research.models.catalog import provider_info
-from research.observe.observation import stream
 from research.probe.driver.memory import as_messages
-from research.run.events import Notice
 from research.run.records import Visit
 from research.run.state import RunState
 from research.sources import prompt_blocks
 from research.teams.definition import TeamDefinition
 from research.teams.rules.context import RuleContext, Stop
-from research.text.display import counted
 from research.text.thinking import without_thinking
-from research.text.word_lists import word_lists
-from research.text.words import terms
 
 WRITE = "Write the answer now, from these sources."
 _RESEARCHED = "That is the research for this question."
-
-_log = logging.getLogger(__name__)
-_APOLOGY_CHARACTERS = 300
-_MEND = (
-    "A check of your answer against the sources found these faults. Correct or drop what the sources do not "
-    "support, and keep the rest. Call no tool, and do not mention the check. Write the answer now, in full."
-)
 
 
 def conversation(rules: RuleContext, found: str | None = None) -> Messages:
@@ -118,66 +103,3 @@ def _draft(visit: Visit, state: RunState) -> str:
                 *(v for v in handoff.event.context.values() if isinstance(v, str)),
             ]
     return max(texts, key=len, default="")
-
-
-async def checked_and_mended(
-    rules: RuleContext, writer: str, written: str, researched: bool
-) -> CheckedAnswer:
-    """Checks the answer, and gives its writer one chance to mend what the checks found.
-
-    The second try is taken if it has fewer faults. Whatever goes wrong with it, the first stands.
-    """
-    journal = rules.journal
-    state = journal.state
-    first = check_answer(written, state, rules.team.searches, researched)
-    if not first.faults or rules.stops or provider_info(rules.started.provider).quotes_only:
-        return first
-    journal.emit(
-        Notice(f"The answer had {counted(len(first.faults), 'fault')}, so {writer} writes it again.")
-    )
-    messages: Messages = conversation(rules)
-    if sources := rules.attachments.sources():
-        messages[-1]["content"].append({"text": sources})
-    faults = "\n".join(f"- {prompt_blocks.inert(fault)}" for fault in first.faults)
-    messages.append({"role": "assistant", "content": [{"text": written}]})
-    messages.append({"role": "user", "content": [{"text": f"{_MEND}\n\n{faults}"}]})
-    rules.observation.translator.names.release(writer)
-    try:
-        again = rules.budget.within_visit_time(
-            stream(in_one_call(rules.bare_agent(writer)), messages), [writer]
-        )
-        result = await rules.budget.within_run_time(again)
-    except Exception:
-        _log.exception("The answer could not be mended")
-        return first
-    rewritten = without_thinking(state.last_call[writer].text) if result.stop_reason == "end_turn" else ""
-    second = check_answer(_without_apology(rewritten), state, rules.team.searches, researched)
-    # A reply that drops its citations has nothing left to fault.
-    is_better = (
-        second.text.strip() and (second.cited or not first.cited) and len(second.faults) < len(first.faults)
-    )
-    return second if is_better else first
-
-
-def _without_apology(rewritten: str) -> str:
-    """Drops the opening lines that speak of the correction, and a rule under them."""
-    lines = rewritten.lstrip().splitlines(keepends=True)
-    start = 0
-    while start < len(lines) - 1 and (_is_apology(lines[start]) or (start and lines[start].strip() == "")):
-        start += 1
-    if start == 0:
-        return rewritten
-    return "".join(lines[start:]).removeprefix("---\n").lstrip("\n")
-
-
-def _is_apology(line: str) -> bool:
-    """A line such as "Sorry, the sources give no price" is about the answer, so a denial rules it out."""
-    if len(line) > _APOLOGY_CHARACTERS or "[" in line or "#" in line:
-        return False
-    lists = word_lists(__file__)
-    rest = line = line.casefold()
-    for apology in lists["apologies"]:
-        rest = rest.replace(apology, " ")
-    denies = any(word in lists["denying_words"] for word in terms(rest))
-    denies = denies or any(ending in rest for ending in lists["denying_endings"])
-    return rest != line and not denies

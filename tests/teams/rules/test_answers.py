@@ -14,6 +14,7 @@ from tests.support.aws_team import (
     PHRASES,
     RETRIEVAL,
     SEARCH,
+    WRONG,
     AwsTeam,
     calling,
     handing,
@@ -22,7 +23,6 @@ from tests.support.aws_team import (
 from tests.support.bedrock import Reply
 from tests.support.knowledge import PAGES
 
-WRONG = ANSWER.replace("300", "800")
 PRINTED = '{"name": "execute_swarm_search", "parameters": {"query": "quotas"}}'
 KEY = "AKIAW5NISEMONO3T7QXZ"
 MAIL = (
@@ -35,14 +35,14 @@ async def test_a_writer_mends_a_wrong_figure_and_its_thinking_stays_out(harness)
     run = await harness.run(
         AwsTeam(answer=[WRONG, f"Perhaps [9].</think>\nI apologize. Here it is:\n\n{ANSWER}"])
     )
-    mending = run.requests()[-1]
+    mending = run.requests(ORCHESTRATOR)[-1]
 
     assert (run.end.status, run.end.written, run.findings) == ("completed", ANSWER, [])
-    assert "The figure 800 is not in source 1." in mending.text
+    assert f"Contradicted by the sources: “{WRONG}” It is 300. Source 1 says: " in mending.text
     assert ("300 requests" in mending.text, mending.tools) == (True, [])
     assert "tool_choice" not in json.dumps(mending.body)
     assert run.route[-2:] == [ORCHESTRATOR, ORCHESTRATOR]
-    assert "Perhaps" in run.state.visits[-1].prose
+    assert "Perhaps" in run.state.latest[ORCHESTRATOR].prose
 
 
 @pytest.mark.parametrize(
@@ -57,7 +57,7 @@ async def test_a_mended_answer_keeps_an_apology_that_says_what_is_missing(harnes
 @pytest.mark.parametrize(
     ("replies", "written", "reason"),
     [
-        ([WRONG, "It is fast."], ANSWER.replace("300", "800 ⚠ (not in the source)"), "1 figure could not"),
+        ([WRONG, "It is fast."], f"{WRONG} ⚠ (the source says otherwise: It is 300)", "1 claim is not"),
         (
             ["It is fast.", Reply(error=("ValidationException", "No."))],
             "It is fast.",
@@ -72,22 +72,25 @@ async def test_what_one_more_try_does_not_mend_makes_the_run_partial(harness, re
 
     assert (run.end.status, run.end.written, len(run.requests(ORCHESTRATOR))) == ("partial", written, 2)
     assert run.end.reason.startswith(reason)
-    assert run.findings == ["unsupported_figure"] * ("⚠" in written)
+    assert run.findings == ["unsupported_claim"] * ("⚠" in written)
     assert "execute_swarm_search" not in run.end.answer
 
 
 async def test_a_mail_is_answered_question_by_question_and_nothing_private_is_searched_for(harness):
     leak = calling(SEARCH, search_phrase=f"SQS FIFO throughput {MAIL}", limit=1)
-    script = AwsTeam(answer=f"### Q1: Speed\n\n**Fast.** {ANSWER}", **{RETRIEVAL: [leak]})
+    written = (
+        f"### Q1: Speed\n\n**Fast.** {ANSWER}\n\n## 2. Can a queue be renamed?\n\n{label('question_open')}"
+    )
+    script = AwsTeam(answer=written, **{RETRIEVAL: [leak]})
     run = await harness.run(script, MAIL)
     searched = json.dumps([harness.knowledge.calls, [each.input for each in run.of(ev.ToolStarted)]])
 
-    assert "## 2. Can a queue be renamed?" in run.requests()[0].text
-    assert run.end.written.endswith(f"## 2. Can a queue be renamed?\n\n{label('question_open')}")
-    assert (run.end.status, run.end.reason) == ("partial", "Questions left open: 2.")
+    assert "find every question" in run.requests(ORCHESTRATOR)[0].text
+    assert run.end.written == written
+    assert (run.end.status, run.end.reason) == ("partial", "1 question is still open.")
     assert searched.count("[account]") == 2, "The searcher's, as sent and as shown"
     assert not [each for each in ("482915037264", KEY, "dana@", "555 0134") if each in searched]
-    assert KEY not in repr(run.stored().events) + run.requests(ORCHESTRATOR)[0].text.partition("## 1.")[2]
+    assert KEY not in repr(run.stored().events)
     source = run.state.sources[1]
     assert as_reply(run.state, "partial") == (
         f"{label('reply_partial')}\n\nQ1: Speed\n\nFast. {ANSWER}\n\n2. Can a queue be renamed?\n\n"
@@ -101,7 +104,7 @@ async def test_the_labels_of_a_japanese_answer_are_japanese(harness):
     )
     around = run.end.answer.replace(run.state.sources[1].title, "").replace("The visibility timeout", "")
 
-    assert run.end.written == "毎秒800 ⚠ (出典にない数値)件です[1]。[9 ⚠ 未確認]"
+    assert run.end.written == "毎秒800件です[1]。[9 ⚠ 未確認] ⚠ (出典と矛盾：It is 300)"
     assert "## 出典" in around
     assert not [word for word in (" the ", "Partial", "Review", "As of", "gaps") if word in around]
     assert run.end.reason.startswith("Review scored 40")
@@ -117,6 +120,8 @@ async def test_a_stored_japanese_run_that_failed_gives_its_reason_in_japanese(ha
 
 async def test_a_team_with_no_orchestrator_has_its_draft_mended_by_whoever_wrote_it(harness):
     def script(request):
+        if "submit_verdicts" in request.tools:
+            return AwsTeam()(request)
         if "You gather" in request.system:
             return handing("writer") if has_results(request) else calling(SEARCH, search_phrase=PHRASES[0])
         if "You edit" in request.system:

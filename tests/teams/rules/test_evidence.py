@@ -105,8 +105,8 @@ async def test_the_answer_ends_with_its_sources_a_date_and_what_was_checked(harn
         f"- [1] {PAGES[0]['title']} <{PAGES[0]['url']}>",
         f"- [2] {ANNOUNCEMENTS[0]['title']} (2026-12-18) <{ANNOUNCEMENTS[0]['url']}>",
         "",
-        f"*As of {run.state.started.today}. Citations, links and figures were matched against the retrieved "
-        "text. The claims were not checked.*",
+        f"*As of {run.state.started.today}. 2 of 2 claims checked against the sources, as judged by a "
+        "model.*",
     ]
 
 

@@ -62,7 +62,7 @@ async def test_an_agent_that_searches_for_ever_stops_at_40_calls_with_one_kept_f
 
 
 async def test_limits_that_a_healthy_run_just_meets_do_not_stop_it(harness):
-    run = await harness.run(limits={"model_calls": 5, "handoffs": 2, "rounds": 1})
+    run = await harness.run(limits={"model_calls": 6, "handoffs": 2, "rounds": 1})
 
     assert run.end.status == "completed"
 

@@ -54,8 +54,8 @@ async def test_the_whole_draft_reaches_the_editor_untyped_and_is_the_answer(harn
 
     assert run.route == ["researcher", "writer", "editor"]
     assert len(run.handoffs[-1].message) < 100
-    assert DRAFT in run.requests()[-1].text
-    assert PAGES[0]["context"] in run.requests()[-2].text
+    assert DRAFT in run.requests()[3].text
+    assert PAGES[0]["context"] in run.requests()[2].text
     assert (run.end.status, run.end.written, run.findings) == ("completed", DRAFT, [])
 
 
@@ -88,7 +88,7 @@ async def test_a_draft_that_is_sent_back_gives_way_to_its_rewrite(harness):
     )
     run = await harness.run(script, team="editorial")
 
-    assert DRAFT in run.requests()[-2].text
+    assert DRAFT in run.requests()[4].text
     assert (run.end.status, run.end.written) == ("completed", shorter)
 
 

@@ -7,13 +7,22 @@ from research.config.errors import UsageError
 from research.observe.reuse_plan import ReusePlan
 from research.run import events as ev
 from research.text.labels import label
-from tests.support.aws_team import ANSWER, ORCHESTRATOR, PLAN, QUESTION, RETRIEVAL, REVIEW, AwsTeam, calling
+from tests.support.aws_team import (
+    ANSWER,
+    ORCHESTRATOR,
+    PLAN,
+    QUESTION,
+    RETRIEVAL,
+    REVIEW,
+    WRONG,
+    AwsTeam,
+    calling,
+)
 from tests.support.harness import Watched
 from tests.support.knowledge import PAGES
 from tests.support.scripted import ROOT
 
 QUICK = "AnswerAgent"
-WRONG = ANSWER.replace("300", "800")
 
 
 def searched(harness):
@@ -22,12 +31,12 @@ def searched(harness):
 
 async def test_it_searches_then_writes_in_one_call_and_says_that_nobody_reviewed_it(harness):
     run = await harness.run(team="aws-quick")
-    [request] = run.requests()
+    request, _ = run.requests()
 
     assert (searched(harness), request.tools, request.text.count(PAGES[0]["context"])) == ([QUESTION], [], 1)
     assert (run.end.status, run.end.reason, run.end.score) == (
         "completed",
-        label("not_reviewed").english,
+        "1 of 1 claim checked.",
         None,
     )
     assert run.end.answer.startswith(f"> {label('not_reviewed')}\n\n{ANSWER}\n\n## Sources")
@@ -38,7 +47,11 @@ async def test_it_searches_then_writes_in_one_call_and_says_that_nobody_reviewed
 async def test_a_second_call_may_mend_the_answer_and_there_is_no_third(harness, second, status):
     run = await harness.run(AwsTeam(answer=[WRONG, second]), team="aws-quick")
 
-    assert (len(run.requests()), run.end.status, label("not_reviewed").english in run.end.answer) == (
+    assert (
+        len(run.requests(ORCHESTRATOR)),
+        run.end.status,
+        label("not_reviewed").english in run.end.answer,
+    ) == (
         2,
         status,
         True,

@@ -25,12 +25,12 @@ from tests.support.knowledge import PAGES
 ONE_ROUND = [ORCHESTRATOR, PLAN, RETRIEVAL, REVIEW, ORCHESTRATOR]
 
 
-async def test_a_healthy_run_takes_five_calls_and_has_no_findings(harness):
+async def test_a_healthy_run_takes_six_calls_and_has_no_findings(harness):
     run = await harness.run()
 
     assert (run.end.status, run.end.reason, run.end.written) == (
         "completed",
-        "Passed review with 90.",
+        "1 of 1 claim checked.",
         ANSWER,
     )
     assert run.route == ONE_ROUND
@@ -42,7 +42,7 @@ async def test_a_healthy_run_takes_five_calls_and_has_no_findings(harness):
     ]
     assert all(each.cycle and each.tool_use_id for each in run.handoffs[1:-1])
     assert run.findings == []
-    assert len(run.requests()) == 5, "No sign-off follows a handoff, and the answer is written once"
+    assert len(run.requests()) == 6, "No sign-off follows a handoff, and the answer is written once"
     assert [each.model.split("claude-")[1][:4] for each in run.requests()[:2]] == ["opus", "haik"]
     assert all(f"Today's date: {run.state.started.today}" in each.text for each in run.requests())
 
@@ -52,7 +52,7 @@ async def test_a_healthy_run_of_two_rounds_has_no_findings(harness, news):
     run = await harness.run(AwsTeam(scores=(40, 90), news=news))
 
     assert (run.end.status, run.findings) == ("completed", [])
-    assert len(run.of(ev.ModelStarted)) == (14 if news else 10)
+    assert len(run.of(ev.ModelStarted)) == (15 if news else 11)
 
 
 async def test_a_planner_that_never_hands_off_is_routed_on_with_what_it_said(harness):

@@ -150,7 +150,7 @@ async def test_a_page_that_is_read_in_the_turn_of_the_handoff_reaches_the_review
     read = ("aws___read_documentation", {"requests": [{"url": PAGES[1]["url"]}]})
     run = await harness.run(AwsTeam(RetrievalAgent=Reply(tools=[*handing(REVIEW).tools, read])))
 
-    assert (len(run.requests()), run.findings) == (4, [])
+    assert (len(run.requests()), run.findings) == (5, [])
     assert all(PAGES[1]["context"] in run.requests(name)[0].text for name in (REVIEW, ORCHESTRATOR))
 
 
@@ -159,7 +159,7 @@ async def test_a_page_that_is_read_in_the_turn_of_the_handoff_reaches_the_review
 )
 async def test_the_writer_starts_during_the_review_and_its_text_follows_the_score(harness, team, question):
     run = await harness.run(AwsTeam(**once_drafting(scoring(90), Reply(ANSWER))), question, team=team)
-    writer, review, back = run.state.visits[-1], run.of(ev.Review)[0], run.state.handoffs[-1]
+    writer, review, back = run.state.latest[ORCHESTRATOR], run.of(ev.Review)[0], run.state.handoffs[-1]
 
     assert writer.last_call.started.seq < review.seq < back.event.seq
     assert back.event.seq < min(each.seq for each in run.of(ev.Text) if each.agent == ORCHESTRATOR)
@@ -180,6 +180,12 @@ async def test_a_failing_score_hangs_up_on_the_draft_which_is_counted_and_never_
     assert run.end.usage.cost_usd == pytest.approx(sum(e.usage.cost_usd for e in run.of(ev.ModelFinished)))
     assert run.of(ev.Notice)[0].text.endswith("was dropped. Its tokens are an estimate.")
     assert (run.end.status, run.end.written, run.findings) == ("completed", ANSWER, [])
+
+
+async def test_only_the_first_round_has_a_draft(harness):
+    run = await harness.run(AwsTeam(scores=(30,)))
+
+    assert (run.route.count(REVIEW), run.route.count(ORCHESTRATOR)) == (3, 3), "A start, a draft, the answer"
 
 
 async def test_after_a_last_failing_score_the_answer_is_written_again_with_the_gaps(harness):
@@ -240,7 +246,7 @@ async def test_a_team_with_no_orchestrator_gains_the_early_search(harness, tmp_p
         '[agents.scout]\ntools = ["mcp"]\nprompt = "Find."\n'
     )
     plan = held(Reply("First the quota, then the rest.", chunk=5))
-    harness.open(lambda request: plan if request.system == "Plan." else Reply(ANSWER), team=str(team))
+    harness.open(AwsTeam(**{"Plan.": plan, "Find.": ANSWER}), team=str(team))
     run = harness.start()
     await run.until(ev.Evidence)
     plan.hold.set()

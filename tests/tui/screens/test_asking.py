@@ -176,7 +176,7 @@ async def test_a_failed_question_comes_back_and_can_be_retried(harness):
         calls = len(harness.bedrock.requests)
         await user.press("ctrl+t")
         await user.sees("completed", "#header")
-        assert len(harness.bedrock.requests) == calls + 1
+        assert len(harness.bedrock.requests) == calls + 2
         assert user.dashboard.question_box.text == ""
 
 

@@ -72,7 +72,7 @@ async def test_a_stored_run_is_forked_and_compared(harness):
         await user.sees("fork at 3", "#results")
         await user.ends("completed")
         asked = harness.bedrock.requests[len(parent.requests()) :]
-        assert sorted(map(agent_of, asked)) == ["OrchestratorAgent", "ReviewAgent"]
+        assert sorted(map(agent_of, asked)) == ["CheckAgent", "OrchestratorAgent", "ReviewAgent"]
         await user.command("Diff")
         await user.sees("first part at ReviewAgent's input", "#diff")
         assert "{+Strict!+}" in user.text("#diff")
