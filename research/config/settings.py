@@ -25,7 +25,7 @@ class ModelSettings(Struct, frozen=True):
     fast: str | None = None
     balanced: str | None = None
     deep: str | None = None
-    max_tokens: Annotated[int, Meta(ge=1, le=16_384)] = 8192
+    max_tokens: Annotated[int, Meta(ge=1)] = 8192
     context_tokens: Annotated[int, Meta(ge=1024)] | None = None
     """For Ollama."""
     base_url: str | None = None

@@ -81,6 +81,8 @@ async def _check_models(settings: Settings, team: Team | None) -> AsyncIterator[
         yield Diagnosis("region", True, f"{where}. {models.routing}" if models.routing else where)
     if not credentials.ok:
         return
+    for caution in await models.look_up_aliases():
+        yield Diagnosis("caching", True, caution)
     definition = team.definition if team else None
     reviewer = definition.agents[definition.reviewer] if definition and definition.reviewer else None
     for model_id in dict.fromkeys(models.ids.values()):

@@ -67,6 +67,8 @@ class TeamRunner:
 
     async def run(self, journal: Journal, pauses: PauseControl, request: RunRequest) -> Outcome:
         assert self._loaded
+        for caution in await self._loaded.models.look_up_aliases():
+            journal.emit(ev.Notice(caution, warning=True))
         observation, outcome = Observation(journal, pauses, request.plan), None
         try:
             with observation.probe.listening():

@@ -140,8 +140,11 @@ def _with_known_tools(agent: AgentDefinition, where: str) -> AgentDefinition:
 
 
 def _check_agents(team: TeamDefinition, where: str) -> None:
-    if not team.members or len(team.agents) > limits.TEAM_AGENTS:
-        raise UsageError(f"{where}: a team has 1 to {limits.TEAM_AGENTS} agents, not only an orchestrator.")
+    if len(team.agents) > (most := limits.TEAM_AGENTS):
+        raise UsageError(f"{where}: it has {len(team.agents)} agents, and the limit is {most}. Remove some.")
+    if not team.members:
+        has = "only an orchestrator" if team.agents else "no agent"
+        raise UsageError(f"{where}: it has {has}. Add an agent under [agents].")
     if len({name.strip().casefold() for name in team.agents} - {""}) < len(team.agents):
         raise UsageError(f"{where}: names must not be blank, and must differ by more than letter case.")
     for tool in (REVIEW_TOOL, RESEARCH_TOOL):

@@ -77,7 +77,7 @@ def test_flags_win_over_variables_which_win_over_the_file(monkeypatch):
         ('provider = "gpt"', "key provider: 'gpt' is not known. Valid choices: .*bedrock"),
         ("[limits]\nrounds = 0", r"key limits.rounds: Expected `int` >= 1"),
         ("[limits]\nrun_seconds = nan", "key limits.run_seconds"),
-        ("[models]\nmax_tokens = 99999", "key models.max_tokens: .*16384"),
+        ("[models]\nmax_tokens = 0", "key models.max_tokens: .*1"),
         ('feeds = ["file:///etc/passwd"]', "key feeds: .* is not a web address"),
         ("record = true\nRecord = false", "given twice"),
         ("\nteam = aws", "not valid TOML: .*line 2"),

@@ -66,6 +66,13 @@ def of_type(kind, events):
     return [event for event in events if event["type"] == kind]
 
 
+def test_a_run_says_why_its_prompts_are_not_cached(serve, ask):
+    serve("bedrock", team)
+    _, events = ask("--model", "arn:aws:bedrock:us-east-1:123456789012:application-inference-profile/a1b2c3")
+    [notice] = [each for each in of_type("notice", events) if "not cached" in each["text"]]
+    assert notice["warning"] and "allow bedrock:GetInferenceProfile" in notice["text"]
+
+
 def assert_failed_in_review(code, events, step):
     end = events[-1]
     assert (code, end["status"]) in ((1, "failed"), (3, "partial"))

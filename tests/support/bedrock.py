@@ -31,6 +31,7 @@ STATUSES = {
 
 class BedrockServer(ModelServer):
     content_type = "application/vnd.amazon.eventstream"
+    profiles = {}
 
     def environment(self):
         return {
@@ -50,8 +51,15 @@ class BedrockServer(ModelServer):
         system = "\n".join(texts_of(body.get("system", [])))
         return Request(unquote(match[1]), body, body.get("messages", []), system, names)
 
+    def look_up(self, path):
+        """GetInferenceProfile, for the ARNs in `profiles`."""
+        if model := self.profiles.get(unquote(path.removeprefix("/inference-profiles/"))):
+            return 200, {}, {"models": [{"modelArn": f"arn:aws:bedrock:us-east-1::foundation-model/{model}"}]}
+        return self.error("AccessDeniedException", "Not authorized to perform: bedrock:GetInferenceProfile")
+
     def refusal(self, request):
-        fault = next(itertools.chain(conversation_faults(request), setting_faults(request)), None)
+        model = self.profiles.get(request.model) or request.model
+        fault = next(itertools.chain(conversation_faults(request), setting_faults(request, model)), None)
         return fault and Reply(error=("ValidationException", fault))
 
     def error(self, code, message):
@@ -169,9 +177,9 @@ def conversation_faults(request):
         yield f"tool_use ids were found without tool_result blocks immediately after: {sorted(asked)}"
 
 
-def setting_faults(request):
+def setting_faults(request, model):
     choice = request.body.get("additionalModelRequestFields", {}).get("tool_choice")
     if choice and not request.tools:
         yield "tool_choice may only be specified while providing tools."
-    if choice and ("type" in choice or "claude" not in request.model):
+    if choice and ("type" in choice or "claude" not in model):
         yield "The additional field tool_choice is not permitted here."

@@ -119,6 +119,10 @@ class ModelServer:
     def refusal(self, request):
         return None
 
+    def look_up(self, path):
+        """The status, headers and body that answer a GET."""
+        return 501, {}, {}
+
     def tool_use_id(self):
         return f"tooluse_{next(self._ids):06}"
 
@@ -134,6 +138,9 @@ class Exchange(BaseHTTPRequestHandler):
 
     def log_message(self, *_):
         pass
+
+    def do_GET(self):
+        self.send_json(*self.server.stand_in.look_up(self.path))
 
     def do_POST(self):
         server = self.server.stand_in

@@ -136,8 +136,8 @@ def test_a_mistake_names_the_file_the_key_and_the_choices(load, tmp_path, old, n
     [
         ('kind = "graph"', 2, "a graph needs edges"),
         ('kind = "graph"\nedges = [["0", "1"], ["1", "0"]]', 2, "never ends"),
-        ('kind = "swarm"', 21, "1 to 20 agents"),
-        ('kind = "swarm"\n[agents]', 0, "1 to 20 agents"),
+        ('kind = "swarm"', 21, r"it has 21 agents, and the limit is 20\. Remove some\.$"),
+        ('kind = "swarm"\n[agents]', 0, "it has no agent"),
     ],
 )
 def test_a_team_that_could_not_run_is_refused(load, head, count, message):

@@ -4,6 +4,7 @@ No provider sets sampling parameters, and only a local one is forced to call a t
 both. Their clients do not retry, because the engine does so where the user can see it.
 """
 
+import asyncio
 from collections.abc import Container
 from importlib.util import find_spec
 from itertools import product
@@ -45,8 +46,31 @@ class Models:
         """What each tier has unless one model is chosen for all. Empty where there is none."""
         self.ids = {tier: self._model_id(tier, settings) for tier in TIERS}
         self._chosen = {tier for tier in TIERS if own[tier] or (settings.model or "").strip()}
-        specs = {self._spec(*choice) for choice in product(TIERS, (False, True), (False, True))}
-        self._models: dict[ModelSpec, Model] = {spec: self.factory.build(spec) for spec in specs}
+        self._behind: dict[str, str] = {}
+        self._models = self._built(self._behind)
+        self._uncached: list[str] | None = None if any(map(self.factory.is_alias, self.ids.values())) else []
+
+    async def look_up_aliases(self) -> list[str]:
+        """Finds the model behind each id that does not name one, so that its prompts can be cached.
+
+        It asks the provider once, and returns a sentence on each id whose prompts are not cached.
+        """
+        if self._uncached is None:
+            self._behind, self._models, self._uncached = await asyncio.to_thread(self._looked_up)
+        return self._uncached
+
+    def _looked_up(self) -> tuple[dict[str, str], dict[ModelSpec, Model], list[str]]:
+        behind, uncached = {}, []
+        for alias in filter(self.factory.is_alias, dict.fromkeys(self.ids.values())):
+            try:
+                behind[alias] = self.factory.model_behind(alias)
+            except UsageError as error:
+                uncached.append(f"Prompts to {self.factory.short_name(alias)} are not cached, since {error}")
+        return behind, self._built(behind) if behind else self._models, uncached
+
+    def _built(self, behind: dict[str, str]) -> dict[ModelSpec, Model]:
+        specs = {self._spec(behind, *choice) for choice in product(TIERS, (False, True), (False, True))}
+        return {spec: self.factory.build(spec) for spec in specs}
 
     @property
     def label(self) -> str:
@@ -73,7 +97,7 @@ class Models:
         Tools and system prompts are always cached. A conversation is worth it only for an agent that goes
         on to send it again, since a write to the cache costs a quarter more than plain input.
         """
-        return self._models[self._spec(tier, one_tool_at_a_time, cache_conversation)]
+        return self._models[self._spec(self._behind, tier, one_tool_at_a_time, cache_conversation)]
 
     def nearest(self, tier: Tier, refused: Container[str]) -> Tier | None:
         """Whose model can stand in for a default one: of two that are as near, the cheaper.
@@ -87,9 +111,12 @@ class Models:
         others = [each for each in usable if self.factory.geography(self.ids[each]) in within]
         return min(others, key=lambda each: abs(TIERS.index(each) - TIERS.index(tier)), default=None)
 
-    def _spec(self, tier: Tier, one_tool_at_a_time: bool, cache_conversation: bool) -> ModelSpec:
-        is_claude = "claude" in self.ids[tier].lower()  # Other models refuse the field.
-        return ModelSpec(self.ids[tier], one_tool_at_a_time and is_claude, cache_conversation)
+    def _spec(
+        self, behind: dict[str, str], tier: Tier, one_tool_at_a_time: bool, cache_conversation: bool
+    ) -> ModelSpec:
+        model = behind.get(self.ids[tier], self.ids[tier])
+        is_claude = "claude" in model.lower()  # Other models refuse the field.
+        return ModelSpec(self.ids[tier], one_tool_at_a_time and is_claude, cache_conversation, model)
 
     def _model_id(self, tier: Tier, settings: Settings) -> str:
         if self.info.quotes_only:

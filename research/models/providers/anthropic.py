@@ -35,7 +35,7 @@ class AnthropicProvider(ModelProvider):
         return AnthropicModel(
             client=self._client,
             model_id=spec.id,
-            max_tokens=self._settings.max_tokens,
+            max_tokens=self._max_tokens(spec),
             cache_config=CacheConfig(messages_ttl=spec.cache_conversation),
             params=one_tool if spec.one_tool_at_a_time else None,
         )

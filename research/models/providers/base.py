@@ -6,6 +6,7 @@ from collections.abc import Mapping
 from typing import NamedTuple
 
 from strands.models import Model
+from strands.models._model_info import lookup_model_info
 
 from research.config.addresses import is_well_formed
 from research.config.errors import UsageError
@@ -17,6 +18,8 @@ class ModelSpec(NamedTuple):
     id: str
     one_tool_at_a_time: bool
     cache_conversation: bool
+    model: str
+    """The model's own id. It differs from `id` where that is an alias, such as an inference profile's ARN."""
 
 
 class ModelProvider(ABC):
@@ -41,6 +44,14 @@ class ModelProvider(ABC):
         """Where the credentials come from. May block while it resolves them, and raises if they are bad."""
         return self._info.key_variable if self._key else "none needed"
 
+    def is_alias(self, model_id: str) -> bool:
+        """Whether the id does not say which model it stands for."""
+        return False
+
+    def model_behind(self, alias: str) -> str:
+        """Asks the provider, so it blocks. Raises UsageError with the reason and the next step."""
+        return alias
+
     def short_name(self, model_id: str) -> str:
         """What tells the model from the provider's others, where there is little room."""
         return model_id
@@ -55,6 +66,12 @@ class ModelProvider(ABC):
             f"The {self._name} provider has no default model for the {tier} tier. Give --model ID, or set "
             "fast, balanced and deep under [models] in the config file."
         )
+
+    def _max_tokens(self, spec: ModelSpec) -> int:
+        """One setting serves every tier, so a model that allows less gets its own limit."""
+        wanted = self._settings.max_tokens
+        known = lookup_model_info(spec.model)
+        return min(wanted, (known and known.limits.max_output_tokens) or wanted)
 
     def _web_address(self) -> str | None:
         if not self._address or is_well_formed(self._address):

@@ -4,7 +4,7 @@ import os
 import re
 
 from botocore.config import Config
-from botocore.exceptions import BotoCoreError, InvalidRegionError
+from botocore.exceptions import BotoCoreError, ClientError, InvalidRegionError
 from botocore.utils import validate_region_name
 from strands.models import BedrockModel, CacheConfig, Model
 
@@ -23,6 +23,7 @@ _OLDER_SONNET = "anthropic.claude-sonnet-4-5-20250929-v1:0"
 # These geographies lack some of the three, and any other profile would take the data out of them.
 _FEWER_MODELS = {"jp": (_HAIKU, _SONNET, _SONNET), "us-gov": (_OLDER_SONNET,) * 3}
 _CONNECT_SECONDS = 10
+_LOOK_UP_SECONDS = 3
 _ORIGINS = {
     "env": "keys in the environment",
     "shared-credentials-file": "keys in the AWS credentials file",
@@ -60,23 +61,18 @@ class BedrockProvider(ModelProvider):
         self._session = account.session(self._credentials)
 
     def build(self, spec: ModelSpec) -> Model:
-        client_config = Config(
-            retries={"total_max_attempts": 1},
-            connect_timeout=min(_CONNECT_SECONDS, self._settings.timeout_seconds),
-            read_timeout=self._settings.timeout_seconds,
-            # A profile's `defaults_mode = auto` would ask instance metadata for the region.
-            defaults_mode="standard",
-            # With the variable set but empty, botocore would still choose the API key.
-            signature_version=None if self._key else "v4",
-        )
+        # Strands decides on caching by the id, which tells it nothing if that is an alias.
+        is_claude_by_alias = spec.model != spec.id and "claude" in spec.model
         one_tool = {"tool_choice": {"disable_parallel_tool_use": True}}
         try:
             model = BedrockModel(
                 boto_session=self._session,
-                boto_client_config=client_config,
+                boto_client_config=self._client_config(self._settings.timeout_seconds),
                 model_id=spec.id,
-                max_tokens=self._settings.max_tokens,
-                cache_config=CacheConfig(messages_ttl=spec.cache_conversation),
+                max_tokens=self._max_tokens(spec),
+                cache_config=CacheConfig(
+                    "anthropic" if is_claude_by_alias else "auto", messages_ttl=spec.cache_conversation
+                ),
                 additional_request_fields=one_tool if spec.one_tool_at_a_time else None,
             )
         except (BotoCoreError, ValueError) as error:
@@ -86,6 +82,37 @@ class BedrockProvider(ModelProvider):
             ) from None
         model.profile = self._profile  # type: ignore[attr-defined]  # For the probe: a client does not say.
         return model
+
+    def is_alias(self, model_id: str) -> bool:
+        return model_id.startswith("arn:") and "." not in model_id.rpartition("/")[2]
+
+    def model_behind(self, alias: str) -> str:
+        if ":application-inference-profile/" not in alias:
+            raise UsageError("its ARN does not name its model. To cache them, give the model's own id.")
+        try:
+            client = self._session.client("bedrock", config=self._client_config(_LOOK_UP_SECONDS))
+            models = client.get_inference_profile(inferenceProfileIdentifier=alias)["models"]
+            model: str = models[0]["modelArn"].rpartition("/")[2]
+        except (BotoCoreError, ClientError, LookupError) as error:
+            code = error.response["Error"].get("Code") if isinstance(error, ClientError) else None
+            raise UsageError(
+                f"its model could not be looked up ({code or type(error).__name__}). To cache them, allow "
+                "bedrock:GetInferenceProfile on it, and check that Bedrock's control plane can be reached."
+            ) from None
+        if "claude" not in model:
+            raise UsageError(f"its model is {model}, and only Claude's are cached through such a profile.")
+        return model
+
+    def _client_config(self, seconds: float) -> Config:
+        return Config(
+            retries={"total_max_attempts": 1},
+            connect_timeout=min(_CONNECT_SECONDS, seconds),
+            read_timeout=seconds,
+            # A profile's `defaults_mode = auto` would ask instance metadata for the region.
+            defaults_mode="standard",
+            # With the variable set but empty, botocore would still choose the API key.
+            signature_version=None if self._key else "v4",
+        )
 
     def short_name(self, model_id: str) -> str:
         return re.sub(r"^arn:.*/|(?:[a-z-]+\.)+(?=[a-z])|(?:-\d{8})?-v\d+(?::\d+)?$", "", model_id)

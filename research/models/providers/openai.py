@@ -157,7 +157,7 @@ class OpenAIProvider(ModelProvider):
 
     def build(self, spec: ModelSpec) -> Model:
         # OpenAI's reasoning models refuse the older name, and many compatible servers ignore the newer.
-        params = {"max_tokens" if self.is_local else "max_completion_tokens": self._settings.max_tokens}
+        params = {"max_tokens" if self.is_local else "max_completion_tokens": self._max_tokens(spec)}
         return AdaptingModel(
             self._learned[spec.id],
             self._transport_args,

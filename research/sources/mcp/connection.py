@@ -9,7 +9,7 @@ from dataclasses import replace
 from typing import Any, TypeVar
 
 import anyio
-from mcp import ClientSession, MCPError, types
+from mcp import MCPError, types
 from msgspec import structs
 
 from research.config.settings import SourceSettings
@@ -62,7 +62,7 @@ class Connection:
         self._offline = offline
         self._owner: asyncio.Task[None] | None = None
         self._scope: anyio.CancelScope | None = None
-        self._session: ClientSession | None = None
+        self._session: LenientSession | None = None
         self._calls: set[asyncio.Task[Any]] = set()
         self._throttle = Throttle(server.name, server.url or server.name, self._extend_deadlines)
         self._answered_at = -math.inf
@@ -185,7 +185,9 @@ class Connection:
         while True:
             async with self._throttle.slot():
                 while True:
-                    result = await self._request(lambda session: session.call_tool(tool, arguments), seconds)
+                    result = await self._request(
+                        lambda session: session.finished_call(tool, arguments), seconds
+                    )
                     found = self._read(result, McpCall(self.name, tool, arguments))
                     if (asked := _asked_wait(result, found, arguments)) is None:
                         return result, found
@@ -213,7 +215,7 @@ class Connection:
             self._scope.deadline += seconds
 
     async def _request(
-        self, send: Callable[[ClientSession], Coroutine[Any, Any, T]], seconds: float
+        self, send: Callable[[LenientSession], Coroutine[Any, Any, T]], seconds: float
     ) -> T | BaseException | None:
         """The reply, or the error of this one request, or None if the server is down."""
         if self._session is None or self._owner is None:

@@ -77,18 +77,24 @@ class McpCall:
 def read_result(result: "types.CallToolResult", call: McpCall) -> Found:
     texts = [text for block in result.content if (text := _text_of(block))]
     structured = "" if result.structured_content is None else _json(result.structured_content)
-    has_media = any(block.type != "text" and not _text_of(block) for block in result.content)
-    return _read(texts, structured, call, result.is_error, has_media)
+    parser = _ResultParser(call)
+    unread = [block for block in result.content if block.type != "text" and not _text_of(block)]
+    for link in (block for block in unread if block.type == "resource_link"):
+        parser.note(
+            f"Not a source until it is read, as it is only a link: {link.title or link.name} {link.uri}"
+        )
+    if any(block.type != "resource_link" for block in unread):
+        parser.note("Images, audio and files in the result were left out.")
+    return _read(texts, structured, parser, result.is_error)
 
 
 def read_text(text: str, call: McpCall, is_error: bool = False) -> Found:
-    return _read([text], "", call, is_error, False)
+    return _read([text], "", _ResultParser(call), is_error)
 
 
-def _read(texts: list[str], structured: str, call: McpCall, is_error: bool, has_media: bool) -> Found:
+def _read(texts: list[str], structured: str, parser: "_ResultParser", is_error: bool) -> Found:
     if max(sum(map(len, texts)), len(structured)) > limits.TOOL_RESULT_CHARACTERS:
         return Found(remark=TOO_LARGE, failed=True)
-    parser = _ResultParser(call)
     if is_error:
         parser.fail(" ".join(texts) or structured or "The server gave no reason.")
         return parser.found()
@@ -98,8 +104,6 @@ def _read(texts: list[str], structured: str, call: McpCall, is_error: bool, has_
     except RecursionError:
         reason = f"The result is nested deeper than the limit of {NESTING} levels."
         return Found(remark=reason, failed=True, error=reason)
-    if has_media:
-        parser.remarks.append("Images, audio and files in the result were left out.")
     return parser.found()
 
 
@@ -149,7 +153,7 @@ class _ResultParser:
         has_hits = any(map(self._hits, values))
         for value in values:
             if isinstance(value, str) and has_hits and is_lead_in(value):
-                self._note(value)
+                self.note(value)
             elif isinstance(value, str):
                 self._read_text(value)
             else:
@@ -158,7 +162,7 @@ class _ResultParser:
     def _hits(self, value: Any) -> list[dict[str, Any]]:
         return json_hits.hits_in(value, self.call.is_search)
 
-    def _note(self, text: str) -> None:
+    def note(self, text: str) -> None:
         if remark := one_line(text, _REMARK_CHARACTERS):
             self.remarks.append(remark)
 
@@ -187,11 +191,11 @@ class _ResultParser:
                 return
         if note := _NOTE.search(text):
             text = text[: note.start()].strip()
-            self._note(note[1] or note[2] or "")
+            self.note(note[1] or note[2] or "")
         if json_hits.says_error(text):
             self.fail(text)
         elif json_hits.says_nothing_found(text):
-            self._note(text)
+            self.note(text)
         elif self.call.file and text:
             self._read_hit({"path": self.call.file, "text": text})
         elif text and not ((self.call.is_search or not url) and self._read_listing(text)):
@@ -204,7 +208,7 @@ class _ResultParser:
     def _add_whole(self, text: str, message: str) -> None:
         """Makes one source of a result that holds no hits, unless it is only a `message` about a search."""
         if self.call.is_search and message and _is_about_the_search(message, self.call):
-            self._note(f"Not a source, as it says nothing of what was searched for: {message}")
+            self.note(f"Not a source, as it says nothing of what was searched for: {message}")
         else:
             self.passages.append(Passage(self.call.title, None, encodable(text), tool=self.call.name))
 
@@ -214,7 +218,7 @@ class _ResultParser:
         stands_apart = line.endswith(":") or rest.startswith("\n")
         if not (self.call.is_search and rest and stands_apart and is_lead_in(line.rstrip(":"))):
             return text
-        self._note(line)
+        self.note(line)
         return rest.strip()
 
     def _read_listing(self, text: str) -> bool:
@@ -228,7 +232,7 @@ class _ResultParser:
             hits, others = text_records(text, self.call.is_search)
         if not hits:
             return False
-        self._note(others)
+        self.note(others)
         for hit in hits:
             self._read_hit(hit)
         return True
@@ -260,7 +264,7 @@ class _ResultParser:
             heading = "" if title in name or title in text else f"{title}\n\n"
             self._add(f"{self.call.server}: {name}", None, heading + text, json_hits.date_of(hit))
         else:
-            self._note(f"Not a source, as it has no address or no text: {_json(hit)}")
+            self.note(f"Not a source, as it has no address or no text: {_json(hit)}")
 
     def _served(self, asked: str, sent: Any) -> str | None:
         """The address of the page that came back, or None if the server says that it is another page."""
@@ -312,7 +316,7 @@ def _text_of(block: "types.ContentBlock") -> str:
         case types.EmbeddedResource(resource=types.TextResourceContents() as resource):
             hit = {"url": str(resource.uri), "text": resource.text}
             return _json(hit) if is_file(hit["url"]) else resource.text
-        case types.ResourceLink():
+        case types.ResourceLink() if (block.description or "").strip():
             return _json({"url": block.uri, "title": block.title or block.name, "text": block.description})
     return ""
 

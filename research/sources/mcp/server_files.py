@@ -44,6 +44,9 @@ class ServerFile:
     """The folders of a VS Code workspace, by name."""
     inputs: dict[str, Any] = field(default_factory=dict)
     """What the client would ask its user for, by the variable's whole name."""
+    plugin_data: Path | None = None
+    """Where Claude Code would keep the data of the plugin in that folder."""
+    is_plugin: bool = False
 
 
 def read_entries(path: Path) -> tuple[Any, ServerFile]:
@@ -62,7 +65,9 @@ def read_entries(path: Path) -> tuple[Any, ServerFile]:
     if isinstance(entries, str | list) and file.name == "plugin.json":
         raise UsageError(f"{path} only names the files that list its servers: {entries}. Give one of those.")
     folders = _workspace_folders(document, file)
-    project = None if manifest else next(iter(folders.values()), None) or _project_around(file)
+    data, is_installed = _plugin_data(plugin, manifest)
+    is_plugin = is_installed or manifest is not None
+    project = None if is_plugin else next(iter(folders.values()), None) or _project_around(file)
     settings = [document]
     if projects := _table(document, "projects"):
         client = "Claude Code"
@@ -82,7 +87,7 @@ def read_entries(path: Path) -> tuple[Any, ServerFile]:
 
     inputs = {f"input:{_member(each, 'id')}": each for each in _list(table, "inputs")}
     inputs |= {f"user_config.{name}": each for name, each in _table(manifest, "userconfig").items()}
-    return entries, ServerFile(str(path), client, project, plugin, folders, inputs)
+    return entries, ServerFile(str(path), client, project, plugin, folders, inputs, data, is_plugin)
 
 
 def folded(key: str) -> str:
@@ -186,6 +191,31 @@ def _with_local_servers(entries: Any, settings: Any, projects: dict[str, Any], p
 
 def _claude_code_settings(project: Path) -> list[Any]:
     """Each place in which a server of the project's .mcp.json can be turned off."""
-    home = Path.home()
-    files = (home / ".claude/settings.json", *(project / f".claude/settings{n}.json" for n in ("", ".local")))
-    return [*map(_read_if_there, files), _project_settings(_read_if_there(home / ".claude.json"), project)]
+    files = (
+        _claude_folder() / "settings.json",
+        *(project / f".claude/settings{n}.json" for n in ("", ".local")),
+    )
+    state = Path(os.getenv("CLAUDE_CONFIG_DIR") or Path.home()) / ".claude.json"
+    return [*map(_read_if_there, files), _project_settings(_read_if_there(state), project)]
+
+
+def _claude_folder() -> Path:
+    return Path(os.getenv("CLAUDE_CONFIG_DIR") or Path.home() / ".claude")
+
+
+def _plugin_data(plugin: Path, manifest: Any) -> tuple[Path, bool]:
+    """The plugin's folder of data, and whether Claude Code installed it. One that it did needs no manifest.
+
+    The folder is named for `NAME@MARKETPLACE`. One that was not installed has the marketplace `inline`.
+    """
+    plugins = Path(os.getenv("CLAUDE_CODE_PLUGIN_CACHE_DIR") or _claude_folder() / "plugins").absolute()
+    parts = plugin.relative_to(plugins).parts if plugin.is_relative_to(plugins) else ()
+    kind, marketplace, folder = (*parts, "", "", "")[:3]
+    is_installed = kind in ("cache", "marketplaces")
+    # In the cache, a plugin's own folder is named for its version.
+    name = folder if kind == "cache" else _member(manifest, "name") or plugin.name
+    identifier = f"{name}@{marketplace if is_installed else 'inline'}"
+    plain = "".join(
+        each if each.isascii() and (each.isalnum() or each == "_") else "-" for each in identifier
+    )
+    return plugins / "data" / plain, is_installed

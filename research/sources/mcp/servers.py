@@ -84,6 +84,7 @@ _IN_HEADER_NAMES = frozenset(f"{ascii_letters}{digits}_!#$%&'*+.^`|~-")
 _UNSUPPORTED_TYPES = ("ws", "wss", "websocket", "sdk")
 _UNSUPPORTED_SCHEMES = ("ws://", "wss://", "unix://", "pipe://")
 _VARIABLE = re.compile(r"\$\{(env:)?([^{}:]++(?::(?!-)[^{}:]*+)*+)(?::-([^{}]*))?\}")
+_PLUGIN_VARIABLES = ("CLAUDE_PLUGIN_ROOT", "CLAUDE_PLUGIN_DATA")
 _LONGEST_SECONDS = 7 * 24 * 3600
 
 
@@ -190,9 +191,8 @@ def _local(server: Server, entry: _ServerConfig, listed_in: ServerFile, where: s
         if entry.env.get("PATH"):
             env["PATH"] = os.pathsep.join([*os.get_exec_path(), env["PATH"]])
     elif listed_in.client == "Claude Code":
-        env.setdefault("CLAUDE_PROJECT_DIR", variables.fill("${CLAUDE_PROJECT_DIR}", "env"))
-        if listed_in.plugin and os.path.isdir(listed_in.plugin / ".claude-plugin"):
-            env.setdefault("CLAUDE_PLUGIN_ROOT", str(listed_in.plugin))
+        for name in ("CLAUDE_PROJECT_DIR", *(_PLUGIN_VARIABLES if listed_in.is_plugin else ())):
+            env.setdefault(name, variables.fill(f"${{{name}}}", "env"))
     secrets.remember_named(env)
     secrets.remember_arguments(args)
     return replace(server, command=command, args=args, env=env, cwd=path(entry.cwd, "cwd") or None)
@@ -271,8 +271,16 @@ class _Variables:
                 return self._input(name, where)
             if not from_shell and (value := self._predefined(name)) is not None:
                 return value
+            # In a shell that Claude Code started, these two may be set, but for another plugin.
+            if (
+                name in _PLUGIN_VARIABLES
+                and (self._listed_in.is_plugin or name not in os.environ)
+                and (folder := self._plugin_folder(name))
+            ):
+                return folder
             scopes = (self.own, os.environ) if own_first and not from_shell else (os.environ, self.own)
-            found: str | None = ChainMap(*scopes).get(name, self._claude_code_variable(name))
+            project = self._predefined("workspaceFolder") if name == "CLAUDE_PROJECT_DIR" else None
+            found: str | None = ChainMap(*scopes).get(name, project)
             if not found and default is not None:
                 return str(default)
             if found is not None:
@@ -302,10 +310,14 @@ class _Variables:
                 return None if folder is None else folder.name if kind.endswith("name") else str(folder)
         return None
 
-    def _claude_code_variable(self, name: str) -> str | None:
-        if name == "CLAUDE_PLUGIN_ROOT" and self._listed_in.plugin:
-            return str(self._listed_in.plugin)
-        return self._predefined("workspaceFolder") if name == "CLAUDE_PROJECT_DIR" else None
+    def _plugin_folder(self, name: str) -> str:
+        root, data = self._listed_in.plugin, self._listed_in.plugin_data
+        if name == "CLAUDE_PLUGIN_ROOT" or not data:
+            return str(root or "")
+        # Claude Code makes it when it is first needed. A server that cannot do without it will say so.
+        with suppress(OSError):
+            data.mkdir(parents=True, exist_ok=True)
+        return str(data)
 
     def _input(self, name: str, where: str) -> str:
         """The other client prompts for these and keeps the answers, so we read them from the environment."""

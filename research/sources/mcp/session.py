@@ -4,11 +4,13 @@ The SDK refuses a whole list for one odd tool, and a whole result for one odd bl
 output schema. So replies are mended before it sees them.
 """
 
+import asyncio
 import json
 import logging
-from collections.abc import Mapping
+from collections.abc import Awaitable, Callable, Mapping
 from contextlib import suppress
-from typing import Any
+from functools import partial
+from typing import Any, TypeVar
 
 from mcp import ClientSession, MCPError, types
 from mcp.shared.dispatcher import CallOptions
@@ -17,11 +19,20 @@ from pydantic import TypeAdapter, ValidationError
 
 from research.probe.plain import plain_data
 from research.sources.mcp.schemas import accepted_schema
+from research.sources.outages import SourceError
 from research.text.display import as_json, one_line
 
 log = logging.getLogger(__name__)
 
+T = TypeVar("T")
+_NEWER_REFUSALS = (types.UNSUPPORTED_PROTOCOL_VERSION, types.HEADER_MISMATCH, types.METHOD_NOT_FOUND)
+# After any other refusal, the server may be an older one that never answers `server/discover`.
+_DISCOVER_SECONDS = 3
 _MOST_PAGES = 100
+_MOST_ROUNDS = 20
+_ROUND_SECONDS = 0.05
+_MOST_LINKS_READ = 8
+_LINK_SECONDS = 5
 _BLOCK: TypeAdapter[types.ContentBlock] = TypeAdapter(types.ContentBlock)
 
 
@@ -30,19 +41,29 @@ class LenientSession(ClientSession):
         super().__init__(dispatcher=_MendingDispatcher(*streams))
 
     async def handshake(self) -> None:
-        """`initialize` goes first, since older servers may ignore `server/discover` or crash on it."""
+        """`initialize` goes first, since older servers may ignore `server/discover` or crash on it.
+
+        A server that has only the revision of 2026-07-28 may refuse `initialize` with any code.
+        """
         try:
             await self.initialize()
-        except MCPError as error:
-            if error.code not in (types.UNSUPPORTED_PROTOCOL_VERSION, types.METHOD_NOT_FOUND):
-                raise
-            await self.discover()
+        except MCPError as refusal:
+            try:
+                async with asyncio.timeout(None if refusal.code in _NEWER_REFUSALS else _DISCOVER_SECONDS):
+                    await self.discover()
+            except (MCPError, ValidationError, TimeoutError) as error:
+                # Unless it names its versions, it is an older server, whose first reason is the real one.
+                names_versions = (
+                    isinstance(error, MCPError) and error.code == types.UNSUPPORTED_PROTOCOL_VERSION
+                )
+                raise (error if names_versions else refusal) from None
 
     async def all_tools(self) -> list[types.Tool]:
         """A list that goes on for ever, or breaks off, gives the tools that it has named."""
         pages = [await self.list_tools()]
-        followed: set[str] = set()
-        while (cursor := pages[-1].next_cursor) and cursor not in followed and len(pages) < _MOST_PAGES:
+        # Only a missing cursor ends the list. An empty one is a cursor like any other.
+        followed: set[str | None] = {None}
+        while (cursor := pages[-1].next_cursor) not in followed and len(pages) < _MOST_PAGES:
             followed.add(cursor)
             try:
                 pages.append(await self.list_tools(params=types.PaginatedRequestParams(cursor=cursor)))
@@ -50,8 +71,43 @@ class LenientSession(ClientSession):
                 log.warning("A list of tools broke off: %s", error)
         return list({tool.name: tool for page in pages for tool in page.tools}.values())
 
+    async def finished_call(self, tool: str, arguments: dict[str, Any]) -> types.CallToolResult:
+        """Calls a tool to its end, and reads the resources that its result only links to."""
+        result = await _completed(partial(self.call_tool, tool, arguments))
+        links = [block for block in result.content if isinstance(block, types.ResourceLink)]
+        if not result.is_error and self.server_capabilities and self.server_capabilities.resources:
+            await asyncio.gather(*map(self._fill_in, links[:_MOST_LINKS_READ]))
+        return result
+
+    async def _fill_in(self, link: types.ResourceLink) -> None:
+        """Puts the resource's text in place of the link's description, if the server gives it in time."""
+        try:
+            async with asyncio.timeout(_LINK_SECONDS):
+                resource = await _completed(partial(self.read_resource, link.uri))
+        except (MCPError, ValidationError, SourceError, TimeoutError) as error:
+            log.info("A linked resource could not be read: %s", error)
+            return
+        texts = [each.text for each in resource.contents if isinstance(each, types.TextResourceContents)]
+        link.description = "\n\n".join(texts).strip() or link.description
+
     async def validate_tool_result(self, name: str, result: types.CallToolResult) -> None:
         """A result is read for what it holds, whatever its tool promised."""
+
+
+async def _completed(request: Callable[..., Awaitable[T | types.InputRequiredResult]]) -> T:
+    """Repeats a request while the server hands back only its state, as it does when it needs more time."""
+    state = None
+    for attempt in range(_MOST_ROUNDS):
+        result = await request(request_state=state, allow_input_required=True)
+        if not isinstance(result, types.InputRequiredResult):
+            return result
+        # A server must not ask for these, since we declare no elicitation, sampling or roots.
+        if asked := list((result.input_requests or {}).values()):
+            what = getattr(asked[0].params, "message", None) or asked[0].method
+            raise SourceError(f"The server needs input that research-tui cannot give: {what}")
+        state = result.request_state
+        await asyncio.sleep(attempt * _ROUND_SECONDS)
+    raise SourceError(f"The server had not finished after {_MOST_ROUNDS} rounds.")
 
 
 class _MendingDispatcher(JSONRPCDispatcher[Any]):
@@ -61,8 +117,13 @@ class _MendingDispatcher(JSONRPCDispatcher[Any]):
         reply = await super().send_raw_request(method, params, opts, **more)
         if method == "tools/list" and isinstance(reply.get("tools"), list):
             tools = [tool for given in reply["tools"] if (tool := _tool(plain_data(given)))]
-            return reply | {"tools": tools, "nextCursor": str(reply.get("nextCursor") or "") or None}
-        return _result(reply) if method == "tools/call" else reply
+            cursor = reply.get("nextCursor")
+            return reply | {"tools": tools, "nextCursor": None if cursor is None else str(cursor)}
+        if method != "tools/call" or (kind := reply.get("resultType")) == "input_required":
+            return reply
+        if kind not in (None, "complete"):
+            raise SourceError(f"The result is of a type that research-tui does not know: {kind}")
+        return _result(reply)
 
 
 def _tool(given: object) -> dict[str, Any] | None:

@@ -66,3 +66,40 @@ def test_openai_itself_gets_the_newer_name_for_the_output_limit(monkeypatch):
     monkeypatch.setenv("OPENAI_API_KEY", KEY)
     model = Models(Settings(provider="openai", model="gpt-5")).model("fast")
     assert model.get_config()["params"] == {"max_completion_tokens": 8192}
+
+
+@pytest.mark.parametrize("provider", ["bedrock", "anthropic"])
+async def test_max_tokens_may_be_as_high_as_each_models_own_limit(serve, provider):
+    server = serve(provider, greet)
+    models = Models(Settings(provider=provider, models=ModelSettings(max_tokens=100_000)))
+    for tier in ("fast", "deep"):
+        await call(models.model(tier))
+    bodies = [request.body for request in server.requests]
+    assert [body.get("max_tokens") or body["inferenceConfig"]["maxTokens"] for body in bodies] == [
+        64_000,
+        100_000,
+    ]
+
+
+@pytest.mark.parametrize(
+    ("kind", "behind", "caution"),
+    [
+        ("application-inference-profile", "anthropic.claude-sonnet-4-6", None),
+        ("application-inference-profile", "meta.llama3-70b-instruct-v1:0", "its model is meta.llama3"),
+        ("application-inference-profile", None, "(AccessDeniedException). To cache them, allow bedrock:Get"),
+        ("provisioned-model", None, "its ARN does not name its model"),
+    ],
+)
+async def test_prompts_to_an_arn_are_cached_or_you_are_told_why_not(serve, kind, behind, caution):
+    arn = f"arn:aws:bedrock:us-east-1:123456789012:{kind}/a1b2c3"
+    server = serve("bedrock", greet)
+    server.profiles = {arn: behind}
+    models = Models(Settings(model=arn))
+    cautions = await models.look_up_aliases()
+    await call(models.model("fast", one_tool_at_a_time=True), look_up)
+
+    [request] = server.requests
+    assert request.model == arn
+    assert [caution in each for each in cautions] == ([True] if caution else [])
+    for field in ("cachePoint", "disable_parallel_tool_use"):
+        assert (field in json.dumps(request.body)) is (caution is None)

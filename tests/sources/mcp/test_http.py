@@ -7,8 +7,9 @@ from contextlib import asynccontextmanager
 
 import pytest
 import uvicorn
-from mcp import Client, MCPError
+from mcp import Client, MCPError, types
 from mcp.server import MCPServer
+from mcp.server.mcpserver import Context
 from starlette.responses import JSONResponse
 
 from research.sources.mcp import http, throttling
@@ -90,12 +91,12 @@ async def served(app):
         await serving
 
 
-def without_handshake(app):
+def without_handshake(app, code=-32022):
     """A server of the 2026 protocol alone. Its requests name their version; `initialize` does not."""
 
     async def guarded(scope, receive, send):
         is_old = scope["type"] == "http" and b"mcp-protocol-version" not in dict(scope["headers"])
-        error = {"jsonrpc": "2.0", "id": None, "error": {"code": -32022, "message": "Unsupported version"}}
+        error = {"jsonrpc": "2.0", "id": None, "error": {"code": code, "message": "Unsupported version"}}
         await (JSONResponse(error, 400) if is_old else app)(scope, receive, send)
 
     return guarded
@@ -106,6 +107,9 @@ def without_handshake(app):
     [
         ("/mcp", MCPServer.streamable_http_app),
         ("/mcp", lambda server: without_handshake(server.streamable_http_app())),
+        ("/mcp", lambda server: without_handshake(server.streamable_http_app(), -32020)),
+        ("/mcp", lambda server: without_handshake(server.streamable_http_app(), -32602)),
+        ("/mcp", lambda server: without_handshake(server.streamable_http_app(), -32000)),
         ("/sse", MCPServer.sse_app),
     ],
 )
@@ -125,6 +129,50 @@ async def test_a_home_made_server_on_the_sdk_works_over_http_and_sse(pool, path,
         found = await ask(sources)
         await sources.close()
     assert [passage.url for passage in found.passages] == ["https://wiki.example/a", "https://wiki.example/b"]
+
+
+@pytest.fixture
+def ask_newest(pool, monkeypatch):
+    """Asks a server on the SDK that has only the revision of 2026-07-28."""
+    monkeypatch.setattr(logging, "basicConfig", lambda **_: None)
+
+    async def run(server):
+        async with served(without_handshake(server.streamable_http_app())) as url:
+            sources = pool({"wiki": {"url": f"{url}/mcp"}})
+            found = await ask(sources)
+            await sources.close()
+        return found
+
+    return run
+
+
+async def test_a_server_that_hands_back_its_state_is_asked_again_with_it(ask_newest):
+    wiki, states = MCPServer("wiki"), []
+
+    @wiki.tool()
+    def search(search_phrase: str, context: Context) -> str | types.InputRequiredResult:
+        states.append(context.request_state)
+        if len(states) < 3:
+            return types.InputRequiredResult(request_state=f"step {len(states)}")
+        return '[{"url": "https://wiki.example/a", "text": "300 a second."}]'
+
+    assert [passage.text for passage in (await ask_newest(wiki)).passages] == ["300 a second."]
+    assert states == [None, "step 1", "step 2"]
+
+
+async def test_a_hit_that_is_only_a_link_is_read_from_its_server_or_else_is_no_source(ask_newest):
+    wiki = MCPServer("wiki")
+    wiki.resource("wiki://pages/quotas.md", name="quotas")(lambda: "300 a second.")
+
+    @wiki.tool(structured_output=False)
+    def search(search_phrase: str):
+        addresses = {"Quotas": "wiki://pages/quotas.md", "Gone": "https://wiki.example/gone"}
+        return [types.ResourceLink(name=name, uri=uri) for name, uri in addresses.items()]
+
+    found = await ask_newest(wiki)
+    [passage] = found.passages
+    assert "300 a second." in passage.text and "quotas.md" in passage.title
+    assert "only a link: Gone https://wiki.example/gone" in found.remark
 
 
 # The SDK alone. When one of these fails, the SDK has been mended, and our workaround can go.

@@ -19,6 +19,7 @@ from tests.support.reference import link_index
 from tests.support.source_pool import KNOWLEDGE_SEARCH, ask, tools
 
 HIT = json.dumps([PAGES[0]])
+SIGN_IN = {"mode": "url", "message": "Sign in", "url": "https://wiki.example/in"}
 
 
 def result(**members):
@@ -75,6 +76,49 @@ async def test_a_list_that_never_ends_gives_what_it_named(wiki, knowledge, pages
     knowledge.faults = {"tools/list": pages}
     assert (await ask(wiki)).passages and len(tools(wiki)) == len(TOOLS)
     assert len(knowledge.sent("tools/list")) <= 4
+
+
+async def test_an_empty_cursor_does_not_end_a_list(wiki, knowledge):
+    knowledge.faults = {"tools/list": [result(tools=TOOLS[:1], nextCursor=""), result(tools=TOOLS[1:])]}
+    await wiki.connect()
+    assert len(tools(wiki)) == len(TOOLS)
+    assert knowledge.sent("tools/list")[1]["params"]["cursor"] == ""
+
+
+@pytest.mark.parametrize("discovery", [None, "hang"])
+async def test_an_older_server_that_refuses_the_handshake_is_down_for_its_own_reason(
+    wiki, knowledge, discovery, monkeypatch
+):
+    monkeypatch.setattr("research.sources.mcp.session._DISCOVER_SECONDS", 0.2)
+    knowledge.faults = {"initialize": error(200, "The licence has expired"), "server/discover": discovery}
+    await wiki.connect()
+    assert "The licence has expired" in wiki.outages()[0].detail
+
+
+@pytest.mark.parametrize(
+    ("reply", "said"),
+    [
+        (
+            {"inputRequests": {"a": {"method": "elicitation/create", "params": SIGN_IN}}},
+            "cannot give: Sign in",
+        ),
+        ({"requestState": "again"}, "had not finished"),
+        ({"resultType": "task"}, "does not know: task"),
+    ],
+)
+async def test_a_result_that_is_not_complete_is_a_failure_and_not_an_empty_search(
+    wiki, knowledge, reply, said, monkeypatch
+):
+    monkeypatch.setattr("research.sources.mcp.session._ROUND_SECONDS", 0)
+    complete = {"resultType": "complete", "ttlMs": 0, "cacheScope": "private"}
+    knowledge.faults = {
+        "initialize": error(400, "No header", -32020),
+        "server/discover": result(supportedVersions=["2026-07-28"], capabilities={"tools": {}}, **complete),
+        "tools/list": result(tools=TOOLS, **complete),
+        "tools/call": result(**{"resultType": "input_required"} | reply),
+    }
+    found = await ask(wiki)
+    assert found.failed and said in found.remark and said in wiki.outages()[0].detail
 
 
 async def test_an_odd_result_is_read_for_what_it_holds(wiki, knowledge):

@@ -17,7 +17,14 @@ def root(tmp_path, monkeypatch):
     """The home folder is `me`, and the current one `here`."""
     for name in ("me", "here"):
         (tmp_path / name).mkdir()
-    for name in ("MCP_TIMEOUT", "MCP_TOOL_TIMEOUT", "CLAUDE_PROJECT_DIR", "CLAUDE_PLUGIN_ROOT"):
+    for name in (
+        "MCP_TIMEOUT",
+        "MCP_TOOL_TIMEOUT",
+        "CLAUDE_PROJECT_DIR",
+        "CLAUDE_PLUGIN_ROOT",
+        "CLAUDE_CONFIG_DIR",
+        "CLAUDE_CODE_PLUGIN_CACHE_DIR",
+    ):
         monkeypatch.delenv(name, raising=False)
     monkeypatch.setenv("HOME", str(tmp_path / "me"))
     monkeypatch.chdir(tmp_path / "here")
@@ -148,7 +155,34 @@ def test_a_plugin_knows_its_folder_and_runs_in_the_users(root, file):
     server = only(plugin / file, beside=manifest, args=["${CLAUDE_PLUGIN_ROOT}", "${user_config.depth}"])
 
     assert (server.args, server.cwd) == ((str(plugin), "3"), None)
-    assert server.env == {"CLAUDE_PLUGIN_ROOT": str(plugin), "CLAUDE_PROJECT_DIR": str(root / "here")}
+    assert server.env == {
+        "CLAUDE_PLUGIN_ROOT": str(plugin),
+        "CLAUDE_PLUGIN_DATA": str(root / "me/.claude/plugins/data/plugin-inline"),
+        "CLAUDE_PROJECT_DIR": str(root / "here"),
+    }
+
+
+@pytest.mark.parametrize(
+    ("config", "folder", "name", "data"),
+    [
+        ("me/.claude", "me/.claude/plugins/cache/our.shop/docs/1.2", None, "docs-our-shop"),
+        ("me/.claude", "me/.claude/plugins/marketplaces/shop/plugins/a", "docs", "docs-shop"),
+        ("other", "work/a", "docs", "docs-inline"),
+    ],
+)
+def test_a_plugin_has_the_data_folder_that_claude_code_gives_it(
+    root, monkeypatch, config, folder, name, data
+):
+    monkeypatch.setenv("CLAUDE_PLUGIN_DATA", "/of/another/plugin")
+    if config == "other":
+        monkeypatch.setenv("CLAUDE_CONFIG_DIR", str(root / config))
+    if name:
+        write(root / folder / ".claude-plugin" / "plugin.json", {"name": name})
+    server = only(root / folder / ".mcp.json", args=["${CLAUDE_PLUGIN_DATA}/index"])
+
+    expected = root / config / "plugins" / "data" / data
+    assert (server.args, server.env["CLAUDE_PLUGIN_DATA"]) == ((f"{expected}/index",), str(expected))
+    assert expected.is_dir() and server.cwd is None
 
 
 def test_claude_codes_own_file_adds_the_servers_of_the_current_project(root, monkeypatch):
