@@ -1,6 +1,6 @@
 """Asks questions through the whole no-account pipeline: python -m benchmarks.questions [SET…] [--misses]
 
-An answer is good when it holds one of the question's facts, word for word. Exits 1 when a target is missed.
+A result is good when its passages hold one of the question's facts, word for word. A missed target exits 1.
 Each kind of question has one set for tuning, and one held-out set that is never read while tuning. A question
 from a public post was reworded by a model, and `source_url` credits the post. All facts are model-labelled.
 """
@@ -29,7 +29,7 @@ from research.run.events import RunFinished
 from research.text.labels import catalogue
 
 FOLDER = Path(__file__).with_suffix("")
-# The least share of good answers. Only the held-out sets were never tuned on.
+# The least share of good results. Only the held-out sets were never tuned on.
 TARGETS = {
     "short-tuning": 0.65,
     "short-held-out": 0.65,
@@ -48,7 +48,7 @@ class Question:
     service: str = ""
     operations: tuple[str, ...] = ()
     facts: tuple[str, ...] = ()
-    """An answer that holds any one of them is good. It is empty if the reference cannot answer."""
+    """A result that holds any one of them is good. It is empty if the reference cannot answer."""
     kind: str = ""
     """What the post asks for, such as "how-to". It is empty unless the question comes from a post."""
 
@@ -59,12 +59,12 @@ class Question:
     def held_by(self, text: str) -> bool:
         return any(fact in text for fact in self.facts)
 
-    def answered_by(self, run: RunFinished) -> bool:
+    def is_met_by(self, run: RunFinished) -> bool:
         if self.is_off_topic:
             return run.status == "partial" and run.written.startswith(
                 tuple(catalogue()["nothing_relevant"].values())
             )
-        return self.held_by(run.answer)
+        return self.held_by(run.written)
 
     def is_in_botocore(self) -> bool:
         """Read from botocore itself, so that a fault in our index cannot excuse a miss."""
@@ -119,14 +119,14 @@ async def measure(session: Session, name: str, show_misses: bool) -> bool:
             print(f"This botocore no longer says {question.facts}: {question.question}", file=sys.stderr)
     runs = [(question, await ask(session, question.question)) for question in questions]
     answerable = sum(bool(question.facts) or question.is_off_topic for question in questions)
-    good = [run for question, run in runs if question.answered_by(run)]
+    good = [run for question, run in runs if question.is_met_by(run)]
     completed = sum(run.status == "completed" for _, run in runs)
     earned = sum(run.status == "completed" for run in good)
     median = statistics.median(len(run.answer) for _, run in runs)
     shares = _share(len(good), answerable), _share(earned, completed), _share(earned, len(good))
     print(f"| {name} | {' | '.join(shares)} | {median:,.0f} |")
     for question, run in runs if show_misses else ():
-        if not question.answered_by(run) and (
+        if not question.is_met_by(run) and (
             question.facts or question.is_off_topic or run.status == "completed"
         ):
             print(f"{run.status}: {question.question} {question.facts}", file=sys.stderr)

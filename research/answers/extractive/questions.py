@@ -22,6 +22,11 @@ class Question:
     asked: mail.Asked | None = None
     """The question as the mail put it, or None if it did not come from a mail."""
 
+    @property
+    def assumed(self) -> list[str]:
+        """The services that a mail's question was taken to be about, if it names none itself."""
+        return _names(read_query(self.text)) if self.asked and not _services(self.asked.text) else []
+
 
 def questions_of(query: str) -> list[Question]:
     """Masking comes first, because a key or a number that has been cut into words can't be recognised."""

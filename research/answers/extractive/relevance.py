@@ -19,6 +19,7 @@ from research.text.word_lists import word_lists
 from research.text.words import terms
 
 _MOST_QUOTES = 8
+_BEFORE_REWORDED = 4
 _LATER_PAGE = 0.15
 _LATER_PASSAGE = 0.02
 _NEAR_THE_BEST = 0.6
@@ -160,19 +161,21 @@ def _from_pages(
     coverage: Coverage, pages: Sequence[list[Quote]], reports: Sequence[Report]
 ) -> tuple[list[Quote], Closeness]:
     """A search that rates its own match is trusted over our count of words."""
-    rated = [(each.closeness, each) for each in reports if each.closeness is not None]
+    rated = [
+        (each.closeness, list(_pointed_to(each, pages))) for each in reports if each.closeness is not None
+    ]
     if not rated:
         quotes = _by_coverage(coverage, pages)
         return quotes, _closeness(coverage, quotes)
-    # A later search is for a rewording, so it may closely match something that was not asked.
-    rated[1:] = [(Closeness(max(closeness - 1, 0)), each) for closeness, each in rated[1:]]
-    closeness, report = max(rated, key=lambda pair: pair[0])
-    quotes = list(_pointed_to(report, pages))
-    # The less a question shows that it is about AWS, the more it takes for a passage to be relevant.
-    about_aws = coverage.query.about_aws
+    (closeness, quotes), *later = rated
+    # Unless the question is plainly about AWS, the search's own word is not enough.
     holds_enough = closeness >= Closeness.FAIR and any(map(coverage.is_on_topic, quotes))
-    if about_aws < 3 and not (holds_enough or (about_aws == 2 and closeness is Closeness.CLOSE)):
+    if coverage.query.about_aws < 3 and not holds_enough:
         quotes = []
+    elif later:
+        # A rewording may match something that was not asked, so a later search adds only one passage.
+        added = [quote for _, found in later for quote in found if quote not in quotes[:_BEFORE_REWORDED]]
+        quotes[_BEFORE_REWORDED:_BEFORE_REWORDED] = added[:1]
     others = _by_coverage(coverage, [page for page in pages if not operation_of(page[0].source)])
     theirs = _closeness(coverage, others)
     return (others, theirs) if theirs > closeness or not quotes else (quotes, closeness)

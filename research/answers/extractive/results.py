@@ -14,8 +14,8 @@ from research.text.display import one_line
 from research.text.labels import Language, joined, label, language_of
 from research.text.urls import may_become_a_link
 
-MOST_PASSAGES = 5
-MOST_CHARACTERS = 1_900
+MOST_PASSAGES = 7
+MOST_CHARACTERS = 2_300
 # Several questions share the reader's attention.
 _PASSAGES_AMONG_SEVERAL = 3
 _CHARACTERS_AMONG_SEVERAL = 1_100
@@ -42,7 +42,8 @@ def written_results(query: str, matched: Sequence[tuple[Question, Matches]]) -> 
     blocks: list[str] = []
     for number, (question, matches) in enumerate(matched, 1):
         if question.asked:
-            blocks.append(mail.heading(question.asked, number))
+            about = f" ({as_text(', '.join(question.assumed))})" if question.assumed else ""
+            blocks.append(mail.heading(question.asked, number) + about)
         if not matches.is_close:
             blocks.append(_shortfall(matches, language))
         blocks += _by_page(best_few(matches, among_several=len(matched) > 1))

@@ -116,12 +116,12 @@ def _orchestrate(transcript: Transcript, researched: str | None) -> Reply:
         researched = transcript.results[-1].text
     if researched is None:
         return Reply(calls=[(RESEARCH_TOOL, {"query": query})])
-    return Reply(written_results(transcript.question, _matched(questions_of(query), researched, transcript)))
+    return Reply(results_from(transcript.question, questions_of(query), researched, transcript.today))
 
 
-def results_from(prompt: str) -> str:
-    """What an orchestrator would write if it were given this question, these notes and these sources."""
-    return _orchestrate(Transcript(prompt, (), ()), prompt).text
+def results_from(asked: str, questions: Sequence[Question], found: str, today: date) -> str:
+    """The search results for what was `asked`, from the notes and the sources that a writer is given."""
+    return written_results(asked, _matched(questions, found, today))
 
 
 def _plan(transcript: Transcript, targets: Sequence[str]) -> Reply:
@@ -138,14 +138,16 @@ def _plan(transcript: Transcript, targets: Sequence[str]) -> Reply:
 def _search(transcript: Transcript, tools: Sequence[ToolSpec], targets: Sequence[str]) -> Reply:
     planned = messages.searches_planned(_earlier_messages(transcript.prompt))
     searches = planned or list(_phrases(transcript).items())
-    phrases = [phrase for _, phrase in searches]
+    phrases = list(dict.fromkeys(phrase for _, phrase in searches))
     results = transcript.results
     if not results and (calls := search_calls(tools, phrases)):
         return Reply(calls=calls)
     numbered = len(_questions(transcript)) > 1
     reports = (
         messages.written_report(messages.report_on(each.text), number, numbered)
-        for each, (number, _) in zip(results, cycle(searches))
+        for each, searched in zip(results, cycle(phrases))
+        for number, phrase in searches
+        if phrase == searched
     )
     message = "\n".join(filter(None, reports))
     if not results:
@@ -163,7 +165,7 @@ def _search(transcript: Transcript, tools: Sequence[ToolSpec], targets: Sequence
 
 def _review(transcript: Transcript) -> Reply:
     """There is only one other way to word a search, so the work goes back once at most."""
-    matched = _matched(_questions(transcript), transcript.prompt, transcript)
+    matched = _matched(_questions(transcript), transcript.prompt, transcript.today)
     shown = (best_few(matches, len(matched) > 1) for _, matches in matched if matches.is_close)
     sources = dict.fromkeys(int(quote.source.attributes["id"]) for quotes in shown for quote in quotes)
     unmatched = [question for question, matches in matched if not matches.is_close]
@@ -206,9 +208,7 @@ def _phrases(transcript: Transcript) -> dict[int, str]:
     }
 
 
-def _matched(
-    questions: Sequence[Question], text: str, transcript: Transcript
-) -> list[tuple[Question, Matches]]:
+def _matched(questions: Sequence[Question], text: str, today: date) -> list[tuple[Question, Matches]]:
     """Matches each question against the sources in `text`, with the help of every search's report."""
     sources = messages.sources_in(text)
     # A rule searches with each tool for each question in order, before any member does.
@@ -220,7 +220,7 @@ def _matched(
         own = by_rule[place::searched] if place < searched else []
         reports = [report for report in own if report.best_first]
         reports += by_members.get(place + 1, [])
-        matched.append((question, matches_for(question.text, sources, reports, transcript.today)))
+        matched.append((question, matches_for(question.text, sources, reports, today)))
     return matched
 
 

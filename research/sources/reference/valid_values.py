@@ -1,4 +1,4 @@
-"""Answers "does it support…?" from a list of valid values."""
+"""Says whether a list of valid values bears on "does it support…?", so that the search can lead with it."""
 
 import re
 from dataclasses import dataclass, replace

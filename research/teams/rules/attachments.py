@@ -182,8 +182,11 @@ class Attachments:
         return prompt_blocks.block("known_sources", f"{_KNOWN}\n{lines}") if lines else ""
 
     def _review(self) -> str:
-        if matched := next((visit.matched for visit in reversed(self._state.visits) if visit.matched), None):
-            return prompt_blocks.group("review", [prompt_blocks.block("gap", gap) for gap in matched.gaps])
+        last = next((visit for visit in reversed(self._state.visits) if visit.matched or visit.review), None)
+        if last and last.matched:
+            return prompt_blocks.group(
+                "review", [prompt_blocks.block("gap", gap) for gap in last.matched.gaps]
+            )
         if not self._state.reviews:
             return ""
         review = self._state.reviews[-1]

@@ -82,6 +82,7 @@ class RuleContext:
         assert observation.journal.state.started
         self.started = observation.journal.state.started
         self.team = team
+        self.settings = settings
         self.observation = observation
         self.journal = observation.journal
         self.budget = Budget(settings.limits, self.journal)

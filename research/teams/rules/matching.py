@@ -9,7 +9,6 @@ from strands.hooks import AfterToolsEvent
 
 from research.run import events as ev
 from research.teams.rules.review import ReviewLoop
-from research.text.display import counted
 
 
 class MatchLoop(ReviewLoop):
@@ -48,6 +47,7 @@ class MatchLoop(ReviewLoop):
         matched = self._matched
         if matched is None:
             return "They were not matched against the question."
-        close = f"Close matches in {counted(len(matched.sources), 'source')}." if matched.sources else ""
+        ids = ", ".join(f"[{number}]" for number in matched.sources)
+        close = ids and f"Close matches: {ids}."
         gaps = "".join(f"\n- {gap}" for gap in matched.gaps)
         return " ".join(filter(None, (close, gaps and f"No close match for:{gaps}")))

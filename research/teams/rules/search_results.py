@@ -3,18 +3,22 @@
 import asyncio
 from collections.abc import Sequence
 from dataclasses import dataclass
+from datetime import date
+from importlib.util import find_spec
 
 from research.answers import layout
 from research.answers.citing import in_reading_order
 from research.answers.extractive.results import unmatched_in
 from research.answers.extractive.roles import results_from
+from research.config.settings import Settings
+from research.models.running_ollama import running_ollama
 from research.observe.outcome import Outcome, distinct, finish
 from research.run import events as ev
 from research.run.headline import answer_language, compose
 from research.run.journal import Journal
 from research.run.state import RunState
 from research.teams.rules.context import RuleContext
-from research.text.labels import Label, Language, Reason, joined, label
+from research.text.labels import Language, Reason, joined, label
 from research.text.markdown import quoted_reason
 
 
@@ -23,20 +27,34 @@ async def search_outcome(rules: RuleContext, written: str, so_far: Outcome) -> O
     has_writer = rules.team.orchestrator or rules.started.shape.is_quick
     if not has_writer:
         # The members only report to each other, so a rule sets out what they found.
-        written = "" if so_far.broken else await asyncio.to_thread(results_from, _all_found(rules))
-    return SearchOutcome(written, "", so_far.shortfalls, so_far.broken, [label("how_to_get_an_answer")])
+        written = "" if so_far.broken else await _results_by_rule(rules)
+    advice = await _how_to_get_an_answer(rules.settings, answer_language(rules.journal.state, ""))
+    return SearchOutcome(written, "", so_far.shortfalls, so_far.broken, advice)
 
 
-def _all_found(rules: RuleContext) -> str:
-    attachments = rules.attachments
-    return f"{attachments.question(rules.started.question)}\n\n{attachments.for_orchestrator()}"
+async def _results_by_rule(rules: RuleContext) -> str:
+    started, attachments = rules.started, rules.attachments
+    found, today = attachments.for_orchestrator(), date.fromisoformat(started.today)
+    return await asyncio.to_thread(results_from, started.question, attachments.questions, found, today)
+
+
+async def _how_to_get_an_answer(settings: Settings, language: Language) -> str:
+    ollama = await running_ollama(settings)
+    if not (ollama and ollama.model):
+        sentences = [label("how_to_get_an_answer"), *([label("ollama_lacks_a_model")] if ollama else [])]
+        return joined(sentences, language)
+    commands = [] if find_spec("ollama") else ["pip install 'strands-agents[ollama]'"]
+    commands.append(
+        f"research-tui{' --offline' if settings.offline else ''} --provider ollama --model {ollama.model}"
+    )
+    return "\n".join([label("ollama_can_answer").text(language), "", "```sh", *commands, "```"])
 
 
 @dataclass
 class SearchOutcome(Outcome):
     """Search results, under a label that says what they are and above the way to a written answer."""
 
-    advice: Sequence[Label] = ()
+    advice: str = ""
 
     def conclude(self, journal: Journal) -> None:
         state = journal.state
@@ -67,4 +85,4 @@ class SearchOutcome(Outcome):
         body = written or layout.digest(state, language)
         headline = label("headline_matches" if cited or not written else "headline_no_matches")
         above = joined([headline, quoted_reason(joined(reasons, language))], language).strip()
-        return compose([above], body, layout.ending(state, cited, self.advice, language))
+        return compose([above], body, layout.ending(state, cited, (), language), self.advice)
