@@ -99,7 +99,7 @@ def check_answer(draft: Draft, state: RunState, must_cite: bool, judged: Reply |
         answer.shortfalls.append(label("printed_tool_call"))
         answer.faults.append("You printed a tool call. No tool will run: reply with the answer itself.")
     # If this run found nothing, a writer that is told to cite would use the sources of earlier questions.
-    states_facts = answer.claims.claims if answer.claims else draft.claims
+    states_facts = (answer.claims and answer.claims.claims) if judged else draft.claims
     if must_cite and states_facts and not answer.cited and state.found_sources:
         answer.faults.append(_UNCITED)
     answer.text = marks.with_marks(citations.text, placed)
@@ -147,7 +147,10 @@ def _enforce_verdicts(
         for claim in draft.claims
         if (judgement := judged.judgements.get(claim)) is None or judgement.is_fact
     }
-    checked = answer.claims = ClaimsChecked((*claims.values(),), judged.unanswered)
+    checked = ClaimsChecked((*claims.values(),), judged.unanswered)
+    answer.claims = checked if claims or judged.unanswered else None
+    if answer.cited and not claims:
+        answer.shortfalls.append(label("no_answer_written"))  # It has nothing but citations.
     faulted = [claim for claim in checked.claims if claim.verdict and not claim.stands]
     answer.findings += map(_finding, faulted[:_MOST_FINDINGS_OF_A_KIND])
     answer.faults += map(_fault, faulted)

@@ -3,6 +3,7 @@
 MEGABYTE = 1024 * 1024
 
 QUESTION_CHARACTERS = 100_000
+MAIL_QUESTIONS = 50
 SETTINGS_FILE_BYTES = MEGABYTE
 # Claude Code keeps its servers in one file with the history of every project.
 SERVER_FILE_BYTES = 50 * MEGABYTE

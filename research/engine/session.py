@@ -135,6 +135,8 @@ class Session:
             raise UsageError("The question is empty. Type one.")
         if len(question) > (limit := limits.QUESTION_CHARACTERS):
             raise UsageError(f"The question is over the limit of {limit:,} characters. Shorten it.")
+        if self.team.definition and self.team.definition.searches:
+            _refuse_endless_mail(question)
         if previous and previous.started and (events := self._unredacted.get(previous.started.run_id)):
             previous = RunState.of(events)
         return self._begin(RunRequest(question.strip(), previous, plan=plan or self._plan))
@@ -310,6 +312,16 @@ class Session:
             await asyncio.wait([self._flushing], timeout=0.3)
         if self._runner:
             await self._runner.close()
+
+
+def _refuse_endless_mail(question: str) -> None:
+    # Its patterns take a moment to compile, which the first frame should not wait for.
+    from research.answers.mail import questions_in
+
+    if (count := len(questions_in(question))) > limits.MAIL_QUESTIONS:
+        raise UsageError(
+            f"This has {count:,} questions, and one run takes {limits.MAIL_QUESTIONS} at most. Ask it in parts."
+        )
 
 
 def _import_runner(offline: bool) -> "type[TeamRunner]":

@@ -12,7 +12,7 @@ from research.run.pieces import fits, unpack
 from research.run.records import HandoffRecord, ModelCall, Request, Source, ToolCall, Visit
 from research.text.thinking import without_thinking
 
-Aside = ev.Notice | ev.Printed | ev.Retrying | ev.Finding
+Aside = ev.Notice | ev.Printed | ev.Retrying | ev.ClaimsChecked | ev.Finding
 """What Activity shows between the visits."""
 
 

@@ -11,7 +11,7 @@ from textual.app import App
 from textual.color import Color
 from textual.strip import Strip
 
-from research.run.events import Finding
+from research.run.events import Finding, Verdict
 from research.run.records import Visit, has_fault
 
 _STATUS_MARKS = {
@@ -26,6 +26,17 @@ _STATUS_MARKS = {
     "running": ("●", "active"),
 }
 _SPINNER = "⠋⠙⠹⠸⠼⠴⠦⠧⠇⠏"
+
+VERDICTS: dict[Verdict | None, tuple[str, str]] = {
+    "supported": ("✓ Supported.", "good"),
+    "inferred": ("∴ Inferred.", "active"),
+    "contradicted": ("✗ Contradicted.", "bad"),
+    "not_stated": ("⚠ Not in the sources.", "warn"),
+    None: ("⚠ Not checked.", "warn"),
+}
+"""What the checker said of a claim, and the role of that."""
+COLOURS = {"good": "$text-success", "warn": "$text-warning", "bad": "$text-error", "active": "$text-primary"}
+"""The roles for which Textual's own text, such as a border's title, needs a colour."""
 
 
 def status_mark(status: str) -> tuple[str, str]:

@@ -12,7 +12,7 @@ from tui.rendering import wording
 from tui.rendering.blocks import GAP, Link, Paragraph, paragraphs, source_row, styled
 from tui.rendering.calls import traceback
 from tui.rendering.inspection import about_finding
-from tui.rendering.theme import visit_mark
+from tui.rendering.theme import VERDICTS, visit_mark
 from tui.widgets.document import Document
 
 _TRACEBACK_LINES = 8
@@ -111,10 +111,25 @@ def _review(review: ev.Review) -> Iterator[Paragraph]:
     yield from (styled((f"• {one_line(gap, 500)}", "muted"), indent=4) for gap in review.gaps)
 
 
+def _claims(checked: ev.ClaimsChecked) -> Iterator[Paragraph]:
+    """Here a claim that cites nothing shows its verdict too."""
+    yield from (
+        GAP,
+        styled((wording.claims_checked(checked)[0], "name"), ("  as judged by a model", "muted")),
+    )
+    for claim in checked.claims:
+        said, role = VERDICTS[claim.verdict]
+        yield styled((f"{said} ", role), one_line(claim.text, 500), indent=2)
+        grounds = (claim.reason, claim.sentence and f"“{claim.sentence}”")
+        yield from (styled((one_line(each, 500), "muted"), indent=4) for each in grounds if each)
+
+
 def _aside(event: Aside) -> Iterator[Paragraph]:
     match event:
         case ev.Finding():
             yield from (GAP, *list(about_finding(event))[:-1])
+        case ev.ClaimsChecked():
+            yield from _claims(event)
         case ev.Retrying():
             who = wording.short_name(event.agent)
             said = f"↻ {who}: {one_line(event.cause)}; again after {event.seconds:g} s"

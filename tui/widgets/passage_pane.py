@@ -11,23 +11,17 @@ from textual.message import Message
 from textual.widgets import Static
 
 from research.config.settings import is_web_url
-from research.run.events import JudgedClaim, Verdict
+from research.run.events import JudgedClaim
 from research.run.records import Source
 from research.text.display import one_line
 from research.text.urls import host_of
 from tui.rendering.blocks import GAP, Barred, Block, Citation, Link, paragraphs, styled
+from tui.rendering.theme import COLOURS, VERDICTS
 from tui.widgets.document import Document
 from tui.widgets.tabbed_pane import TabbedPane, button
 
 _NO_MATCH = "No sentence here matches the claim, so none is marked."
 _GUESSED = "It quoted nothing here, so the closest wording is marked."
-_VERDICTS: dict[Verdict | None, tuple[str, str]] = {
-    "supported": ("✓ Supported.", "$text-success"),
-    "inferred": ("∴ Inferred.", "$text-primary"),
-    "contradicted": ("✗ Contradicted.", "$text-error"),
-    "not_stated": ("⚠ Not in the sources.", "$text-warning"),
-    None: ("⚠ Not checked.", "$text-warning"),
-}
 
 
 class PassagePane(TabbedPane):
@@ -101,11 +95,11 @@ def _verdict(judged: JudgedClaim | None, guessed: bool, marked: bool) -> Content
     """What the checker said, and whether the sentence that is marked is its choice or our guess."""
     if judged is None:
         return Content.styled("" if marked else _NO_MATCH, "dim")
-    said, colour = _VERDICTS[judged.verdict]
+    said, role = VERDICTS[judged.verdict]
     notes = ["Judged by a model."] if judged.verdict else []
     notes += [_GUESSED] if guessed else []
     reason = f" {one_line(judged.reason, 600)}" if judged.reason else ""
-    return Content.assemble((said, f"bold {colour}"), reason, " ", (" ".join(notes), "dim"))
+    return Content.assemble((said, f"bold {COLOURS[role]}"), reason, " ", (" ".join(notes), "dim"))
 
 
 def _passage(claim: str, judged: JudgedClaim | None, source: Source) -> tuple[Content, list[Block]]:

@@ -18,7 +18,7 @@ from research.teams.status import TeamStatus
 from research.text import secrets
 from research.text.display import one_line
 from tui.rendering.blocks import GAP, Block, paragraphs, styled
-from tui.rendering.theme import status_mark
+from tui.rendering.theme import COLOURS, status_mark
 from tui.rendering.wording import claims_checked, program_state
 from tui.widgets.activity import Activity
 from tui.widgets.answer import Answer
@@ -26,8 +26,6 @@ from tui.widgets.document import Document
 from tui.widgets.source_browser import SourceBrowser
 from tui.widgets.tabbed_pane import TabbedPane, ViewChanged, button
 from tui.widgets.timeline import Timeline
-
-_COLOURS = {"good": "$text-success", "warn": "$text-warning", "bad": "$text-error"}
 
 
 class ResultsPane(TabbedPane):
@@ -184,12 +182,12 @@ def _subtitle(player: Player, short: bool, reading: bool) -> Content:
         parts.append(button("± diff", "app.compare"))
     if playback.over and not reading:  # In the reading view, the status bar and the route bar say this.
         glyph, role = status_mark(playback.status)
-        parts.append(Content.styled(f"{glyph} {playback.status}", _COLOURS.get(role, "")))
+        parts.append(Content.styled(f"{glyph} {playback.status}", COLOURS.get(role, "")))
         if claims := playback.state.claims:
             said, role = claims_checked(claims)
-            parts.append(Content.styled(said, _COLOURS.get(role, "")))
+            parts.append(Content.styled(said, COLOURS.get(role, "")))
         for review in playback.state.reviews[-1:]:
-            fails = Content.styled(f"review {review.score}, under {review.threshold}", _COLOURS["warn"])
+            fails = Content.styled(f"review {review.score}, under {review.threshold}", COLOURS["warn"])
             if not (review.passed and playback.state.claims):
                 parts.append(Content(f"review {review.score}") if review.passed else fails)
     return Content(" · ").join(parts)

@@ -5,8 +5,9 @@ from typing import Any
 
 from research.answers.claims import Claim
 from research.answers.extractive.questions import MOST_SEARCHED, Question, in_conversation, questions_of
-from research.answers.mail import Asked, questions_in
+from research.answers.mail import questions_in
 from research.answers.search_words import SearchWords
+from research.models.catalog import provider_info
 from research.observe.swarm_state import shared_context
 from research.run.events import NOT_SEARCHES, FindingKind, Notice
 from research.run.journal import Journal
@@ -53,19 +54,18 @@ class Attachments:
         self._budget = budget
         self._team_searches = searches
         earlier = [f"This follows up on: {turn.question}" for turn in self._started.history[-1:]]
-        asked = [f"{each.context} {each.text}".strip() for each in self._questions_in(self._started.question)]
+        self._has_model = not provider_info(self._started.provider).quotes_only
+        # A model finds a mail's questions itself, and would miss any that a rule's list left out.
+        found = () if self._has_model else questions_in(self._started.question)
+        asked = [f"{each.context} {each.text}".strip() for each in found]
         self.query = self._first_query = "\n\n".join([*(asked or [self._started.question]), *earlier])
         """What is being researched. An orchestrator's call replaces it."""
         turns = reversed(self._started.history)
         self.search_words = SearchWords([self._started.question, *(turn.question for turn in turns)])
 
-    def _questions_in(self, text: str) -> tuple[Asked, ...]:
-        """Only a team that searches answers a mail question by question."""
-        return questions_in(text) if self._team_searches else ()
-
     def question(self, text: str) -> str:
         parts = [prompt_blocks.date_line(self._started.today), prompt_blocks.block("question", text)]
-        if self._team_searches and ("\n" in text or questions_in(text)):
+        if self._team_searches and self._has_model and ("\n" in text or questions_in(text)):
             parts.append(_MAIL.format(open=label("question_open").text(language_of(text))))
         return "\n\n".join(parts)
 

@@ -164,7 +164,7 @@ def _end_turn(event: AfterToolsEvent) -> None:
 
 def _keys(claims: Sequence[Claim]) -> dict[Claim, tuple[str, ...]]:
     """What a claim means depends on its heading, and in prose on the sentence before it."""
-    keys = {}
+    keys: dict[Claim, tuple[str, ...]] = {}
     for before, claim in pairwise([Claim(0, ""), *claims]):
         follows_on = claim.form != "row" and claim.start - before.end <= 1
         keys[claim] = (claim.under, before.text if follows_on else "", claim.text)

@@ -24,7 +24,7 @@ from research.teams.rules.orchestrator import Orchestrator
 from research.teams.rules.routing import research
 from research.teams.rules.search_results import search_outcome
 from research.teams.rules.writing import conversation, in_one_call, last_written, reply
-from research.text.labels import Language, Reason, label
+from research.text.labels import Label, Language, Reason, label
 from research.text.thinking import without_thinking
 
 _CANNOT_SEARCH = "No server has a tool that searches for a phrase alone. Choose a team whose agents have mcp."
@@ -88,7 +88,7 @@ class ResearchOutcome(Outcome):
         return compose(above, body, layout.listed_gaps(state, language), ending)
 
 
-def _tally(label_id: str, claims: ev.ClaimsChecked) -> Reason:
+def _tally(label_id: str, claims: ev.ClaimsChecked) -> Label:
     return label(label_id, checked=claims.checked, count=len(claims.claims))
 
 

@@ -5,6 +5,7 @@ import threading
 import pytest
 
 from research.answers.reply import as_reply
+from research.config.errors import UsageError
 from research.observe.forking import Fork
 from research.observe.reuse_plan import ReusePlan
 from research.run import events as ev
@@ -154,6 +155,26 @@ async def test_a_question_that_the_answer_passed_over_is_mended_or_named(harness
     assert (run.end.status, run.end.reason) == ("partial", "1 question is still open.")
     assert f"{ANSWER}\n\nOpen gaps:\n\n- What does it \\*cost\\*?" in run.end.answer
     assert "- What does it *cost*?" in as_reply(run.state, "partial")
+
+
+async def test_the_planner_is_given_the_whole_of_a_mail_and_no_rules_list_of_its_questions(harness):
+    mail = "Hi Sam,\n\nHow fast is an SQS FIFO queue?\n\nThanks,\nDana\n\nWe also have to know its price."
+    run = await harness.run(question=mail)
+
+    assert run.handoffs[0].message == mail
+
+
+async def test_a_mail_of_a_thousand_questions_is_refused_before_anything_is_paid_for(harness):
+    with pytest.raises(UsageError, match="This has 1,000 questions, and one run takes 50 at most"):
+        await harness.run(question="Hi,\n\n" + "\n".join(f"- How fast is queue {n}?" for n in range(1000)))
+
+    assert harness.bedrock.requests == []
+
+
+async def test_an_answer_that_is_nothing_but_a_citation_is_not_completed(harness):
+    run = await harness.run(AwsTeam(answer="[1]"))
+
+    assert (run.end.status, run.end.reason) == ("partial", "No answer was written.")
 
 
 async def test_the_gaps_of_a_review_that_passed_reach_the_reader(harness):
