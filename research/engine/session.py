@@ -320,7 +320,7 @@ def _refuse_endless_mail(question: str) -> None:
 
     if (count := len(questions_in(question))) > limits.MAIL_QUESTIONS:
         raise UsageError(
-            f"This has {count:,} questions, and one run takes {limits.MAIL_QUESTIONS} at most. Ask it in parts."
+            f"This has {count:,} questions, and a run takes {limits.MAIL_QUESTIONS} at most. Ask it in parts."
         )
 
 

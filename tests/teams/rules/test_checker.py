@@ -165,7 +165,7 @@ async def test_the_planner_is_given_the_whole_of_a_mail_and_no_rules_list_of_its
 
 
 async def test_a_mail_of_a_thousand_questions_is_refused_before_anything_is_paid_for(harness):
-    with pytest.raises(UsageError, match="This has 1,000 questions, and one run takes 50 at most"):
+    with pytest.raises(UsageError, match="This has 1,000 questions, and a run takes 50 at most"):
         await harness.run(question="Hi,\n\n" + "\n".join(f"- How fast is queue {n}?" for n in range(1000)))
 
     assert harness.bedrock.requests == []

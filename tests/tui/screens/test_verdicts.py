@@ -1,0 +1,75 @@
+"""The checker's verdicts on the screen: in the status, beside each claim, and over each passage."""
+
+import threading
+from dataclasses import replace
+
+import pytest
+
+from tests.support.aws_team import CHECK, QUESTION, SEARCH, AwsTeam, judging
+from tests.support.screen import SMALL, WIDE, dashboard
+
+PAGES = [
+    {
+        "title": "Hiding",
+        "url": "https://docs.aws.amazon.com/hide",
+        "context": "A message is hidden for 30 seconds.",
+    },
+    {
+        "title": "Retention",
+        "url": "https://docs.aws.amazon.com/keep",
+        "context": "Queues hold messages. The default is **4 days**. The maximum is 14 days. That is all.",
+    },
+]
+ANSWER = """SQS keeps a message for 14 days by default [2]. The limit is 14 days [2].
+
+| Setting | Value |
+|-|-|
+| Hidden for | 30 seconds [1] |
+
+Your weekend fits into that [2][1]. It is free."""
+VERDICTS = {
+    "by default": {"verdict": "contradicted", "quote": "default is 4 days", "reason": "[b]14 is the maximum"},
+    "The limit": {"verdict": "supported", "quote": "maximum is 14"},
+    "weekend": {"verdict": "inferred", "reason": "2 days is under 4"},
+    "free": "not_stated",
+}
+
+
+@pytest.mark.parametrize("size", [SMALL, WIDE])
+async def test_each_citation_opens_its_own_verdict_and_the_sentence_that_it_rests_on(harness, size):
+    harness.knowledge.results[SEARCH] = {"content": {"result": PAGES}}
+    async with dashboard(harness.open(AwsTeam(answer=ANSWER, **{CHECK: judging(VERDICTS)})), size) as user:
+        await user.ask(QUESTION)
+        await user.ends("partial")
+        if not user.dashboard.reading:
+            await user.press("f2")
+        await user.sees("5 of 5 claims checked, 2 marked", "#header")
+        assert "(inferred: 2 days is under 4)" in user.dashboard.results.answer.plain
+
+        for verdict, sentence in [
+            ("✗ Contradicted. [b]14 is the maximum", "▌ The default is 4 days."),
+            ("✓ Supported. Judged by a model.", "▌ The maximum is 14 days."),
+            ("It quoted nothing here", "▌ A message is hidden for 30 seconds."),
+            ("∴ Inferred. 2 days is under 4", "Queues hold"),
+            ("∴ Inferred. 2 days is under 4", "A message is hidden"),
+        ]:
+            await user.press("tab")
+            await user.sees(verdict, "#verdict")
+            await user.sees(sentence, "#cited")
+        await user.press("tab")
+        assert not user.dashboard.passage.verdict.display, "An entry in the list of sources is no claim"
+
+        await user.press("escape")
+        await user.click("Activity", "#results")
+        await user.until(lambda: "⚠ Not in the sources. It is free." in user.dashboard.results.activity.plain)
+
+
+async def test_an_answer_says_that_it_is_being_checked_until_it_has_been(harness):
+    hold = threading.Event()
+    script = AwsTeam(**{CHECK: lambda request: replace(judging()(request), hold=hold)})
+    async with dashboard(harness.open(script)) as user:
+        await user.ask(QUESTION)
+        await user.sees("Check is checking each claim", "#answer")
+        assert "300 requests" in user.text("#answer") and "checked" not in user.text("#header")
+        hold.set()
+        await user.sees("✓ completed · 1 of 1 claim checked", "#header")
