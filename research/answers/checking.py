@@ -3,12 +3,13 @@
 from bisect import bisect_right
 from collections.abc import Iterable, Mapping, Sequence
 from dataclasses import dataclass, field
+from functools import cached_property
 from typing import get_args
 
 from research.answers import marks
 from research.answers.citations import Citations, check_citations
 from research.answers.claims import Claim, claims_in
-from research.answers.commands import doubts
+from research.answers.commands import Doubt, doubts
 from research.answers.marks import Mark
 from research.answers.printed_calls import before_printed_call
 from research.answers.supporting import quoted_sentence
@@ -50,6 +51,7 @@ class Draft:
     asked: str
     """All that the asker wrote in this conversation."""
     printed_a_call: bool
+    sources: Sequence[Source] = ()
 
     @classmethod
     def of(cls, written: str, state: RunState, has_sources: bool) -> "Draft":
@@ -64,7 +66,22 @@ class Draft:
         if before is not None and not citations.cited:
             citations = Citations("", (), (), ())
         shown = _with_secrets_hidden(citations.text)
-        return cls(citations, shown, claims_in(shown, state.sources), language, asked, before is not None)
+        return cls(
+            citations,
+            shown,
+            claims_in(shown, state.sources),
+            language,
+            asked,
+            before is not None,
+            [*state.sources.values()],
+        )
+
+    @cached_property
+    def doubts(self) -> list[Doubt]:
+        """Its faulty commands. Finding them reads botocore's files, which the first time takes seconds."""
+        given = "\n".join([self.asked, *(f"{source.title}\n{source.text}" for source in self.sources)])
+        # A team with no sources has no claims, and may write what it likes.
+        return doubts(self.shown, given) if self.claims else []
 
 
 @dataclass
@@ -91,7 +108,7 @@ def check_answer(draft: Draft, state: RunState, must_cite: bool, judged: Reply |
     answer.faults += [f"{each.detail} It is in: {each.evidence[0]}" for each in answer.findings]
     if citations.findings:
         answer.shortfalls.append(label("unverified_citations", count=len(citations.findings)))
-    placed = [*citations.marks, *_enforce_commands(answer, draft, state.sources)]
+    placed = [*citations.marks, *_enforce_commands(answer, draft)]
     if judged:
         placed += _enforce_verdicts(answer, draft, judged, state.sources)
         _enforce_questions(answer, draft, judged.unanswered, state)
@@ -106,15 +123,11 @@ def check_answer(draft: Draft, state: RunState, must_cite: bool, judged: Reply |
     return answer
 
 
-def _enforce_commands(answer: CheckedAnswer, draft: Draft, sources: Mapping[int, Source]) -> list[Mark]:
-    """A team with no sources has no claims, and may write what it likes."""
-    if not draft.claims:
-        return []
-    given = "\n".join([draft.asked, *(f"{source.title}\n{source.text}" for source in sources.values())])
+def _enforce_commands(answer: CheckedAnswer, draft: Draft) -> list[Mark]:
     starts = [claim.start for claim in draft.claims]
     findings: dict[str, Finding] = {}
     placed = []
-    for doubt in doubts(draft.shown, given):
+    for doubt in draft.doubts:
         claim = draft.claims[max(bisect_right(starts, doubt.start) - 1, 0)]
         if not claim.start <= doubt.start < claim.end:
             claim = _line_at(draft.shown, doubt.start)

@@ -1,5 +1,6 @@
 """Has an answer checked, and gives its writer one chance to mend what the checks found."""
 
+import asyncio
 import logging
 
 from strands.types.content import Messages
@@ -57,10 +58,12 @@ async def _checked(
     state = rules.journal.state
     draft = Draft.of(written, state, rules.team.searches)
     rests_on_sources = draft.citations.cited or (must_cite and state.found_sources)
-    if not (checker and rests_on_sources and draft.citations.text.strip()):
-        return check_answer(draft, state, must_cite, None)
-    answer = check_answer(draft, state, must_cite, await checker.judge(draft))
-    if answer.unchecked:
+    doubting = asyncio.create_task(asyncio.to_thread(lambda: draft.doubts))
+    is_judged = rests_on_sources and draft.citations.text.strip()
+    judged = await checker.judge(draft) if checker and is_judged else None
+    await doubting
+    answer = check_answer(draft, state, must_cite, judged)
+    if checker and answer.unchecked:
         answer.shortfalls += checker.problems
     return answer
 

@@ -4,6 +4,7 @@ import threading
 
 import pytest
 
+from research.answers.layout import as_markdown
 from research.answers.reply import as_reply
 from research.config.errors import UsageError
 from research.observe.forking import Fork
@@ -25,7 +26,7 @@ from tests.support.aws_team import (
     scoring,
 )
 from tests.support.bedrock import Reply
-from tests.support.harness import PATIENCE_SECONDS
+from tests.support.harness import PATIENCE_SECONDS, happens
 from tests.support.knowledge import PAGES
 from tests.support.scripted import ROOT, command
 
@@ -122,6 +123,17 @@ async def test_an_answer_that_could_not_be_checked_is_kept_but_not_completed(
     assert (run.end.status, run.end.written) == ("partial", ANSWER)
     assert run.end.reason.startswith("1 of 1 claim could not be checked.") and cause in run.end.reason
     assert "checked against" not in run.end.answer
+
+
+async def test_stopping_hangs_up_on_the_checker_and_says_that_the_text_was_not_checked(harness):
+    harness.open(checked_by(Reply("Hm. " * 100_000, pause=0.002), None))
+    run = harness.start()
+    await run.until(ev.Text, agent=CHECK)
+    run.cancel()
+    await run.finish()
+
+    assert await happens(run.requests(CHECK)[0].hung_up)
+    assert f"was not checked.\n\n{ANSWER}" in as_markdown(run.state, run.end.status)
 
 
 async def test_a_mended_answer_has_only_its_new_claims_judged(harness):
