@@ -49,7 +49,8 @@ class Budget:
         if limits.dollars and (usage.cost_usd is None or cost(model, Usage()) is None):
             self._do_without_a_price(model["id"] if usage.cost_usd is not None else "an earlier call")
         # The team's members must leave the last call to the orchestrator, for the answer.
-        keeps_one = self._state.shape.orchestrator not in (None, agent)
+        shape = self._state.shape
+        keeps_one = shape.orchestrator not in (None, agent) and agent != shape.checker
         if not self.has_calls(2 if keeps_one else 1):
             raise LimitReached(
                 counted(limits.model_calls, "model call"), "model_calls", leaves_room=keeps_one
