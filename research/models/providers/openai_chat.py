@@ -140,6 +140,8 @@ def _begins_another(call: Json, use_id: str | None, name: str, arguments: str) -
     """A name alone does not say so, since some servers repeat it with every piece."""
     if name != call["name"] or (use_id and use_id != call["id"]):
         return True
+    if not call["arguments"][-100:].rstrip().endswith("}"):
+        return False  # Parsing all of it again for each piece would take quadratic time.
     try:
         json.loads(call["arguments"])
     except ValueError:
