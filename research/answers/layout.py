@@ -1,6 +1,6 @@
 """Puts an answer into the form that is forwarded: its label, its text, its sources and what was checked."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 from urllib.parse import quote
 
@@ -12,6 +12,7 @@ from research.text.labels import Label, Language, Reason, joined, label
 from research.text.markdown import escaped, quoted_reason, with_fence_closed
 
 _DIGEST_SOURCES = 20
+_UNFINISHED_PAGES = 10
 
 
 class AnswerParts(NamedTuple):
@@ -33,11 +34,17 @@ def listed_gaps(state: RunState, language: Language) -> str:
     return f"{label('heading_gaps').text(language)}\n\n{listed}" if listed else ""
 
 
-def ending(state: RunState, cited: Iterable[int], notes: Sequence[Label], language: Language) -> str:
+def ending(state: RunState, cited: Sequence[int], notes: Sequence[Label], language: Language) -> str:
     """The list of sources, those that were unavailable, and a line with the date and the `notes`."""
     parts = []
-    if listed := "\n".join(_entry(state.sources[number]) for number in cited):
+    if listed := "\n".join(_entry(state.sources[number], language) for number in cited):
         parts += [f"## {label('heading_sources').text(language)}", listed]
+    # What an answer says was not found may be in the rest of a page that it does not cite.
+    others = [each for each in state.sources.values() if each.found_by and each.id not in cited]
+    if unfinished := [_named(each) for each in others if each.is_read_in_part][:_UNFINISHED_PAGES]:
+        parts.append(f"{label('heading_read_in_part').text(language)} {', '.join(unfinished)}")
+    if count := sum(each.shortened for each in others):
+        notes = [*notes, label("others_shown_in_part", count=count)]
     for finding in state.findings:
         if finding.kind == FindingKind.SOURCE_UNAVAILABLE:
             parts.append(f"{label('heading_unavailable').text(language)} {quoted_reason(finding.detail)}")
@@ -50,7 +57,7 @@ def digest(state: RunState, language: Language) -> str:
     found = list(state.sources.values())[-_DIGEST_SOURCES:]
     if not found:
         return ""
-    entries = (f"{_entry(source)}\n\n  > {escaped(source.text, 400)}" for source in found)
+    entries = (f"{_entry(source, language)}\n\n  > {escaped(source.text, 400)}" for source in found)
     more = f" ({len(found)}/{len(state.sources)})" if len(found) < len(state.sources) else ""
     return "\n\n".join([f"## {label('heading_found').text(language)}{more}", *entries])
 
@@ -90,7 +97,18 @@ def quoted_address(url: str) -> str:
     return quote(url, safe="%/:?#[]@!$&()*+,;=~")
 
 
-def _entry(source: Source) -> str:
+def caveats(source: Source, language: Language) -> str:
+    """What the reader should know of how much of a source was used. Usually it is nothing."""
+    facts = {"read_in_part": source.is_read_in_part, "shown_in_part": source.shortened}
+    return joined([label(name) for name, is_so in facts.items() if is_so], language)
+
+
+def _entry(source: Source, language: Language) -> str:
+    caveat = caveats(source, language)
+    return f"- [{source.id}] {_named(source)}{f' *{caveat}*' if caveat else ''}"
+
+
+def _named(source: Source) -> str:
     date = f" ({escaped(source.published)})" if source.published else ""
     link = f" <{quoted_address(source.url)}>" if source.url else ""
-    return f"- [{source.id}] {escaped(source.title)}{date}{link}"
+    return f"{escaped(source.title)}{date}{link}"

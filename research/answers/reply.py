@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from research.answers.citing import MARK, in_reading_order
-from research.answers.layout import open_gaps, quoted_address
+from research.answers.layout import caveats, open_gaps, quoted_address
 from research.models.catalog import provider_info
 from research.run.events import FindingKind
 from research.run.headline import answer_language
@@ -24,7 +24,8 @@ def as_reply(state: RunState, status: str) -> str:
     for number, source in enumerate((state.sources[each] for each in ids), 1):
         date = f" ({one_line(source.published)})" if source.published else ""
         link = f"\n    {quoted_address(source.url)}" if source.url else ""
-        links.append(f"[{number}] {one_line(source.title, 300)}{date}{link}")
+        caveat = f"\n    {caveats(source, language)}".rstrip()
+        links.append(f"[{number}] {one_line(source.title, 300)}{date}{link}{caveat}")
     parts = [
         warnings if written.strip() else label("reply_nothing").text(language),
         plain_text(text),

@@ -70,7 +70,9 @@ def follow_up(
         ]
     sources = (previous.sources[old] for old in kept)
     evidence = (
-        ev.Evidence(new, s.title, s.url, s.published, s.text, tool=s.tool or UNSET)
+        ev.Evidence(
+            new, s.title, s.url, s.published, s.text, tool=s.tool or UNSET, read=tuple(s.read) or UNSET
+        )
         for new, s in enumerate(sources, 1)
     )
     return structs.replace(started, history=tuple(turns), follows=previous.started.run_id), [*evidence]

@@ -52,7 +52,10 @@ def finish(
     state = journal.state
     for visit in state.running:
         journal.end_visit(visit, "stopped")
-    sources = tuple(ev.SourceEntry(s.id, s.title, s.url, s.published) for s in state.sources.values())
+    sources = tuple(
+        ev.SourceEntry(s.id, s.title, s.url, s.published, s.is_read_in_part or UNSET, s.shortened or UNSET)
+        for s in state.sources.values()
+    )
     has_label = any(isinstance(reason, Label) for reason in reasons)
     journal.emit(
         ev.RunFinished(

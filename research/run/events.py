@@ -53,6 +53,8 @@ Packed = Annotated[tuple[int, ...], Redaction.AFTER_JOINING]
 # Bounded, so that sums and clocks are safe with the figures of any file that opens.
 Whole = Annotated[int, Meta(ge=-(10**15), le=10**15)]
 Real = Annotated[float, Meta(ge=-1e15, le=1e15)]
+Span = tuple[Whole, Whole | None]
+"""Where a reading of a page began and ended, as its server counts. The end is None if it is the page's."""
 
 
 class Usage(Struct, frozen=True):
@@ -151,6 +153,8 @@ class SourceEntry(Struct, frozen=True):
     title: str
     url: str | None = None
     published: str | None = None
+    read_in_part: bool | UnsetType = UNSET
+    shortened: bool | UnsetType = UNSET
 
 
 def _snake_case(name: str) -> str:
@@ -320,11 +324,20 @@ class Evidence(Event, frozen=True):
     """Who found it. None for a source carried over from an earlier question."""
     tool: str | UnsetType = UNSET
     """For a source that is the whole result of a call, the part of its title before the arguments."""
+    read: tuple[Span, ...] | UnsetType = UNSET
+    """The parts of the page that were read. A search's hit has none."""
 
 
 class EvidenceExtended(Event, frozen=True):
     id: int
     passage: str
+    read: tuple[Span, ...] | UnsetType = UNSET
+
+
+class EvidenceShortened(Event, frozen=True):
+    """The writer of the answer was not shown all the passages of these sources."""
+
+    ids: tuple[int, ...]
 
 
 class Handoff(VisitEvent, frozen=True):

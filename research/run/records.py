@@ -1,6 +1,6 @@
 """The parts of a run's state: visits, the calls in them, handoffs and sources."""
 
-from collections.abc import Iterable
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
 from typing import Any
@@ -151,10 +151,49 @@ class Source:
     found_by: str | None = None
     tool: str | None = None
     """For the whole result of a call, the part of its title before the arguments."""
+    read: list[ev.Span] = field(default_factory=list)
+    """The parts of the page that were read, in order. Those that touch are joined."""
+    shortened: bool = False
+    """The writer of the answer was not shown all of its passages."""
+    cut_passages: dict[int | None, str] = field(default_factory=dict, compare=False, repr=False)
+    """The passage that stops at each place in the page."""
 
     @property
     def text(self) -> str:
         return "\n\n".join(self.passages)
+
+    @property
+    def unread_from(self) -> int | None:
+        """Where the first gap begins, if the page was read only in part."""
+        if not self.read:
+            return None
+        start, end = self.read[0]
+        return 0 if start else end
+
+    @property
+    def is_read_in_part(self) -> bool:
+        return self.unread_from is not None
+
+    def extend(self, passage: str, read: Sequence[ev.Span] = ()) -> None:
+        if len(read) == 1:
+            # A length limit cuts anywhere, even inside a figure, so nothing is put between the parts.
+            [(start, end)] = read
+            passage = self.cut_passages.get(start, "") + passage
+            self.cut_passages[end] = passage
+        if not any(passage in old for old in self.passages):
+            # A whole page takes the place of the search hits that were cut from it.
+            self.passages = [*(old for old in self.passages if old not in passage), passage]
+        self.read = joined_spans([*self.read, *read])
+
+
+def joined_spans(spans: Iterable[ev.Span]) -> list[ev.Span]:
+    joined: list[ev.Span] = []
+    for start, end in sorted(spans, key=lambda span: span[0]):
+        if joined and ((reach := joined[-1][1]) is None or start <= reach):
+            joined[-1] = joined[-1][0], None if reach is None or end is None else max(reach, end)
+        else:
+            joined.append((start, end))
+    return joined
 
 
 @dataclass(frozen=True)

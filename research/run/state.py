@@ -172,7 +172,7 @@ class RunState:
                 self.sessions.append(event)
             case ev.AgentStarted():
                 self._start_visit(event)
-            case ev.Evidence() | ev.EvidenceExtended():
+            case ev.Evidence() | ev.EvidenceExtended() | ev.EvidenceShortened():
                 self._apply_evidence(event)
             case ev.Handoff():
                 self._add_handoff(HandoffRecord(len(self.handoffs) + 1, event, self.visit_of(event)))
@@ -291,18 +291,20 @@ class RunState:
         self.last_call[visit.agent] = visit.last_call = call
         return call
 
-    def _apply_evidence(self, event: ev.Evidence | ev.EvidenceExtended) -> None:
+    def _apply_evidence(self, event: ev.Evidence | ev.EvidenceExtended | ev.EvidenceShortened) -> None:
         self.last_evidence = event.seq
         if isinstance(event, ev.Evidence):
-            source = Source(event.id, event.title, event.url, event.published, [event.passage], event.agent)
+            source = Source(event.id, event.title, event.url, event.published, [], event.agent)
             source.tool = event.tool or None
+            source.extend(event.passage, event.read or ())
             self.sources[event.id] = source
             if visit := self.latest.get(event.agent or ""):
                 visit.new_sources += 1
+        elif isinstance(event, ev.EvidenceShortened):
+            for number in self.sources.keys() & event.ids:
+                self.sources[number].shortened = True
         elif event.id in self.sources:
-            source = self.sources[event.id]
-            # A whole page takes the place of the search hits that were cut from it.
-            source.passages = [*(old for old in source.passages if old not in event.passage), event.passage]
+            self.sources[event.id].extend(event.passage, event.read or ())
 
     def _apply_finding(self, event: ev.Finding) -> None:
         self.findings.append(event)

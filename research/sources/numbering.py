@@ -7,8 +7,9 @@ from dataclasses import replace
 from msgspec import UNSET
 
 from research.run.events import Event, Evidence, EvidenceExtended
-from research.run.records import Source
+from research.run.records import Source, joined_spans
 from research.sources.full_text import bm25
+from research.sources.mcp.json_hits import is_message
 from research.sources.passages import Passage
 from research.text.words import terms
 
@@ -19,15 +20,33 @@ def enter(
     passage: Passage, agent: str, sources: Mapping[int, Source], emit: Callable[[Event], object]
 ) -> int:
     """Records the passage and returns its source's number. A page keeps one number when found again."""
+    read = passage.read or UNSET
     for source in sources.values():
         if _is_from(passage, source):
-            if not any(passage.text in known for known in source.passages):
-                emit(EvidenceExtended(source.id, passage.text))
+            reads_more = joined_spans([*source.read, *passage.read]) != source.read
+            if reads_more or not any(passage.text in known for known in source.passages):
+                emit(EvidenceExtended(source.id, passage.text, read))
             return source.id
     number = len(sources) + 1
     tool = passage.tool or UNSET
-    emit(Evidence(number, passage.title, passage.url, passage.published, passage.text, agent, tool))
+    emit(Evidence(number, passage.title, passage.url, passage.published, passage.text, agent, tool, read))
     return number
+
+
+def cannot_be_the_page(passage: Passage, sources: Mapping[int, Source]) -> bool:
+    """Whether a short reply that stands for a whole page must be a message about it, in whatever language.
+
+    A page is not shorter than what a search has quoted from it, and two pages are not the same few words.
+    """
+    if passage.read != ((0, None),) or not passage.url or not is_message(passage.text):
+        return False
+    return any(
+        len(passage.text) < len(known) and passage.text not in known
+        if source.url == passage.url
+        else passage.text == known and source.read == [(0, None)]
+        for source in sources.values()
+        for known in source.passages
+    )
 
 
 def _is_from(passage: Passage, source: Source) -> bool:

@@ -4,6 +4,8 @@ from collections.abc import Awaitable, Callable
 from dataclasses import dataclass
 from typing import Any, Literal
 
+from research.run.events import Span
+
 HealthState = Literal["connecting", "up", "down"]
 RSS_TOOL = "rss"
 
@@ -20,6 +22,8 @@ class Passage:
     """It is one of several items with this address, as on a status page, so it gets its own number."""
     tool: str | None = None
     """For the whole result of a call, the part of its title before the arguments."""
+    read: tuple[Span, ...] = ()
+    """Which part of its page it is, if the page was read or the server says that it cut the text."""
 
 
 @dataclass(frozen=True)

@@ -10,7 +10,7 @@ from typing import TYPE_CHECKING, Any
 from research.config.addresses import is_loopback
 from research.config.settings import Settings
 from research.sources.feeds.fetching import Feed
-from research.sources.mcp.json_hits import requested_urls
+from research.sources.mcp.json_hits import requests_in
 from research.sources.mcp.schemas import with_accepted_names
 from research.sources.mcp.servers import Server
 from research.sources.mcp.tool_filter import distinct_names
@@ -135,7 +135,11 @@ class SourcePool:
         if tool.endswith("search_documentation"):
             calls = [("search_documentation", {"search_phrase": arguments.get("search_phrase", "")})]
         else:
-            calls = [("read_documentation", {"url": url}) for url in requested_urls(arguments)]
+            kept = ("url", "start_index", "max_length")
+            calls = [
+                ("read_documentation", {key: each[key] for key in kept if key in each})
+                for each in requests_in(arguments)
+            ]
         if not calls:
             return None
         await reference.open()

@@ -73,3 +73,15 @@ def test_a_selection_fits_and_says_so_exactly_when_something_is_missing(texts, b
     assert sum(len(each.text) for each in fitting) <= budget
     assert all(part in sources[each.id - 1].text for each in fitting for part in each.passages)
     assert words(fitting) == words(sources) or left_out
+
+
+@given(st.lists(st.tuples(st.integers(0, 9), st.integers(1, 10)), min_size=1))
+def test_a_page_is_read_in_part_until_each_of_its_characters_has_been_read(readings):
+    page = "0123456789"
+    spans = [(start, start + size if start + size < len(page) else None) for start, size in readings]
+    _, sources = entered(*(Passage("T", "a", page[slice(*span)], read=(span,)) for span in spans))
+
+    unread = set(page) - set("".join(page[slice(*span)] for span in spans))
+    assert sources[1].unread_from == (int(min(unread)) if unread else None)
+    assert set(sources[1].text) - {"\n"} == set(page) - unread
+    assert all(passage in page for passage in sources[1].passages)

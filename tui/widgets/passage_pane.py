@@ -10,10 +10,12 @@ from textual.content import Content
 from textual.message import Message
 from textual.widgets import Static
 
+from research.answers.layout import caveats
 from research.config.settings import is_web_url
 from research.run.events import JudgedClaim
 from research.run.records import Source
 from research.text.display import one_line
+from research.text.labels import language_of
 from research.text.urls import host_of
 from tui.rendering.blocks import GAP, Barred, Block, Citation, Link, paragraphs, styled
 from tui.rendering.theme import COLOURS, VERDICTS
@@ -60,11 +62,13 @@ class PassagePane(TabbedPane):
         if is_web_url(self._url):
             buttons.insert(0, button("⏎ open page", "open_page", "$text-primary underline"))
         self.set_titles(_title(citation.number, source, width - 6), Content(" · ").join(buttons))
-        shown = citation, judged, source.id, [*source.passages]
+        caveat = caveats(source, language_of(citation.claim))
+        shown = citation, judged, source.id, [*source.passages], caveat
         if shown != self._shown:
             self._shown = shown
             self.close_finder()
             verdict, blocks = _passage(citation.claim, judged, source)
+            verdict = Content(" ").join(filter(None, [verdict, Content.styled(caveat, "$text-warning")]))
             self.verdict.update(verdict)
             self.verdict.display = bool(verdict)
             self.document.start(blocks)

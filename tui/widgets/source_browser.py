@@ -5,6 +5,8 @@ from textual import on
 from textual.app import ComposeResult
 from textual.containers import Vertical
 
+from research.answers.layout import caveats
+from research.run.headline import answer_language
 from research.run.records import Source
 from research.run.state import RunState
 from research.text.display import one_line
@@ -67,7 +69,10 @@ class SourceBrowser(Vertical):
             origin = f"found by {source.found_by}" if source.found_by else "from an earlier question"
             # The agents' own text, which Activity and the inspector show, cites it by its id.
             origin += f" · id {source.id}" if self.list.numbers[source.id] != source.id else ""
-            blocks = [heading(one_line(source.title, 500), one_line(origin)), *paragraphs(source.text)]
+            blocks = [heading(one_line(source.title, 500), one_line(origin))]
+            if self._state and (caveat := caveats(source, answer_language(self._state, ""))):
+                blocks += [styled((caveat, "warn")), GAP]
+            blocks += paragraphs(source.text)
             if source.url:
                 blocks += [
                     GAP,

@@ -22,6 +22,9 @@ _PARTS_OF_A_HIT = {"metadata", "source", "document", "payload", "chunk", "conten
 _PARTS_OF_A_HIT |= {"location", "s3location", "weblocation"}
 _WRAPPERS = ("content", "result", "data", "response")
 _LISTS = ("result", "results", "searchresults", "hits", "items", "matches", "documents", "data")
+_STARTS = ("startindex", "offset", "start")
+_ENDS = ("endindex", "nextstartindex", "nextoffset")
+_CUT = ("truncated", "istruncated", "hasmore")
 _PAGING = ("nexttoken", "nextcursor", "nextpagetoken", "nextpage")
 _ERROR_KEYS = {"status", "statuscode", "errorcode", "message", "reason", "detail", "body", "content", "url"}
 _ABOUT_THE_CALL = ("query", "queryid", "searchphrase", "status", "success", "ok", "count", "total", "facets")
@@ -148,11 +151,30 @@ def says_nothing_found(text: str) -> bool:
     return is_message(text) and starts_with(text, word_lists(__file__)["nothing_found"])
 
 
-def requested_urls(arguments: dict[str, Any]) -> list[str]:
-    """The pages that a call names, flat or as the Knowledge server's `requests`."""
+def requests_in(arguments: dict[str, Any]) -> list[dict[str, Any]]:
+    """The requests for pages in a call, which are flat or in the Knowledge server's `requests`."""
     requests = arguments.get("requests")
     asked = requests if isinstance(requests, list) else [arguments]
-    return [url for request in asked if isinstance(request, dict) and (url := url_of(request))]
+    return [request for request in asked if isinstance(request, dict) and url_of(request)]
+
+
+def start_of(record: dict[str, Any]) -> int | None:
+    """Where in its page a request, or a hit, begins."""
+    return _place(record, _STARTS)
+
+
+def end_of(hit: dict[str, Any]) -> int | None:
+    return _place(hit, _ENDS)
+
+
+def is_cut(hit: dict[str, Any]) -> bool:
+    fields = fields_of(hit)
+    return any(fields.get(key) is True for key in _CUT)
+
+
+def _place(record: dict[str, Any], keys: tuple[str, ...]) -> int | None:
+    places = map(str, map(fields_of(record).get, keys))
+    return next((int(place) for place in places if place.isdecimal() and len(place) < 15), None)
 
 
 def title_of(hit: dict[str, Any]) -> str:

@@ -3,10 +3,12 @@
 import re
 import zlib
 from dataclasses import dataclass, field
+from itertools import takewhile
 from typing import TYPE_CHECKING, Any
 
 from research.config import limits
 from research.probe.plain import NESTING, encodable, plain_data
+from research.run.events import Span
 from research.sources.closeness import Closeness, remark_on
 from research.sources.mcp import json_hits
 from research.sources.mcp.locations import fields_of, is_file, page_name, path_of, url_of, web_url
@@ -33,8 +35,11 @@ _MOST_PASSAGES = 100
 _WORDS_OF_A_LONG_SEARCH = 4
 _OPENING_QUOTES = "\"'`“‘„«「『"
 # The awslabs documentation server, the `fetch` server and our own reference wrap a page in notes.
-_PREAMBLE = re.compile(r"(?:<e>[^<]*</e>\s*)?(?:AWS Documentation from|Contents of) (\S+):[ \t]*\n")
-_NOTE = re.compile(r"(?:<(?:e|error)>([^<]*)</(?:e|error)>|\[(The page goes on[^][]*)\])\Z")
+_PREAMBLE = re.compile(r"\s*(?:<e>[^<]*</e>\s*)?(?:AWS Documentation from|Contents of) (\S+):[ \t]*\n\n?")
+_NOTE = re.compile(
+    r"(?:<(?:e|error)>([^<]*)</(?:e|error)>"
+    r"|\[(The page goes on[^][]*|(?i:[\w. ]{0,20}truncated[^][]{0,200}))\])\s*\Z"
+)
 
 
 @dataclass(frozen=True)
@@ -59,8 +64,8 @@ class McpCall:
     @property
     def page(self) -> str | None:
         """The one page that the call asked for, if it did."""
-        urls = json_hits.requested_urls(self.arguments)
-        return urls[0] if len(urls) == 1 else None
+        requests = json_hits.requests_in(self.arguments)
+        return url_of(requests[0]) if len(requests) == 1 else None
 
     @property
     def file(self) -> str | None:
@@ -118,6 +123,11 @@ class _ResultParser:
     passages: list[Passage] = field(default_factory=list)
     remarks: list[str] = field(default_factory=list)
     errors: list[str] = field(default_factory=list)
+    _waiting: list[dict[str, Any]] = field(init=False)
+    """The call's requests for pages that no hit has answered yet."""
+
+    def __post_init__(self) -> None:
+        self._waiting = [] if self.call.is_search else json_hits.requests_in(self.call.arguments)
 
     def found(self) -> Found:
         remarks = self.remarks[:_MOST_REMARKS]
@@ -182,35 +192,40 @@ class _ResultParser:
         # These remarks are never shortened, since a token that is cut short is of no use.
         self.remarks += [f"There is more: call again with {name}={_json(token)}." for name, token in paging]
 
-    def _read_text(self, text: str) -> None:
+    def _read_text(self, written: str) -> None:
         url = self.call.page
-        text = text.strip()
-        if preamble := _PREAMBLE.match(text):
-            text = text[preamble.end() :].strip()
+        if preamble := _PREAMBLE.match(written):
+            written = written[preamble.end() :]
             if url and not (url := self._served(url, preamble[1])):
                 return
-        if note := _NOTE.search(text):
-            text = text[: note.start()].strip()
+        hit: dict[str, Any] = {}
+        if note := _NOTE.search(written):
+            written = written[: note.start()].removesuffix("\n\n")
             self.note(note[1] or note[2] or "")
-        if json_hits.says_error(text):
+            hit = _cut_in(note[0])
+        hit["text"] = written
+        text = written.strip()
+        if json_hits.says_error(text) or (url and not (preamble or note) and _only_repeats(text, url)):
             self.fail(text)
         elif json_hits.says_nothing_found(text):
             self.note(text)
         elif self.call.file and text:
-            self._read_hit({"path": self.call.file, "text": text})
+            self._read_hit(hit | {"path": self.call.file})
         elif text and not ((self.call.is_search or not url) and self._read_listing(text)):
             text = self._past_lead_in(text)
             if url:
-                self._add(_page_title(text, url), url, text)
+                self._add(_page_title(text, url), url, text, hit, self._request_for(self.call.page))
             else:
-                self._add_whole(text, text)
+                self._add_whole(text, text, _spans(hit, None))
 
-    def _add_whole(self, text: str, message: str) -> None:
+    def _add_whole(self, text: str, message: str, read: tuple[Span, ...] = ()) -> None:
         """Makes one source of a result that holds no hits, unless it is only a `message` about a search."""
         if self.call.is_search and message and _is_about_the_search(message, self.call):
             self.note(f"Not a source, as it says nothing of what was searched for: {message}")
         else:
-            self.passages.append(Passage(self.call.title, None, encodable(text), tool=self.call.name))
+            self.passages.append(
+                Passage(self.call.title, None, encodable(text), tool=self.call.name, read=read)
+            )
 
     def _past_lead_in(self, text: str) -> str:
         """A line that announces hits may repeat the query, and would then seem to answer it best."""
@@ -246,14 +261,20 @@ class _ResultParser:
             self.fail(title)
         elif url is None:
             self._read_local_hit(hit, title)
-        elif url := self._served(url, hit.get("redirected_url")):
+        elif served := self._served(url, hit.get("redirected_url")):
             if not (text := json_hits.text_of(hit) or title):
-                self.remarks.append(f"{url} has no text.")
+                self.remarks.append(f"{served} has no text.")
                 return
-            self._add(title or _page_title(text, url), url, text, json_hits.date_of(hit))
-            if hit.get("truncated") is True:
-                resume = f": read it again with start_index={hit['end_index']}" if "end_index" in hit else ""
-                self.remarks.append(f"{url} goes on{resume}.")
+            self._add(title or _page_title(text, served), served, text, hit, self._request_for(url))
+            if json_hits.is_cut(hit):
+                end = json_hits.end_of(hit)
+                resume = "with a higher limit" if end is None else f"with start_index={end}"
+                self.remarks.append(f"{served} goes on: read it again {resume}.")
+
+    def _request_for(self, url: str | None) -> dict[str, Any] | None:
+        """The request that this page answers. One call may ask for several parts of a page."""
+        at = next((at for at, each in enumerate(self._waiting) if url_of(each) == url), None)
+        return None if at is None else self._waiting.pop(at)
 
     def _read_local_hit(self, hit: dict[str, Any], title: str) -> None:
         """A hit that is not on the web is named by its path if it has one, so that a file gets one number."""
@@ -262,7 +283,8 @@ class _ResultParser:
         # The Knowledge server mixes in advertisements for its skills.
         if name and text and "skill_name" not in hit:
             heading = "" if title in name or title in text else f"{title}\n\n"
-            self._add(f"{self.call.server}: {name}", None, heading + text, json_hits.date_of(hit))
+            request = self.call.arguments if self.call.file == name else None
+            self._add(f"{self.call.server}: {name}", None, heading + text, hit, request)
         else:
             self.note(f"Not a source, as it has no address or no text: {_json(hit)}")
 
@@ -277,9 +299,39 @@ class _ResultParser:
         )
         return None
 
-    def _add(self, title: str, url: str | None, text: str, published: str | None = None) -> None:
-        passage = Passage(one_line(encodable(title), 400), url and encodable(url), encodable(text), published)
-        self.passages.append(passage)
+    def _add(
+        self, title: str, url: str | None, text: str, hit: dict[str, Any], request: dict[str, Any] | None
+    ) -> None:
+        if read := _spans(hit, request):
+            # Where a page was cut, its white space is kept, so that the parts can be joined again.
+            [(start, end)] = read
+            written = next((it for it in hit.values() if isinstance(it, str) and it.strip() == text), text)
+            text = written if start else written.lstrip()
+            text = text if end else text.rstrip()
+        title, published = one_line(encodable(title), 400), json_hits.date_of(hit)
+        self.passages.append(Passage(title, url and encodable(url), encodable(text), published, read=read))
+
+
+def _spans(hit: dict[str, Any], request: dict[str, Any] | None) -> tuple[Span, ...]:
+    """Which part of its page a hit is. Nothing is known of one that was neither asked for nor cut."""
+    is_cut = json_hits.is_cut(hit)
+    if request is None and not is_cut:
+        return ()
+    start = json_hits.start_of(request or hit) or 0
+    end = json_hits.end_of(hit) or start + len(json_hits.text_of(hit))
+    return ((start, max(end, start + 1) if is_cut else None),)
+
+
+def _cut_in(note: str) -> dict[str, Any]:
+    """A note such as "Content truncated. Call again with start_index=5000", as the fields of a hit."""
+    before, resumes, rest = note.lower().partition("start_index")
+    end = "".join(takewhile(str.isdecimal, rest.lstrip("=: of")))
+    return {"truncated": bool(resumes) or "truncated" in before, "end_index": end}
+
+
+def _only_repeats(text: str, url: str) -> bool:
+    """In any language, one short line around the address that was asked for is a message and not the page."""
+    return json_hits.is_message(text) and url in text and "\n" not in text and not text.startswith("#")
 
 
 def _is_about_the_search(text: str, call: McpCall) -> bool:

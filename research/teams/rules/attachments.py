@@ -13,7 +13,7 @@ from research.run.events import NOT_SEARCHES, FindingKind, Notice
 from research.run.journal import Journal
 from research.run.records import Source, ToolCall
 from research.run.state import early_searches
-from research.sources import prompt_blocks
+from research.sources import page_parts, prompt_blocks
 from research.sources.numbering import within_budget
 from research.sources.phrase_search import as_phrase
 from research.teams.definition import FEED_TOOLS, AgentDefinition
@@ -149,13 +149,11 @@ class Attachments:
         if not wanted:
             return "", ""
         fitting, left_out = within_budget(wanted, topic or self.topic(), self._budget // share)
-        blocks = [
-            prompt_blocks.block(
-                "source", s.text, id=s.id, title=s.title, url=s.url, published=s.published, tool=s.tool
-            )
-            for s in fitting
-        ]
-        return prompt_blocks.group("sources", filter(None, [_DATA, *blocks, left_out])), left_out
+        # A tool's result holds one reading of a page, while the run may hold the rest.
+        partial = {s.id for s in fitting if self._state.sources[s.id].is_read_in_part}
+        blocks = [_source(source, source.id in partial) for source in fitting]
+        about = page_parts.ABOUT_PARTIAL if partial else ""
+        return prompt_blocks.group("sources", filter(None, [_DATA, *blocks, about, left_out])), left_out
 
     def _earlier_answer(self) -> str:
         """With no orchestrator to hold the conversation, the members need it to revise their own work."""
@@ -178,7 +176,8 @@ class Attachments:
 
     def _known(self, sources: Sequence[Source]) -> str:
         recent = sources[-_KNOWN_SHOWN:]
-        lines = "\n".join(f"[{s.id}] {one_line(s.title, 120)} {s.url or ''}".rstrip() for s in recent)
+        entries = ((f"[{s.id}]", one_line(s.title, 120), s.url, page_parts.how_to_read_on(s)) for s in recent)
+        lines = "\n".join(" ".join(filter(None, entry)) for entry in entries)
         return prompt_blocks.block("known_sources", f"{_KNOWN}\n{lines}") if lines else ""
 
     def _review(self) -> str:
@@ -231,6 +230,12 @@ class Attachments:
 
 def with_context(message: str, context: dict[str, Any]) -> str:
     return f"{message}\nContext: {as_json(context)}" if context else message
+
+
+def _source(source: Source, is_partial: bool) -> str:
+    about = {"id": source.id, "title": source.title, "url": source.url, "published": source.published}
+    read, partial = page_parts.written(source.read), "true" if is_partial else None
+    return prompt_blocks.block("source", source.text, **about, tool=source.tool, read=read, partial=partial)
 
 
 def _search(call: ToolCall) -> str:

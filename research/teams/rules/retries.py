@@ -185,7 +185,7 @@ class PassageTrimmer:
                 each.id: each.text for each in self._within_room(whole, describe_model(context.model)["id"])
             }
             texts = (kept.get(each.id) for each in whole)
-            for block in _text_blocks(context.messages):
+            for block in text_blocks(context.messages):
                 block["text"] = prompt_blocks.rewritten("source", block["text"], texts)
         return context
 
@@ -198,13 +198,13 @@ class PassageTrimmer:
 
 def _passages(messages: Messages) -> list[Source]:
     """Numbered by their place, since one source may be in several results."""
-    found = (each for block in _text_blocks(messages) for each in prompt_blocks.read("source", block["text"]))
+    found = (each for block in text_blocks(messages) for each in prompt_blocks.read("source", block["text"]))
     return [
         Source(n, each.attributes.get("title", ""), None, None, [each.text]) for n, each in enumerate(found)
     ]
 
 
-def _text_blocks(messages: Messages) -> Iterator[Any]:
+def text_blocks(messages: Messages) -> Iterator[Any]:
     for block in (block for message in messages if message["role"] == "user" for block in message["content"]):
         inside: list[Any] = block["toolResult"]["content"] if "toolResult" in block else [block]
         yield from (each for each in inside if "text" in each)

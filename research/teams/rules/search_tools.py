@@ -4,7 +4,7 @@ import asyncio
 import importlib
 import warnings
 from collections import Counter
-from collections.abc import Awaitable, Sequence
+from collections.abc import Awaitable, Mapping, Sequence
 from contextlib import AbstractContextManager
 from dataclasses import replace
 from functools import partial
@@ -26,9 +26,9 @@ from research.run import events as ev
 from research.run.journal import Journal
 from research.run.records import Source, Visit
 from research.run.state import RunState
-from research.sources import prompt_blocks, waits
+from research.sources import page_parts, prompt_blocks, waits
 from research.sources.masking import masked_values
-from research.sources.numbering import enter
+from research.sources.numbering import cannot_be_the_page, enter
 from research.sources.passages import Found, Health, Passage, SourceTool
 from research.sources.phrase_search import phrase_arguments, searching, with_phrase_changed
 from research.sources.pool import SourcePool
@@ -207,10 +207,13 @@ class SearchTools:
     def _result(self, tool_use_id: str, found: Found, share: int = 1) -> ToolResult:
         journal = self._journal
         report_outages(found.outages, journal)
+        found = _without_messages(found, journal.state.sources)
         numbers = [enter(each, self.agent, journal.state.sources, journal.emit) for each in found.passages]
         self._sources_found[self.agent, tool_use_id] = tuple(dict.fromkeys(numbers))
         sources = [
-            Source(number, each.title, each.url, each.published, [each.text], tool=each.tool)
+            Source(
+                number, each.title, each.url, each.published, [each.text], tool=each.tool, read=[*each.read]
+            )
             for number, each in zip(numbers, found.passages, strict=True)
         ]
         listed, left_out = self._attachments.fitted(sources, share)
@@ -219,6 +222,19 @@ class SearchTools:
         parts = [prompt_blocks.inert(found.remark), listed]
         text = "\n\n".join(filter(None, parts)) or "Nothing found."
         return tool_result(tool_use_id, text, found.failed)
+
+
+def _without_messages(found: Found, sources: Mapping[int, Source]) -> Found:
+    """Turns each error that a server sent in place of a page, unmarked, into a remark."""
+    messages = [each for each in found.passages if cannot_be_the_page(each, sources)]
+    if not messages:
+        return found
+    pages = tuple(each for each in found.passages if each not in messages)
+    remarks = [
+        found.remark,
+        *(f"{each.url} could not be read. The server said: {each.text}" for each in messages),
+    ]
+    return replace(found, passages=pages, remark="\n".join(remarks).strip(), failed=not pages)
 
 
 def _first_searches(tools: list[SourceTool]) -> list[SourceTool]:
@@ -295,7 +311,8 @@ def _found_in(result: str, failed: bool) -> Found:
     for block in blocks:
         title, url, published, tool = map(block.attributes.get, ("title", "url", "published", "tool"))
         shares_its_url = sources_at[url or ""] > 1
-        passages.append(Passage(title or "", url, block.text, published, shares_its_url, tool))
+        read = page_parts.spans_in(block.attributes.get("read", ""))
+        passages.append(Passage(title or "", url, block.text, published, shares_its_url, tool, read))
     return Found(tuple(passages), remark=result.partition("<sources>\n")[0].strip(), failed=failed)
 
 

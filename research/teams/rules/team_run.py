@@ -23,6 +23,7 @@ from research.teams.rules.mending import checked_and_mended
 from research.teams.rules.orchestrator import Orchestrator
 from research.teams.rules.routing import research
 from research.teams.rules.search_results import search_outcome
+from research.teams.rules.shortening import record_shortened
 from research.teams.rules.writing import conversation, in_one_call, last_written, reply
 from research.text.labels import Label, Language, Reason, label
 from research.text.thinking import without_thinking
@@ -133,6 +134,7 @@ async def _run_and_check(rules: RuleContext, checker: Checker | None, fork: Hand
     if written.strip():
         answer = await checked_and_mended(rules, checker, writer, written, must_cite)
         outcome.refused = not answer.text
+        record_shortened(rules.journal, writer)
     _add_review(outcome, rules)
     outcome.written = answer.text
     outcome.cited = answer.cited

@@ -1,4 +1,5 @@
 import json
+from dataclasses import replace
 
 import pytest
 from hypothesis import given
@@ -17,7 +18,7 @@ FRONT = "https://docs.aws.amazon.com/sqs/welcome.html"
 HIT = {"rank_order": 1, "title": "Quotas", "context": "300 a second.", "url": URL}
 QUOTAS = Passage("Quotas", URL, "300 a second.")
 PAGE = {"status": "SUCCESS", "url": URL, "content": "# Quotas\n\n300", "redirected_url": None}
-READ = Passage("Quotas", URL, "# Quotas\n\n300")
+READ = Passage("Quotas", URL, "# Quotas\n\n300", read=((0, None),))
 
 
 def read(*values, tool="search", arguments=None, **fields):
@@ -89,13 +90,37 @@ def test_a_page_is_credited_to_its_address(value):
     [
         knowledge([PAGE | {"truncated": True, "end_index": 5000}]),
         "# Quotas\n\n300\n\n<e>Content truncated. Call the tool with start_index=5000 to get more.</e>",
+        "# Quotas\n\n300\n\n<error>Content truncated. Fetch with a start_index of 5000.</error>",
         "# Quotas\n\n300\n\n[The page goes on. Call again with start_index=5000.]",
     ],
 )
-def test_how_to_read_on_is_a_remark(value):
+def test_where_a_page_was_cut_is_a_fact_and_how_to_read_on_is_a_remark(value):
     found = read_page(value)
-    assert found.passages == (READ,)
-    assert "start_index=5000" in found.remark
+    assert found.passages == (replace(READ, read=((0, 5000),)),)
+    assert "start_index" in found.remark and "5000" in found.remark
+
+
+def test_each_part_that_one_call_reads_has_its_own_place_and_keeps_the_space_at_its_cut():
+    requests = [{"url": URL, "max_length": 4}, {"url": URL, "start_index": 4}]
+    parts = [PAGE | {"content": "300 ", "truncated": True, "end_index": 4}, PAGE | {"content": "a second.\n"}]
+    found = read(knowledge(parts), tool="read_documentation", arguments={"requests": requests})
+    assert [(each.text, each.read) for each in found.passages] == [
+        ("300 ", ((0, 4),)),
+        ("a second.", ((4, None),)),
+    ]
+
+
+@pytest.mark.parametrize(
+    "value", ["Ten bytes.\n\n[Output truncated]", {"content": "Ten bytes.", "has_more": True}]
+)
+def test_a_file_may_be_cut_too_and_its_server_need_not_say_where(value):
+    [passage] = read(value, tool="read_file", arguments={"path": "docs/a.md"}).passages
+    assert (passage.text, passage.read) == ("Ten bytes.", ((0, 10),))
+
+
+def test_a_few_words_around_the_address_that_was_asked_for_are_no_page():
+    found = read_page(f"Die Seite {URL} konnte nicht geladen werden.")
+    assert (found.passages, found.failed) == ((), True)
 
 
 @pytest.mark.parametrize(

@@ -116,3 +116,16 @@ async def test_each_citation_opens_its_own_sentence_and_the_answer_keeps_its_pla
         await user.press("f4")
         await user.sees("[3] Never cited", "#source-list")
         assert "[1] Retention" in user.lines("#source-list")[0]
+
+
+async def test_a_source_that_was_read_only_in_part_says_so_wherever_it_is_shown(harness):
+    cut = ev.EvidenceExtended(3, "The page begins", read=((0, 15),))
+    events = [*STORED[:-1], cut, ev.EvidenceShortened((3,)), STORED[-1]]
+    caveat = "Only part of this page was read. The writer was not shown"
+    async with dashboard(harness.open(), WIDE) as user:
+        user.app.controller.show_stored([StoredRun(Run(events, "completed"))])
+        await user.sees("14 days [1].", "#answer")
+        await user.press("x", "tab")
+        await user.sees(caveat, "#cited")
+        await user.press("escape", "f4")
+        await user.sees(caveat, "#passage")
