@@ -3,26 +3,28 @@
 It is told in words, because a percentage would be read as the chance that they answer, which no search knows.
 """
 
+from bisect import bisect
 from enum import IntEnum
 
 _REMARK = "The search rates the match of its first passages as "
 # A fork reads the tool results of a stored run, and those of earlier releases give a percentage.
 _STORED_REMARK = "The search puts the chance that its first passages hold the answer at "
-_FAIR_PERCENT = 55
-_CLOSE_PERCENT = 70
+_LEAST_PERCENTS = (55, 70, 78)
+"""Where each grade above the lowest begins."""
 
 
 class Closeness(IntEnum):
     LOOSE = 0
     FAIR = 1
     CLOSE = 2
+    STRONG = 3
 
     def __str__(self) -> str:
         return self.name.lower()
 
     @classmethod
     def of(cls, percent: float) -> "Closeness":
-        return cls((round(percent) >= _FAIR_PERCENT) + (round(percent) >= _CLOSE_PERCENT))
+        return cls(bisect(_LEAST_PERCENTS, round(percent)))
 
     @classmethod
     def read(cls, text: str) -> "Closeness | None":

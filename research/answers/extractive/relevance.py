@@ -1,7 +1,7 @@
 """Chooses the passages that match one question, and says whether they match it closely."""
 
 import re
-from collections.abc import Iterable, Iterator, Sequence
+from collections.abc import Iterable, Sequence
 from dataclasses import dataclass
 from datetime import date
 from itertools import islice
@@ -139,7 +139,7 @@ def matches_for(
         quotes = pages[:2] + recent[:2] + pages[2:] or items
         closeness = closeness if pages else _closeness(coverage, quotes)
         has_right_kind = not kind or any(_is_of_kind(kind, quote) for quote in quotes[:1])
-    is_close = closeness is Closeness.CLOSE
+    is_close = closeness >= Closeness.CLOSE
     if not has_right_kind and kind != "news":
         # Passages of the wrong kind are worth a look only if they match well.
         quotes = [quote for quote in quotes if is_close and (kind != "price" or _mentions_charges(quote))]
@@ -161,16 +161,15 @@ def _from_pages(
     coverage: Coverage, pages: Sequence[list[Quote]], reports: Sequence[Report]
 ) -> tuple[list[Quote], Closeness]:
     """A search that rates its own match is trusted over our count of words."""
-    rated = [
-        (each.closeness, list(_pointed_to(each, pages))) for each in reports if each.closeness is not None
-    ]
+    rated = [(each.closeness, _pointed_to(each, pages)) for each in reports if each.closeness is not None]
     if not rated:
         quotes = _by_coverage(coverage, pages)
         return quotes, _closeness(coverage, quotes)
     (closeness, quotes), *later = rated
-    # Unless the question is plainly about AWS, the search's own word is not enough.
+    # The less a question shows that it is about AWS, the less the search's own rating is enough.
+    about_aws = coverage.query.about_aws
     holds_enough = closeness >= Closeness.FAIR and any(map(coverage.is_on_topic, quotes))
-    if coverage.query.about_aws < 3 and not holds_enough:
+    if about_aws < 3 and not (holds_enough or (about_aws == 2 and closeness is Closeness.STRONG)):
         quotes = []
     elif later:
         # A rewording may match something that was not asked, so a later search adds only one passage.
@@ -181,10 +180,14 @@ def _from_pages(
     return (others, theirs) if theirs > closeness or not quotes else (quotes, closeness)
 
 
-def _pointed_to(report: Report, pages: Sequence[list[Quote]]) -> Iterator[Quote]:
+def _pointed_to(report: Report, pages: Sequence[list[Quote]]) -> list[Quote]:
+    """Two passages of a page may open with the same words, so each is taken only once."""
     by_id = {page[0].source.attributes["id"]: page for page in pages}
+    taken: list[Quote] = []
     for number, opening in report.best_first:
-        yield from [quote for quote in by_id.get(number, ()) if quote.text.startswith(opening)][:1]
+        fitting = (quote for quote in by_id.get(number, ()) if quote.text.startswith(opening))
+        taken += islice((quote for quote in fitting if quote not in taken), 1)
+    return taken
 
 
 def _by_coverage(coverage: Coverage, pages: Sequence[list[Quote]]) -> list[Quote]:

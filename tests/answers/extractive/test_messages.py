@@ -36,4 +36,4 @@ def test_a_search_that_a_release_stored_keeps_its_rating():
     result = (
         "The search puts the chance that its first passages hold the answer at 82%.\n\n<sources></sources>"
     )
-    assert messages.report_on(result).closeness is Closeness.CLOSE
+    assert messages.report_on(result).closeness is Closeness.STRONG

@@ -59,7 +59,7 @@ def test_a_search_that_rates_its_passages_chooses_them_and_says_how_close_they_a
     )
     matches = matches_for("Can SQS postpone things?", [page], [Report((("1", "Delay: Up"),), rated)], TODAY)
     assert [quote.text for quote in matches.quotes] == ["Delay: Up to 900 seconds."]
-    assert matches.is_close == (rated is Closeness.CLOSE)
+    assert matches.is_close == (rated >= Closeness.CLOSE)
 
 
 @pytest.mark.parametrize(
@@ -68,6 +68,13 @@ def test_a_search_that_rates_its_passages_chooses_them_and_says_how_close_they_a
 )
 def test_a_word_in_common_is_not_relevance(question):
     assert results(question, SQS, S3) == label("nothing_relevant").english
+
+
+def test_two_passages_that_open_alike_are_both_shown():
+    passages = ["Hints: The buffer has a size of 5 MB.", "Hints: The buffer waits for 300 seconds."]
+    report = Report([("1", "Hints: The buffer")] * 2, Closeness.CLOSE)
+    matches = matches_for("Firehose buffering", [reference("Firehose API: Put", *passages)], [report], TODAY)
+    assert [quote.text for quote in matches.quotes] == passages
 
 
 def test_documents_that_are_not_about_aws_are_quoted_when_they_cover_the_question():

@@ -310,7 +310,7 @@ def test_an_announcement_is_dated_by_its_address(language):
 
 
 @pytest.mark.parametrize(
-    ("given", "closeness"), [(0.82, Closeness.CLOSE), (0.1, Closeness.LOOSE), (7.5, None), ("high", None)]
+    ("given", "closeness"), [(0.7, Closeness.CLOSE), (0.1, Closeness.LOOSE), (7.5, None), ("high", None)]
 )
 def test_a_search_may_rate_its_own_match(given, closeness):
     assert closeness_in(read({"search_results": [HIT], "confidence": given}).remark) is closeness
