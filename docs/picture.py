@@ -41,7 +41,7 @@ async def lost_handoff() -> str:
 
 
 async def cited_answer() -> str:
-    """An answer with no account, with its first citation open."""
+    """Search results with no account, with the first citation open."""
     with closing(Session(Settings(offline=True, record=False))) as session:
         app = DashboardApp(Conversation(session))
         async with app.run_test(size=(132, 32)) as pilot:
