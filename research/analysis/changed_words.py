@@ -7,6 +7,7 @@ from itertools import groupby, pairwise
 from typing import NamedTuple
 
 from research.analysis.findings.verbatim import piece_ends
+from research.analysis.messages import shared_start
 
 _JAPANESE = "\u3041-\u309f", "\u30a0-\u30ff", "\u3400-\u9fff"
 # Japanese has no spaces, but its words mostly end where its script changes.
@@ -61,8 +62,8 @@ class WordComparer:
         a, b = splitters[0](old), splitters[0](new)
         self.steps -= len(a) + len(b)
         # What both begin and end with is set aside, since difflib would spend most of its steps on that.
-        start = _shared_start(a, b)
-        end = _shared_start(a[start:][::-1], b[start:][::-1])
+        start = shared_start(a, b)
+        end = shared_start(a[start:][::-1], b[start:][::-1])
         head, tail = "".join(a[:start]), "".join(a[len(a) - end :])
         a, b = a[start : len(a) - end], b[start : len(b) - end]
         yield Stretch(head, head)
@@ -94,10 +95,6 @@ class _Matcher(SequenceMatcher[str]):
 
 def _sentences(text: str) -> list[str]:
     return [text[start:end] for start, end in pairwise([0, *piece_ends(text)])]
-
-
-def _shared_start(a: list[str], b: list[str]) -> int:
-    return next((at for at, (x, y) in enumerate(zip(a, b, strict=False)) if x != y), min(len(a), len(b)))
 
 
 def _joined(stretches: list[Stretch]) -> list[Stretch]:

@@ -5,6 +5,7 @@ from collections.abc import Collection, Iterable, Sequence
 from dataclasses import dataclass, field
 from difflib import get_close_matches
 
+from research.analysis.context.turns import earlier_turns
 from research.analysis.findings.checks import checked
 from research.analysis.follow import Trail, trail_of
 from research.analysis.text_search import Phrase
@@ -99,8 +100,11 @@ class Criteria:
         for option, agent in named:
             _need(agent, agents, option, "agent in these runs")
 
-    def judge(self, run: Run) -> Verdict:
-        """An expectation applies if the run's team has that agent, whether or not the agent was reached."""
+    def judge(self, run: Run, looks_back: bool = False) -> Verdict:
+        """An expectation applies if the run's team has that agent, whether or not the agent was reached.
+
+        With `looks_back`, the trail of a text that is missing goes through the earlier turns too.
+        """
         state, findings = checked(run)
         verdict = Verdict(state, run.status)
         for finding in findings:
@@ -112,9 +116,11 @@ class Criteria:
                 verdict.findings.append(finding)
         for expectation in (each for each in self.expectations if each.agent in _agents(state)):
             trail = trail_of(state, expectation.phrase)
-            if expectation.agent in trail.given:
+            if expectation.agent in trail.kept_by:
                 verdict.met.append(expectation)
             else:
+                if looks_back and (earlier := earlier_turns(state, run.path)):
+                    trail = trail_of(state, expectation.phrase, earlier)
                 verdict.unmet.append((expectation, trail))
         return verdict
 

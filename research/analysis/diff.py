@@ -7,6 +7,7 @@ from itertools import pairwise
 from typing import Literal, NamedTuple
 
 from research.analysis.changed_words import Stretch, WordComparer
+from research.analysis.ignored import Ignored, clocks_between
 from research.analysis.messages import (
     answered_use,
     blocks_of,
@@ -24,6 +25,7 @@ from research.text.display import as_json
 Section = Literal["Route", "Prompts", "Tools", "Inputs", "Replies"]
 SECTIONS: tuple[Section, ...] = ("Route", "Prompts", "Tools", "Inputs", "Replies")
 SETTINGS = "model settings"
+_PROMPT = "system prompt"
 
 
 class Part(NamedTuple):
@@ -57,6 +59,9 @@ class Difference:
     stayed: list[Finding]
     not_reached: list[Finding]
     """The old run's findings that the new one lacks, if it broke off and so may only not have got to them."""
+    ignored: Ignored
+    clocks: Ignored
+    """What to offer to ignore, if the runs were asked the same but for the time of day in a system prompt."""
 
 
 class _Text(NamedTuple):
@@ -65,9 +70,15 @@ class _Text(NamedTuple):
     visit: Visit | None = None
 
 
-def compare(old_run: Run, new_run: Run) -> Difference:
-    old, new = old_run.state(), new_run.state()
-    before, after = dict(_parts(old, old_run.status)), dict(_parts(new, new_run.status))
+def compare(old_run: Run, new_run: Run, ignored: Ignored | None = None) -> Difference:
+    old, new, ignored = old_run.state(), new_run.state(), ignored or Ignored()
+    before, after = (
+        {
+            part: each if part.what in ("model", SETTINGS) else each._replace(text=ignored.hide(each.text))
+            for part, each in _parts(state, run.status)
+        }
+        for state, run in ((old, old_run), (new, new_run))
+    )
     if _arrivals(old) != _arrivals(new):
         route = Part("Route", "route")
         before[route], after[route] = _route(old, new), _route(new, old)
@@ -87,7 +98,24 @@ def compare(old_run: Run, new_run: Run) -> Difference:
     went, not_reached = (missing, []) if new_run.status in ("completed", "partial") else ([], missing)
     came = [finding for key, finding in has.items() if key not in had]
     stayed = [finding for key, finding in has.items() if key in had]
-    return Difference(old, new, list(changes.values()), went, came, stayed, not_reached)
+    found = list(changes.values())
+    return Difference(old, new, found, went, came, stayed, not_reached, ignored, _clocks(found))
+
+
+def _clocks(changes: list[Change]) -> Ignored:
+    """The replies and the inputs after a prompt may differ too, since its model was then asked afresh."""
+    clocks = Ignored()
+    for change in changes:
+        if change.part.what == _PROMPT:
+            old, new = (clocks.hide("".join(side)) for side in zip(*change.spans, strict=True))
+            if old == new:
+                continue
+            if more := clocks_between(old, new):
+                clocks += more
+                continue
+        if not clocks or change.part.section in ("Prompts", "Tools"):
+            return Ignored()
+    return clocks
 
 
 def _parts(state: RunState, status: str) -> Iterator[tuple[Part, _Text]]:
@@ -124,7 +152,7 @@ def _request(
     if started.settings:
         yield "Prompts", SETTINGS, started.settings
     system, tools = (unpack(packed, state.pieces) for packed in (started.system, started.tools))
-    yield "Prompts", "system prompt", text_of(system)
+    yield "Prompts", _PROMPT, text_of(system)
     yield "Tools", "tools", "\n".join(sorted(map(as_json, tools if isinstance(tools, list) else [])))
     kept = repeated_messages(call, previous)
     request = state.request(call, skip=kept)

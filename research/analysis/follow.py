@@ -1,13 +1,14 @@
 """Follows a phrase through a run: where it first appeared, who was given it, and where it stopped."""
 
-from collections.abc import Iterator
+from collections import Counter
+from collections.abc import Iterator, Sequence
 from dataclasses import dataclass, field
 from functools import cache
-from typing import TYPE_CHECKING, Any, Literal
+from typing import TYPE_CHECKING, Literal
 
-from research.analysis.messages import answered_use, blocks_of, role_of, text_of
-from research.run.events import Packed
-from research.run.pieces import unpack
+from research.analysis.context.account import CallContext, ContextAccount, Fate
+from research.analysis.context.items import Item, result_item
+from research.run.events import HANDOFF_TOOL
 from research.run.records import HandoffRecord, ModelCall, ToolCall, Visit
 from research.run.state import RunState
 from research.text.display import as_json
@@ -16,9 +17,18 @@ if TYPE_CHECKING:
     from research.analysis.text_search import Excerpt, Phrase
 
 Place = Literal[
-    "question", "system", "tools", "input", "reply", "tool_input", "tool_result", "handoff", "answer"
+    "question",
+    "system",
+    "tools",
+    "input",
+    "refused",
+    "reply",
+    "tool_input",
+    "tool_result",
+    "handoff",
+    "answer",
 ]
-_GIVEN = ("system", "tools", "input")
+_GIVEN: tuple[Place, ...] = ("system", "input", "tools")
 
 
 @dataclass(frozen=True)
@@ -29,29 +39,59 @@ class Sighting:
     visit: Visit | None = None
     handoff: HandoffRecord | None = None
     tool: str = ""
+    call: int = 0
+    """For a request, its number in the visit."""
+
+
+@dataclass(frozen=True)
+class Drop:
+    """The text has left an agent's context, or was taken out of a result on its way there."""
+
+    before: CallContext
+    """The first call that lacks it."""
+    fate: Fate
+    was_read: bool
 
 
 @dataclass(eq=False)
 class Trail:
     text: str
+    state: RunState = field(repr=False)
     sightings: list[Sighting] = field(default_factory=list)
-    """In order. A visit has at most one for each place and tool."""
+    """In order. A visit has one for each place and tool, and another if the text comes back after a drop."""
     crossed: list[HandoffRecord] = field(default_factory=list)
     """The handoffs whose sender had the text and whose receiver got it."""
     dropped: list[HandoffRecord] = field(default_factory=list)
     """Those whose sender had it and whose receiver did not get it."""
+    drops: list[Drop] = field(default_factory=list)
+    kept_by: set[str] = field(default_factory=set)
+    """The agents that were given it, and still had it at the last reply of one of their conversations."""
+    earlier: list["Trail"] = field(default_factory=list)
+    """Its trail in each earlier turn of the conversation, oldest first."""
     in_words: bool = False
     """It was found only as a part of longer words."""
 
     @property
+    def turns(self) -> list["Trail"]:
+        return [*self.earlier, self]
+
+    @property
     def given(self) -> list[str]:
-        """The agents whose models were given it. An agent's own words do not count."""
+        """The agents whose models were given it at some call. An agent's own words do not count."""
         seen = (each.visit for each in self.sightings if each.place in _GIVEN)
         return list(dict.fromkeys(visit.agent for visit in seen if visit))
 
     @property
     def holders(self) -> set[str]:
-        visits = [*(each.visit for each in self.sightings), *(handoff.receiver for handoff in self.crossed)]
+        """An agent is not one for a result that its model never got to read."""
+        missed = {drop.before.visit.agent for drop in self.drops if not drop.was_read}
+        visits = [
+            each.visit
+            for each in self.sightings
+            if each.place != "refused"
+            and not (each.place == "tool_result" and each.visit and each.visit.agent in missed)
+        ]
+        visits += [handoff.receiver for handoff in self.crossed]
         return {visit.agent for visit in visits if visit}
 
     @property
@@ -63,75 +103,98 @@ class Trail:
             None,
         )
 
+    @property
+    def lasting_drops(self) -> dict[str, tuple["Trail", Drop]]:
+        """For each agent that has not been given the text since, its last drop and the turn of that."""
+        last: dict[str, tuple[Trail, Drop]] = {}
+        for turn in self.turns:
+            given = (each for each in turn.sightings if each.place in _GIVEN)
+            steps: list[Sighting | Drop] = [*given, *turn.drops]
+            for step in sorted(steps, key=lambda s: s.seq if isinstance(s, Sighting) else s.before.seq):
+                if isinstance(step, Drop):
+                    last[step.before.visit.agent] = turn, step
+                elif step.visit:
+                    last.pop(step.visit.agent, None)
+        return last
 
-def follow(state: RunState, text: str) -> Trail:
+
+def follow(state: RunState, text: str, earlier_turns: Sequence[RunState] = ()) -> Trail:
     """Looks for whole words first. A selection may end inside a word, so parts of words are tried next."""
     from research.analysis.text_search import Phrase
 
     whole, part = Phrase(text), Phrase(text, in_words=True)
-    trail = trail_of(state, whole)
-    if not trail.sightings and part.pattern != whole.pattern:
-        trail = trail_of(state, part)
-        trail.in_words = bool(trail.sightings)
+    trail = trail_of(state, whole, earlier_turns)
+    if not any(turn.sightings for turn in trail.turns) and part.pattern != whole.pattern:
+        trail = trail_of(state, part, earlier_turns)
+        trail.in_words = any(turn.sightings for turn in trail.turns)
     return trail
 
 
-def trail_of(state: RunState, phrase: "Phrase") -> Trail:
-    search = _Search(state, phrase)
-    first: dict[object, Sighting] = {}
-    for each in sorted(search.sightings(), key=lambda each: each.seq):
-        place = "input" if each.place in _GIVEN else each.place
-        first.setdefault(
-            (place, each.visit and each.visit.id, each.handoff and each.handoff.number, each.tool), each
-        )
-    trail = Trail(phrase.text, list(first.values()))
-    since = {each.visit.id: each.seq for each in reversed(trail.sightings) if each.visit}
-    carrying = {each.handoff.number for each in trail.sightings if each.handoff}
-    for handoff in list(state.handoffs):
-        sender, receiver, seq = handoff.sender, handoff.receiver, handoff.event.seq
-        carries = handoff.number in carrying
-        had = sender and (since.get(sender.id, seq) < seq or search.is_in_request(sender.last_call))
-        if receiver is None or not (carries or had):
-            continue
-        if handoff.first_call and handoff.first_call.started:
-            arrived = search.is_in_request(handoff.first_call)
-        elif receiver.ended is not None:
-            arrived = carries  # A node with no model has only what the handoff holds.
-        else:
-            continue
-        (trail.crossed if arrived else trail.dropped).append(handoff)
-        if arrived:
-            since[receiver.id] = seq
+def trail_of(state: RunState, phrase: "Phrase", earlier_turns: Sequence[RunState] = ()) -> Trail:
+    search = _Search(phrase)
+    *earlier, trail = (search.through(turn) for turn in (*earlier_turns, state))
+    trail.earlier = earlier
     return trail
+
+
+@dataclass
+class _Holding:
+    """Where one request has the text. `reply` stands for all of the agent's own words."""
+
+    places: Counter[Place] = field(default_factory=Counter)
+    excerpts: dict[Place, "Excerpt"] = field(default_factory=dict)
+    was_given: bool = False
+    was_read: bool = False
+
+    def __bool__(self) -> bool:
+        return self.places.total() > 0
 
 
 class _Search:
-    """Requests repeat their messages, so each is searched once."""
+    """Goes through the turns of a conversation in order. Each item of a request is searched once."""
 
-    def __init__(self, state: RunState, phrase: "Phrase") -> None:
-        self._state, self._find = state, phrase.find
-        self._in_message, self._in_value = cache(self._search_message), cache(self._search_value)
-        self._handoff_tool_uses = {
-            (
-                handoff.event.target if handoff.event.kind == "return" else handoff.event.source,
-                handoff.event.tool_use_id,
-            )
-            for handoff in state.handoffs
-        }
-        self._receipts = {
-            (call.started.agent, call.started.tool_use_id) for call in state.tool_calls if call.is_handoff
-        }
-        self._first_calls: dict[str, ModelCall] = {}
+    def __init__(self, phrase: "Phrase") -> None:
+        self._phrase = phrase
+        self._find_in = cache(lambda item: phrase.find(item.prose))
+        self._accounts: dict[str, ContextAccount] = {}
+        self._holdings: dict[CallContext, _Holding] = {}
 
-    def sightings(self) -> Iterator[Sighting]:
-        state, find = self._state, self._find
+    def through(self, state: RunState) -> Trail:
+        trail = Trail(self._phrase.text, state)
+        found = list(self._outside_requests(state))
+        calls: dict[int, list[CallContext]] = {}
+        for agent, visits in _visits_with_calls(state).items():
+            account = ContextAccount(state, agent, self._accounts.get(agent)).catch_up(*visits)
+            self._accounts[agent] = account
+            found += self._in_requests(account, trail.drops)
+            if any(self._holdings[last].was_given for last in _last_replies(account)):
+                trail.kept_by.add(agent)
+            for context in account.calls:
+                calls.setdefault(context.visit.id, []).append(context)
+        trail.sightings = sorted(found, key=lambda each: each.seq)
+        trail.drops.sort(key=lambda drop: drop.before.seq)
+        self._cross_handoffs(trail, calls)
+        return trail
+
+    def _outside_requests(self, state: RunState) -> Iterator[Sighting]:
+        find = self._phrase.find
         if state.started and (found := find(state.started.question)):
             yield Sighting(state.started.seq, "question", found)
+        events = [handoff.event for handoff in state.handoffs]
+        handing = {
+            (each.target if each.kind == "return" else each.source, each.tool_use_id) for each in events
+        }
         for visit in state.visits:
+            first: dict[object, Sighting] = {}
             for step in visit.steps:
-                yield from (
-                    self._in_call(visit, step) if isinstance(step, ModelCall) else self._in_tool(visit, step)
-                )
+                if isinstance(step, ModelCall):
+                    if found := find(step.text):
+                        seq = (step.finished or step.started or visit).seq
+                        first.setdefault("reply", Sighting(seq, "reply", found, visit))
+                elif (visit.agent, step.started.tool_use_id) not in handing:
+                    for each in self._in_tool(state, visit, step):
+                        first.setdefault((each.place, each.tool), each)
+            yield from first.values()
         for handoff in state.handoffs:
             shared = (as_json(each) for each in (handoff.event.context, handoff.event.also_shared) if each)
             if found := find("\n".join([handoff.event.message, *shared])):
@@ -139,51 +202,103 @@ class _Search:
         if state.finished and (found := find(state.finished.written or state.finished.answer)):
             yield Sighting(state.finished.seq, "answer", found)
 
-    def is_in_request(self, call: ModelCall | None) -> bool:
-        if call is None or call.started is None:
-            return False
-        fixed = call.started.system, call.started.tools
-        return any(map(self._in_value, fixed)) or any(map(self._in_message, call.messages))
-
-    def _in_call(self, visit: Visit, call: ModelCall) -> Iterator[Sighting]:
-        if started := call.started:
-            # An agent's own earlier replies count as input only in its first call, where they come from
-            # an earlier conversation.
-            is_first = self._first_calls.setdefault(visit.agent, call) is call
-            if found := self._in_value(started.system):
-                yield Sighting(started.seq, "system", found, visit)
-            for role, use, found in (hit for message in call.messages for hit in self._in_message(message)):
-                # Strands answers a handoff by repeating its message to the sender.
-                if is_first or (role != "assistant" and (visit.agent, use) not in self._receipts):
-                    yield Sighting(started.seq, "input", found, visit)
-                    break
-            if found := self._in_value(started.tools):
-                yield Sighting(started.seq, "tools", found, visit)
-        if found := self._find(call.text):
-            yield Sighting((call.finished or started or visit).seq, "reply", found, visit)
-
-    def _in_tool(self, visit: Visit, call: ToolCall) -> Iterator[Sighting]:
+    def _in_tool(self, state: RunState, visit: Visit, call: ToolCall) -> Iterator[Sighting]:
         started, finished = call.started, call.finished
-        if (visit.agent, started.tool_use_id) in self._handoff_tool_uses:
-            return
-        if found := self._find(as_json(started.input)):
+        if found := self._phrase.find(as_json(started.input)):
             yield Sighting(started.seq, "tool_input", found, visit, tool=started.tool)
         if finished:
-            passages = (source.text for source in map(self._state.sources.get, finished.sources) if source)
-            if found := self._find("\n".join([finished.result, *passages])):
+            passages = (source.text for source in map(state.sources.get, finished.sources) if source)
+            if found := self._phrase.find("\n".join([result_item(call).text, *passages])):
                 yield Sighting(finished.seq, "tool_result", found, visit, tool=started.tool)
 
-    def _search_message(self, packed: Packed) -> list[tuple[str, str | None, "Excerpt"]]:
-        """The role, the tool use that it answers and the excerpt, for each block that holds the phrase."""
-        message = unpack(packed, self._state.pieces)
-        hits = ((block, self._find(text_of(block))) for block in blocks_of(message))
-        return [(role_of(message), answered_use(block), found) for block, found in hits if found]
+    def _in_requests(self, account: ContextAccount, drops: list[Drop]) -> Iterator[Sighting]:
+        told: dict[int, set[bool]] = {}
+        """By visit, whether a refused request and an accepted one have been reported since its last drop."""
+        is_first = True
+        for context in account.calls:
+            before = self._holdings[context.previous] if context.previous else _Holding()
+            holding = self._holdings[context] = self._holding_of(context, before)
+            gone = (each for each in context.departures if self._find_in(each.item))
+            if not holding and (departure := next(gone, None)):
+                drops.append(Drop(context, departure.fate, before.was_read))
+                told.pop(context.visit.id, None)
+            # An agent's own replies count as input only in its first call, where they are of an earlier turn.
+            places: tuple[Place, ...] = (*_GIVEN, "reply") if is_first else _GIVEN
+            place = next((place for place in places if holding.places[place]), None)
+            is_refused = context.outcome == "refused"
+            is_first &= is_refused
+            holding.was_given = bool(holding and (place or before.was_given))
+            holding.was_read = bool(holding and (not is_refused or before.was_read))
+            kinds = told.setdefault(context.visit.id, set())
+            if place and is_refused not in kinds and not (is_refused and holding.was_read):
+                kinds.add(is_refused)
+                shown: Place = "refused" if is_refused else "input" if place == "reply" else place
+                yield Sighting(
+                    context.seq, shown, holding.excerpts[place], context.visit, call=context.number
+                )
 
-    def _search_value(self, packed: Packed) -> "Excerpt | None":
-        value = unpack(packed, self._state.pieces)
-        return self._find(text_of([_wording(each) for each in value] if isinstance(value, list) else value))
+    def _holding_of(self, context: CallContext, before: _Holding) -> _Holding:
+        holding = _Holding(before.places.copy(), before.excerpts.copy())
+        for item in context.went:
+            if self._find_in(item):
+                holding.places[_place_of(context.previous or context, item)] -= 1
+        for item in reversed(context.came):
+            if found := self._find_in(item):
+                holding.places[place := _place_of(context, item)] += 1
+                holding.excerpts[place] = found
+        return holding
+
+    def _cross_handoffs(self, trail: Trail, calls: dict[int, list[CallContext]]) -> None:
+        """A handoff is not blamed for a text that was dropped inside its sender or its receiver."""
+        carrying = {each.handoff.number for each in trail.sightings if each.handoff}
+        since = {each.visit.id: each.seq for each in reversed(trail.sightings) if each.visit}
+        lacking = {drop.before for drop in trail.drops}
+        for handoff in list(trail.state.handoffs):
+            sender, receiver, seq = handoff.sender, handoff.receiver, handoff.event.seq
+            if receiver is None:
+                continue
+            carries = handoff.number in carrying
+            sent = [each for each in calls.get(sender.id, ()) if each.seq < seq] if sender else []
+            saw = sender and since.get(sender.id, seq) < seq and lacking.isdisjoint(sent)
+            if not (carries or saw or (sent and self._holdings[sent[-1]])):
+                continue
+            received = calls.get(receiver.id, [])
+            tried = next((at for at, each in enumerate(received) if each.outcome != "refused"), len(received))
+            if tried < len(received) and self._holdings[received[tried]]:
+                arrived = True
+            elif any(self._holdings[each] or each in lacking for each in received[: tried + 1]):
+                continue
+            elif received or receiver.ended is not None:
+                arrived = carries and not received  # A node with no model has only what the handoff holds.
+            else:
+                continue
+            (trail.crossed if arrived else trail.dropped).append(handoff)
+            if arrived:
+                since[receiver.id] = seq
 
 
-def _wording(block: Any) -> Any:
-    """A tool is searched only in its description, since the words of JSON schemas would match too much."""
-    return block.get("description", "") if isinstance(block, dict) and "inputSchema" in block else block
+def _visits_with_calls(state: RunState) -> dict[str, list[Visit]]:
+    visits: dict[str, list[Visit]] = {}
+    for visit in state.visits:
+        if visit.agent in state.last_call:
+            visits.setdefault(visit.agent, []).append(visit)
+    return visits
+
+
+def _place_of(context: CallContext, item: Item) -> Place:
+    if item.part == "system" or item.part == "tools":
+        return item.part
+    # Strands answers a handoff by repeating its message to the sender.
+    is_own = item.kind in ("reply", "tool_use") or context.account.tool_of(item) == HANDOFF_TOOL
+    return "reply" if is_own else "input"
+
+
+def _last_replies(account: ContextAccount) -> Iterator[CallContext]:
+    """The call that gave the last reply in each of the agent's conversations. A fresh start begins one."""
+    carried_on: set[CallContext | None] = set()
+    for context in reversed(account.calls):
+        replied = context.outcome == "answered" and not context.is_closing_remark
+        if replied and context not in carried_on:
+            yield context
+        if replied or context in carried_on:
+            carried_on.add(context.previous)

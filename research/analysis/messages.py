@@ -1,5 +1,8 @@
 """A model's messages as text, without the ids and signatures that change from one run to the next."""
 
+from collections.abc import Sequence
+from itertools import takewhile
+from operator import eq
 from typing import Any
 
 from research.run.records import ModelCall
@@ -53,3 +56,10 @@ def repeated_messages(call: ModelCall, previous: ModelCall | None) -> int:
     """How many messages the call took over from the previous one, if it only added to them."""
     earlier = previous.messages if previous else ()
     return len(earlier) if call.messages[: len(earlier)] == earlier else 0
+
+
+def shared_start(first: Sequence[object], second: Sequence[object]) -> int:
+    """How many elements at the start of the two are the same."""
+    if second[: len(first)] == first:
+        return len(first)
+    return sum(takewhile(bool, map(eq, first, second)))

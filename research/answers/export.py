@@ -37,10 +37,16 @@ def reply(run: Run) -> str:
     return as_reply(run.state(), run.status)
 
 
+def _report(run: Run) -> str:
+    from research.analysis.context.brief import in_brief
+
+    return report(run, in_brief(run.state()))
+
+
 FORMATS: dict[str, tuple[str, Callable[[Run], str]]] = {
     "md": (".md", markdown),
     "reply": (".reply.txt", reply),
-    "report": (".report.md", report),
+    "report": (".report.md", _report),
     "jsonl": (".jsonl", jsonl),
     "trace": (".trace.txt", trace),
     "mermaid": (".mmd", mermaid),

@@ -12,6 +12,7 @@ from typing import TYPE_CHECKING, Any
 from msgspec import structs
 
 from research.analysis.findings.checks import AllChecks
+from research.analysis.ignored import Ignored
 from research.config import limits, paths
 from research.config.errors import UsageError
 from research.config.settings import ProviderSettings, Settings
@@ -52,6 +53,8 @@ class Session:
         self.settings = settings
         self._providers = ProviderSettings(settings)
         self._plan = plan and replace(plan, admits_tools=bool(settings.sources.allow_tools))
+        self.ignored = plan.ignored if plan else Ignored()
+        """What a reload or a fork overlooks when it compares requests."""
         self._repeated: list[Run] = list(plan.runs) if plan else []
         self.pauses = PauseControl()
         self.status = TeamStatus("", ev.TeamShape(), admits_tools=bool(settings.sources.allow_tools))
@@ -163,7 +166,7 @@ class Session:
             return self.ask(run.started.question, run.state(), only_tools)
         if fork := Fork.of(run, number, edit):
             return self.fork(fork, only_tools)
-        plan = ReusePlan([run], False, number, edit, tools)
+        plan = ReusePlan([run], False, number, edit, tools, ignored=self.ignored)
         return self._begin(RunRequest(run.started.question, plan=plan, repeats=True))
 
     def repeat(self, run: Run, pause_mode: PauseMode = "never", tools: ToolRule | None = None) -> LiveRun:
@@ -171,7 +174,9 @@ class Session:
         self._choose(run.started.team)
         self.pauses.mode = pause_mode
         self._repeated = latest_first([self._without_redaction(run)], self._repeated)
-        plan = ReusePlan(self._repeated, bool(self._plan and self._plan.tools), rule=tools)
+        plan = ReusePlan(
+            self._repeated, bool(self._plan and self._plan.tools), rule=tools, ignored=self.ignored
+        )
         return self._begin(RunRequest(run.started.question, plan=plan, repeats=True))
 
     def ask_full_team(self, run: Run, pause_mode: PauseMode = "never") -> LiveRun:

@@ -30,7 +30,7 @@ class Reuse:
         self._journal = journal
         self._state = journal.state
         self._translator = translator
-        self._lookup = Lookup(journal.state)
+        self._lookup = Lookup(journal.state, plan.ignored)
         self._sessions = SessionGuard(plan, journal)
         self._given: list[ModelCall | ToolCall] = []
         self._in_order = True
@@ -42,6 +42,8 @@ class Reuse:
         self._unsent: dict[int, ev.Handoff] = {}
         """Edited handoffs that are in the run, by number, but that the probe has yet to hear of."""
         self._refused: list[str] = []
+        self._asked_afresh: set[str] = set()
+        """The agents that have made a request which no stored one equals."""
         translator.edit = self._edit_when_reported
 
     @property
@@ -90,11 +92,27 @@ class Reuse:
     ) -> facts.StoredReply | facts.StoredResult | None:
         with self._journal.lock:
             stored = call and self.plan.answers.to(call, self._lookup)
+            if isinstance(call, ModelCall) and not stored:
+                self._offer_to_ignore_clocks(call)
         if not (call and stored):
             return None
         await self._wait_for_earlier_answers(stored.earlier)
         self._given.append(call)
         return stored.value
+
+    def _offer_to_ignore_clocks(self, call: ModelCall) -> None:
+        """Only an agent's first such request is looked at, since its later ones hold a new reply."""
+        if not call.started or (agent := call.started.agent) in self._asked_afresh:
+            return
+        self._asked_afresh.add(agent)
+        if clocks := self.plan.answers.clocks_in(call, self._lookup):
+            if clocks not in self.plan.clocks:
+                self.plan.clocks.append(clocks)
+            text = (
+                f"{agent} is asked afresh only because a time of day in its system prompt differs. "
+                f"If that makes no difference to its reply, start research-tui with {clocks.options}"
+            )
+            self._journal.emit(ev.Notice(text, warning=True))
 
     def _reusable_request(self, visit: Visit) -> ModelCall | None:
         """The receiver of the forked handoff is always asked afresh."""

@@ -12,8 +12,11 @@ from typing import Any, NamedTuple
 
 from msgspec import structs
 
+from research.analysis.ignored import Ignored, clocks_between
+from research.analysis.messages import text_of
 from research.observe.invocations import plain_result
 from research.probe import facts
+from research.probe.plain import plain_data
 from research.probe.reuse import WHOLE_REPLIES
 from research.probe.wording import with_inputs_sorted
 from research.run import events as ev
@@ -34,15 +37,28 @@ _RUNS_REUSED = 100
 class Lookup:
     """What one run's calls asked, and how often each was answered from the store."""
 
-    def __init__(self, state: RunState) -> None:
+    def __init__(self, state: RunState, ignored: Ignored) -> None:
         self.taken: Counter[bytes] = Counter()
-        self._digest = cache(lambda packed: _digest(_in_a_fixed_order(unpack(packed, state.pieces))))
+        self._pieces, self._ignored = state.pieces, ignored
+        self._digest = cache(self._digest_of)
 
     def request(self, call: ModelCall) -> bytes:
         assert call.started
-        parts = map(self._digest, (call.started.system, call.started.tools, *call.messages))
+        return self.apart_from_prompt(call) + self._digest(call.started.system)
+
+    def prompt(self, call: ModelCall) -> str:
+        assert call.started
+        return self._ignored.hide(text_of(unpack(call.started.system, self._pieces)))
+
+    def apart_from_prompt(self, call: ModelCall) -> bytes:
+        assert call.started
+        parts = map(self._digest, (call.started.tools, *call.messages))
         settings = call.started.settings or ""  # Without them, an older run's requests equal no new one.
         return hashlib.sha256(b"".join([_digest([call.started.model, settings]), *parts])).digest()
+
+    def _digest_of(self, packed: ev.Packed) -> bytes:
+        value = _in_a_fixed_order(unpack(packed, self._pieces))
+        return _digest(plain_data(value, self._ignored.hide) if self._ignored else value)
 
 
 class StoredAnswer(NamedTuple):
@@ -62,15 +78,23 @@ class StoredAnswers:
     """The model replies and tool results of stored runs, found by what was asked."""
 
     def __init__(
-        self, states: Iterable[RunState], with_replies: bool, with_result: Callable[[ev.ToolFinished], bool]
+        self,
+        states: Iterable[RunState],
+        with_replies: bool,
+        with_result: Callable[[ev.ToolFinished], bool],
+        ignored: Ignored | None = None,
     ) -> None:
         """Of equal calls, those of the first state answer first."""
         self.changed = 0
         """How many replies and results were not stored as they came, and so are never given."""
         self._unusable: set[bytes] = set()
         self._answers: dict[bytes, deque[StoredAnswer]] = defaultdict(deque)
+        self._asked: list[tuple[RunState, Lookup]] = []
         for state in states:
-            replies = _replies(state) if with_replies else ()
+            replies: Iterable[_Found] = ()
+            if with_replies:
+                self._asked.append((state, lookup := Lookup(state, ignored or Ignored())))
+                replies = _replies(state, lookup)
             found = sorted([*replies, *_results(state, with_result)], key=lambda each: each.seq)
             whole = [each for each in found if not each.altered]
             self.changed += len(found) - len(whole)
@@ -80,6 +104,19 @@ class StoredAnswers:
 
     def to(self, call: ModelCall | ToolCall, lookup: Lookup) -> StoredAnswer | None:
         return self._take(_tool_key(call) if isinstance(call, ToolCall) else lookup.request(call), lookup)
+
+    def clocks_in(self, call: ModelCall, lookup: Lookup) -> Ignored:
+        """What to ignore, if a stored request is equal but for a time of day in its system prompt."""
+        if near := self._by_all_but_prompt.get(lookup.apart_from_prompt(call)):
+            return clocks_between(near[1].prompt(near[0]), lookup.prompt(call))
+        return Ignored()
+
+    @cached_property
+    def _by_all_but_prompt(self) -> dict[bytes, tuple[ModelCall, Lookup]]:
+        asked = ((call, lookup) for state, lookup in self._asked for v in state.visits for call in v.calls)
+        return {
+            lookup.apart_from_prompt(call): (call, lookup) for call, lookup in [*asked][::-1] if call.started
+        }
 
     def was_changed(self, call: ToolCall) -> bool:
         """Whether an equal call was made, whose result was not stored as it came."""
@@ -95,8 +132,7 @@ class StoredAnswers:
         return answers[-1]
 
 
-def _replies(state: RunState) -> Iterator[_Found]:
-    lookup = Lookup(state)
+def _replies(state: RunState, lookup: Lookup) -> Iterator[_Found]:
     for call in (call for visit in state.visits for call in visit.calls):
         if call.started and (end := call.finished) and end.stop_reason in WHOLE_REPLIES:
             blocks = unpack(end.reply, state.pieces)
@@ -159,6 +195,10 @@ class ReusePlan:
     """False for a fork that is resumed and for a retry, whose models are all asked afresh."""
     admits_tools: bool = False
     """The config lets a team file use MCP tools that are not known to be read-only."""
+    ignored: Ignored = field(default_factory=Ignored)
+    """What may differ between two model requests that count as equal."""
+    clocks: list[Ignored] = field(default_factory=list, init=False)
+    """What the user has been offered to ignore."""
     new_questions: set[str] = field(default_factory=set, init=False)
     """The ids of the runs that repeat none of the stored ones."""
     sessions_written: set[str] = field(default_factory=set, init=False)
@@ -169,9 +209,9 @@ class ReusePlan:
     _asked: Counter[str] = field(default_factory=Counter, init=False)
 
     @classmethod
-    def named(cls, name: str, tools: bool) -> "ReusePlan":
+    def named(cls, name: str, tools: bool, ignored: Ignored | None = None) -> "ReusePlan":
         """Raises UsageError."""
-        return cls([read_run(path) for path in find_runs(name)], tools)
+        return cls([read_run(path) for path in find_runs(name)], tools, ignored=ignored or Ignored())
 
     @cached_property
     def states(self) -> list[RunState]:
@@ -179,7 +219,7 @@ class ReusePlan:
 
     @cached_property
     def answers(self) -> StoredAnswers:
-        return StoredAnswers(self.states, self.replies, self._reuses_result)
+        return StoredAnswers(self.states, self.replies, self._reuses_result, self.ignored)
 
     @cached_property
     def with_effects(self) -> list[str]:
@@ -234,6 +274,8 @@ class ReusePlan:
         else:
             self.new_questions.add(started.run_id)
         told = f"Model requests equal to those of run {name} are answered from it. {self._about_tools()}"
+        if self.ignored:
+            told += f" Requests are compared with {self.ignored.options}."
         if self.answers.changed:
             told += f" Not reused, as redaction or a size limit changed them: {self.answers.changed}."
         if not self.fork and any(handoff.event.made_by == "user" for handoff in self.states[0].handoffs):

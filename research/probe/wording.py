@@ -3,12 +3,28 @@
 `tests/probe/test_strands_wording.py` fails when Strands changes one of them.
 """
 
-from typing import Any
+from typing import Any, Literal
 
 UNNAMED_AGENT = "Strands Agents"
 INPUTS_HEADING = "\nInputs from previous nodes:"
 """The block of a Graph node's task that comes before the outputs of all the earlier nodes."""
 _OUTPUT_BULLET = "  - "
+RETRIEVAL_TOOLS = ("retrieve_context", "retrieve_offloaded_content")
+"""With these a model reads what a context manager or the offloader has put aside."""
+Shortening = Literal["summarised", "dropped", "cut"]
+_MARKS: dict[Shortening, tuple[str, ...]] = {
+    "summarised": ("[Summarized",),
+    "dropped": ("[Dropped", "[... earlier messages elided"),
+    "cut": ("[Truncated", "[Offloaded", "[image: ", "... [truncated:", "The tool result was too large!"),
+}
+
+
+def shortening_marked(original: str, stand_in: str) -> Shortening | None:
+    """What Strands says that it did to a text, in the one that it put in its place."""
+    for how, marks in _MARKS.items():
+        if any(stand_in.count(mark) > original.count(mark) for mark in marks):
+            return how
+    return None
 
 
 def input_heading(node: str) -> str:

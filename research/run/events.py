@@ -437,6 +437,7 @@ class FindingKind(StrEnum):
     NO_PROGRESS = auto()
     EMPTY_HANDOFF = auto()
     TOOL_FAILED = auto()
+    CONTEXT_DROPPED = auto()
     UNSOURCED_VALUE = auto()
     NEVER_RAN = auto()
     UNUSED_OUTPUT = auto()

@@ -14,7 +14,8 @@ from research.text.markdown import quoted_reason
 _LONGEST = 4000
 
 
-def report(run: Run) -> str:
+def report(run: Run, context: str = "") -> str:
+    """`context` is a table of what each agent's calls held."""
     state, started = run.state(), run.started
     parts = [f"# Run {_code(started.run_id)}: {run.status}", "\n".join(_facts(run, state))]
     if state.finished:
@@ -24,6 +25,7 @@ def report(run: Run) -> str:
     sections = {
         "Findings": [part for finding in state.findings for part in _finding(state, finding)],
         "Failed tools": [part for call in state.tool_calls for part in _failure(call)],
+        "Context": [_fenced(table) for table in context.split("\n\n") if table],
         "Notices": [_fenced(event.text) for event in state.activity if isinstance(event, Notice)],
         "Handoffs": [part for handoff in state.handoffs for part in _handoff(handoff)],
         result: [_fenced(state.finished.answer)] if state.finished and state.finished.answer else [],

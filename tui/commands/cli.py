@@ -18,6 +18,7 @@ from research.text.display import printable
 from tui.commands import process, signals, stored_runs
 
 if TYPE_CHECKING:
+    from research.analysis.ignored import Ignored
     from research.observe.reuse_plan import ReusePlan
     from research.observe.watching.record import RecordedProgram
     from research.observe.watching.terminal import ProgramTerminal
@@ -62,7 +63,7 @@ def with_settings(command: Callable[..., None]) -> Callable[..., None]:
 
 
 def with_reuse(command: Callable[..., None]) -> Callable[..., None]:
-    return _REUSE(_REUSE_TOOLS(command))
+    return _REUSE(_REUSE_TOOLS(stored_runs.IGNORE(command)))
 
 
 def _given(flags: dict[str, Any]) -> dict[str, Any]:
@@ -73,18 +74,27 @@ def _given(flags: dict[str, Any]) -> dict[str, Any]:
 
 def settings_from(flags: dict[str, Any]) -> Settings:
     return load_settings(
-        **{key: value for key, value in _given(flags).items() if not key.startswith("reuse")}
+        **{key: value for key, value in _given(flags).items() if not key.startswith(("reuse", "ignore"))}
     )
 
 
-def plan_from(flags: dict[str, Any]) -> "ReusePlan | None":
+def ignored_from(flags: dict[str, Any]) -> "Ignored":
+    from research.analysis.ignored import Ignored
+
+    return Ignored.parse(_given(flags).get("ignore", ()))
+
+
+def plan_from(flags: dict[str, Any], can_reload: bool = False) -> "ReusePlan | None":
+    """A dashboard `can_reload`, which reuses without being given a run."""
     given = _given(flags)
     if "reuse" in given:
         from research.observe.reuse_plan import ReusePlan
 
-        return ReusePlan.named(given["reuse"], "reuse_tools" in given)
+        return ReusePlan.named(given["reuse"], "reuse_tools" in given, ignored_from(flags))
     if "reuse_tools" in given:
         raise UsageError("--reuse-tools needs a run to reuse. Add --reuse RUN.")
+    if "ignore" in given and not can_reload:
+        raise UsageError("--ignore needs a run to reuse. Add --reuse RUN.")
     return None
 
 
@@ -136,10 +146,10 @@ def watch(started: "ProgramTerminal | None", /, command: tuple[str, ...], **flag
 
     check_command(command)
     _need_terminal("record -- COMMAND")
-    plan = plan_from(flags)
+    plan, ignored = plan_from(flags, can_reload=True), ignored_from(flags)
     signals.hold()
     with closing(WatchedProgram(started or ProgramTerminal(command, plan), plan)) as program:
-        program.store = settings_from(flags).record
+        program.store, program.ignored = settings_from(flags).record, ignored
         _prepare_dashboard()
         from tui.commands.watching import ProgramWatcher
 
@@ -213,7 +223,8 @@ def _dashboard(flags: dict[str, Any], replayed: str | None = None) -> None:
     from research.store.history import find_run
 
     run = None if replayed is None else rechecked(read_run(find_run(replayed)))
-    session = Session(settings_from(flags), plan_from(flags))
+    session = Session(settings_from(flags), plan_from(flags, can_reload=True))
+    session.ignored = ignored_from(flags)
     _need_terminal("export RUN" if run else 'ask "QUESTION"')
     _prepare_dashboard()
     from tui.commands.conversation import Conversation

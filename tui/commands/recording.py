@@ -67,6 +67,8 @@ class _Tally:
         if listener.plan:
             tools = "and equal tool calls too" if listener.plan.tools else "and tools ran again"
             parts.append(f"Reused {self._reused} of {counted(self._calls, 'model call')}, {tools}.")
+            if clocks := " ".join(each.options for each in listener.plan.clocks):
+                parts.append(f"To overlook the time of day in a system prompt, add {clocks} to --reuse.")
         return " ".join([*filter(None, parts), f"See: research-tui replay {self._notable}"])
 
 

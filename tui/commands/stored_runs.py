@@ -19,6 +19,8 @@ if TYPE_CHECKING:
 
 _EXCERPT_CELLS = 70
 _RUNS_BETWEEN_COLLECTIONS = 250
+_FAILURES_TRACED_BACK = 20
+"""Reading the earlier turns of every run that fails would take quadratic time."""
 _STYLES: dict[str, dict[str, Any]] = {
     "strong": {"bold": True},
     "muted": {"dim": True},
@@ -33,7 +35,13 @@ _RECEIVES = click.option(
     "--receives",
     metavar="AGENT=TEXT",
     multiple=True,
-    help="AGENT's model must be given TEXT in each run whose team has that agent. Repeatable.",
+    help="AGENT's model must still have TEXT when it replies, in each run that has that agent. Repeatable.",
+)
+IGNORE = click.option(
+    "--ignore",
+    metavar="REGEX",
+    multiple=True,
+    help="Overlook text that matches, such as a clock in a prompt, when requests are compared. Repeatable.",
 )
 _ALLOW = click.option(
     "--allow",
@@ -98,29 +106,36 @@ def export(run: str, form: str) -> None:
 def follow(run: str, text: str) -> None:
     """Show where TEXT first appeared in RUN, and where it stopped.
 
-    Case, spacing, escaping and Unicode forms do not matter. Exits 1 if it appears nowhere.
+    If a model lost it, the call is named, even in an earlier turn of the conversation. Case, spacing,
+    escaping and Unicode forms do not matter. Exits 1 if it appears nowhere in RUN itself.
     """
     from research.analysis import follow
+    from research.analysis.context.turns import earlier_turns
     from tui.rendering.trail import about_trail
 
-    state = _read(run).state()
-    trail = follow.follow(state, _as_stored(text))
-    _print(about_trail(state, trail))
+    stored = _read(run)
+    state = stored.state()
+    trail = follow.follow(state, _as_stored(text), earlier_turns(state, stored.path))
+    _print(about_trail(trail))
     sys.exit(0 if trail.sightings else 1)
 
 
 @click.command()
 @click.argument("old", metavar="RUN")
 @click.argument("new", metavar="RUN")
-def diff(old: str, new: str) -> None:
+@IGNORE
+def diff(old: str, new: str, ignore: tuple[str, ...]) -> None:
     """Show where two runs first part, and all that differs.
 
     Words that only the first has are marked [-so-], and those that only the second has {+so+}.
     """
     from research.analysis.diff import compare
+    from research.analysis.ignored import Ignored
     from tui.rendering.difference import about_difference
 
-    _print(about_difference(compare(_read(old), _read(new))))
+    # Like the other options of the dashboard, this one also counts before the command's name.
+    ignored = Ignored.parse((*click.get_current_context().find_root().params.get("ignore", ()), *ignore))
+    _print(about_difference(compare(_read(old), _read(new), ignored)))
 
 
 def with_criteria(command: Callable[..., None]) -> Callable[..., None]:
@@ -161,7 +176,7 @@ def check_runs(names: Iterable[str], criteria: "Criteria") -> int:
             tally.add(None)
             _print(about_fault(run))
         else:
-            verdict = criteria.judge(run)
+            verdict = criteria.judge(run, looks_back=tally.failed < _FAILURES_TRACED_BACK)
             tally.add(verdict)
             _print(about_verdict(verdict))
         if not tally.runs % _RUNS_BETWEEN_COLLECTIONS:  # Python is slow to free the cycles in a run's state.

@@ -3,31 +3,41 @@
 from collections.abc import Iterator
 from typing import Any
 
-from research.analysis.messages import blocks_of, repeated_messages, role_of
+from research.analysis.context.account import CallContext, ContextAccount
+from research.analysis.context.brief import change, losses
+from research.analysis.messages import blocks_of, role_of, shared_start
 from research.run.events import ToolFinished
+from research.run.pieces import unpack
 from research.run.records import ModelCall, Visit
 from research.run.state import RunState
 from research.text.display import as_json, counted, one_line
 from tui.rendering import wording
-from tui.rendering.blocks import GAP, Paragraph, heading, paragraphs, styled
+from tui.rendering.blocks import GAP, Link, Paragraph, heading, paragraphs, styled
+
+
+def context_link(agent: str, call: int = 0) -> Link:
+    """It opens the agent's context, at that call if one is given."""
+    return Link("context", f"{call} {agent}")
+
+
+def context_target(link: Link) -> tuple[str, int]:
+    call, _, agent = str(link.target).partition(" ")
+    return agent, int(call)
 
 
 def about_calls(state: RunState, visit: Visit) -> Iterator[Paragraph]:
     """A later call shows only what it adds to the one before. The tools, being long, come last."""
     calls = visit.calls
-    previous = None
-    number = 0
+    contexts = {each.number: each for each in ContextAccount(state, visit.agent).catch_up(visit).calls}
     for step in visit.steps:
         if isinstance(step, ModelCall):
-            number += 1
-            yield from (
-                GAP,
-                styled((f"━ Call {number} of {len(calls)}", "active"), (_figures(step), "muted")),
-            )
-            yield from _request(state, step, previous)
+            title = f"━ Call {step.number} of {state.last_call[visit.agent].number}"
+            link = context_link(visit.agent, step.number)
+            yield from (GAP, styled((title, "active"), (_figures(step), "muted"), link=link))
+            if context := contexts.get(step.number):
+                yield from _request(state, context, link)
             yield from (GAP, heading("Reply", "" if step.finished else "unfinished"))
             yield from _content(state.reply(step) or step.text)
-            previous = step if step.started else previous
         elif step.finished and not step.finished.ok:
             yield from (GAP, styled((f"✗ {one_line(step.started.tool)} failed", "bad")))
             yield from (
@@ -36,10 +46,10 @@ def about_calls(state: RunState, visit: Visit) -> Iterator[Paragraph]:
                 else paragraphs(step.finished.result, "bad")
             )
     offered: dict[str, list[int]] = {}
-    for number, call in enumerate(calls, 1):
+    for call in calls:
         request = state.request(call, skip=len(call.messages))
         for tool in request.tools if request else ():
-            offered.setdefault(as_json(tool, indent=2), []).append(number)
+            offered.setdefault(as_json(tool, indent=2), []).append(call.number)
     yield from (GAP, heading("Tools", "" if offered else "none"))
     for tool, numbers in offered.items():
         if len(numbers) < len(calls):
@@ -66,16 +76,23 @@ def _figures(call: ModelCall) -> str:
     return "  " + " · ".join(figures)
 
 
-def _request(state: RunState, call: ModelCall, previous: ModelCall | None) -> Iterator[Paragraph]:
-    kept = repeated_messages(call, previous)
-    if (request := state.request(call, skip=kept)) is None or call.started is None:
-        return
+def _request(state: RunState, context: CallContext, link: Link) -> Iterator[Paragraph]:
+    call, previous = context.call, context.previous.call if context.previous else None
+    assert call.started
+    same = shared_start(previous.messages, call.messages) if previous else 0
+    earlier = set(previous.messages[same:] if previous else ())
+    new = [(at, each) for at, each in enumerate(call.messages[same:], same + 1) if each not in earlier]
+    if any(each.fate != "edited" for each in context.departures):
+        mark, role = ("▼", "warn") if losses(context) else ("▽", "muted")
+        yield styled((f"{mark} {change(context)} ", role), ("Show what went", "link"), link=link)
     if not (previous and previous.started and previous.started.system == call.started.system):
-        yield from (heading("System prompt"), *_content(request.system))
+        yield from (heading("System prompt"), *_content(unpack(call.started.system, state.pieces)))
     else:
+        kept = len(call.messages) - len(new)
         repeated = f" and {counted(kept, 'message')}" if kept else ""
         yield styled((f"The same system prompt{repeated}.", "muted"))
-    for number, message in enumerate(request.messages, kept + 1):
+    for number, packed in new:
+        message = unpack(packed, state.pieces)
         yield from (GAP, heading(f"Message {number}", one_line(role_of(message))))
         if previous and blocks_of(message) == state.reply(previous):
             yield styled(("The reply above.", "muted"))

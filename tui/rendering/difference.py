@@ -14,6 +14,7 @@ _AROUND = 60
 _LONGEST_CHANGE = 600
 _SPANS_SHOWN = 40
 _REPEATS_NAMED = 3
+_ONLY_A_CLOCK = "The prompts differ only in a time of day. To overlook it in diff and in reuse, add:"
 
 
 def about_difference(difference: Difference) -> Iterator[Paragraph]:
@@ -21,6 +22,8 @@ def about_difference(difference: Difference) -> Iterator[Paragraph]:
         if started := state.started:
             question = one_line(started.question, 40)
             yield labelled((f"{sign} ", role), f"{one_line(started.run_id)}  ", (question, "muted"))
+    if difference.ignored:
+        yield styled((f"Compared with {difference.ignored.options}", "muted"))
     yield GAP
     first = next(iter(difference.changes), None)
     if first is None:
@@ -30,6 +33,8 @@ def about_difference(difference: Difference) -> Iterator[Paragraph]:
     else:
         yield styled(("The runs first part at ", "name"), (_name(first.part), "active"), _cause(first))
         yield from _words(first, 2)
+        if difference.clocks:
+            yield from (GAP, styled((_ONLY_A_CLOCK, "warn")), styled(difference.clocks.options, indent=2))
         yield from (GAP, styled((_tally(difference), "muted")))
     for section in SECTIONS:
         if changes := [change for change in difference.changes if change.part.section == section]:

@@ -8,7 +8,7 @@ from research.run.state import RunState
 from research.text.display import as_json, counted, one_line
 from tui.rendering import wording
 from tui.rendering.blocks import GAP, Paragraph, heading, paragraphs, styled
-from tui.rendering.calls import about_calls
+from tui.rendering.calls import about_calls, context_link
 from tui.rendering.theme import finding_mark, visit_mark
 from tui.rendering.wording import columns, totals_of
 
@@ -43,6 +43,9 @@ def about_finding(finding: Finding) -> Iterator[Paragraph]:
         yield styled((one_line(line, 110), role), indent=2)
     if finding.advice:
         yield styled((wording.advice(finding), advised), indent=2)
+    if finding.agent and finding.call:
+        shown = f"Show the context of call {finding.call}"
+        yield styled((shown, "link"), indent=2, link=context_link(finding.agent, finding.call))
     yield GAP
 
 
@@ -98,6 +101,9 @@ def about_agent(state: RunState, name: str, now: float) -> Iterator[Paragraph]:
     if usage.tokens:
         cached = f" ({usage.cache_read_tokens:,} from cache)" if usage.cache_read_tokens else ""
         yield styled(("Tokens ", "muted"), f"{usage.input_tokens:,} in{cached}, {usage.output_tokens:,} out")
+    if last := state.last_call.get(name):
+        shown = f"Show the context of its {counted(last.number, 'call')}"
+        yield styled((shown, "link"), ("  ctrl+e", "muted"), link=context_link(name))
     visits = [visit for visit in state.visits if visit.agent == name]
     for visit in visits[-_VISITS_LISTED:]:
         row = f" visit {visit.number}{columns(visit.seconds(now), visit.usage, visit.reused)}"

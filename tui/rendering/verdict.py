@@ -4,12 +4,11 @@ from collections.abc import Iterator
 
 from research.analysis.check import Tally, Verdict
 from research.analysis.check_targets import Fault
-from research.analysis.follow import Trail
 from research.run.state import RunState, kept_visits
 from research.text.display import counted, one_line
 from tui.rendering import wording
 from tui.rendering.blocks import GAP, Paragraph, styled
-from tui.rendering.trail import place_of
+from tui.rendering.trail import about_unmet
 
 
 def about_fault(fault: Fault) -> Iterator[Paragraph]:
@@ -62,8 +61,7 @@ def about_verdict(verdict: Verdict) -> Iterator[Paragraph]:
         if finding.advice:
             yield styled((wording.advice(finding), text), indent=4)
     for expectation, trail in verdict.unmet:
-        said = f"{one_line(expectation.agent)} was not given {wording.quoted(trail.text)}"
-        yield from (styled((said, "bad"), indent=2), styled(_why(state, expectation.agent, trail), indent=4))
+        yield from about_unmet(trail, expectation.agent)
     for finding in verdict.allowed:
         yield styled((f"Allowed: {wording.finding_name(state, finding)}", "muted"), indent=2)
 
@@ -74,13 +72,3 @@ def _where_it_ended(state: RunState) -> str:
         return ""
     arrival = f", after {wording.handoff_name(visit.arrivals[-1])}" if visit.arrivals else ""
     return f": {one_line(visit.agent)} {visit.outcome}{arrival}"
-
-
-def _why(state: RunState, agent: str, trail: Trail) -> str:
-    if agent not in state.last_call:
-        return f"{one_line(agent)}'s model was never called."
-    if not trail.sightings:
-        return "The text appears nowhere in this run."
-    stop = next((handoff for handoff in trail.dropped if handoff.event.target == agent), trail.stop)
-    ending = f", and stopped at {wording.handoff_name(stop)}" if stop else ""
-    return f"It first appeared in {place_of(trail.sightings[0])}{ending}."

@@ -7,6 +7,7 @@ Each dialog is imported as it opens, because the first frame needs none of them.
 """
 
 import inspect
+from collections.abc import Callable
 from dataclasses import replace
 from functools import partial
 from typing import Any, Protocol
@@ -26,14 +27,16 @@ from research.run.controls import PauseMode
 from research.run.playback import Playback, Player
 from research.run.program import Program
 from research.run.records import HandoffRecord
-from research.run.state import Run
+from research.run.state import Run, RunState
 from research.teams.status import TeamStatus
 from tui import workarounds
+from tui.rendering.calls import context_target
 from tui.screens import keys
 from tui.screens.frame_timer import FRAME_SECONDS, FrameTimer
 from tui.screens.view_choice import ViewChoice
 from tui.widgets.answer import Answer
 from tui.widgets.bars import ReplayBar, RouteBar, StatusBar
+from tui.widgets.document import Document
 from tui.widgets.graph import AgentGraph
 from tui.widgets.handoff_pane import HandoffPane
 from tui.widgets.inspector import Inspector
@@ -187,6 +190,10 @@ class DashboardScreen(Screen[None]):
                 return self.player.latest.source.supports("cancel")
             case "follow":
                 return shown.state.started is not None
+            case "context":
+                # In the middle of a question, the key goes to the end of the line.
+                is_typing = self.focused is self.question_box and bool(self.question_box.text)
+                return bool(shown.state.last_call) and not is_typing
             case "copy":
                 return bool(shown.source.run or self.handoffs.subject)
         return True
@@ -431,11 +438,37 @@ class DashboardScreen(Screen[None]):
         # An ellipsis at either end is ours, and marks where a line was cut.
         offered = [text.strip().strip("…") for text in (self._selected_text(), *sought)]
         if text := next(filter(None, offered), ""):
-            self.handoffs.follow(text)
+            self._follow(text)
         elif not self.app.in_dialog:
             from tui.screens.prompts import FollowPrompt
 
-            self.app.push_screen(FollowPrompt(), lambda text: self.handoffs.follow(text) if text else None)
+            self.app.push_screen(FollowPrompt(), self._follow)
+
+    def _follow(self, text: str | None) -> None:
+        if text:
+            self.handoffs.follow(text, self._turns_before_the_shown())
+
+    def _turns_before_the_shown(self) -> Callable[[], list[RunState]]:
+        """The function may read stored runs, so it is called on a thread."""
+        from research.analysis.context.turns import earlier_turns
+
+        shown = self.player.playback
+        file = shown.source.run.path if shown.source.run else None
+        return partial(earlier_turns, shown.state, file, [each.state for each in self.player.playbacks])
+
+    def action_context(self, agent: str = "", call: int = 0) -> None:
+        from tui.screens.context import ContextScreen, opening_for
+
+        playback = self.player.playback
+        if not self.app.in_dialog:
+            agent, call = (agent, call) if agent else opening_for(playback.state, self.handoffs.subject)
+            self.app.push_screen(ContextScreen(playback, agent, call, self._turns_before_the_shown()))
+
+    @on(Document.LinkClicked)
+    def _open_context(self, event: Document.LinkClicked) -> None:
+        if event.link.kind == "context":
+            event.stop()
+            self.action_context(*context_target(event.link))
 
     @on(HandoffPane.TrailFound)
     def _show_trail(self) -> None:

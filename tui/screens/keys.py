@@ -59,6 +59,7 @@ GROUPS = {
             "Follow the selected or sought text from agent to agent",
             show=True,
         ),
+        _key("ctrl+e", "screen.context", "Context", "Show what each call of an agent held, and what went"),
         _key("ctrl+o", "screen.zoom", "Zoom", "Fill the screen with the pane in focus, or put it back"),
         _key("escape", "screen.back", "Back", "Close what is open and return to the question box"),
     ],

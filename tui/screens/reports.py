@@ -13,6 +13,7 @@ from textual.strip import Strip
 from textual.widgets import Footer
 
 from research.analysis.diff import compare
+from research.analysis.ignored import Ignored
 from research.run.state import Run
 from research.teams.status import Diagnosis
 from research.text.display import counted, one_line
@@ -26,20 +27,37 @@ _WAITING = styled(("Checking…", "muted"))
 
 
 class DiffScreen(ModalScreen[None]):
-    BINDINGS = [Binding("escape", "dismiss", "Back"), Binding("ctrl+y", "copy", "Copy")]
+    BINDINGS = [
+        Binding("escape", "dismiss", "Back"),
+        Binding("i", "ignore_clocks", "Ignore the time of day"),
+        Binding("ctrl+y", "copy", "Copy"),
+    ]
 
     def __init__(self, old: Run, new: Run) -> None:
         super().__init__()
         self._runs = old, new
+        self._clocks = Ignored()
         self._document = Document("diff", [styled(("Comparing…", "muted"))])
         self._document.border_title = "Diff"
 
     def compose(self) -> ComposeResult:
         yield from (self._document, Footer(show_command_palette=False))
 
-    @work
-    async def on_mount(self) -> None:
-        self._document.start(await asyncio.to_thread(lambda: list(about_difference(compare(*self._runs)))))
+    def on_mount(self) -> None:
+        self._compare(Ignored())
+
+    @work(exclusive=True)
+    async def _compare(self, ignored: Ignored) -> None:
+        difference = await asyncio.to_thread(compare, *self._runs, ignored)
+        self._document.start(await asyncio.to_thread(list, about_difference(difference)))
+        self._clocks = difference.clocks
+        self.refresh_bindings()
+
+    def check_action(self, action: str, parameters: tuple[object, ...]) -> bool:
+        return action != "ignore_clocks" or bool(self._clocks)
+
+    def action_ignore_clocks(self) -> None:
+        self._compare(self._clocks)
 
     def action_copy(self) -> None:
         self.app.copy_to_clipboard(self._document.plain)

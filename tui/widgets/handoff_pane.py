@@ -4,6 +4,7 @@ The pane keeps what the user has selected for the inspector, which the graph lig
 """
 
 import asyncio
+from collections.abc import Callable, Sequence
 
 from rich.cells import cell_len
 from rich.text import Text
@@ -110,12 +111,13 @@ class HandoffPane(Vertical):
         self.inspector.action_cycle_tab(step)
 
     @work(exclusive=True, group="follow")
-    async def follow(self, text: str) -> None:
+    async def follow(self, text: str, earlier_turns: Callable[[], Sequence[RunState]]) -> None:
         """Keeps the trail up to date with a live run or a replay, until it is cleared."""
         playback = self._player.playback
         position = playback.position
         try:
-            trail = await asyncio.to_thread(follow, playback.state, text)
+            earlier = await asyncio.to_thread(earlier_turns)
+            trail = await asyncio.to_thread(follow, playback.state, text, earlier)
         except UsageError as error:
             self.notify(str(error), severity="warning")
             return
@@ -129,7 +131,7 @@ class HandoffPane(Vertical):
             await asyncio.sleep(_FOLLOW_AGAIN_SECONDS)
             if playback.position != position:
                 position = playback.position
-                later = await asyncio.to_thread(follow, playback.state, text)
+                later = await asyncio.to_thread(follow, playback.state, text, earlier)
                 if self.trail is trail:
                     self.trail = trail = later
                     self.post_message(ViewChanged())

@@ -118,7 +118,7 @@ class Inspector(TabbedPane):
             case Finding() as finding, _:
                 return inspection.about_finding(finding)
             case Trail() as trail, _:
-                return about_trail(playback.state, trail)
+                return about_trail(trail)
             case str(name), _:
                 return inspection.about_agent(playback.state, name, playback.now)
         return [styled((_HINT, "muted"))]

@@ -7,13 +7,21 @@ from dataclasses import replace
 from msgspec import structs
 
 from research.analysis.findings.base import Check
+from research.analysis.findings.context_dropped import ContextDropped
 from research.analysis.findings.no_progress import NoProgress
 from research.analysis.findings.not_forwarded import NotForwarded
 from research.analysis.findings.swarm_mistakes import OverwrittenKey, SupersededHandoff, UnknownTarget
 from research.run import events as ev
 from research.run.state import Run, RunState
 
-CHECKS: tuple[type[Check], ...] = (SupersededHandoff, OverwrittenKey, NoProgress, UnknownTarget, NotForwarded)
+CHECKS: tuple[type[Check], ...] = (
+    SupersededHandoff,
+    OverwrittenKey,
+    NoProgress,
+    UnknownTarget,
+    NotForwarded,
+    ContextDropped,
+)
 
 
 class AllChecks:

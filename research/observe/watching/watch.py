@@ -15,6 +15,7 @@ from typing import TYPE_CHECKING, NamedTuple
 
 import psutil
 
+from research.analysis.ignored import Ignored
 from research.observe.forking import forked_handoff
 from research.observe.live_run import LiveRun
 from research.observe.reuse_plan import ReusePlan, latest_first
@@ -69,6 +70,8 @@ class WatchedProgram(Program):
         """What it reports waits until `start` is called."""
         super().__init__(terminal.launch.command)
         self.store = True
+        self.ignored = plan.ignored if plan else Ignored()
+        """What a reload or a fork overlooks when it compares requests."""
         self._loop: asyncio.AbstractEventLoop | None = None
         self._on_change: Callable[[], object] = lambda: None
         self._context = contextvars.Context()
@@ -110,7 +113,9 @@ class WatchedProgram(Program):
         if fork:
             forked_handoff(runs[0].state(), fork, edit)
         earlier, all_tools = (self._plan.runs, self._plan.tools) if self._plan else ((), False)
-        self._start_again(ReusePlan(latest_first(runs, earlier), all_tools, fork, edit, tools))
+        self._start_again(
+            ReusePlan(latest_first(runs, earlier), all_tools, fork, edit, tools, ignored=self.ignored)
+        )
         self._lines.lead_up_to(runs[0].started)
         self._tell(self._retype)
 

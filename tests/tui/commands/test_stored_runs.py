@@ -203,7 +203,7 @@ def test_any_run_that_opens_can_be_analysed(tmp_path, first, second):
         runs.append(read_run(path))
     state = runs[0].state()
     expected = [Expectation.parse(f"{name}=go") for name in state.latest]
-    assert list(about_trail(state, follow(state, "a"))) and list(about_difference(compare(*runs)))
+    assert list(about_trail(follow(state, "a"))) and list(about_difference(compare(*runs)))
     assert all(list(about_verdict(Criteria(expected).judge(run))) for run in runs) and report(runs[0])
     assert all(list(about_calls(state, visit)) for visit in state.visits)
 
