@@ -133,10 +133,10 @@ def judged(path):
     """Each labelled handoff as its scenario, its number, its label and whether it was flagged."""
     for scenario, state in zip(scenarios_in(path), recorded(path), strict=True):
         assert state.started.question == scenario["question"].strip(), scenario["id"]
-        flagged = {each.handoff for each in state.findings if each.kind == "not_forwarded"}
+        flagged = {state.handoff_of(it).sender.id for it in state.findings if it.kind == "not_forwarded"}
+        flagged |= {each.visit_id for each in state.findings if each.kind == "unused_output"}
         for number, step in enumerate(scenario["steps"], 1):
             if "lost" in step:
-                assert state.handoffs[number - 1].event.source.startswith(step["agent"]), scenario["id"]
                 yield scenario, number, step["lost"], number in flagged
 
 

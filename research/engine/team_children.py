@@ -96,7 +96,5 @@ def _renumber(fact: Any, offset: int) -> None:
     for name in ("id", "parent"):
         if fact.get(name) is not None:
             fact[name] += offset
-    if "after" in fact:
-        fact["after"] = []
     for agent in agents_in(fact["subject"]) if "subject" in fact else ():
         agent["key"] = f"child {agent['key']}"

@@ -2,7 +2,7 @@
 
 from collections.abc import Iterable, Iterator
 from dataclasses import dataclass, field
-from itertools import chain, count
+from itertools import chain, count, islice
 from typing import Any
 
 from msgspec import UNSET, structs
@@ -14,6 +14,7 @@ from research.run.records import Visit
 from research.text import secrets
 from research.text.display import as_json
 
+_NAMESAKES = 20
 _NOT_RECORDED = "[{:,} more characters are not recorded]"
 
 
@@ -21,6 +22,8 @@ _NOT_RECORDED = "[{:,} more characters are not recorded]"
 class InvocationRecord:
     """An agent's invocation is one visit, and one more each time that an agent it called returns to it."""
 
+    id: int
+    task: str
     subject: facts.Subject
     parent: "InvocationRecord | None"
     node: str | None = None
@@ -102,6 +105,11 @@ class InvocationRecord:
         """The agent in whose tool or hook it runs, however many teams lie between."""
         return self.parent.caller if self.parent and self.parent.is_team else self.parent
 
+    @property
+    def outermost_team(self) -> "InvocationRecord":
+        """What was called, if it runs as a node of that. Otherwise it is the invocation itself."""
+        return self.parent.outermost_team if self.parent and self.node is not None else self
+
     def name_of(self, node: str) -> str:
         return first_name(self.members[node])
 
@@ -139,7 +147,10 @@ def error_text(error: list[facts.Error]) -> str:
 
 
 class AgentNames:
-    """The graph has a node for each name, so a second agent called `writer` becomes `writer (2)`."""
+    """The graph has a node for each name, so a second agent called `writer` becomes `writer (2)`.
+
+    A fan-out may make thousands of them, so those beyond the twentieth share the name `writer (more)`.
+    """
 
     def __init__(self) -> None:
         self._keys: dict[str, str] = {}
@@ -152,7 +163,14 @@ class AgentNames:
             wanted = secrets.redact(agent["name"])
             key = agent["key"]
             names = chain([wanted], (f"{wanted} ({number})" for number in count(2)))
-            agent["name"] = next(n for n in names if n not in taken and self._keys.setdefault(n, key) == key)
+            free = (
+                n
+                for n in islice(names, _NAMESAKES)
+                if n not in taken and self._keys.setdefault(n, key) == key
+            )
+            agent["name"] = next(
+                chain(free, (n for n in chain([f"{wanted} (more)"], names) if n not in taken))
+            )
             taken.add(agent["name"])
         return subject
 
@@ -213,10 +231,12 @@ def joined(outer: TeamShape, inner: TeamShape, caller: str | None) -> TeamShape:
     return structs.replace(shape, teams=teams, node_edges=known or UNSET)
 
 
-def in_sequence(shape: TeamShape, senders: list[str], receiver: str) -> TeamShape:
-    """The team once the receiver has been called after these. No orchestrator has the last word any more."""
-    if not senders:
+def with_edges(shape: TeamShape, edges: list[tuple[str, str]]) -> TeamShape:
+    if not edges or shape.edges is None:
         return shape
-    added = ((sender, receiver) for sender in senders)
-    edges = None if shape.edges is None else tuple(dict.fromkeys((*shape.edges, *added)))
-    return structs.replace(shape, kind="graph", edges=edges, orchestrator=None)
+    return structs.replace(shape, edges=tuple(dict.fromkeys((*shape.edges, *edges))))
+
+
+def as_script(shape: TeamShape) -> TeamShape:
+    """The team once a program has called a second agent. No orchestrator has the last word any more."""
+    return structs.replace(shape, kind="graph", orchestrator=None)

@@ -39,8 +39,11 @@ class Reuse:
         """The number, in this run, of the handoff at which it is forked."""
         self._edits_made: set[int] = set()
         """The numbers of the stored handoffs that this run has reached."""
-        self._unsent: dict[int, ev.Handoff] = {}
-        """Edited handoffs that are in the run, by number, but that the probe has yet to hear of."""
+        self._unsent: dict[int, tuple[ev.Handoff, ev.Handoff]] = {}
+        """Edited handoffs that are in the run, by number, but that the probe has yet to hear of.
+
+        Each is there as it was asked for, and as it was edited.
+        """
         self._refused: list[str] = []
         self._asked_afresh: set[str] = set()
         """The agents that have made a request which no stored one equals."""
@@ -59,8 +62,11 @@ class Reuse:
 
     def carry_on_from(self, earlier: "Reuse") -> None:
         """For a run that has been begun again, and has already had these answers."""
-        self._lookup.taken, self._given = earlier._lookup.taken, earlier._given
-        self._refused = earlier._refused
+        self._lookup.taken += earlier._lookup.taken
+        self._given += earlier._given
+        self._refused += earlier._refused
+        self._edits_made |= earlier._edits_made
+        self._unsent.clear()
 
     async def answer(self, step: facts.Step) -> facts.Answer | None:
         if step["fact"] == "session":
@@ -188,22 +194,24 @@ class Reuse:
 
     def _edit_when_reported(self, handoff: ev.Handoff) -> ev.Handoff:
         if (edited := self._edited(handoff)) is not handoff:
-            self._unsent[len(self._state.handoffs) + 1] = edited
+            self._unsent[len(self._state.handoffs) + 1] = handoff, edited
         return edited
 
     def _take_unsent(self, record: InvocationRecord, returning_use: str | None) -> facts.TextEdits | None:
         """The edits of the result of this tool use or, with none, of the invocation's task."""
         due = [
             number
-            for number, handoff in self._unsent.items()
+            for number, (_, handoff) in self._unsent.items()
             if _is_for(number, handoff, record, returning_use)
         ]
         nodes = record.parent.nodes if record.parent and record.node is not None else {}
         node_by_name = {each.last_name: node for node, each in nodes.items()}
-        edits: list[facts.TextEdit] = [
-            {"sender": node_by_name.get(each.source), "text": each.message}
-            for each in map(self._unsent.pop, due)
-        ]
+        edits: list[facts.TextEdit] = []
+        task = record.task
+        for asked, sent in map(self._unsent.pop, due):
+            # An edge that a program made may hold only its sender's share of the task.
+            task = task.replace(asked.message, sent.message, 1) if sent.found_in else sent.message
+            edits.append({"sender": node_by_name.get(sent.source), "text": task})
         return {"kind": "text_edits", "edits": edits} if edits else None
 
 

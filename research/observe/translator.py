@@ -1,6 +1,5 @@
 """Turns the probe's facts into events. This is the only place where that happens."""
 
-from collections import defaultdict
 from collections.abc import Callable
 from typing import Any
 
@@ -12,12 +11,10 @@ from research.observe.invocations import (
     agents_in,
     error_text,
     first_name,
-    in_sequence,
-    joined,
     result_text,
     returned_if_more,
-    shape_of,
 )
+from research.observe.links import Links
 from research.observe.sessions import record_use
 from research.observe.usage import Price, estimated_usage, priced
 from research.probe import facts
@@ -26,7 +23,6 @@ from research.run.journal import Journal
 from research.run.records import Request, Visit
 from research.text.display import as_json
 
-_PASSED_ON_CHARACTERS = 200
 _HUNG_UP: facts.Reply = {
     "fact": "reply",
     "id": 0,
@@ -54,9 +50,7 @@ class Translator:
         self._price = price
         self._teams: list[InvocationRecord] = []
         """Those that are running."""
-        self._callees: dict[tuple[InvocationRecord, str], list[InvocationRecord]] = defaultdict(list)
-        self._returns: dict[int, InvocationRecord] = {}
-        """Whom each return is for, by its number: two invocations of one agent may be waiting."""
+        self._links = Links(journal, self.invocations, self._hand_off)
         self._stateful: set[str] = set()
         """The agents of which the run has said that their server holds the conversation."""
 
@@ -67,6 +61,8 @@ class Translator:
             if fact["fact"] == "unobserved":
                 cause = error_text(fact["error"])
                 self._emit(ev.Notice(f"A step of this run could not be observed ({cause}).", warning=True))
+            elif fact["fact"] == "unfollowed":
+                self._emit(ev.Notice(fact["reason"], warning=True))
             elif fact["fact"] == "began":
                 self._began(fact)
             elif fact["fact"] == "session":
@@ -75,6 +71,8 @@ class Translator:
             elif record := self.invocations.get(fact["id"]):
                 take = self._team_step if record.is_team else self._agent_step
                 take(record, fact)
+                if fact["fact"] == "ended":
+                    self._links.ended(record, fact)
 
     def asked_handoff(self, fact: facts.Handoff) -> ev.Handoff:
         """A Swarm's handoff as its sender made it, before any edit."""
@@ -91,7 +89,10 @@ class Translator:
     def _began(self, fact: facts.Began | facts.NodeBegan) -> None:
         if "node" in fact:
             team, node = self.invocations[fact["parent"]], fact["node"]
-            record = team.nodes[node] = InvocationRecord(team.members[node], team, node)
+            record = team.nodes[node] = InvocationRecord(
+                fact["id"], fact["task"], team.members[node], team, node
+            )
+            self._links.member_began(record, fact)
         else:
             record = self._add_to_graph(fact)
         self.invocations[fact["id"]] = record
@@ -110,37 +111,11 @@ class Translator:
         busy = (agent["name"] for team in rivals for agent in agents_in(team.subject))
         parent = None if fact["parent"] is None else self.invocations.get(fact["parent"])
         subject = self.names.assign(fact["subject"], busy)
-        record = InvocationRecord(subject, parent, tool=fact["tool"], direct=fact["direct"])
-        self._join(record, fact["task"])
-        earlier = [self.invocations[key] for key in fact.get("after", ()) if key in self.invocations]
-        self._follow(earlier, record, fact["task"])
+        record = InvocationRecord(
+            fact["id"], fact["task"], subject, parent, None, fact["tool"], fact["direct"]
+        )
+        self._links.began(record, fact)
         return record
-
-    def _join(self, record: InvocationRecord, task: str) -> None:
-        """If a tool ran it, that is a handoff. The rules of a team file report such handoffs themselves."""
-        before, use = self._state.shape, record.tool
-        caller = record.parent if use and self._state.origin != "team_file" else None
-        shape = joined(before, shape_of(record.subject), caller.last_name if caller else None)
-        if shape != before:
-            self._emit(ev.TeamChanged(shape))
-        if caller and use:
-            visit, target = caller.visits[-1], first_name(record.subject)
-            # What an earlier callee wrote for this one is not meant to come back to the caller.
-            callees = [each for each in self._callees[caller, use] if not _is_passed_on(each, task)]
-            self._callees[caller, use] = [*callees, record]
-            self._journal.end_visit(visit, "done")
-            self._hand_off(
-                ev.Handoff(visit.agent, target, task, {}, "model", visit.cycle, use, "call"), visit
-            )
-
-    def _follow(self, earlier: list[InvocationRecord], record: InvocationRecord, task: str) -> None:
-        """A watched program that calls one agent after another is a graph, whose edges are its own code."""
-        target = first_name(record.subject)
-        shape = in_sequence(self._state.shape, [each.last_name for each in earlier], target)
-        if shape != self._state.shape:
-            self._emit(ev.TeamChanged(shape))
-        for each in earlier:
-            self._hand_off(ev.Handoff(each.last_name, target, task, {}, "rule", kind="edge"), each.last_visit)
 
     def _hand_off(self, handoff: ev.Handoff, sender: Visit | None) -> None:
         self._emit(self.edit(handoff), sender)
@@ -155,7 +130,7 @@ class Translator:
     def _start_visit(self, record: InvocationRecord) -> None:
         state, name, caller = self._state, first_name(record.subject), record.caller
         waiting = (handoff.number for handoff in state.undelivered if handoff.event.target == name)
-        handoffs = tuple(number for number in waiting if self._returns.get(number, record) is record)
+        handoffs = tuple(number for number in waiting if self._links.is_for(number, record))
         number = state.latest[name].number + 1 if name in state.latest else 1
         parent_id = caller.visits[-1].id if caller else None
         self._emit(ev.AgentStarted(name, number, len(state.visits) + 1, parent_id, handoffs))
@@ -242,11 +217,7 @@ class Translator:
         )
         self.cut_results.discard((visit.agent, use))
         self._emit(finished, visit)
-        for callee in (callees := self._callees.pop((record, use), [])):
-            said = result if callee is callees[-1] else callee.prose
-            self._returns[len(self._state.handoffs) + 1] = record
-            back = ev.Handoff(callee.last_name, visit.agent, said, {}, "rule", visit.cycle, use, "return")
-            self._hand_off(back, callee.last_visit)
+        self._links.tool_finished(record, use, result)
 
     def _model_finished(self, record: InvocationRecord, reply: facts.Reply) -> None:
         visit, usage = record.visits[-1], ev.Usage()
@@ -275,9 +246,3 @@ class Translator:
 def _interrupt_text(interrupt: facts.Interrupt) -> str:
     name, reason = interrupt["name"], interrupt["reason"]
     return name if reason is None else f"{name}: {reason if isinstance(reason, str) else as_json(reason)}"
-
-
-def _is_passed_on(callee: InvocationRecord, task: str) -> bool:
-    """Whether the task quotes the end of what this earlier callee wrote."""
-    said = callee.prose[-_PASSED_ON_CHARACTERS:] if callee.ended else ""
-    return len(said) == _PASSED_ON_CHARACTERS and said in task

@@ -13,6 +13,7 @@ from importlib.metadata import version
 from typing import Any
 
 from . import facts
+from .bidi import follow_bidi_agents
 from .callers import follow_callers
 from .disguise import disguised
 from .exceptions import describe_error
@@ -42,6 +43,7 @@ def attach(folder: str, after_import: AfterImport, note: Callable[[str, str], No
     note(ATTACHED, found)
     install(after_import)
     follow_callers(after_import)
+    follow_bidi_agents(after_import)
     reporter = _ProgramReporter(folder, note)
     atexit.register(reporter.exit)
     _follow_turns(reporter.end_turn, after_import)

@@ -8,7 +8,6 @@ from collections.abc import Iterable
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import suppress
 from functools import partial
-from itertools import count
 from types import FrameType
 from typing import Any, NamedTuple
 
@@ -16,14 +15,12 @@ from .disguise import disguised
 from .exits import follow_exits
 from .jobs import MAIN_TASKS, follow_jobs, follow_task_or_thread, run_reporting
 from .markers import OWN_PACKAGES, CallMarker, Task, marker_of, outwards
-from .scope import Carried, current_scope
+from .scope import TICKS, Carried, current_scope
 from .serving import follow_requests
 from .testing import follow_tests
 from .wrapping import AfterImport, wrap
 
 _RUNS_CALLBACK = asyncio.Handle._run.__code__
-TICKS = count(1)
-"""Numbers what happens in this process, so that two moments can be put in order."""
 
 
 class Caller(NamedTuple):

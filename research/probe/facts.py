@@ -266,21 +266,63 @@ class _Opening(_OfInvocation, total=False):
     """The Swarm goes on from a saved state."""
 
 
-class _PlaceInProgram(_Opening, total=False):
-    """Only a call that a watched program made by itself has these, and no call inside another."""
+class Caller(TypedDict):
+    """A call of a function that led to an invocation."""
 
-    run: int
-    """The number of its run within the process."""
-    after: list[int]
-    """The invocations of that run which it directly follows."""
+    number: int
+    tick: int
+    """When it made the call, or started the thread or task that did. Ticks only go up."""
+    groups: bool
+    """Calls with no nearer caller in common belong together. A library's function keeps them apart."""
+
+
+class Position(TypedDict):
+    """Where in a watched program a call was made. `runs.py` explains parts and batches."""
+
+    part: int
+    batch: int
+    place: int
+    """Equal for the calls that the same lines of code make of the same agent or team."""
+    callers: list[Caller]
+    """Innermost first."""
+    continues: bool
+    """It is no new question, since it resumes an interrupt, retries a job or serves the same request."""
     awaited: bool
     """The script, test, request or job that made the call has yet to succeed."""
     served: bool
     """It was made for a request to a server, outside any test."""
 
 
+class Given(TypedDict):
+    """What a program has put before an agent besides its task."""
+
+    system_prompt: str
+    prompt_tick: int | None
+    """When the agent was made, if it has had this system prompt ever since."""
+    messages: list[str]
+    """The texts of the messages that it did not have when it last ended."""
+
+
+class Received(TypedDict):
+    """The output of an earlier invocation that is in the input of this one."""
+
+    sender: int
+    found_in: Literal["task", "system_prompt", "messages"]
+    text: str
+    """As the input has it."""
+
+
+class _MoreOfCall(_Opening, total=False):
+    given: Given
+    """Only for an agent."""
+    position: Position
+    """Only for a call that a watched program made by itself, and not inside another."""
+    received: list[Received]
+    """The listener works this out for a call that has a position."""
+
+
 @final
-class Began(_PlaceInProgram):
+class Began(_MoreOfCall):
     fact: Literal["began"]
     parent: int | None
     task: str
@@ -419,7 +461,13 @@ class Edge(_OfInvocation):
 Outcome = Literal["done", "stopped", "failed"]
 
 
-class Ended(_OfInvocation):
+class _MoreOfEnd(_OfInvocation, total=False):
+    tick: int
+    structured: Any
+    """An agent's structured output, as JSON data."""
+
+
+class Ended(_MoreOfEnd):
     fact: Literal["ended"]
     outcome: Outcome
     error: list[Error] | None
@@ -439,6 +487,16 @@ class Unobserved(_Timed):
     error: list[Error]
 
 
+class Unfollowed(_Timed):
+    """An agent is at work that the observer has no way to follow."""
+
+    fact: Literal["unfollowed"]
+    id: int | None
+    """The invocation within which it was started."""
+    reason: str
+    """For the user, with what they can do."""
+
+
 InvocationFact = (
     Began
     | NodeBegan
@@ -453,6 +511,7 @@ InvocationFact = (
     | Edge
     | Ended
     | Unobserved
+    | Unfollowed
 )
 
 
@@ -540,23 +599,32 @@ class Connected(_Timed):
 
 class CallerFailed(_Timed):
     fact: Literal["caller_failed"]
-    run: int
+    part: int
+    call: int | None
+    """For a job, the last invocation that it made. Anything else fails the whole part."""
     reason: str
-    """A sentence that says how the run's test, request, job or script failed."""
+    """A sentence that says how the part's test, request, job or script failed."""
 
 
 class CallerDone(_Timed):
-    """The process may now end without cutting this run short."""
+    """The process may now end without cutting this part short."""
 
     fact: Literal["caller_done"]
-    run: int
+    part: int
 
 
-class RunEnded(_Timed):
-    fact: Literal["run_ended"]
-    run: int
+class PartEnded(_Timed):
+    fact: Literal["part_ended"]
+    part: int
     error: list[Error] | None
     """What the script died of."""
+
+
+class BatchEnded(_Timed):
+    """No later call can build on the calls of this batch."""
+
+    fact: Literal["batch_ended"]
+    batch: int
 
 
 # The facts of the driver, which runs a `--team`.
@@ -628,7 +696,7 @@ class SpanEnded(_Timed):
 
 
 ProcessFact = Held | Environment | Dropped | Output | Exiting | Exited | Connected
-RunFact = CallerFailed | CallerDone | RunEnded
+RunFact = CallerFailed | CallerDone | PartEnded | BatchEnded
 DriverFact = Ready | Built | NotBuilt | Carries | Asked | OutputClosed | Waiting | Password | SpanEnded
 Fact = InvocationFact | ProcessFact | RunFact | DriverFact
 

@@ -55,6 +55,8 @@ class Job(Unit):
         self.code = marker.code
         is_file = self.code.co_name == "<module>"
         self.name = f"The job {os.path.basename(self.code.co_filename) if is_file else self.code.co_name}"
+        self.last_call: int | None = None
+        """The id of the last invocation that it made."""
         self.last_call_failed = False
         """The last agent that it called raised an error, which the run has recorded already."""
         self.last_call_ended = 0

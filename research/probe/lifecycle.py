@@ -8,9 +8,9 @@ from typing import Any
 from . import facts
 from .exceptions import describe_error
 from .reuse import edited_task
-from .scope import SCOPE, Invocation, Scope, guarded
+from .scope import SCOPE, TICKS, Invocation, Scope, guarded
 from .sessions import open_session
-from .subjects import describe, task_text
+from .subjects import describe, given_to, kind_of, note_messages, structured_output, task_text
 
 _RESULTS = ("AgentResult", "SwarmResult", "GraphResult")
 
@@ -40,6 +40,8 @@ def begin(invocation: Invocation, task: Any) -> None:
             "tool": invocation.tool,
             "direct": False,
         }
+        if kind_of(subject) == "agent":
+            began["given"] = given_to(subject, began["task"])
     invocation.add_to_beginning(began)
     invocation.report(began)
 
@@ -61,7 +63,11 @@ def end(invocation: Invocation, result: Any, error: BaseException | None) -> Non
         "stop_reason": None,
         "interrupts": [],
         "team": None,
+        "tick": next(TICKS),
     }
+    if kind_of(invocation.subject) == "agent":
+        note_messages(invocation.subject)
+        ended["structured"] = structured_output(result)
     invocation.add_to_ending(ended, result)
     invocation.report(ended)
 

@@ -12,6 +12,7 @@ from types import CodeType, FrameType
 from typing import Any, Literal
 
 from .exits import find_script, is_script
+from .scope import TICKS
 from .serving import key_of_request, request_known_by
 
 Task = asyncio.Task[Any]
@@ -25,6 +26,7 @@ _STANDARD_LIBRARY = os.path.dirname(os.__file__) + os.sep
 _TRANSPARENT_PACKAGES = {
     *("asyncio", "concurrent", "threading", "contextlib", "runpy", "importlib", "cProfile", "coverage"),
     *("strands", "strands_tools", "opentelemetry", "uvloop", "click", "typer", "tenacity", "backoff"),
+    *("typing_extensions", "warnings", "_py_warnings"),  # Their `deprecated` wraps Strands' tools.
 }
 _TEST_RUNNERS = ("_pytest.runner.runtestprotocol", "unittest.case.run")
 
@@ -47,10 +49,7 @@ class CallMarker:
         self.is_root = False
         """It is the outermost call of its thread, its task or its job in a thread pool."""
         self.request = None if (key := key_of_request(frame)) is None else request_known_by(key)
-        self.run: Any = None
-        """The last run that began or went on under this call."""
-        self.calls: list[Any] = []
-        """The calls of agents that the run made under this call."""
+        self.start_afresh()
         self.job: Any = None
         self.task = weakref.ref(task) if task else None
         self.thread = threading.get_ident()
@@ -58,6 +57,14 @@ class CallMarker:
         self._is_test = _runs_test(frame)
         self._trace = frame.f_trace
         frame.f_trace = self
+
+    def start_afresh(self) -> None:
+        """From now on it counts as another call of the function, as in each turn of a conversation."""
+        self.number = next(TICKS)
+        self.part: Any = None
+        """The last part of a run that began or went on under this call."""
+        self.places: set[int] = set()
+        """Where in the code agents have been called under it."""
 
     def __call__(self, frame: FrameType, event: str, argument: Any) -> "CallMarker":
         if self._trace:

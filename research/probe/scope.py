@@ -209,6 +209,8 @@ class Scope(NamedTuple):
 SCOPE: ContextVar[Scope | None] = ContextVar("research_tui_scope", default=None)
 _EVERYWHERE: list[Scope] = []
 _IDS = count(1)
+TICKS = count(1)
+"""Numbers what happens in this process, so that two moments can be put in order."""
 
 
 def current_scope() -> Scope | None:

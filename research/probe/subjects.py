@@ -3,30 +3,38 @@
 import dis
 import sys
 import weakref
+from collections.abc import Iterator
+from contextlib import suppress
+from dataclasses import dataclass
 from functools import lru_cache
-from itertools import count
 from types import CodeType, FrameType
-from typing import Any, Literal, NamedTuple
+from typing import Any, Literal
 
 from . import facts
 from .models import describe_model
-from .scope import current_scope
+from .scope import TICKS, current_scope
 from .wording import UNNAMED_AGENT
 
 _GENERIC_NAMES = ("", "agent", "default")
 _PROMPT_CHARACTERS = 32
-_SERIALS = count(1)
 _KINDS: tuple[Literal["agent", "swarm", "graph"], ...] = ("agent", "swarm", "graph")
 
 
-class _Creation(NamedTuple):
-    """Where the program made an agent."""
+@dataclass
+class _Creation:
+    """Where and when the program made an agent."""
 
     key: str
     """What tells it from other agents of its name."""
     variable: str = ""
     """The variable or attribute that it was assigned to."""
     function: str = ""
+    task: str = ""
+    """The task of a workflow for which it was made."""
+    tick: int | None = None
+    prompt_hash: int | None = None
+    messages: frozenset[int] = frozenset()
+    """The hashes of the texts that its messages held when it last ended."""
 
 
 _creations: dict[int, _Creation] = {}
@@ -69,7 +77,9 @@ def describe(subject: Any, node: str | None = None) -> facts.Subject:
 def describe_agent(agent: Any, node: str | None = None) -> facts.Agent:
     creation = _creations.get(id(agent)) or _Creation(str(id(agent)))
     name, key, prompt_hash = agent.name, creation.key, None
-    if name == UNNAMED_AGENT:
+    if name == UNNAMED_AGENT and creation.task:
+        name = creation.task
+    elif name == UNNAMED_AGENT:
         name = _recognisable_name(agent, creation.variable, creation.function)
         prompt_hash = hash(agent.system_prompt)
         key = f"{key} {prompt_hash}"
@@ -93,10 +103,41 @@ def task_text(task: Any) -> str:
     return task if isinstance(task, str) else ""
 
 
+def given_to(agent: Any, task: str) -> facts.Given:
+    """What it remembers of its own earlier calls is left out, since nobody has handed it that."""
+    creation = _creations.get(id(agent)) or _Creation("")
+    prompt = agent.system_prompt or ""
+    texts = (text for text in _texts_in(agent.messages) if hash(text) not in creation.messages)
+    return {
+        "system_prompt": prompt,
+        "prompt_tick": creation.tick if creation.prompt_hash == hash(prompt) else None,
+        "messages": [text for text in texts if text != task],
+    }
+
+
+def note_messages(agent: Any) -> None:
+    if creation := _creations.get(id(agent)):
+        creation.messages = frozenset(map(hash, _texts_in(agent.messages)))
+
+
+def _texts_in(messages: Any) -> Iterator[str]:
+    """The program may have put anything there. Strands will tell it so."""
+    with suppress(LookupError, TypeError, AttributeError):
+        texts = (block.get("text") for message in messages for block in message["content"])
+        yield from (text for text in texts if isinstance(text, str))
+
+
+def structured_output(result: Any) -> Any:
+    """The older `Agent.structured_output` returns the object itself."""
+    with suppress(Exception):
+        return getattr(result, "structured_output", result).model_dump(mode="json", warnings=False)
+    return None
+
+
 def note_creation(agent: Any) -> None:
     """Call it from the wrapper of `Agent.__init__`. It follows the new agent out through each `return`."""
     frame: FrameType | None = sys._getframe(1)
-    places, variable, function = [], "", ""
+    places, variable, function, task = [], "", "", ""
     while frame:
         code = frame.f_code
         is_ours = frame.f_globals.get("__package__") == __package__
@@ -104,13 +145,18 @@ def note_creation(agent: Any) -> None:
             places.append(f"{code.co_filename}:{code.co_firstlineno}:{frame.f_lasti}")
             function = function or (code.co_name if code.co_name.isidentifier() else "")
             if (target := _assigned_to(code, frame.f_lasti)) is not None:
-                variable = target
+                # The variables of Strands' own tools, such as `new_agent`, mean nothing to their user.
+                module = str(frame.f_globals.get("__name__"))
+                variable = "" if module.partition(".")[0] in ("strands", "strands_tools") else target
+                if module == "strands_tools.workflow":
+                    task = str(frame.f_locals.get("task", {}).get("task_id", ""))
                 break
         frame = frame.f_back
     scope = current_scope()
     # A tool or a hook makes its agent anew for each call. To its author that is one agent.
-    key = " ".join(places) if scope and scope.invocation else f"#{next(_SERIALS)}"
-    _creations[id(agent)] = _Creation(key, variable, function)
+    tick = next(TICKS)
+    key = " ".join(places) if scope and scope.invocation else f"#{tick}"
+    _creations[id(agent)] = _Creation(key, variable, function, task, tick, hash(agent.system_prompt or ""))
     weakref.finalize(agent, _creations.pop, id(agent), None)
 
 

@@ -2,6 +2,7 @@
 
 from collections.abc import Callable
 from contextlib import suppress
+from typing import Any
 
 from .exceptions import describe_error
 
@@ -17,6 +18,8 @@ class Unit:
         """Each is a whole sentence."""
         self.is_open = False
         """It is under way, and we will hear of its end."""
+        self.parts: dict[Any, None] = {}
+        """The open parts of runs that were made within it, in order."""
 
     def fail(self, sentence: str) -> None:
         if sentence not in self.failures:

@@ -87,6 +87,9 @@ def why_no_fork(state: RunState, handoff: HandoffRecord) -> str:
         return f"The tool did not return what {event.source} said. Fork the tool's last return instead."
     if event.kind == "edge" and handoff.first_call and not handoff.first_call.started:
         return f"{event.target} is a custom node or a remote agent, whose input cannot be changed."
+    if event.found_in in ("system_prompt", "messages"):
+        part = event.found_in.replace("_", " ")
+        return f"The program put this into the {part} of {event.target}, and a fork can change only a task."
     if event.kind == "call" and not event.message:
         return f"{event.target} was not called with a text, so there is nothing to edit."
     return ""

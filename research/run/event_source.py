@@ -90,14 +90,24 @@ class RunFeed:
         self.name = name
         self._waiting: list[EventSource] = []
         self._on_run: Callable[[EventSource], object] = self._waiting.append
+        self._on_withdrawal: Callable[[EventSource], object] = self._waiting.remove
 
     def add(self, run: EventSource) -> None:
         self._on_run(run)
 
-    def follow(self, on_run: Callable[[EventSource], object]) -> None:
+    def withdraw(self, run: EventSource) -> None:
+        """It has turned out to be a part of another run."""
+        self._on_withdrawal(run)
+
+    def follow(
+        self,
+        on_run: Callable[[EventSource], object],
+        on_withdrawal: Callable[[EventSource], object] = lambda run: None,
+    ) -> None:
         """Calls `on_run` with each run that has come so far, and then with each new one."""
         # Textual finds its application in the context, and whoever adds a run has a context of their own.
         context = contextvars.copy_context()
         self._on_run = lambda run: context.run(on_run, run)
+        self._on_withdrawal = lambda run: context.run(on_withdrawal, run)
         while self._waiting:
             self._on_run(self._waiting.pop(0))

@@ -183,6 +183,17 @@ class FeedPlayer(Player):
         )
         return self.playbacks[-1]
 
+    def withdraw(self, source: EventSource) -> None:
+        """If that run is shown, the view goes on to the newest, which is the one that takes its place."""
+        shown = self.playback
+        self.added -= 1
+        self.playbacks = [each for each in self.playbacks if each.source is not source]
+        if shown.source is source:
+            self.index, self.picked = len(self.playbacks) - 1, False
+            self.leave_replay()
+        elif self.playbacks:
+            self.index = self.playbacks.index(shown)
+
     def show(self, playback: Playback) -> None:
         self.leave_replay()
         self.index = self.playbacks.index(playback)

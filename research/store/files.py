@@ -36,35 +36,52 @@ def private(path: str, flags: int) -> int:
 class Recorder:
     """Each event goes straight to the operating system, so a killed process loses none."""
 
-    def __init__(self) -> None:
+    def __init__(self, at_end: bool = False) -> None:
+        """With `at_end`, the file is written only as the run ends, since open files are limited."""
+        self._unwritten: list[ev.Event] | None = [] if at_end else None
         self._file: BinaryIO | None = None
         self._known_at_start: object = None
 
     def write(self, event: ev.Event) -> None:
         """Raises OSError if the event cannot be written, and writes nothing more after that."""
+        if isinstance(event, ev.RunStarted):
+            self._known_at_start = secrets.known_so_far()
+        if self._unwritten is None:
+            self._write_now([event])
+        else:
+            self._unwritten.append(event)
+        if isinstance(event, ev.RunFinished):
+            self._write_the_rest()
+            self.close()
+
+    def _write_the_rest(self) -> None:
+        events, self._unwritten = self._unwritten, None
+        self._write_now(events or [])
+
+    def _write_now(self, events: list[ev.Event]) -> None:
         try:
-            if isinstance(event, ev.RunStarted):
-                self._open(event.run_id)
-            if self._file:
-                self._file.write(f"{to_line(event)}\n".encode())
-                self._file.flush()
+            for event in events:
+                if isinstance(event, ev.RunStarted):
+                    self._open(event.run_id)
+                if self._file:
+                    self._file.write(f"{to_line(event)}\n".encode())
+                    self._file.flush()
         except OSError:
             self.close()
             raise
-        if isinstance(event, ev.RunFinished):
-            self.close()
 
     def _open(self, run_id: str) -> None:
         folder = paths.runs_folder()
         folder.mkdir(mode=0o700, parents=True, exist_ok=True)
         self._file = open(folder / f"{run_id}{SUFFIX}", "xb", opener=private)  # noqa: SIM115
-        self._known_at_start = secrets.known_so_far()
         if sys.platform != "win32":
             # The lock dies with the process, which is how readers tell running from interrupted.
             with suppress(OSError):
                 fcntl.flock(self._file, fcntl.LOCK_EX)
 
     def close(self) -> None:
+        with suppress(OSError):
+            self._write_the_rest()
         file, self._file = self._file, None
         if file:
             with suppress(OSError):

@@ -12,8 +12,11 @@ from string import Formatter
 from msgspec import UNSET, structs
 
 from research.config import paths
+from research.probe.wording import INPUTS_HEADING
 from research.run import events as ev
 from research.run.pieces import fits
+from research.run.records import HandoffRecord, ModelCall, Request
+from research.run.state import RunState
 from research.text.display import as_json
 from research.text.labels import Label, Reason
 from research.text.word_lists import word_lists
@@ -30,7 +33,9 @@ def upgrade(events: list[ev.Event]) -> list[ev.Event]:
     if not started.origin:
         others = [_with_labels(event) for event in others]
     others = [_with_level(_with_direct_handoff(event)) for event in others]
-    return [_with_origin(started), *_with_altered(_with_visit_ids(others))]
+    started = _with_origin(started)
+    upgraded = [started, *_with_altered(_with_visit_ids(others))]
+    return _with_edges_tested(upgraded) if started.origin == "watched" else upgraded
 
 
 def predates_secret_shapes(started: ev.RunStarted) -> bool:
@@ -137,6 +142,50 @@ def _with_level(event: ev.Event) -> ev.Event:
     if isinstance(event, ev.Finding) and not event.level:
         return structs.replace(event, level="hint" if event.kind in _GUESSED_KINDS else "fault")
     return event
+
+
+def _with_edges_tested(events: list[ev.Event]) -> list[ev.Event]:
+    """A script's calls once had an edge wherever one followed another, whether or not anything passed."""
+    edges = [each for each in events if isinstance(each, ev.Handoff) and each.kind == "edge"]
+    if not edges or any(each.found_in for each in edges):
+        return events
+    state = RunState.of(events)
+    tested = {id(each.event): _tested(state, each) for each in state.handoffs if each.event.kind == "edge"}
+    return [tested.get(id(event), event) for event in events]
+
+
+def _tested(state: RunState, edge: HandoffRecord) -> ev.Handoff:
+    from research.text.provenance import Provenance
+
+    sender, given = edge.sender, _prompt_and_task(state, edge.first_call)
+    if (
+        not (sender and sender.calls and given)
+        or INPUTS_HEADING in given["task"]
+        or edge.event.made_by == "user"
+    ):
+        return edge.event
+    provenance: Provenance[str] = Provenance()
+    asked = _prompt_and_task(state, sender.calls[0])
+    for text in asked.values():
+        provenance.add_wording(text)
+    # Structured output is the input of the last tool call, after which the model says nothing.
+    said = sender.calls[-1].text
+    structured = sender.tools[-1].arguments if sender.tools and not said.strip() else None
+    provenance.add_output(sender.agent, said, asked.get("task", ""), structured)
+    found_in = next((part for part, text in given.items() if provenance.copies_in(text)), None)
+    return structs.replace(edge.event, found_in=found_in or UNSET, assumed=UNSET if found_in else True)
+
+
+def _prompt_and_task(state: RunState, call: ModelCall | None) -> dict[ev.InputPart, str]:
+    def text_of(blocks: object) -> str:
+        if not isinstance(blocks, list):
+            return str(blocks or "")
+        return "\n".join(str(each.get("text", "")) for each in blocks if isinstance(each, dict))
+
+    match call and state.request(call, skip=len(call.messages) - 1):
+        case Request(system=system, messages=[{"content": content}]):
+            return {"task": text_of(content), "system_prompt": text_of(system)}
+    return {}
 
 
 def _with_altered(events: Iterable[ev.Event]) -> Iterator[ev.Event]:

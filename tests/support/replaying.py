@@ -14,11 +14,11 @@ from research.probe import channel as channels
 
 channels.BEHIND_BYTES = float("inf")  # No real program reports this fast.
 channel = channels.Channel(os.environ["RESEARCH_TUI_CHANNEL"])
-for number, question in enumerate(sys.argv[1:], 1):
-    for fact in {facts!r}:
-        if fact["fact"] == "run_ended" and question == "Fails?":
-            channel.send(dict(fact="caller_failed", run=number, reason="Its test failed."))
-        changes = dict(run=number, time=time.time()) | ({{}} if fact.get("after") else dict(task=question))
+for question in sys.argv[1:]:
+    for at, fact in enumerate({facts!r}):
+        if fact["fact"] == "part_ended" and question == "Fails?":
+            channel.send(dict(fact="caller_failed", part=fact["part"], call=None, reason="Its test failed."))
+        changes = dict(time=time.time()) | ({{}} if at else dict(task=question))
         channel.send({{key: changes.get(key, value) for key, value in fact.items()}})
 """
 
@@ -28,5 +28,5 @@ def replaying(command):
     with closing(Launch(command)) as launch:
         subprocess.run(command, env=launch.environment, check=True, stdout=subprocess.DEVNULL)
         with launch.server.accept()[0] as connection:
-            facts = [fact for fact in receive_facts(connection) if fact.keys() & {"id", "run"}]
+            facts = [fact for fact in receive_facts(connection) if fact.keys() & {"id", "part", "batch"}]
     return _PROGRAM.format(root=str(ROOT), facts=facts)

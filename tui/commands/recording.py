@@ -48,7 +48,7 @@ class _Tally:
                 if status:
                     self._statuses[status] += 1
 
-        run.deliver = count
+        run.review = count
 
     def line(self, listener: Listener) -> str:
         if not self._statuses:

@@ -38,7 +38,7 @@ class FeedWatcher(Steering):
         return super().attach(screen)
 
     def start(self) -> None:
-        self._feed.follow(self._add_run)
+        self._feed.follow(self._add_run, self._remove_run)
 
     @property
     def is_changing(self) -> bool:
@@ -72,6 +72,12 @@ class FeedWatcher(Steering):
         if self.screen.handoffs.subject or self.player.playback.state.paused or self.player.replaying:
             self.player.picked = True
         self.screen.run_worker(self._follow(self.player.add(source)))
+        self.screen.frames.request()
+
+    def _remove_run(self, source: EventSource) -> None:
+        if self.player.playback.source is source:
+            self.screen.deselect()
+        self.player.withdraw(source)
         self.screen.frames.request()
 
     async def _follow(self, playback: Playback) -> None:

@@ -11,6 +11,7 @@ from research.analysis.findings.context_dropped import ContextDropped
 from research.analysis.findings.no_progress import NoProgress
 from research.analysis.findings.not_forwarded import NotForwarded
 from research.analysis.findings.swarm_mistakes import OverwrittenKey, SupersededHandoff, UnknownTarget
+from research.analysis.findings.unused_output import UnusedOutput
 from research.run import events as ev
 from research.run.state import Run, RunState
 
@@ -21,6 +22,7 @@ CHECKS: tuple[type[Check], ...] = (
     UnknownTarget,
     NotForwarded,
     ContextDropped,
+    UnusedOutput,
 )
 
 
@@ -28,10 +30,13 @@ class AllChecks:
     """Call it with each event of a run, at the moment that `Check` describes."""
 
     def __init__(self, state: RunState) -> None:
+        self._state = state
         self._checks = [check(state) for check in CHECKS]
 
     def __call__(self, event: ev.Event) -> list[ev.Finding]:
-        return [finding for check in self._checks for finding in check.after(event)]
+        found = (finding for check in self._checks for finding in check.after(event))
+        # Nobody is to blame for what did not cross an edge that never was.
+        return [each for each in found if not ((at := self._state.handoff_of(each)) and at.event.assumed)]
 
 
 def checked(run: Run) -> tuple[RunState, list[ev.Finding]]:

@@ -24,6 +24,8 @@ BOOT_FOLDER = os.path.join(research.probe.__path__[0], "boot")
 # A socket's whole path may have about 100 bytes.
 _LONGEST_PARENT = 60
 _CONTAINERS = {"docker", "docker-compose", "podman", "finch", "nerdctl", "kubectl", "ssh", "sudo"}
+_JAVASCRIPT = {"node", "nodejs", "npm", "npx", "pnpm", "yarn", "tsx", "ts-node", "bun", "bunx", "deno"}
+_SCRIPTS = (".js", ".mjs", ".cjs", ".ts", ".mts")
 _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
@@ -74,7 +76,7 @@ class Launch:
                     os.utime(self.folder)
         return files
 
-    def why_no_agents(self) -> str:
+    def why_no_agents(self, is_running: bool = False) -> str:
         """The likely reason, from the notes that the probe left. Empty if an agent was seen."""
         if self._note(names.SAW_AGENT) is not None:
             return ""
@@ -92,14 +94,23 @@ class Launch:
             )
         if flag := _isolating_flag(self.command):
             return f"python {flag} keeps the probe from loading. Run it without that flag."
-        if os.path.exists(self._path(names.RAN_PYTHON)):
+        ran_python = os.path.exists(self._path(names.RAN_PYTHON))
+        if ran_python and is_running:
+            return "Python is running, but has not imported Strands yet. Its agents will appear once it has."
+        if ran_python:
             return (
                 "Python did not get as far as importing Strands. If it failed first, see its output. If it "
                 "starts its agents in another process, let that one inherit the environment."
             )
+        if any(os.path.basename(word) in _JAVASCRIPT or word.endswith(_SCRIPTS) for word in self.command):
+            return (
+                "The command runs JavaScript or TypeScript, and research-tui can observe only Strands for "
+                "Python. If the program calls agents in a Python server, record that server instead."
+            )
         return (
-            "The command does not seem to run Python. If it does, it may use a container, python -I, -E or "
-            "-S, or a PYTHONPATH that replaces ours. Put research-tui directly before the Python command."
+            "The command does not seem to run Python, and only Strands for Python can be observed. If it is "
+            "Python, it may use a container, python -I, -E or -S, or a PYTHONPATH that replaces ours. Put "
+            "research-tui directly before the Python command."
         )
 
     def why_incomplete(self) -> str:

@@ -10,14 +10,16 @@ import time
 from collections.abc import Callable
 from contextlib import suppress
 from functools import partial
+from itertools import count
 from typing import TYPE_CHECKING
 
 from research.config import paths
+from research.observe.watching.batches import Batch, Call, Part
 from research.observe.watching.env_files import remember_env_files, usual_env_files
 from research.observe.watching.launch import Launch, how_it_ended, is_stop
 from research.probe import facts
 from research.probe.channel import receive_facts, send_command
-from research.store.files import new_run_id
+from research.store.files import Recorder, new_run_id
 from research.store.recording_file import PREFIX, RecordingFile
 from research.store.recordings import RecordingWriter
 from research.text import secrets
@@ -28,6 +30,7 @@ if TYPE_CHECKING:
 
 _log = logging.getLogger(__name__)
 _RUNS_BETWEEN_COLLECTIONS = 200
+_MOST_OPEN_FILES = 100
 _DROPPED = "Some steps were dropped, because research-tui fell too far behind or the temporary disk was full."
 
 
@@ -55,6 +58,7 @@ class Listener:
         self.quit_by_user = False
         self._writer: RecordingWriter | None = None
         self._exit_code: int | None = None
+        self._runs_made = count(1)
         self._only_served = True
         """Whether each run so far was that of a request to a server."""
         self._threads: dict[socket.socket, threading.Thread] = {}
@@ -92,21 +96,30 @@ class Listener:
         if writer:
             writer.end(self._problems())
 
-    def begin_run(self, began: facts.Began) -> "WatchedRun":
+    def begin_run(self, began: facts.Began, instead_of: "WatchedRun | None") -> "WatchedRun":
         # It takes a while to import, and many commands never get here.
         from research.observe.watching.watched_run import WatchedRun
 
-        run = WatchedRun(self.launch.command, self.recording, self.store, began, self.plan)
+        recorder = partial(Recorder, at_end=len(self.open_runs) >= _MOST_OPEN_FILES) if self.store else None
+        run = WatchedRun(self.launch.command, self.recording, recorder, began, self.plan, instead_of)
         self.open_runs.add(run)
         self.begun += 1
-        self._only_served &= bool(began.get("served"))
-        if not self.begun % _RUNS_BETWEEN_COLLECTIONS:  # Python is slow to free an ended run's cycles.
+        self._only_served &= began["position"]["served"]
+        if (
+            not next(self._runs_made) % _RUNS_BETWEEN_COLLECTIONS
+        ):  # Python is slow to free an ended run's cycles.
             gc.collect()
         run.when_question_is_known(self.on_run)
         return run
 
-    def run_ended(self, run: "WatchedRun") -> None:
+    def withdraw_run(self, run: "WatchedRun") -> None:
         self.open_runs.discard(run)
+        self.begun -= 1
+        run.withdraw()
+
+    def keep_run(self, run: "WatchedRun") -> None:
+        """It has ended, and will not be withdrawn."""
+        run.keep()
         self.unstored = run.unstored or self.unstored
         if self._writer:
             self._writer.add(run.as_stored())
@@ -149,7 +162,7 @@ class Listener:
                 with self._reading_env_files:
                     remember_env_files(self.launch.take_env_files())
                 process.take(fact)
-            process.end()
+            process.close()
         del self._threads[connection]
 
 
@@ -159,8 +172,12 @@ class _Process:
     def __init__(self, listener: Listener, connection: socket.socket) -> None:
         self._listener = listener
         self._connection = connection
-        self._runs: dict[int, WatchedRun] = {}
-        self._by_invocation: dict[int, WatchedRun] = {}
+        self._batches: dict[int, Batch] = {}
+        self._parts: dict[int, Part] = {}
+        self._calls: dict[int, Call] = {}
+        """By the id of each invocation that they hold."""
+        self._cut_parts: set[int] = set()
+        """Those that were open when facts were dropped."""
         self._sending = threading.Lock()
         self._last_start = 0.0
 
@@ -184,34 +201,48 @@ class _Process:
             case "exited":
                 self._listener.program_ended(int(fact["code"]))
                 self._listener.on_terminal(fact, self._connection)
-            case "caller_failed" if failed := self._runs.get(fact["run"]):
-                failed.fall_short(str(fact["reason"]))
-            case "caller_done" if done := self._runs.get(fact["run"]):
-                done.awaits_caller = False
+            case "caller_failed" if failed := self._parts.get(fact["part"]):
+                failed.failures.append((str(fact["reason"]), fact["call"]))
+            case "caller_done" if done := self._parts.get(fact["part"]):
+                done.awaited = False
             case "dropped":
                 self._listener.missed = _DROPPED
-                for run in list(self._runs.values()):
-                    self._end(run, run.end_short)
-            case "run_ended" if ended := self._runs.get(fact["run"]):
-                self._end(ended, partial(ended.end, fact["error"]))
+                self._cut_parts.update(self._parts)
+                self._end_batches(list(self._batches), lambda run: run.end_short())
+            case "part_ended" if ended := self._parts.pop(fact["part"], None):
+                ended.error = fact["error"]
+                ended.batch.end_part(ended)
+            case "batch_ended" if fact["batch"] in self._batches:
+                self._end_batches([fact["batch"]], lambda run: run.end_short())
             case "held":
                 self._hold(fact)
-            case "began":
-                self._give(self._run_of(fact), fact)
-            case "unobserved" if fact.get("id") not in self._by_invocation:
+            case "began" if "subject" in fact and "position" in fact:
+                self._begin_call(fact)
+            case "unobserved" if fact.get("id") not in self._calls:
                 error = fact["error"][0]
                 self._listener.missed = f"An agent could not be observed ({error['type']}: {error['text']})."
+            case "unfollowed" if fact["id"] not in self._calls:
+                self._listener.missed = str(fact["reason"])
             case _ if facts.is_of_invocation(fact):
-                self._give(self._by_invocation.get(fact["id"] or 0), fact)
+                if call := self._calls.get((fact["parent"] if fact["fact"] == "began" else fact["id"]) or 0):
+                    call.part.batch.take(call, fact)
 
-    def _give(self, run: "WatchedRun | None", fact: facts.InvocationFact) -> None:
-        if run:
-            self._guarded(run, partial(run.take, fact))
+    def _begin_call(self, fact: facts.Began) -> None:
+        position = fact["position"]
+        # Ids hold milliseconds, and two runs of one process must sort in the order in which they began.
+        fact["time"] = self._last_start = max(fact["time"], self._last_start + 0.001)
+        if position["batch"] not in self._batches:
+            self._batches[position["batch"]] = Batch(self, self._calls)
+        part = self._parts.setdefault(position["part"], Part(self._batches[position["batch"]]))
+        call = part.batch.begin_call(fact, part)
+        if position["part"] in self._cut_parts:
+            self._cut_parts.remove(position["part"])
+            call.run.watched.tell_of_dropped_steps()
 
     def _hold(self, fact: facts.Held) -> None:
         release = partial(self._release, fact["ticket"])
-        if run := self._by_invocation.get(fact["step"]["id"]):
-            run.hold(fact["step"], self._listener.should_pause, release, self._fallback(fact))
+        if (call := self._calls.get(fact["step"]["id"])) and not call.run.has_ended:
+            call.run.watched.hold(fact["step"], self._listener.should_pause, release, self._fallback(fact))
         else:
             release(self._fallback(fact))
 
@@ -222,37 +253,45 @@ class _Process:
             return facts.UNANSWERED.get(str(step.get("fact")))
         return None
 
-    def end(self) -> None:
-        for run in list(self._runs.values()):
-            self._end(run, partial(run.end_with_process, self._listener.quit_by_user))
+    def close(self) -> None:
+        self._end_batches(list(self._batches), lambda run: run.end_with_process(self._listener.quit_by_user))
+
+    def _end_batches(self, numbers: list[int], cut: Callable[["WatchedRun"], None]) -> None:
+        """`cut` ends each run whose callers have not finished."""
+        for batch in map(self._batches.pop, numbers):
+            for run in batch.end():
+                self._guarded(run, partial(cut, run))
+                self._listener.open_runs.discard(run)
+                self.keep(run)
+        if not self._batches:
+            self._parts.clear()
 
     def _real_time(self, reported: float) -> float:
         """A program may move or freeze its clock, but ids, and so `last`, go by ours."""
         now = time.time()
         return reported if self._listener.launch.time <= reported <= now else now
 
-    def _run_of(self, fact: facts.Began | facts.NodeBegan) -> "WatchedRun | None":
-        """The run of this invocation, which is begun if it is new."""
-        invocation = int(fact["id"])  # First, so that no run begins for a fact that cannot open it.
-        if "node" in fact or "run" not in fact:
-            run = self._by_invocation.get(fact["parent"] or 0)
-        elif not (run := self._runs.get(fact["run"])):
-            # Ids hold milliseconds, and two runs of one process must sort in the order in which they began.
-            fact["time"] = self._last_start = max(fact["time"], self._last_start + 0.001)
-            run = self._runs[fact["run"]] = self._listener.begin_run(fact)
-        if run:
-            self._by_invocation[invocation] = run
-        return run
-
     def _release(self, ticket: int, answer: facts.Answer | None) -> None:
         with self._sending:
             send_command(self._connection, {"do": "release", "ticket": ticket, "answer": answer})
 
-    def _end(self, run: "WatchedRun", ending: Callable[[], None]) -> None:
-        self._runs = {number: each for number, each in self._runs.items() if each is not run}
-        self._by_invocation = {key: each for key, each in self._by_invocation.items() if each is not run}
-        self._guarded(run, ending)
-        self._listener.run_ended(run)
+    # The store of its batches.
+
+    def begin(self, began: facts.Began, instead_of: "WatchedRun | None") -> "WatchedRun":
+        return self._listener.begin_run(began, instead_of)
+
+    def give(self, run: "WatchedRun", fact: facts.InvocationFact) -> None:
+        self._guarded(run, partial(run.take, fact))
+
+    def end(self, run: "WatchedRun", error: list[facts.Error] | None) -> None:
+        self._guarded(run, partial(run.end, error))
+        self._listener.open_runs.discard(run)
+
+    def withdraw(self, run: "WatchedRun") -> None:
+        self._listener.withdraw_run(run)
+
+    def keep(self, run: "WatchedRun") -> None:
+        self._listener.keep_run(run)
 
     def _guarded(self, run: "WatchedRun", step: Callable[[], None]) -> None:
         """A Strands that we have never seen may report anything. That costs only the run."""

@@ -11,6 +11,7 @@ from collections import defaultdict
 from collections.abc import Callable, Sequence
 from contextlib import suppress
 from dataclasses import replace
+from functools import partial
 from typing import TYPE_CHECKING, NamedTuple
 
 import psutil
@@ -85,7 +86,8 @@ class WatchedProgram(Program):
     def problem(self) -> str:
         launch = self._terminal.launch
         overdue = not launch.is_attached and time.time() > launch.time + _ATTACHING_SECONDS
-        if (overdue or self.exit_code is not None) and (reason := launch.why_no_agents()):
+        is_running = self.exit_code is None
+        if (overdue or not is_running) and (reason := launch.why_no_agents(is_running)):
             return f"No agent has been seen. {reason}"
         return self._listener.missed or launch.why_incomplete()
 
@@ -181,7 +183,12 @@ class WatchedProgram(Program):
         if self._loop:
             live = LiveRun(run.started.question, run.started.shape, run.pauses, self._loop)
             run.deliver = live.deliver
+            run.on_withdrawal = partial(self._withdraw, live)
             self._tell(self.runs.add, live)
+
+    def _withdraw(self, live: LiveRun) -> None:
+        self._tell(self.runs.withdraw, live)
+        live.deliver(None)
 
     def _take_terminal(self, fact: facts.Output | facts.Exited, connection: socket.socket) -> None:
         self._keyboard = connection

@@ -3,11 +3,14 @@
 import asyncio
 import logging
 import threading
+from collections import Counter
 from collections.abc import Callable
 from contextlib import suppress
 from datetime import date
+from pathlib import Path
 
 from research.analysis.findings.checks import AllChecks
+from research.analysis.messages import blocks_of, text_of
 from research.config import limits, paths
 from research.observe.invocations import InvocationRecord, error_text, shape_of
 from research.observe.observation import OWN_PROVIDER, ObservedRun
@@ -19,6 +22,7 @@ from research.probe import facts
 from research.run import events as ev
 from research.run.journal import Journal
 from research.run.program import command_label
+from research.run.state import RunState
 from research.store.files import SUFFIX, Recorder, new_run_id
 from research.store.recordings import Stored
 from research.text import secrets
@@ -38,22 +42,30 @@ class WatchedRun(ObservedRun):
         self,
         command: tuple[str, ...],
         recording: str,
-        store: bool,
+        recorder: Callable[[], Recorder] | None,
         began: facts.Began,
         plan: ReusePlan | None,
+        instead_of: "WatchedRun | None" = None,
     ) -> None:
+        """It takes the id and the question of the run that it comes `instead_of`, which was withdrawn."""
+        self.on_withdrawal: Callable[[], object] = lambda: None
         self.deliver: Deliver = lambda event: None
+        self.review: Deliver = lambda event: None
+        """Is given all the events at once, when the run has ended and can no longer be withdrawn."""
         self.pauses = PauseControl()
         self.awaits_caller = False
         """The script, test, request or job that made its last call has yet to succeed."""
+        self.followed: set[int] = set()
+        """The calls that the program went on from, and that therefore give no part of the answer."""
         self._command = command
         self._recording = recording
-        self._store = store
+        self._recorder = recorder
         self._plan = plan
         self._on_question: Callable[[WatchedRun], None] = lambda run: None
         self._shortfalls: list[str] = []
-        self._followed: set[int] = set()
-        """The invocations that another call came after, and that therefore give no part of the answer."""
+        self._earlier = instead_of if instead_of and instead_of._early_facts is None else None
+        self._expected: Counter[str] = Counter()
+        """The tasks of the stored run that it repeats, less those that have come again."""
         self._first = began
         self._early_facts: list[facts.InvocationFact] | None = [] if began["direct"] else None
         """The facts so far, until the question is known. They also go to a journal that only serves reuse."""
@@ -67,7 +79,7 @@ class WatchedRun(ObservedRun):
     def _begin(self, asked: facts.Began) -> None:
         """Starts a journal, with the question and the team of this call."""
         is_final = self._early_facts is None
-        recorder = Recorder() if self._store and is_final else None
+        recorder = self._recorder() if self._recorder and is_final else None
         journal = Journal(lambda event: self.deliver(event), recorder, AllChecks)
         super().__init__(journal, self.pauses, self._plan)
         self._time: float = self._first["time"]
@@ -83,10 +95,16 @@ class WatchedRun(ObservedRun):
             recording=self._recording,
             origin="watched",
         )
+        if earlier := self._earlier:
+            self.started: ev.RunStarted = earlier.started
+            self._opening: list[ev.Event] = earlier._opening
+            self._earlier = None if is_final else earlier
         # If no agent was ever asked, the question is still the first direct call, and so is the opening.
-        if not (is_final and asked["direct"]):
+        elif not (is_final and asked["direct"]):
             self.started = started
-            self._opening: list[ev.Event] = self._plan.opening(started) if self._plan else [started]
+            self._opening = self._plan.opening(started) if self._plan else [started]
+        if self._plan and isinstance(opened := self._opening[0], ev.RunStarted):
+            self._expected = _tasks_of(self._plan.repeated_by(opened))
 
     def _settle_question(self, asked: facts.Began | None = None) -> None:
         """Begins the real run, and gives it the early facts.
@@ -104,6 +122,33 @@ class WatchedRun(ObservedRun):
         for fact in early_facts:
             self._translate(fact)
 
+    def expects(self, task: str) -> bool:
+        """Whether the stored run that it repeats went on to this task, which is then no new question."""
+        return bool(self._expected) and self._expected[secrets.redact(task)] > 0
+
+    def carry_on_from(self, earlier: "WatchedRun") -> None:
+        """It has been given the calls of that run."""
+        if self.reuse and earlier.reuse:
+            self.reuse.carry_on_from(earlier.reuse)
+
+    def withdraw(self) -> None:
+        """Its calls have turned out to belong to another run, so nothing is left of this one."""
+        self.journal.abandon()
+        self.on_withdrawal()
+        self.deliver = lambda event: None
+        self.pauses.release(None)
+        if self._recorder:
+            with suppress(OSError):
+                self._path.unlink()
+
+    def keep(self) -> None:
+        for event in (*self.journal.events, *([] if self.journal.state.finished else [None])):
+            self.review(event)
+
+    @property
+    def _path(self) -> Path:
+        return paths.runs_folder() / f"{self.started.run_id}{SUFFIX}"
+
     @property
     def unstored(self) -> str:
         """Why its file is missing or cut, if it is."""
@@ -112,7 +157,7 @@ class WatchedRun(ObservedRun):
     def as_stored(self) -> Stored:
         run_id = self.started.run_id
         with suppress(OSError):
-            return Stored(run_id, (paths.runs_folder() / f"{run_id}{SUFFIX}").stat().st_size)
+            return Stored(run_id, self._path.stat().st_size)
         return Stored(run_id)
 
     def fall_short(self, reason: str) -> None:
@@ -120,13 +165,20 @@ class WatchedRun(ObservedRun):
         sentence = one_line(secrets.redact(reason), 400)  # It may end with the text of an exception.
         self._shortfalls.append(sentence if sentence.endswith(tuple(".!?…。")) else f"{sentence}.")
 
+    def tell_of_dropped_steps(self) -> None:
+        """Earlier calls of its part of the program are in a run that was ended short."""
+        self.journal.emit(ev.Notice(_DROPPED, warning=True))
+        self.fall_short(_DROPPED)
+
     def take(self, fact: facts.InvocationFact) -> None:
-        if fact["fact"] == "began" and "subject" in fact and "run" in fact:
-            self.awaits_caller = bool(fact.get("awaited"))
-        elif fact["fact"] == "unobserved":
+        if fact["fact"] == "unobserved":
             self.fall_short("A step of this run could not be observed.")
+        elif fact["fact"] == "unfollowed":
+            self.fall_short(fact["reason"])
         if fact["fact"] == "began" and "subject" in fact and not fact["direct"]:
             self._settle_question(fact)
+            if self._expected:
+                self._expected[secrets.redact(fact["task"])] -= 1
         elif self._early_facts is not None and len(self._early_facts) < _MOST_EARLY_FACTS:
             self._early_facts.append(fact)
         else:
@@ -138,11 +190,6 @@ class WatchedRun(ObservedRun):
         with self.journal.at(self._time):
             if not self.journal.state.started:
                 self.journal.open(self._opening)
-            after = fact.get("after", []) if fact["fact"] == "began" and "subject" in fact else []
-            if not self.translator.invocations.keys() >= set(after):
-                self.journal.emit(ev.Notice(_DROPPED, warning=True))
-                self.fall_short(_DROPPED)
-            self._followed.update(after)
             self.translator(fact)
 
     def hold(
@@ -175,7 +222,8 @@ class WatchedRun(ObservedRun):
         records = dict(self.translator.invocations)
         calls = {key: record for key, record in records.items() if not record.parent}
         calls = {key: record for key, record in calls.items() if not record.direct} or calls
-        last = [record for key, record in calls.items() if key not in self._followed]
+        last = [record for key, record in calls.items() if key not in self.followed] or [*calls.values()][-1:]
+        overtaken = calls.keys() - {call.id for call in last}
         was_ctrl_c = bool(error and error[0]["type"] == "KeyboardInterrupt")
         with self.journal.at(self._time):
             if was_ctrl_c or all(call.outcome == "stopped" for call in last):
@@ -185,9 +233,7 @@ class WatchedRun(ObservedRun):
             outcomes = {
                 call: self._outcome(call)
                 for key, call in calls.items()
-                if not (
-                    key in self._followed and (call.is_interrupted or call.error or call.outcome == "stopped")
-                )
+                if not (key in overtaken and (call.is_interrupted or call.error or call.outcome == "stopped"))
             }
             shortfalls = [text for outcome in outcomes.values() for text in outcome.shortfalls]
             shortfalls += inner_shortfalls(list(records.values()))
@@ -234,3 +280,12 @@ class WatchedRun(ObservedRun):
         if call.is_interrupted:
             return Outcome(call.prose or "…", shortfalls=[f"{call.last_name} stopped at an interrupt."])
         return team_outcome(call, self.journal.state, 0) if call.is_team else agent_outcome(call)
+
+
+def _tasks_of(state: RunState | None) -> Counter[str]:
+    """What the program asked each agent that it called by itself."""
+    if not state:
+        return Counter()
+    calls = (visit.calls[0] for visit in state.visits if visit.calls and visit.parent_id is None)
+    requests = (state.request(call, skip=len(call.messages) - 1) for call in calls if call.messages)
+    return Counter(text_of(blocks_of(request.messages[-1])) for request in requests if request)

@@ -2,10 +2,13 @@
 
 import subprocess
 import sys
+from contextlib import closing
 
 import pytest
 
-from tests.support.programs import run_warm
+from research.observe.watching import watch
+from research.observe.watching.terminal import ProgramTerminal
+from tests.support.programs import run_warm, until
 from tests.support.scripted import COMMAND
 
 
@@ -47,6 +50,7 @@ def test_watch_needs_a_terminal_and_starts_nothing_without_one(project):
         (["echo", "hello"], "does not seem to run Python"),
         ([sys.executable, "-I", "-c", "pass"], "python -I keeps the probe from loading"),
         ([sys.executable, "-uE", "-c", "pass"], "python -uE keeps the probe from loading"),
+        (["./npx", "tsx", "agent.ts"], "can observe only Strands for Python"),
         (["./docker", "run", "app"], "does not follow docker"),
         ([sys.executable, "-c", "pass"], "did not get as far as importing Strands"),
         ([sys.executable, "-c", "import strands"], "but called no agent"),
@@ -54,7 +58,8 @@ def test_watch_needs_a_terminal_and_starts_nothing_without_one(project):
     ],
 )
 def test_no_agent_was_seen(project, words, reason):
-    (project.folder / project.write("docker", "#!/bin/sh\n", prelude="")).chmod(0o755)
+    for name in ("docker", "npx"):
+        (project.folder / project.write(name, "#!/bin/sh\n", prelude="")).chmod(0o755)
     project.write("old/app.py", "import strands", prelude="")
     project.write("old/strands/__init__.py", "", prelude="")
     project.write("old/strands_agents-1.9.1.dist-info/METADATA", "Version: 1.9.1", prelude="")
@@ -63,3 +68,61 @@ def test_no_agent_was_seen(project, words, reason):
 
     [line] = done.stderr.splitlines()
     assert (done.returncode, "no agent was seen" in line, reason in line) == (0, True, True), line
+
+
+async def test_a_program_that_is_slow_to_import_is_not_taken_for_one_that_failed(project, monkeypatch):
+    monkeypatch.setattr(watch, "_ATTACHING_SECONDS", 0)
+    program = [
+        sys.executable,
+        project.write("app.py", "input('Loading')\nimport strands\ninput()", prelude=""),
+    ]
+    with closing(watch.WatchedProgram(ProgramTerminal(program))) as watched:
+        watched.start(lambda: None)
+        until(lambda: "Loading" in watched.output.text)
+        assert watched.problem.endswith("has not imported Strands yet. Its agents will appear once it has.")
+
+        watched.type("\n")
+        until(lambda: not watched.problem)
+
+
+BIDI = """
+    from strands.bidi import BidiAgent
+    from strands.bidi.models.model import BidiModel
+
+    class Silent(BidiModel):
+        async def start(self, *args, **kwargs): ...
+        async def stop(self): ...
+        async def send(self, content): ...
+        def get_config(self): return {"model_id": "silent"}
+        def update_config(self, **config): ...
+
+        async def receive(self):
+            await asyncio.Event().wait()
+            yield
+
+    async def talk():
+        async with BidiAgent(model=Silent()):
+            return "Talked."
+
+    """
+
+
+@pytest.mark.parametrize(
+    ("source", "statuses"),
+    [
+        ("asyncio.run(talk())", []),
+        ("echo('a')('Hi.'); asyncio.run(talk())", ["partial"]),
+        ("lead(talk)('Hi.')", ["partial"]),
+    ],
+    ids=["alone", "in a script", "in a tool"],
+)
+def test_a_bidi_agent_is_named_as_what_could_not_be_followed(project, source, statuses):
+    done = project.record(project.warm_script(BIDI + source), flags=["--check"])
+
+    said = done.stdout + done.stderr
+    assert ("started a BidiAgent" in said, "called no agent" in said, "Traceback" in said) == (
+        True,
+        False,
+        False,
+    )
+    assert ([run.status for run in project.runs()], bool(done.returncode)) == (statuses, True)

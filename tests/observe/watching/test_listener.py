@@ -56,7 +56,7 @@ def heard(facts):
 
 def test_a_fact_of_any_shape_costs_at_most_its_own_run(project):
     facts = facts_of(project.warm_script(PROGRAM))
-    second = max(at for at, fact in enumerate(facts) if "run" in fact and fact["fact"] == "began")
+    second = max(at for at, fact in enumerate(facts) if "position" in fact)
     places = [(at, key) for at, fact in enumerate(facts[:second]) for key in fact]
     assert [events[-1].status for events in heard(facts)] == ["completed", "completed"]
 

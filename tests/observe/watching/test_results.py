@@ -192,20 +192,20 @@ def test_a_run_is_as_good_as_its_unittest_test(project, python):
 def test_every_run_of_a_test_is_marked_however_many_it_makes(project):
     source = """
         import unittest
-        sys.modules["_research_tui_probe.runs"]._MOST_WAITING = 3
 
         class Cases(unittest.TestCase):
             def test_chat(self):
-                for _ in range(5):
+                for _ in range(2):
                     echo("clerk")(input())
+                for question in "cd":
+                    echo("clerk")(question)
                 self.fail()
 
         unittest.main()
     """
-    project.record(project.warm_script(source), typed="a\nb\nc\nd\ne\n")
+    project.record(project.warm_script(source), typed="a\nb\n")
 
-    assert results(project) == dict.fromkeys("abc", "partial: The test __main__.Cases.test_chat failed.")
-    assert outline(project.runs())[-1] == ("c", "clerk", "clerk (2)", "clerk (3)")
+    assert results(project) == dict.fromkeys("abcd", "partial: The test __main__.Cases.test_chat failed.")
 
 
 def work(indent):

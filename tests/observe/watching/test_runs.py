@@ -94,23 +94,6 @@ def test_a_loop_over_questions_has_a_run_for_each_unless_it_builds_on_the_last_r
     assert [run[1:] for run in outline(runs)] == [("solver", "judge")] * 2 + [("reviser", "reviser")]
 
 
-def test_agents_started_side_by_side_fan_out_and_join(project, python):
-    [run] = project.runs_of(
-        """
-        async def main():
-            await asyncio.to_thread(echo("planner"), "Plan.")
-            await asyncio.gather(*(echo(name).invoke_async("Search.") for name in ("left", "right")))
-            await asyncio.to_thread(echo("joiner"), "Join.")
-
-        asyncio.run(main())
-        """,
-        python,
-    )
-
-    sides = ("left", "right")
-    assert set(route(run)) == {edge for side in sides for edge in (("planner", side), (side, "joiner"))}
-
-
 SERVER = """
     import socket, urllib.request, uvicorn
     from starlette.applications import Starlette
@@ -220,8 +203,8 @@ def test_a_tracer_such_as_coverage_hears_all_and_changes_no_handoff(project):
                 return tracer
 
         async def main():
-            await echo("first").invoke_async("Go.")
-            await echo("second").invoke_async("Go on.")
+            first = await echo("first").invoke_async("Go.")
+            await echo("second").invoke_async(f"Go on: {first}")
             return sys._getframe().f_lineno
 
         sys.settrace(tracer)

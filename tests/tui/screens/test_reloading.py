@@ -77,6 +77,12 @@ async def test_a_prompt_loop_is_restarted_and_asked_the_same_questions_but_conse
     ("script", "number", "paid", "answer"),
     [
         ("paid('b')(str(paid('a')('Go.')))", 1, "b", "b(EDIT)"),
+        (
+            "paid('c')(f\"{paid('a')('Ants')}and {paid('b')('Bees')}\".replace('\\n', ' '))",
+            1,
+            "c",
+            "c(EDIT and b(Bees))",
+        ),
         ("graph()('Go.')", 2, "c", "c(EDIT)"),
         ("calling(swarm())('Go.')", 2, "b lead", "lead(b(EDIT))"),
         ("calling(paid('inner'))('Go.')", 2, "lead", "lead(EDIT)"),

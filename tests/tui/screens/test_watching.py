@@ -48,8 +48,8 @@ async def test_text_shows_as_it_streams_and_the_graph_grows(project):
                         await asyncio.to_thread(wait_for, "go")
 
         model = Halting("The first words come early".ljust(40) + "and these late.")
-        Agent(name="drafter", model=model)("Go.")
-        echo("polisher")("Polish.")
+        draft = Agent(name="drafter", model=model)("Go.")
+        echo("polisher")(f"Polish: {draft}")
     """
     async with watching(project.script(source)) as user:
         await user.sees("The first words come early", "#answer")
@@ -58,6 +58,20 @@ async def test_text_shows_as_it_streams_and_the_graph_grows(project):
         project.touch("go")
         await user.sees("polisher", "#graph")
         await user.sees("drafter ⇒ polisher", "#log")
+
+
+async def test_questions_are_listed_as_runs_until_their_answers_are_merged(project):
+    source = """
+        notes = [str(echo("reader")(f"Page {number}")) for number in range(3)]
+        wait_for("go")
+        echo("merger")("".join(notes))
+    """
+    async with watching(project.script(source)) as user:
+        await user.sees("Runs (3")
+        project.touch("go")
+        await user.sees("reader (3) ⇒ merger", "#log")
+
+        assert [each.question for each in user.dashboard.player.playbacks] == ["Page 0"]
 
 
 async def test_the_box_answers_prompts_as_a_terminal_would(project):
