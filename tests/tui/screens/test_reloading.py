@@ -78,10 +78,10 @@ async def test_a_prompt_loop_is_restarted_and_asked_the_same_questions_but_conse
     [
         ("paid('b')(str(paid('a')('Go.')))", 1, "b", "b(EDIT)"),
         (
-            "paid('c')(f\"{paid('a')('Ants')}and {paid('b')('Bees')}\".replace('\\n', ' '))",
+            "paid('c')(f\"{paid('first')('A')}and {paid('second')('B')}\".replace('\\n', ' '))",
             1,
             "c",
-            "c(EDIT and b(Bees))",
+            "c(EDIT and second(B))",
         ),
         ("graph()('Go.')", 2, "c", "c(EDIT)"),
         ("calling(swarm())('Go.')", 2, "b lead", "lead(b(EDIT))"),
