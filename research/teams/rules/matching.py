@@ -49,5 +49,5 @@ class MatchLoop(ReviewLoop):
             return "They were not matched against the question."
         ids = ", ".join(f"[{number}]" for number in matched.sources)
         close = ids and f"Close matches: {ids}."
-        gaps = "".join(f"\n- {gap}" for gap in matched.gaps)
-        return " ".join(filter(None, (close, gaps and f"No close match for:{gaps}")))
+        gaps = ", ".join(f"“{gap}”" for gap in matched.gaps)
+        return " ".join(filter(None, (close, gaps and f"No close match for {gaps}.")))

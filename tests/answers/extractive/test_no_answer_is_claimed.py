@@ -10,6 +10,7 @@ from research.answers.export import FORMATS
 from research.config.settings import Limits, Settings
 from research.engine.session import Session
 from research.models import running_ollama
+from research.observe.forking import Fork
 from research.run import events as ev
 from research.run.state import Run
 from research.teams.rules import search_results
@@ -100,6 +101,18 @@ async def test_a_mails_headings_name_the_service_that_was_assumed_and_no_search_
     ]
     assert run.events[-1].written.count("14 days") == 2
     assert sum(call.started.tool == "search_documentation" for call in run.state().tool_calls) == 2
+
+
+async def test_a_fork_at_any_handoff_of_two_rounds_ends_as_its_parent_did(ask):
+    (parent,) = await ask(f"Hi,\n\n1. {RENAMING}\n2. Can SQS sing to wombats?\n\nThanks,\nKim")
+    handoffs = parent.state().handoffs
+    assert len(handoffs) == 7
+
+    with closing(Session(Settings(offline=True, record=False))) as session:
+        for handoff in handoffs:
+            events = [event async for event in session.fork(Fork.of(parent, handoff.number))]
+            assert events[-1].answer == parent.events[-1].answer
+            assert sum(isinstance(event, ev.Handoff) for event in events) == 7
 
 
 async def test_a_japanese_question_gets_its_labels_in_japanese(ask):
