@@ -5,7 +5,6 @@ from collections.abc import Iterator
 
 from research.answers.citing import MARK, in_reading_order
 from research.answers.layout import caveats, open_gaps, quoted_address
-from research.models.catalog import provider_info
 from research.run.events import FindingKind
 from research.run.headline import answer_language
 from research.run.state import RunState
@@ -56,8 +55,7 @@ def _unmarked_doubts(state: RunState, written: str) -> list[str]:
 
 
 def _warnings(state: RunState, status: str, written: str) -> Iterator[Label]:
-    only_searched = bool(state.started and provider_info(state.started.provider).quotes_only)
-    if only_searched:
+    if state.only_searches:
         yield label("reply_matches")
     elif status != "completed":
         yield label("reply_partial")
@@ -65,7 +63,7 @@ def _warnings(state: RunState, status: str, written: str) -> Iterator[Label]:
         yield label("reply_marks")
     if any(finding.kind == FindingKind.SOURCE_UNAVAILABLE for finding in state.findings):
         yield label("reply_unavailable")
-    if state.shape.is_quick and not only_searched:
+    if state.shape.is_quick and not state.only_searches:
         yield label("not_reviewed")
     if state.origin == "team_file" and not state.sources and status == "completed":
         yield label("reply_no_research")

@@ -72,6 +72,11 @@ class RunState:
         return (self.started.origin or None) if self.started else None
 
     @property
+    def only_searches(self) -> bool:
+        """The run has no language model, so it ends in search results and not in an answer."""
+        return bool(self.started and self.started.provider == "extractive")
+
+    @property
     def running(self) -> list[Visit]:
         return list(self._running.values())
 

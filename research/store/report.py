@@ -4,7 +4,6 @@ import re
 import textwrap
 from collections.abc import Iterator
 
-from research.models.catalog import provider_info
 from research.run.events import Finding, Notice
 from research.run.records import HandoffRecord, ToolCall
 from research.run.state import Run, RunState
@@ -21,7 +20,7 @@ def report(run: Run, context: str = "") -> str:
     if state.finished:
         parts += ["## Why it ended", _fenced(state.finished.reason)]
     parts += ["## Question", _fenced(started.question)]
-    result = "Search results" if provider_info(started.provider).quotes_only else "Answer"
+    result = "Search results" if state.only_searches else "Answer"
     sections = {
         "Findings": [part for finding in state.findings for part in _finding(state, finding)],
         "Failed tools": [part for call in state.tool_calls for part in _failure(call)],
