@@ -45,6 +45,9 @@ def claims_in(answer: str, ids: Collection[int]) -> list[Claim]:
     letters = ["x" if hidden != shown else shown for hidden, shown in zip(prose, answer, strict=True)]
     for each in found:
         letters[each.start() : each.end()] = " " * len(each[0])
+        # With only spaces before its stop, the s of "125 MiB/s [1]." would be taken for an initial.
+        if prose.startswith(".", each.end()) and prose[max(each.start() - 2, 0) : each.start()].strip():
+            letters[each.end() - 2 : each.end()] = "xx"
     masked = "".join(letters)
 
     claims = []

@@ -22,6 +22,7 @@ MARK = "⚠ (not checked)"
             ["It is 4 days [1].", "It can be 14.[2]", "No more."],
         ),
         ("4日です[1]。最大は14日です。[2]", ["4日です[1]。", "最大は14日です。[2]"]),
+        ("Up to 9 MiB/s [1][2]. Use plan B [1]. Go.", ["Up to 9 MiB/s [1][2].", "Use plan B [1].", "Go."]),
         ("**Yes.** It is kept [1].", ["**Yes.** It is kept [1]."]),
         (
             "Call `a. B` first. See https://a.io/x. Then go.",
