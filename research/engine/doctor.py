@@ -12,14 +12,14 @@ from strands.types.tools import ToolSpec
 
 from research.config import paths
 from research.config.errors import UsageError
-from research.config.settings import Settings
+from research.config.settings import Settings, Tier
 from research.models.failures import StreamCutError, advise, model_and_location
 from research.models.providers import Models
 from research.probe.exceptions import describe_error
 from research.probe.models import describe_model
 from research.sources.pool import SourcePool
 from research.teams.loading import Team, load_team, sources_of
-from research.teams.rules.local_models import try_reviewer
+from research.teams.rules.trials import Role, run_trial
 from research.teams.status import Diagnosis
 from research.text import secrets
 
@@ -83,14 +83,24 @@ async def _check_models(settings: Settings, team: Team | None) -> AsyncIterator[
         return
     for caution in await models.look_up_aliases():
         yield Diagnosis("caching", True, caution)
-    definition = team.definition if team else None
-    reviewer = definition.agents[definition.reviewer] if definition and definition.reviewer else None
+    judges = _judges(team) if models.factory.is_local else {}
     for model_id in dict.fromkeys(models.ids.values()):
         tiers = [tier for tier in models.ids if models.ids[tier] == model_id]
         model = models.model(tiers[0], one_tool_at_a_time=True)
         yield (check := await _check_model(f"model ({', '.join(tiers)})", model))
-        if check.ok and models.factory.is_local and reviewer and reviewer.tier in tiers:
-            yield await _check_reviewer(model)
+        for role, tier in judges.items():
+            if check.ok and tier in tiers:
+                yield await _check_judge(role, model)
+
+
+def _judges(team: Team | None) -> dict[Role, Tier]:
+    """The roles that a local model must pass a test for, and the tier of each."""
+    definition = team.definition if team else None
+    if not (definition and definition.searches):
+        return {}
+    if not definition.reviewer:
+        return {"checker": definition.checker_tier}
+    return {"reviewer": definition.agents[definition.reviewer].tier, "checker": definition.checker_tier}
 
 
 def _without_a_model(settings: Settings, team: Team | None) -> Diagnosis:
@@ -123,13 +133,13 @@ async def _check_model(name: str, model: Model) -> Diagnosis:
     )
 
 
-async def _check_reviewer(model: Model) -> Diagnosis:
+async def _check_judge(role: Role, model: Model) -> Diagnosis:
     try:
-        result = await try_reviewer(model)
+        result = await run_trial(role, model)
     except Exception as error:
-        return Diagnosis("reviewer", False, advise(describe_error(error), describe_model(model)))
+        return Diagnosis(role, False, advise(describe_error(error), describe_model(model)))
     return Diagnosis(
-        "reviewer", result.passed, f"{result}{'' if result.passed else ' A larger model may pass.'}"
+        role, result.passed, str(result) if result.passed else f"{result} A larger model may pass."
     )
 
 

@@ -30,6 +30,8 @@ VisitOutcome = Literal["done", "failed", "stopped"]
 Level = Literal["fault", "hint"]
 """A fault rests on a recorded fact or a model's judgement. A hint is a guess from words."""
 Verdict = Literal["supported", "inferred", "contradicted", "not_stated"]
+Rating = Literal["fully", "partly", "not"]
+"""How far a local reviewer found the question answered."""
 InputPart = Literal["task", "system_prompt", "messages"]
 VisitId = int | UnsetType
 
@@ -388,11 +390,18 @@ class Review(VisitEvent, frozen=True):
     agent: Name = ""
     threshold: Whole = 70
     passed: bool = False
+    answered: Rating | UnsetType = UNSET
+    """The reviewer's word, if it gave one. The score is then ours, and is never shown as the reviewer's."""
+
+    @property
+    def judgement(self) -> dict[str, Any]:
+        """What the reviewer itself said."""
+        return {"answered": self.answered} if self.answered else {"score": self.score}
 
     @property
     def context(self) -> dict[str, Any]:
         """What a handoff that follows from it carries."""
-        return {"score": self.score, "gaps": list(self.gaps)}
+        return {**self.judgement, "gaps": list(self.gaps)}
 
 
 class JudgedClaim(Struct, frozen=True):

@@ -104,7 +104,8 @@ class RunState:
 
     @property
     def score(self) -> int | None:
-        return self.reviews[-1].score if self.reviews else None
+        """The figure that the last review gave. A review in words gave none."""
+        return self.reviews[-1].score if self.reviews and not self.reviews[-1].answered else None
 
     def seconds(self, now: float) -> float:
         """How long the run has worked, without its pauses."""

@@ -22,7 +22,7 @@ max_tokens = 256
 budget_characters = 1200
 [limits]
 rounds = 1
-model_calls = 9
+model_calls = 20
 """
 
 
@@ -52,7 +52,7 @@ def test_a_real_model_ends_in_an_honest_status_with_real_sources(home, monkeypat
     assert urls == [event["url"] for event in events if event["type"] == "evidence"]
     assert any(url.startswith(f"https://docs.aws.amazon.com/goto/WebAPI/{service}") for url in urls)
     if end["status"] == "completed":
-        assert [event for event in events if event["type"] == "review"][-1]["score"] >= 70
+        assert [event for event in events if event["type"] == "review"][-1]["answered"] == "fully"
         assert not any(event.get("kind") == "unverified_citation" for event in events)
     else:
         assert end["reason"] in end["answer"]

@@ -23,12 +23,10 @@ def calling(tool, **arguments):
 
 def team(request):
     has_result = len(request.messages) > 1
-    if agent_of(request) == TESTED or "submit_verdicts" in request.tools:
+    if agent_of(request) in (TESTED, REVIEW) or "submit_verdicts" in request.tools:
         return AwsTeam()(request)
     if is_writing(request):
         return Reply(ANSWER, chunk=8)
-    if "submit_review" in request.tools:
-        return calling("submit_review", score=90, gaps=[])
     if "aws___search_documentation" not in request.tools:
         return calling("handoff_to_agent", agent_name="RetrievalAgent", message="Find the FIFO quotas.")
     if has_result:
@@ -174,13 +172,13 @@ def test_each_provider_completes_a_run_through_passing_faults_with_no_doubled_te
 
 @pytest.mark.parametrize("provider", ["bedrock", "anthropic", "openai"])
 def test_totals_are_the_sum_of_the_calls_with_revisits_and_cached_tokens(serve, ask, provider):
-    scores = [40, 90]
+    reviews = AwsTeam(scores=(40, 90))
     fresh, output, read, written = 100, 7, 5000, 0 if provider == "openai" else 300
 
     def script(request):
         reply = team(request)
         if agent_of(request) == REVIEW:
-            reply = calling("submit_review", score=scores.pop(0), gaps=["Batching"])
+            reply = reviews(request)
         reply.usage = {
             "inputTokens": fresh,
             "outputTokens": output,
@@ -206,7 +204,8 @@ def test_totals_are_the_sum_of_the_calls_with_revisits_and_cached_tokens(serve, 
     premium = 1.1 if provider == "bedrock" else 1
     dollars = premium * sum(rates) * (fresh + 0.1 * read + 1.25 * written + 5 * output) / 1e6
     calls, total = len(whole), events[-1]["usage"]
-    assert calls == len(of_type("model_finished", events)) - 1 == 10
+    # A compatible server's checker is asked in a call of its own what is unanswered.
+    assert calls == len(of_type("model_finished", events)) - 1 == (11 if provider == "openai" else 10)
     assert {kind: total[kind] and total[kind] - dropped[kind] for kind in total} == {
         "input_tokens": calls * (fresh + read + written),
         "output_tokens": calls * output,

@@ -7,6 +7,8 @@ request alone, so the same script serves follow-ups, forks and retries.
 import re
 
 from research.sources import prompt_blocks
+from research.teams.rules import ratings, trials
+from research.text.word_lists import word_lists
 from tests.support.bedrock import Reply
 
 ORCHESTRATOR, PLAN, RETRIEVAL, NEWS, REVIEW = AGENTS = (
@@ -17,7 +19,7 @@ ORCHESTRATOR, PLAN, RETRIEVAL, NEWS, REVIEW = AGENTS = (
     "ReviewAgent",
 )
 CHECK = "CheckAgent"
-TESTED = "a local reviewer under test"
+TESTED = "a local model under test"
 QUESTION = "How fast is an SQS FIFO queue?"
 VAGUE = "how fast is a fifo queue"
 """No rule can tell that this needs research, so the orchestrator is asked."""
@@ -39,7 +41,6 @@ _PROMPTS = {
     "You find AWS announcements": NEWS,
     "You check an answer": CHECK,
     "You judge whether": REVIEW,
-    "Score from 0 to 100 how completely": TESTED,
 }
 
 
@@ -58,6 +59,11 @@ def handing(*targets, text="", **arguments):
 
 def scoring(score, *gaps):
     return calling("submit_review", score=score, gaps=list(gaps))
+
+
+def rating(word, *gaps):
+    """A local reviewer's reply."""
+    return calling("submit_review", answered=word, gaps=list(gaps))
 
 
 def claims_of(request):
@@ -86,6 +92,8 @@ def judging(verdicts=None, **more):
 
 def agent_of(request):
     """Another team's agent is known by its system prompt."""
+    if "Parcel" in request.text:
+        return TESTED
     return next(
         (name for start, name in _PROMPTS.items() if request.system.startswith(start)), request.system
     )
@@ -129,9 +137,11 @@ class AwsTeam:
         if name == CHECK:
             return judging({"800": CONTRADICTED})(request)
         if name == TESTED:
-            return scoring(90 if "900 seconds" in request.text else 10)
+            return _passing_the_test(request)
         if name == REVIEW:
             score = self.scores[min(number, len(self.scores) - 1)]
+            if ratings.INSTRUCTION in request.system:
+                return rating("partly", GAP) if score < 70 else rating("fully")
             return scoring(score, GAP) if score < 70 else scoring(score)
         if name == PLAN:
             targets = [RETRIEVAL, NEWS] if self.news else [RETRIEVAL]
@@ -142,6 +152,16 @@ class AwsTeam:
             return calling("search_feeds", query=phrase, limit=1)
         assert name in AGENTS, f"No reply is scripted for {name!r}"
         return _passing_on(request, [REVIEW], f"Looked for {phrase}.", {"searched": phrase})
+
+
+def _passing_the_test(request):
+    known = word_lists(trials.__file__)
+    if "submit_verdicts" in request.tools:
+        return judging({case["claim"]: case["right"][0] for case in known["checker"]["cases"]})(request)
+    sources = known["reviewer"]["sources"]
+    shown = [prompt_blocks.read(tag, request.text)[0].text for tag in ("source", "question")]
+    case = next(c for c in known["reviewer"]["cases"] if [sources[c["source"]], c["question"]] == shown)
+    return rating(case["right"][0])
 
 
 def _written(request):

@@ -75,7 +75,7 @@ def _draw_node(
         frame = label = role
     label = "match" if node.name == emphasis.chosen else label
     parts = [(glyph, role), (" ", ""), (node.label, label)]
-    if node.scores and state.reviews:
+    if node.scores and state.score is not None:
         review = state.reviews[-1]
         parts.append((f" {review.score}"[:4], "good" if review.passed else "warn"))
     visits = f"×{visit.number}" if visit and visit.number > 1 else ""

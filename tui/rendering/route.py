@@ -61,7 +61,7 @@ def _mark(visit: Visit, now: float) -> tuple[str, str]:
     if visit.ended is None:
         return spinner(now), "active"
     glyph, role = visit_mark(visit)
-    if visit.review:
+    if visit.review and not visit.review.answered:
         return str(visit.review.score) if role == "good" else f"{glyph} {visit.review.score}", role
     return glyph, role
 

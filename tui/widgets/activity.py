@@ -107,7 +107,10 @@ def _version(entry: Visit | Aside) -> object:
 def _review(review: ev.Review) -> Iterator[Paragraph]:
     gaps = f", {counted(len(review.gaps), 'gap')}" if review.gaps else ""
     short, role = ("", "good") if review.passed else (f", under {review.threshold}", "warn")
-    yield styled((f"Scored {review.score} of 100{short}{gaps}", role), indent=2)
+    said = f"Scored {review.score} of 100{short}"
+    if review.answered:
+        said = f"Found the question {review.answered} answered"
+    yield styled((said + gaps, role), indent=2)
     yield from (styled((f"• {one_line(gap, 500)}", "muted"), indent=4) for gap in review.gaps)
 
 

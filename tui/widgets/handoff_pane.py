@@ -239,7 +239,8 @@ class HandoffLog(RowList[HandoffRecord | Finding]):
             row.append(f" {glyph} {one_line(finding.title, 36)}", role)
         if sender and sender.review:
             glyph, role = ("✓", "good") if sender.review.passed else ("✗", "warn")
-            row.append(f" {glyph} {sender.review.score}/100", role)
+            said = f"{word} answered" if (word := sender.review.answered) else f"{sender.review.score}/100"
+            row.append(f" {glyph} {said}", role)
         elif sender and sender.new_sources and width >= 60:
             row.append(f" +{counted(sender.new_sources, 'source')}", "good")
         return row.append(f" {one_line(handoff.message, 120)}")

@@ -187,7 +187,9 @@ def _subtitle(player: Player, short: bool, reading: bool) -> Content:
             said, role = claims_checked(claims)
             parts.append(Content.styled(said, COLOURS.get(role, "")))
         for review in playback.state.reviews[-1:]:
-            fails = Content.styled(f"review {review.score}, under {review.threshold}", COLOURS["warn"])
+            said = f"review {review.score}" + ("" if review.passed else f", under {review.threshold}")
+            if review.answered:
+                said = f"review: {review.answered} answered"
             if not (review.passed and playback.state.claims):
-                parts.append(Content(f"review {review.score}") if review.passed else fails)
+                parts.append(Content(said) if review.passed else Content.styled(said, COLOURS["warn"]))
     return Content(" · ").join(parts)

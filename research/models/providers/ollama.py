@@ -26,6 +26,7 @@ from research.config.settings import Settings
 from research.models.catalog import ProviderInfo
 from research.models.failures import StreamCutError
 from research.models.providers.base import ModelProvider, ModelSpec
+from research.run.events import CHECK_TOOL, REVIEW_TOOL
 
 
 def _schema_for(tools: list[ToolSpec]) -> dict[str, Any]:
@@ -150,10 +151,15 @@ class _OllamaModel(OllamaModel):
     ) -> AsyncGenerator[StreamEvent, None]:
         context = await self.context_of(self.config["model_id"])
         self._refuse_overflow([messages, tool_specs, system_prompt], context)
+        options = {"num_ctx": context}
+        # A verdict should be the model's likeliest, and not a draw. The usual penalty on repeating itself
+        # would keep it from quoting the words and figures that it has just read.
+        if [tool["name"] for tool in tool_specs or ()] in ([REVIEW_TOOL], [CHECK_TOOL]):
+            options |= {"temperature": 0, "repeat_penalty": 1}
 
         def asking(**more: Any) -> AsyncGenerator[StreamEvent, None]:
             model = copy.copy(self)
-            model.config = {**self.config, "options": {"num_ctx": context}, "additional_args": more}
+            model.config = {**self.config, "options": options, "additional_args": more}
             return OllamaModel.stream(model, messages, tool_specs, system_prompt, **kwargs)
 
         if tool_specs and tool_choice == {"any": {}}:

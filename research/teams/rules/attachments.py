@@ -133,7 +133,7 @@ class Attachments:
             *(prompt_blocks.block("note", each, about="what the asker wrote earlier") for each in earlier),
             prompt_blocks.block("question", self._started.question),
             *dict.fromkeys(note for _, note in self._remarks()),
-            passages or _NO_SOURCES,
+            *([passages or _NO_SOURCES] if claims else []),
         ]
         return "\n\n".join(parts)
 
@@ -190,7 +190,7 @@ class Attachments:
             return ""
         review = self._state.reviews[-1]
         gaps = [prompt_blocks.block("gap", gap) for gap in review.gaps]
-        verdict = {"score": review.score, "threshold": review.threshold, "passed": str(review.passed).lower()}
+        verdict = review.judgement | {"threshold": review.threshold, "passed": str(review.passed).lower()}
         return prompt_blocks.group("review", gaps, **verdict, round=len(self._state.reviews))
 
     def _notes(self, receiver: str, shared: dict[str, dict[str, Any]]) -> str:

@@ -3,6 +3,7 @@
 import asyncio
 import time
 from collections.abc import Coroutine, Sequence
+from dataclasses import replace
 from itertools import pairwise
 from typing import Any
 
@@ -50,7 +51,8 @@ class Checker:
         team = self._rules.team
         # In any other team, the text that streams may be a working note and not the answer.
         has_one_writer = team.orchestrator or team.kind == "agent"
-        if not (has_one_writer and team.work_ahead and self._takes_two_calls):
+        # Claims that are judged apart are put in another order, which needs the whole answer.
+        if self._instructions.apart or not (has_one_writer and team.work_ahead and self._takes_two_calls):
             return await writing
         following = asyncio.create_task(self._follow())
         try:
@@ -111,7 +113,7 @@ class Checker:
                 return reply
             reply = await self._ask(request, batch)
             if missed := tuple(claim for claim in batch.claims if claim not in reply.judgements):
-                rest = Batch(missed, batch.is_last)
+                rest = replace(batch, claims=missed)
                 again = await self._ask(f"{self._request(draft, rest)}\n\n{verdicts.REMINDER}", rest)
                 reply = Reply(reply.judgements | again.judgements, reply.unanswered or again.unanswered)
         except Exception as error:
@@ -143,7 +145,7 @@ class Checker:
         """Each call has an agent of its own, since a Strands agent does one thing at a time."""
         spec: ToolSpec = {
             "name": CHECK_TOOL,
-            "description": "Give your verdicts.",
+            "description": verdicts.DESCRIPTION,
             "inputSchema": {"json": self._instructions.schema},
         }
         tool = PythonAgentTool(CHECK_TOOL, spec, _acknowledge)

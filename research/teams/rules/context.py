@@ -92,14 +92,16 @@ class RuleContext:
         most_rounds = settings.limits.rounds
         provider = provider_info(self.started.provider)
         loop = MatchLoop if provider.quotes_only else ReviewLoop
-        self.review_loop = loop(team, threshold, most_rounds, self.journal) if team.reviewer else None
+        self.is_local = resources.models.factory.is_local
+        self.review_loop = (
+            loop(team, threshold, most_rounds, self.journal, self.is_local) if team.reviewer else None
+        )
         self.starts_by_rule = team.work_ahead and team.searches
         self.drafts_early = team.work_ahead and team.ends_with_review and provider.takes_two_calls
         self.reviewer_hooks: dict[Any, Callable[[Any], Any]] = {}
         """By the type of their event. The orchestrator sets them to begin its draft during the review."""
         # An early search saves the time that the first model thinks, and the extractive model takes none.
         self._searches_early = team.work_ahead and not provider.quotes_only
-        self.is_local = resources.models.factory.is_local
         self.local_models = LocalModels(team, resources.models, self.journal)
         self._fallbacks = ModelFallbacks(resources.models, observation)
         self._trimmer = PassageTrimmer(observation, self.attachments.topic)

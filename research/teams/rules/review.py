@@ -6,18 +6,21 @@ import unicodedata
 from contextlib import suppress
 from typing import Any, Literal
 
+from msgspec import UNSET, UnsetType
 from strands import Agent, tool
 from strands.hooks import AfterInvocationEvent, AfterToolsEvent, BeforeToolCallEvent
 
-from research.run.events import REVIEW_TOOL, Notice, Review
+from research.run.events import REVIEW_TOOL, Notice, Rating, Review
 from research.run.journal import Journal
 from research.teams.definition import TeamDefinition
+from research.teams.rules import ratings
 from research.text.display import as_json
 from research.text.labels import Label, label
 from research.text.thinking import without_thinking
 from research.text.word_lists import word_lists
 
 _REMINDER = f"You gave no score. Call {REVIEW_TOOL} now, with a score from 0 to 100 and the gaps."
+_REMINDER_IN_WORDS = f"You gave no verdict. Call {REVIEW_TOOL} now, with {ratings.CHOICES} and the gaps."
 
 _SCORE = re.compile(
     r"(?<![\w.,-])(?P<number>\d{1,3}(?:[.,]\d{1,9})?)(?!\d)"
@@ -31,7 +34,10 @@ _LEAD_IN_CHARACTERS = 50
 class ReviewLoop:
     """Records the reviewer's score, and says whether the work passes, goes back or has to stop."""
 
-    def __init__(self, team: TeamDefinition, threshold: int, most_rounds: int, journal: Journal) -> None:
+    def __init__(
+        self, team: TeamDefinition, threshold: int, most_rounds: int, journal: Journal, in_words: bool
+    ) -> None:
+        self._in_words = in_words
         self._reviewer = team.reviewer or ""
         self._threshold = threshold
         self._most_rounds = most_rounds
@@ -53,8 +59,15 @@ class ReviewLoop:
             self._record(score, gaps or [])
             return "Recorded."
 
-        agent.tool_registry.register_tool(submit_review)
-        agent.add_hook(_repair_review, BeforeToolCallEvent)
+        @tool(name=REVIEW_TOOL, description=ratings.DESCRIPTION, inputSchema=ratings.SCHEMA)
+        async def submit_rating(answered: Rating, gaps: list[str]) -> str:
+            self._record(ratings.SCORES[answered], gaps, answered)
+            return "Recorded."
+
+        if self._in_words:
+            agent.system_prompt = f"{agent.system_prompt or ''}\n\n{ratings.INSTRUCTION}".lstrip()
+        agent.tool_registry.register_tool(submit_rating if self._in_words else submit_review)
+        agent.add_hook(self._repair, BeforeToolCallEvent)
         agent.add_hook(self._end_visit, AfterToolsEvent)
         agent.add_hook(self._remind, AfterInvocationEvent)
 
@@ -81,8 +94,7 @@ class ReviewLoop:
             return label("review_gave_no_score", reviewer=self._reviewer)
         if review.passed:
             return None
-        failed = label("review_failed", score=review.score, threshold=review.threshold)
-        return self._why_no_more_rounds(review) or failed
+        return self._why_no_more_rounds(review) or _failure("review_failed", review)
 
     def verdict(self) -> str:
         """The review in words, for the agent that acts on it."""
@@ -91,20 +103,18 @@ class ReviewLoop:
             return "No score was given."
         gaps = "".join(f"\n- {gap}" for gap in review.gaps)
         side = "at or over" if review.passed else "under"
-        return f"Scored {review.score}, {side} {review.threshold}.{f' Gaps:{gaps}' if gaps else ''}"
+        said = f"Scored {review.score}, {side} {review.threshold}."
+        if review.answered:
+            said = f"The question is {review.answered} answered."
+        return f"{said} Gaps:{gaps}" if gaps else said
 
     def _why_no_more_rounds(self, failed: Review) -> Label | None:
         state = self._state
         own = [review for review in state.reviews if not state.is_inherited(review.seq)]
         if len(own) >= self._most_rounds:
-            return label(
-                "review_out_of_rounds",
-                score=failed.score,
-                threshold=failed.threshold,
-                count=self._most_rounds,
-            )
+            return _failure("review_out_of_rounds", failed, count=self._most_rounds)
         if self._searches and state.found_nothing_new(own):
-            return label("review_found_nothing_new", score=failed.score, threshold=failed.threshold)
+            return _failure("review_found_nothing_new", failed)
         return None
 
     def _end_visit(self, event: AfterToolsEvent) -> None:
@@ -113,11 +123,10 @@ class ReviewLoop:
         elif self._reminded_in == self._state.latest[self._reviewer].seq:
             event.end_turn = True
 
-    def _record(self, score: int, gaps: list[str]) -> None:
+    def _record(self, score: int, gaps: list[str], answered: Rating | UnsetType = UNSET) -> None:
         if self.latest is None:
-            self._journal.emit(
-                Review(score, tuple(gaps), self._reviewer, self._threshold, score >= self._threshold)
-            )
+            passed = score >= self._threshold
+            self._journal.emit(Review(score, tuple(gaps), self._reviewer, self._threshold, passed, answered))
 
     def _remind(self, event: AfterInvocationEvent) -> None:
         """Takes a score from the reviewer's prose, or else asks once more.
@@ -127,12 +136,37 @@ class ReviewLoop:
         visit = self._state.latest[self._reviewer]
         if not event.result or visit.review or not visit.calls:
             return
-        if (score := score_in_prose(without_thinking(visit.calls[-1].text))) is not None:
+        score = None if self._in_words else score_in_prose(without_thinking(visit.calls[-1].text))
+        if score is not None:
             self._record(score, [])
         elif self._reminded_in != visit.seq and all(call.succeeded for call in visit.tools):
             self._reminded_in = visit.seq
             self._journal.emit(Notice(f"{self._reviewer} gave no score and was reminded."))
-            event.resume = _REMINDER
+            event.resume = _REMINDER_IN_WORDS if self._in_words else _REMINDER
+
+    def _repair(self, event: BeforeToolCallEvent) -> None:
+        """Puts the arguments into the form that the tool's schema wants, which small models often miss."""
+        given = event.tool_use["input"]
+        if event.tool_use["name"] != REVIEW_TOOL or not isinstance(given, dict):
+            return
+        name, value, wanted = (
+            ("answered", ratings.read_rating(given), f"`answered` must be {ratings.CHOICES}.")
+            if self._in_words
+            else ("score", read_score(given), "The score must be a number from 0 to 100.")
+        )
+        if value is None:
+            event.cancel_tool = wanted
+            return
+        gaps = decoded(given.get("gaps")) or []
+        listed = gaps if isinstance(gaps, list) else [gaps]
+        texts = [gap if isinstance(gap, str) else as_json(gap) for gap in listed]
+        event.tool_use = {**event.tool_use, "input": {name: value, "gaps": [t for t in texts if t.strip()]}}
+
+
+def _failure(label_id: str, review: Review, **values: int) -> Label:
+    if review.answered:
+        return label(f"{label_id}_in_words", **values)
+    return label(label_id, score=review.score, threshold=review.threshold, **values)
 
 
 def decoded(argument: Any) -> Any:
@@ -140,20 +174,6 @@ def decoded(argument: Any) -> Any:
     with suppress(TypeError, ValueError, RecursionError):
         return json.loads(argument)
     return argument
-
-
-def _repair_review(event: BeforeToolCallEvent) -> None:
-    """Puts the arguments into the form that the tool's schema wants, which small models often miss."""
-    given = event.tool_use["input"]
-    if event.tool_use["name"] != REVIEW_TOOL or not isinstance(given, dict):
-        return
-    if (score := read_score(given)) is None:
-        event.cancel_tool = "The score must be a number from 0 to 100."
-        return
-    gaps = decoded(given.get("gaps")) or []
-    listed = gaps if isinstance(gaps, list) else [gaps]
-    texts = [gap if isinstance(gap, str) else as_json(gap) for gap in listed]
-    event.tool_use = {**event.tool_use, "input": {"score": score, "gaps": [t for t in texts if t.strip()]}}
 
 
 def read_score(given: Any) -> int | None:

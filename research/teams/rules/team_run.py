@@ -161,7 +161,8 @@ def _add_review(outcome: ResearchOutcome, rules: RuleContext) -> None:
         if shortfall := review_loop.shortfall():
             outcome.shortfalls.append(shortfall)
         else:
-            outcome.ended = f"Passed review with {rules.journal.state.score}."
+            score = rules.journal.state.score
+            outcome.ended = "Passed review." if score is None else f"Passed review with {score}."
 
 
 def _admissions_in(written: str) -> list[str]:
