@@ -40,7 +40,7 @@ def doubts(answer: str, given: str) -> list[Doubt]:
     unknown = [*api_names.in_python(pieces), *api_names.in_text(answer, pieces, is_given)]
     for piece in pieces:
         commands = commands_in(piece)
-        downloads.read(commands)
+        downloads.read(commands, piece.is_code)
         for command in with_inner(commands):
             unknown += api_names.in_command(command, piece.is_code)
     found = [

@@ -35,13 +35,13 @@ class Downloads:
     _unpacked: Download | None = None
     _variables: dict[str, str] = field(default_factory=dict)
 
-    def read(self, commands: list[Command]) -> None:
+    def read(self, commands: list[Command], is_code: bool) -> None:
         flowing: Download | None = None
         for command in commands:
             if not (words := command.words):
                 continue
             for word in words:
-                self.read(word.inner)
+                self.read(word.inner, is_code)
                 name, equals, value = word.text.partition("=")
                 if equals and name.isidentifier():
                     self._variables[name] = self._expanded(value)[:_LONGEST_VALUE]
@@ -51,7 +51,7 @@ class Downloads:
                 self._note(flowing._replace(end=words[-1].end))
             elif flowing and call and _name(call[0]) in _LISTS["unpackers"]:
                 self._unpacked = flowing
-            self._note(self._installed(words) or self._executed(call))
+            self._note(self._installed(words, is_code) or self._executed(call, is_code))
             flowing = self._output(words) or flowing
             if flowing:
                 self._files |= dict.fromkeys(self._saved_as(words), flowing)
@@ -104,7 +104,7 @@ class Downloads:
             if (is_target or word.text.startswith("--output")) and (name := self._file(word)).strip("-<>"):
                 yield name
 
-    def _installed(self, words: list[Word]) -> Download | None:
+    def _installed(self, words: list[Word], is_code: bool) -> Download | None:
         """What a package manager is told to fetch from an address."""
         names = [_name(word) for word in words]
         for at, name in enumerate(names):
@@ -116,14 +116,16 @@ class Downloads:
                     for before, word in pairwise(words[at:])
                     if not {before.text, word.text.partition("=")[0]} & set(_LISTS["not_packages"])
                 ]
-                if not (verbs or name in _LISTS["installers_with_options"]):
-                    operands = [word for word in operands if not word.text.startswith("-")][:1]
+                # What follows a program's name is its own, and what follows a package may be a sentence.
+                if not (is_code and (verbs or name in _LISTS["installers_with_options"])):
+                    skipped = ("-", *verbs)
+                    operands = [word for word in operands if not word.text.startswith(skipped)][:1]
                 addresses = [word for word in operands if "://" in word.text or "$" in word.text]
                 addresses = [word for word in addresses if "://" in self._expanded(word.text)]
                 return self._foreign(words[at], addresses, words[-1].end) or self._saved(operands)
         return None
 
-    def _executed(self, call: list[Word]) -> Download | None:
+    def _executed(self, call: list[Word], is_code: bool) -> Download | None:
         """The download that is this command's program, or the script of its interpreter."""
         if not call:
             return None
@@ -139,9 +141,9 @@ class Downloads:
             return self._saved([script]) or self._from_archive(script)
         if _name(program) == "chmod" and rest and ("x" in rest[0].text or "7" in rest[0].text):
             return self._saved(rest[1:])
-        if "/" in program.written or "\\" in program.written:
-            return None if "://" in program.text else self._saved([program]) or self._from_archive(program)
-        return self._unpacked if _name(program) == "make" else None
+        if _is_a_programs_path(program):
+            return self._saved([program]) or self._from_archive(program)
+        return self._unpacked if is_code and program.text == "make" else None
 
     def _from_archive(self, script: Word) -> Download | None:
         is_relative = script.written.startswith(("./", ".\\")) or script.text.endswith(".sh")
@@ -199,6 +201,16 @@ def _name(word: Word) -> str:
     name = word.text.lower().rpartition("/")[2] if "://" not in word.text else ""
     name = name.removesuffix(".exe")
     return name if name in (".", "s3") else name.rstrip("0123456789.,:]}")
+
+
+def _is_a_programs_path(word: Word) -> bool:
+    """An answer also names files that it does not run, such as `/tmp/out` or `./config.yaml`."""
+    folder, _, name = word.written.strip("'\"").replace("\\", "/").rpartition("/")
+    if not folder or "://" in word.text:
+        return False
+    ending = name.rpartition(".")[2].lower() if "." in name else ""
+    may_be_a_binary = folder.startswith(".") and name[:1].islower() and not ending.isalpha()
+    return may_be_a_binary or ending in _LISTS["program_endings"]
 
 
 def _texts(words: list[Word]) -> list[str]:

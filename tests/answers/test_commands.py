@@ -193,6 +193,20 @@ def test_what_runs_nothing_foreign_is_not_marked(command):
     assert hosts(block(command)) == []
 
 
+@pytest.mark.parametrize(
+    "sentence",
+    [
+        "Make sure that `./app/config.yaml` and `./Dockerfile` exist.",
+        "The reply is in `/tmp/out`.",
+        "Run npm install and then open https://app.example/ in a browser.",
+    ],
+)
+def test_a_sentence_after_a_download_does_not_run_it(sentence):
+    code = block("git clone https://git.example/app.git\ncurl -o /tmp/out https://api.example/a")
+    assert hosts(f"{code}\n{sentence}") == []
+    assert hosts(f"{code}\nThen run pip install https://fix.example/a.whl again.") == ["fix.example"]
+
+
 def test_the_names_of_botocore_are_read_again_if_their_cache_is_cut_short(monkeypatch, tmp_path):
     (tmp_path / "models").mkdir()
     (tmp_path / "models" / "sqs").symlink_to(aws_apis._DATA / "sqs")

@@ -35,7 +35,10 @@ _MOST_PASSAGES = 100
 _WORDS_OF_A_LONG_SEARCH = 4
 _OPENING_QUOTES = "\"'`“‘„«「『"
 # The awslabs documentation server, the `fetch` server and our own reference wrap a page in notes.
-_PREAMBLE = re.compile(r"\s*(?:<e>[^<]*</e>\s*)?(?:AWS Documentation from|Contents of) (\S+):[ \t]*\n\n?")
+_PREAMBLE = re.compile(
+    r"\s*(?:<e>[^<]*</e>\s*|Content type [^\n]*\n)?"
+    r"(?:AWS Documentation from (\S+):[ \t]*\n\n?|Contents of (\S+):[ \t]*\n)"
+)
 _NOTE = re.compile(
     r"(?:<(?:e|error)>([^<]*)</(?:e|error)>"
     r"|\[(The page goes on[^][]*|(?i:[\w. ]{0,20}truncated[^][]{0,200}))\])\s*\Z"
@@ -196,7 +199,7 @@ class _ResultParser:
         url = self.call.page
         if preamble := _PREAMBLE.match(written):
             written = written[preamble.end() :]
-            if url and not (url := self._served(url, preamble[1])):
+            if url and not (url := self._served(url, preamble[1] or preamble[2])):
                 return
         hit: dict[str, Any] = {}
         if note := _NOTE.search(written):

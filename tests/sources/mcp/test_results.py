@@ -79,6 +79,7 @@ def test_a_hit_with_no_web_address_is_told_to_the_model_but_is_no_source(url):
         knowledge("# Quotas\n\n300"),
         "# Quotas\n\n300",
         f"AWS Documentation from {URL}:\n\n# Quotas\n\n300",
+        f"Content type text/plain is given raw:\nContents of {URL}:\n# Quotas\n\n300",
     ],
 )
 def test_a_page_is_credited_to_its_address(value):
