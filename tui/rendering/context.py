@@ -1,7 +1,8 @@
 """An agent's context on the screen: a bar for each call, a chart of them all, and one call in full."""
 
-from collections.abc import Iterator, Sequence
-from itertools import accumulate
+from collections.abc import Callable, Iterator, Sequence
+from itertools import accumulate, pairwise
+from math import ceil
 
 from rich.text import Text
 
@@ -21,37 +22,33 @@ _SHADES: dict[Part, StyledText] = {
     "history": ("▒", "name"),
     "results": ("█", "good"),
 }
-_CELLS_FOR_ALL_SIZES = 88
-_AXIS_CELLS = 7
-_WIDEST_COLUMN = 7
+_EIGHTHS = "▁▂▃▄▅▆▇█"
+_AXIS_CELLS = 8
+_WIDEST_COLUMN = 10
 _KEPT_SHOWN = 60
 """How many characters of a text that stayed are shown on each side of what was cut from it."""
 _PREVIEW_CHARACTERS, _PREVIEW_ROWS = 1000, 2
 
 
-class CallRows:
-    """Lays out the list of calls for one width. Bars are to the scale of the largest request."""
+def call_headings(width: int) -> Text:
+    size = "size".ljust(_bar_cells(width))
+    return Text(f"{'call':>6} {size}{'chars':>8}{'tokens':>8}  change", "muted")
 
-    def __init__(self, width: int, largest: int) -> None:
-        self._largest = max(largest, 1)
-        self._parts = PARTS if width >= _CELLS_FOR_ALL_SIZES else ()
-        self._bar_cells = max((width - 17 - 8 * len(self._parts)) * (2 if self._parts else 3) // 7, 4)
 
-    def headings(self) -> Text:
-        sizes = "".join(f"{part:>8}" for part in self._parts)
-        return Text(
-            f"{'call':>6} {'size':{self._bar_cells}.{self._bar_cells}}{sizes}{'tokens':>8}  change", "muted"
-        )
+def call_row(context: CallContext, largest: int, width: int) -> Text:
+    """Its bar is to the scale of the `largest` request."""
+    (glyph, role), cells = _mark(context), _bar_cells(width)
+    row = Text.assemble(
+        (glyph, role), f"{context.number:>5} ", *_bar(context, cells * context.size / largest)
+    )
+    row.truncate(7 + cells, pad=True)
+    tokens = f"{'' if context.counted_tokens else '≈'}{wording.amount(context.tokens)}"
+    row.append(f"{wording.amount(context.size):>8}{tokens:>8}")
+    return row.append(f"  {change(context)}", role or "muted")
 
-    def row(self, context: CallContext) -> Text:
-        glyph, role = _mark(context)
-        row = Text.assemble(
-            (glyph, role), f"{context.number:>5} ", *_bar(context, self._largest, self._bar_cells)
-        )
-        row.truncate(7 + self._bar_cells, pad=True)
-        row.append("".join(f"{wording.amount(context.sizes[part]):>8}" for part in self._parts), "muted")
-        row.append(f"{'' if context.counted_tokens else '≈'}{wording.amount(context.tokens)}".rjust(8))
-        return row.append(f"  {change(context)}", role or "muted")
+
+def _bar_cells(width: int) -> int:
+    return max((width - 25) * 2 // 5, 4)
 
 
 def _mark(context: CallContext) -> StyledText:
@@ -62,20 +59,25 @@ def _mark(context: CallContext) -> StyledText:
     return ("▽", "none") if any(each.fate != "edited" for each in context.departures) else (" ", "")
 
 
-def _bar(context: CallContext, largest: int, cells: int) -> Iterator[StyledText]:
-    """The ends of the parts are rounded and not their lengths, so that the whole stays to scale."""
-    ends = [round(end * cells / largest) for end in accumulate(context.sizes[part] for part in PARTS)]
-    if context.size and not ends[-1]:
-        ends = [int(at >= PARTS.index(context.sizes.most_common(1)[0][0])) for at in range(len(PARTS))]
-    for part, start, end in zip(PARTS, [0, *ends], ends, strict=False):
-        glyph, role = _SHADES[part]
-        yield glyph * (end - start), "bad" if context.outcome == "refused" else role
+def _bar(context: CallContext, cells: float, rounded: Callable[[float], int] = round) -> list[StyledText]:
+    """One glyph for each cell, in the shade of the part that fills the most of it."""
+    if not context.size:
+        return []
+    ends = list(accumulate((context.sizes[part] * cells / context.size for part in PARTS), initial=0.0))
+    glyphs = []
+    for cell in range(max(rounded(cells), 1)):
+        filled = [min(end, cell + 1) - max(start, cell) for start, end in pairwise(ends)]
+        glyph, role = _SHADES[PARTS[filled.index(max(filled))]]
+        glyphs.append((glyph, "bad" if context.outcome == "refused" else role))
+    return glyphs
 
 
-def legend() -> list[StyledText]:
-    shades = [each for part, shade in _SHADES.items() for each in (shade, (f" {part}  ", "muted"))]
-    marks = (("▼", "warn"), " lost  "), (("▽", ""), " left  "), (("✗", "bad"), " refused")
-    return [*shades, *(each for mark, meaning in marks for each in (mark, (meaning, "muted")))]
+def _column(context: CallContext, cells: float) -> list[StyledText]:
+    """Like `_bar`, with a top that is true to an eighth of a cell, since a chart has few rows."""
+    column = _bar(context, cells, ceil)
+    if column:
+        column[-1] = _EIGHTHS[max(ceil((cells - len(column) + 1) * 8), 1) - 1], column[-1][1]
+    return column
 
 
 class Chart:
@@ -91,15 +93,14 @@ class Chart:
         tallest = [max(group, key=lambda context: context.size) for group in groups]
         largest = max((context.size for context in tallest), default=0)
         rows = max(height - 2, 1)
-        columns = [
-            [(glyph, role) for glyphs, role in _bar(context, largest or 1, rows) for glyph in glyphs]
-            for context in tallest
-        ]
-        marks = [min(map(_mark, group), key=lambda mark: "▼✗▽ ".index(mark[0])) for group in groups]
+        columns = [_column(context, rows * context.size / (largest or 1)) for context in tallest]
+        # In a sliding window something leaves at every call, so that mark would hide the others here.
+        notable = ([mark for mark in map(_mark, group) if mark[0] in "▼✗"] for group in groups)
+        marks = [min(each, default=(" ", "")) for each in notable]
         self._lines = []
         for row in range(rows, -1, -1):
             label = {rows - 1: f"{wording.amount(largest)} ┤", 0: "0 ┤"}.get(row, "│" if row < rows else "")
-            line = Text.assemble((label.rjust(_AXIS_CELLS + 1)[-_AXIS_CELLS:], "muted"))
+            line = Text.assemble((label.rjust(_AXIS_CELLS), "muted"))
             for column, (mark, mark_role) in zip(columns, marks, strict=True):
                 glyph, role = column[row] if row < len(column) else (" ", "")
                 cell = (
@@ -124,33 +125,32 @@ class Chart:
 
 
 def what_changed(context: CallContext) -> Iterator[Block]:
+    """What was lost comes first. What only left comes last, since it may be long and seldom matters."""
     yield from _sizes(context)
     findings = [each for each in context.visit.findings if each.call == context.number]
     yield from (line for finding in findings for line in (GAP, _finding(finding)))
     if context.outcome == "refused":
         yield from (GAP, styled(("✗ This request was refused, so it gave the model nothing.", "bad")))
-    if departures := context.departures:
-        lost = losses(context)
-        items = {each.item for each in lost}
-        previous = context.previous
-        is_earlier_turn = previous and previous.account is not context.account
-        since = (
-            "the turn before" if is_earlier_turn else f"call {previous.number}" if previous else "it began"
-        )
-        yield from (GAP, heading("Went", f"since {since}"))
-        for departure in (*lost, *(each for each in departures if each.item not in items)):
-            yield from _departure(context, departure, departure.item in items)
+    lost, previous = losses(context), context.previous
+    quoted = [line for finding in findings for line in finding.evidence]
+    yield from (line for each in lost for line in (GAP, *_departure(context, each, True, quoted)))
+    yield from (
+        line for each in findings if each.advice for line in (GAP, styled((wording.advice(each), "good")))
+    )
     yield from (GAP, heading("Came", "" if context.came else "nothing"))
     stand_ins = {item for departure in context.departures for item in departure.stand_ins}
     for item in context.came:
         note = " · in place of what went" if item in stand_ins else ""
         yield styled(("+ ", "good"), *_title(context, item), (note, "muted"))
-        if item in stand_ins and not item.use:
+        if item in stand_ins and item.part == "history":
             yield from paragraphs(item.text, indent=2)
         elif preview := one_line(item.prose, _PREVIEW_CHARACTERS):
             yield Clipped(styled((preview, "muted"), indent=2), _PREVIEW_ROWS)
-    for finding in (each for each in findings if each.advice):
-        yield from (GAP, styled((wording.advice(finding), "good")))
+    shown = {each.item for each in lost}
+    if previous and (left := [each for each in context.departures if each.item not in shown]):
+        since = f"call {previous.number}" if previous.account is context.account else "the turn before"
+        yield from (GAP, heading("Also went" if lost else "Went", f"since {since}"))
+        yield from (line for each in left for line in _departure(context, each, False))
 
 
 def whole_request(context: CallContext) -> Iterator[Block]:
@@ -172,15 +172,15 @@ def _sizes(context: CallContext) -> Iterator[Paragraph]:
     names = (
         each
         for part, shade in _SHADES.items()
-        for each in (" " * (8 - len(part)), shade, (f" {part}", "muted"))
+        for each in (" " * (9 - len(part)), shade, (f" {part}", "muted"))
     )
     yield styled(" " * 10, *names, (f"{'all':>9}", "muted"))
     sizes = [context.sizes[part] for part in PARTS]
-    characters = "".join(f"{size:>10,}" for size in sizes)
+    characters = "".join(f"{size:>11,}" for size in sizes)
     yield styled(
         ("characters", "muted"), characters, (f"{context.size:>9,}", "strong"), (" counted", "muted")
     )
-    shares = "".join(f"≈{round(context.tokens * size / (context.size or 1)):,}".rjust(10) for size in sizes)
+    shares = "".join(f"≈{round(context.tokens * size / (context.size or 1)):,}".rjust(11) for size in sizes)
     total, how = (
         (f"{context.tokens:,}", " counted")
         if context.counted_tokens
@@ -199,7 +199,10 @@ def _title(context: CallContext, item: Item) -> tuple[StyledText, StyledText]:
     return (name[0].upper() + name[1:], "strong"), (f"  {counted(item.size, 'character')}", "muted")
 
 
-def _departure(context: CallContext, departure: Departure, is_loss: bool) -> Iterator[Paragraph]:
+def _departure(
+    context: CallContext, departure: Departure, is_loss: bool, quoted: Sequence[str] = ()
+) -> Iterator[Paragraph]:
+    """If a summary has kept only some of it, the parts that a finding has `quoted` are marked."""
     item, role = departure.item, "warn" if is_loss else "muted"
     missing = sum(end - start for start, end in departure.missing)
     notes = [f"{missing:,} cut" if departure.fate == "cut" else departure.fate]
@@ -210,7 +213,9 @@ def _departure(context: CallContext, departure: Departure, is_loss: bool) -> Ite
     mark = "▼ " if is_loss else "~ " if departure.fate == "edited" else "▽ "
     yield styled((mark, role), *_title(context, item), (f" · {' · '.join(notes)}", role))
     if missing == item.size:
-        yield from paragraphs(item.text, "warn" if is_loss else "", indent=2)
+        text = item.text
+        marked = [(at, at + len(each), "lost") for each in quoted if (at := text.find(each)) >= 0]
+        yield from paragraphs(text, "", 2, marked if departure.fate == "summarised" else ())
     elif missing:
         text, marked = _around(item.text, departure.missing)
         yield from paragraphs(text, "muted", 2, [(*span, "lost") for span in marked])
@@ -222,7 +227,8 @@ def _around(text: str, spans: list[tuple[int, int]]) -> tuple[str, list[tuple[in
     for start, end in (*spans, (len(text), len(text))):
         head = text[at : at + _KEPT_SHOWN] if at else ""
         tail = text[max(start - _KEPT_SHOWN, 0) : start] if start < len(text) else ""
-        kept = text[at:start] if start - at <= len(head) + len(tail) else f"{head}…{tail}"
+        tail = tail.partition(" ")[2] or tail  # It is not to begin inside a word.
+        kept = text[at:start] if start - at <= _KEPT_SHOWN * (1 + bool(at)) else f"{head}…{tail}"
         parts += [kept, text[start:end]]
         moved.append((length + len(kept), length := length + len(kept) + end - start))
         at = end

@@ -22,7 +22,7 @@ from research.run.playback import Playback
 from research.run.records import HandoffRecord, ModelCall
 from research.run.state import RunState
 from research.text.display import counted, one_line
-from tui.rendering.context import CallRows, Chart, legend, what_changed, whole_request
+from tui.rendering.context import Chart, call_headings, call_row, what_changed, whole_request
 from tui.rendering.theme import rich_theme
 from tui.widgets.document import Document
 from tui.widgets.inspector import Subject
@@ -60,7 +60,7 @@ class CallList(RowList[CallContext]):
         self.largest = 0
 
     def row(self, item: CallContext, width: int) -> Text:
-        return CallRows(width, self.largest).row(item)
+        return call_row(item, self.largest or 1, width)
 
 
 class CallHeadings(Widget):
@@ -70,7 +70,7 @@ class CallHeadings(Widget):
 
     def render_line(self, y: int) -> Strip:
         width = self._calls.scrollable_content_region.width
-        text = Text.assemble(" ", *([CallRows(width - 1, 0).headings()] if y else legend()))
+        text = Text.assemble(" ", call_headings(width - 1))
         return rich_theme(self.app).line(text, self.size.width).apply_style(self.rich_style)
 
 
@@ -121,7 +121,7 @@ class CallDetail(TabbedPane):
             title = Content(f"Call {context.number}{visit} ") + self.tab_title(
                 {tab: tab for tab in self.tabs}
             )
-            self.set_titles(title, Content())
+            self.set_titles(title, Content("← → change the view"))
             self._write(context)
 
     @work(exclusive=True)
@@ -136,7 +136,7 @@ class ContextScreen(ModalScreen[None]):
     BINDINGS = [
         Binding("escape", "back", "Back"),
         Binding("n", "next_loss", "Next drop"),
-        Binding("right", "cycle_view(1)", "View"),
+        Binding("right", "cycle_view(1)", "Next view", show=False),
         Binding("left", "cycle_view(-1)", "Previous view", show=False),
         Binding("a", "next_agent", "Next agent"),
         Binding("ctrl+o", "zoom", "Zoom"),

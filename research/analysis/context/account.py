@@ -220,7 +220,9 @@ class ContextAccount:
             context.tokens_a_character = counted / previous.size if counted else previous.tokens_a_character
         self._tools.update((item.use, item.tool) for item in context.came if item.kind == "tool_use")
         if previous and previous.invocation is invocation:
-            returned = [call for call in previous.tool_calls if call.finished]
+            returned = [
+                call for call in previous.tool_calls if call.finished and call.finished.seq < context.seq
+            ]
             self._tools.update((call.started.tool_use_id, call.started.tool) for call in returned)
             invocation.handed_off |= any(call.is_handoff and call.succeeded for call in returned)
             context.follows_handoff = invocation.handed_off
@@ -291,7 +293,7 @@ def _departures(context: CallContext, previous: CallContext) -> Iterator[Departu
     if not context.went:
         return
     new = _without(context.came, list(previous.reply))
-    if previous.invocation is not context.invocation:
+    if not (is_same_task := previous.invocation is context.invocation):
         new = _without(new, context.messages(-1))  # That is the next task, and stands in for nothing.
     by_name = {(item.kind, item.use, item.tool): item for item in new if item.use or item.part != "history"}
     texts = {item: item.text for item in new if item.part == "history" and not item.use}
@@ -303,7 +305,7 @@ def _departures(context: CallContext, previous: CallContext) -> Iterator[Departu
     inserted = tuple(_without(list(texts), [*notes, *filter(None, rewritten.values())]))
     marks = [shortening_marked("", texts[item]) or "summarised" for item in inserted]
     for item in context.went:
-        unread = previous.outcome != "answered" and item in previous.unread
+        unread = is_same_task and previous.outcome != "answered" and item in previous.unread
         if stand_in := rewritten[item]:
             yield Departure(item, _fate_in_place(item, stand_in), (stand_in,), unread)
         elif item.part in ("history", "results"):

@@ -92,7 +92,7 @@ class ContextDropped(Check):
             return self._finding(context, detail, texts, _KEEP_THE_TASK)
         summary = "\n".join(item.text for item in departure.stand_ins)
         if missing := _clauses_missing(texts, summary):
-            detail = f"The task was replaced by a summary {when}, and this part of it is not in the summary."
+            detail = f"The task was replaced by a summary {when}, and the summary lacks a part of it."
             return self._finding(context, detail, missing, _KEEP_THE_TASK)
         detail = f"The task was replaced by a summary {when}. The summary seems to say it in other words."
         return self._finding(context, detail, [*texts[:1], f"Summary: {summary}"], _KEEP_THE_TASK, "hint")
