@@ -67,13 +67,18 @@ class Invocation:
 
     @cached_property
     def task_texts(self) -> list[str]:
-        """What it was asked, without the words that a Swarm or a Graph puts around that."""
+        """What it was asked, without what a Swarm, a Graph or a hook puts around that.
+
+        If the run does not say, it is the first block of the message, since Strands appends its notes.
+        """
         opening = [item.text for item in self.calls[0].task]
         held = words_of("\n".join(opening))
         started = self.calls[0].account.state.started
         stated = [started.question] if started else []
         stated += [handoff.event.message for handoff in self.visit.arrivals]
-        return [text for text in dict.fromkeys(stated) if text.strip() and words_of(text) in held] or opening
+        return [text for text in dict.fromkeys(stated) if text.strip() and words_of(text) in held] or opening[
+            :1
+        ]
 
 
 @dataclass(eq=False, repr=False)
@@ -338,11 +343,15 @@ def _fate_in_place(item: Item, stand_in: Item) -> Fate:
 def _withheld_results(context: CallContext, returned: list[ToolCall]) -> Iterator[Departure]:
     """A context manager may shorten a result before any request has held it."""
     wanted = {item.use: item for item in map(result_item, returned) if item.size}
+    asked = set(wanted)
     for item in context.account.reader.messages(reversed(context.call.messages)):
         if not wanted:
             return
         if item.kind == "result" and (whole := wanted.pop(item.use, None)) and whole.text not in item.text:
-            yield Departure(whole, _fate_in_place(whole, item), (item,), unread=True)
+            # The result of a background task is delivered as that of another tool use.
+            others = (each for each in context.came if each.kind == "result" and each.use not in asked)
+            if not any(words_of(whole.text) in words_of(each.text) for each in (item, *others)):
+                yield Departure(whole, _fate_in_place(whole, item), (item,), unread=True)
     for whole in wanted.values():
         like = next((each for each in context.departures if each.fate == "summarised"), None)
         yield Departure(whole, like.fate if like else "dropped", like.stand_ins if like else (), unread=True)
@@ -366,16 +375,16 @@ def _trace_task(context: CallContext, previous: CallContext) -> None:
     added_to = [each for each in gone if each.fate == "edited" and each.stand_ins[0].size >= each.item.size]
     staying = _without(list(previous.task), [each.item for each in gone])
     context.task = (*staying, *(each.stand_ins[0] for each in added_to))
-    # If the rest of its message stays, a block that goes without a trace was a hook's note for one call.
-    lost = [each for each in gone if each.fate == "cut" or not context.task]
+    lost = [each for each in gone if each not in added_to]
     if not lost or context.invocation.calls[0].task_loss:
         return
-    loss = max(lost, key=lambda each: (each.fate == "cut", each.item.size))
-    holders = _holders(context, context.invocation.task_texts)
-    if holders and not (loss.fate == "cut" and shortening_marked(loss.item.text, loss.stand_ins[0].text)):
-        context.task = holders
-    else:
-        context.task, context.task_loss = (), replace(loss, fate="cut") if loss.fate == "edited" else loss
+    # A mark shows that the cut was Strands' own. Whatever else went may have been a hook's note for one call.
+    cuts = (each for each in lost if each.fate == "cut")
+    cut = next((each for each in cuts if shortening_marked(each.item.text, each.stand_ins[0].text)), None)
+    context.task = () if cut else _holders(context, context.invocation.task_texts)
+    if not context.task:
+        loss = cut or max(lost, key=lambda each: each.item.size)
+        context.task_loss = replace(loss, fate="cut") if loss.fate == "edited" else loss
 
 
 def _holders(context: CallContext, texts: list[str]) -> tuple[Item, ...]:

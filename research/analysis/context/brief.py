@@ -21,7 +21,9 @@ _UNITS = "Sizes are counted in characters. Tokens are the provider's count, or w
 
 def item_name(context: CallContext, item: Item) -> str:
     first = context.invocation.calls[0]
-    if item.kind == "user" and (item in first.task or (first.task_loss and item == first.task_loss.item)):
+    # A block that goes while the rest of the first message stays was only a hook's note.
+    is_whole = item in context.task or not any(each in first.task for each in context.task)
+    if (item in first.task and is_whole) or (first.task_loss and item == first.task_loss.item):
         return "task"
     return _KIND_NAMES[item.kind].format(tool=one_line(context.account.tool_of(item), 60) or "a tool")
 
@@ -50,7 +52,7 @@ def change(context: CallContext) -> str:
 def in_brief(state: RunState) -> str:
     """A table for each agent, with its first, largest and last call and those at which something went."""
     tables = ["\n".join(_table(ContextAccount.of(state, agent))) for agent in state.last_call]
-    return "\n\n".join([*tables, _UNITS]) if any(tables) else ""
+    return "\n\n".join(tables) + f"\n{_UNITS}" if any(tables) else ""
 
 
 def _table(account: ContextAccount) -> Iterator[str]:

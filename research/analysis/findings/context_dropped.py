@@ -139,7 +139,7 @@ def _quotations(departure: Departure) -> list[str]:
 
 
 def _unread_results(invocation: Invocation) -> Iterator[_Loss]:
-    """Leaves out those that the model asked to retrieve, and those that a later call returned again."""
+    """Leaves out those that the model asked to retrieve, and those that it read in another result."""
     worked = [place for place, context in enumerate(invocation.calls) if _did_work(context)]
     calls = invocation.calls[: worked[-1] + 1] if worked else []
     losses: dict[str, _Loss] = {}
@@ -148,13 +148,17 @@ def _unread_results(invocation: Invocation) -> Iterator[_Loss]:
             losses.setdefault(departure.item.use, _Loss(context, departure))
     if not losses:
         return
-    read = {item.digest for context in calls if context.outcome == "answered" for item in context.unread}
+    read = (item for context in calls if context.outcome == "answered" for item in context.unread)
+    results = words_of(
+        "\n".join(item.text for item in read if item.kind == "result" and item.use not in losses)
+    )
     retrievals = (call for each in calls for call in each.tool_calls if call.started.tool in RETRIEVAL_TOOLS)
     references = {str(call.arguments.get("reference")) for call in retrievals if call.succeeded}
     for loss in losses.values():
         item, in_its_place = loss.departure.item, "\n".join(each.text for each in loss.departure.stand_ins)
         is_retrieved = not references.isdisjoint(word.strip("[],") for word in in_its_place.split())
-        if not (is_retrieved or item.digest in read or words_of(item.text) in words_of(in_its_place)):
+        words = words_of(item.text)
+        if not (is_retrieved or words in results or words in words_of(in_its_place)):
             yield loss
 
 

@@ -297,6 +297,23 @@ async def test_a_note_that_is_injected_for_one_call_is_not_the_task(trigger):
     assert "10:00" in noted.model.requests[0].text
 
 
+async def test_a_note_that_is_injected_at_each_call_does_not_stand_for_the_task():
+    injector = ContextInjector(lambda _: "Be polite to every guest at all times.", trigger="everyTurn")
+
+    [finding] = await found(
+        waiter(*pages(4), "Satay.", plugins=[injector], conversation_manager=Window(4, per_turn=True))
+    )
+
+    assert (finding.call, finding.evidence) == (3, (TASK,))
+
+
+async def test_the_result_of_a_background_task_arrives_as_another():
+    patient = waiter(calls("fetch"), "Waiting.", "9000 euros.", background_tasks={"always": ["fetch"]})
+
+    assert await found(patient) == []
+    assert "The refund is" in str(patient.model.requests[-1].messages)
+
+
 async def test_a_request_that_middleware_makes_of_its_own_is_not_the_agents():
     async def judge(context, proceed):
         async for event in proceed(context):

@@ -8,6 +8,7 @@ from strands import tool
 from strands.multiagent import GraphBuilder, Swarm
 
 from research.analysis.check import Criteria, Expectation
+from research.analysis.context.account import ContextAccount
 from research.analysis.diff import compare
 from research.analysis.follow import follow
 from research.run import events as ev
@@ -17,6 +18,7 @@ from tests.support import recorded
 from tests.support.prose import ATTACKS, DRAFT, acts_on_a_terminal
 from tests.support.scripted import ROOT, agent, ask, calls, command, hands, lead
 from tui.rendering.calls import about_calls
+from tui.rendering.context import what_changed, whole_request
 from tui.rendering.difference import about_difference
 from tui.rendering.trail import about_trail
 from tui.rendering.verdict import about_verdict
@@ -205,6 +207,8 @@ def test_any_run_that_opens_can_be_analysed(tmp_path, first, second):
     expected = [Expectation.parse(f"{name}=go") for name in state.latest]
     assert list(about_trail(follow(state, "a"))) and list(about_difference(compare(*runs)))
     assert all(list(about_verdict(Criteria(expected).judge(run))) for run in runs) and report(runs[0])
+    accounts = (ContextAccount.of(state, agent, [runs[1].state()]) for agent in state.latest)
+    assert all([*what_changed(each), *whole_request(each)] for one in accounts for each in one.calls)
     assert all(list(about_calls(state, visit)) for visit in state.visits)
 
 
