@@ -11,7 +11,6 @@ from functools import cached_property
 from itertools import chain, takewhile
 from typing import Literal
 
-from research.analysis.changed_words import WordComparer
 from research.analysis.context.items import Item, ItemReader, Part, result_item, words_of
 from research.analysis.messages import shared_start
 from research.probe.wording import Shortening, shortening_marked
@@ -46,6 +45,8 @@ class Departure:
     @cached_property
     def missing(self) -> list[tuple[int, int]]:
         """Where the parts of its text are that the request no longer has."""
+        from research.analysis.changed_words import WordComparer  # Its patterns would delay the first frame.
+
         if not (self.fate in ("cut", "edited") and self.stand_ins):
             return [(0, self.item.size)]
         spans, at = [], 0

@@ -7,7 +7,6 @@ from typing import NamedTuple
 from research.analysis.context.account import CallContext, ContextAccount, Departure, Invocation
 from research.analysis.context.items import words_of
 from research.analysis.findings.base import Check
-from research.analysis.findings.terms import terms_of
 from research.probe.wording import RETRIEVAL_TOOLS
 from research.run import events as ev
 from research.run.records import Visit
@@ -164,6 +163,8 @@ def _unread_results(invocation: Invocation) -> Iterator[_Loss]:
 
 def _clauses_missing(texts: list[str], summary: str) -> list[str]:
     """Those of which the summary has less than half of the words and values, in whatever form."""
+    from research.analysis.findings.terms import terms_of  # Its patterns would delay the first frame.
+
     kept = terms_of(summary)
     whole = (sentence for text in texts for sentence in sentences(text))
     clauses = (clause for sentence in whole for clause in re.split(r"[,;] |、", sentence))
