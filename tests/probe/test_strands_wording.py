@@ -1,6 +1,7 @@
 """Plain Strands, without us. Each test holds some wording of its prompts or errors that our code reads."""
 
 import pytest
+from strands._context_manager import placeholder
 from strands.multiagent import GraphBuilder, Swarm
 
 from research.answers.extractive.roles import _AFTER_MESSAGE, _BEFORE_MESSAGE
@@ -70,3 +71,19 @@ async def test_only_its_text_tells_a_graphs_node_timeout_from_another_error():
 
 def test_an_agent_with_no_name_is_given_this_one():
     assert agent(None).name == wording.UNNAMED_AGENT
+
+
+@pytest.mark.parametrize(
+    ("stand_in", "how"),
+    [
+        (placeholder.format_summarized("tool result", 900, "In order."), "summarised"),
+        (placeholder.SUMMARY_FOLLOWS_NEXT_USER_MESSAGE, "summarised"),
+        (placeholder.format_dropped_messages(900), "dropped"),
+        (placeholder.format_elided(900), "dropped"),
+        (placeholder.format_truncated(1, 900, "The start"), "cut"),
+        (placeholder.format_offloaded(900, "image"), "cut"),
+    ],
+)
+def test_a_context_manager_marks_what_it_puts_in_the_place_of_a_text(stand_in, how):
+    assert wording.shortening_marked("A text.", stand_in) == how
+    assert wording.shortening_marked(stand_in, stand_in) is None, "A text may quote such a mark"

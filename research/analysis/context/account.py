@@ -167,7 +167,7 @@ class CallContext:
         """Those that its reply asked for. Of one that a hook had tried again, only the last attempt."""
         steps = self.visit.steps
         later = (steps[place] for place in range(self.step + 1, len(steps)))
-        tools = (step for step in takewhile(lambda s: isinstance(s, ToolCall), later))
+        tools = (step for step in takewhile(lambda step: isinstance(step, ToolCall), later))
         asked = {item.use for item in self.reply}
         by_use = {each.started.tool_use_id: each for each in tools if isinstance(each, ToolCall)}
         return [each for use, each in by_use.items() if use in asked]
@@ -240,6 +240,8 @@ class ContextAccount:
             context.unread = set(opening := context.messages(-1))
             context.departures = list(_departures(context, previous)) if previous else []
             context.task = tuple(item for item in opening if item.kind == "user")
+            if previous and not context.task:  # It resumes from an interrupt, with the results of its tools.
+                context.task = previous.task
             if not invocation.calls and (loss := _withheld_task(context)):
                 context.departures.append(loss)
                 context.task_loss = loss
@@ -249,9 +251,8 @@ class ContextAccount:
     def _previous_of(self, context: CallContext) -> CallContext | None:
         """Middleware may put a request of its own between two of the agent's, and a Swarm wipes a node."""
         own = context.invocation.calls
-        for each in (own or self.calls or (self._earlier.calls if self._earlier else []))[
-            -_CALLS_LOOKED_BACK:
-        ][::-1]:
+        earlier = own or self.calls or (self._earlier.calls if self._earlier else [])
+        for each in reversed(earlier[-_CALLS_LOOKED_BACK:]):
             if (own and each.preamble == context.preamble) or _carries_on(each, context, bool(own)):
                 return each
         return None
@@ -261,6 +262,8 @@ def _carries_on(earlier: CallContext, later: CallContext, is_same_task: bool) ->
     old, new = earlier.call.messages, later.call.messages
     same = shared_start(old, new) if earlier.account is later.account else 0
     if same and (is_same_task or same == len(old) < len(new)):
+        return True
+    if is_same_task and not {*earlier.messages()}.isdisjoint(later.messages()):
         return True
     return remembered_share(earlier, later) > 0
 
@@ -298,7 +301,9 @@ def _without(items: list[Item], others: list[Item]) -> list[Item]:
 def _departures(context: CallContext, previous: CallContext) -> Iterator[Departure]:
     if not context.went:
         return
-    new = _without(context.came, list(previous.reply))
+    # Some providers give every use of a tool the same id, so a new result may have that of an old one.
+    answers = {item.use for item in previous.reply if item.use}
+    new = [item for item in _without(context.came, list(previous.reply)) if item.use not in answers]
     if not (is_same_task := previous.invocation is context.invocation):
         new = _without(new, context.messages(-1))  # That is the next task, and stands in for nothing.
     by_name = {(item.kind, item.use, item.tool): item for item in new if item.use or item.part != "history"}

@@ -307,6 +307,16 @@ async def test_a_note_that_is_injected_at_each_call_does_not_stand_for_the_task(
     assert (finding.call, finding.evidence) == (3, (TASK,))
 
 
+async def test_a_system_prompt_that_changes_at_each_call_does_not_hide_a_loss():
+    def tick(event: hooks.BeforeModelCallEvent):
+        event.agent.system_prompt = f"This is call {len(event.agent.model.requests)}."
+
+    ticking = waiter(*pages(2), OVERFLOW, "Satay.")
+    ticking.add_hook(tick)
+
+    assert [finding.call for finding in await found(ticking)] == [4]
+
+
 async def test_the_result_of_a_background_task_arrives_as_another():
     patient = waiter(calls("fetch"), "Waiting.", "9000 euros.", background_tasks={"always": ["fetch"]})
 

@@ -144,3 +144,16 @@ def test_a_watched_program_loses_a_result_to_an_overflow(project, python):
 
     assert code == 3 and "The result of work was cut before call 3" in said
     assert "and was cut before call 3 of lead." in said
+
+
+def test_a_session_carries_a_conversation_from_one_start_of_a_program_to_the_next(project):
+    source = """
+        from strands.agent.conversation_manager import SlidingWindowConversationManager as Window
+        from strands.session import FileSessionManager
+        session = FileSessionManager("ann", storage_dir="sessions")
+        agent("waiter", "Noted.", conversation_manager=Window(2), session_manager=session)(input())
+    """
+    for question in ("I am allergic to peanuts.", "A soup.", "Some rice."):
+        project.runs_of(source, typed=question)
+
+    assert "2 turns earlier, and was dropped before call 1 of waiter." in receives("waiter=peanuts")[1]

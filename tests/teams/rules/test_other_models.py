@@ -133,6 +133,7 @@ async def test_passages_are_cut_until_the_input_fits(harness):
     assert all("300 requests" in passages(run.requests(agent)[-1]) for agent in (REVIEW, ORCHESTRATOR))
     assert ["budget_characters" in text for text in warnings(run)] == [True, True], "One for each model"
     assert len(run.state.sources[1].text) > len(filler), "The run keeps them whole"
+    assert "context_dropped" not in [finding.kind for finding in run.state.findings], "It was on purpose"
 
 
 async def test_an_input_that_is_too_long_without_passages_is_not_sent_again(harness):
