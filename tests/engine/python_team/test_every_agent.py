@@ -209,13 +209,19 @@ async def test_a_draft_that_a_tool_passes_to_its_next_agent_is_not_lost():
 
     run = await ask(lead(work))
 
-    assert route(run) == [("lead", "writer"), ("lead", "translator"), ("translator", "lead")]
+    assert route(run) == [
+        ("lead", "writer"),
+        ("lead", "translator"),
+        ("writer", "translator"),
+        ("translator", "lead"),
+    ]
     assert of_type(run, ev.Finding) == []
 
 
 async def test_each_agent_but_the_last_that_a_tool_ran_returns_its_own_words():
     def work():
-        return f"Result: {agent('polisher', 'Polished.')(str(agent('drafter', 'Draft.')('Go.')))}".strip()
+        agent("drafter", "Draft.")("Go.")
+        return f"Result: {agent('polisher', 'Polished.')('Go on.')}".strip()
 
     returns = [each for each in of_type(await ask(lead(work)), ev.Handoff) if each.kind == "return"]
 
