@@ -183,9 +183,12 @@ def _visits_answered_for(state: RunState, handoff: HandoffRecord) -> list[Visit]
 
 def _handed(visit: Visit, onward: HandoffRecord) -> list[SenderText]:
     """The messages that began the visit. A swarm's context is left out, since every later agent gets it."""
-    # A caller does not expect its own request back.
+    # A caller does not expect its own request back, nor what its tool added to that.
+    is_return = onward.event.kind == "return"
     handoffs = (
-        handoff for handoff in visit.arrivals if (handoff.event.kind, onward.event.kind) != ("call", "return")
+        handoff
+        for handoff in visit.arrivals
+        if not (is_return and (handoff.event.kind == "call" or handoff.event.found_in))
     )
     texts = {handoff.event.message.strip(): handoff for handoff in handoffs}
     return [
