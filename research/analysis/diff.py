@@ -166,7 +166,9 @@ def _request(
 def _arrivals(state: RunState) -> dict[tuple[str, int], list[str]]:
     """The route, in a form that does not depend on which of two parallel agents was quicker."""
     return {
-        (visit.agent, visit.number): sorted(handoff.event.source for handoff in visit.arrivals)
+        (visit.agent, visit.number): sorted(
+            handoff.event.source for handoff in visit.arrivals if not handoff.event.assumed
+        )
         for visit in state.visits
     }
 

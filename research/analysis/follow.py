@@ -255,7 +255,7 @@ class _Search:
         lacking = {drop.before for drop in trail.drops}
         for handoff in list(trail.state.handoffs):
             sender, receiver, seq = handoff.sender, handoff.receiver, handoff.event.seq
-            if receiver is None:
+            if receiver is None or handoff.event.assumed:
                 continue
             carries = handoff.number in carrying
             sent = [each for each in calls.get(sender.id, ()) if each.seq < seq] if sender else []

@@ -45,7 +45,8 @@ class Links:
         use = record.tool
         caller = record.parent if use and self._state.origin != "team_file" else None
         received = self._received_in_tool(record, fact) if caller else fact.get("received", [])
-        senders = [(self._invocations[each["sender"]], each) for each in received]
+        known = self._invocations  # A sender is missing if its run was too long to be joined with this one.
+        senders = [(known[each["sender"]], each) for each in received if each["sender"] in known]
         target = first_name(record.subject)
         shape = joined(self._state.shape, shape_of(record.subject), caller.last_name if caller else None)
         shape = with_edges(shape, [(sender.last_name, target) for sender, _ in senders])

@@ -150,7 +150,11 @@ def _with_edges_tested(events: list[ev.Event]) -> list[ev.Event]:
     if not edges or any(each.found_in for each in edges):
         return events
     state = RunState.of(events)
-    tested = {id(each.event): _tested(state, each) for each in state.handoffs if each.event.kind == "edge"}
+    tested: dict[int, ev.Event] = {}
+    for handoff in (each for each in state.handoffs if each.event.kind == "edge"):
+        edge = tested[id(handoff.event)] = _tested(state, handoff)
+        if edge.assumed:  # What was found there is kept, but fails no check.
+            tested |= {id(each): structs.replace(each, level="hint") for each in handoff.findings}
     return [tested.get(id(event), event) for event in events]
 
 

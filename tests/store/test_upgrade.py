@@ -4,6 +4,7 @@ import pytest
 from hypothesis import given, settings
 from msgspec import UNSET, convert, structs
 
+from research.analysis.findings.checks import checked
 from research.run import events as ev
 from research.run.state import RunState
 from research.store.files import read_run
@@ -102,3 +103,13 @@ def test_the_marks_in_an_older_reply_or_result_say_that_it_was_altered():
     _, *steps = upgrade([STARTED, *results, reply, ev.ToolFinished("a", "work", texts[1], altered=False)])
 
     assert [each.altered for each in steps] == [False, True, True, True, False]
+
+
+def test_nobody_is_blamed_at_an_edge_that_an_older_run_only_assumed():
+    run = read_run(FIXTURES / "run-format-1-script.jsonl")
+
+    state, findings = checked(run)
+
+    edges = [(each.event.source, bool(each.event.assumed)) for each in state.handoffs]
+    assert edges == [("flights", True), ("hotels", True), ("visas", False)]
+    assert (findings, len(state.findings), len(run.events)) == ([], 2, len(run.stored))
