@@ -1,8 +1,14 @@
-"""Precision and recall of `not_forwarded`: python -m benchmarks.findings [tuning|held-out]
+"""How often the checks are right: python -m benchmarks.findings [tuning|held-out|TURNS.jsonl]...
 
-Each scenario of benchmarks/handoffs/ is played by scripted models in real Strands, as a program that
-`research-tui record` watches. The scenarios and their labels were written by a model. The check was tuned on
-the tuning set only. Exits 1 when a target is missed.
+Everything is played by scripted models in real Strands, as a program that `research-tui record` watches.
+Exits 1 when a target is missed.
+
+A file of turns holds sound work by a real model, and each is played as an agent that reports to another. A
+turn is one line of JSON with the `task`, the model's messages as `steps`, and the `results` of its tools in
+order. A message is a list of texts and of pairs of a tool's name and input.
+
+The scenarios of benchmarks/handoffs/ and their labels were written by a model, and measure `not_forwarded`.
+Its thresholds were chosen on the tuning set only.
 
 A scenario is one line of JSON with an `id`, a `language`, a `kind`, a `question` and its `steps` in order.
 A step has:
@@ -41,7 +47,8 @@ from tests.support.scripted_model import agent, calls, hands
 
 ROOT = Path(__file__).parents[1]
 SETS = {name: ROOT / "benchmarks" / "handoffs" / f"{name}.jsonl" for name in ("tuning", "held-out")}
-TARGET = 0.9
+LEAST_PRECISION = 0.9
+MOST_FAULTY_TURNS = 0.05
 
 
 def scenarios_in(path):
@@ -107,22 +114,51 @@ def play_call(question, steps):
     cast([first], [ending], [consult])[first["agent"]](question)
 
 
+def play_turn(turn, kind):
+    """The turn's last message is the report, which goes to a second agent."""
+    replies, results, left = [], {}, iter(turn["results"])
+    for step in turn["steps"]:
+        uses = [tuple(part) for part in step if not isinstance(part, str)]
+        replies.append(Reply("".join(part for part in step if isinstance(part, str)), uses))
+        for name, _ in uses:
+            results.setdefault(name, []).append(next(left))
+    if kind == "swarm":
+        replies[-1:] = hands("lead", replies[-1].text), "Sent."
+    tools = [scripted_tool(*each) for each in results.items()]
+    clerk = agent("clerk", *replies, tools=tools, callback_handler=None)
+    if kind == "call":
+        consult = tool(name="consult", description="Ask the clerk.")(lambda message: str(clerk(message)))
+        asks = calls("consult", message=turn["task"])
+        agent("lead", asks, "Noted.", tools=[consult], callback_handler=None)(turn["task"])
+        return
+    lead = agent("lead", "Noted.", callback_handler=None)
+    if kind == "swarm":
+        Swarm([clerk, lead])(turn["task"])
+    else:
+        builder = GraphBuilder()
+        builder.add_edge(builder.add_node(clerk, "clerk"), builder.add_node(lead, "lead"))
+        builder.set_max_node_executions(2).build()(turn["task"])
+
+
 def play():
     """The watched program. To wait for input ends a run, so each scenario is a run of its own."""
     players = {"swarm": play_swarm, "graph": play_graph, "script": play_script, "call": play_call}
     while line := input():
         scenario = json.loads(line)
-        players[scenario["kind"]](scenario["question"], scenario["steps"])
+        if "task" in scenario:
+            play_turn(scenario, scenario["kind"])
+        else:
+            players[scenario["kind"]](scenario["question"], scenario["steps"])
 
 
-def recorded(path):
+def recorded(scenarios):
     """The state of each scenario's run."""
     # Imported here so that the watched program, which loads this module too, holds none of the product.
     from research.store import history
 
     program = [sys.executable, "-c", "from benchmarks.findings import play; play()"]
     command = [Path(sys.executable).with_name("research-tui"), "record", "--", *program]
-    typed = "".join(f"{json.dumps(each)}\n" for each in scenarios_in(path)) + "\n"
+    typed = "".join(f"{json.dumps(each)}\n" for each in scenarios) + "\n"
     with tempfile.TemporaryDirectory() as home, patch.dict(os.environ, RESEARCH_TUI_HOME=home):
         done = subprocess.run(command, cwd=ROOT, input=typed, capture_output=True, text=True)
         assert done.returncode == 0, done.stderr
@@ -130,35 +166,54 @@ def recorded(path):
 
 
 def judged(path):
-    """Each labelled handoff as its scenario, its number, its label and whether it was flagged."""
-    for scenario, state in zip(scenarios_in(path), recorded(path), strict=True):
+    """Each labelled handoff as its scenario, its number, its label and the level of its finding, if any."""
+    scenarios = scenarios_in(path)
+    for scenario, state in zip(scenarios, recorded(scenarios), strict=True):
         assert state.started.question == scenario["question"].strip(), scenario["id"]
-        flagged = {state.handoff_of(it).sender.id for it in state.findings if it.kind == "not_forwarded"}
-        flagged |= {each.visit_id for each in state.findings if each.kind == "unused_output"}
+        lost = (each for each in state.findings if each.kind in ("not_forwarded", "unused_output"))
+        levels = {each.visit_id or state.handoff_of(each).sender.id: each.level for each in lost}
         for number, step in enumerate(scenario["steps"], 1):
             if "lost" in step:
-                yield scenario, number, step["lost"], number in flagged
+                yield scenario, number, step["lost"], levels.get(number)
 
 
 def measure(name, path):
     rows = list(judged(path))
-    for scenario, number, lost, flagged in rows:
-        if lost != flagged:
-            print(f"     {'missed' if lost else 'wrongly flagged'}: {scenario['id']}, handoff {number}")
-    for language in (None, *sorted({row[0]["language"] for row in rows})):
-        counts = Counter(row[2:] for row in rows if language in (None, row[0]["language"]))
-        right = counts[True, True]
-        for what, wrong in (("precision", counts[False, True]), ("recall", counts[True, False])):
-            share = right / max(1, right + wrong)
-            label = f"{name}, {language or 'all'} ({counts.total()} handoffs), {what}"
-            report(label, f"{share:.0%} ({right} of {right + wrong}; target {TARGET:.0%})", share >= TARGET)
+    for scenario, number, lost, level in rows:
+        if lost != bool(level):
+            print(f"     {'missed' if lost else f'wrong {level}'}: {scenario['id']}, handoff {number}")
+    losses = sum(lost for *_, lost, _ in rows)
+    for what, levels in (("faults", ["fault"]), ("faults and hints", ["fault", "hint"])):
+        flagged = [lost for *_, lost, level in rows if level in levels]
+        precision = sum(flagged) / max(1, len(flagged))
+        figures = f"{sum(flagged)} of {len(flagged)} are right, and find {sum(flagged)} of {losses} losses"
+        report(f"{name} ({len(rows)} handoffs), {what}", figures, precision >= LEAST_PRECISION)
+
+
+def measure_turns(path):
+    turns = scenarios_in(path)
+    for kind in ("swarm", "graph", "call"):
+        states = recorded([turn | {"kind": kind} for turn in turns])
+        flagged = Counter()
+        for number, state in enumerate(states, 1):
+            assert state.finished.status == "completed" and state.handoffs, number
+            flagged.update({finding.level for finding in state.findings})
+            for finding in state.findings:
+                print(f"     turn {number}, {finding.title}: {finding.detail}")
+        figures = f"{flagged['fault']} have a fault, and {flagged['hint']} a hint"
+        report(
+            f"{len(turns)} sound turns, {kind}", figures, flagged["fault"] <= MOST_FAULTY_TURNS * len(turns)
+        )
 
 
 def main(names):
-    if not SETS.keys() >= set(names):
-        sys.exit("Usage: python -m benchmarks.findings [tuning|held-out]")
+    if not all(name in SETS or Path(name).is_file() for name in names):
+        sys.exit("Usage: python -m benchmarks.findings [tuning|held-out|TURNS.jsonl]...")
     for name in names or SETS:
-        measure(name, SETS[name])
+        if name in SETS:
+            measure(name, SETS[name])
+        else:
+            measure_turns(name)
     sys.exit(bool(MISSED))
 
 

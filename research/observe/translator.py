@@ -213,6 +213,7 @@ class Translator:
             returned=returned,
             reused=fact["reused"] or UNSET,
             ran_agent=fact["ran_agent"] or UNSET,
+            refused=fact["refused"] or UNSET,
             altered=too_long or fact.get("altered", False) or (visit.agent, use) in self.cut_results,
         )
         self.cut_results.discard((visit.agent, use))

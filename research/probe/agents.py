@@ -239,6 +239,7 @@ class AgentInvocation(Invocation):
                 "traceback": traceback_of(error) if error and error.__traceback__ and not ok else None,
                 "reused": isinstance(event.selected_tool, StoredTool),
                 "ran_agent": self.direct.get(use, False),
+                "refused": getattr(event, "cancel_message", None) is not None,
             }
         )
 

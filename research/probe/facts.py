@@ -434,6 +434,8 @@ class ToolResult(_Result):
     reused: bool
     ran_agent: bool
     """The call was direct, and the tool ran an agent or a team."""
+    refused: bool
+    """A hook cancelled the call."""
 
 
 @final

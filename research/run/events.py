@@ -296,6 +296,8 @@ class ToolFinished(VisitEvent, frozen=True):
     returned: Any = UNSET
     """What the tool itself returned, before any hook, unless `ok` and `result` say all of that."""
     reused: bool | UnsetType = UNSET
+    refused: bool | UnsetType = UNSET
+    """A hook cancelled the call, so the tool did not run."""
     ran_agent: bool | UnsetType = UNSET
     """It was a direct call, and ran an agent or a team. For a model's call, a handoff says so."""
     altered: bool | UnsetType = UNSET

@@ -128,6 +128,17 @@ class HandoffRecord:
         return len(as_json(self.event.context)) if self.event.context else 0
 
     @property
+    def author(self) -> ModelCall | None:
+        """The sender's model call that wrote the message. In a swarm, one more call follows that one."""
+        asking = None
+        for step in self.sender.steps if self.sender else ():
+            if isinstance(step, ModelCall):
+                asking = step
+            elif step.started.tool_use_id == self.event.tool_use_id and self.event.kind != "return":
+                break
+        return asking
+
+    @property
     def first_call(self) -> ModelCall | None:
         return next(iter(self.receiver.calls), None) if self.receiver else None
 

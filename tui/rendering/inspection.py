@@ -2,13 +2,14 @@
 
 from collections.abc import Iterator
 
+from research.analysis.messages import reply_text
 from research.run.events import Finding, Member
 from research.run.records import HandoffRecord
 from research.run.state import RunState
 from research.text.display import as_json, counted, one_line
 from tui.rendering import wording
 from tui.rendering.blocks import GAP, Paragraph, heading, paragraphs, styled
-from tui.rendering.calls import about_calls, context_link
+from tui.rendering.calls import about_calls, context_link, traceback
 from tui.rendering.theme import finding_mark, visit_mark
 from tui.rendering.wording import columns, totals_of
 
@@ -36,9 +37,10 @@ def sent(handoff: HandoffRecord, with_context: bool, with_ids: bool = True) -> I
 
 def about_finding(finding: Finding) -> Iterator[Paragraph]:
     glyph, role = finding_mark(finding)
-    name = wording.finding_in_agent(finding) if finding.visit_id else one_line(finding.title)
     said, advised = ("muted", "muted") if finding.is_hint else ("strong", "good")
-    yield styled((f"{glyph} {name} ", role), (one_line(finding.detail, 2000), said))
+    yield styled(
+        (f"{glyph} {wording.finding_opening(finding)} ", role), (one_line(finding.detail, 2000), said)
+    )
     for line in finding.evidence[:3]:
         yield styled((one_line(line, 110), role), indent=2)
     if finding.advice:
@@ -47,6 +49,24 @@ def about_finding(finding: Finding) -> Iterator[Paragraph]:
         shown = f"Show the context of call {finding.call}"
         yield styled((shown, "link"), indent=2, link=context_link(finding.agent, finding.call))
     yield GAP
+
+
+def finding_with_its_call(state: RunState, finding: Finding) -> Iterator[Paragraph]:
+    """What the model replied at the call that the finding points at, and what its tool then gave."""
+    yield from about_finding(finding)
+    visit = state.visit_with(finding)
+    if visit is None:
+        return
+    if call := next((call for call in visit.calls if call.number == finding.call), None):
+        yield heading(f"Call {call.number} of {one_line(visit.agent)}", "its reply")
+        yield from paragraphs(reply_text(state, call))
+    # Some models give every call the same id, so the one that is meant follows the model call.
+    asked = call.started.seq if call and call.started else 0
+    uses = (use for use in visit.tools if use.started.tool_use_id == finding.tool_use_id)
+    if result := next((use.finished for use in uses if use.started.seq > asked), None):
+        yield from (GAP, heading(f"Result of {one_line(result.tool)}", "" if result.ok else "failed"))
+        yield from paragraphs(result.result, "" if result.ok else "bad")
+        yield from traceback(result) if result.traceback else ()
 
 
 def received(state: RunState, handoff: HandoffRecord) -> Iterator[Paragraph]:
@@ -69,12 +89,14 @@ def left_behind(state: RunState, handoff: HandoffRecord) -> Iterator[Paragraph]:
         yield styled((f"{sender} wrote no prose and had no tool results in that visit.", "muted"))
     elif handoff.first_call is None:
         yield styled((f"{receiver}'s model has not been called, so nothing is compared yet.", "muted"))
-    elif any(item.lost and not item.sources for item in items):
+    elif any(item.level == "fault" for item in items):
         yield styled(("Marked text", "lost"), (f" never reached {receiver}.", "muted"))
-    else:
+    elif any(item.lost for item in items):
+        yield styled(("Marked text", "lost"), (f" did not reach {receiver}, which may not need it.", "muted"))
+    elif not any(item.passed_over for item in items):
         yield styled((f"Nothing that {sender} had was lost.", "good"))
-    if any(item.passed_over and not item.sources for item in items):
-        yield styled(("Dim text was not passed on either, but does not count as a loss.", "muted"))
+    if any(item.passed_over for item in items):
+        yield styled(("Dim text was not passed on word for word, but does not count as a loss.", "muted"))
     for item in items:
         detail = counted(len(item.text), "character")
         if item.sources:

@@ -32,10 +32,15 @@ def handoff_name(handoff: HandoffRecord) -> str:
 def finding_name(state: RunState, finding: ev.Finding) -> str:
     if handoff := state.handoff_of(finding):
         return f"{one_line(finding.title)} at {handoff_name(handoff)}"
-    return finding_in_agent(finding)
+    return _finding_in_agent(finding)
 
 
-def finding_in_agent(finding: ev.Finding) -> str:
+def finding_opening(finding: ev.Finding) -> str:
+    """What stands before its detail, where the handoff that it may belong to is plain to see."""
+    return f"{_finding_in_agent(finding)}:" if finding.visit_id else one_line(finding.title)
+
+
+def _finding_in_agent(finding: ev.Finding) -> str:
     where = f" in {one_line(finding.agent)}" if finding.agent else ""
     return f"{one_line(finding.title)}{where}" + (f", call {finding.call}" if finding.call else "")
 
@@ -126,7 +131,7 @@ def progress(event: ev.Event) -> str | None:
             return f"  {claims_checked(event)[0]}"
         case ev.Finding():
             lines = filter(None, (*event.evidence, advice(event)))
-            name = finding_in_agent(event) if event.visit_id else event.title
+            name = _finding_in_agent(event) if event.visit_id else event.title
             return "\n    ".join([f"{'?' if event.is_hint else '!'} {name}: {event.detail}", *lines])
         case ev.Notice() | ev.Printed():
             return f"  {event.text}"

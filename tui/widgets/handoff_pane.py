@@ -22,7 +22,7 @@ from research.run.records import HandoffRecord, findings_of
 from research.run.state import RunState
 from research.text.display import counted, one_line
 from tui.rendering.theme import finding_mark, spinner, status_mark
-from tui.rendering.wording import finding_in_agent, short_name, time_of_day
+from tui.rendering.wording import finding_opening, short_name, time_of_day
 from tui.widgets.document import Document
 from tui.widgets.inspector import Inspector, Subject
 from tui.widgets.row_list import RowList
@@ -224,9 +224,8 @@ class HandoffLog(RowList[HandoffRecord | Finding]):
         digits = len(str(len(self.items)))
         if isinstance(item, Finding):
             glyph, role = finding_mark(item)
-            name = finding_in_agent(item) if item.visit_id else one_line(item.title)
             detail = one_line(item.detail), "muted" if item.is_hint else ""
-            return Text.assemble((f"{glyph:>{digits}} {name} ", role), detail)
+            return Text.assemble((f"{glyph:>{digits}} {finding_opening(item)} ", role), detail)
         handoff, sender = item.event, item.sender
         route = f"{short_name(handoff.source)} {_ARROWS[handoff.made_by]} {short_name(handoff.target)}"
         row = Text.assemble((f"{item.number:>{digits}} ", "muted"))

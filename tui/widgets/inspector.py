@@ -116,7 +116,7 @@ class Inspector(TabbedPane):
                 self._compare(playback.state, handoff)
                 return [styled(("Comparing…", "muted"))]
             case Finding() as finding, _:
-                return inspection.about_finding(finding)
+                return inspection.finding_with_its_call(playback.state, finding)
             case Trail() as trail, _:
                 return about_trail(trail)
             case str(name), _:

@@ -1,9 +1,10 @@
-"""How each kind of handoff finding is usually mended, in one sentence."""
+"""How each kind of finding is usually mended, in one sentence."""
 
 from typing import TYPE_CHECKING
 
 from research.analysis.messages import blocks_of
 from research.probe.wording import INPUTS_HEADING
+from research.run.events import ToolFinished
 from research.run.records import HandoffRecord, ToolCall
 from research.run.state import RunState
 
@@ -93,6 +94,51 @@ def for_no_progress(state: RunState, handoff: HandoffRecord) -> str:
         "script": "End the loop in your code once a reply is the same as the one before.",
         "tool": "Tell the caller in its prompt to answer with what it has when a call brings nothing new.",
     }[_carrier(state, handoff)]
+
+
+def for_failed_tool(agent: str, failure: ToolFinished) -> str:
+    cause = "the cause in its traceback" if failure.traceback else "the cause that its error gives"
+    return (
+        f"Mend {cause}, and check that {agent}'s reply does not rest on a result that it never got. "
+        f"If this error is an answer that you expect, accept it with --allow tool_failed:{agent}."
+    )
+
+
+def for_repeated_call(state: RunState, agent: str, tool: str) -> str:
+    if state.origin == "team_file":
+        return f"In the team file, tell {agent} in its prompt what to do when {tool} brings nothing new."
+    return (
+        f"Have {tool} say in its result that asking again will not help, tell {agent} in its prompt when to "
+        'give up, and bound the call with limits={"turns": N}.'
+    )
+
+
+def for_early_stop(agent: str) -> str:
+    return (
+        f"Mend what stopped {agent}, and have the work go on only if it ended well: in a Graph, give its "
+        "edges a condition that reads the status and the stop reason of its result."
+    )
+
+
+def for_silence(agent: str) -> str:
+    return (
+        f"Only its last reply, or in a Swarm its message and context, is passed on, so have {agent} put its "
+        "result there. A custom node must return an AgentResult among its results."
+    )
+
+
+def for_no_handoff(agent: str) -> str:
+    return (
+        f"A Swarm ends when an agent replies without calling handoff_to_agent, so tell {agent} in its prompt "
+        "when to call it, or use a Graph if every agent must run."
+    )
+
+
+def for_unsourced_value(agent: str) -> str:
+    return (
+        f"Compare it with the result. If {agent} copied it wrongly, pass the result on in code, so that no "
+        "model has to type it again."
+    )
 
 
 def _carrier(state: RunState, handoff: HandoffRecord) -> str:

@@ -8,9 +8,12 @@ from msgspec import structs
 
 from research.analysis.findings.base import Check
 from research.analysis.findings.context_dropped import ContextDropped
+from research.analysis.findings.early_stops import EmptyHandoff, NeverRan
 from research.analysis.findings.no_progress import NoProgress
 from research.analysis.findings.not_forwarded import NotForwarded
 from research.analysis.findings.swarm_mistakes import OverwrittenKey, SupersededHandoff, UnknownTarget
+from research.analysis.findings.tool_calls import RepeatedCall, ToolFailed
+from research.analysis.findings.unsourced_value import UnsourcedValue
 from research.analysis.findings.unused_output import UnusedOutput
 from research.run import events as ev
 from research.run.state import Run, RunState
@@ -23,6 +26,11 @@ CHECKS: tuple[type[Check], ...] = (
     NotForwarded,
     ContextDropped,
     UnusedOutput,
+    UnsourcedValue,
+    EmptyHandoff,
+    ToolFailed,
+    RepeatedCall,
+    NeverRan,
 )
 
 

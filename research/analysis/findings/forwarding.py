@@ -2,15 +2,20 @@
 
 from collections.abc import Iterator
 from dataclasses import dataclass
-from functools import cached_property
+from itertools import pairwise
 
 from research.analysis.findings import losses
-from research.analysis.findings.terms import Term, terms_of
+from research.analysis.findings.terms import terms_of
 from research.analysis.findings.verbatim import Copies, joined, strings_in
-from research.run.events import MATCH_TOOL, REVIEW_TOOL
+from research.analysis.messages import role_of
+from research.run import events as ev
 from research.run.records import HandoffRecord, ModelCall, ToolCall, Visit
 from research.run.state import RunState
 from research.text.sentences import Span
+from research.text.thinking import without_thinking
+
+_CHARACTERS_READ = 200_000
+"""Beyond this many characters only copies are looked for, since the run waits for the check."""
 
 
 @dataclass
@@ -21,6 +26,8 @@ class SenderText:
     text: str
     lost: tuple[Span, ...] = ()
     """The spans of the text that the receiver did not get, and that count as a loss."""
+    level: ev.Level | None = None
+    """How sure that loss is."""
     passed_over: tuple[Span, ...] = ()
     """The spans that it did not get and that are no loss, such as a remark or an unused search hit."""
     sources: tuple[int, ...] = ()
@@ -40,10 +47,7 @@ def sender_had(state: RunState, handoff: HandoffRecord) -> list[SenderText]:
     only if it was lost here.
     """
     visits = _visits_answered_for(state, handoff)
-    # A call's input was written before any result that came after the model was last asked.
-    call = handoff.sender.last_call if handoff.sender and handoff.event.kind == "call" else None
-    until = (call.started if call and call.started else handoff.event).seq
-    had = [item for visit in visits for item in _contents(visit, until)]
+    had = _own_texts(handoff, visits)
     # The rules of a team file pass on whatever was said earlier.
     handed = _handed(visits[0], handoff) if visits and state.origin != "team_file" else []
     items = [item for item in (*handed, *had) if not item.sources]
@@ -53,116 +57,101 @@ def sender_had(state: RunState, handoff: HandoffRecord) -> list[SenderText]:
         and handoff.first_call.started
         and (received := _input(state, handoff.first_call))
     ):
-        _Comparison(state, handoff, visits, items, received).find_losses()
+        _find_losses(state, handoff.event, visits[0], items, received)
     return [*(item for item in handed if item.lost), *had]
 
 
-class _Comparison:
-    """Sets `lost` and `passed_over` on a sender's texts.
-
-    Terms are slow to work out, so they are left until some text has not arrived word for word.
-    """
-
-    def __init__(
-        self,
-        state: RunState,
-        handoff: HandoffRecord,
-        visits: list[Visit],
-        items: list[SenderText],
-        received: str,
-    ) -> None:
-        self._state = state
-        self._handoff = handoff.event
-        self._visits = visits
-        self._items = items
-        self._received = received
-        self._copies = Copies(received, (item.text for item in items))
-        self._passed = "\n".join([handoff.event.message, *strings_in(list(handoff.event.context.values()))])
-
-    def find_losses(self) -> None:
-        for item in self._items:
-            item.passed_over = joined(self._absent(item))
-            if item.passed_over and item.origin is None:
-                self._lose(item, self._lost_prose(item))
-            elif item.passed_over and isinstance(item.origin, HandoffRecord):
-                self._lose(item, self._lost_handed(item))
-        results = [(item, item.origin) for item in self._items if isinstance(item.origin, ToolCall)]
-        if any(item.passed_over for item, _ in results):
-            self._find_lost_results(results)
-
-    def _lost_prose(self, item: SenderText) -> list[losses.Sentence]:
-        handoff = self._handoff
-        lost = losses.lost_prose(self._sentences(item, self._given), handoff.message, handoff.target)
-        if not lost or losses.is_sign_off(item.text, lost, handoff.target, self._got - self._given):
-            return []
-        return lost if self._is_wanted(item.text) else []
-
-    def _lost_handed(self, item: SenderText) -> list[losses.Sentence]:
-        handoff, started = self._handoff, self._state.started
-        sentences = self._sentences(item, terms_of(started.question if started else ""))
-        if not (lost := losses.lost_of_handed_text(sentences)):
-            return []
-        if handoff.kind == "call":
-            return lost if self._is_wanted("") and not losses.has_arrived(sentences) else []
-        # The message of an edge is the sender's reply, or a script's own wording.
-        message = self._passed if handoff.kind == "swarm" else ""
-        output = "\n".join([*(visit.prose for visit in self._visits), message])
-        calls = [(each.origin, each.text) for each in self._items if isinstance(each.origin, ToolCall)]
-        acted = any(losses.is_more_than_a_check(call.started.tool, text) for call, text in calls)
-        return [] if losses.replaces(output, sentences, self._given, handoff.source, acted) else lost
-
-    def _find_lost_results(self, items: list[tuple[SenderText, ToolCall]]) -> None:
-        results = []
-        for item, call in items:
-            asked = terms_of(" ".join(strings_in(list(call.arguments.values()))))
-            sentences = self._sentences(item, self._given, asked)
-            results.append(losses.Result(call.started.tool, asked, item.text, sentences))
-        for at in losses.lost_results(results, self._passed, self._given):
-            item, call = items[at]
-            if self._repeats_task or self._is_wanted(f"{call.started.tool} {call.started.input} {item.text}"):
-                self._lose(item, [each for each in results[at].sentences if each.missing])
-
-    def _is_wanted(self, about: str) -> bool:
-        """A caller keeps its own texts, so the agent that it calls misses only what the call mentions."""
-        return self._handoff.kind != "call" or self._points_back or bool(terms_of(about) & self._topic)
-
-    def _lose(self, item: SenderText, sentences: list[losses.Sentence]) -> None:
-        if spans := [each.span for each in sentences]:
-            item.lost = joined(self._copies.without_copied_words(item.text, spans))
-            item.passed_over = joined(sorted(set(self._absent(item)).difference(spans)))
-
-    def _absent(self, item: SenderText) -> list[Span]:
-        return [span for span, copied in self._copies.sentences(item.text) if not copied]
-
-    def _sentences(self, item: SenderText, *known: set[Term]) -> list[losses.Sentence]:
-        return losses.compared(item.text, self._copies.sentences(item.text), self._got, *known)
-
-    @cached_property
-    def _points_back(self) -> bool:
-        return losses.refers_to_earlier_text(self._passed)
-
-    @cached_property
-    def _repeats_task(self) -> bool:
-        """If the message restates the sender's task, the receiver needs all that was looked up for it."""
-        return len(self._topic & self._given) * 2 >= len(self._topic)
-
-    @cached_property
-    def _topic(self) -> set[Term]:
-        return terms_of(self._passed)
-
-    @cached_property
-    def _got(self) -> set[Term]:
-        return terms_of(self._received)
-
-    @cached_property
-    def _given(self) -> set[Term]:
-        """What the sender started from. It is not the sender's work, and proves nothing by arriving."""
-        return terms_of(_input(self._state, next(iter(self._visits[0].calls), None)))
+def sources_of(state: RunState, handoff: HandoffRecord) -> tuple[str, str, str] | None:
+    """What the sender wrote for the receiver, its tool results and its input. None if it had no results."""
+    visits = _visits_answered_for(state, handoff)
+    results = "\n".join(item.text for item in _own_texts(handoff, visits) if item.origin)
+    # Of more than can be read, the unread part might hold any value.
+    if not results or len(results) > _CHARACTERS_READ:
+        return None
+    event, last = handoff.event, handoff.author
+    # The message of an edge or a return may have words of the program's own around the reply.
+    said = _passed(event) if event.kind in ("swarm", "call") else without_thinking(last.text if last else "")
+    # A hook may add to the input between calls, and a window may drop the start of it.
+    given = _input(state, next(iter(visits[0].calls), None))
+    return said[:_CHARACTERS_READ], results, f"{given}\n{_input(state, last, without_replies=True)}"
 
 
-def _input(state: RunState, call: ModelCall | None) -> str:
-    request = state.request(call)
-    return "\n".join(strings_in([request.system, request.messages])) if request else ""
+def _own_texts(handoff: HandoffRecord, visits: list[Visit]) -> list[SenderText]:
+    # A call's input was written before any result that came after the model was last asked.
+    call = handoff.sender.last_call if handoff.sender and handoff.event.kind == "call" else None
+    until = (call.started if call and call.started else handoff.event).seq
+    return [item for visit in visits for item in _contents(visit, until)]
+
+
+def _passed(handoff: ev.Handoff) -> str:
+    return "\n".join([handoff.message, *strings_in(list(handoff.context.values()))])
+
+
+def _find_losses(
+    state: RunState, handoff: ev.Handoff, first: Visit, items: list[SenderText], received: str
+) -> None:
+    """Sets `lost`, `level` and `passed_over` on the sender's texts."""
+    copies = Copies(received, (item.text for item in items))
+    for item in items:
+        item.passed_over = joined(span for span, copied in copies.sentences(item.text) if not copied)
+    # Terms are slow to work out, so they are left until some text has not arrived word for word.
+    if not any(item.passed_over for item in items):
+        return
+    message = _passed(handoff)
+    prose = (without_thinking(item.text[:_CHARACTERS_READ]) for item in items if item.origin is None)
+    # A caller keeps its own texts, and only the words of its call can suggest that the callee needs one.
+    if handoff.kind == "call" and not losses.refers_to_earlier_text(message):
+        return
+    given = terms_of(_input(state, next(iter(first.calls), None)))
+    delivery = losses.Delivery(
+        message, handoff.target, given, terms_of(received), terms_of("\n".join([*prose, message]))
+    )
+    for item, level in _judged(state, handoff, items, copies, delivery):
+        if level and (spans := _absent_words(item.text, copies)):
+            item.level = "hint" if handoff.kind == "call" else level
+            item.lost, item.passed_over = spans, ()
+
+
+def _judged(
+    state: RunState, handoff: ev.Handoff, items: list[SenderText], copies: Copies, delivery: losses.Delivery
+) -> Iterator[tuple[SenderText, ev.Level | None]]:
+    calls = [(item, item.origin) for item in items if isinstance(item.origin, ToolCall)]
+    for item in (item for item in items if item.passed_over):
+        if item.origin is None:
+            yield item, losses.loss_of_prose(_divided(item.text, copies), delivery)
+        elif isinstance(item.origin, HandoffRecord) and not calls and handoff.kind != "call":
+            # An agent that used a tool has done something with what it was handed.
+            question = terms_of(state.started.question if state.started else "")
+            yield item, losses.loss_of_handed_text(_divided(item.text, copies), question, delivery)
+    if any(item.passed_over for item, _ in calls):
+        results = [
+            losses.Result(call.started.tool, _arguments(call), item.text[:_CHARACTERS_READ])
+            for item, call in calls
+        ]
+        yield from zip((item for item, _ in calls), losses.losses_of_results(results, delivery), strict=True)
+
+
+def _arguments(call: ToolCall) -> list[str]:
+    return list(strings_in(list(call.arguments.values())))
+
+
+def _absent_words(text: str, copies: Copies) -> tuple[Span, ...]:
+    sentences = [span for span, copied in copies.sentences(text) if not copied]
+    return joined(copies.without_copied_words(text, sentences))
+
+
+def _divided(text: str, copies: Copies) -> losses.Text:
+    edges = [0, *(edge for span in _absent_words(text, copies) for edge in span), len(text)]
+    parts = [text[start : min(end, _CHARACTERS_READ)] for start, end in pairwise(edges)]
+    copied, absent = "\n".join(parts[::2]), without_thinking("\n".join(parts[1::2]))
+    return losses.Text(copied, absent, bool(terms_of(parts[0])), bool(terms_of(parts[-1])))
+
+
+def _input(state: RunState, call: ModelCall | None, without_replies: bool = False) -> str:
+    if (request := state.request(call)) is None:
+        return ""
+    messages = [each for each in request.messages if not (without_replies and role_of(each) == "assistant")]
+    return "\n".join(strings_in([request.system, messages]))
 
 
 def _visits_answered_for(state: RunState, handoff: HandoffRecord) -> list[Visit]:
@@ -203,7 +192,7 @@ def _contents(visit: Visit, until: int) -> Iterator[SenderText]:
             if text := step.text.strip():
                 yield SenderText("Prose", text)
         elif step.finished and step.finished.seq < until and step.succeeded and not step.is_handoff:
-            if (visit.review or visit.matched) and step.started.tool in (REVIEW_TOOL, MATCH_TOOL):
+            if (visit.review or visit.matched) and step.started.tool in (ev.REVIEW_TOOL, ev.MATCH_TOOL):
                 continue  # Its result is only a receipt.
             if step.started.direct:
                 continue  # The result went to the code that made the call, and not to the model.

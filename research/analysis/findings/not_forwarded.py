@@ -29,10 +29,15 @@ class NotForwarded(Check):
         for handoff in receiver.arrivals:
             had = sender_had(self.state, handoff)
             items = [item for item in had if not reported.issuperset(item.lost_texts)]
+            # A fault is quoted and counted without the hints beside it.
+            items = [item for item in items if item.level == "fault"] or items
             if lost := [text for item in items for text in item.lost_texts]:
                 reported.update(lost)
-                amount = counted(sum(map(len, lost)), "character")
-                detail = f"Not forwarded to {handoff.event.target}: {amount} that {handoff.event.source} had."
-                longest = sorted(dict.fromkeys(lost), key=len, reverse=True)[:_TEXTS_SHOWN]
                 largest = max(items, key=lambda item: sum(map(len, item.lost_texts)))
-                yield self.finding_at(handoff, detail, longest, advice.for_loss(self.state, handoff, largest))
+                level = largest.level or "hint"
+                what = "Not forwarded" if level == "fault" else "Perhaps needed, but not forwarded"
+                amount = counted(sum(map(len, lost)), "character")
+                detail = f"{what} to {handoff.event.target}: {amount} that {handoff.event.source} had."
+                longest = sorted(dict.fromkeys(lost), key=len, reverse=True)[:_TEXTS_SHOWN]
+                mend = advice.for_loss(self.state, handoff, largest)
+                yield self.finding_at(handoff, detail, longest, mend, level)

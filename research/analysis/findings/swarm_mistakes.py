@@ -6,7 +6,7 @@ from typing import Any
 from research.analysis.findings import advice
 from research.analysis.findings.base import Check
 from research.run import events as ev
-from research.run.records import HandoffRecord
+from research.run.records import HandoffRecord, ToolCall
 from research.run.state import RunState
 from research.text.display import as_json, one_line
 
@@ -21,12 +21,17 @@ class SupersededHandoff(Check):
         if not (handoff and handoff.sender):
             return
         sender = handoff.event.source
-        for call in handoff.sender.tools:
-            if call.is_handoff and call.succeeded and call.started.tool_use_id != handoff.event.tool_use_id:
-                dropped = call.arguments.get("agent_name")
-                detail = f"{sender} also handed off to {dropped} in this visit. That handoff never ran."
-                message = str(call.arguments.get("message", ""))
-                yield self.finding_at(handoff, detail, [message], advice.for_superseded_handoff(sender))
+        requests = handoff.sender.handoff_requests
+        # To ask twice for the very same handoff loses nothing.
+        told = [_content(each) for each in requests if each.tool_use_id == handoff.event.tool_use_id]
+        for request in requests:
+            if _content(request) not in told:
+                told.append(_content(request))
+                detail = (
+                    f"{sender} also handed off to {request.target} in this visit. That handoff never ran."
+                )
+                mend = advice.for_superseded_handoff(sender)
+                yield self.finding_at(handoff, detail, [request.message], mend)
 
 
 class OverwrittenKey(Check):
@@ -64,17 +69,25 @@ class UnknownTarget(Check):
             return
         state = self.state
         calls = reversed(visit.tools) if (visit := state.visit_of(event)) else ()
-        given = next((call.arguments for call in calls if call.finished is event), {})
-        name = given.get("agent_name")
-        # An agent of the outer team is unknown to a nested swarm too. Only Strands' reply says so.
-        if name is not None and (name not in state.shape.names or "not found in swarm" in event.result):
+        call = next((call for call in calls if call.finished is event), None)
+        if call and names_no_agent(state, call):
+            name = call.arguments["agent_name"]
             agents = ", ".join(each for each in state.shape.names if each != name)
             detail = (
                 f"{event.agent} tried to hand off to {one_line(str(name), 80)!r}. The agents are: {agents}."
             )
-            evidence = one_line(str(given.get("message", ""))), one_line(event.result)
+            evidence = one_line(str(call.arguments.get("message", ""))), one_line(event.result)
             mend = advice.for_unknown_target(state, event.agent)
             yield ev.Finding(self.kind, detail, event.agent, evidence=evidence, advice=mend, level="fault")
+
+
+def names_no_agent(state: RunState, call: ToolCall) -> bool:
+    """Whether it is a handoff that failed for that reason."""
+    name = call.arguments.get("agent_name")
+    if not (call.is_handoff and call.finished and not call.finished.ok) or name is None:
+        return False
+    # An agent of the outer team is unknown to a nested swarm too. Only Strands' reply says so.
+    return name not in state.shape.names or "not found in swarm" in call.finished.result
 
 
 def _made_by_a_swarm(state: RunState, event: ev.Event) -> HandoffRecord | None:
@@ -82,6 +95,10 @@ def _made_by_a_swarm(state: RunState, event: ev.Event) -> HandoffRecord | None:
     if isinstance(event, ev.Handoff) and event.kind == "swarm" and state.origin != "team_file":
         return state.handoffs[-1]
     return None
+
+
+def _content(handoff: ev.Handoff) -> tuple[str, str, Any]:
+    return handoff.target, handoff.message, handoff.context
 
 
 def _includes(new: Any, old: Any) -> bool:

@@ -78,11 +78,11 @@ def weight(terms: set[Term]) -> int:
 def among(terms: set[Term], others: set[Term]) -> set[Term]:
     """The terms that the others hold. A figure may be rounded there, or be a percentage or a sum in cents."""
     figures = (term for term in terms - others if term.kind == "figure")
-    return (terms & others) | {term for term in figures if not others.isdisjoint(_other_forms(term))}
+    return (terms & others) | {term for term in figures if not others.isdisjoint(other_forms(term))}
 
 
 @lru_cache(maxsize=8192)
-def _other_forms(figure: Term) -> set[Term]:
+def other_forms(figure: Term) -> set[Term]:
     value = float(figure.text)
     rounded = [float(f"{value:.{digits}g}") for digits in (2, 3, 4)]
     return values_in(map(_figure, [*rounded, value * 100, value / 100]))

@@ -2,7 +2,7 @@
 
 import re
 from collections.abc import Iterable, Iterator
-from itertools import accumulate
+from itertools import accumulate, pairwise
 from typing import Any
 
 from research.text.escapes import unescaped
@@ -12,6 +12,7 @@ from research.text.sentences import Span, sentence_spans
 # which are called snippets.
 _SNIPPET = 12
 _FEW_SNIPPETS = 150
+_PIECES_READ = 500
 _COPIED_SHARE = 0.8
 """A sentence was copied if this share of its snippets arrived."""
 
@@ -81,8 +82,9 @@ def piece_ends(text: str) -> list[int]:
     return sorted(ends | {len(text)})
 
 
-def sentences_of(text: str) -> list[str]:
-    return [text[start:end] for (start, end), _ in _sentences(text)]
+def first_pieces(text: str) -> list[str]:
+    """Its sentences and fields, as far as it is worth reading them one by one."""
+    return [text[start:end].strip() for start, end in pairwise([0, *piece_ends(text)[:_PIECES_READ]])]
 
 
 def joined(spans: Iterable[Span]) -> tuple[Span, ...]:

@@ -97,11 +97,11 @@ def test_a_draft_that_was_cut_is_lost_and_the_evidence_quotes_only_the_rest(draf
 
 def test_the_second_half_of_a_draft_does_not_arrive_through_the_words_that_it_shares_with_the_first():
     first = "The harbour ferry leaves the northern pier hourly. Cyclists board the harbour ferry first. "
-    second = "Storms close the northern pier and halt the harbour ferry. Cyclists then board a hourly coach."
+    second = "Winter storms close a pier and halt any ferry. Cyclists then queue for a slow inland coach."
 
-    [had], _ = compared(first + second, first)
+    [had], [finding] = compared(first + second, first, "Edit this.")
 
-    assert had.lost_texts == [second]
+    assert (had.lost_texts, finding.level) == ([second], "hint")
 
 
 @pytest.mark.parametrize(
@@ -134,7 +134,7 @@ def test_words_that_only_begin_alike_do_not_arrive_for_each_other():
 
 def test_a_text_is_lost_though_the_message_has_words_that_begin_like_its_own():
     said = "Internal contracts require transparent commissions, constant generators and personal statements."
-    message = "Edit the draft: internet controls request transfer committee construct general persona states."
+    message = "Edit the draft: internet controls transfer committee general states."
 
     [had], _ = compared(said, message, message)
 

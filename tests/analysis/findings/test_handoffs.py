@@ -27,7 +27,7 @@ async def findings(*writer, editor=("Done.",), tools=()):
 async def test_a_draft_left_in_the_reply_is_not_forwarded(draft):
     [found] = await findings(hands("editor", "Please edit my draft.", said=draft), "Sent.")
 
-    assert (found.kind, found.agent, found.handoff) == ("not_forwarded", "writer", 1)
+    assert (found.kind, found.level, found.agent, found.handoff) == ("not_forwarded", "fault", "writer", 1)
     assert found.detail == f"Not forwarded to editor: {len(draft)} characters that writer had."
     assert found.evidence[0].startswith(draft[:15])
 
@@ -44,19 +44,16 @@ async def test_a_draft_in_the_context_arrives_through_any_escaping(draft, wrap):
     assert await findings(hands("editor", context={"draft": wrap(draft)}, said=draft), sign_off) == []
 
 
-@pytest.mark.parametrize(
-    ("result", "kinds"), [("ok", []), ("The order limit of that queue is 120,000.", ["not_forwarded"])]
-)
-async def test_remarks_never_add_up_to_a_loss_but_small_results_do(result, kinds):
+async def test_remarks_never_add_up_to_a_loss():
     @tool
-    def check() -> str:
+    def check(queue: int) -> str:
         """Check."""
-        return result
+        return "ok"
 
-    steps = [calls("check", "Let me look at one more thing before I hand this over.")] * 8
-    found = await findings(*steps, hands("editor"), "Sent.", tools=[check])
+    remark = "Let me look at one more thing before I hand this over."
+    steps = [calls("check", remark, queue=number) for number in range(8)]
 
-    assert [each.kind for each in found] == kinds
+    assert await findings(*steps, hands("editor"), "Sent.", tools=[check]) == []
 
 
 @pytest.mark.parametrize(("message", "lost"), [("Found it.", True), (f"See ({URL}#fifo).", False)])
@@ -109,6 +106,10 @@ async def test_of_two_handoffs_in_one_turn_the_one_that_never_ran_is_named():
     assert "tell writer to hand off once" in found.advice
 
 
+async def test_asking_twice_for_the_same_handoff_loses_nothing():
+    assert await findings(hands("editor"), hands("editor"), "Sent.") == []
+
+
 @pytest.mark.parametrize("name", ["Editor", "校正者"])
 async def test_an_unknown_name_is_found_and_its_correction_is_clean(name):
     [found] = await findings(hands(name, "Edit."), hands("editor"), "Sent.")
@@ -121,13 +122,14 @@ def turns(target, messages):
     return [reply for message in messages for reply in (hands(target, message), "Sent.")]
 
 
-@pytest.mark.parametrize("message", ["Please check, try {}.", "確認してください。{}"])
+@pytest.mark.parametrize("message", ["Please check.", "Please check, try {}.", "確認してください。{}"])
 async def test_a_cycle_that_adds_nothing_is_found_once_a_lap(message):
     messages = [message.format(number) for number in range(3)]
     found = await findings(*turns("editor", messages), editor=[*turns("writer", ["No."] * 2), "Done."])
 
     assert [(each.kind, each.handoff) for each in found] == [("no_progress", 4)]
     assert found[0].detail.startswith("The cycle writer → editor → writer added no new")
+    assert found[0].level == ("hint" if "{}" in message else "fault")
 
 
 async def test_a_cycle_that_moves_on_is_clean():

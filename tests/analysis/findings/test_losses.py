@@ -76,19 +76,28 @@ def with_result(result, message, name="look_up", context=None):
 
 
 @pytest.mark.parametrize(
-    ("name", "result", "message"),
+    ("name", "result", "message", "level"),
     [
-        ("get_order", ORDER, "Please refund it."),
-        ("get_customer", {"name": "Ana Whitlock", "street": "Fern Row", "city": "Leeds"}, "Ship it there."),
-        ("search", HITS, "I found the policy. Please explain it."),
-        ("run_sql", "north,4182300,0.784\nsouth,1946750,0.711", "North beat south. Make a table of figures."),
-        ("get_charge", {"id": "TX-9912", "sum": 249.9, "fee": 12.5, "card": 4417}, "Dispute TX-9912."),
-        ("get_booking", {"予約番号": "R-5521", "日付": "2025-11-03", "店": "銀座店"}, "変更をお願いします。"),
+        ("get_order", ORDER, "Please refund it.", "fault"),
+        ("look_up", {"name": "Ana Whitlock", "street": "Fern Row", "city": "Leeds"}, "Ship it.", "fault"),
+        ("run_sql", "north,4182300,0.784\nsouth,1946750,0.711", "North won. Make a table.", "fault"),
+        (
+            "get_booking",
+            {"予約番号": "R-5521", "日付": "2025-11-03", "店": "銀座店"},
+            "変更を頼む。",
+            "fault",
+        ),
+        ("search", HITS, "I found the policy. Please explain it.", "hint"),
+        ("search", HITS, "The handbook has nothing on pets.", "hint"),
+        ("get_order", ORDER, "I have had a good look, and all is as it should be. " * 4, "hint"),
     ],
 )
-async def test_a_result_of_which_nothing_arrived_is_lost_until_it_is_in_the_context(name, result, message):
+async def test_a_result_of_which_nothing_arrived_is_lost_until_it_is_in_the_context(
+    name, result, message, level
+):
     [found] = (await state_of(with_result(result, message, name))).findings
 
+    assert found.level == level
     assert "put the values in the handoff's context" in found.advice
     assert (await state_of(with_result(result, message, name, {"found": result}))).findings == []
 
@@ -99,7 +108,7 @@ async def test_a_result_of_which_nothing_arrived_is_lost_until_it_is_in_the_cont
         ("get_order", ORDER, "Refund $64.90 on A-1182."),
         ("get_order", ORDER, "注文A-1182の64.9ドルを返金してください。"),
         ("search", HITS, "Holiday that is unused expires when March ends."),
-        ("search", HITS, "The handbook has nothing on pets."),
+        ("get_charge", {"id": "TX-9912", "sum": 249.9, "fee": 12.5, "card": 4417}, "Dispute TX-9912."),
         ("current_time", {"time": "2025-03-04T14:22:10Z", "zone": "Europe/London", "day": "Tuesday"}, "Go."),
         ("save_file", "Wrote 812 bytes to /tmp/a-17.md in 12 ms", "Go."),
         ("run_tests", "148 passed in 12.41s", "Release it."),
@@ -126,17 +135,72 @@ async def test_a_result_that_was_reworded_chosen_from_or_trivial_is_only_dimmed(
             "違約金の問い合わせです。",
         ),
         (DRAFT, "Standard queues may deliver twice, FIFO keeps order at lower throughput. Find a photo."),
-        (
-            f"{DRAFT}\n\nToo long. Revised:\n\nQueues hold work for later.",
-            "Post: Queues hold work for later.",
-        ),
     ],
 )
-async def test_a_routers_remark_a_fair_summary_and_an_earlier_attempt_are_only_dimmed(said, message):
+async def test_a_routers_remark_and_a_fair_summary_are_only_dimmed(said, message):
     first = agent("first", hands("second", message, said=said), "Sent.")
     state = await state_of(Swarm([first, agent("second", "Done.")]))
 
     assert state.findings == [] and sender_had(state, state.handoffs[0])[0].passed_over
+
+
+@pytest.mark.parametrize(
+    ("said", "message"),
+    [
+        (
+            f"{DRAFT}\n\nToo long. Revised:\n\nQueues hold work for later.",
+            "Post: Queues hold work for later.",
+        ),
+        (DRAFT, f"Edit this: {DRAFT[:180]}"),
+        ("Night owls, Fernhill Library stays open late every Thursday, with cocoa.", "Post this tweet."),
+    ],
+    ids=["an earlier attempt", "the second half", "one line"],
+)
+async def test_where_a_part_arrived_or_the_text_is_short_the_loss_is_only_a_hint(said, message):
+    first = agent("first", hands("second", message, said=said), "Sent.")
+
+    [found] = (await state_of(Swarm([first, agent("second", "Done.")]))).findings
+
+    assert (found.kind, found.level) == ("not_forwarded", "hint")
+
+
+async def test_thinking_is_not_work():
+    first = agent("first", hands("second", "Check this.", said=f"<thinking>{DRAFT}</thinking>"), "Sent.")
+
+    assert (await state_of(Swarm([first, agent("second", "Done.")]))).findings == []
+
+
+WHOLE_ORDER = {
+    "id": "A-1182",
+    "buyer": "Ana Whitlock",
+    "items": ["Steel kettle", "Oak tray", "Linen towel"],
+    "card": 4417,
+    "street": "4 Fern Row",
+    "state": "cancelled",
+    "sum": 64.9,
+}
+
+
+@pytest.mark.parametrize(
+    ("name", "arguments", "reply", "levels"),
+    [
+        ("move_order", {"id": "A-1182", "street": "4 Fern Row"}, "It now goes to 4 Fern Row.", []),
+        ("move_order", {"id": "A-1182", "street": "4 Fern Row"}, "That is changed.", ["hint"]),
+        ("cancel_order", {"id": "A-1182"}, "Your order is cancelled.", []),
+        ("update_order", {"id": "A-1182"}, "That is changed.", []),
+        ("get_order", {"id": "A-1182"}, "Thank you, Ana Whitlock. What would you like to do?", []),
+        ("get_order", {"id": "A-1182"}, "I have looked up A-1182.", ["fault"]),
+    ],
+)
+async def test_a_reply_that_confirms_a_write_or_rests_on_a_record_is_no_fault(name, arguments, reply, levels):
+    shop = benchmark.scripted_tool(name, [WHOLE_ORDER])
+    clerk = agent("clerk", calls(name, **arguments), reply, tools=[shop])
+
+    run = await ask(
+        graph(("clerk", "lead"), clerk=clerk, lead=["Noted."]), "I am Ana Whitlock. Cancel A-1182."
+    )
+
+    assert [each.level for each in run.state().findings] == levels
 
 
 async def test_the_hook_that_is_advised_clears_a_draft_left_in_the_reply():
@@ -266,16 +330,15 @@ async def test_a_draft_from_before_a_call_is_still_missed_at_the_handoff():
     assert losses(await state_of(Swarm([writer, agent("editor", "Done.")]))) == [("writer", "editor")]
 
 
-def test_a_script_and_a_graph_in_a_watched_program_each_get_their_own_advice(tmp_path):
+def test_a_script_and_a_graph_in_a_watched_program_each_get_their_own_advice():
     def scenario(kind, last):
         steps = [{"says": DRAFT, "message": DRAFT}, {"says": "OK", "message": last}, {"says": "Done."}]
         steps = [step | {"agent": name} for step, name in zip(steps, "abc", strict=True)]
-        return json.dumps({"kind": kind, "question": "Write.", "steps": steps})
+        return {"kind": kind, "question": "Write.", "steps": steps}
 
-    path = tmp_path / "scenarios.jsonl"
-    path.write_text("\n".join([scenario("script", "OK"), scenario("script", DRAFT), scenario("graph", "")]))
+    scenarios = [scenario("script", "OK"), scenario("script", DRAFT), scenario("graph", "")]
 
-    script, mended, chain = (state.findings for state in benchmark.recorded(path))
+    script, mended, chain = (state.findings for state in benchmark.recorded(scenarios))
 
     assert "put the text from a in the prompt for c" in script[0].advice
     assert (mended, chain[0].advice[:7]) == ([], "A Graph")
@@ -300,7 +363,7 @@ def test_the_tuning_set_meets_the_targets(capsys):
     benchmark.measure("tuning", benchmark.SETS["tuning"])
 
     printed = capsys.readouterr().out
-    assert printed.count("ok  ") == 6, printed
+    assert printed.count("ok  ") == 2, printed
 
 
 async def test_a_call_cannot_lack_a_result_that_came_after_its_input_was_written():

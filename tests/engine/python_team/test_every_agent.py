@@ -114,7 +114,7 @@ async def test_an_agent_that_a_hook_runs_is_a_node_but_no_handoff_and_no_answer(
 
     state = run.state()
     assert set(family(run)) == {("writer", None), ("editor", None), ("guard", "writer"), ("guard", "editor")}
-    assert (route(run), state.findings) == ([("writer", "editor")], [])
+    assert (route(run), [each.kind for each in state.findings]) == ([("writer", "editor")], ["tool_failed"])
     assert (run.events[-1].answer, state.draft) == ("The article.",) * 2
     assert state.usage.tokens == 110 * (4 + state.latest["guard"].number)
 

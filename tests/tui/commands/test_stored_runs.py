@@ -1,18 +1,21 @@
 """`follow`, `diff` and `check`, as an engineer or a CI job would run them."""
 
 import json
+import sys
 
 import pytest
 from hypothesis import given, settings
 from strands import tool
 from strands.multiagent import GraphBuilder, Swarm
 
-from research.analysis.check import Criteria, Expectation
+from research.analysis.check import Allowance, Criteria, Expectation
 from research.analysis.context.account import ContextAccount
 from research.analysis.diff import compare
 from research.analysis.follow import follow
 from research.run import events as ev
+from research.store.export import mermaid, trace
 from research.store.files import read_run
+from research.store.history import find_run
 from research.store.report import report
 from tests.support import recorded
 from tests.support.prose import ATTACKS, DRAFT, acts_on_a_terminal
@@ -22,6 +25,7 @@ from tui.rendering.context import what_changed, whole_request
 from tui.rendering.difference import about_difference
 from tui.rendering.trail import about_trail
 from tui.rendering.verdict import about_verdict
+from tui.rendering.wording import progress
 
 OLD = ROOT / "tests" / "fixtures" / "run-format-1.jsonl"
 OLD_OWN_TEAM = OLD.with_name("run-format-1-own-team.jsonl")
@@ -233,3 +237,32 @@ def test_a_finding_is_not_called_gone_if_the_new_run_broke_off_before_it(tmp_pat
 
     assert "0 gone" in done.stdout and "? maybe not_forwarded" in done.stdout
     assert "A line is missing" in done.stderr
+
+
+async def test_a_hint_is_worded_as_one_everywhere_and_fails_only_a_strict_check():
+    sound = await stored(newsroom({"draft": DRAFT}))
+    await stored(Swarm([agent("writer", "No need."), agent("editor")]))
+
+    passed = said("check", "last")
+
+    assert "hint: never_ran in writer, call 1" in passed
+    assert passed.endswith("1 hint would count only with --strict. 1 run passed.")
+    assert "1 of 1 run failed" in said("check", "last", "--strict", code=3)
+    assert "Findings: 0 gone, 0 new. Hints: 0 gone, 1 new." in said("diff", sound, "last")
+    run = read_run(find_run("last"))
+    assert Criteria(allowances=[Allowance.parse("never_ran:writer")], strict=True).judge(run).passed
+    assert "### Hint: `never_ran` in `writer`, call 1" in report(run)
+    assert "In writer, call 1\n  hint, never_ran: " in trace(run)
+    assert "Note over a1: never_ran (hint)" in mermaid(run)
+    assert progress(run.state().findings[0]).startswith("? hint: never_ran in writer, call 1: writer stopped")
+
+
+def test_record_counts_hints_apart_and_its_check_can_be_strict():
+    program = (
+        "from strands.multiagent import Swarm; from tests.support.scripted_model import agent;"
+        "Swarm([agent('writer', 'No need.'), agent('editor')])('Write.')"
+    )
+
+    done = command("record", "--check", "--strict", "--", sys.executable, "-c", program)
+
+    assert (done.returncode, "stored 1 run with 0 faults and 1 hint." in done.stderr) == (3, True)

@@ -106,7 +106,7 @@ async def test_every_call_of_a_visit_is_shown_with_its_reply_and_a_failed_tools_
             await user.press("f3")
             await user.sees('raise KeyError("[/bold] no such item")', "#activity")
 
-            await user.press("ctrl+l", "right")
+            await user.press("ctrl+l", "up", "right")
             await user.sees("Call 1 of 2", "#inspector")
             await user.press("ctrl+y")
             story = ["Let me look.", "price failed", "Traceback", "Call 2 of 2", "There is no price."]

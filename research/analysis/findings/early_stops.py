@@ -1,0 +1,123 @@
+"""Finds a node that stopped early or handed on nothing, and a swarm that ended with its first agent."""
+
+from collections.abc import Iterator
+
+from msgspec import structs
+
+from research.analysis.findings import advice
+from research.analysis.findings.base import Check
+from research.run import events as ev
+from research.run.records import HandoffRecord, Visit
+from research.run.state import RunState
+from research.text.display import one_line
+
+_CUT_SHORT = ("guardrail_intervened", "content_filtered", "max_tokens")
+_NAMES_SHOWN = 20
+
+
+class EmptyHandoff(Check):
+    """A team file's rules make an agent that says nothing try again, and tell of a failure themselves."""
+
+    kind = ev.FindingKind.EMPTY_HANDOFF
+
+    def __init__(self, state: RunState) -> None:
+        super().__init__(state)
+        self._reported: set[int] = set()
+        """The ids of visits. A node with several edges stopped only once."""
+
+    def after(self, event: ev.Event) -> Iterator[ev.Finding]:
+        if self.state.origin == "team_file":
+            return
+        if isinstance(event, ev.Handoff) and event.kind in ("swarm", "edge"):
+            yield from self._at(self.state.handoffs[-1])
+        elif isinstance(event, ev.RunFinished) and event.status != "cancelled":
+            # A caller may ask again, so only the last return between two agents counts.
+            returns = (each for each in self.state.handoffs if each.event.kind == "return")
+            for handoff in {(each.event.source, each.event.target): each for each in returns}.values():
+                if not _failed_its_tool(self.state, handoff):
+                    yield from self._at(handoff)
+            yield from self._at_dead_ends()
+
+    def _at(self, handoff: HandoffRecord) -> Iterator[ev.Finding]:
+        event, sender = handoff.event, handoff.sender
+        if sender is None or sender.id in self._reported or event.made_by == "user":
+            return
+        # A swarm's message is whole before its sender ends, however that ends.
+        if event.kind != "swarm" and (stop := _early_stop(sender)):
+            detail = f"{stop} {event.target} went on with what was left."
+        elif not (event.message.strip() or event.context or event.also_shared):
+            detail = f"{event.source} handed nothing on to {event.target}."
+        else:
+            return
+        yield structs.replace(self._finding(sender, detail, event.message), handoff=handoff.number)
+
+    def _at_dead_ends(self) -> Iterator[ev.Finding]:
+        """Nodes that no handoff left. If an agent's own model failed, the run's status says so already."""
+        state = self.state
+        nodes = {name for kind in ("swarm", "graph") for names in _teams(state, kind) for name in names}
+        senders = {handoff.sender.id for handoff in state.handoffs if handoff.sender}
+        for visit in state.latest.values():
+            is_an_agent = any(call.started for call in visit.calls)
+            if visit.agent not in nodes or visit.id in senders or (is_an_agent and visit.outcome != "done"):
+                continue
+            if stop := _early_stop(visit):
+                yield self._finding(visit, stop, visit.prose)
+
+    def _finding(self, visit: Visit, detail: str, said: str) -> ev.Finding:
+        self._reported.add(visit.id)
+        call = visit.last_call if visit.last_call and visit.last_call.started else None
+        mend = advice.for_early_stop(visit.agent) if _early_stop(visit) else advice.for_silence(visit.agent)
+        return self.finding_in(visit, call, detail, filter(None, [said.strip()]), mend)
+
+
+class NeverRan(Check):
+    """The first agent may have been able to answer alone, so this is a hint."""
+
+    kind = ev.FindingKind.NEVER_RAN
+
+    def after(self, event: ev.Event) -> Iterator[ev.Finding]:
+        state = self.state
+        if (
+            not isinstance(event, ev.RunFinished)
+            or event.status != "completed"
+            or state.origin == "team_file"
+        ):
+            return
+        senders = {handoff.event.source for handoff in state.handoffs if handoff.event.kind == "swarm"}
+        for names in _teams(state, "swarm"):
+            first = next((visit.agent for visit, _ in state.first_visits if visit.agent in names), None)
+            idle = [name for name in names if name not in state.latest]
+            if first and idle and senders.isdisjoint(names):
+                visit = state.latest[first]
+                more = f" and {len(idle) - _NAMES_SHOWN} more" if len(idle) > _NAMES_SHOWN else ""
+                who = ", ".join(idle[:_NAMES_SHOWN]) + more
+                detail = f"{first} stopped without handing off, so {who} never ran."
+                said = filter(None, [visit.last_call.text.strip() if visit.last_call else ""])
+                yield self.finding_in(
+                    visit, visit.last_call, detail, said, advice.for_no_handoff(first), "hint"
+                )
+
+
+def _teams(state: RunState, kind: str) -> list[tuple[str, ...]]:
+    """The agents of each team of this kind in the run."""
+    shape = state.shape
+    inner = [team.agents for team in shape.teams or () if team.kind == kind]
+    return list(dict.fromkeys([*([tuple(shape.names)] if shape.kind == kind else []), *inner]))
+
+
+def _early_stop(visit: Visit) -> str:
+    """A sentence that says how it fell short, or nothing if it did not."""
+    if visit.outcome == "failed":
+        return f"{visit.agent} failed ({one_line(visit.cause, 400) or 'no cause was recorded'})."
+    reply = visit.last_call.finished if visit.last_call else None
+    cause = visit.cause or (reply.stop_reason if reply and reply.stop_reason in _CUT_SHORT else "")
+    return (
+        f"{visit.agent} stopped early ({one_line(cause, 400)})." if cause and visit.outcome == "done" else ""
+    )
+
+
+def _failed_its_tool(state: RunState, handoff: HandoffRecord) -> bool:
+    """The caller was then told of the failure, and `tool_failed` judges what came of that."""
+    number = handoff.sender.parent_id if handoff.sender else None
+    calls = state.visits[number - 1].tools if number and 0 < number <= len(state.visits) else []
+    return any(call.started.tool_use_id == handoff.event.tool_use_id and not call.succeeded for call in calls)
