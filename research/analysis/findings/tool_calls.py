@@ -89,10 +89,17 @@ class ToolFailed(_ToolCheck):
                 )
             elif other and other.asked_after(last):
                 detail = f"{tool} never worked for {agent}, which went on to use {other.result.tool}."
+            elif not last.result.traceback and self._asks_back(agent):
+                detail = f"{tool} answered with an error, and {agent} then asked a question."
             else:
                 detail = f"{tool} failed {_times(len(failed))} for {agent}, and never succeeded."
                 level = "fault"
             yield self._finding(last, detail, advice.for_failed_tool(agent, last.result), level)
+
+    def _asks_back(self, agent: str) -> bool:
+        """It may need the answer in order to try again, which it would do in the next run."""
+        reply = self.state.last_call.get(agent)
+        return bool(reply and ("?" in reply.text or "？" in reply.text))
 
     def _is_the_tools_own(self, use: _Use) -> bool:
         """A hook that refuses a call is doing its job, and an unknown agent has a finding of its own."""

@@ -87,6 +87,15 @@ async def test_a_failure_that_may_have_been_made_up_for_is_a_hint(steps, title):
     assert await titles(agent("clerk", *steps, "Hello.", tools=tools)) == [title]
 
 
+@pytest.mark.parametrize(
+    ("failure", "title"), [(refusal("Not found"), "hint: tool_failed"), (DOWN, "tool_failed")]
+)
+async def test_asking_back_after_an_honest_not_found_is_a_hint_but_not_after_a_crash(failure, title):
+    steps = calls("by_mail"), "I cannot find you. Is that the right address?"
+
+    assert await titles(agent("clerk", *steps, tools=[answering("by_mail", failure)])) == [title]
+
+
 async def test_a_call_that_a_hook_refuses_has_not_failed():
     def guard(event: BeforeToolCallEvent):
         event.cancel_tool = "That needs approval."
