@@ -6,8 +6,8 @@ from difflib import Match, SequenceMatcher
 from itertools import groupby, pairwise
 from typing import NamedTuple
 
-from research.analysis.findings.verbatim import piece_ends
 from research.analysis.messages import shared_start
+from research.text.sentences import piece_ends
 
 _JAPANESE = "\u3041-\u309f", "\u30a0-\u30ff", "\u3400-\u9fff"
 # Japanese has no spaces, but its words mostly end where its script changes.

@@ -297,8 +297,7 @@ def _last_replies(account: ContextAccount) -> Iterator[CallContext]:
     """The call that gave the last reply in each of the agent's conversations. A fresh start begins one."""
     carried_on: set[CallContext | None] = set()
     for context in reversed(account.calls):
-        replied = context.outcome == "answered" and not context.is_closing_remark
-        if replied and context not in carried_on:
+        if context.did_work and context not in carried_on:
             yield context
-        if replied or context in carried_on:
+        if context.did_work or context in carried_on:
             carried_on.add(context.previous)

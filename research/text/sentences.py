@@ -1,5 +1,6 @@
 """Splits text into sentences, in English and Japanese."""
 
+import re
 from collections.abc import Iterator
 
 from research.text.word_lists import word_lists
@@ -9,6 +10,7 @@ Span = tuple[int, int]
 
 # sentencex takes quadratic time over a long paragraph, so it is given this many characters at a time.
 _WINDOW = 2000
+_FIELD_END = re.compile(r"\\n|[\"'], |, (?=[\"'{])")
 _JAPANESE_STOPS = "。！？"
 _STOPS = ".!?" + _JAPANESE_STOPS
 _CLOSERS = "\"'”’)）」』}*_"
@@ -39,6 +41,16 @@ def sentence_spans(text: str, *, wrapped: bool = False, in_quotes: bool = False)
                 spans.append((first, first + len(stripped)))
             start = end
     return spans
+
+
+def piece_ends(text: str) -> list[int]:
+    """Where each sentence ends, and each field of a record that is written as JSON or by `repr`.
+
+    The last offset is the end of the text, so the pieces between them make up all of it.
+    """
+    ends = {end for _, end in sentence_spans(text, in_quotes=True)}
+    ends.update(match.end() for match in _FIELD_END.finditer(text))
+    return sorted(ends | {len(text)})
 
 
 def _lines(text: str, wrapped: bool) -> Iterator[tuple[int, str]]:

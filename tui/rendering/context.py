@@ -217,8 +217,8 @@ def _departure(
         marked = [(at, at + len(each), "lost") for each in quoted if (at := text.find(each)) >= 0]
         yield from paragraphs(text, "", 2, marked if departure.fate == "summarised" else ())
     elif missing:
-        text, marked = _around(item.text, departure.missing)
-        yield from paragraphs(text, "muted", 2, [(*span, "lost") for span in marked])
+        text, spans = _around(item.text, departure.missing)
+        yield from paragraphs(text, "muted", 2, [(*span, "lost") for span in spans])
 
 
 def _around(text: str, spans: list[tuple[int, int]]) -> tuple[str, list[tuple[int, int]]]:

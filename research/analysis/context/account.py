@@ -64,6 +64,8 @@ class Invocation:
     visit: Visit
     """The first."""
     calls: list["CallContext"] = field(default_factory=list)
+    is_aside: bool = False
+    """A hook of the agent's own made it. Older versions of Strands have an agent write its summary so."""
     handed_off: bool = False
 
     @cached_property
@@ -128,9 +130,10 @@ class CallContext:
         return "answered" if self.call.chunks or ending not in (None, "cancelled") else "unanswered"
 
     @property
-    def is_closing_remark(self) -> bool:
+    def did_work(self) -> bool:
         """Strands calls a model once more after its handoff, and nothing comes of what it then says."""
-        return self.follows_handoff and not any(item.use for item in self.reply)
+        is_closing_remark = self.follows_handoff and not any(item.use for item in self.reply)
+        return self.outcome == "answered" and not is_closing_remark and not self.invocation.is_aside
 
     @property
     def size(self) -> int:
@@ -211,7 +214,8 @@ class ContextAccount:
         if visit.id not in self._invocations:
             returns = (each.sender for each in visit.arrivals if each.event.kind == "return" and each.sender)
             callers = (self._invocations.get(callee.parent_id or 0) for callee in returns)
-            self._invocations[visit.id] = next(filter(None, callers), None) or Invocation(visit)
+            is_aside = visit.parent_id in self._invocations and not visit.arrivals
+            self._invocations[visit.id] = next(filter(None, callers), Invocation(visit, is_aside=is_aside))
         for place in range(self._steps_read.get(visit.id, 0), len(visit.steps)):
             self._steps_read[visit.id] = place + 1
             if isinstance(call := visit.steps[place], ModelCall) and call.started:
@@ -251,6 +255,8 @@ class ContextAccount:
     def _previous_of(self, context: CallContext) -> CallContext | None:
         """Middleware may put a request of its own between two of the agent's, and a Swarm wipes a node."""
         own = context.invocation.calls
+        if context.invocation.is_aside and not own:
+            return None
         earlier = own or self.calls or (self._earlier.calls if self._earlier else [])
         for each in reversed(earlier[-_CALLS_LOOKED_BACK:]):
             if (own and each.preamble == context.preamble) or _carries_on(each, context, bool(own)):

@@ -65,7 +65,7 @@ class ContextDropped(Check):
                 self._lost_tasks[context.invocation] = _Loss(context, context.task_loss)
         invocation = account.invocation_of(visit)
         if isinstance(event, ev.ModelFinished):
-            if invocation in self._lost_tasks and _did_work(invocation.calls[-1]):
+            if invocation in self._lost_tasks and invocation.calls[-1].did_work:
                 yield self._about_task(self._lost_tasks.pop(invocation))
             return
         # A visit that ends inside a tool has only called another agent, and its invocation will go on.
@@ -116,10 +116,6 @@ class ContextDropped(Check):
         return self.finding_in(context.visit, context.call, detail, evidence, advice, level)
 
 
-def _did_work(context: CallContext) -> bool:
-    return context.outcome == "answered" and not context.is_closing_remark
-
-
 def _why(context: CallContext) -> str:
     refused = context.previous and context.previous.outcome == "refused"
     return ", after a request was refused" if refused else ""
@@ -139,7 +135,7 @@ def _quotations(departure: Departure) -> list[str]:
 
 def _unread_results(invocation: Invocation) -> Iterator[_Loss]:
     """Leaves out those that the model asked to retrieve, and those that it read in another result."""
-    worked = [place for place, context in enumerate(invocation.calls) if _did_work(context)]
+    worked = [place for place, context in enumerate(invocation.calls) if context.did_work]
     calls = invocation.calls[: worked[-1] + 1] if worked else []
     losses: dict[str, _Loss] = {}
     for context in calls:

@@ -6,7 +6,7 @@ from itertools import accumulate, pairwise
 from typing import Any
 
 from research.text.escapes import unescaped
-from research.text.sentences import Span, sentence_spans
+from research.text.sentences import Span, piece_ends
 
 # Texts are compared by their letters and digits alone. A sentence is looked for in pieces of this length,
 # which are called snippets.
@@ -17,7 +17,6 @@ _COPIED_SHARE = 0.8
 """A sentence was copied if this share of its snippets arrived."""
 
 _NOT_LETTERS = re.compile(r"[\W_]+")
-_FIELD_END = re.compile(r"\\n|[\"'], |, (?=[\"'{])")
 _WORD = re.compile(r"(?:[a-zA-Z0-9]+|\w)\W*|\W+")
 
 
@@ -70,16 +69,6 @@ def strings_in(value: Any) -> Iterator[str]:
             yield from strings_in(item)
     else:
         yield str(value)
-
-
-def piece_ends(text: str) -> list[int]:
-    """Where each sentence ends, and each field of a record that is written as JSON or by `repr`.
-
-    The last offset is the end of the text, so the pieces between them make up all of it.
-    """
-    ends = {end for _, end in sentence_spans(text, in_quotes=True)}
-    ends.update(match.end() for match in _FIELD_END.finditer(text))
-    return sorted(ends | {len(text)})
 
 
 def first_pieces(text: str) -> list[str]:

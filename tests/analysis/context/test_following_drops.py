@@ -157,3 +157,21 @@ def test_a_session_carries_a_conversation_from_one_start_of_a_program_to_the_nex
         project.runs_of(source, typed=question)
 
     assert "2 turns earlier, and was dropped before call 1 of waiter." in receives("waiter=peanuts")[1]
+
+
+def test_a_watched_program_loses_its_task_to_a_summary(project, python):
+    """Older versions of Strands write the summary by calling the agent itself."""
+    source = """
+        from strands.agent.conversation_manager import SummarizingConversationManager as Summarizing
+        from strands.types.exceptions import ContextWindowOverflowException as Overflow
+        replies = *[calls("work", page=page) for page in range(3)], Overflow("Long."), "A dinner.", "Satay."
+        waiter = lead(lambda page: f"Page {page}.", *replies)
+        waiter.conversation_manager = Summarizing(summary_ratio=0.5, preserve_recent_messages=2)
+        waiter("Order a dinner. I am allergic to peanuts.")
+    """
+    project.runs_of(source, python)
+
+    code, said = run("check", "last", "--receives", "lead=peanuts")
+
+    assert code == 3 and said.count("context_dropped in lead") == 1 and "replaced by a summary" in said
+    assert "and was summarised away before call" in said
