@@ -12,7 +12,7 @@ from hypothesis import HealthCheck, settings
 from research.text import secrets
 from tests.support.guard import sitecustomize as guard
 from tests.support.harness import harness  # noqa: F401
-from tests.support.programs import project, python  # noqa: F401
+from tests.support.programs import extras_python, project, python  # noqa: F401
 
 settings.register_profile(
     "seeded", derandomize=True, database=None, deadline=None, suppress_health_check=list(HealthCheck)

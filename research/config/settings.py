@@ -64,6 +64,10 @@ class Limits(Struct, frozen=True):
     dollars: Positive | None = None
 
 
+class LimitsWithMaxCost(Limits, frozen=True):
+    """Its `dollars` came from --max-cost, and so hold a Python team too."""
+
+
 class Settings(Struct, frozen=True):
     provider: Provider = "auto"
     model: str | None = None
@@ -80,11 +84,15 @@ class Settings(Struct, frozen=True):
     sources: SourceSettings = field(default_factory=SourceSettings)
     limits: Limits = field(default_factory=Limits)
 
+    @property
+    def max_cost(self) -> float | None:
+        return self.limits.dollars if isinstance(self.limits, LimitsWithMaxCost) else None
+
 
 _VARIABLES = ("provider", "model", "team", "mcp_config", "offline", "record")
 
 
-def load_settings(config: Path | None = None, **flags: Any) -> Settings:
+def load_settings(config: Path | None = None, max_cost: float | None = None, **flags: Any) -> Settings:
     """Flags that were not given are passed as None."""
     settings = _from_file(config or paths.config_file(), required=config is not None)
     for key in _VARIABLES:
@@ -93,6 +101,9 @@ def load_settings(config: Path | None = None, **flags: Any) -> Settings:
             settings = _overlaid(settings, {key: value}, variable)
     settings = _overlaid(settings, {k: v for k, v in flags.items() if v is not None}, "The command line")
     check_feeds(settings.feeds or (), "Feed")
+    if max_cost:
+        limits = structs.replace(LimitsWithMaxCost(**structs.asdict(settings.limits)), dollars=max_cost)
+        settings = structs.replace(settings, limits=limits)
     return settings
 
 

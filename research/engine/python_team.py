@@ -38,11 +38,12 @@ class PythonTeam:
     provider = OWN_PROVIDER
     label = "its own models"
 
-    def __init__(self, console: Console, plan: ReusePlan | None) -> None:
+    def __init__(self, console: Console, plan: ReusePlan | None, max_cost: float | None) -> None:
         """`plan` is for a team that loads before any question has been asked."""
         self.shape = ev.TeamShape()
         self._console = console
         self._plan = plan
+        self._max_cost = max_cost
         self._team: LoadedTeam | None = None
         self._built: Future[BuildResult] | None = None
         """The build for the next question, until that has been asked."""
@@ -65,7 +66,7 @@ class PythonTeam:
         if afresh or not self._can_serve(name, request):
             self.leave()
             remember_env_files(usual_env_files([name.rpartition(":")[0]]))
-            self._team = LoadedTeam(name, self._console, asyncio.get_running_loop())
+            self._team = LoadedTeam(name, self._console, asyncio.get_running_loop(), self._max_cost)
         assert self._team
         # One process may read the files that another has yet to save, or need its locks and ports.
         await asyncio.to_thread(self.wait_for_exits)

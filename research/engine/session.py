@@ -261,7 +261,7 @@ class Session:
             await self._runner.close()
         if not self._python:
             kind = await asyncio.to_thread(_import_python_team, self.settings.offline)
-            self._python = kind(self.console, self._plan)
+            self._python = kind(self.console, self._plan, self.settings.max_cost)
         await self._python.prepare(team.name, request, afresh)
         return self._python
 

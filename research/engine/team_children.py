@@ -31,9 +31,9 @@ Send = Callable[[facts.Command], None]
 class TeamChildren:
     """`take` is given each fact on a thread of this object's, with the way to answer its process."""
 
-    def __init__(self, python: str, take: Callable[[facts.Fact, Send], None]) -> None:
+    def __init__(self, python: str, take: Callable[[facts.Fact, Send], None], max_cost: float | None) -> None:
         self._take = take
-        self._launch = Launch([python])
+        self._launch = Launch([python], max_cost=max_cost)
         os.close(os.open(os.path.join(self._launch.folder, folder.REUSE), os.O_CREAT, 0o600))
         self._running: set[int] = set()
         self._changed = threading.Condition()
@@ -78,7 +78,7 @@ class TeamChildren:
             _renumber(fact["step"], offset)
         elif facts.is_of_invocation(fact):
             _renumber(fact, offset)
-        elif fact["fact"] != "environment":
+        elif fact["fact"] not in ("environment", "may_call", "spent"):
             return
         if fact["fact"] == "began":
             remember_env_files(self._launch.take_env_files())

@@ -20,6 +20,7 @@ from typing import Any, TypeVar
 from research.config.errors import UsageError
 from research.engine.team_children import Send, TeamChildren
 from research.observe.observation import ObservedRun
+from research.observe.spending import Allowance
 from research.observe.telemetry import export_span, is_exporting
 from research.observe.watching.launch import BOOT_FOLDER, Launch, how_it_ended
 from research.probe import facts
@@ -59,15 +60,21 @@ class TeamProcess:
     which may be a child of the team's. The team's own last fact is always `exited`.
     """
 
-    def __init__(self, name: str, has_user: bool, take: Callable[[facts.Fact, Send], None]) -> None:
+    def __init__(
+        self,
+        name: str,
+        has_user: bool,
+        take: Callable[[facts.Fact, Send], None],
+        max_cost: float | None = None,
+    ) -> None:
         """Without `has_user` the team reads our stdin for itself. Raises UsageError."""
         self._take = take
         self._connection: socket.socket | None = None
         self._unsent: list[facts.Command] = []
         self._sending = threading.Lock()
         self._is_exiting = False
-        self._launch = Launch([team_python(), "-u", os.path.join(BOOT_FOLDER, "team.py")])
-        self._children = TeamChildren(self._launch.command[0], take)
+        self._launch = Launch([team_python(), "-u", os.path.join(BOOT_FOLDER, "team.py")], max_cost=max_cost)
+        self._children = TeamChildren(self._launch.command[0], take, max_cost)
         self._output, writing = os.pipe()
         try:
             self._child = self._start(name, has_user, writing)
@@ -192,7 +199,9 @@ AskResult = facts.Asked | ProcessLost
 class LoadedTeam:
     """The team in its process: what it is asked to do, and where each of its facts goes."""
 
-    def __init__(self, name: str, console: Console, loop: asyncio.AbstractEventLoop) -> None:
+    def __init__(
+        self, name: str, console: Console, loop: asyncio.AbstractEventLoop, max_cost: float | None
+    ) -> None:
         """Starts the process. Held steps are answered on `loop`. Raises UsageError."""
         self.name = name
         self.runs: list[str] = []
@@ -203,6 +212,8 @@ class LoadedTeam:
         """The `carries` fact of the last question, if it had one."""
         self._console = console
         self._loop = loop
+        self._max_cost = max_cost
+        self._allowance: Allowance | None = None
         self._lock = threading.RLock()
         self._building: Future[BuildResult] = Future()
         self._asking: Future[AskResult] = Future()
@@ -214,13 +225,15 @@ class LoadedTeam:
         """What the team printed and its agents did while no run was open. The next run begins with these."""
         self._unprinted = self._last_printed = ""
         self._waiting: facts.Waiting | None = None
-        self.process = TeamProcess(name, console.has_user, self._take)
+        self.process = TeamProcess(name, console.has_user, self._take, max_cost)
 
     def build(self, code: dict[str, str], hidden_run: ObservedRun | None) -> Future[BuildResult]:
         """`hidden_run` answers the calls that its code makes meanwhile, for the run that will show them."""
         with self._lock:
             self._run = hidden_run
             self._is_loading = True
+            # Each question has a build of its own, whose calls its run shows.
+            self._allowance = Allowance(self._max_cost) if self._max_cost else None
             building = self._building = _running_future()
         self._send({"do": "build", "code": code, "reusing": hidden_run is not None})
         return building
@@ -269,6 +282,8 @@ class LoadedTeam:
                     self.carried = fact
                 case "held":
                     self._answer(fact["ticket"], fact["step"], send)
+                case "may_call" | "spent" if self._allowance:
+                    send({"do": "release", "ticket": fact["ticket"], "answer": self._allowance.answer(fact)})
                 case "built" | "not_built":
                     self._end_command()
                     _resolve(self._building, fact)

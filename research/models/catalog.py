@@ -11,7 +11,7 @@ if TYPE_CHECKING:
 class ProviderInfo:
     label: str
     classes: tuple[str, ...] = ()
-    """The model classes that are this provider's, whoever builds them."""
+    """The classes of models and of clients that are this provider's, whoever builds them."""
     factory: str = ""
     """Its `ModelProvider`, as module:class. Empty for one that only other people's agents use."""
     extra: str | None = None
@@ -34,7 +34,7 @@ class ProviderInfo:
 _PROVIDERS = {
     "bedrock": ProviderInfo(
         "Bedrock",
-        ("strands.models.bedrock.BedrockModel",),
+        ("strands.models.bedrock.BedrockModel", "botocore.client.BedrockRuntime"),
         "research.models.providers.bedrock:BedrockProvider",
         description="Claude on Amazon Bedrock, with your AWS credentials.",
         seller="aws",
@@ -42,7 +42,7 @@ _PROVIDERS = {
     ),
     "anthropic": ProviderInfo(
         "Anthropic",
-        ("strands.models.anthropic.AnthropicModel",),
+        ("strands.models.anthropic.AnthropicModel", "anthropic.Anthropic", "anthropic.AsyncAnthropic"),
         "research.models.providers.anthropic:AnthropicProvider",
         description="Claude on Anthropic's API, with ANTHROPIC_API_KEY.",
         extra="anthropic",
@@ -85,7 +85,7 @@ _PROVIDERS = {
     "google": ProviderInfo("Google", ("strands.models.gemini.GeminiModel",), seller="google"),
     "mistral": ProviderInfo("Mistral", ("strands.models.mistral.MistralModel",), seller="mistral"),
     # Its class extends OpenAI's, whose address and prices it does not share.
-    "litellm": ProviderInfo("LiteLLM", ("strands.models.litellm.LiteLLMModel",)),
+    "litellm": ProviderInfo("LiteLLM", ("strands.models.litellm.LiteLLMModel",), seller="litellm"),
 }
 _BY_CLASS = {name: info for info in _PROVIDERS.values() for name in info.classes}
 

@@ -1,26 +1,60 @@
 """Estimates what a model call cost, from the list prices that genai-prices ships."""
 
+from collections.abc import Callable
+
+from msgspec import UNSET, structs
+
 from research.models.catalog import endpoint_of, provider_of
 from research.probe import facts
 from research.run import events as ev
+
+Price = Callable[[facts.Model, ev.Usage], float | None]
+
+_COUNTS = (
+    "input_tokens",
+    "output_tokens",
+    "cache_read_tokens",
+    "cache_write_tokens",
+    "cache_write_1h_tokens",
+)
+_FREE_IN_LITELLM = ("ollama/", "ollama_chat/")
 
 
 def cost(model: facts.Model, used: ev.Usage) -> float | None:
     """In US dollars, or None when the price is unknown."""
     provider = provider_of(model)
-    if provider.free:
+    is_litellm = provider.seller == "litellm"
+    if provider.free or (is_litellm and model["id"].startswith(_FREE_IN_LITELLM)):
         return 0.0
+    if is_litellm and "/" not in model["id"] and (price := _list_price(used, model["id"], "aws")) is not None:
+        return price  # LiteLLM takes Bedrock's ids without a prefix too, and genai-prices does not.
+    # A compatible server may sell the same model at any price, so without a seller the address decides.
+    return _list_price(used, model["id"], provider.seller, endpoint_of(model))
+
+
+def priced(reported: facts.Usage, model: facts.Model | None, price: Price = cost) -> ev.Usage:
+    """What a provider reported, in the same terms for all of them, and with its cost."""
+    given, written = reported.get("inputTokens") or 0, reported.get("outputTokens") or 0
+    read, stored = reported.get("cacheReadInputTokens") or 0, reported.get("cacheWriteInputTokens") or 0
+    # OpenAI counts cached tokens inside the input. Bedrock and Anthropic count them beside it.
+    if given + written != reported.get("totalTokens") or given < read + stored:
+        given += read + stored
+    for_an_hour = sum(
+        each["inputTokens"] for each in reported.get("cacheDetails") or () if each["ttl"] == "1h"
+    )
+    usage = ev.Usage(given, written, None, read, stored, for_an_hour or UNSET)
+    return structs.replace(usage, cost_usd=price(model, usage) if model else None)
+
+
+def _list_price(
+    used: ev.Usage, model_id: str, seller: str | None, endpoint: str | None = None
+) -> float | None:
     from genai_prices import Usage, calc_price
 
     try:
-        usage = Usage(**{name: getattr(used, name) for name in used.__struct_fields__ if name != "cost_usd"})
-        if provider.seller:
-            price = calc_price(usage, model["id"], provider_id=provider.seller)
-        elif endpoint := endpoint_of(model):
-            # A compatible server may sell the same model at any price, so the address decides.
-            price = calc_price(usage, model["id"], provider_api_url=endpoint)
-        else:
-            return None
+        usage = Usage(**{name: getattr(used, name) or 0 for name in _COUNTS})
+        if seller:
+            return float(calc_price(usage, model_id, provider_id=seller).total_price)
+        return float(calc_price(usage, model_id, provider_api_url=endpoint).total_price) if endpoint else None
     except (LookupError, ValueError):
         return None
-    return float(price.total_price)

@@ -40,6 +40,10 @@ class InvocationRecord:
     request: list[Packed] = field(default_factory=list)
     """The parts of its last request, which the next may repeat."""
     ended: facts.Ended | None = None
+    refusal: str = ""
+    """Why the limit on cost kept one of its model calls from starting."""
+    was_resumed: bool = False
+    """It ended at a checkpoint, from which a later invocation went on."""
 
     @property
     def is_team(self) -> bool:

@@ -6,7 +6,7 @@ from dataclasses import dataclass, field
 from msgspec import UNSET
 
 from research.observe.invocations import InvocationRecord, shape_of
-from research.observe.stop_reasons import failure, stop_reason, stopped_early
+from research.observe.stop_reasons import failure, is_refusal, node_shortfalls, stop_reason, stopped_early
 from research.run import events as ev
 from research.run.headline import answer_language, compose, headline
 from research.run.journal import Journal
@@ -76,18 +76,29 @@ def agent_outcome(agent: InvocationRecord) -> Outcome:
         return Outcome(shortfalls=[failure(error, agent)], broken=True)
     if agent.is_interrupted:
         return Outcome(shortfalls=[*stopped_early(agent)], broken=True)
-    return Outcome(agent.result, f"{agent.last_name} ended its turn.", [*stopped_early(agent)])
+    written = "" if agent.was_resumed else agent.result or _parting_words(agent)
+    return Outcome(written, f"{agent.last_name} ended its turn.", [*stopped_early(agent)])
+
+
+def _parting_words(agent: InvocationRecord) -> str:
+    """The `stop` tool of strands_tools ends the loop on the reply that called it, which may have no text."""
+    tools = agent.visits[-1].tools if agent.stop_reason == "tool_use" else []
+    return next((call.finished.result for call in reversed(tools) if call.finished), "")
 
 
 def team_outcome(team: InvocationRecord, state: RunState, inherited: int) -> Outcome:
     reason = stop_reason(team, inherited)
     if not team.completed:
         names = shape_of(team.subject).names
-        said = next(filter(None, (v.prose for v in reversed(state.visits) if v.agent in names)), "")
-        return Outcome("" if team.node_errors else said, shortfalls=[reason], broken=True)
+        visits = (each for each in reversed(state.visits) if each.agent in names and each.outcome != "failed")
+        said = next(filter(None, (visit.prose for visit in visits)), "")
+        # Whatever was paid for before a limit on cost is kept, as it is at any other limit.
+        has_failed = not all(map(is_refusal, team.node_errors.values()))
+        return Outcome("" if has_failed else said, shortfalls=[reason], broken=True)
     ends = list(_last_agents(team, {handoff.sender.id for handoff in state.handoffs if handoff.sender}))
-    written = "\n\n".join(agent.result or agent.prose for agent in ends)
-    return Outcome(written, reason, [early for agent in ends for early in stopped_early(agent)])
+    written = "\n\n".join(agent.result or agent.prose for agent in ends if not agent.error)
+    early = (each for agent in ends for each in stopped_early(agent))
+    return Outcome(written, reason, [*node_shortfalls(team), *early])
 
 
 def _last_agents(record: InvocationRecord, senders: set[int]) -> Iterator[InvocationRecord]:

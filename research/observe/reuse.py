@@ -85,6 +85,8 @@ class Reuse:
                 return self._take_unsent(record, use)
             visit = record.visits[-1]
             call = self._reusable_request(visit) if use is None else self._reusable_tool_call(visit, use)
+            if step["fact"] == "side_request":
+                call = self._translator.meter.side_call(step)
         if stored := await self.stored_answer(call):
             return stored
         if use is None:

@@ -133,7 +133,7 @@ class StoredAnswers:
 
 
 def _replies(state: RunState, lookup: Lookup) -> Iterator[_Found]:
-    for call in (call for visit in state.visits for call in visit.calls):
+    for call in (call for visit in state.visits for call in (*visit.calls, *visit.side_calls)):
         if call.started and (end := call.finished) and end.stop_reason in WHOLE_REPLIES:
             blocks = unpack(end.reply, state.pieces)
             if isinstance(blocks, list) and all(

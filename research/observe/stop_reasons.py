@@ -1,40 +1,96 @@
 """Says why an agent or a team ended. Strands reports only COMPLETED or FAILED."""
 
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterable, Iterator, Sequence
 
 from research.config import paths
 from research.models.failures import explain
 from research.observe.invocations import InvocationRecord, error_text
 from research.probe import facts
+from research.probe.limit import CostLimitError
 from research.text.display import one_line
 
 _ORDINARY_ENDS = (None, "end_turn", "stop_sequence", "tool_use")
+_PAUSES = ("interrupt", "checkpoint")
+_CAUSE_CHARACTERS = 400
 _INTERRUPT = "raised an interrupt that was not answered. Use --team in a terminal to answer it."
 
 
 def failure(error: list[facts.Error], record: InvocationRecord | None, ours: bool = False) -> str:
     """`record` is where the error arose, if that is known. With `ours`, our settings chose its model."""
+    if is_refusal(error):
+        return error[0]["text"]
     if record and record.model:
         return explain(error, record.last_name, record.model, ours)
     return f"{record.last_name} failed: {error_text(error)}" if record else error_text(error)
 
 
+def is_refusal(error: list[facts.Error]) -> bool:
+    """Whether it is the limit on cost that raised it. Its text then says all that the user needs."""
+    return error[0]["type"] == CostLimitError.__name__
+
+
+def cause_of(agent: InvocationRecord) -> str:
+    """What its `agent_finished` says of a failure or an early stop."""
+    if agent.error:
+        return one_line(error_text(agent.error), _CAUSE_CHARACTERS)
+    return "" if agent.stop_reason in (*_ORDINARY_ENDS, *_PAUSES) else str(agent.stop_reason)
+
+
+def note_resumption(records: Iterable[InvocationRecord], resumer: InvocationRecord) -> None:
+    """The agent that goes on from a checkpoint may be a new object, and then has another name."""
+    waiting = [each for each in records if each.stop_reason == "checkpoint" and not each.was_resumed]
+    for record in ([each for each in waiting if each.last_name == resumer.last_name] or waiting)[-1:]:
+        record.was_resumed = True
+
+
 def stopped_early(agent: InvocationRecord) -> list[str]:
     reason = agent.stop_reason
+    if reason == "checkpoint":
+        return (
+            [] if agent.was_resumed else [f"{agent.last_name} stopped at a checkpoint, and was not resumed."]
+        )
     if reason == "interrupt":
         return [f"{agent.last_name} {_INTERRUPT}"]
     return [] if reason in _ORDINARY_ENDS else [f"{agent.last_name} stopped early: {reason}."]
 
 
+def node_shortfalls(team: InvocationRecord) -> Iterator[str]:
+    """What fell short among the nodes of a Graph that Strands went on from as if all were well."""
+    if team.subject["kind"] != "graph":
+        return
+    senders = {sender for sender, receiver in team.subject["edges"] or () if receiver in team.nodes}
+    for node, member in team.nodes.items():
+        if member.is_team:
+            yield from node_shortfalls(member)
+        elif member.error:
+            yield failure(member.error, member)
+        elif early := stopped_early(member):
+            yield from early
+        elif member.outcome == "done" and not member.result and _owes_output(member, node in senders):
+            yield f"{member.last_name} returned nothing."
+
+
+def _owes_output(node: InvocationRecord, has_successor: bool) -> bool:
+    """A custom node may be there only to act, and a last node may have said its piece before a tool call."""
+    is_custom = node.subject["kind"] == "other" and not (node.ended and node.ended.get("remote"))
+    return has_successor or not (is_custom or node.prose)
+
+
 def inner_shortfalls(records: Sequence[InvocationRecord]) -> Iterator[str]:
-    """What fell short among the invocations that a tool or a hook ran."""
+    """What fell short among the invocations that a tool or a hook ran, and wherever a call was refused."""
     for record in records:
         caller, error = record.caller, record.error
+        if record.refusal:
+            yield record.refusal
         if record.node is not None or not caller or record.outcome in (None, "stopped"):
             continue
         if record.is_team:
             if not record.completed:
                 yield stop_reason(record)
+            else:
+                yield from node_shortfalls(record)
+        elif error and is_refusal(error):
+            continue
         elif error and not any(_replaces(other, record) for other in records):
             place = f"{caller.last_name}'s tool" if record.tool else caller.last_name
             cause = one_line(error_text(error))
@@ -66,6 +122,8 @@ def stop_reason(team: InvocationRecord, inherited: int = 0) -> str:
     for node, member in team.nodes.items():
         if member.is_team and member.ended and not member.completed:
             return f"In the node {node}: {stop_reason(member)}"
+        if ended["kind"] == "graph" and node in ended["stuck"] and member.error:
+            return failure(member.error, member)
     if team.error:
         return failure(team.error, None)
     if ended["kind"] == "swarm":

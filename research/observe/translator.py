@@ -5,6 +5,7 @@ from typing import Any
 
 from msgspec import UNSET, structs
 
+from research.models.prices import Price
 from research.observe.invocations import (
     AgentNames,
     InvocationRecord,
@@ -16,27 +17,19 @@ from research.observe.invocations import (
 )
 from research.observe.links import Links
 from research.observe.sessions import record_use
-from research.observe.usage import Price, estimated_usage, priced
+from research.observe.stop_reasons import cause_of, note_resumption
+from research.observe.usage import Meter
 from research.probe import facts
 from research.run import events as ev
 from research.run.journal import Journal
 from research.run.records import Request, Visit
 from research.text.display import as_json
 
-_HUNG_UP: facts.Reply = {
-    "fact": "reply",
-    "id": 0,
-    "stop_reason": "cancelled",
-    "usage": {},
-    "content": None,
-    "reused": False,
-}
-"""Stands in for the reply of a call that was still streaming when its agent ended."""
-
 
 class Translator:
     def __init__(self, journal: Journal, price: Price) -> None:
         self.names = AgentNames()
+        self.meter = Meter(journal, price)
         self.invocations: dict[int, InvocationRecord] = {}
         self.tool_sources: dict[tuple[str, str], tuple[int, ...]] = {}
         """The sources that a tool use of an agent found, for its `tool_finished`."""
@@ -47,7 +40,6 @@ class Translator:
         self._journal = journal
         self._state = journal.state
         self._emit = journal.emit
-        self._price = price
         self._teams: list[InvocationRecord] = []
         """Those that are running."""
         self._links = Links(journal, self.invocations, self._hand_off)
@@ -97,6 +89,8 @@ class Translator:
             record = self._add_to_graph(fact)
         self.invocations[fact["id"]] = record
         if not record.is_team:
+            if fact.get("resumed"):
+                note_resumption(self.invocations.values(), record)
             self._start_visit(record)
             return
         self._teams.append(record)
@@ -171,7 +165,13 @@ class Translator:
             case "text":
                 journal.text(visit, fact["text"])
             case "reply":
-                self._model_finished(record, fact)
+                self.meter.reply(record, fact)
+            case "side_request":
+                self.meter.side_request(visit, fact)
+            case "side_reply":
+                self.meter.side_reply(fact)
+            case "refused":
+                record.refusal = fact["reason"]
             case "retry" if not visit.retry:
                 self._emit(ev.Retrying(visit.agent, fact["error"] or "a hook asked for it"), visit)
             case "tool_call":
@@ -181,14 +181,10 @@ class Translator:
                 self._tool_finished(record, fact)
             case "ended":
                 record.ended = fact
-                if (call := visit.last_call) and call.text and not call.finished:
-                    self._model_finished(record, _HUNG_UP)
-                if record.subject["kind"] == "other" and fact["text"]:
-                    journal.text(visit, fact["text"])
-                    journal.model_finished(visit, "end_turn", ev.Usage())
+                self.meter.ended(record, fact)
                 for interrupt in fact["interrupts"]:
                     self._emit(ev.Notice(f"{visit.agent} raised the interrupt {_interrupt_text(interrupt)}"))
-                journal.end_visit(visit, fact["outcome"])
+                journal.end_visit(visit, fact["outcome"], cause_of(record))
 
     def _tell_of_server_state(self, agent: str) -> None:
         if self._state.started and self._state.started.reuses and agent not in self._stateful:
@@ -219,29 +215,6 @@ class Translator:
         self.cut_results.discard((visit.agent, use))
         self._emit(finished, visit)
         self._links.tool_finished(record, use, result)
-
-    def _model_finished(self, record: InvocationRecord, reply: facts.Reply) -> None:
-        visit, usage = record.visits[-1], ev.Usage()
-        call = visit.last_call
-        # The tokens that a provider has reported by the time of an error are only those of its first chunk.
-        is_uncounted = reply["stop_reason"] == "error" or (
-            reply["stop_reason"] == "cancelled" and not reply["usage"]
-        )
-        # A call that ends before its first word is taken to have been refused, which costs nothing.
-        estimated = is_uncounted and not reply["reused"] and bool(call and call.text)
-        if call and estimated:
-            usage = priced(estimated_usage(self._state.request(call), call.text), record.model, self._price)
-        elif not (reply["reused"] or is_uncounted):
-            usage = priced(reply["usage"], record.model, self._price)
-        self._journal.model_finished(
-            visit,
-            reply["stop_reason"],
-            usage,
-            reply["content"],
-            reused=reply["reused"] or UNSET,
-            altered=reply.get("altered", False),
-            estimated=estimated or UNSET,
-        )
 
 
 def _interrupt_text(interrupt: facts.Interrupt) -> str:

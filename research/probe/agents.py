@@ -1,19 +1,22 @@
 """Reports an agent's model calls and tool calls, including the tools that the program calls by itself."""
 
-import asyncio
+import inspect
 import json
 import marshal
-from collections.abc import AsyncIterator, Awaitable, Callable, Iterable
-from dataclasses import dataclass, field
+import sys
+from collections.abc import Awaitable, Callable, Iterable
+from functools import cache
 from typing import Any, NamedTuple
 
 from . import facts
+from .calls import ModelCall, going_call
 from .disguise import disguised
 from .exceptions import traceback_of
 from .lifecycle import end
-from .models import describe_model, member_at, settings_of
+from .limit import CostLimitError
+from .models import member_at, settings_of
 from .plain import is_lossless, plain_data
-from .reuse import WHOLE_REPLIES, StoredTool, say_the_same, stored_stream, streamed_reply
+from .reuse import WHOLE_REPLIES, StoredTool, say_the_same, streamed_reply
 from .scope import SCOPE, Invocation, Scope, current_scope, guarded
 from .sessions import close_session, open_session
 from .subjects import describe_agent, kind_of
@@ -54,16 +57,31 @@ def compare(parts: Iterable[Any], earlier: dict[bytes, int]) -> Comparison:
     return found
 
 
-@dataclass
-class _Stream:
-    """What is known of a model call while its reply is streamed."""
+class _OwnCall(ModelCall):
+    """A turn of an agent's conversation. Its reply is reported once the agent has taken it."""
 
-    flowing: bool = True
-    reused: bool = False
-    stop_reason: str = "error"
-    usage: facts.Usage = field(default_factory=lambda: facts.Usage())
-    stateful: bool = False
-    chunks: list[dict[str, Any]] = field(default_factory=list)
+    host: "AgentInvocation"
+
+    @guarded
+    def begin(self) -> None:
+        self._stateful = bool(self.host.request(self))
+
+    def _on_text(self, text: str | None) -> None:
+        if text and (sink := self.scope.probe.sink):  # `report` is too slow for every chunk.
+            sink({"fact": "text", "id": self.host.id, "text": plain_data(text)})
+
+    async def _stored_reply(self) -> facts.Answer | None:
+        # A server that keeps the conversation must hear every turn of it, even one that was asked before.
+        if self._stateful or not self.method:
+            return None
+        return await self.host.replacement({"fact": "request", "id": self.id})
+
+    def _chunks_of(self, start: Callable[[], Any]) -> Any:
+        """Its invocation stands for it in the scope, which spares every chunk a swap."""
+        return start()
+
+    def _finish(self) -> None:
+        self._charge()
 
 
 class AgentInvocation(Invocation):
@@ -79,7 +97,6 @@ class AgentInvocation(Invocation):
         self.awaits_model = False
         """At any other time a model is called for something else, such as a summary of the history."""
         self._cycle: str | None = None
-        self._stream: _Stream | None = None
         self._parts: dict[bytes, int] = {}
         """The place of each part of its last request, for `compare`."""
 
@@ -105,8 +122,11 @@ class AgentInvocation(Invocation):
             self.awaits_model = True
             self._cycle = str(getattr(event, "invocation_state", {}).get("event_loop_cycle_id") or "") or None
         elif name == "AfterModelCallEvent" and getattr(event, "retry", False):
-            error = type(event.exception).__name__ if event.exception else None
-            self.report({"fact": "retry", "id": self.id, "error": error})
+            if isinstance(event.exception, CostLimitError):
+                event.retry = False  # A hook that retries every error would go round for ever.
+            else:
+                error = type(event.exception).__name__ if event.exception else None
+                self.report({"fact": "retry", "id": self.id, "error": error})
         elif name == "BeforeToolCallEvent":
             self._tool_started(event.tool_use)
             return self._before_tool(event)
@@ -117,91 +137,63 @@ class AgentInvocation(Invocation):
 
     def add_to_ending(self, ended: facts.Ended, result: Any) -> None:
         self._parts = {}  # A thread or task that it started may keep the invocation alive.
-        if self._stream and result is not None:
-            self._replied(self._stream.stop_reason)
+        if self.call and result is not None:
+            self._replied(self.call.stop_reason)
         close_session(self.subject)
         super().add_to_ending(ended, result)
         ended["stop_reason"] = getattr(result, "stop_reason", None)
+        # Strands' `stop` tool cancels the agent too, but after its tools and without setting this signal.
+        signal = getattr(self.subject, "cancel_signal", None)
+        if ended["stop_reason"] == "cancelled" and signal and not signal.is_set():
+            ended["stop_reason"] = "end_turn"
         for interrupt in getattr(result, "interrupts", None) or ():
             ended["interrupts"].append({"name": interrupt.name, "reason": interrupt.reason})
 
-    @guarded
-    def request(self, model: Any, given: dict[str, Any]) -> _Stream | None:
-        """Reports a model call, unless it is one that a model passes on to another or to its base class."""
-        if not self.awaits_model or (self._stream and self._stream.flowing):
-            return None
-        if self._stream:  # Middleware is trying again.
-            self._replied(self._stream.stop_reason)
-        stream = self._stream = _Stream()
+    def model_call(self, scope: Scope, model: Any, given: dict[str, Any], method: object) -> ModelCall:
+        """Middleware calls models too while the agent awaits its own, but passes them no invocation state."""
+        is_own = self.awaits_model and not (self.over or scope.purpose or going_call(scope))
+        if is_own and method and _passes_state():
+            is_own = given.get("invocation_state") is not None
+        return (_OwnCall if is_own else ModelCall)(scope, model, given, method)
+
+    def request(self, call: ModelCall) -> bool:
+        """Reports its own call, and returns whether the model's server holds the conversation."""
+        if self.call:  # Middleware is trying again.
+            self._replied(self.call.stop_reason)
+        self.call = call
         self.probe.streaming[self.id] = self.subject
-        if sink := self.probe.sink:
-            # Should this report fail, the listener may not have it, so the next must not refer to it.
-            earlier, self._parts = self._parts, {}
-            messages = [{"role": each["role"], "content": each["content"]} for each in given["messages"]]
-            system = given.get("system_prompt_content") or given.get("system_prompt")
-            repeats, new, parts = compare([*messages, system, given.get("tool_specs") or []], earlier)
-            digest, stream.stateful = settings_of(model, given)
-            # Not through `report`, which would copy the new parts a second time.
-            sink(
-                {
-                    "fact": "request",
-                    "id": self.id,
-                    "model": plain_data(describe_model(model)),
-                    "cycle": self._cycle,
-                    "settings": digest,
-                    "stateful": stream.stateful,
-                    "repeats": repeats,
-                    "new": new,
-                }
-            )
-            self._parts = parts
-        return stream
-
-    async def observed_stream(self, start: Callable[[], Any], stream: _Stream) -> AsyncIterator[Any]:
-        """The chunks, unchanged, of the model call that `start` makes, or else those of a stored reply."""
-        try:
-            if self.probe.stopped:
-                raise asyncio.CancelledError
-            # A server that keeps the conversation must hear every turn of it, even one that was asked before.
-            answer = None if stream.stateful else await self.replacement({"fact": "request", "id": self.id})
-            stored = answer if answer and answer["kind"] == "reply" else None
-            stream.reused = stored is not None
-            async for chunk in stored_stream(stored) if stored else start():
-                self._read(chunk, stream)
-                yield chunk
-        finally:
-            stream.flowing = False
-
-    @guarded
-    def _read(self, chunk: Any, stream: _Stream) -> None:
-        stream.chunks.append(chunk)
-        if "contentBlockDelta" in chunk:
-            text = chunk["contentBlockDelta"]["delta"].get("text")
-            if text and (sink := self.probe.sink):  # `report` is too slow for every chunk.
-                sink({"fact": "text", "id": self.id, "text": plain_data(text)})
-        elif "messageStop" in chunk:
-            stream.stop_reason = chunk["messageStop"]["stopReason"]
-        elif "metadata" in chunk:
-            stream.usage = chunk["metadata"].get("usage") or facts.Usage()
+        if not (sink := self.probe.sink):
+            return False
+        # Should this report fail, the listener may not have it, so the next must not refer to it.
+        earlier, self._parts = self._parts, {}
+        repeats, new, parts = compare(call.parts, earlier)
+        digest, stateful = settings_of(call.model, call.given)
+        # Not through `report`, which would copy the new parts a second time.
+        sink(
+            {
+                "fact": "request",
+                "id": self.id,
+                "model": plain_data(call.describe()),
+                "cycle": self._cycle,
+                "settings": digest,
+                "stateful": stateful,
+                "repeats": repeats,
+                "new": new,
+            }
+        )
+        self._parts = parts
+        return stateful
 
     def _replied(self, stop_reason: str, content: Any = None) -> None:
-        stream, self._stream = self._stream, None
-        if stream:
+        call, self.call = self.call, None
+        if call:
+            call.settle()
             if stop_reason != "cancelled":
                 self.probe.streaming.pop(self.id, None)
             if content and stop_reason in WHOLE_REPLIES:
-                stop_reason, content = _as_streamed(stream, stop_reason, content)
-            self.report(
-                {
-                    "fact": "reply",
-                    "id": self.id,
-                    "stop_reason": stop_reason,
-                    "usage": stream.usage,
-                    "content": content,
-                    "altered": not is_lossless(content),
-                    "reused": stream.reused,
-                }
-            )
+                stop_reason, content = _as_streamed(call, stop_reason, content)
+            reply: facts.Answered = call.reply(stop_reason, content or call.content)
+            self.report({**reply, "fact": "reply"})
 
     def _tool_started(self, tool_use: dict[str, Any]) -> None:
         use = tool_use["toolUseId"]
@@ -267,13 +259,18 @@ class AgentInvocation(Invocation):
                 event.result = event.result | {"content": [{"text": edit["text"]}]}
 
 
+@cache
+def _passes_state() -> bool:
+    """Whether this Strands gives a model the invocation's state. Those that do not have no middleware."""
+    return "invocation_state" in inspect.signature(sys.modules["strands.models"].Model.stream).parameters
+
+
 def _as_streamed(
-    stream: _Stream, stop_reason: str, content: list[dict[str, Any]]
+    stream: ModelCall, stop_reason: str, content: list[dict[str, Any]]
 ) -> tuple[str, list[dict[str, Any]] | None]:
     """What the agent got may not be this request's reply, and must then not be stored as that.
 
-    Middleware may have rewritten it, and would do so again on reuse. Or the request was the middleware's own,
-    such as one to a model that judges the reply.
+    Middleware may have rewritten it, and would do so again on reuse.
     """
     streamed = streamed_reply(stream.chunks)
     if streamed is None or say_the_same(streamed, content):

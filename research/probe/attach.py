@@ -18,7 +18,7 @@ from .callers import follow_callers
 from .disguise import disguised
 from .exceptions import describe_error
 from .folder import ATTACHED, GUARD_TOOLS, PAUSE, REUSE, SAW_AGENT, TOO_OLD
-from .patches import install
+from .patches import install, install_optional
 from .reporter import Reporter
 from .runs import Runs
 from .scope import Probe, current_scope, listen_until_exit
@@ -42,6 +42,7 @@ def attach(folder: str, after_import: AfterImport, note: Callable[[str, str], No
         return
     note(ATTACHED, found)
     install(after_import)
+    install_optional(after_import)
     follow_callers(after_import)
     follow_bidi_agents(after_import)
     reporter = _ProgramReporter(folder, note)
@@ -62,6 +63,7 @@ class _ProgramReporter(Reporter):
         self._probe = Probe(self._runs)
         self._probe.hold = self._hold_if_asked
         self._probe.reusing = self._is_set(REUSE)
+        self._probe.limit = self.limit
         self.guards_tools = self._is_set(GUARD_TOOLS)
         listen_until_exit(self._probe)
 
@@ -72,7 +74,7 @@ class _ProgramReporter(Reporter):
         self._runs.end_finished_runs()
 
     def on_disconnect(self) -> None:
-        if not self.guards_tools:
+        if not (self.guards_tools or self.limit):
             self._probe.sink = self._probe.hold = None
 
     def end_turn(self) -> None:

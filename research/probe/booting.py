@@ -25,10 +25,16 @@ def start() -> None:
     _WATCHER.after_import("strands", _attach)
     _WATCHER.after_import("botocore", _follow_credentials)
     _WATCHER.after_import("dotenv.main", _note_env_files)
-    sys.meta_path.insert(0, _WATCHER)
+    watch_imports()
     _stay_first_on_exec()
     if sys.version_info < (3, 12):
         _raise_whole_exceptions_on_exit()
+
+
+def watch_imports() -> Callable[[str, Callable[[Any], None]], None]:
+    """Returns the way to patch a module if and when the program imports it."""
+    sys.meta_path.insert(0, _WATCHER)
+    return _WATCHER.after_import
 
 
 def _raise_whole_exceptions_on_exit() -> None:

@@ -42,6 +42,11 @@ class Model(TypedDict):
     profile: str | None
 
 
+class CacheDetail(TypedDict):
+    ttl: str
+    inputTokens: int
+
+
 class Usage(TypedDict, total=False):
     """Tokens, as the provider counted them. Some count cached tokens inside the input, and some beside it."""
 
@@ -50,6 +55,8 @@ class Usage(TypedDict, total=False):
     totalTokens: int
     cacheReadInputTokens: int
     cacheWriteInputTokens: int
+    cacheDetails: list[CacheDetail]
+    """How long those that were written are kept, as Bedrock words it."""
 
 
 @final
@@ -198,7 +205,7 @@ class StoredResult(TypedDict):
 
 
 class Refusal(TypedDict):
-    """For a `tool_call`: the tool does not run, and the model is told why."""
+    """For a `tool_call`: the tool does not run, and the model is told why. For a `may_call`: it may not."""
 
     kind: Literal["refusal"]
     reason: str
@@ -263,7 +270,7 @@ class _Opening(_OfInvocation, total=False):
     shared: dict[str, Any]
     """Only a Swarm has this: its shared context at the start."""
     resumed: bool
-    """The Swarm goes on from a saved state."""
+    """A Swarm goes on from a saved state, or an agent from a checkpoint."""
 
 
 class Caller(TypedDict):
@@ -393,14 +400,48 @@ class _Result(_OfInvocation, total=False):
     """The reply, or what the tool returned, held something that JSON cannot, such as bytes."""
 
 
-class Reply(_Result):
-    fact: Literal["reply"]
+class _PassedOn(_Result, total=False):
+    model: Model | None
+    """The model that billed the call, if the one that was asked passed it on."""
+
+
+class Answered(_PassedOn):
     stop_reason: str
     """Strands' own, or `error`."""
     usage: Usage
     content: list[dict[str, Any]] | None
     """None if it is not known exactly, so that it cannot be reused."""
     reused: bool
+
+
+class Reply(Answered):
+    fact: Literal["reply"]
+
+
+class SideRequest(_OfInvocation):
+    """A model is called for something other than the next turn of an agent's conversation."""
+
+    fact: Literal["side_request"]
+    call: int
+    """Its reply has the same. Side calls may overlap."""
+    purpose: str
+    """`summary` or `other`."""
+    model: Model
+    settings: str
+    parts: list[Any]
+    """As for a `request`, but all of them. There are no messages if the request was not seen."""
+
+
+class SideReply(Answered):
+    fact: Literal["side_reply"]
+    call: int
+
+
+class Refused(_OfInvocation):
+    """The limit on cost has kept a model call from starting."""
+
+    fact: Literal["refused"]
+    reason: str
 
 
 class Retry(_OfInvocation):
@@ -467,6 +508,10 @@ class _MoreOfEnd(_OfInvocation, total=False):
     tick: int
     structured: Any
     """An agent's structured output, as JSON data."""
+    remote: bool
+    """The agent ran on a server, so its model calls were not seen."""
+    usage: Usage
+    """What a custom node says that it used."""
 
 
 class Ended(_MoreOfEnd):
@@ -506,6 +551,9 @@ InvocationFact = (
     | Request
     | Text
     | Reply
+    | SideRequest
+    | SideReply
+    | Refused
     | Retry
     | ToolCall
     | ToolResult
@@ -537,7 +585,16 @@ class ToolStep(TypedDict):
     use: str
 
 
-Step = InputStep | ToolStep | Handoff | Session
+@final
+class SideStep(TypedDict):
+    """The side call that was just reported is about to be made."""
+
+    fact: Literal["side_request"]
+    id: int
+    call: int
+
+
+Step = InputStep | ToolStep | SideStep | Handoff | Session
 """A handoff and a session are held before they are reported, since the report tells of the answer."""
 
 
@@ -550,6 +607,27 @@ class Held(_Timed):
     fact: Literal["held"]
     ticket: int
     step: Step
+
+
+class MayCall(_Timed):
+    """Under a limit on cost, a model call waits for a `Release` with this ticket, which may refuse it."""
+
+    fact: Literal["may_call"]
+    ticket: int
+    model: Model | None
+    """None where no price is needed, as for a remote agent."""
+
+
+class Spent(_Timed):
+    """Under a limit on cost, a model call has ended. A `Release` confirms that it has been counted."""
+
+    fact: Literal["spent"]
+    ticket: int
+    model: Model
+    usage: Usage
+
+
+CostFact = MayCall | Spent
 
 
 class Environment(_Timed):
@@ -697,7 +775,7 @@ class SpanEnded(_Timed):
     span: Span
 
 
-ProcessFact = Held | Environment | Dropped | Output | Exiting | Exited | Connected
+ProcessFact = Held | CostFact | Environment | Dropped | Output | Exiting | Exited | Connected
 RunFact = CallerFailed | CallerDone | PartEnded | BatchEnded
 DriverFact = Ready | Built | NotBuilt | Carries | Asked | OutputClosed | Waiting | Password | SpanEnded
 Fact = InvocationFact | ProcessFact | RunFact | DriverFact

@@ -14,6 +14,8 @@ REUSE = "reuse"
 """Each call of a model or a tool waits for the listener's answer too."""
 GUARD_TOOLS = "guard"
 """Tools are being reused, so none may run unless the listener has allowed it."""
+LIMITED = "limited"
+"""There is a limit on cost, so no model is called unless the listener has allowed it."""
 
 # A process leaves these notes, from which the listener explains what it did not see.
 RAN_PYTHON = "python"

@@ -42,6 +42,8 @@ def begin(invocation: Invocation, task: Any) -> None:
         }
         if kind_of(subject) == "agent":
             began["given"] = given_to(subject, began["task"])
+    if isinstance(task, dict) and "checkpointResume" in task:
+        began["resumed"] = True
     invocation.add_to_beginning(began)
     invocation.report(began)
 
@@ -83,6 +85,7 @@ async def observed(invocation: Invocation, task: Any, start: Callable[[Any], Any
     inside: Scope | None = Scope(probe, invocation)
     begin(invocation, task)
     try:
+        await invocation.ask_limit()
         await open_session(invocation, invocation.subject)
         answer = await invocation.replacement({"fact": "began", "id": invocation.id})
         if answer and answer["kind"] == "text_edits":

@@ -143,6 +143,12 @@ def settings_of(model: Any, given: Mapping[str, Any]) -> Settings:
     return Settings(digest, any(map(_is_stateful, models)) or _names_server_state(summary[0]))
 
 
+def passes_calls_on(model: Any) -> bool:
+    """Whether it is no provider's model itself, and holds others."""
+    is_provider = any(kind.__name__ in _VARIABLES_BY_CLASS for kind in type(model).__mro__[:-1])
+    return not is_provider and len(_with_inner_models(model)) > 1
+
+
 def _with_inner_models(model: Any) -> list[Any]:
     """A model of the program's own may pass its calls on to others that it holds."""
     base, models = sys.modules["strands.models"].Model, [model]

@@ -1,21 +1,27 @@
 """Wraps Strands' classes, not instances, so that an agent is seen wherever it is made."""
 
+import pkgutil
 import sys
 import threading
-from collections.abc import AsyncIterator, Iterator
+from collections.abc import AsyncIterator, Callable, Iterator
 from concurrent.futures import ThreadPoolExecutor
-from contextlib import suppress
+from contextlib import contextmanager, suppress
 from functools import partial
 from importlib import import_module
 from typing import Any
+from weakref import WeakSet
 
 from .agents import AgentInvocation, observing_direct_calls
+from .calls import ModelCall, going_call
+from .clients import follow_clients
 from .credentials import follow_credentials
 from .lifecycle import end, observed
-from .scope import CARRIED_SCOPE, SCOPE, Invocation, current_scope
+from .scope import CARRIED_SCOPE, SCOPE, Invocation, Scope, current_scope
 from .subjects import note_creation
-from .teams import GraphInvocation, SwarmInvocation
+from .teams import GraphInvocation, RemoteInvocation, SwarmInvocation
 from .wrapping import AfterImport, wrap
+
+_MET_MODELS: WeakSet[type] = WeakSet()
 
 
 def install(after_import: AfterImport = lambda name, patch: patch(import_module(name))) -> None:
@@ -32,6 +38,25 @@ def install(after_import: AfterImport = lambda name, patch: patch(import_module(
     after_import("strands.multiagent.swarm", lambda it: wrap(it.Swarm, "stream_async", _OBSERVING_SWARM))
     after_import("strands.multiagent.graph", lambda it: wrap(it.Graph, "stream_async", _OBSERVING_GRAPH))
     follow_credentials(after_import)
+
+
+def install_optional(after_import: AfterImport) -> None:
+    """Adds what only other people's code may use. `after_import` must not import these modules itself."""
+
+    def later(module: str, owner: str, name: str, wrapping: Callable[[Any], Any]) -> None:
+        after_import(f"strands.{module}", lambda it: wrap(vars(it).get(owner, it), name, wrapping))
+
+    manager = "agent.conversation_manager.summarizing_conversation_manager"
+    later(manager, "SummarizingConversationManager", "_generate_summary", _marking_summary)
+    later("_context_manager.modes.agentic.agentic_context", "", "generate_summary", _marking_awaited_summary)
+    later("models.anthropic", "AnthropicModel", "_compact", _observing_result)
+    later("decisions.decision_model", "DecisionModel", "ask", _observing_result)
+    later("agent.a2a_agent", "A2AAgent", "stream_async", _OBSERVING_REMOTE)
+    _wrap_models()
+    for provider in pkgutil.iter_modules(import_module("strands.models").__path__):
+        if f"strands.models.{provider.name}" not in sys.modules:
+            after_import(f"strands.models.{provider.name}", lambda module: _wrap_models())
+    follow_clients(after_import)
 
 
 def _noting_creation(original: Any) -> Any:
@@ -67,13 +92,22 @@ def _observing(kind: type[Invocation], task_parameter: str, original: Any) -> An
             return original(self, **kwargs | ({task_parameter: task} if task_parameter in kwargs else {}))
 
         task, scope = args[0] if args else kwargs.get(task_parameter), current_scope()
-        if scope and scope.direct:
+        if not scope or _summarises_itself(scope, self):
+            return start(task)
+        if scope.direct:
             scope.direct.note_agent()
-        return observed(kind(scope, self), task, start) if scope else start(task)
+        _wrap_models()
+        return observed(kind(scope, self), task, start)
 
     return stream_async
 
 
+def _summarises_itself(scope: Scope, agent: object) -> bool:
+    """An older Strands has the agent itself write its summary, with other messages and another prompt."""
+    return bool(scope.purpose and scope.invocation and scope.invocation.subject is agent)
+
+
+_OBSERVING_REMOTE = partial(_observing, RemoteInvocation, "prompt")
 _OBSERVING_AGENT = partial(_observing, AgentInvocation, "prompt")
 _OBSERVING_SWARM = partial(_observing, SwarmInvocation, "task")
 _OBSERVING_GRAPH = partial(_observing, GraphInvocation, "task")
@@ -109,7 +143,7 @@ def _around_hooks(original: Any) -> Any:
             invocation = invocation.parent
         if scope and scope.direct:
             invocation = scope.direct.host_of(name, event) or invocation
-        if not invocation:
+        if not invocation or (scope and _summarises_itself(scope, owner)):
             return await original(self, event)
         invocation.before_hooks(name, event)
         result = await original(self, event)
@@ -122,7 +156,7 @@ def _around_hooks(original: Any) -> Any:
     return invoke_callbacks_async
 
 
-def _wrap_models(agent: Any) -> None:
+def _wrap_models(agent: Any = None) -> None:
     """Wraps every model class, since middleware may swap the model and a program may define more later."""
 
     def family(kind: type[Any]) -> Iterator[type]:
@@ -130,17 +164,72 @@ def _wrap_models(agent: Any) -> None:
         for child in type.__subclasses__(kind):
             yield from family(child)
 
-    for kind in {*type(agent.model).__mro__, *family(import_module("strands.models").Model)}:
+    held = type(agent.model).__mro__ if agent else ()
+    for kind in {*held, *family(import_module("strands.models").Model)}:
         wrap(kind, "stream", _observing_model)
+        if kind not in _MET_MODELS:
+            _MET_MODELS.add(kind)
+            wrap(kind, "structured_output", _observing_typed_reply)
+            wrap(kind, "summarize", _marking_awaited_summary)
 
 
 def _observing_model(original: Any) -> Any:
     def stream(self: Any, *args: Any, **kwargs: Any) -> Any:
-        invocation = scope.invocation if (scope := SCOPE.get()) else None
-        if isinstance(invocation, AgentInvocation):
-            given = dict(zip(("messages", "tool_specs", "system_prompt"), args, strict=False)) | kwargs
-            if reply := invocation.request(self, given):
-                return invocation.observed_stream(partial(original, self, *args, **kwargs), reply)
-        return original(self, *args, **kwargs)
+        given = dict(zip(("messages", "tool_specs", "system_prompt"), args, strict=False)) | kwargs
+        return _observed_call(self, given, original, partial(original, self, *args, **kwargs))
 
     return stream
+
+
+def _observing_typed_reply(original: Any) -> Any:
+    """Most models answer this without calling their `stream`."""
+
+    def structured_output(self: Any, *args: Any, **kwargs: Any) -> Any:
+        named = dict(zip(("output_model", "prompt", "system_prompt"), args, strict=False)) | kwargs
+        given = {"messages": named.get("prompt") or [], "system_prompt": named.get("system_prompt")}
+        return _observed_call(self, given, None, partial(original, self, *args, **kwargs))
+
+    return structured_output
+
+
+def _observed_call(model: Any, given: dict[str, Any], method: object, start: Callable[[], Any]) -> Any:
+    if not (scope := current_scope()):
+        return start()
+    outer = going_call(scope)
+    if outer and outer.model is model and method and outer.method not in (None, method):
+        return start()  # It passes the call on to its base class.
+    if isinstance(scope.invocation, AgentInvocation):
+        return scope.invocation.model_call(scope, model, given, method).streamed(start)
+    return ModelCall(scope, model, given, method).streamed(start)
+
+
+def _observing_result(original: Any) -> Any:
+    """For a coroutine that calls a model by some way of its own, and returns what that used."""
+
+    async def call(self: Any, /, *args: Any, **kwargs: Any) -> Any:
+        start, scope = partial(original, self, *args, **kwargs), current_scope()
+        return await (ModelCall(scope, self, {}).awaited(start) if scope else start())
+
+    return call
+
+
+@contextmanager
+def _summarising() -> Iterator[None]:
+    scope = current_scope()
+    token = SCOPE.set(scope._replace(purpose="summary") if scope else SCOPE.get())
+    try:
+        yield
+    finally:
+        SCOPE.reset(token)
+
+
+def _marking_summary(original: Any) -> Any:
+    return _summarising()(original)
+
+
+def _marking_awaited_summary(original: Any) -> Any:
+    async def summarize(*args: Any, **kwargs: Any) -> Any:
+        with _summarising():
+            return await original(*args, **kwargs)
+
+    return summarize

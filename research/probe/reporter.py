@@ -14,6 +14,8 @@ from typing import Any
 
 from . import credentials, facts
 from .channel import Channel, steady
+from .folder import LIMITED
+from .limit import Limit
 
 _POLL_SECONDS = 0.05
 _CLOSING_SECONDS = 0.2
@@ -30,6 +32,7 @@ class Reporter:
         self.folder = folder
         self.guards_tools = False
         """The work may have been done before, so no tool runs and no turn is stored without an answer."""
+        self.limit = Limit(self.ask) if os.path.exists(os.path.join(folder, LIMITED)) else None
         self._channel: Channel | None = None
         self._fork_filter: Any = None
         self.start_afresh()
@@ -70,14 +73,18 @@ class Reporter:
 
     async def hold(self, step: facts.Step) -> facts.Answer | None:
         """Waits for the listener's answer to this step."""
-        ticket = next(_TICKETS)
-        answer = self._held[ticket] = Future()
-        sent = self.send({"fact": "held", "ticket": ticket, "step": step})
         with suppress(ConnectionError):
-            if sent and self._channel and self._channel.is_up_to_date:
-                return await asyncio.wrap_future(answer)
-        self._held.pop(ticket, None)
+            return await asyncio.wrap_future(self.ask({"fact": "held", "ticket": 0, "step": step}))
         return facts.UNANSWERED.get(step["fact"]) if self.guards_tools else None
+
+    def ask(self, fact: facts.Held | facts.CostFact) -> Future[facts.Answer | None]:
+        """Sends it with a new ticket. The result is a ConnectionError if the listener cannot answer."""
+        ticket = fact["ticket"] = next(_TICKETS)
+        answer = self._held[ticket] = Future()
+        is_sent = self.send(fact) and self._channel and self._channel.is_up_to_date
+        if not is_sent and self._held.pop(ticket, None) is not None:
+            answer.set_exception(ConnectionError())
+        return answer
 
     def close(self) -> None:
         if self._channel:

@@ -7,18 +7,19 @@ from contextlib import AbstractContextManager, ExitStack, contextmanager, nullco
 from contextvars import ContextVar
 from functools import partial
 from itertools import count
-from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, TypeVar
+from typing import Any, Concatenate, Generic, NamedTuple, ParamSpec, Protocol, TypeVar
 from weakref import WeakKeyDictionary
 
 from . import facts
 from .exceptions import describe_error
+from .limit import Limit
 from .plain import plain_data
 
 T = TypeVar("T")
 Sink = Callable[[facts.InvocationFact], object]
 _Parameters = ParamSpec("_Parameters")
 _Result = TypeVar("_Result")
-_Self = TypeVar("_Self", bound="Invocation")
+_Self = TypeVar("_Self", bound="_Reporting")
 
 
 class Carried(Generic[T]):
@@ -91,6 +92,7 @@ class Probe:
         """Awaited before each handoff of a Swarm. It may return an edit."""
         self.reusing = False
         """`hold` is then also awaited after a began, request, tool_call or tool_result, to replace it."""
+        self.limit: Limit | None = None
         self.stopped = False
         self.streaming: dict[int, Any] = {}
         """The agents whose model has not finished its reply, by invocation."""
@@ -124,6 +126,13 @@ class Probe:
             agent.cancel_signal.set()
 
 
+class _Reporting(Protocol):
+    @property
+    def id(self) -> int: ...
+
+    def report(self, fact: facts.InvocationFact) -> None: ...
+
+
 def guarded(
     method: Callable[Concatenate[_Self, _Parameters], _Result],
 ) -> Callable[Concatenate[_Self, _Parameters], _Result | None]:
@@ -147,6 +156,9 @@ class Invocation:
 
     loses_cancels = False
     """Strands may swallow the cancellation of its task, so the probe has to raise it again."""
+    is_team = False
+    call: Any = None
+    """The `ModelCall` for an agent's next reply, until that has been reported."""
 
     def __init__(self, scope: "Scope", subject: Any) -> None:
         self.id = next(_IDS)
@@ -176,6 +188,9 @@ class Invocation:
                 each = each.parent
             return await hold(plain_data(step, depth=-1))
 
+    async def ask_limit(self) -> None:
+        """Raises CostLimitError, for an invocation whose model calls cannot be asked about one by one."""
+
     def waiting(self) -> AbstractContextManager[None]:
         """Entered while a step of it, or of anything that it runs, is held."""
         return nullcontext()
@@ -204,6 +219,10 @@ class Scope(NamedTuple):
     """The tool use of that invocation that is running."""
     direct: Any = None
     """The `DirectCall` that is running, if the code in that place has called a tool by itself."""
+    call: Any = None
+    """The side or inner `ModelCall` whose code is running."""
+    purpose: str | None = None
+    """What Strands is calling models for, if not for an agent's conversation."""
 
 
 SCOPE: ContextVar[Scope | None] = ContextVar("research_tui_scope", default=None)

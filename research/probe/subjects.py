@@ -47,6 +47,10 @@ def kind_of(subject: Any) -> Literal["agent", "swarm", "graph", "other"]:
     return next((kind for kind in _KINDS if kind in names), "other")
 
 
+def is_remote(subject: Any) -> bool:
+    return any(cls.__module__ == "strands.agent.a2a_agent" for cls in type(subject).__mro__)
+
+
 def describe(subject: Any, node: str | None = None) -> facts.Subject:
     """A team's member goes by the id of its `node`."""
     kind = kind_of(subject)
@@ -55,7 +59,7 @@ def describe(subject: Any, node: str | None = None) -> facts.Subject:
     if kind == "other":
         return {
             "kind": kind,
-            "name": node or type(subject).__name__,
+            "name": node or (is_remote(subject) and subject.name) or type(subject).__name__,
             "key": str(id(subject)),
             "prompt_hash": None,
             "model": type(subject).__name__,

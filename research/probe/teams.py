@@ -1,4 +1,4 @@
-"""Reports a Swarm's handoffs, the edges that a Graph took, and the state in which either ended."""
+"""Reports a Swarm's handoffs, the edges that a Graph took, and how either and its other nodes ended."""
 
 import asyncio
 import time
@@ -9,10 +9,14 @@ from typing import Any
 from . import facts
 from .exceptions import describe_error
 from .lifecycle import begin, end, is_cancelling
+from .limit import CostLimitError
+from .models import member_at
 from .scope import SCOPE, Invocation, Scope, guarded
-from .subjects import kind_of
+from .subjects import is_remote, kind_of
 from .timeouts import timeouts_stopped
 from .wording import input_heading, is_node_timeout
+
+_FAILED_TASKS = ("failed", "rejected", "canceled")
 
 
 def is_going(swarm: Any) -> bool:
@@ -29,6 +33,7 @@ def resume_swarm(swarm: Any, saved: facts.SavedSwarm) -> None:
 
 
 class _TeamInvocation(Invocation):
+    is_team = True
     cancelled: facts.CancelledNode | None = None
     _loop: asyncio.AbstractEventLoop | None = None
     """Known once it has come to its first node. None of its timeouts runs before that."""
@@ -142,7 +147,7 @@ class GraphInvocation(_TeamInvocation):
         super().__init__(scope, subject)
         self._crossed: dict[tuple[str, str], object] = {}
         """The result that was last reported for each edge, so that a loop does not report it again."""
-        self._custom: dict[str, Invocation] = {}
+        self._custom: dict[str, _CustomNode] = {}
 
     def admit(self, member: Any, task: Any) -> str | None:
         node = super().admit(member, task)
@@ -156,7 +161,7 @@ class GraphInvocation(_TeamInvocation):
             given = task is None or input_heading(sender) in texts
             if given and result and self._crossed.get((sender, node)) is not result:
                 self._crossed[sender, node] = result
-                text = self._output(sender)
+                text = _output_of(result)
                 self.report({"fact": "edge", "id": self.id, "sender": sender, "receiver": node, "text": text})
         return node
 
@@ -179,20 +184,67 @@ class GraphInvocation(_TeamInvocation):
         }
 
     def _before_node(self, node: str) -> None:
-        """A remote agent or a custom node has no class that we wrap, so its invocation begins here.
+        """A custom node has no class that we wrap, so its invocation begins here.
 
         The scope need not be reset afterwards, since each node runs in a task of its own.
         """
         executor = self.subject.nodes[node].executor
-        if kind_of(executor) == "other":
-            custom = self._custom[node] = Invocation(Scope(self.probe, self), executor)
+        if kind_of(executor) == "other" and not is_remote(executor):
+            custom = self._custom[node] = _CustomNode(Scope(self.probe, self), executor)
             SCOPE.set(Scope(self.probe, custom))
             begin(custom, None)
 
     def _after_node(self, node: str) -> None:
         if custom := self._custom.pop(node, None):
-            done = self.subject.nodes[node].execution_status.value == "completed"
-            end(custom, self._output(node) if done else None, None)
+            # After a timeout or a cancel, the state has no result yet, or still that of an earlier visit.
+            is_over = self.subject.nodes[node].execution_status.value != "executing"
+            end(custom, self.subject.state.results.get(node) if is_over else None, None)
 
-    def _output(self, node: str) -> str:
-        return "\n".join(str(each).strip() for each in self.subject.state.results[node].get_agent_results())
+
+class _CustomNode(Invocation):
+    def add_to_ending(self, ended: facts.Ended, result: Any) -> None:
+        """`result` is the Graph's `NodeResult`."""
+        if result is None:
+            return
+        ended["text"], ended["usage"] = _output_of(result), result.accumulated_usage
+        # An older Strands calls the node completed whatever status it has returned.
+        if "failed" not in (result.status.value, member_at(result, "result.status.value")):
+            return
+        if error := _error_in(result):
+            ended["outcome"], ended["error"] = "failed", describe_error(error)
+        else:
+            _fail(ended, "Status.FAILED")
+
+
+class RemoteInvocation(Invocation):
+    """A call of an `A2AAgent`, in a Graph or anywhere else."""
+
+    async def ask_limit(self) -> None:
+        if self.probe.limit and (reason := await self.probe.limit.refusal(None)):
+            self.report({"fact": "refused", "id": self.id, "reason": reason})
+            raise CostLimitError(reason)
+
+    def add_to_ending(self, ended: facts.Ended, result: Any) -> None:
+        super().add_to_ending(ended, result)
+        ended["remote"] = True
+        ended["stop_reason"] = getattr(result, "stop_reason", None)
+        # Strands takes a task that failed for a finished turn, and passes its message on as the answer.
+        if (state := member_at(result, "state.a2a_task_state")) in _FAILED_TASKS:
+            _fail(ended, f"A2A task {state}")
+
+
+def _fail(ended: facts.Ended, status: str) -> None:
+    """For a failure that is only a status. Whatever text came with it is the nearest thing to a cause."""
+    ended["outcome"] = "failed"
+    ended["error"] = [{"type": status, "text": ended["text"] or "it gave no cause", "classes": []}]
+
+
+def _error_in(node_result: Any) -> BaseException | None:
+    """What the node raised, or else what a part of its result holds."""
+    held = node_result.result
+    parts = [held, *(each.result for each in getattr(held, "results", {}).values())]
+    return next((part for part in parts if isinstance(part, BaseException)), None)
+
+
+def _output_of(node_result: Any) -> str:
+    return "\n".join(str(each).strip() for each in node_result.get_agent_results())

@@ -67,6 +67,10 @@ class Usage(Struct, frozen=True):
     """None when the price of any call is unknown."""
     cache_read_tokens: Whole = 0
     cache_write_tokens: Whole = 0
+    cache_write_1h_tokens: Whole | UnsetType = UNSET
+    """The part of those that is kept for an hour, which costs more."""
+    incomplete: bool | UnsetType = UNSET
+    """Some tokens could not be counted, so they are left out or guessed. A notice of the run says which."""
 
     @property
     def tokens(self) -> int:
@@ -79,6 +83,8 @@ class Usage(Struct, frozen=True):
             None if self.cost_usd is None or other.cost_usd is None else self.cost_usd + other.cost_usd,
             self.cache_read_tokens + other.cache_read_tokens,
             self.cache_write_tokens + other.cache_write_tokens,
+            (self.cache_write_1h_tokens or 0) + (other.cache_write_1h_tokens or 0) or UNSET,
+            self.incomplete or other.incomplete,
         )
 
 
@@ -259,7 +265,7 @@ class ModelFinished(VisitEvent, frozen=True):
     altered: bool | UnsetType = UNSET
     """Redaction or a limit changed `reply`, so it cannot be reused. The journal always fills this in."""
     estimated: bool | UnsetType = UNSET
-    """The call broke off before the provider had counted its tokens, so `usage` comes from its text."""
+    """The call broke off, or its provider counted no tokens, so `usage` comes from its text."""
     side_call: int | UnsetType = UNSET
     """As in its `ModelStarted`. Side calls may overlap each other and the agent's own."""
 

@@ -1,5 +1,6 @@
 """The parts of a run's state: visits, the calls in them, handoffs and sources."""
 
+import math
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
 from functools import cached_property
@@ -22,6 +23,10 @@ class ModelCall:
     @property
     def text(self) -> str:
         return "".join(self.chunks)
+
+    @property
+    def is_side_call(self) -> bool:
+        return bool(self.started and self.started.side_call)
 
 
 @dataclass
@@ -94,6 +99,16 @@ class Visit:
     @property
     def calls(self) -> list[ModelCall]:
         return [step for step in self.steps if isinstance(step, ModelCall)]
+
+    @property
+    def steps_with_side_calls(self) -> list[ModelCall | ToolCall]:
+        """In the order in which they began. Text with no record of its call comes at the visit's end."""
+        steps = [*self.steps, *self.side_calls]
+        return (
+            self.steps
+            if not self.side_calls
+            else sorted(steps, key=lambda step: step.started.seq if step.started else math.inf)
+        )
 
     @property
     def tools(self) -> list[ToolCall]:

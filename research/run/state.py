@@ -252,8 +252,9 @@ class RunState:
             case ev.ModelFinished(side_call=int(number)):
                 if call := self.side_calls.get(number):
                     self._finish_call(call, event, visit)
-            case ev.ModelFinished() if call:
-                self._finish_call(call, event, visit)
+            case ev.ModelFinished():
+                # A remote agent or a custom node has no request, and may have no text either.
+                self._finish_call(call or self._add_call(visit, ModelCall(None)), event, visit)
                 if event.stop_reason == "tool_use" and visit.agent == self.shape.orchestrator:
                     self.drafting = None
             case ev.Retrying():

@@ -45,6 +45,8 @@ class Summary:
     """
     may_give_away_secrets: bool = False
     """Its other steps may show that a word of `written` is a secret. See `learn_secrets`."""
+    incomplete: bool = False
+    """Some of what it used could not be counted."""
 
 
 def stored_ids() -> list[str]:
@@ -107,7 +109,8 @@ def _summary(run_id: str, file: BinaryIO) -> Summary:
     except _UNREADABLE:
         return Summary(run_id, unfinished_status(file), *known, parent=parent, recording=recording)
     figures = last.score, last.time - first.time, last.usage.cost_usd
-    return Summary(run_id, last.status, *known, *figures, parent, recording, last.written, is_older)
+    is_short = bool(last.usage.incomplete)
+    return Summary(run_id, last.status, *known, *figures, parent, recording, last.written, is_older, is_short)
 
 
 def _last_line(file: BinaryIO) -> bytes:

@@ -35,7 +35,7 @@ def report(run: Run, context: str = "") -> str:
 
 
 def _facts(run: Run, state: RunState) -> Iterator[str]:
-    started, calls = run.started, sum(len(visit.calls) for visit in state.visits)
+    started, calls = run.started, sum(len(visit.calls) for visit in state.visits) + len(state.side_calls)
     yield (
         f"- Program: {_code(' '.join(started.command))}"
         if started.command
@@ -48,7 +48,8 @@ def _facts(run: Run, state: RunState) -> Iterator[str]:
         yield f"- Fork of {_code(started.parent.run_id)} at handoff {started.parent.handoff}"
     reused = f", {state.reused:,} reused" if state.reused else ""
     counts = counted(calls, "model call"), counted(len(state.tool_calls), "tool call")
-    spent = f"{state.usage.tokens:,} tokens, {state.seconds(state.now):.1f} s"
+    short = " (incomplete)" if state.usage.incomplete else ""
+    spent = f"{state.usage.tokens:,} tokens{short}, {state.seconds(state.now):.1f} s"
     yield f"- Work: {' and '.join(counts)}{reused}, {spent}"
 
 

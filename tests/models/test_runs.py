@@ -162,7 +162,7 @@ def test_each_provider_completes_a_run_through_passing_faults_with_no_doubled_te
     assert [retry["cause"] for retry in retries[:5]] == [*faults, "connection cut"]
     assert [retry["seconds"] for retry in retries] == pytest.approx([0.01, 0.02, 0.04, 0.08, 0.16, 0])
     assert "".join(text["text"] for text in of_type("text", events[retries[-1]["seq"] - 1 :])) == ANSWER
-    billed = [each.usage for each in server.requests if each.usage and agent_of(each) != TESTED]
+    billed = [each.usage for each in server.requests if each.usage]
     broken = [each["usage"] for each in of_type("model_finished", events) if each.get("estimated")]
     assert len(broken) >= 2 and all(each["input_tokens"] > 100 > each["output_tokens"] > 0 for each in broken)
     counted = end["usage"]["output_tokens"] - sum(each["output_tokens"] for each in broken)
@@ -195,7 +195,7 @@ def test_totals_are_the_sum_of_the_calls_with_revisits_and_cached_tokens(serve, 
         each["usage"] for each in of_type("model_finished", events) if each["stop_reason"] == "cancelled"
     ]
     whole = [
-        *(r for r in server.requests if not is_writing(r) and agent_of(r) != TESTED),
+        *(r for r in server.requests if not is_writing(r)),
         [*filter(is_writing, server.requests)][-1],
     ]
     rates = [
@@ -204,8 +204,9 @@ def test_totals_are_the_sum_of_the_calls_with_revisits_and_cached_tokens(serve, 
     premium = 1.1 if provider == "bedrock" else 1
     dollars = premium * sum(rates) * (fresh + 0.1 * read + 1.25 * written + 5 * output) / 1e6
     calls, total = len(whole), events[-1]["usage"]
+    assert calls == len(of_type("model_finished", events)) - 1
     # A compatible server's checker is asked in a call of its own what is unanswered.
-    assert calls == len(of_type("model_finished", events)) - 1 == (11 if provider == "openai" else 10)
+    assert sum(agent_of(request) != TESTED for request in whole) == (11 if provider == "openai" else 10)
     assert {kind: total[kind] and total[kind] - dropped[kind] for kind in total} == {
         "input_tokens": calls * (fresh + read + written),
         "output_tokens": calls * output,

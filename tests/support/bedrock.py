@@ -44,12 +44,14 @@ class BedrockServer(ModelServer):
         }
 
     def parse(self, path, body):
-        if not (match := re.fullmatch(r"/model/([^/]+)/converse-stream", path)):
+        if not (match := re.fullmatch(r"/model/([^/]+)/converse(-stream)?", path)):
             return None
         tools = body.get("toolConfig", {}).get("tools", [])
         names = [tool["toolSpec"]["name"] for tool in tools if "toolSpec" in tool]
         system = "\n".join(texts_of(body.get("system", [])))
-        return Request(unquote(match[1]), body, body.get("messages", []), system, names)
+        return Request(
+            unquote(match[1]), body, body.get("messages", []), system, names, streams=bool(match[2])
+        )
 
     def look_up(self, path):
         """GetInferenceProfile, for the ARNs in `profiles`."""
@@ -91,7 +93,13 @@ class BedrockServer(ModelServer):
             yield event("contentBlockStop", contentBlockIndex=index)
         request.usage = usage_of(request, reply)
         yield event("messageStop", stopReason=reply.reason)
-        yield event("metadata", usage=request.usage, metrics={"latencyMs": 1})
+        details = [{"ttl": "1h", "inputTokens": reply.hour_tokens}]
+        usage = request.usage | ({} if reply.hour_tokens is None else {"cacheDetails": details})
+        yield event("metadata", usage=usage, metrics={"latencyMs": 1})
+
+    def whole(self, request, reply):
+        message = {"role": "assistant", "content": [{"text": reply.text}]}
+        return {"output": {"message": message}, "stopReason": reply.reason, "usage": request.usage}
 
 
 def share_botocore_setup(monkeypatch):

@@ -26,6 +26,7 @@ class Request:
     reply: "Reply | None" = None
     usage: dict | None = None
     """What the reply reported, if it got that far."""
+    streams: bool = True
 
     @property
     def text(self):
@@ -49,6 +50,8 @@ class Reply:
     """This and the next two take effect after the text."""
     cut: bool = False
     no_stop: bool = False
+    hour_tokens: int | None = None
+    """How many of cacheWriteInputTokens are kept for an hour, if the provider says."""
     sealed: bytes = b""
     """Encrypted reasoning, on Bedrock."""
 
@@ -89,7 +92,8 @@ def usage_of(request, reply):
 class ModelServer:
     """Answers each request with the script's reply. A subclass gives it a protocol.
 
-    `events` yields the reply's bytes, and None where the reply may pause.
+    `events` yields the reply's bytes, and None where the reply may pause. `whole` gives the JSON for a
+    request that does not stream.
     """
 
     content_type = "text/event-stream"
@@ -172,6 +176,10 @@ class Exchange(BaseHTTPRequestHandler):
             self.linger(POLL_SECONDS)
         if reply.error:
             self.send_json(*server.error(*reply.error))
+            return
+        if not request.streams:
+            request.usage = usage_of(request, reply)
+            self.send_json(200, {}, server.whole(request, reply))
             return
         self.begin(200, {"Content-Type": server.content_type, "Transfer-Encoding": "chunked"})
         for data in server.events(request, reply):

@@ -17,6 +17,7 @@ from tests.support.scripted import COMMAND, PATIENCE_SECONDS
 from tests.support.warm import OUR_COMMAND, STRANDS, is_warm, warm_command
 
 OLD_PYTHON = os.environ.get("OLD_STRANDS_PYTHON")
+EXTRAS_PYTHON = os.environ.get("STRANDS_EXTRAS_PYTHON")
 PRELUDE = """\
 import asyncio, os, signal, subprocess, sys, threading, time
 from strands import Agent, tool
@@ -136,6 +137,12 @@ def project(tmp_path, monkeypatch):
     with tempfile.TemporaryDirectory() as temporary:
         monkeypatch.setenv("TMPDIR", temporary)
         yield Project(folder)
+
+
+@pytest.fixture
+def extras_python():
+    """One that has Strands with A2A and LiteLLM, which research-tui itself does not need."""
+    return EXTRAS_PYTHON or pytest.skip("STRANDS_EXTRAS_PYTHON is not set")
 
 
 @pytest.fixture(params=["our Strands", "Strands 1.20"])

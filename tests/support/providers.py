@@ -60,6 +60,9 @@ class AnthropicServer(ModelServer):
             "cache_creation_input_tokens": usage.get("cacheWriteInputTokens", 0),
             "output_tokens": 1,
         }
+        if (hour := reply.hour_tokens) is not None:
+            rest = prompt["cache_creation_input_tokens"] - hour
+            prompt["cache_creation"] = {"ephemeral_1h_input_tokens": hour, "ephemeral_5m_input_tokens": rest}
         message = {
             "id": "msg_1",
             "type": "message",
@@ -98,7 +101,26 @@ class OpenAIServer(ModelServer):
         return {"OPENAI_BASE_URL": f"{self.url}/v1", "OPENAI_API_KEY": KEY}
 
     def parse(self, path, body):
-        return chat_request(body) if path == "/v1/chat/completions" else None
+        if path != "/v1/chat/completions":
+            return None
+        return replace(chat_request(body), streams=body.get("stream", False))
+
+    def whole(self, request, reply):
+        choice = {
+            "index": 0,
+            "finish_reason": "stop",
+            "message": {"role": "assistant", "content": reply.text},
+        }
+        head = {"id": "chatcmpl-1", "object": "chat.completion", "created": 1, "model": request.model}
+        return {**head, "choices": [choice], "usage": self.counts(request.usage)}
+
+    def counts(self, usage):
+        return {
+            "prompt_tokens": usage["totalTokens"] - usage["outputTokens"],
+            "completion_tokens": usage["outputTokens"],
+            "total_tokens": usage["totalTokens"],
+            "prompt_tokens_details": {"cached_tokens": usage.get("cacheReadInputTokens", 0)},
+        }
 
     def error(self, status, message):
         return status, {}, {"error": {"message": message}}
@@ -129,13 +151,7 @@ class OpenAIServer(ModelServer):
             yield delta(tool_calls=[{**call, "function": {"name": name, "arguments": json.dumps(arguments)}}])
         request.usage = usage = usage_of(request, reply)
         yield delta(self.REASONS[reply.reason])
-        counts = {
-            "prompt_tokens": usage["totalTokens"] - usage["outputTokens"],
-            "completion_tokens": usage["outputTokens"],
-            "total_tokens": usage["totalTokens"],
-            "prompt_tokens_details": {"cached_tokens": usage.get("cacheReadInputTokens", 0)},
-        }
-        yield chunk(choices=[], usage=counts)
+        yield chunk(choices=[], usage=self.counts(usage))
         yield b"data: [DONE]\n\n"
 
 

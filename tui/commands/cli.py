@@ -2,6 +2,7 @@
 
 import gc
 import io
+import math
 import sys
 from collections.abc import Callable
 from contextlib import closing, suppress
@@ -24,6 +25,17 @@ if TYPE_CHECKING:
     from research.observe.watching.terminal import ProgramTerminal
     from tui.screens.dashboard import Controller
 
+
+def _dollars(value: str) -> float:
+    with suppress(ValueError):
+        if 0 < (dollars := float(value.removeprefix("$"))) < math.inf:
+            return dollars
+    raise ValueError(f"{value!r} is not an amount above 0. Give it in US dollars, as in --max-cost 0.50.")
+
+
+MAX_COST = click.option(
+    "--max-cost", metavar="DOLLARS", type=_dollars, help="Start no model call once this much is spent."
+)
 _TAKES_A_COMMAND = {"allow_interspersed_args": False}
 _RECORD = click.option("--record/--no-record", default=None, help="Store each run (the default).")
 _CONFIG = click.option("--config", metavar="FILE", type=Path, help="A TOML config file.")
@@ -102,6 +114,7 @@ def plan_from(flags: dict[str, Any], can_reload: bool = False) -> "ReusePlan | N
 @click.version_option(package_name="research-tui")
 @with_settings
 @with_reuse
+@MAX_COST
 @click.pass_context
 def cli(context: click.Context, /, **flags: Any) -> None:
     """Ask an AWS question, watch a team of Strands agents hand off, and read a cited answer.
@@ -117,6 +130,7 @@ def cli(context: click.Context, /, **flags: Any) -> None:
 @click.option("--json", "as_json", is_flag=True, help="Print the run's events, one a line.")
 @with_settings
 @with_reuse
+@MAX_COST
 def ask(question: str, as_json: bool, **flags: Any) -> None:
     """Answer QUESTION without the dashboard. `-` reads it from stdin.
 
@@ -134,6 +148,7 @@ def ask(question: str, as_json: bool, **flags: Any) -> None:
 @_RECORD
 @_CONFIG
 @with_reuse
+@MAX_COST
 @click.pass_obj
 def watch(started: "ProgramTerminal | None", /, command: tuple[str, ...], **flags: Any) -> None:
     """Run any Strands program, unchanged, under the dashboard.
@@ -148,7 +163,8 @@ def watch(started: "ProgramTerminal | None", /, command: tuple[str, ...], **flag
     _need_terminal("record -- COMMAND")
     plan, ignored = plan_from(flags, can_reload=True), ignored_from(flags)
     signals.hold()
-    with closing(WatchedProgram(started or ProgramTerminal(command, plan), plan)) as program:
+    terminal = started or ProgramTerminal(command, plan, _given(flags).get("max_cost"))
+    with closing(WatchedProgram(terminal, plan)) as program:
         program.store, program.ignored = settings_from(flags).record, ignored
         _prepare_dashboard()
         from tui.commands.watching import ProgramWatcher
@@ -161,6 +177,7 @@ def watch(started: "ProgramTerminal | None", /, command: tuple[str, ...], **flag
 @click.option("--check", is_flag=True, help="Then check just this recording.")
 @stored_runs.with_criteria
 @with_reuse
+@MAX_COST
 @click.pass_obj
 def record(
     started: "RecordedProgram | None",
@@ -185,7 +202,7 @@ def record(
     if criteria:
         criteria.require_known_kinds()
     plan = plan_from(flags)
-    program = started or RecordedProgram(command, plan)
+    program = started or RecordedProgram(command, plan, _given(flags).get("max_cost"))
     from tui.commands import recording
 
     code = recording.record(program, plan, keep_stdout=check)

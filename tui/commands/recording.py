@@ -51,8 +51,9 @@ class _Tally:
         run.review = count
 
     def line(self, listener: Listener) -> str:
+        refusal = listener.allowance.refusal if listener.allowance else ""
         if not self._statuses:
-            reason = listener.launch.why_no_agents() or listener.missed
+            reason = refusal or listener.launch.why_no_agents() or listener.missed
             return f"no agent was seen, so nothing was stored. {reason}"
         runs = counted(self._statuses.total(), "run")
         findings = counted(self._faults, "finding")
@@ -63,7 +64,7 @@ class _Tally:
             runs += f" ({', '.join(others)})"
         if listener.unstored:
             return f"saw {runs} with {findings}, but could not store everything: {listener.unstored}."
-        parts = [f"stored {runs} with {findings}.", listener.missed]
+        parts = [f"stored {runs} with {findings}.", listener.missed, refusal]
         if listener.plan:
             tools = "and equal tool calls too" if listener.plan.tools else "and tools ran again"
             parts.append(f"Reused {self._reused} of {counted(self._calls, 'model call')}, {tools}.")

@@ -158,15 +158,16 @@ def _cost(*states: RunState) -> Iterator[Paragraph]:
 
 
 def _figures(state: RunState) -> dict[str, str]:
-    ended = (call.finished for visit in state.visits for call in visit.calls if call.finished)
+    made = (call for visit in state.visits for call in (*visit.calls, *visit.side_calls))
+    ended = (call.finished for call in made if call.finished)
     calls = [call for call in ended if not state.is_inherited(call.seq)]
     replies = sum(bool(call.reused) for call in calls)
     return {
         "calls made": str(len(calls) - replies),
         "calls reused": str(replies or ""),
         "tools reused": str(state.reused - replies or ""),
-        "tokens": wording.amount(state.usage.tokens),
-        "dollars": wording.cost_cell(state.usage.cost_usd),
+        "tokens": wording.amount(state.usage.tokens) + ("+" if state.usage.incomplete else ""),
+        "dollars": wording.cost_cell(state.usage.cost_usd, state.usage.incomplete),
         "time": wording.duration(state.seconds(state.now)),
         "review score": "" if state.score is None else str(state.score),
     }

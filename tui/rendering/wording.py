@@ -10,7 +10,7 @@ from typing import Any, NamedTuple
 from rich.cells import set_cell_size
 
 from research.run import events as ev
-from research.run.records import HandoffRecord
+from research.run.records import HandoffRecord, ModelCall
 from research.run.state import RunState
 from research.store.history import Summary
 from research.text.display import as_json, counted, one_line
@@ -83,17 +83,38 @@ def dollars(cost: float | None) -> str:
     return f"${cost:.2f}" if cost >= 0.1 else f"${cost:.3f}" if cost else ""
 
 
-def cost_cell(cost: float | None) -> str:
-    return "unknown" if cost is None else dollars(cost) or "–"
+def cost(usage: ev.Usage) -> str:
+    """Empty when nothing was spent."""
+    return " ".join(filter(None, (dollars(usage.cost_usd), "(incomplete)" if usage.incomplete else "")))
+
+
+def cost_cell(cost: float | None, incomplete: object = False) -> str:
+    """A plus sign stands for what could not be counted, where there is no room for the word."""
+    if cost is None or (incomplete and not cost):
+        return "unknown"
+    return f"{dollars(cost).removeprefix('<')}+" if incomplete else dollars(cost) or "–"
 
 
 def spent(usage: ev.Usage, reused: int = 0) -> str:
     figures = (
         f"{reused:,} reused" if reused else "",
         f"{amount(usage.tokens)} tokens",
-        dollars(usage.cost_usd),
+        cost(usage),
     )
     return " · ".join(filter(None, figures))
+
+
+def side_call(call: ModelCall) -> str:
+    """One line about a model call that is no turn of the agent's own conversation."""
+    assert call.started
+    what = "Summary of its history" if call.started.purpose == "summary" else "Side call"
+    if not (finished := call.finished):
+        figures = "…"
+    elif finished.reused:
+        figures = "reused"
+    else:
+        figures = "failed" if finished.stop_reason == "error" else spent(finished.usage)
+    return f"{what} · {one_line(call.started.model)} · {figures}"
 
 
 def arguments(given: Any, limit: int = 200) -> str:
@@ -160,7 +181,7 @@ RUNS_HEADING = f"{'ID':24}  {'STATUS':11}  {'  '.join(FIGURE_HEADINGS).upper()} 
 def run_figures(run: Summary) -> RunFigures:
     score = "" if run.score is None else str(run.score)
     seconds = "" if run.seconds is None else duration(run.seconds)
-    cost = "" if run.seconds is None else cost_cell(run.cost_usd)
+    cost = "" if run.seconds is None else cost_cell(run.cost_usd, run.incomplete)
     return RunFigures.padded(team_name(run.team, bool(run.recording)), score, seconds, cost)
 
 
@@ -205,7 +226,7 @@ COLUMN_HEADINGS = f"{'time':>8}{'tokens':>8}{'cost':>8}"
 def columns(seconds: float, usage: ev.Usage, reused: int) -> str:
     """Time, tokens and cost, eight cells each. Where nothing was paid for, reuse stands in for the cost."""
     tokens = amount(usage.tokens) if usage.tokens else "–"
-    cost = "reused" if reused and usage == ev.Usage() else cost_cell(usage.cost_usd)
+    cost = "reused" if reused and usage == ev.Usage() else cost_cell(usage.cost_usd, usage.incomplete)
     return f"{duration(seconds):>8}{tokens:>8}{cost:>8}"
 
 

@@ -64,11 +64,15 @@ class Activity(Document):
         detail = f"  visit {visit.number}"
         if visit.ended is not None:
             detail += f" · {wording.duration(visit.seconds(visit.ended))}"
-            detail += f" · {wording.spent(visit.usage)}" if visit.usage.tokens else ""
+            detail += (
+                f" · {wording.spent(visit.usage)}" if visit.usage.tokens or visit.usage.incomplete else ""
+            )
         detail += f" · {visit.reused} reused" if visit.reused else ""
         yield from (GAP, styled((f"{glyph} ", role), (one_line(visit.agent), "name"), (detail, "muted")))
-        for step in visit.steps:
-            if isinstance(step, ModelCall):
+        for step in visit.steps_with_side_calls:
+            if isinstance(step, ModelCall) and step.is_side_call:
+                yield styled((wording.side_call(step), "muted"), indent=2)
+            elif isinstance(step, ModelCall):
                 yield from paragraphs(step.text.strip(), indent=2)
             elif not step.is_handoff or (step.finished and not step.finished.ok):
                 yield from self._tool(step)
@@ -101,7 +105,7 @@ def _version(entry: Visit | Aside) -> object:
     if not isinstance(entry, Visit):
         return None
     steps = [len(step.chunks) if isinstance(step, ModelCall) else not step.finished for step in entry.steps]
-    return entry.ended, entry.reused, entry.review, steps
+    return entry.ended, entry.reused, entry.review, steps, [not call.finished for call in entry.side_calls]
 
 
 def _review(review: ev.Review) -> Iterator[Paragraph]:

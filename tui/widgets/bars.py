@@ -107,9 +107,9 @@ def _figures(playback: Playback, reading: bool, width: int) -> Iterator[Text]:
         yield Text(wording.clock(seconds))
     if state.reused:
         yield Text(f"{state.reused:,} reused")
-    if reading and state.usage.cost_usd:
-        yield Text(wording.dollars(state.usage.cost_usd))
-    elif not reading and state.usage.tokens:
+    if reading and (cost := wording.cost(state.usage)):
+        yield Text(cost)
+    elif not reading and (state.usage.tokens or state.usage.incomplete):
         yield Text(wording.spent(state.usage))
 
 

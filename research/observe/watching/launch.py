@@ -30,15 +30,19 @@ _STOP_SIGNALS = (signal.SIGINT, signal.SIGTERM, signal.SIGHUP)
 
 
 class Launch:
-    def __init__(self, command: Sequence[str], plan: "ReusePlan | None" = None) -> None:
+    def __init__(
+        self, command: Sequence[str], plan: "ReusePlan | None" = None, max_cost: float | None = None
+    ) -> None:
         """Raises UsageError if the command cannot be run."""
         check_command(command)
         self.command = tuple(command)
+        self.max_cost = max_cost
         self.time = time.time()
         parent = os.path.abspath(os.environ.get("TMPDIR") or "/tmp")
         usable = len(os.fsencode(parent)) <= _LONGEST_PARENT and os.access(parent, os.W_OK)
         self.folder = os.path.join(parent if usable else "/tmp", f"research-tui-{os.urandom(8).hex()}")
         os.mkdir(self.folder, 0o700)
+        self._set_flag(names.LIMITED, max_cost is not None)
         if plan:
             self._set_flag(names.REUSE, True)
             self._set_flag(names.GUARD_TOOLS, plan.holds_tools_back)

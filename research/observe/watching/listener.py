@@ -14,6 +14,7 @@ from itertools import count
 from typing import TYPE_CHECKING
 
 from research.config import paths
+from research.observe.spending import Allowance
 from research.observe.watching.batches import Batch, Call, Part
 from research.observe.watching.env_files import remember_env_files, usual_env_files
 from research.observe.watching.launch import Launch, how_it_ended, is_stop
@@ -43,6 +44,7 @@ class Listener:
         self.launch = launch
         self.on_run = on_run
         self.plan = plan
+        self.allowance = Allowance(launch.max_cost) if launch.max_cost else None
         self.recording = ""
         self.begun = 0
         self.open_runs: set[WatchedRun] = set()
@@ -127,6 +129,7 @@ class Listener:
     def _problems(self) -> list[str]:
         """What keeps the recording from passing, whatever its runs are like."""
         problems = [self.missed, self.unstored and f"A run could not be stored: {self.unstored}."]
+        problems.append(self.allowance.refusal if self.allowance else "")
         code = -signal.SIGTERM if self._exit_code is None else self._exit_code
         # A server has no other way to end, and each of its requests has a verdict of its own.
         if code and not (is_stop(code) and self.begun and self._only_served):
@@ -216,6 +219,8 @@ class _Process:
                 self._end_batches([fact["batch"]], lambda run: run.end_short())
             case "held":
                 self._hold(fact)
+            case "may_call" | "spent" if allowance := self._listener.allowance:
+                self._release(fact["ticket"], allowance.answer(fact))
             case "began" if "subject" in fact and "position" in fact:
                 self._begin_call(fact)
             case "unobserved" if fact.get("id") not in self._calls:

@@ -24,9 +24,11 @@ _LINGERING_SECONDS = 2
 
 
 class RecordedProgram:
-    def __init__(self, command: Sequence[str], plan: "ReusePlan | None" = None) -> None:
+    def __init__(
+        self, command: Sequence[str], plan: "ReusePlan | None" = None, max_cost: float | None = None
+    ) -> None:
         """Starts it. Raises UsageError."""
-        self.launch = launch = Launch(command, plan)
+        self.launch = launch = Launch(command, plan, max_cost)
         self.recording = RecordingFile()
         # A signal that is ignored, as under nohup, stays ignored both here and in the program.
         numbers = [signal.Signals[name] for name in _FORWARDED]

@@ -31,9 +31,11 @@ _LINE_BYTES = 1000
 
 
 class ProgramTerminal:
-    def __init__(self, command: Sequence[str], plan: "ReusePlan | None" = None) -> None:
+    def __init__(
+        self, command: Sequence[str], plan: "ReusePlan | None" = None, max_cost: float | None = None
+    ) -> None:
         """Raises UsageError."""
-        self.launch = Launch(command, plan)
+        self.launch = Launch(command, plan, max_cost)
         self.relay = os.fork()
         """The id of the process that holds the terminal, and is the program's parent."""
         if not self.relay:

@@ -131,7 +131,7 @@ class WatchedProgram(Program):
             check_command(self.command)
             self._lines.waiting.clear()
             self._stop()
-            self._take_over(ProgramTerminal(self.command, plan), plan)
+            self._take_over(ProgramTerminal(self.command, plan, self._terminal.launch.max_cost), plan)
             self._listen()
 
     def _type(self, text: str) -> None:

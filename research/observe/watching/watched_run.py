@@ -17,7 +17,7 @@ from research.observe.observation import OWN_PROVIDER, ObservedRun
 from research.observe.outcome import Outcome, agent_outcome, finish, team_outcome
 from research.observe.pausing import PauseControl
 from research.observe.reuse_plan import ReusePlan
-from research.observe.stop_reasons import inner_shortfalls
+from research.observe.stop_reasons import inner_shortfalls, is_refusal
 from research.probe import facts
 from research.run import events as ev
 from research.run.journal import Journal
@@ -238,7 +238,7 @@ class WatchedRun(ObservedRun):
             shortfalls = [text for outcome in outcomes.values() for text in outcome.shortfalls]
             shortfalls += inner_shortfalls(list(records.values()))
             shortfalls += self.reuse.shortfalls if self.reuse else []
-            if error and not any(call.error for call in last):
+            if error and not (is_refusal(error) or any(call.error for call in last)):
                 self.fall_short(f"The program then failed with {error_text(error)}")
             shortfalls += self._shortfalls
             ends = [outcomes[call] for call in last]
@@ -272,6 +272,8 @@ class WatchedRun(ObservedRun):
         self.pauses.release(None)
 
     def _outcome(self, call: InvocationRecord) -> Outcome:
+        if call.direct and not call.visits[0].tools:
+            return Outcome(call.result or "…", "The program called a model, and no agent.")
         if call.direct:
             results = (each.finished.result for each in call.visits[0].tools[:1] if each.finished)
             return Outcome(next(results, "").strip() or "…", "The program called a tool, and no agent.")

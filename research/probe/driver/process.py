@@ -23,9 +23,10 @@ from typing import Any
 
 from .. import facts
 from ..attach import is_too_old
+from ..booting import watch_imports
 from ..channel import Descriptor
 from ..folder import VARIABLE
-from ..patches import install
+from ..patches import install, install_optional
 from ..reporter import Reporter
 from ..scope import Probe, listen_until_exit
 from .questions import Driver
@@ -53,6 +54,7 @@ def main(folder: str, name: str, options: str) -> None:
 
         forward_spans(lambda span: process.send({"fact": "span", "span": span}))
     install()
+    install_optional(watch_imports())
     _pass_probe_on(given["children"])
     _silence_default_handler()
     process.run()
@@ -202,6 +204,7 @@ class _ForkedChild(Reporter):
         probe = Probe(self.send)
         probe.hold = self.hold
         probe.reusing = True
+        probe.limit = self.limit
         listen_until_exit(probe)
 
 

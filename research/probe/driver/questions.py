@@ -101,6 +101,7 @@ class Driver(Reporter):
         probe = self._probe = Probe(self.send, shares_loop=True)
         probe.hold = self.hold
         probe.reusing = reusing
+        probe.limit = self.limit
         try:
             with probe.listening(everywhere=True):  # A user's code may run an agent on any thread.
                 yield probe
@@ -238,7 +239,12 @@ def _resumed(swarm: Any, state: facts.SavedSwarm | None) -> Iterator[None]:
 
 
 async def _result_of(team: Any, task: Any) -> Any:
-    return [event["result"] async for event in team.stream_async(task) if "result" in event][-1]
+    """An agent that makes checkpoints is resumed from each, as its own program would have to do."""
+    while True:
+        result = [event["result"] async for event in team.stream_async(task) if "result" in event][-1]
+        if getattr(result, "stop_reason", None) != "checkpoint":
+            return result
+        task = {"checkpointResume": {"checkpoint": result.checkpoint.to_dict()}}
 
 
 def _is_interrupted(team: Any) -> bool:

@@ -3,35 +3,41 @@
 import asyncio
 import time
 from collections.abc import AsyncGenerator, Collection, Coroutine
+from concurrent.futures import Future
 from typing import Any, TypeVar
 
 from strands.middleware import InvokeModelContext, TypedEvent
 
 from research.config.errors import UsageError
 from research.config.settings import Limits
-from research.models.prices import cost
+from research.observe.spending import CostLimit
 from research.probe import facts
-from research.run.events import Notice, Usage
+from research.run.events import Notice
 from research.run.journal import Journal
 from research.run.state import is_early_draft
 from research.text.display import counted
-from research.text.labels import label
+from research.text.labels import Label, label
 
 T = TypeVar("T")
 _TICK = 0.05
 
 
 class LimitReached(Exception):
-    def __init__(self, limit: str, setting: str, leaves_room: bool = False) -> None:
-        self.reason = label("limit_reached", limit=limit, setting=setting)
+    def __init__(self, reason: Label, leaves_room: bool = False) -> None:
+        self.reason = reason
         super().__init__(self.reason.english)
         self.leaves_room = leaves_room
         """The orchestrator may still write an answer from what was found."""
+
+    @classmethod
+    def of(cls, limit: str, setting: str, leaves_room: bool = False) -> "LimitReached":
+        return cls(label("limit_reached", limit=limit, setting=setting), leaves_room)
 
 
 class Budget:
     def __init__(self, limits: Limits, journal: Journal) -> None:
         self._limits = limits
+        self._cost_limit = CostLimit.of(limits)
         self._journal = journal
         self._state = journal.state
         self._calls = 0
@@ -39,29 +45,43 @@ class Budget:
         self._warned = False
         self._stopping: set[asyncio.Task[Any]] = set()
 
-    def spend_call(self, agent: str, model: facts.Model) -> None:
-        limits = self._limits
-        usage = self._state.usage
+    def check_spending(self, model: facts.Model | None) -> None:
+        """Before every call, a retry included, since the attempt before it may have been paid for."""
+        limits, usage = self._limits, self._state.usage
         if limits.tokens and usage.tokens >= limits.tokens:
-            raise LimitReached(f"{limits.tokens:,} tokens", "tokens")
-        if limits.dollars and (usage.cost_usd or 0) >= limits.dollars:
-            raise LimitReached(f"${limits.dollars:g}", "dollars")
-        if limits.dollars and (usage.cost_usd is None or cost(model, Usage()) is None):
-            self._do_without_a_price(model["id"] if usage.cost_usd is not None else "an earlier call")
+            raise LimitReached.of(f"{limits.tokens:,} tokens", "tokens")
+        if self._cost_limit and (reason := self._cost_limit.reached(usage)):
+            raise LimitReached(reason)
+        if self._cost_limit and (cause := self._cost_limit.why_blind(usage, model)):
+            self._do_without_a_price(cause, self._cost_limit.setting)
+
+    def answer(self, fact: facts.CostFact) -> Future[facts.Answer | None]:
+        """For the probe, which also sees the calls that no member makes, such as those of a tool's agent."""
+        refusal: facts.Refusal | None = None
+        try:
+            if fact["fact"] == "may_call":
+                self.check_spending(fact["model"])
+        except (LimitReached, UsageError) as error:
+            refusal = {"kind": "refusal", "reason": str(error)}
+        answered: Future[facts.Answer | None] = Future()
+        answered.set_result(refusal)
+        return answered
+
+    def spend_call(self, agent: str) -> None:
+        limits = self._limits
         # The team's members must leave the last call to the orchestrator, for the answer.
         shape = self._state.shape
         keeps_one = shape.orchestrator not in (None, agent) and agent != shape.checker
         if not self.has_calls(2 if keeps_one else 1):
-            raise LimitReached(
+            raise LimitReached.of(
                 counted(limits.model_calls, "model call"), "model_calls", leaves_room=keeps_one
             )
         self._calls += 1
 
-    def _do_without_a_price(self, unpriced: str) -> None:
+    def _do_without_a_price(self, cause: str, setting: str) -> None:
         """Whoever set a cap on spending must not get a run with none."""
-        cause = f"The price of {unpriced} is unknown, so limits.dollars cannot stop this run."
         if not self._limits.tokens:
-            raise UsageError(f"{cause} Set limits.tokens too, or remove limits.dollars, in the config file.")
+            raise UsageError(f"{cause} Set limits.tokens in the config file too, or remove {setting}.")
         if not self._warned:
             self._warned = True
             self._journal.emit(Notice(f"{cause} Only limits.tokens can.", warning=True))
@@ -72,7 +92,7 @@ class Budget:
     def spend_handoffs(self, count: int = 1) -> None:
         """Only handoffs between members count, and not an orchestrator's call or its return."""
         if self._handoffs + count > self._limits.handoffs:
-            raise LimitReached(counted(self._limits.handoffs, "handoff"), "handoffs", leaves_room=True)
+            raise LimitReached.of(counted(self._limits.handoffs, "handoff"), "handoffs", leaves_room=True)
         self._handoffs += count
 
     async def within_run_time(self, work: Coroutine[Any, Any, T]) -> T:
@@ -84,7 +104,7 @@ class Budget:
     async def _run_overrun(self) -> LimitReached:
         while (left := self._limits.run_seconds - self._state.seconds(time.time())) > 0:
             await asyncio.sleep(max(left, _TICK))
-        return LimitReached(f"{self._limits.run_seconds:g} s for a run", "run_seconds")
+        return LimitReached.of(f"{self._limits.run_seconds:g} s for a run", "run_seconds")
 
     async def _visit_overrun(self, agents: Collection[str]) -> LimitReached:
         allowed = self._limits.visit_seconds
@@ -96,7 +116,9 @@ class Budget:
             for agent, seconds in spent.items():
                 if seconds >= allowed:
                     leaves_room = agent != state.shape.orchestrator
-                    return LimitReached(f"{allowed:g} s for a visit to {agent}", "visit_seconds", leaves_room)
+                    return LimitReached.of(
+                        f"{allowed:g} s for a visit to {agent}", "visit_seconds", leaves_room
+                    )
             await asyncio.sleep(max(allowed - max(spent.values(), default=0), _TICK))
 
     async def heed_stops(self, context: InvokeModelContext, proceed: Any) -> AsyncGenerator[TypedEvent, None]:

@@ -19,6 +19,7 @@ from research.observe.invocations import InvocationRecord
 from research.observe.observation import Observation
 from research.observe.stop_reasons import failure
 from research.probe.exceptions import causes, describe_error
+from research.probe.limit import Limit
 from research.probe.models import describe_model
 from research.run.events import FEED_TOOL
 from research.sources.feeds.tools import rss_tool, search_tool
@@ -86,6 +87,8 @@ class RuleContext:
         self.observation = observation
         self.journal = observation.journal
         self.budget = Budget(settings.limits, self.journal)
+        if settings.limits.dollars or settings.limits.tokens:
+            observation.probe.limit = Limit(self.budget.answer)
         self.stops: list[Stop] = []
         self.attachments = Attachments(self.journal, settings.sources.budget_characters, team.searches)
         threshold = team.review_threshold if settings.review_threshold is None else settings.review_threshold
@@ -256,10 +259,10 @@ class RuleContext:
 
     def _spend_call(self, name: str, event: hooks.BeforeModelCallEvent) -> None:
         visit = self.observation.own_visit(name)
-        if visit.retry:
-            return  # The call that is being retried has been counted.
         try:
-            self.budget.spend_call(name, describe_model(event.agent.model))
+            self.budget.check_spending(describe_model(event.agent.model))
+            if not visit.retry:  # The call that is being retried has been counted.
+                self.budget.spend_call(name)
         except (LimitReached, UsageError):
             self.journal.end_visit(visit, "stopped")
             raise

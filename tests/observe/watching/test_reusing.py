@@ -154,7 +154,7 @@ def test_other_calls_of_a_model_give_what_they_would_without_reuse(project):
     again = project.record(project.warm_script(source), flags=REUSING)
 
     assert first.stdout == again.stdout == "judged Sound.\nDone.\nDone. Signed.\nOutside any turn.\n"
-    assert "Reused 2 of 3 model calls" in again.stderr
+    assert "Reused 4 of 4 model calls" in again.stderr
 
 
 def test_a_typed_reply_is_never_one_for_another_class(project, python, monkeypatch):
