@@ -1,126 +1,298 @@
 """Draws a laid-out team in its present state. State shows by glyph and line weight as well as by colour."""
 
 from collections import defaultdict
-from dataclasses import dataclass, field
-from itertools import groupby, pairwise
-from operator import itemgetter
+from dataclasses import dataclass
+from enum import IntEnum
 
-from rich.cells import cell_len, set_cell_size
-from rich.text import Text
+from rich.cells import cell_len
+from textual.geometry import Size
 
+from research.run.events import REVIEW_TOOL, Finding
+from research.run.records import has_fault
 from research.run.state import RunState
 from tui.rendering.blocks import StyledText
-from tui.rendering.graph_layout import Cell, Edge, Layout, Node, under
-from tui.rendering.theme import spinner, visit_mark
-from tui.rendering.trail import HAS, LACKS
+from tui.rendering.graph_canvas import (
+    Canvas,
+    Cell,
+    Emphasis,
+    Target,
+    agent_mark,
+    cells_of,
+    mark_of,
+)
+from tui.rendering.graph_labels import Label, Labels, labels_for, width_of
+from tui.rendering.graph_layout import EDGE_MARGIN, NEVER_RAN, Layout, Node, labels_of, lay_out, shortened
+from tui.rendering.graph_model import Edge, Link, agent_names, findings_inside, links_of, team_of
+from tui.rendering.graph_routing import SIDES, Path, Router, direction, opposite, sides_of
 
-_SIDES = {(0, -1): "n", (1, 0): "e", (0, 1): "s", (-1, 0): "w"}
 _JOINTS = ("ew", "ns", "es", "sw", "en", "nw", "ens", "nsw", "esw", "enw", "ensw")
 _THIN = dict(zip(_JOINTS, "─│╭╮╰╯├┤┬┴┼", strict=True))
 _THICK = dict(zip(_JOINTS, "━┃┏┓┗┛┣┫┳┻╋", strict=True))
 _DASHED = _THIN | {"ew": "┄", "ns": "┆"}
-_OUTLETS = {"│": "├", "┃": "┠", "─": "┬", "━": "┯"}
-_HEADS = {"n": "▲", "e": "►", "s": "▼", "w": "◄"}
-
-Canvas = dict[Cell, StyledText]
-
-
-@dataclass(frozen=True)
-class Emphasis:
-    lit: set[Edge]
-    chosen: str | None = None
-    cut: set[Edge] = field(default_factory=set)
-    """The edges at which a followed fact was left behind."""
-    holders: set[str] | None = None
-    """The agents that had that fact. None unless one is being followed."""
+_DOUBLE = dict(zip(_JOINTS, "═║╔╗╚╝", strict=False))
+_MIXED = {
+    (thick, thin): glyph
+    for thick, glyphs in {"ew": "┷┯", "ns": "┠┨", "es": "┢┲", "sw": "┱┪", "en": "┡┺", "nw": "┹┩"}.items()
+    for thin, glyph in zip(sorted(set(SIDES) - set(thick)), glyphs, strict=True)
+}
+"""A thick line from which a thin one forks."""
+_OUTLETS = {"│": " ├ ┤", "─": "┴ ┬ ", "┃": " ┠ ┨", "━": "┷ ┯ "}
+_THICK_OUTLETS = {"│": " ┝ ┥", "─": "┸ ┰ ", "┃": " ┣ ┫", "━": "┻ ┳ "}
+_HEADS = "▲►▼◄"
+_CELLS_FOR_A_NUMBER = 12
+_MOST_OVERLAID = 4
 
 
-def draw(layout: Layout, state: RunState, now: float, emphasis: Emphasis) -> list[Text]:
-    canvas: Canvas = {}
-    lit = emphasis.lit | emphasis.cut
-    paths, height = dict(layout.paths), layout.height
-    if not layout.drawn and height == 3 and all(node.boxed for node in layout.nodes.values()):
-        # One row of boxes leaves room for the current handoff beneath it.
-        height += 1
-    for sender, receiver in sorted(lit - paths.keys()) if height > layout.height else ():
-        if sender in layout.nodes and receiver in layout.nodes:
-            paths[sender, receiver] = under(layout, layout.nodes[sender], layout.nodes[receiver], 3) or []
-    ends = {name for edge in lit - paths.keys() for name in edge}
-    for node in layout.nodes.values():
-        _draw_node(canvas, node, state, now, emphasis, node.name in ends)
-    for role, edges in (("muted", paths.keys() - lit), ("bad", emphasis.cut), ("active", emphasis.lit)):
-        _draw_edges(canvas, {edge: path for edge, path in paths.items() if edge in edges}, layout, role)
-    for path in filter(None, map(paths.get, emphasis.cut)):
-        canvas[path[-1]] = ("✗", "bad")
-    return [_row(canvas, y, layout.width) for y in range(height)]
+class _Weight(IntEnum):
+    """Where two lines meet, the one with the greater weight is drawn."""
+
+    UNTAKEN = 0
+    TAKEN = 1
+    FAULTY = 2
+    CUT = 3
+    LIT = 4
 
 
-def _row(canvas: Canvas, y: int, width: int) -> Text:
-    runs = groupby((canvas.get((x, y), (" ", "")) for x in range(width)), key=itemgetter(1))
-    return Text.assemble(*(("".join(text for text, _ in run), role) for role, run in runs))
+_ROLES = ("muted", "", "warn", "bad", "active")
 
 
-def _draw_node(
-    canvas: Canvas, node: Node, state: RunState, now: float, emphasis: Emphasis, lit: bool
-) -> None:
-    visit = state.latest.get(node.name)
-    active = any(each.agent == node.name for each in state.running)
-    glyph, role = visit_mark(visit) if visit else ("·", "muted")
-    if active:
-        glyph = "↻" if node.name in state.retries else spinner(now)
-    frame = "active" if active or lit else role if role in ("bad", "warn") else "" if visit else "muted"
-    label = "active" if active else "strong" if visit else ""
-    if emphasis.holders is not None:
-        glyph, role = (HAS, "active") if node.name in emphasis.holders else (LACKS, "muted")
-        frame = label = role
-    label = "match" if node.name == emphasis.chosen else label
-    parts = [(glyph, role), (" ", ""), (node.label, label)]
-    if node.scores and state.score is not None:
-        review = state.reviews[-1]
-        parts.append((f" {review.score}"[:4], "good" if review.passed else "warn"))
-    visits = f"×{visit.number}" if visit and visit.number > 1 else ""
-    inner = node.width - 2
-    if not node.boxed:
-        room = inner - sum(cell_len(text) for text, _ in parts)
-        count = visits if len(visits) <= room else "×∞"
-        _write(canvas, node.x, node.y, [("[", frame), *parts, (count.rjust(room), "muted"), ("]", frame)])
-        return
-    lines = _THICK if active else _THIN
-    top = (visits + lines["ew"] if visits else "").rjust(inner, lines["ew"])
-    _write(canvas, node.x, node.y, [(lines["es"] + set_cell_size(top, inner) + lines["sw"], frame)])
-    _write(canvas, node.x, node.middle, [(lines["ns"] + " " * inner + lines["ns"], frame)])
-    _write(canvas, node.x + 2, node.middle, parts)
-    _write(canvas, node.x, node.bottom, [(lines["en"] + lines["ew"] * inner + lines["nw"], frame)])
+@dataclass
+class _Line:
+    link: Link
+    weight: _Weight
+    path: Path
 
 
-def _write(canvas: Canvas, x: int, y: int, parts: list[StyledText]) -> None:
-    """Text with wide or combining characters goes whole into its first cell, so it keeps its width."""
-    for text, role in parts:
-        width = cell_len(text)
-        narrow = width == len(text) and all(cell_len(letter) == 1 for letter in text)
-        for offset in range(width):
-            canvas[x + offset, y] = (text[offset] if narrow else "" if offset else text, role)
-        x += width
+class Diagram:
+    """The graph of a run. It keeps its layout and its routes from one drawing to the next."""
+
+    def __init__(self) -> None:
+        self.layout = Layout()
+        self.router = Router(self.layout, 0, 0)
+        self.canvas = Canvas()
+        self.listed: list[Link] = []
+        """The taken links for which there was no room. They are listed under the drawing."""
+        self._laid_out_for: object = None
+
+    def draw(self, state: RunState, emphasis: Emphasis, room: Size) -> None:
+        links = links_of(state)
+        self._lay_out(state, [link.edge for link in links], room)
+        drawing = _Drawing(self.layout, state, emphasis, self.router.width)
+        lines = [_Line(link, drawing.weight(link), self.router.route(link.edge) or []) for link in links]
+        # Short lines have the least choice of place for a number, so they choose first.
+        routed = sorted((line for line in lines if line.path), key=lambda line: len(line.path))
+        drawing.draw_boxes()
+        drawing.draw_lines(routed)
+        numbered = {line.link.edge for line in routed if drawing.number(line)}
+        drawing.draw_captions()
+        listed = [line for line in lines if line.link.handoffs and line.link.edge not in numbered]
+        listed.sort(key=lambda line: not line.link.has_fault)
+        drawing.list_links(listed, room.width)
+        # An edge that is lit is drawn over the others if it has no way of its own.
+        for line in [line for line in listed if not line.path and line.weight >= _Weight.CUT][
+            :_MOST_OVERLAID
+        ]:
+            drawing.overlay(_Line(line.link, line.weight, self.router.alone(line.link.edge) or []))
+        self.canvas, self.listed = drawing.canvas, [line.link for line in listed]
+
+    def _lay_out(self, state: RunState, edges: list[Edge], room: Size) -> None:
+        team, labels = team_of(state), labels_of(agent_names(state))
+        scorers = {member.name for member in state.shape.agents if REVIEW_TOOL in member.tools}
+        # Routes depend only on the edges before them, so a replay draws what the live run drew.
+        routed = list(self.router.paths)
+        if (team, labels, scorers, room) != self._laid_out_for or routed[: len(edges)] != edges[
+            : len(routed)
+        ]:
+            self._laid_out_for = team, labels, scorers, room
+            self.layout = lay_out(team, labels, scorers, *room)
+            self.router = Router(self.layout, min(room.width, self.layout.width + EDGE_MARGIN), room.height)
 
 
-def _draw_edges(canvas: Canvas, paths: dict[Edge, list[Cell]], layout: Layout, role: str) -> None:
-    sides: dict[Cell, set[str]] = defaultdict(set)
-    dashed: set[Cell] = set()
-    heads: dict[Cell, str] = {}
-    for edge, path in paths.items():
-        side = ""
-        for here, there in pairwise(path):
-            side = _SIDES[there[0] - here[0], there[1] - here[1]]
-            if here != path[0]:
-                sides[here].add(side)
-            sides[there].add(_SIDES[here[0] - there[0], here[1] - there[1]])
-        if len(path) > 2 or side == "e":
-            border, frame = canvas[path[0]]
-            canvas[path[0]] = (_OUTLETS.get(border, border), frame)
-        if edge in layout.back_edges:
-            dashed.update(path)
-        if side:
-            heads[path[-1]] = "↕" if heads.get(path[-1], _HEADS[side]) != _HEADS[side] else _HEADS[side]
-    for cell, open_sides in sides.items():
-        lines = _THICK if role == "active" else _DASHED if cell in dashed else _THIN
-        canvas[cell] = (heads.get(cell) or lines["".join(sorted(open_sides))], role)
+class _Drawing:
+    def __init__(self, layout: Layout, state: RunState, emphasis: Emphasis, width: int) -> None:
+        self.canvas = Canvas()
+        self._layout, self._state, self._emphasis = layout, state, emphasis
+        self._running = {visit.agent for visit in state.running}
+        self._labels = Labels(self.canvas, width, layout.is_boxed)
+
+    def weight(self, link: Link) -> _Weight:
+        if link.checks:
+            checker = link.edge[1]
+            if checker in self._running:
+                return _Weight.LIT
+            return _Weight.TAKEN if checker in self._state.latest else _Weight.UNTAKEN
+        numbers = {handoff.number for handoff in link.handoffs}
+        if numbers & self._emphasis.lit:
+            return _Weight.LIT
+        if numbers & self._emphasis.cut:
+            return _Weight.CUT
+        if link.has_fault:
+            return _Weight.FAULTY
+        return _Weight.TAKEN if numbers else _Weight.UNTAKEN
+
+    # Boxes.
+
+    def draw_boxes(self) -> None:
+        for frame in self._layout.frames:
+            self._draw_border(frame, _DOUBLE, "frame", None)
+            self.canvas.write(frame.region.x + 2, frame.region.y, [(f" {frame.label} ", "name")])
+        self._labels.lines.update((x, y) for y, row in self.canvas.rows.items() for x in row)
+        inside = findings_inside(self._state)
+        for name, node in self._layout.nodes.items():
+            self._draw_box(name, node, inside.get(name, []))
+
+    def _draw_box(self, name: str, node: Node, findings: list[Finding]) -> None:
+        mark = mark_of(findings)
+        visit, active = self._state.latest.get(name), name in self._running
+        glyph = agent_mark(self._state, name, self._emphasis)
+        frame = "active" if active else glyph[1] if glyph[1] in ("bad", "warn") else "" if visit else "muted"
+        frame = frame or ("warn" if has_fault(findings) else "")
+        label = "active" if active else "strong" if visit else "muted" if self._emphasis.over else ""
+        if self._emphasis.holders is not None:
+            frame = label = glyph[1]
+        parts = [glyph, (" ", ""), (node.label, "match" if name == self._emphasis.chosen else label)]
+        if node.scores and (review := self._review_by(name)):
+            parts.append(review)
+        x, y, width, _ = node.region
+        if not self._layout.is_boxed:
+            parts += [(" ", ""), mark] if mark else []
+            padding = " " * (width - 2 - cells_of(parts)), ""
+            self.canvas.write(x, y, [("[", frame), *parts, padding, ("]", frame)], name)
+            self.canvas.shaded.update((x + dx, y) for dx in range(width))
+            return
+        self._draw_border(node, _THICK if active else _THIN, frame, name)
+        self.canvas.write(x + 1, y + 1, [(" ", ""), *parts, (" " * (width - 3 - cells_of(parts)), "")], name)
+        if mark:
+            self.canvas.write(x + 1, y, [(" ", ""), mark, (" ", "")], name)
+
+    def _review_by(self, name: str) -> StyledText | None:
+        review = next((each for each in reversed(self._state.reviews) if each.agent in (name, "")), None)
+        return (f" {review.score}"[:4], "good" if review.passed else "warn") if review else None
+
+    def _draw_border(self, node: Node, lines: dict[str, str], role: str, target: str | None) -> None:
+        left, top, right, bottom = node.region.corners
+        level = lines["ew"] * (right - left - 2)
+        self.canvas.write(left, top, [(lines["es"] + level + lines["sw"], role)], target)
+        self.canvas.write(left, bottom - 1, [(lines["en"] + level + lines["nw"], role)], target)
+        for y in range(top + 1, bottom - 1):
+            for x in (left, right - 1):
+                self.canvas.write(x, y, [(lines["ns"], role)], target)
+
+    def draw_captions(self) -> None:
+        """They go into a box's border, wherever no edge meets it."""
+        for name, node in self._layout.nodes.items() if self._layout.is_boxed else ():
+            visit = self._state.latest.get(name)
+            top, bottom = node.region.y, node.region.bottom - 1
+            if visit and visit.number > 1:
+                self._caption(name, [f"×{visit.number}"], (top, bottom), centred=False)
+            if visit or not self._emphasis.over:
+                continue
+            if not self._caption(name, [f" {NEVER_RAN} ", NEVER_RAN], (bottom, top), centred=True):
+                # It matters more than the ends of edges that were not taken.
+                self._labels.write(node.region.x + 1, bottom, [((NEVER_RAN, "muted"), name)])
+
+    def _caption(self, name: str, texts: list[str], rows: tuple[int, int], centred: bool) -> bool:
+        left, _, right, _ = self._layout.nodes[name].region.corners
+        for text, y in ((text, y) for y in rows for text in texts):
+            best = (left + right - len(text)) // 2 if centred else right - 2 - len(text)
+            for x in sorted(range(left + 1, right - len(text)), key=lambda x: abs(x - best)):
+                if all(self.canvas.rows[y][x + dx][0] in "─━" for dx in range(len(text))):
+                    self._labels.write(x, y, [((text, "muted"), name)])
+                    return True
+        return False
+
+    # Lines.
+
+    def draw_lines(self, lines: list[_Line]) -> None:
+        passing: dict[Cell, list[tuple[_Line, str]]] = defaultdict(list)
+        for line in lines:
+            for cell, sides in sides_of(line.path):
+                passing[cell].append((line, sides))
+        for (x, y), here in passing.items():
+            weight = max(line.weight for line, _ in here)
+            self._labels.lines[x, y] += len(here)
+            if {sides for _, sides in here} == {"ew", "ns"}:
+                # At a crossing one line passes over the other, so that it does not look like a fork.
+                over = max(here, key=lambda each: (each[0].weight, each[1]))[1]
+                here = [each for each in here if each[1] == over]
+            self.canvas.write(x, y, [(_joint(here, weight), _ROLES[weight])], _target([a for a, _ in here]))
+        for line in sorted(lines, key=lambda line: line.weight):
+            self._draw_ends(line)
+
+    def _draw_ends(self, line: _Line) -> None:
+        link, path = line.link, line.path
+        lit = [each for each in link.handoffs if each.number in self._emphasis.lit]
+        returns = any(each.event.source != link.edge[0] for each in lit or link.handoffs)
+        if returns:
+            self._draw_head(line, path[::-1])
+        else:
+            self._draw_outlet(line, path)
+        if link.checks or (lit and all(each.event.source != link.edge[0] for each in lit)):
+            self._draw_outlet(line, path[::-1])
+        else:
+            self._draw_head(line, path)
+
+    def _draw_outlet(self, line: _Line, path: Path) -> None:
+        (x, y), way = path[0], direction(path[0], path[1])
+        glyph, role = self.canvas.rows[y][x]
+        outlets = _THICK_OUTLETS if line.weight == _Weight.LIT else _OUTLETS
+        if self._layout.is_boxed and glyph in outlets:
+            self.canvas.write(x, y, [(outlets[glyph][way], role)])
+
+    def _draw_head(self, line: _Line, path: Path) -> None:
+        way = direction(path[-2], path[-1])
+        x, y = cell = path[-1] if self._layout.is_boxed and way % 2 == 0 else path[-2]
+        glyph = "✗" if line.weight == _Weight.CUT else _HEADS[way]
+        if self.canvas.rows[y][x][0] == _HEADS[opposite(way)]:
+            glyph = "↕"
+        self.canvas.write(x, y, [(glyph, _ROLES[line.weight])], _target([line]) if cell == path[-1] else None)
+        self._labels.heads.add(cell)
+
+    def overlay(self, line: _Line) -> None:
+        for cell in line.path:
+            self._labels.erase(cell)
+        if line.path:
+            self.draw_lines([line])
+            self.number(line)
+
+    # Numbers.
+
+    def number(self, line: _Line) -> bool:
+        """Whether it has a number, and there was room for it."""
+        link, labels = line.link, self._labels
+        if link.checks:
+            return labels.attach(line.path, [(("checks", _ROLES[line.weight]), link.edge[1])], is_word=True)
+        return any(labels.attach(line.path, label) for label in labels_for(link.handoffs, self._emphasis))
+
+    def list_links(self, lines: list[_Line], width: int) -> None:
+        x, y = 0, max(self.canvas.height, self._layout.height + 1)
+        room = max((width - _CELLS_FOR_A_NUMBER) // 2, 1)
+        names = {name: shortened(node.label, room) for name, node in self._layout.nodes.items()}
+        for line in lines:
+            link = line.link
+            route = ("↔" if link.has_returns else "→").join(names[name] for name in link.edge)
+            route += " ✗ " if line.weight == _Weight.CUT else " "
+            labels = labels_for(link.handoffs, self._emphasis)
+            numbers = next((each for each in labels if cell_len(route) + width_of(each) <= width), [])
+            entry: Label = [((route, _ROLES[line.weight]), link.handoffs), *numbers]
+            if x and x + width_of(entry) > width:
+                x, y = 0, y + 1
+            for part, target in entry:
+                x = self.canvas.write(x, y, [part], target)
+            x += 3
+
+
+def _joint(here: list[tuple[_Line, str]], weight: _Weight) -> str:
+    sides = {side for _, each in here for side in each}
+    if weight != _Weight.LIT:
+        return (_DASHED if weight == _Weight.UNTAKEN else _THIN)["".join(sorted(sides))]
+    thick = "".join(sorted({side for line, each in here if line.weight == weight for side in each}))
+    return _MIXED.get((thick, "".join(sides - set(thick))), _THICK[thick])
+
+
+def _target(lines: list[_Line]) -> Target:
+    if lines[0].link.checks:
+        return lines[0].link.edge[1]
+    if len(lines) == 1:
+        return lines[0].link.handoffs
+    return sorted((handoff for line in lines for handoff in line.link.handoffs), key=lambda each: each.number)

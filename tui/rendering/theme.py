@@ -98,6 +98,8 @@ def _build_theme(variables: dict[str, str], dark: bool) -> RichTheme:
     roles = {
         "strong": strong,
         "muted": muted,
+        "frame": primary + muted,
+        "shaded": Style(bgcolor=Color.parse(variables["surface"]).rich_color),
         "name": primary + strong,
         "active": accent + strong,
         "good": coloured("text-success"),

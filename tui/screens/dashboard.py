@@ -48,7 +48,6 @@ from tui.widgets.tabbed_pane import TabbedPane, ViewChanged
 _COLUMNS_FOR_SIDE_BY_SIDE = 100
 _ROWS_FOR_SIDE_BY_SIDE = 20
 _ROWS_FOR_A_GRAPH = 18
-_ROWS_FOR_A_FULL_GRAPH = 32
 
 
 class ActionOwner(Protocol):
@@ -139,10 +138,12 @@ class DashboardScreen(Screen[None]):
         self._footer_frames = FrameTimer(partial(self.call_next, super().refresh_bindings))
         self._footer_version: object = None
         self._drawn: Playback | None = None
+        self._picked_in_graph = False
         self._focus_before_passage: Widget | None = None
         self._owners: dict[str, ActionOwner] = {
             "app": self.app,
             "screen": self,
+            "graph": self.graph,
             "handoffs": self.handoffs,
             "results": self.results,
             "replay": self._replay_bar,
@@ -221,6 +222,7 @@ class DashboardScreen(Screen[None]):
         """Going to another pane undoes a zoom, which would otherwise hide the focus."""
         if widget and self.maximized and self.maximized not in widget.ancestors_with_self:
             self.minimize()
+            self.call_after_refresh(self.draw)
         super().set_focus(widget, *args, **kwargs)
 
     # Drawing.
@@ -277,9 +279,7 @@ class DashboardScreen(Screen[None]):
             if self.reading:
                 self._route_bar.show(playback, bar_width)
             else:
-                lit = self.handoffs.trail or (subject if isinstance(subject, HandoffRecord) else None)
-                compact = height < _ROWS_FOR_A_FULL_GRAPH
-                self.graph.show(playback, lit, self.handoffs.agent, width - 4, compact)
+                self.graph.show(playback, subject, self.handoffs.trail, self.app.size)
         if citation := answer.citation:
             source = playback.state.sources[answer.text.order[citation.number - 1]]
             if stacked:
@@ -303,6 +303,10 @@ class DashboardScreen(Screen[None]):
         self._body.set_class(stacked, "-stacked")
         self._body.set_class(self.reading, "-reading")
         self._body.set_class(stacked and has_subject, "-inspecting")
+        # Under a tall graph the log would have one row, so it yields to what was picked in the graph.
+        self._picked_in_graph &= has_subject and self.focused is not self.handoffs.rows
+        is_tall = self.graph.outer_size.height * 3 > self.app.size.height
+        self._body.set_class(stacked and is_tall and self._picked_in_graph, "-without-log")
         self._body.set_class(stacked and at_rest and not has_subject, "-at-rest")
         self._body.set_class(self.results.tab == "Output" and not uses_lists, "-output")
 
@@ -370,6 +374,7 @@ class DashboardScreen(Screen[None]):
 
     @on(HandoffPane.Requested)
     def _bring_handoffs_forward(self) -> None:
+        self._picked_in_graph = False
         if self.reading and self.handoffs.subject is None:
             self.action_panes()
         self.draw()
@@ -417,7 +422,27 @@ class DashboardScreen(Screen[None]):
     @on(RouteBar.AgentClicked)
     def _inspect_agent(self, event: AgentGraph.Selected | RouteBar.AgentClicked) -> None:
         self.handoffs.select_agent(event.agent)
+        self._picked_in_graph = isinstance(event, AgentGraph.Selected)
         self.draw()
+
+    @on(AgentGraph.HandoffSelected)
+    def _inspect_edge(self, event: AgentGraph.HandoffSelected) -> None:
+        self.handoffs.select_handoff(event.number)
+        self._picked_in_graph = True
+        self.draw()
+
+    @on(AgentGraph.Opened)
+    def _read_selection(self) -> None:
+        self.set_focus(self.handoffs.inspector.document)
+
+    @on(AgentGraph.Switched)
+    def _bring_graph_forward(self) -> None:
+        if self.reading:
+            self.action_panes()
+        if self.app.size.height < _ROWS_FOR_A_GRAPH:
+            self.maximize(self.graph, container=False)
+        self.draw()
+        self.set_focus(self.graph)
 
     @on(RouteBar.HandoffClicked)
     def _inspect_handoff(self, event: RouteBar.HandoffClicked) -> None:

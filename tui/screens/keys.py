@@ -1,8 +1,8 @@
 """Every action of the dashboard. The footer, the palette and the help are all made from this table.
 
 The word before an action's dot names the owner that carries it out and says when it applies: the `app`, the
-`screen`, a pane (`handoffs`, `results`, `replay`) or a part of the controller (`run`, `setup`). Where actions
-share a key, the first that applies gets it.
+`screen`, a pane (`graph`, `handoffs`, `results`, `replay`) or a part of the controller (`run`, `setup`).
+Where actions share a key, the first that applies gets it.
 """
 
 from collections.abc import Callable
@@ -50,6 +50,9 @@ GROUPS = {
         _key("f3", "results.show_tab('Activity')", "Activity", "Show each agent's text and tool calls"),
         _key("f4", "results.show_tab('Sources')", "Sources", "Show the sources and their passages"),
         _key("f5", "results.show_tab('Timeline')", "Timeline", "Show each visit's time, tokens and cost"),
+        _key(
+            "f11,ctrl+b", "graph.switch", "Sequence", "Switch between the graph and the sequence of handoffs"
+        ),
         _key("ctrl+l", "handoffs.enter", "Handoffs", "Move to the handoff log"),
         _key("ctrl+f", "screen.find", "Find", "Search the pane in focus"),
         _key(
@@ -142,7 +145,7 @@ WIDGET_KEYS = {
     "Reading": [
         ("tab", "Move between panes. Typing always goes to the question box"),
         ("enter", "Open the page of the passage or the source that is shown"),
-        ("↑ ↓", "Scroll, or select a handoff or a source"),
+        ("↑ ↓", "Scroll, or select a handoff, an edge or a source"),
         ("← →", "Change tab, or select an agent in the graph"),
         ("pgup pgdn", "Scroll the answer, from the question box too"),
     ],

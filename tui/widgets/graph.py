@@ -1,6 +1,6 @@
-"""The agent graph, with each agent's running totals beside it when there is room."""
+"""The pane above the others. It shows a run as a graph of its agents, or as a sequence of its handoffs."""
 
-from collections import Counter
+from collections.abc import Iterable, Iterator
 from dataclasses import dataclass
 
 from rich.cells import set_cell_size
@@ -8,146 +8,278 @@ from rich.text import Text
 from textual import events
 from textual.binding import Binding
 from textual.content import Content
-from textual.geometry import Size
+from textual.geometry import Region, Size
 from textual.message import Message
 from textual.scroll_view import ScrollView
 from textual.strip import Strip
 
 from research.analysis.follow import Trail
-from research.run.events import TeamShape
 from research.run.playback import Playback
 from research.run.records import HandoffRecord
 from research.run.state import RunState
+from research.text.display import counted
 from tui.rendering import wording
-from tui.rendering.graph_drawing import Emphasis, draw
-from tui.rendering.graph_layout import Edge, Layout, lay_out
-from tui.rendering.theme import rich_theme
+from tui.rendering.graph_canvas import NEVER_RAN_MARK, Emphasis, Target, most_notable
+from tui.rendering.graph_drawing import Diagram
+from tui.rendering.graph_layout import (
+    NEVER_RAN,
+    TOTALS_CELLS,
+    shortened,
+)
+from tui.rendering.graph_model import agent_names
+from tui.rendering.graph_sequence import Sequence
+from tui.rendering.theme import rich_theme, spinner
 from tui.rendering.trail import HAS, LACKS
 from tui.rendering.wording import COLUMN_HEADINGS, totals_of
+from tui.widgets.tabbed_pane import button, set_titles
 
-_TOTALS_CELLS = 36
-_EDGE_ROWS = 2
+_ROWS_FOR_TOTALS = 7
+_SHARE_OF_ROWS = 0.42
+"""This gives two rows of boxes and a lane under them in a terminal of 24 rows."""
+_LEAST_CELLS = 20
 
 
 class AgentGraph(ScrollView, can_focus=True):
     ALLOW_SELECT = False
     BINDINGS = [
-        Binding("right,enter", "move(1)", "Next agent", show=False),
+        Binding("right", "move(1)", "Next agent", show=False),
         Binding("left", "move(-1)", "Previous agent", show=False),
+        Binding("down", "step(1)", "Next handoff", show=False),
+        Binding("up", "step(-1)", "Previous handoff", show=False),
+        Binding("enter", "open", "Open", show=False),
     ]
 
     @dataclass
     class Selected(Message):
         agent: str
 
+    @dataclass
+    class HandoffSelected(Message):
+        number: int
+
+    class Opened(Message):
+        """The user wants to read what is selected."""
+
+    class Switched(Message):
+        pass
+
     def __init__(self) -> None:
         super().__init__(id="graph")
-        self.border_title = "Agents"
-        self._selected: str | None = None
-        self._laid_out = Layout({})
-        self._laid_out_for: tuple[TeamShape, int, bool] | None = None
-        self._lines: list[Text] = []
+        self.auto_links = False
+        self.in_sequence = False
+        self._state = RunState()
+        self._emphasis = Emphasis()
+        self._spinner = ""
+        self._drawn_for: object = None
+        self._graph = Diagram()
+        self._sequence: Sequence | None = None
+        self._totals: list[Text] = []
+        self._at_end = True
 
-    def show(
-        self,
-        playback: Playback,
-        shown: HandoffRecord | Trail | None,
-        selected: str | None,
-        width: int,
-        compact: bool,
-    ) -> None:
-        """`shown` is the handoff being inspected or the fact being followed, lit in place of the latest."""
+    def show(self, playback: Playback, selected: object, trail: Trail | None, screen: Size) -> None:
+        """`selected` is what the inspector shows, and `trail` is where a followed text went."""
         state = playback.state
-        self._selected = selected
-        if self._laid_out_for != (state.shape, width, compact):
-            self._laid_out_for = (state.shape, width, compact)
-            self._laid_out = lay_out(state.shape, width, compact)
-        emphasis = self._emphasis(playback, shown)
-        lines = draw(self._laid_out, state, playback.now, emphasis)
-        legend = Content(_legend(shown) if isinstance(shown, Trail) else "")
-        if (self.border_subtitle or "") != legend.markup:
-            self.border_subtitle = legend
-        room = width - self._laid_out.width - 3
-        if room >= _TOTALS_CELLS and 0 < len(self._laid_out.nodes) < max(len(lines), 6) and not compact:
-            table = self._totals(playback, min(room, _TOTALS_CELLS + 4))
-            lines += [Text() for _ in table[len(lines) :]]
-            for line, row in zip(lines, table, strict=False):
-                line.truncate(width - row.cell_len, pad=True)
-                line.append_text(row)
-        if not self._laid_out.drawn:
-            lines += self._edge_list(state, emphasis, width, 1 if compact else _EDGE_ROWS)
-        if len(lines) != len(self._lines):
-            self.virtual_size = Size(0, len(lines))
+        emphasis = _emphasis(playback, selected, trail)
+        rows = screen.height - 1 if self.is_maximized else int(screen.height * _SHARE_OF_ROWS)
+        room = Size(max(screen.width - 4, _LEAST_CELLS), max(rows - 2, 1))
+        if state is not self._state:
+            self._start_again()
+        counts = [len(each) for each in (state.handoffs, state.findings, state.visits, state.reviews)]
+        running = [(visit.id, visit.retry) for visit in state.running]
+        drawn_for = state.shape, counts, running, emphasis, room, self.in_sequence, trail and trail.text
+        if drawn_for != self._drawn_for:
+            before, self._state, self._emphasis = self._emphasis, state, emphasis
+            self._draw(room)
+            self._drawn_for = drawn_for
+            self._set_titles(trail)
             self.refresh()
-        for y, (old, new) in enumerate(zip(self._lines, lines, strict=False)):
-            if old != new:
-                self.refresh_line(y)
-        self._lines = lines
+            self.call_after_refresh(self._keep_in_view, before)
+        totals = self._totals_table(playback, room)
+        turned = spinner(playback.now) if running else ""
+        if (totals, turned) != (self._totals, self._spinner):
+            self._totals, self._spinner = totals, turned
+            self.refresh()
+        rows = (
+            self._sequence.heading.height + len(self._sequence.steps)
+            if self._sequence
+            else self._graph.canvas.height
+        )
+        self.virtual_size = Size(0, max(rows, len(totals), 1))
+        if self.styles.max_height is None or self.styles.max_height.value != room.height + 2:
+            self.styles.max_height = room.height + 2
 
-    def render_line(self, y: int) -> Strip:
-        y += self.scroll_offset.y
-        text = self._lines[y].copy() if y < len(self._lines) else Text()
-        return rich_theme(self.app).line(text, self.size.width).apply_style(self.rich_style)
+    def _draw(self, room: Size) -> None:
+        self._sequence = Sequence(self._state, self._emphasis, *room) if self.in_sequence else None
+        if not self._sequence:
+            self._graph.draw(self._state, self._emphasis, room)
+        if not agent_names(self._state):
+            canvas = self._sequence.heading if self._sequence else self._graph.canvas
+            canvas.write(0, 0, [("No agents yet.", "muted")])
 
-    def on_click(self, event: events.Click) -> None:
-        if offset := event.get_content_offset(self):
-            x, y = offset + self.scroll_offset
-            for node in self._laid_out.nodes.values():
-                if node.x <= x < node.x + node.width and node.y <= y <= node.bottom:
-                    self.post_message(self.Selected(node.name))
-
-    def action_move(self, step: int) -> None:
-        if names := list(self._laid_out.nodes):
-            at = names.index(self._selected) + step if self._selected in names else min(step, 0)
-            self.post_message(self.Selected(names[at % len(names)]))
-
-    def _emphasis(self, playback: Playback, shown: HandoffRecord | Trail | None) -> Emphasis:
-        if isinstance(shown, Trail):
-            lit = _edges(shown.crossed)
-            return Emphasis(lit, self._selected, _edges(shown.dropped) - lit, shown.holders)
-        handoffs, state = [shown] if shown else [], playback.state
-        if not shown and not playback.over:
-            handoffs = [handoff for visit in state.running for handoff in visit.arrivals] or state.handoffs[
-                -1:
-            ]
-        return Emphasis(_edges(handoffs), self._selected)
-
-    def _totals(self, playback: Playback, width: int) -> list[Text]:
-        totals, name_cells = totals_of(playback.state, playback.now), width - 24
+    def _totals_table(self, playback: Playback, room: Size) -> list[Text]:
+        """Each agent's time, tokens and cost, if they fit beside the graph."""
+        nodes = self._graph.layout.nodes
+        fits = room.width - self._graph.router.width >= TOTALS_CELLS and not self._graph.listed
+        if (
+            self._sequence
+            or not fits
+            or not 0 < len(nodes) < min(room.height, max(self._graph.layout.height + 2, _ROWS_FOR_TOTALS))
+        ):
+            return []
+        totals, name_cells = totals_of(playback.state, playback.now), TOTALS_CELLS - len(COLUMN_HEADINGS)
         rows = [Text(" " * name_cells + COLUMN_HEADINGS, "muted")]
-        for name, node in self._laid_out.nodes.items():
+        for name in (name for name in agent_names(playback.state) if name in nodes):
             total = totals[name]
             role = "active" if total.running else "" if total.visits else "muted"
-            rows.append(Text(set_cell_size(node.label, name_cells) + total.columns, role))
+            rows.append(
+                Text(
+                    set_cell_size(shortened(nodes[name].label, name_cells), name_cells) + total.columns, role
+                )
+            )
         return rows
 
-    def _edge_list(self, state: RunState, emphasis: Emphasis, width: int, rows: int) -> list[Text]:
-        """The lit edge comes first, so that it shows however many there are."""
-        counts = Counter(dict.fromkeys(state.shape.edges or (), 0))
-        counts.update((handoff.event.source, handoff.event.target) for handoff in state.handoffs)
-        lines, lit = [Text()], emphasis.lit | emphasis.cut
-        for edge in sorted(counts, key=lambda edge: (edge not in lit, -counts[edge])):
-            route = "→".join(map(wording.short_name, edge))
-            role = "active" if edge in lit else "" if counts[edge] else "muted"
-            entry = (
-                Text(f"{route} ✗", "bad") if edge in emphasis.cut else Text(f"{route} ×{counts[edge]}", role)
+    def _set_titles(self, trail: Trail | None) -> None:
+        tabs = (
+            button(
+                name,
+                f"switch({is_sequence})",
+                "bold reverse" if is_sequence == self.in_sequence else "not bold",
             )
-            if lines[-1] and lines[-1].cell_len + entry.cell_len > width:
-                lines.append(Text())
-            lines[-1].append_text(entry).append("   ")
-        if not counts:
-            note = "Any agent may hand off to any other." if state.shape.agents else "No agents yet."
-            lines = [Text(note, "muted")]
-        if self.is_maximized:
-            return lines
-        if len(lines) > rows:
-            lines[rows - 1].append("…", "muted")
-        return (lines + [Text() for _ in range(rows)])[:rows]
+            for name, is_sequence in (("Agents", False), ("Sequence", True))
+        )
+        set_titles(self, Content.styled(" ─ ", "dim").join(tabs), Content(" · ").join(self._notes(trail)))
+
+    def _notes(self, trail: Trail | None) -> Iterator[Content]:
+        state, chosen = self._state, self._emphasis.chosen
+        if trail:
+            yield Content(
+                f"{HAS} had {wording.quoted(trail.text, 16)} · {LACKS} did not · ✗ left behind · esc clears"
+            )
+            return
+        if self.is_maximized and isinstance(chosen, int):
+            yield Content(f"enter opens {wording.handoff_name(state.handoffs[chosen - 1])}")
+            return
+        has_captions = self._graph.layout.is_boxed and not self._sequence
+        if self._emphasis.over and not has_captions and set(state.shape.names) - state.latest.keys():
+            yield Content(f"{NEVER_RAN_MARK} {NEVER_RAN}")
+        if self._graph.listed and not self._sequence:
+            listed = f"{counted(len(self._graph.listed), 'more edge')} listed below"
+            has_fault = any(link.has_fault for link in self._graph.listed)
+            yield Content.styled(f"⚠ {listed}", "$text-warning") if has_fault else Content(listed)
+            yield button("f11 sequence", "switch(True)")
+
+    # Scrolling.
+
+    def watch_scroll_y(self, old_value: float, new_value: float) -> None:
+        super().watch_scroll_y(old_value, new_value)
+        self._at_end = new_value >= self.max_scroll_y
+
+    def _start_again(self) -> None:
+        """The next frame then brings whatever is lit or selected into view."""
+        self.scroll_home(animate=False, immediate=True, force=True)
+        self._emphasis, self._drawn_for, self._at_end = Emphasis(), None, True
+
+    def _keep_in_view(self, before: Emphasis) -> None:
+        """The sequence follows the run while it is at its end. The graph shows what has just lit up."""
+        emphasis, sequence = self._emphasis, self._sequence
+        newly_chosen = emphasis.chosen if emphasis.chosen != before.chosen else None
+        if sequence is None:
+            lit = [self._state.handoffs[number - 1].event for number in sorted(emphasis.lit - before.lit)]
+            # Where both ends do not fit, the receiver is shown.
+            for name in [*(end for each in lit for end in (each.source, each.target)), newly_chosen]:
+                if isinstance(name, str) and name in self._graph.layout.nodes:
+                    self._reveal(self._graph.layout.nodes[name].region.grow((1, 0, 1, 0)))
+        elif isinstance(newly_chosen, int):
+            # The heading covers the first rows of the view.
+            self._reveal(Region(0, sequence.row_of(newly_chosen), 1, sequence.heading.height + 1))
+        elif self._at_end and not isinstance(emphasis.chosen, int):
+            self.scroll_end(animate=False, immediate=True, force=True)
+
+    def _reveal(self, region: Region) -> None:
+        self.scroll_to_region(region, animate=False, immediate=True, force=True, x_axis=False)
+
+    def render_line(self, y: int) -> Strip:
+        sequence, row, width = self._sequence, y + self.scroll_offset.y, self.scrollable_content_region.width
+        if sequence is None:
+            text = self._graph.canvas.line(row, self._spinner)
+            if row < len(self._totals):
+                text.truncate(width - TOTALS_CELLS, pad=True)
+                text.append_text(self._totals[row])
+        elif y < sequence.heading.height:
+            text = sequence.heading.line(y, self._spinner)
+        else:
+            row -= sequence.heading.height
+            text = sequence.draw(row).line(0) if row < len(sequence.steps) else Text()
+        return rich_theme(self.app).line(text, width).apply_style(self.rich_style)
+
+    # Choosing.
+
+    def on_click(self, event: events.Click) -> None:
+        offset = event.get_content_offset(self)
+        target = self._target_at(*offset) if offset is not None else None
+        if isinstance(target, str):
+            self.post_message(self.Selected(target))
+        elif target:
+            # Each further click on an edge that was taken several times goes on to its next handoff.
+            numbers = [handoff.number for handoff in target]
+            chosen = self._emphasis.chosen
+            if isinstance(chosen, int) and chosen in numbers:
+                self.post_message(self.HandoffSelected(numbers[(numbers.index(chosen) + 1) % len(numbers)]))
+            else:
+                self.post_message(self.HandoffSelected(most_notable(target).number))
+        if target and self.is_maximized:
+            self.post_message(self.Opened())
+
+    def _target_at(self, x: int, y: int) -> Target | None:
+        sequence, row = self._sequence, y + self.scroll_offset.y
+        if sequence is None:
+            return self._graph.canvas.targets.get((x, row))
+        if y < sequence.heading.height:
+            return sequence.heading.targets.get((x, y))
+        row -= sequence.heading.height
+        return sequence.target(row) if row < len(sequence.steps) else None
+
+    def action_move(self, step: int) -> None:
+        if names := agent_names(self._state):
+            chosen = self._emphasis.chosen
+            at = names.index(chosen) + step if isinstance(chosen, str) and chosen in names else min(step, 0)
+            self.post_message(self.Selected(names[at % len(names)]))
+
+    def action_step(self, step: int) -> None:
+        if count := len(self._state.handoffs):
+            chosen = self._emphasis.chosen
+            number = chosen + step if isinstance(chosen, int) else 1 if step > 0 else count
+            self.post_message(self.HandoffSelected(max(1, min(number, count))))
+
+    def action_open(self) -> None:
+        if self._emphasis.chosen is not None:
+            self.post_message(self.Opened())
+        elif self._state.handoffs:
+            self.post_message(self.HandoffSelected(most_notable(self._state.handoffs).number))
+            self.post_message(self.Opened())
+        else:
+            self.action_move(1)
+
+    def action_switch(self, in_sequence: bool | None = None) -> None:
+        """With the answer on the whole screen there is nothing to switch from, so the sequence is shown."""
+        self.in_sequence = not (self.in_sequence and self.display) if in_sequence is None else in_sequence
+        self._start_again()
+        self.post_message(self.Switched())
 
 
-def _edges(handoffs: list[HandoffRecord]) -> set[Edge]:
-    return {(handoff.event.source, handoff.event.target) for handoff in handoffs}
+def _emphasis(playback: Playback, selected: object, trail: Trail | None) -> Emphasis:
+    state, over = playback.state, playback.over
 
+    # A replay that goes back may have fewer handoffs than when one was selected or a text was followed.
+    def numbers(handoffs: Iterable[HandoffRecord]) -> frozenset[int]:
+        return frozenset(each.number for each in handoffs if each.number <= len(state.handoffs))
 
-def _legend(trail: Trail) -> str:
-    return f"{HAS} had {wording.quoted(trail.text, 16)} · {LACKS} did not · ✗ left behind · esc clears"
+    chosen = min(numbers([selected]), default=None) if isinstance(selected, HandoffRecord) else None
+    agent = selected if isinstance(selected, str) else None
+    if trail:
+        lit = numbers(trail.crossed)
+        return Emphasis(lit, chosen or agent, numbers(trail.dropped) - lit, frozenset(trail.holders), over)
+    if isinstance(selected, HandoffRecord):
+        return Emphasis(numbers([selected]), chosen, over=over)
+    current = [handoff for visit in state.running for handoff in visit.arrivals] or state.handoffs[-1:]
+    return Emphasis(numbers([] if over else current), agent, over=over)

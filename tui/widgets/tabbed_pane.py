@@ -37,6 +37,13 @@ def button(label: str, action: str, style: str = "") -> Content:
     return Content.styled(label, style).stylize(Style.from_meta({"@click": action}))
 
 
+def set_titles(pane: Widget, title: Content, subtitle: Content) -> None:
+    """Setting a title repaints the whole pane, so it is done only for a change."""
+    for name, content in (("border_title", title), ("border_subtitle", subtitle)):
+        if (getattr(pane, name) or "") != content.markup:
+            setattr(pane, name, content)
+
+
 class TabbedPane(Vertical):
     ALLOW_MAXIMIZE = True
     BINDINGS = [
@@ -60,10 +67,7 @@ class TabbedPane(Vertical):
         )
 
     def set_titles(self, title: Content, subtitle: Content) -> None:
-        """Setting a title repaints the whole pane, so it is done only for a change."""
-        for name, content in (("border_title", title), ("border_subtitle", subtitle)):
-            if (getattr(self, name) or "") != content.markup:
-                setattr(self, name, content)
+        set_titles(self, title, subtitle)
 
     def action_open_tab(self, tab: str) -> None:
         self.close_finder()
