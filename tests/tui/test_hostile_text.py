@@ -29,7 +29,7 @@ PIECES = [
 ]
 CONTROLS = re.compile("[\x00-\x09\x0b-\x1f\x7f-\x9f\u202e\ud800-\udfff]")
 OUR_ACTIONS = re.compile(
-    r"(open_tab|open_page|close|handoffs|inspect|inspect_agent|play|step|speed|change_run|screen\.zoom)(\(.{0,20}\))?$"
+    r"(open_tab|open_page|switch|close|handoffs|inspect|inspect_agent|play|step|speed|change_run|screen\.zoom)(\(.{0,20}\))?$"
 )
 
 

@@ -108,9 +108,10 @@ class Labels:
             self._across(own, width),
             self._along(path, own, width, 1, 0),
         )
-        if place := next(places, None):
-            self.write(*place, label)
-        return place is not None
+        for x, y in places:
+            self.write(x, y, label)
+            return True
+        return False
 
     def _on(self, own: dict[Cell, str], width: int, margin: int) -> Iterator[Cell]:
         """In a level stretch, with so many cells of the line left on each side."""

@@ -26,7 +26,6 @@ from research.answers.export import markdown
 from research.run.controls import PauseMode
 from research.run.playback import Playback, Player
 from research.run.program import Program
-from research.run.records import HandoffRecord
 from research.run.state import Run, RunState
 from research.teams.status import TeamStatus
 from tui import workarounds

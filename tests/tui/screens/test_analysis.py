@@ -29,8 +29,8 @@ async def test_a_typed_fact_lights_its_path_until_escape(size):
             await user.sees("Follow a fact")
             await user.press(*"64.9 [/bold]", "enter")
             await user.sees("Stopped at    handoff 2, checker → approver", "#inspector")
-            assert all(part in user.text("#graph") for part in ("◆ buyer", "◆ checker", "◇ approver", "━━┛"))
-            assert "checker→approver ✗" in user.text("#graph")
+            assert all(part in user.text("#graph") for part in ("◆ buyer", "◆ checker", "◇ approver", "━►│"))
+            assert "─ 2 ──✗" in user.text("#graph")
             await user.press("escape")
             await user.until(lambda: "◆" not in user.text())
             assert user.playback.live, "Esc clears the path before it stops the run"

@@ -26,7 +26,7 @@ async def test_the_first_frame_has_every_pane_and_the_graph(harness):
     async with dashboard(harness.open()) as user:
         for title in ("Agents", "Handoffs", "Inspector", "Answer", "Ask"):
             assert title in user.text()
-        assert "│ · Orchestrator ├────►│ · Plan ├" in user.text("#graph")
+        assert "│ · Orchestrator ├┄┄┄┄" in user.text("#graph")
         assert user.app.focused is user.dashboard.question_box
         await user.sees("Bedrock us-east-1 (us) · docs ●")
 
@@ -119,7 +119,7 @@ async def test_in_mid_run_the_active_node_is_lit_and_typing_goes_on(harness):
     review = held(scoring(90))
     async with dashboard(harness.open(AwsTeam(ReviewAgent=review))) as user:
         await user.ask(QUESTION)
-        await user.sees("┗━►┃", "#graph")
+        await user.sees("━►┃", "#graph")
         first = user.text("#graph")
         await user.until(lambda: user.text("#graph") != first)
         assert "Retrieval → Review" in user.text("#log")

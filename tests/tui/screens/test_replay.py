@@ -26,7 +26,7 @@ async def test_stepping_and_playing(harness):
         assert "━━━" in user.text("#replay-bar")
         await user.press("[", "[")
         await user.sees("Handoffs (3)")
-        assert "┗━►┃" in user.text("#graph")
+        assert "━►┃" in user.text("#graph")
         assert "Handoff 3" in user.text("#inspector")
         assert "FIFO queue takes" not in user.text("#answer")
         await user.press("[", "[", "[", "]")

@@ -189,7 +189,11 @@ async def test_japanese_names_line_up(size, count):
             await user.sees("できました。")
             assert f"{names[-1]} ✓" in user.text("#route-bar")
             await user.panes()
-            assert all(f"✓ {name}" in user.text("#graph") for name in names)
+            await user.click(names[count // 2], "#graph")
+            await user.press("ctrl+o")
+            await user.until(lambda: all(f"✓ {name}" in user.text("#graph") for name in names))
+            assert {cell_len(line) for line in user.lines()} == {size[0]}
+            await user.press("escape", "escape")
             for key in ("f3", "f5", "ctrl+l"):
                 await user.press(key)
                 assert {cell_len(line) for line in user.lines()} == {size[0]}
