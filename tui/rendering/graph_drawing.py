@@ -10,7 +10,6 @@ from textual.geometry import Size
 from research.run.events import REVIEW_TOOL, Finding
 from research.run.records import has_fault
 from research.run.state import RunState
-from tui.rendering.blocks import StyledText
 from tui.rendering.graph_canvas import (
     Canvas,
     Cell,
@@ -151,8 +150,8 @@ class _Drawing:
         if self._emphasis.holders is not None:
             frame = label = glyph[1]
         parts = [glyph, (" ", ""), (node.label, "match" if name == self._emphasis.chosen else label)]
-        if node.scores and (review := self._review_by(name)):
-            parts.append(review)
+        if node.scores and (score := self._state.score) is not None:
+            parts.append((f" {score}"[:4], "good" if self._state.reviews[-1].passed else "warn"))
         x, y, width, _ = node.region
         if not self._layout.is_boxed:
             parts += [(" ", ""), mark] if mark else []
@@ -164,10 +163,6 @@ class _Drawing:
         self.canvas.write(x + 1, y + 1, [(" ", ""), *parts, (" " * (width - 3 - cells_of(parts)), "")], name)
         if mark:
             self.canvas.write(x + 1, y, [(" ", ""), mark, (" ", "")], name)
-
-    def _review_by(self, name: str) -> StyledText | None:
-        review = next((each for each in reversed(self._state.reviews) if each.agent in (name, "")), None)
-        return (f" {review.score}"[:4], "good" if review.passed else "warn") if review else None
 
     def _draw_border(self, node: Node, lines: dict[str, str], role: str, target: str | None) -> None:
         left, top, right, bottom = node.region.corners
