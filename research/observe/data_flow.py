@@ -6,10 +6,10 @@ from typing import NamedTuple
 
 from research.probe import facts
 from research.run.events import InputPart
-from research.text.provenance import Provenance
+from research.text.provenance import Provenance, Strength
 
-Accepts = Callable[[int, InputPart, bool], bool]
-"""Takes a sender's id, where its output was found, and whether that is clear or may be chance."""
+Accepts = Callable[[int, InputPart, Strength], bool]
+"""Takes a sender's id, where its output was found, and how plainly."""
 
 
 class _Output(NamedTuple):
@@ -20,9 +20,9 @@ class _Output(NamedTuple):
 
 
 def _is_sender(
-    accepts: Accepts, part: InputPart, written: int | None, output: _Output, is_clear: bool
+    accepts: Accepts, part: InputPart, written: int | None, output: _Output, strength: Strength
 ) -> bool:
-    return (written is None or output.tick < written) and accepts(output.id, part, is_clear)
+    return (written is None or output.tick < written) and accepts(output.id, part, strength)
 
 
 class DataFlow:

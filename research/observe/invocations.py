@@ -165,18 +165,16 @@ class AgentNames:
         for agent in agents_in(subject):
             # It is redacted this early so that a receiver whom the user picks on the screen has our name.
             wanted = secrets.redact(agent["name"])
-            key = agent["key"]
-            names = chain([wanted], (f"{wanted} ({number})" for number in count(2)))
-            free = (
-                n
-                for n in islice(names, _NAMESAKES)
-                if n not in taken and self._keys.setdefault(n, key) == key
-            )
-            agent["name"] = next(
-                chain(free, (n for n in chain([f"{wanted} (more)"], names) if n not in taken))
-            )
+            agent["name"] = self._free_name(wanted, agent["key"], taken)
             taken.add(agent["name"])
         return subject
+
+    def _free_name(self, wanted: str, key: str, taken: set[str]) -> str:
+        names = chain([wanted], (f"{wanted} ({number})" for number in count(2)))
+        for name in islice(names, _NAMESAKES):
+            if name not in taken and self._keys.setdefault(name, key) == key:
+                return name
+        return next(name for name in chain([f"{wanted} (more)"], names) if name not in taken)
 
     def release(self, name: str) -> None:
         """The next agent of this name stands for the same member."""

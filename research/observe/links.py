@@ -93,7 +93,7 @@ class Links:
     def _received_in_tool(self, record: InvocationRecord, fact: facts.Began) -> list[facts.Received]:
         use = self._uses[record.parent, record.tool]
         near = (key for key, _ in zip(reversed(use.returning), range(_NEAR_CALLEES), strict=False))
-        received = use.flow.began(fact, near, lambda sender, found_in, is_clear: True)
+        received = use.flow.began(fact, near, lambda sender, found_in, strength: True)
         for each in received:
             use.returning.pop(self._invocations[each["sender"]].outermost_team.id, None)
         use.returning[record.id] = record

@@ -15,7 +15,7 @@ from contextlib import suppress
 from dataclasses import dataclass, field
 from functools import lru_cache, partial
 from itertools import groupby
-from typing import Any, Generic, NamedTuple, TypeVar
+from typing import Any, Generic, Literal, NamedTuple, TypeVar
 
 from research.text.escapes import unescaped
 from research.text.sentences import Span, sentence_spans
@@ -23,6 +23,8 @@ from research.text.words import terms
 
 Writer = TypeVar("Writer", bound=Hashable)
 Words = tuple[str, ...]
+Strength = Literal["clear", "set_off", "in_prose"]
+"""A copy that is not clear is only a few words, which stand as a value does or within a sentence."""
 
 _KEY_WORDS = 4
 _TEXTS_FOR_A_KEY = 16
@@ -168,7 +170,8 @@ class _Input:
         before, after = line.rstrip(_QUOTES), rest.lstrip(_QUOTES)
         commas = ",、" if in_list or rest[:1] in ('"', "'") else ""
         is_bullet = before.strip().strip("0123456789") in ("-", "•", ".", ")") and line.endswith(" ")
-        stops = "" if self.text[start:end].isdigit() and not before else ".。"
+        is_numbering = not before and (end - start == 1 or self.text[start:end].isdigit())
+        stops = "" if is_numbering else ".。"
         opens = not before or is_bullet or before[-1] in f":：=>[{commas}"
         return opens and (not after or after[0] in f"<]}}{commas}{stops}")
 
@@ -210,12 +213,12 @@ class Provenance(Generic[Writer]):
         self,
         text: str,
         near: Iterable[Writer] = (),
-        accepts: Callable[[Writer, bool], bool] = lambda writer, is_clear: True,
+        accepts: Callable[[Writer, Strength], bool] = lambda writer, strength: True,
     ) -> list[Copy[Writer]]:
         """One for each writer whose output this input holds, in the order of the text.
 
-        Where several wrote the same words, the first of those that are `near` is taken. `accepts` is told
-        whether a copy is clear, or is a few words within a sentence, which may be there by chance.
+        Where several wrote the same words, the first of those that are `near` is taken. `accepts` may
+        refuse a copy, as one that is likely to be there by chance.
         """
         if not self._has_outputs:
             self.add_wording(text)
@@ -235,15 +238,15 @@ class Provenance(Generic[Writer]):
             stretch = slice(match.start, match.end)
             free = zip(given.words[stretch], is_taken[stretch], strict=True)
             letters = sum(len(word) for word, taken in free if not taken)
-            is_clear = _clarity(match, letters, given, match.end in starts or match.start in ends)
-            if is_clear is None:
+            strength = _strength(match, letters, given, match.end in starts or match.start in ends)
+            if strength is None:
                 continue
             writer = self._writer_of(match.text, near, chosen)
-            if is_accepted := accepts(writer, is_clear):
+            if is_accepted := accepts(writer, strength):
                 copies.append(Copy(writer, given.span_of(match)))
                 chosen.add(writer)
                 self._credited.add(writer)
-            if is_accepted or is_clear:
+            if is_accepted or strength == "clear":
                 is_taken[stretch] = is_copied[stretch] = b"\1" * (match.end - match.start)
         self._learn_wording(given.words, is_copied)
         return _one_for_each_writer(copies)
@@ -287,21 +290,22 @@ def _latest(writers: dict[Writer, None]) -> Iterator[Writer]:
     return (writer for writer, _ in zip(reversed(writers), range(_TEXTS_FOR_A_KEY), strict=False))
 
 
-def _clarity(match: _Match[Any], letters: int, given: _Input, in_list: bool) -> bool | None:
+def _strength(match: _Match[Any], letters: int, given: _Input, in_list: bool) -> Strength | None:
     """None if it is no copy. `letters` counts those of the match that nothing else accounts for."""
     text, length = match.text, match.end - match.start
     if letters >= _ANY_STRETCH:
-        return True
+        return "clear"
     if length < len(text.words):
         was_cut = not text.is_part and match.offset in (0, len(text.words) - length)
-        return False if was_cut and letters >= _START_OR_END else None
-    if letters >= _WHOLE_OUTPUT and not (text.is_part or text.is_echo):
-        return True
+        return "in_prose" if was_cut and letters >= _START_OR_END else None
+    is_all_of_input = letters and length == len(given.words)
+    if (letters >= _WHOLE_OUTPUT or is_all_of_input) and not (text.is_part or text.is_echo):
+        return "clear"
     if not letters or (text.is_part and 2 * letters < sum(map(len, text.words))):
         return None
     if given.sets_off(match, in_list):
-        return True
-    return False if letters >= _WORD_IN_PROSE and not text.is_echo else None
+        return "set_off"
+    return "in_prose" if letters >= _WORD_IN_PROSE and not text.is_echo else None
 
 
 def _parts(output: str, data: Any) -> set[str]:

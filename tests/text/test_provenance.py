@@ -66,6 +66,7 @@ def test_an_output_that_was_passed_on_is_found(output, text):
         ("Is it raining?", "yes", "Describe her eyes."),
         ("What is 2 + 2?", "4", "What is 3 + 4?"),
         ("What is 2 - 1?", "1", "Do this:\n1. Add the figures."),
+        ("Choose.", "B", "Which is right?\nA. Rome\nB. Oslo"),
         (f"Be brief. {QUESTION}", f"You asked: {QUESTION} It is 256 KB.", f"Be thorough. {QUESTION}"),
         (QUESTION, QUESTION, QUESTION),
         (

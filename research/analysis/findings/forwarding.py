@@ -16,6 +16,8 @@ from research.text.thinking import without_thinking
 
 _CHARACTERS_READ = 200_000
 """Beyond this many characters only copies are looked for, since the run waits for the check."""
+_WIDE_MERGE = 20
+"""Where a program merges more outputs than this, each is compared only with its own share of the input."""
 
 
 @dataclass
@@ -51,7 +53,11 @@ def sender_had(state: RunState, handoff: HandoffRecord) -> list[SenderText]:
     # The rules of a team file pass on whatever was said earlier.
     handed = _handed(visits[0], handoff) if visits and state.origin != "team_file" else []
     items = [item for item in (*handed, *had) if not item.sources]
-    if (
+    if handoff.event.found_in and handoff.receiver and len(handoff.receiver.arrivals) > _WIDE_MERGE:
+        # To read the whole input once for each of its senders would take quadratic time.
+        if own := [item for item in had if not item.sources]:
+            _find_losses(state, handoff.event, visits[0], own, handoff.event.message)
+    elif (
         items
         and handoff.first_call
         and handoff.first_call.started

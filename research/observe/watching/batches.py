@@ -17,6 +17,7 @@ from typing import TYPE_CHECKING, Protocol
 from research.observe.data_flow import DataFlow
 from research.probe import facts
 from research.run.events import InputPart
+from research.text.provenance import Strength
 
 if TYPE_CHECKING:
     from research.observe.watching.watched_run import WatchedRun
@@ -261,7 +262,7 @@ class Batch:
     ) -> list[facts.Received]:
         """It takes more to join two runs than to draw an edge within one."""
 
-        def accepts(writer: int, found_in: InputPart, is_clear: bool) -> bool:
+        def accepts(writer: int, found_in: InputPart, strength: Strength) -> bool:
             sender = self._by_writer.get(writer)
             if not (sender and call.common_caller(sender)):
                 return False
@@ -269,15 +270,12 @@ class Batch:
                 return True
             if found_in == "messages":  # In a loop, they are the earlier turns of a conversation.
                 return not self._calls_at[call.place]
-            return is_clear or call.place not in self._unfed
+            if strength == "clear" or call.place not in self._unfed:
+                return True
+            # Among a loop's many short answers, some are bound to turn up in its later questions.
+            return strength == "set_off" and sender.run is last and sender.place != call.place
 
-        near = (
-            [each for each in reversed(last.calls[-_NEAR_CALLS:]) if each.place != call.place] if last else []
-        )
-        # A place that has had an output already is more likely to be given the next one's equal.
-        taken = last.calls[-1].senders if last and last.calls[-1].place == call.place else []
-        writers = [writer for each in near if each not in taken for writer in reversed(each.writers)]
-        return self._flow.began(fact, writers, accepts)
+        return self._flow.began(fact, _near_writers(call, last.calls) if last else (), accepts)
 
     def _rest_of_fan_out(self, call: Call, merged: list[_Run]) -> list[_Run]:
         """If most of a loop's answers are merged, the others were left out by the same piece of work."""
@@ -308,12 +306,8 @@ class Batch:
         self._withdraw(whole)
         opening = self._made_again(head, whole.watched, [whole.watched])
         question = self._made_again(tail, None, [whole.watched])
-        opening.loop, opening.before, question.loop, question.before = (
-            whole.loop,
-            whole.before,
-            loop,
-            head[-1],
-        )
+        opening.loop, opening.before = whole.loop, whole.before
+        question.loop, question.before = loop, head[-1]
         for run in (opening, question):
             if was_listed or run is question:
                 self._questions_at[run.calls[0].place][run] = None
@@ -431,6 +425,13 @@ class Batch:
                 if self._last_under.get(number) is call:
                     del self._last_under[number]
         self._store.keep(run.watched)
+
+
+def _near_writers(call: Call, earlier: list[Call]) -> list[int]:
+    """Of equal outputs, a call is most likely given the latest in its run that its place has not had yet."""
+    had = set(earlier[-1].senders if earlier[-1].place == call.place else ())
+    near = (each for each in earlier[-_NEAR_CALLS:] if each.place != call.place and each not in had)
+    return [writer for each in near for writer in each.writers][::-1]
 
 
 def _followed(calls: list[Call]) -> set[int]:

@@ -223,6 +223,22 @@ def test_agents_started_side_by_side_fan_out_and_join(project, python):
     assert set(route(run)) == {edge for side in sides for edge in (("planner", side), (side, "joiner"))}
 
 
+def test_a_short_answer_joins_no_later_question_but_a_critics_few_words_go_on_with_the_work(project):
+    source = """
+    solver = says("solver", "4", "Paris", "8")
+    for question in ("What is 2 + 2?", "Name a capital.", "Double x = 4. Or choose:\\n- Paris"):
+        solver(question)
+    input()
+    writer, critic, task = says("writer", FLIGHTS, HOTELS), says("critic", "Too long.", "Good."), "Write."
+    for _ in range(2):
+        task = f"Mend this: {critic(str(writer(task)))}"
+    """
+
+    runs = project.runs_of(SAYS + source, typed="\n")
+
+    assert [len(route(run)) for run in runs] == [0, 0, 0, 3]
+
+
 def test_each_document_of_a_loop_has_a_run_with_its_own_fan_out(project):
     source = """
     for document in "12":
