@@ -137,8 +137,8 @@ class RepeatedCall(_ToolCheck):
             use = stretch.last[key]
             # A few retries are left to `tool_failed`, and a run that was stopped may have been polling.
             least = _PERHAPS_A_LOOP if use.result.ok and event.status != "cancelled" else _LOOP
-            # Calls that held different secrets look alike once they are stored.
-            if count >= least and key not in reported and REDACTED not in key[2]:
+            # Calls or results that held different secrets look alike once they are stored.
+            if count >= least and key not in reported and REDACTED not in key[2] + use.result.result:
                 reported.add(key)
                 agent, tool = use.visit.agent, use.result.tool
                 detail = f"{agent} called {tool} {count} times with the same input, and got the same result."

@@ -9,6 +9,7 @@ from research.analysis.findings.verbatim import first_pieces
 
 _SMALLEST_WHOLE = 100
 """A smaller whole number is as likely to be a count or a percentage of the agent's own."""
+_MOST_VALUES_TRIED = 50
 _MOST_FIGURES_COMBINED = 300
 _CURRENCIES = {"USD": "$", "EUR": "€", "GBP": "£", "JPY": "円"}
 
@@ -22,8 +23,9 @@ class Unsourced(NamedTuple):
 
 def unsourced(message: str, results: str, given: str) -> list[Unsourced]:
     """`given` is the sender's task, with its system prompt and its conversation so far."""
-    said = {term for term in terms_of(message) if _is_specific(term)}
-    returned = {term for term in terms_of(results) if _is_specific(term)} if said else set()
+    written = terms_of(message)
+    said = set(filter(_is_specific, written))
+    returned = set(filter(_is_specific, terms_of(results))) if said else set()
     if not returned:
         return []
     known = terms_of(f"{results}\n{given}")
@@ -31,13 +33,11 @@ def unsourced(message: str, results: str, given: str) -> list[Unsourced]:
     known = known.union(*map(other_forms, figures))
     numbers = {float(term.text) for term in figures}
     # A total may rest on a count that the message itself gives, or on a subtotal.
-    stated = {
-        float(term.text) for term in terms_of(message) if term.kind == "figure" or term.text.isdecimal()
-    }
+    stated = {float(term.text) for term in written if term.kind == "figure" or term.text.isdecimal()}
     kinds = {term.kind for term in returned}
     missing = {
         term
-        for term in said - known
+        for term in sorted(said - known)[:_MOST_VALUES_TRIED]
         if term.kind in kinds
         and not (term.kind == "figure" and _is_worked_out(float(term.text), numbers, stated))
     }
@@ -63,7 +63,7 @@ def _is_worked_out(value: float, numbers: set[float], stated: set[float]) -> boo
     shown = sorted((stated & numbers) - {value})
     if len(shown) > 1 and round(sum(shown) - value, 2) == 0:
         return True
-    for other in sorted(numbers | stated - {value})[:_MOST_FIGURES_COMBINED]:
+    for other in sorted((numbers | stated) - {value})[:_MOST_FIGURES_COMBINED]:
         # Ten times a figure, or a tenth of it, is the very slip that is looked for.
         multiples = (value / other, value * other) if other not in (0, 10, 100, 1000) else ()
         if any(round(abs(each), 2) in cents for each in (value - other, value + other, *multiples)):
