@@ -14,6 +14,8 @@ from msgspec import UNSET, Meta, Struct, UnsetType, field, structs
 from research.text.labels import Reason
 
 FORMAT = 1
+CHECKS_EDITION = 1
+"""Raise it in a release that changes the checks, so that earlier runs are shown by the new rules."""
 HANDOFF_TOOL = "handoff_to_agent"
 REVIEW_TOOL = "submit_review"
 MATCH_TOOL = "report_matches"
@@ -515,6 +517,8 @@ class RunFinished(Event, frozen=True):
     """The answer without its label and its list of sources."""
     reasons: tuple[Reason, ...] | UnsetType = UNSET
     """The sentences of `reason`, if any of them is a label, so that it can be shown in another language."""
+    checks_edition: Whole | UnsetType = UNSET
+    """That of the checks which ran with it. The journal fills this in."""
 
 
 _KINDS = {*Event.__subclasses__(), *VisitEvent.__subclasses__()} - {VisitEvent}

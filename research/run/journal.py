@@ -87,6 +87,7 @@ class Journal:
                 # Nothing may follow the last event, so the checks are shown that one in advance.
                 for finding in self._check(event):
                     self._append(finding)
+                event = structs.replace(event, checks_edition=ev.CHECKS_EDITION)
             for finding in self._append(event):
                 self._append(finding)
             self._warn()

@@ -45,6 +45,10 @@ def endings(project, source, python=sys.executable):
     return [(r.status, r.events[-1].reason, v.outcome, v.cause) for r, v in zip(runs, firsts, strict=True)]
 
 
+def faults(project):
+    return [[(each.kind, each.detail) for each in run.state().findings] for run in project.runs()]
+
+
 def test_a_first_node_that_a_guardrail_ends_or_that_says_nothing(project, python):
     source = """
         from tests.support.model_server import Reply
@@ -77,6 +81,8 @@ def test_a_custom_node_that_fails_is_named_with_its_error(project, python):
     causes = ["ValueError: No stock.", "Status.FAILED: it gave no cause", "KeyError: 'sku'"]
     assert [each[1:] for each in found] == [(f"stock failed: {cause}", "failed", cause) for cause in causes]
     assert "completed" not in [each[0] for each in found]
+    for [(kind, detail)], cause in zip(faults(project), causes, strict=True):
+        assert kind == "empty_handoff" and detail.startswith(f"stock failed ({cause}).")
 
 
 def test_a_remote_agent_is_shown_with_its_failure_and_makes_the_total_incomplete(project, extras_python):
@@ -90,6 +96,11 @@ def test_a_remote_agent_is_shown_with_its_failure_and_makes_the_total_incomplete
     assert found[:2] == [
         ("partial", f"rates failed: {down}", "failed", down),
         ("partial", "rates returned nothing.", "done", ""),
+    ]
+    assert faults(project) == [
+        [("empty_handoff", f"rates failed ({down}). writer went on with what was left.")],
+        [("empty_handoff", "rates handed nothing on to writer.")],
+        [],
     ]
     sound = project.runs()[-1]
     assert (sound.status, sound.events[-1].usage.incomplete) == ("completed", True)

@@ -64,6 +64,9 @@ def checked(run: Run) -> tuple[RunState, list[ev.Finding]]:
 
 def rechecked(run: Run) -> Run:
     """The run as it is shown, which has the faults that `check` finds and loses none of its own findings."""
+    last = run.events[-1]
+    if isinstance(last, ev.RunFinished) and (last.checks_edition or 0) >= ev.CHECKS_EDITION:
+        return run  # Checking a long run again would take seconds, and find nothing more.
     return replace(run, events=list(_merged(run.events, _run_checks(run)[1])))
 
 

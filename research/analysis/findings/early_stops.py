@@ -62,6 +62,8 @@ class EmptyHandoff(Check):
                 continue
             if stop := _early_stop(visit):
                 yield self._finding(visit, stop, visit.prose)
+            elif _is_silent(visit):
+                yield self._finding(visit, f"{visit.agent} returned nothing.", "")
 
     def _finding(self, visit: Visit, detail: str, said: str) -> ev.Finding:
         self._reported.add(visit.id)
@@ -114,6 +116,12 @@ def _early_stop(visit: Visit) -> str:
     return (
         f"{visit.agent} stopped early ({one_line(cause, 400)})." if cause and visit.outcome == "done" else ""
     )
+
+
+def _is_silent(visit: Visit) -> bool:
+    """Whether an agent, here or remote, said and did nothing. A custom node may be there only to act."""
+    is_asked = visit.usage.incomplete or any(call.started for call in visit.calls)
+    return bool(is_asked) and visit.outcome == "done" and not (visit.prose or visit.tools or visit.number > 1)
 
 
 def _failed_its_tool(state: RunState, handoff: HandoffRecord) -> bool:

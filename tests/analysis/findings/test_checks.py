@@ -2,7 +2,7 @@
 
 from dataclasses import replace
 
-from msgspec import structs
+from msgspec import UNSET, structs
 
 from research.analysis.check import Criteria
 from research.analysis.findings.checks import checked, rechecked
@@ -81,11 +81,12 @@ async def looping():
 
 async def test_a_run_is_shown_with_what_today_finds_where_a_live_run_would_have_had_it():
     run = await looping()
+    older = replace(run, events=[*run.events[:-1], structs.replace(run.events[-1], checks_edition=UNSET)])
 
-    shown = rechecked(without_findings(run))
+    shown = rechecked(without_findings(older))
 
     assert list(map(type, shown.events)) == list(map(type, run.events))
-    assert rechecked(run).events == run.events
+    assert rechecked(older).events == older.events and rechecked(run) is run
 
 
 async def test_a_loop_that_had_to_be_killed_is_found():

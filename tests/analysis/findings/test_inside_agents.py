@@ -161,6 +161,13 @@ async def test_a_node_that_falls_short_is_reported_once_whatever_its_edges(reply
     assert found.detail.startswith(said)
 
 
+@pytest.mark.parametrize("reply", [" ", Reply("Blocked.", stop_reason="guardrail_intervened")])
+async def test_so_is_a_last_node_although_no_handoff_leaves_it(reply):
+    [found] = await findings(chain(first=agent("first", "Go on."), last=agent("last", reply)))
+
+    assert (found.title, found.agent, found.handoff, found.call) == ("empty_handoff", "last", None, 1)
+
+
 class Custom(MultiAgentBase):
     def __init__(self, status):
         super().__init__()
