@@ -11,6 +11,7 @@ from research.probe.wording import RETRIEVAL_TOOLS
 from research.run import events as ev
 from research.run.records import Visit
 from research.run.state import RunState
+from research.text import secrets
 from research.text.display import counted
 from research.text.sentences import sentences
 
@@ -85,11 +86,12 @@ class ContextDropped(Check):
             detail = f"The task was cut {when}. {_extent(departure)}"
             return self._finding(context, detail, _quotations(departure), _SHORTEN_THE_TASK)
         is_first = context is context.invocation.calls[0]
-        texts = [departure.item.text] if is_first else context.invocation.task_texts
+        asked = [departure.item.text] if is_first else context.invocation.task_texts
+        texts = [secrets.redact(text) for text in asked]  # They are quoted in parts.
         if departure.fate == "dropped":
             detail = f"The task was dropped {when}, and the model went on without it."
             return self._finding(context, detail, texts, _KEEP_THE_TASK)
-        summary = "\n".join(item.text for item in departure.stand_ins)
+        summary = secrets.redact("\n".join(item.text for item in departure.stand_ins))
         if missing := _clauses_missing(texts, summary):
             detail = f"The task was replaced by a summary {when}, and the summary lacks a part of it."
             return self._finding(context, detail, missing, _KEEP_THE_TASK)
@@ -128,9 +130,16 @@ def _extent(departure: Departure) -> str:
 
 
 def _quotations(departure: Departure) -> list[str]:
-    """The longest of the missing parts come first."""
+    """The longest of the missing parts come first. A part of a secret would no longer be known as one."""
     text, spans = departure.item.text, sorted(departure.missing, key=lambda span: span[0] - span[1])
-    return [text[start:end] for start, end in spans[:_QUOTED]]
+    hidden, quoted = secrets.spans(text), []
+    for start, end in spans[:_QUOTED]:
+        parts = []
+        for first, last in (span for span in hidden if span[0] < end and span[1] > start):
+            parts += [text[start:first], secrets.REDACTED]
+            start = last
+        quoted.append("".join([*parts, text[start:end]]))
+    return quoted
 
 
 def _unread_results(invocation: Invocation) -> Iterator[_Loss]:

@@ -14,6 +14,7 @@ from research.analysis.findings.checks import checked
 from research.run import events as ev
 from research.run.state import Run
 from tests.support.crowded import IGNORE_WARNINGS, OVERFLOW, TASK, ledger, pages, waiter
+from tests.support.keys import KEYS
 from tests.support.model_server import Reply
 from tests.support.scripted import ScriptedModel, agent, ask, calls, follow, hands, lead, opened
 
@@ -75,6 +76,17 @@ async def test_a_result_that_overflowed_is_cut_before_the_model_has_read_it():
     assert f"of its {len(ledger()):,} characters" in finding.detail
     assert "Entry 7 " in finding.evidence[0]
     assert "Have fetch return less" in finding.advice
+
+
+@pytest.mark.parametrize("before", [150, 340], ids=["where the cut begins", "where the quotation ends"])
+async def test_a_finding_quotes_no_part_of_a_key(before):
+    key = KEYS["aws session"]
+    text = f"{'Fine. ' * (before // 6)}Found {key}, too. {ledger()}"
+
+    [finding] = await found(lead(lambda: text, calls("work"), OVERFLOW, "Done."))
+
+    [quoted] = finding.evidence
+    assert "[redacted]" in quoted and not any(key[at : at + 12] in quoted for at in range(len(key) - 12))
 
 
 async def test_a_result_that_was_read_may_be_cut_later():
