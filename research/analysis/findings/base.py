@@ -10,6 +10,7 @@ from msgspec import UNSET
 from research.run import events as ev
 from research.run.records import HandoffRecord, ModelCall, Visit
 from research.run.state import RunState
+from research.text import secrets
 from research.text.display import one_line
 
 _EVIDENCE_SHOWN = 5
@@ -60,4 +61,5 @@ class Check(ABC):
 
 
 def _shown(evidence: Iterable[str]) -> tuple[str, ...]:
-    return tuple(map(one_line, islice(evidence, _EVIDENCE_SHOWN)))
+    """Each is redacted before it is shortened, since the start of a key may not be known as one."""
+    return tuple(one_line(secrets.redact(text)) for text in islice(evidence, _EVIDENCE_SHOWN))
