@@ -80,7 +80,7 @@ async def test_handoffs_the_review_and_the_verdicts_are_forced_and_the_model_is_
 
     assert (first.end.status, warnings(first)) == ("completed", [])
     assert [handoff.made_by for handoff in first.handoffs if handoff.kind == "swarm"] == ["model", "model"]
-    assert [len(trial_of(first, tool)) for tool in ("submit_review", "submit_verdicts")] == [6, 10]
+    assert [len(trial_of(first, tool)) for tool in ("submit_review", "submit_verdicts")] == [9, 10]
 
     harness.open(talking_unless_forced, provider=provider, model="small")
     assert not (await harness.ask()).requests(TESTED)
@@ -120,7 +120,7 @@ async def test_a_reviewer_that_cannot_tell_passages_apart_does_not_review_and_th
 ):
     run = await local(AwsTeam(**NOISY), provider, team=team).ask()
 
-    assert "small misjudged at least 1 of 6 known passages, so it does not review" in warnings(run)[0]
+    assert "small misjudged at least 2 of 9 known passages, so it does not review" in warnings(run)[0]
     assert (run.requests(REVIEW), run.end.score, run.findings) == ([], None, [])
     assert (run.end.status, len(run.requests(ORCHESTRATOR))) == ("partial", 1)
     assert run.end.reason.startswith("small failed the test that a local reviewer must pass")
@@ -235,7 +235,7 @@ async def test_a_result_that_was_reached_on_other_cases_or_with_numbers_is_not_u
     harness.open(AwsTeam(), provider="ollama", model="small")
     run = await harness.ask()
 
-    assert [len(trial_of(run, tool)) for tool in ("submit_review", "submit_verdicts")] == [6, 4]
+    assert [len(trial_of(run, tool)) for tool in ("submit_review", "submit_verdicts")] == [9, 4]
 
 
 async def test_doctor_repeats_both_tests_and_later_runs_go_by_its_results(local):
