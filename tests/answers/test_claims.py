@@ -108,6 +108,35 @@ def test_a_very_long_answer_leaves_the_run_calls_to_spare():
     assert len(list(verdicts.batches(claims, verdicts.instructions(is_local=False)))) <= 12
 
 
+def local_requests(answer):
+    batches = verdicts.batches(claims_in(answer, [1, 2]), verdicts.instructions(is_local=True))
+    return [verdicts.request("", answer, batch).strip() for batch in batches]
+
+
+def test_a_local_model_gets_each_claim_alone_with_what_says_its_subject():
+    answer = (
+        "## Logs\n\nLogs expire [2]. They last `d[1]` days [1].\n\n| Kind | Days |\n|-|-|\n| Audit | 9 [2] |"
+    )
+    note = '<note about="the text before the claim">\n## Logs\n{}</note>\n\n'
+
+    *lone, last = local_requests(answer)
+
+    assert lone == [
+        note.format("Logs expire [2].\n") + '<claim id="1">They last `d[1]` days.</claim>',
+        note.format("") + '<claim id="1">Logs expire.</claim>',
+        note.format("") + '<claim id="1">Kind: Audit; Days: 9</claim>',
+    ]
+    assert answer in last and "<claim" not in last
+
+
+@pytest.mark.parametrize(("count", "calls"), [(0, 0), (1, 2), (10, 11), (60, 20)])
+def test_a_local_model_gets_every_claim_once_and_a_long_answer_in_few_calls(count, calls):
+    requests = local_requests("\n".join(f"- Fact <{n}> [{1 + n % 2}]." for n in range(count)))
+
+    assert len(requests) == calls
+    assert all(sum(f'">Fact <{n}>' in each for each in requests) == 1 for n in range(count))
+
+
 @pytest.mark.parametrize(
     ("quote", "sentence"),
     [

@@ -6,6 +6,7 @@ from dataclasses import replace
 import pytest
 
 from tests.support.aws_team import CHECK, QUESTION, SEARCH, AwsTeam, judging
+from tests.support.providers import serve  # noqa: F401
 from tests.support.screen import SMALL, WIDE, dashboard
 
 PAGES = [
@@ -73,3 +74,21 @@ async def test_an_answer_says_that_it_is_being_checked_until_it_has_been(harness
         assert "300 requests" in user.text("#answer") and "checked" not in user.text("#header")
         hold.set()
         await user.sees("✓ completed · 1 of 1 claim checked", "#header")
+
+
+async def test_a_local_reviewer_is_shown_with_its_word_and_never_with_a_score(harness, serve):  # noqa: F811
+    script = AwsTeam(scores=(40,))
+    serve("ollama", script)
+    session = harness.open(script, provider="ollama", model="small", limits={"rounds": 1})
+    async with dashboard(session, WIDE) as user:
+        await user.ask(QUESTION)
+        await user.ends("partial")
+        await user.sees("Review did not find the question fully answered")
+        if user.dashboard.reading:
+            await user.press("f2")
+        await user.sees("✗ partly answered", "#log")
+        await user.click("Activity", "#results")
+        activity = user.dashboard.results.activity
+        await user.until(lambda: "Found the question partly answered, 1 gap" in activity.plain)
+
+        assert "Scored" not in activity.plain and "Review 50" not in user.text()
