@@ -17,7 +17,7 @@ from research.config.errors import UsageError
 from research.run import events as ev
 from research.run.state import RunState
 from research.store import files
-from research.store.files import read_run
+from research.store.files import Recorder, read_run
 from research.store.history import find_run, summaries
 from research.text import secrets
 from tests.support.bedrock import Reply
@@ -285,3 +285,20 @@ def test_hostile_events_in_any_order_crash_nothing_and_show_as_text(events):
     assert acts_on_a_terminal("".join([*shown.values(), *map(run_line, summaries())])) == []
     path.write_text(shown["jsonl"], encoding="utf-8")
     assert read_run(path).events == run.events
+
+
+@pytest.mark.parametrize("status", ["completed", "interrupted"])
+def test_a_run_that_may_hold_no_file_open_is_stored_whole_as_it_ends(home, status):
+    journal, events = begin("late")
+    if status == "completed":
+        journal.emit(ev.RunFinished("completed", "It ended.", "Fast."))
+    recorder = Recorder(at_end=True)
+    recorder.write(events[0])
+    assert list(home.rglob("*.jsonl")) == []
+
+    for event in events[1:]:
+        recorder.write(event)
+    recorder.close()
+
+    run = read_run(find_run("late"))
+    assert (run.status, run.stored) == (status, events)
