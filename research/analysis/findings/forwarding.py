@@ -104,10 +104,10 @@ def _find_losses(
     if not any(item.passed_over for item in items):
         return
     message = _passed(handoff)
-    prose = (without_thinking(item.text[:_CHARACTERS_READ]) for item in items if item.origin is None)
     # A caller keeps its own texts, and only the words of its call can suggest that the callee needs one.
     if handoff.kind == "call" and not losses.refers_to_earlier_text(message):
         return
+    prose = (without_thinking(item.text[:_CHARACTERS_READ]) for item in items if item.origin is None)
     given = terms_of(_input(state, next(iter(first.calls), None)))
     delivery = losses.Delivery(
         message, handoff.target, given, terms_of(received), terms_of("\n".join([*prose, message]))

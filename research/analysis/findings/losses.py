@@ -19,16 +19,20 @@ from research.text.words import name_words
 _DRAFT = 20
 """The weight of about three sentences. Anything shorter may be only a remark."""
 _SHORT_TEXT = 8
+"""The weight of about one sentence."""
 _VERDICT = 4
 """The most that a reply such as "This meets our style guide" weighs."""
 _COMMENT = 15
+"""A reply that weighs more than this is work of its own."""
 _BY_CHANCE = 2
 """So many words of any text may be in any other."""
 _TRACE = 0.15
 """This share of a text's terms can arrive in a message that only names its subject."""
 _GIST = 0.25
 """If this share arrived in other words, the text was summed up."""
+_GIST_OF_AN_EXPECTED_TEXT = 0.5
 _LARGE_PART = 0.3
+"""If less than this share of a text is missing, none of it is lost."""
 _LONGEST_POINTER = 160
 """In bytes, which makes it fair to Japanese. A longer message is a report of its own."""
 _FIELDS_READ = 500
@@ -130,21 +134,23 @@ def _pointers() -> re.Pattern[str]:
 def loss_of_prose(text: Text, delivery: Delivery) -> Level | None:
     copied, reworded, missing = text.weighed(delivery.given, delivery.got)
     arrived, lost = weight(copied | reworded), weight(missing)
-    is_expected = refers_to_earlier_text(delivery.message)
     if lost < _LARGE_PART * (arrived + lost):
         return None
-    if (size := text.size_of(missing)) < (_SHORT_TEXT if is_expected else _DRAFT):
+    size, share = text.size_of(missing), arrived / (arrived + lost) if arrived > _BY_CHANCE else 0
+    is_work = size >= _DRAFT or len(values_in(missing)) > _BY_CHANCE
+    is_expected = refers_to_earlier_text(delivery.message)
+    if not (is_work or (is_expected and size >= _SHORT_TEXT)):
         return None
     is_excerpt = weight(copied) > max(weight(reworded), _VERDICT) or (text.start_arrived and not reworded)
-    share = arrived / (arrived + lost) if arrived > _BY_CHANCE else 0
-    if not is_excerpt and (share >= _GIST or delivery.own_work >= size):
+    is_summary = share >= (_GIST_OF_AN_EXPECTED_TEXT if is_expected else _GIST)
+    if not is_excerpt and (is_summary or delivery.own_work >= size):
         return None
     # An agent that only says who should go on, and why, names that agent.
     if not is_expected and _names(text.absent, delivery.receiver):
         return "hint" if size >= 2 * _DRAFT else None
     # What came before a last line that did arrive may be only the way to that conclusion.
     is_plain = share <= _TRACE and 3 * delivery.own_work <= size and not text.end_arrived
-    return "fault" if is_plain and size >= _DRAFT else "hint"
+    return "fault" if is_work and is_plain else "hint"
 
 
 def loss_of_handed_text(text: Text, question: set[Term], delivery: Delivery) -> Level | None:
