@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Iterable, Sequence
 from dataclasses import dataclass, field
+from functools import lru_cache
 from itertools import groupby
 from operator import itemgetter
 
@@ -51,16 +52,14 @@ class Canvas:
         return x not in self.rows.get(y, ())
 
     def write(self, x: int, y: int, parts: Iterable[StyledText], target: Target | None = None) -> int:
-        """Returns where the text ends. Wide or combining text goes whole into its first cell."""
+        """Returns where the text ends."""
         row, self.height = self.rows[y], max(self.height, y + 1)
         for text, role in parts:
-            width = cell_len(text)
-            narrow = width == len(text) and all(cell_len(letter) == 1 for letter in text)
-            for offset in range(width):
-                row[x + offset] = text[offset] if narrow else "" if offset else text, role
-                if target:
-                    self.targets[x + offset, y] = target
-            x += width
+            cells = _cells(text, role)
+            row.update(enumerate(cells, x))
+            if target:
+                self.targets.update(((at, y), target) for at in range(x, x + len(cells)))
+            x += len(cells)
         return x
 
     def line(self, y: int, spinner: str = SPINNER) -> Text:
@@ -73,6 +72,14 @@ class Canvas:
             if is_shaded:
                 line.stylize_before("shaded", start)
         return line
+
+
+@lru_cache(maxsize=4096)
+def _cells(text: str, role: str) -> tuple[StyledText, ...]:
+    """Text with wide or combining characters goes whole into its first cell, so that it keeps its width."""
+    if all(cell_len(letter) == 1 for letter in text) and cell_len(text) == len(text):
+        return tuple((letter, role) for letter in text)
+    return tuple(("" if at else text, role) for at in range(cell_len(text)))
 
 
 def cells_of(parts: Iterable[StyledText]) -> int:

@@ -66,6 +66,7 @@ class Diagram:
     """The graph of a run. It keeps its layout and its routes from one drawing to the next."""
 
     def __init__(self) -> None:
+        self.names: list[str] = []
         self.layout = Layout()
         self.router = Router(self.layout, 0, 0)
         self.canvas = Canvas()
@@ -95,7 +96,8 @@ class Diagram:
         self.canvas, self.listed = drawing.canvas, [line.link for line in listed]
 
     def _lay_out(self, state: RunState, edges: list[Edge], room: Size) -> None:
-        team, labels = team_of(state), labels_of(agent_names(state))
+        self.names = agent_names(state)
+        team, labels = team_of(state), labels_of(self.names)
         scorers = {member.name for member in state.shape.agents if REVIEW_TOOL in member.tools}
         # Routes depend only on the edges before them, so a replay draws what the live run drew.
         routed = list(self.router.paths)

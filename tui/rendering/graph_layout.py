@@ -1,8 +1,7 @@
 """Places a team's boxes on a grid of cells. It never looks at the handoffs, so no handoff moves a box.
 
 Each layer is a column. Columns that do not fit the width go on in a second band, from right to left, so that
-each stays next to the one before it. Diagram libraries move their nodes as edges are added, and do not tell
-which cells belong to an edge, which is why none is used.
+each stays next to the one before it.
 """
 
 from collections.abc import Iterator
@@ -28,9 +27,9 @@ _SCORE_CELLS = 4
 _CELLS_FOR_WIDE_GAPS = 110
 _WIDEST_GAP = 9
 _FEW_AGENTS = 8
-_FRAME = Offset(3, 1)
+_FRAME = Offset(4, 1)
 """How far the boxes of an inner team are from the corner of its frame."""
-_LEAST_FRAME_CELLS = 26
+_LEAST_FRAME_CELLS = 28
 _CHECKER_INSET = 3
 _CELLS_TO_SET_APART = 36
 

@@ -221,7 +221,7 @@ class Router:
     ) -> _Route | None:
         """The cheapest route from any of the starts to one of these ports of an agent."""
         goals = {(x, y, opposite(way)): cost for (x, y, way), cost in ports.items()}
-        walls, crossable, crowded = self._walls, self._crossable, self._crowded
+        walls, users, crossable, crowded = self._walls, self._users, self._crossable, self._crowded
         width, height = self.width, self._height
         left, top, right, bottom = self._layout.nodes[name].region.corners
         middle, approach = (top + bottom - 1) // 2, min(self._layout.gap - 3, _NUMBER_CELLS - 1)
@@ -233,16 +233,17 @@ class Router:
             x, y = cell = state[0] + _STEPS[way][0], state[1] + _STEPS[way][1]
             ahead = x, y, way
             cost += _STEP_COSTS[way]
-            # The cell next to a box may hold an arrowhead, so it cannot be a crossing or a fork.
+            # The cell next to a box may hold an arrowhead, so no other edge may pass it.
             if ahead in goals:
-                if state[:2] not in crossable:
-                    cost += goals[ahead] + _BEND * (way != state[2])
+                if state[:2] not in users:
+                    # An arrowhead at a box's side reads badly if the line comes to it from above or below.
+                    cost += goals[ahead] + _BEND * (way != state[2]) * (2 if way % 2 else 1)
                     heappush(heap, (cost, -cost, ahead, state, is_first))
                 return
             if cell in walls or ahead in came or not (0 <= x < width and 0 <= y < height):
                 return
             if cell in crossable:
-                if crossable[cell] == way % 2 or (is_first and state[:2] not in crossable):
+                if crossable[cell] == way % 2 or (is_first and cell in users and state[:2] not in crossable):
                     return
                 cost += _CROSSING
             elif way % 2 == 0 and cell in crowded:
@@ -285,7 +286,7 @@ class Router:
         # Squeezing along a box or another line is as hard to follow as a crossing.
         crossings += any(a[0] == b[0] and a in self._crowded and b in self._crowded for a, b in pairwise(own))
         bends = sum(a != b for a, b in pairwise(direction(*pair) for pair in pairwise(own)))
-        is_tangled = crossings > self._most_crossings or bends > self._most_crossings + 2
+        is_tangled = crossings > self._most_crossings or bends > self._most_crossings + 3
         if (is_tangled and self._users) or bundled.intersection(own):
             return None
         return _Route(cost, path, start.bundle) if len(set(path)) == len(path) else None

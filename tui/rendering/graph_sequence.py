@@ -51,6 +51,10 @@ class Sequence:
         self._notes = max(self._lanes.values(), default=0) + 4
         self.heading = self._draw_heading(min(_HEADING_ROWS, max((height + 1) // 3, 1)))
 
+    @property
+    def height(self) -> int:
+        return self.heading.height + len(self.steps)
+
     def row_of(self, number: int) -> int:
         handoff = self._state.handoffs[number - 1]
         return next(row for row, step in enumerate(self.steps) if step is handoff)

@@ -61,7 +61,7 @@ class AgentGraph(ScrollView, can_focus=True):
         """The user wants to read what is selected."""
 
     class Switched(Message):
-        pass
+        """The user asked for the other view, which the answer may be covering."""
 
     def __init__(self) -> None:
         super().__init__(id="graph")
@@ -94,17 +94,12 @@ class AgentGraph(ScrollView, can_focus=True):
             self._set_titles(trail)
             self.refresh()
             self.call_after_refresh(self._keep_in_view, before)
-        totals = self._totals_table(playback, room)
-        turned = spinner(playback.now) if running else ""
+        totals, turned = self._totals_table(playback, room), spinner(playback.now) if running else ""
         if (totals, turned) != (self._totals, self._spinner):
+            self._refresh_moving_rows(max(len(totals), len(self._totals)))
             self._totals, self._spinner = totals, turned
-            self.refresh()
-        rows = (
-            self._sequence.heading.height + len(self._sequence.steps)
-            if self._sequence
-            else self._graph.canvas.height
-        )
-        self.virtual_size = Size(0, max(rows, len(totals), 1))
+        height = self._sequence.height if self._sequence else self._graph.canvas.height
+        self.virtual_size = Size(0, max(height, len(totals), 1))
         if self.styles.max_height is None or self.styles.max_height.value != room.height + 2:
             self.styles.max_height = room.height + 2
 
@@ -116,38 +111,38 @@ class AgentGraph(ScrollView, can_focus=True):
             canvas = self._sequence.heading if self._sequence else self._graph.canvas
             canvas.write(0, 0, [("No agents yet.", "muted")])
 
+    def _refresh_moving_rows(self, rows_of_totals: int) -> None:
+        """Between events only the spinners and the totals change."""
+        if self._sequence:
+            self.refresh_lines(self.scroll_offset.y, self._sequence.heading.height)
+            return
+        nodes = self._graph.layout.nodes
+        spinning = (int(nodes[visit.agent].region.center[1]) for visit in self._state.running)
+        for y in {*spinning, *range(rows_of_totals)}:
+            self.refresh_line(y)
+
     def _totals_table(self, playback: Playback, room: Size) -> list[Text]:
         """Each agent's time, tokens and cost, if they fit beside the graph."""
         nodes = self._graph.layout.nodes
-        fits = room.width - self._graph.router.width >= TOTALS_CELLS and not self._graph.listed
-        if (
-            self._sequence
-            or not fits
-            or not 0 < len(nodes) < min(room.height, max(self._graph.layout.height + 2, _ROWS_FOR_TOTALS))
-        ):
+        fits_beside = room.width - self._graph.router.width >= TOTALS_CELLS and not self._graph.listed
+        most_rows = min(room.height, max(self._graph.layout.height + 2, _ROWS_FOR_TOTALS))
+        if self._sequence or not fits_beside or not 0 < len(nodes) < most_rows:
             return []
         totals, name_cells = totals_of(playback.state, playback.now), TOTALS_CELLS - len(COLUMN_HEADINGS)
         rows = [Text(" " * name_cells + COLUMN_HEADINGS, "muted")]
-        for name in (name for name in agent_names(playback.state) if name in nodes):
-            total = totals[name]
+        for name in self._graph.names:
+            total, label = totals[name], shortened(nodes[name].label, name_cells)
             role = "active" if total.running else "" if total.visits else "muted"
-            rows.append(
-                Text(
-                    set_cell_size(shortened(nodes[name].label, name_cells), name_cells) + total.columns, role
-                )
-            )
+            rows.append(Text(set_cell_size(label, name_cells) + total.columns, role))
         return rows
 
     def _set_titles(self, trail: Trail | None) -> None:
-        tabs = (
-            button(
-                name,
-                f"switch({is_sequence})",
-                "bold reverse" if is_sequence == self.in_sequence else "not bold",
-            )
-            for name, is_sequence in (("Agents", False), ("Sequence", True))
-        )
-        set_titles(self, Content.styled(" ─ ", "dim").join(tabs), Content(" · ").join(self._notes(trail)))
+        def tab(name: str, is_sequence: bool) -> Content:
+            style = "bold reverse" if is_sequence == self.in_sequence else "not bold"
+            return button(name, f"switch({is_sequence})", style)
+
+        title = Content.styled(" ─ ", "dim").join((tab("Agents", False), tab("Sequence", True)))
+        set_titles(self, title, Content(" · ").join(self._notes(trail)))
 
     def _notes(self, trail: Trail | None) -> Iterator[Content]:
         state, chosen = self._state, self._emphasis.chosen
@@ -203,7 +198,7 @@ class AgentGraph(ScrollView, can_focus=True):
         if sequence is None:
             text = self._graph.canvas.line(row, self._spinner)
             if row < len(self._totals):
-                text.truncate(width - TOTALS_CELLS, pad=True)
+                text.truncate(self.size.width - 1 - TOTALS_CELLS, pad=True)
                 text.append_text(self._totals[row])
         elif y < sequence.heading.height:
             text = sequence.heading.line(y, self._spinner)

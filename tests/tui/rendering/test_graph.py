@@ -200,6 +200,15 @@ def test_an_inner_team_has_a_frame_around_just_its_agents():
     assert (frame.label, inside) == ("desk · swarm", ["writer", "editor"])
 
 
+def test_an_edge_into_a_team_leaves_room_for_the_edges_inside_it():
+    names = ["計画", "価格", "ニュース", "執筆者", "編集長", "法務", "公開"]
+    plan, prices, news, writer, editor, _, publish = names
+    edges = (plan, prices), (plan, news), (prices, writer), (news, writer), (writer, publish)
+    story = Story(team(names, teams=(ev.InnerTeam("編集部", "swarm", tuple(names[3:6])),), node_edges=edges))
+    diagram = drawn(story.go(plan, prices, writer).go(plan, news, writer, editor, publish))
+    assert not diagram.listed and len(diagram.router.paths[writer, editor]) == 7
+
+
 def test_names_that_would_be_shortened_alike_stay_apart():
     text = picture(drawn(Story(team(["PlanAgent", "Plan", "a_very_long_name_of_an_agent (2)"]))))
     assert "PlanAgent" in text and "…(2)" in text
