@@ -66,6 +66,8 @@ class Visit:
     usage: ev.Usage = field(default_factory=ev.Usage)
     matched: ev.Matched | None = None
     review: ev.Review | None = None
+    claims: ev.ClaimsChecked | None = None
+    """On the checker's last visit, what all of its visits came to."""
     new_sources: int = 0
     reused: int = 0
     arrivals: list["HandoffRecord"] = field(default_factory=list, compare=False, repr=False)

@@ -186,6 +186,8 @@ class RunState:
                 self.reviews.append(event)
             case ev.ClaimsChecked():
                 self.claims = event
+                if checker := self.latest.get(self.shape.checker or ""):
+                    checker.claims = event
             case ev.Finding():
                 self._apply_finding(event)
             case ev.Paused():

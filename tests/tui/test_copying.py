@@ -45,7 +45,7 @@ CASES = {
     "long plain text": ([*paragraphs(LONG)], LONG),
     "beside a label": ([labelled(("✗ ", "bad"), COMMAND)], COMMAND),
     "beside a bar": ([Barred(styled(COMMAND))], COMMAND),
-    "a passage": (_passage("Up to 14 days.", Source(1, "Title", None, None, [PASSAGE])), PASSAGE),
+    "a passage": (_passage("Up to 14 days.", None, Source(1, "Title", None, None, [PASSAGE]))[1], PASSAGE),
 }
 
 

@@ -45,10 +45,12 @@ def status_mark(status: str) -> tuple[str, str]:
 
 
 def visit_mark(visit: Visit) -> tuple[str, str]:
-    """A reviewer whose score fails did its work, but must not look like a pass."""
+    """A reviewer or a checker that finds fault did its work, but must not look like a pass."""
     if visit.matched and visit.outcome == "done":
         # With no language model nothing was judged, so there is no tick to give.
         return "≈", "warn" if visit.matched.gaps else ""
+    if visit.claims and visit.outcome == "done" and not all(claim.stands for claim in visit.claims.claims):
+        return "⚠", "warn"
     fails = visit.outcome == "done" and visit.review and not visit.review.passed
     return ("✗", "warn") if fails else status_mark(visit.outcome)
 

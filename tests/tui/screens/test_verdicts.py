@@ -45,6 +45,7 @@ async def test_each_citation_opens_its_own_verdict_and_the_sentence_that_it_rest
         if not user.dashboard.reading:
             await user.press("f2")
         await user.sees("5 of 5 claims checked, 2 marked", "#header")
+        assert "Check ⚠" in user.text("#route-bar")
         assert "(inferred: 2 days is under 4)" in user.dashboard.results.answer.plain
 
         for verdict, sentence in [
