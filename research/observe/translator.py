@@ -17,7 +17,7 @@ from research.observe.invocations import (
 )
 from research.observe.links import Links
 from research.observe.sessions import record_use
-from research.observe.stop_reasons import cause_of, note_resumption
+from research.observe.stop_reasons import cause_of, is_refusal, note_resumption
 from research.observe.usage import Meter
 from research.probe import facts
 from research.run import events as ev
@@ -52,9 +52,10 @@ class Translator:
                 return
             if fact["fact"] == "unobserved":
                 cause = error_text(fact["error"])
-                self._emit(ev.Notice(f"A step of this run could not be observed ({cause}).", warning=True))
+                text = f"A step of this run could not be observed ({cause})."
+                self._emit(ev.Notice(text, warning=True, incomplete=True))
             elif fact["fact"] == "unfollowed":
-                self._emit(ev.Notice(fact["reason"], warning=True))
+                self._emit(ev.Notice(fact["reason"], warning=True, incomplete=True))
             elif fact["fact"] == "began":
                 self._began(fact)
             elif fact["fact"] == "session":
@@ -184,7 +185,8 @@ class Translator:
                 self.meter.ended(record, fact)
                 for interrupt in fact["interrupts"]:
                     self._emit(ev.Notice(f"{visit.agent} raised the interrupt {_interrupt_text(interrupt)}"))
-                journal.end_visit(visit, fact["outcome"], cause_of(record))
+                is_refused = record.error and is_refusal(record.error)
+                journal.end_visit(visit, "stopped" if is_refused else fact["outcome"], cause_of(record))
 
     def _tell_of_server_state(self, agent: str) -> None:
         if self._state.started and self._state.started.reuses and agent not in self._stateful:

@@ -113,8 +113,7 @@ class Meter:
         """Also tells whether it is estimated."""
         if reply["reused"] or (model and provider_of(model).quotes_only):
             return ev.Usage(), False
-        # The tokens that a provider has reported by the time of an error are only those of its first chunk.
-        if has_tokens(reply["usage"]) and reply["stop_reason"] != "error":
+        if has_tokens(reply["usage"]):
             return priced(reply["usage"], model, self._price), False
         broke_off = reply["stop_reason"] in ("error", "cancelled")
         written = (call.text if call else "") or (as_json(reply["content"]) if reply["content"] else "")

@@ -96,6 +96,8 @@ class AgentInvocation(Invocation):
         """By tool use, a copy of the result before any hook, and whether that copy has lost something."""
         self.awaits_model = False
         """At any other time a model is called for something else, such as a summary of the history."""
+        self.is_typed = False
+        """It is a call of the older `Agent.structured_output`, which has no loop."""
         self._cycle: str | None = None
         self._parts: dict[bytes, int] = {}
         """The place of each part of its last request, for `compare`."""
@@ -137,7 +139,7 @@ class AgentInvocation(Invocation):
 
     def add_to_ending(self, ended: facts.Ended, result: Any) -> None:
         self._parts = {}  # A thread or task that it started may keep the invocation alive.
-        if self.call and result is not None:
+        if self.call and (result is not None or (self.is_typed and ended["error"])):
             self._replied(self.call.stop_reason)
         close_session(self.subject)
         super().add_to_ending(ended, result)
@@ -152,7 +154,9 @@ class AgentInvocation(Invocation):
     def model_call(self, scope: Scope, model: Any, given: dict[str, Any], method: object) -> ModelCall:
         """Middleware calls models too while the agent awaits its own, but passes them no invocation state."""
         is_own = self.awaits_model and not (self.over or scope.purpose or going_call(scope))
-        if is_own and method and _passes_state():
+        if is_own and not method:
+            is_own = self.is_typed
+        elif is_own and _passes_state() and not self.is_typed:
             is_own = given.get("invocation_state") is not None
         return (_OwnCall if is_own else ModelCall)(scope, model, given, method)
 

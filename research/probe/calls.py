@@ -63,6 +63,11 @@ class ModelCall:
         system = given.get("system_prompt_content") or given.get("system_prompt")
         return [*messages, system, given.get("tool_specs") or []]
 
+    @property
+    def _broke_off(self) -> bool:
+        """Any tokens that its stream has reported are then only those of its first chunk."""
+        return bool(self.method) and self.stop_reason == "error"
+
     def report(self, fact: facts.InvocationFact) -> None:
         if self.host:
             self.host.report(fact)
@@ -138,7 +143,7 @@ class ModelCall:
         elif "metadata" in chunk:
             self.usage = chunk["metadata"].get("usage") or self.usage
         elif "output" in chunk:  # The last event of `structured_output`.
-            self.stop_reason, self.content = "end_turn", [{"json": chunk["output"].model_dump()}]
+            self.stop_reason, self.content = "end_turn", [{"text": _as_text(chunk["output"])}]
 
     @guarded
     def settle(self) -> None:
@@ -161,7 +166,7 @@ class ModelCall:
         return {
             "id": self.id,
             "stop_reason": stop_reason,
-            "usage": self.usage,
+            "usage": {} if stop_reason == "error" and self._broke_off else self.usage,
             "content": content,
             "altered": not is_lossless(content),
             "reused": self.reused,
@@ -224,7 +229,7 @@ class ModelCall:
         if not (limit := self.scope.probe.limit) or self.reused:
             return
         usage = self.usage
-        if not has_tokens(usage) or self.stop_reason == "error":
+        if not has_tokens(usage) or self._broke_off:
             written = self.content or streamed_reply(self.chunks)
             if not written:
                 return
@@ -289,6 +294,10 @@ def going_call(scope: Scope) -> ModelCall | None:
     call: ModelCall | None = scope.call or (scope.invocation.call if scope.invocation else None)
     is_inside = call and call.flowing and (call.scope.tool, call.scope.purpose) == (scope.tool, scope.purpose)
     return call if is_inside else None
+
+
+def _as_text(output: Any) -> str:
+    return str(output.model_dump_json() if hasattr(output, "model_dump_json") else output)
 
 
 def _host_of(scope: Scope) -> Invocation | None:

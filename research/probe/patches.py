@@ -1,5 +1,6 @@
 """Wraps Strands' classes, not instances, so that an agent is seen wherever it is made."""
 
+import inspect
 import pkgutil
 import sys
 import threading
@@ -122,7 +123,7 @@ def _observing_structured_output(original: Any) -> Any:
         if scope.direct:
             scope.direct.note_agent()
         invocation = AgentInvocation(scope, self)
-        invocation.awaits_model = True
+        invocation.awaits_model = invocation.is_typed = True
         _wrap_models(self)
 
         async def call(task: Any) -> AsyncIterator[dict[str, Any]]:
@@ -169,8 +170,11 @@ def _wrap_models(agent: Any = None) -> None:
         wrap(kind, "stream", _observing_model)
         if kind not in _MET_MODELS:
             _MET_MODELS.add(kind)
-            wrap(kind, "structured_output", _observing_typed_reply)
-            wrap(kind, "summarize", _marking_awaited_summary)
+            # A class of the program's own may use these names for methods of another kind.
+            if inspect.isasyncgenfunction(vars(kind).get("structured_output")):
+                wrap(kind, "structured_output", _observing_typed_reply)
+            if inspect.iscoroutinefunction(vars(kind).get("summarize")):
+                wrap(kind, "summarize", _marking_awaited_summary)
 
 
 def _observing_model(original: Any) -> Any:

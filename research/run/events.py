@@ -500,6 +500,8 @@ class Finding(Event, frozen=True):
 class Notice(Event, frozen=True):
     text: str
     warning: bool = False
+    incomplete: bool | UnsetType = UNSET
+    """It tells of work that could not be followed, so the run's total lacks whatever that used."""
 
 
 class Printed(Event, frozen=True):

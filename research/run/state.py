@@ -174,6 +174,8 @@ class RunState:
                 self.shape = event.shape
             case ev.SwarmStarted():
                 self.swarm = event
+            case ev.Notice(incomplete=True):
+                self.usage += ev.Usage(incomplete=True)
             case ev.SessionUsed():
                 self.sessions.append(event)
             case ev.AgentStarted():

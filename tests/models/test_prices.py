@@ -70,3 +70,21 @@ def test_counts_that_do_not_add_up_have_no_price():
 )
 def test_any_model_has_a_name(config, name):
     assert describe_model(Homemade(config))["id"] == name
+
+
+@pytest.mark.parametrize(
+    ("model_id", "dollars"),
+    [
+        ("anthropic/claude-sonnet-4-6", 0.3),
+        ("bedrock/us.anthropic.claude-sonnet-4-6", 0.33),
+        ("us.anthropic.claude-sonnet-4-6", 0.33),
+        ("gpt-4o", 0.25),
+        ("ollama_chat/gpt-oss:20b", 0.0),
+        ("litellm_proxy/our-alias", None),
+    ],
+)
+def test_a_litellm_model_is_priced_by_the_provider_that_its_id_names(model_id, dollars):
+    model = describe_model(Homemade({"model_id": model_id})) | {
+        "classes": ["strands.models.litellm.LiteLLMModel"]
+    }
+    assert prices.cost(model, Usage(100_000)) == (dollars and pytest.approx(dollars))

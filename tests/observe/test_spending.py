@@ -108,13 +108,18 @@ def test_parallel_agents_finish_the_calls_that_are_under_way_and_start_no_more(p
     record(project, ENDLESS + source)
 
     assert len(bedrock.requests) in (3, 4)
-    assert endings(project) == [("failed", STOPPED)]
+    assert endings(project) == [("partial", STOPPED)]
 
 
 def test_what_a_graph_wrote_before_the_limit_is_kept(project, bedrock):
     record(project, 'chain(**{name: paid(name) for name in "abcd"})("Go.")')
 
     assert (endings(project), project.runs()[0].events[-1].written) == ([("partial", STOPPED)], "On it.")
+    state = project.runs()[0].state()
+    assert (state.latest["d"].outcome, [each for each in state.findings if not each.is_hint]) == (
+        "stopped",
+        [],
+    )
 
 
 def test_side_calls_and_a_providers_own_client_are_held_to_it(project, bedrock):

@@ -9,6 +9,7 @@ from tests.support.billing import MODEL, billed_dollars, billed_tokens, tool_the
 from tests.support.model_server import Reply
 from tests.support.programs import run_warm
 from tests.support.providers import serve  # noqa: F401
+from tui.rendering.calls import about_calls
 
 pytestmark = pytest.mark.usefixtures("project")
 
@@ -72,6 +73,8 @@ def test_a_summary_is_counted_and_is_no_turn_of_the_conversation(project, python
     )
     assert ([call.text for call in visit.calls], run.events[-1].written) == (["", "Now this."], "Now this.")
     assert state.request(visit.last_call).messages == bedrock.requests[-1].messages
+    shown = "\n".join(str(each) for each in about_calls(state, visit))
+    assert shown.index("Call 1 of 2") < shown.index("Summary of its history") < shown.index("Call 2 of 2")
 
 
 def test_a_summary_is_reused_like_any_other_reply(project, bedrock):
@@ -208,6 +211,14 @@ def test_a_structured_output_is_counted_although_strands_drops_its_usage(project
     assert (run.status, len(run.state().visits[0].calls)) == ("completed", 1)
 
 
+def test_a_structured_output_that_does_not_fit_its_class_is_still_counted(project, bedrock):
+    bedrock.script = lambda request: Reply(tools=[("Rating", {"stars": "many"})])
+    project.record(project.warm_script(with_helpers("\n    model = MODEL" + TYPED)))
+
+    [run] = project.runs()
+    assert (run.status, run.events[-1].usage.tokens) == ("failed", billed_tokens(bedrock))
+
+
 def test_a_litellm_model_is_counted_and_priced(project, serve, extras_python, monkeypatch):  # noqa: F811
     monkeypatch.setenv("LITELLM_LOCAL_MODEL_COST_MAP", "True")
     usage = {"inputTokens": 100_000, "outputTokens": 10_000}
@@ -229,7 +240,6 @@ def test_a_litellm_model_is_counted_and_priced(project, serve, extras_python, mo
         ("bedrock", "1h", None, 0.60),
         ("bedrock", "5m", None, 0.375),
         ("anthropic", "1h", 40_000, 0.465),
-        ("anthropic", "1h", None, 0.60),
     ],
 )
 def test_a_cache_write_is_priced_by_its_lifetime(project, serve, provider, ttl, said, dollars):  # noqa: F811

@@ -29,8 +29,10 @@ def about_calls(state: RunState, visit: Visit) -> Iterator[Paragraph]:
     """A later call shows only what it adds to the one before. The tools, being long, come last."""
     calls = visit.calls
     contexts = {each.number: each for each in ContextAccount(state, visit.agent).catch_up(visit).calls}
-    for step in visit.steps:
-        if isinstance(step, ModelCall):
+    for step in visit.steps_with_side_calls:
+        if isinstance(step, ModelCall) and step.is_side_call:
+            yield from _side_call(state, step)
+        elif isinstance(step, ModelCall):
             title = f"━ Call {step.number} of {state.last_call[visit.agent].number}"
             link = context_link(visit.agent, step.number)
             yield from (GAP, styled((title, "active"), (_figures(step), "muted"), link=link))
@@ -64,6 +66,17 @@ def traceback(finished: ToolFinished, indent: int = 0, last: int | None = None) 
         yield styled((f"… {counted(len(lines) - last, 'earlier line')}", "muted"), indent=indent)
         lines = lines[-last:]
     yield from paragraphs("\n".join(lines), "bad", indent)
+
+
+def _side_call(state: RunState, call: ModelCall) -> Iterator[Paragraph]:
+    """Only its last message is shown, since a summary's request repeats the whole conversation."""
+    yield from (GAP, styled((f"─ {wording.side_call(call)}", "muted")))
+    request = state.request(call, skip=max(len(call.messages) - 1, 0))
+    if request and request.messages:
+        yield heading(f"Message {len(call.messages)}", "the last of its request")
+        yield from _content(blocks_of(request.messages[0]))
+    if reply := state.reply(call):
+        yield from (heading("Reply"), *_content(reply))
 
 
 def _figures(call: ModelCall) -> str:

@@ -129,7 +129,11 @@ def about_agent(state: RunState, name: str, now: float) -> Iterator[Paragraph]:
     visits = [visit for visit in state.visits if visit.agent == name]
     for visit in visits[-_VISITS_LISTED:]:
         row = f" visit {visit.number}{columns(visit.seconds(now), visit.usage, visit.reused)}"
-        yield styled(visit_mark(visit), row, (f"  {counted(len(visit.calls), 'call')}", "muted"))
+        yield styled(
+            visit_mark(visit),
+            row,
+            (f"  {counted(len(visit.calls) + len(visit.side_calls), 'call')}", "muted"),
+        )
     for visit in visits[-_VISITS_OPENED:]:
         yield from (GAP, heading(f"Visit {visit.number}")) if len(visits) > 1 else ()
         yield from about_calls(state, visit)

@@ -16,7 +16,9 @@ class NotForwarded(Check):
 
     def after(self, event: ev.Event) -> Iterator[ev.Finding]:
         """What arrived is known at the receiver's first model call."""
-        receiver = self.state.visit_of(event) if isinstance(event, ev.ModelStarted) else None
+        if not isinstance(event, ev.ModelStarted) or event.side_call:
+            return
+        receiver = self.state.visit_of(event)
         if receiver and receiver.arrivals and len(receiver.steps) == 1:
             yield from self._losses_on_the_way_to(receiver)
 

@@ -167,7 +167,7 @@ class WatchedRun(ObservedRun):
 
     def tell_of_dropped_steps(self) -> None:
         """Earlier calls of its part of the program are in a run that was ended short."""
-        self.journal.emit(ev.Notice(_DROPPED, warning=True))
+        self.journal.emit(ev.Notice(_DROPPED, warning=True, incomplete=True))
         self.fall_short(_DROPPED)
 
     def take(self, fact: facts.InvocationFact) -> None:
@@ -267,7 +267,7 @@ class WatchedRun(ObservedRun):
         """The rest of the run cannot be followed."""
         self._settle_question()
         with self.journal.at(self._time):
-            self.journal.emit(ev.Notice(reason, warning=True))
+            self.journal.emit(ev.Notice(reason, warning=True, incomplete=True))
             finish(self.journal, "partial", reason)
         self.pauses.release(None)
 
