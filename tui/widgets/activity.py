@@ -105,7 +105,14 @@ def _version(entry: Visit | Aside) -> object:
     if not isinstance(entry, Visit):
         return None
     steps = [len(step.chunks) if isinstance(step, ModelCall) else not step.finished for step in entry.steps]
-    return entry.ended, entry.reused, entry.review, entry.claims, steps, [not call.finished for call in entry.side_calls]
+    return (
+        entry.ended,
+        entry.reused,
+        entry.review,
+        entry.claims,
+        steps,
+        [not call.finished for call in entry.side_calls],
+    )
 
 
 def _review(review: ev.Review) -> Iterator[Paragraph]:
