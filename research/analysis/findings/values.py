@@ -41,7 +41,7 @@ def unsourced(message: str, results: str, given: str) -> list[Unsourced]:
         if term.kind in kinds
         and not (term.kind == "figure" and _is_worked_out(float(term.text), numbers, stated))
     }
-    found = []
+    found: list[Unsourced] = []
     for sentence in first_pieces(message) if missing else ():
         for term in sorted(terms_of(sentence) & missing):
             missing.remove(term)
@@ -58,7 +58,8 @@ def _is_specific(term: Term) -> bool:
 def _is_worked_out(value: float, numbers: set[float], stated: set[float]) -> bool:
     """Whether it is one of them rounded, the total of all, or a sum, difference or multiple of two."""
     cents = {round(number, 2) for number in numbers}
-    if round(value, 2) in cents or value in map(round, numbers) or round(sum(numbers) - value, 2) == 0:
+    wholes = {round(number, 0) for number in numbers}
+    if round(value, 2) in cents or value in wholes or round(sum(numbers) - value, 2) == 0:
         return True
     shown = sorted((stated & numbers) - {value})
     if len(shown) > 1 and round(sum(shown) - value, 2) == 0:
