@@ -10,11 +10,12 @@ from research.answers.claims import Claim
 from research.text import secrets
 from research.text.display import one_line
 from research.text.labels import Label, Language, label
+from research.text.plain_text import without_emphasis
 from research.text.urls import urls_in
 
 _REASON_CHARACTERS = 240
 # A reason is a model's text inside our parentheses, so nothing in it may close them or become markup.
-_WITHOUT_MARKUP = str.maketrans("*<>|~&(", "×‹›/∼＆ ", "`\\[])⚠")
+_WITHOUT_MARKUP = str.maketrans("*<>|~&()", "×‹›/∼＆（）", "`\\[]⚠")
 
 
 @dataclass(frozen=True)
@@ -53,6 +54,9 @@ def with_marks(answer: str, marks: Iterable[Mark]) -> str:
     for mark in sorted(dict.fromkeys(marks), key=lambda mark: mark.start):
         pieces += [answer[done : mark.start], mark.text]
         done = max(done, mark.end)
+        # Emphasis that ends in a parenthesis does not close before a letter, as it would have to in Japanese.
+        if mark.text.endswith("*") and answer[done : done + 1].strip():
+            pieces.append(" ")
     return "".join(pieces) + answer[done:]
 
 
@@ -74,5 +78,6 @@ def _as_plain_words(text: str) -> str:
     text = CITATION.sub("", secrets.redact(text[: 10 * _REASON_CHARACTERS]))
     for url in reversed(list(urls_in(text))):
         text = f"{text[: url.start]}…{text[url.end :]}"
-    words = (word.strip("_") for word in text.translate(_WITHOUT_MARKUP).split())
+    # Stars around a word are emphasis, and any other is a sign of multiplication.
+    words = (word.strip("_") for word in without_emphasis(text).translate(_WITHOUT_MARKUP).split())
     return one_line(" ".join(words), _REASON_CHARACTERS)

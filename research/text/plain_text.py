@@ -16,13 +16,17 @@ if TYPE_CHECKING:
 # By CommonMark's rules, bold that touches Japanese punctuation is no emphasis, so it is taken out here.
 _BOLD = re.compile(r"\*\*(?=\S)([^*\n]{1,500})(?<=\S)\*\*")
 # The stars in s3:Get* and 17*23*2 are not emphasis.
-_ITALIC = re.compile(r"(?<![!-'*-~])\*(?=\w)([^*\n]{1,200})(?<![\s:/])\*(?![0-9A-Za-z])")
+_ITALIC = re.compile(r"(?<![!-'*-~])\*(?=\w|(?<!\S\*)\()([^*\n]{1,300})(?<![\s:/])\*(?![0-9A-Za-z])")
 
 
 def plain_text(markdown: str) -> str:
     from markdown_it.tree import SyntaxTreeNode
 
     return _blocks(SyntaxTreeNode(_parser().parse(markdown)))
+
+
+def without_emphasis(text: str) -> str:
+    return _ITALIC.sub(r"\1", _BOLD.sub(r"\1", text))
 
 
 def prose_paragraphs(markdown: str) -> Iterator[str]:
@@ -63,7 +67,7 @@ def _blocks(parent: SyntaxTreeNode, between: str = "\n\n") -> str:
 def _block(node: SyntaxTreeNode) -> str:
     match node.type:
         case "inline":
-            return _ITALIC.sub(r"\1", _BOLD.sub(r"\1", _inline(node)))
+            return without_emphasis(_inline(node))
         case "fence" | "code_block":
             return indent(node.content.rstrip("\n"), "    ")
         case "blockquote":
