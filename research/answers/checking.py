@@ -95,6 +95,8 @@ class CheckedAnswer:
     """Why a run with this answer is not completed, in words for the reader."""
     faults: list[str] = field(default_factory=list)
     """What its writer could mend, in words for that model."""
+    questions_unchecked: bool = False
+    """The checker did not say whether it leaves a question unanswered."""
 
     @property
     def unchecked(self) -> int:
@@ -111,7 +113,10 @@ def check_answer(draft: Draft, state: RunState, must_cite: bool, judged: Reply |
     placed = [*citations.marks, *_enforce_commands(answer, draft)]
     if judged:
         placed += _enforce_verdicts(answer, draft, judged, state.sources)
-        _enforce_questions(answer, draft, judged.unanswered, state)
+        _enforce_questions(answer, draft, judged.unanswered or (), state)
+        answer.questions_unchecked = judged.unanswered is None
+        if answer.questions_unchecked and not answer.unchecked:
+            answer.shortfalls.append(label("questions_not_checked"))
     if draft.printed_a_call:
         answer.shortfalls.append(label("printed_tool_call"))
         answer.faults.append("You printed a tool call. No tool will run: reply with the answer itself.")
@@ -158,9 +163,9 @@ def _enforce_verdicts(
     claims = {
         claim: _recorded(claim, judgement, sources)
         for claim in draft.claims
-        if (judgement := judged.judgements.get(claim)) is None or judgement.is_fact
+        if (judgement.is_fact if (judgement := judged.judgements.get(claim)) else not claim.is_title)
     }
-    checked = ClaimsChecked((*claims.values(),), judged.unanswered)
+    checked = ClaimsChecked((*claims.values(),), judged.unanswered or ())
     answer.claims = checked if claims or judged.unanswered else None
     if answer.cited and not claims:
         answer.shortfalls.append(label("no_answer_written"))  # It has nothing but citations.

@@ -11,9 +11,11 @@ from research.answers.links import without_links
 from research.text.labels import Language, label
 from research.text.markdown import block_tokens, without_code
 from research.text.sentences import Span, sentence_spans
+from research.text.words import terms
 
 Form = Literal["sentence", "row", "code"]
 _LineKind = Literal["prose", "heading", "header", "row", "code", "more_code"]
+_WORDS_OF_A_NAME = 3
 
 
 @dataclass(frozen=True)
@@ -26,7 +28,9 @@ class Claim:
     first_citation: int = 0
     """How many citations the answer has before it."""
     under: str = ""
-    """The heading that it stands under and the header of its table, which may give its subject and units."""
+    """Its heading, lead-ins and table header, which may give its subject and units. The header is last."""
+    is_title: bool = False
+    """A heading with no figure or citation. Most only name a subject, so it counts only if it is wrong."""
 
     @property
     def end(self) -> int:
@@ -51,23 +55,22 @@ def claims_in(answer: str, ids: Collection[int]) -> list[Claim]:
     masked = "".join(letters)
 
     claims = []
-    for (start, end), form, under, is_title in _parts(answer, masked):
+    for (start, end), form, under, is_heading in _parts(answer, masked):
         first, last = (bisect_left(citations, (at, 0)) for at in (start, end))
         sources = tuple(number for _, number in citations[first:last])
         words = masked[start:end]
-        if any(map(str.isalnum, words)) and (sources or _may_state_a_fact(words, form, is_title)):
-            claims.append(Claim(start, answer[start:end], form, sources, first, under))
+        if not any(map(str.isalnum, words)) or not (sources or _may_state_a_fact(words, form)):
+            continue
+        # The first word may be the heading's own number.
+        is_title = is_heading and not sources and not any(word[0].isdigit() for word in words.split()[1:])
+        if not is_title or (len(terms(words)) > _WORDS_OF_A_NAME and "|" not in words):
+            claims.append(Claim(start, answer[start:end], form, sources, first, under, is_title))
     return claims
 
 
-def _may_state_a_fact(words: str, form: Form, is_title: bool) -> bool:
-    """A question states none. A heading only names a subject, unless it has a figure besides its number."""
-    if form != "sentence":
-        return True
-    if words.rstrip("*_ ").endswith(("?", "？")) or _is_a_set_sentence(words.strip("*_ ")):
-        return False
-    _, *after_number = words.split()
-    return not is_title or any(word[0].isdigit() for word in after_number)
+def _may_state_a_fact(words: str, form: Form) -> bool:
+    words = words.strip("*_ ")
+    return form != "sentence" or not (words.endswith(("?", "？")) or _is_a_set_sentence(words))
 
 
 def _is_a_set_sentence(words: str) -> bool:
@@ -79,11 +82,13 @@ def _is_a_set_sentence(words: str) -> bool:
 
 
 def _parts(answer: str, masked: str) -> Iterator[tuple[Span, Form, str, bool]]:
-    """Each part's place and form, what it stands under, and whether it is a title."""
+    """Each part's place and form, what it stands under, and whether it is a heading or a table's header."""
     lines = answer.split("\n")
     starts = [0, *accumulate(len(line) + 1 for line in lines)]
     kinds = _kinds_of_lines(answer, len(lines))
     heading = header = ""
+    # By their depth: the last sentence of the paragraph above, and of each list item that is still open.
+    lead_ins: dict[int, str] = {}
     number = 0
     while number < len(lines):
         kind, line, start = kinds[number], lines[number], starts[number]
@@ -93,22 +98,38 @@ def _parts(answer: str, masked: str) -> Iterator[tuple[Span, Form, str, bool]]:
         ):
             number += 1
         end = start + len(answer[start : starts[number] - 1].rstrip())
+        # A table or a block of code may follow any paragraph, so only a colon or a bold line introduces it.
+        introduced = [heading, *(each for each in lead_ins.values() if each.endswith((":", "：", "*")))]
         if kind == "code":
-            yield (start, end), "code", heading, False
+            yield (start, end), "code", _as_lines(introduced), False
         elif kind == "header":
             header = line
             yield (start, end), "sentence", heading, True
         elif kind == "row":
-            yield (start, end), "row", f"{heading}\n{header}".strip(), False
-        elif line.strip():
+            yield (start, end), "row", _as_lines([*introduced, header]), False
+        elif any(map(str.isalnum, answer[start:end])):
             start += _marker_length(line)
             if kind == "heading":
                 yield (start, end), "sentence", heading, True
-                heading = line
+                heading, lead_ins = line, {}
             else:
-                yield from (
-                    (span, "sentence", heading, False) for span in _sentences(answer, masked, start, end)
-                )
+                depth = _depth(line)
+                lead_ins = {above: text for above, text in lead_ins.items() if above < depth}
+                under = _as_lines([heading, *lead_ins.values()])
+                spans = list(_sentences(answer, masked, start, end))
+                yield from ((span, "sentence", under, False) for span in spans)
+                lead_ins[depth] = answer[slice(*spans[-1])]
+
+
+def _as_lines(texts: list[str]) -> str:
+    return "\n".join(filter(None, texts))
+
+
+def _depth(line: str) -> int:
+    """The line's indent. An item of a list is one deeper than a paragraph with the same indent."""
+    margin = line[: _marker_length(line)]
+    marker = margin.lstrip(" \t>")
+    return len(margin) - len(marker) + bool(marker)
 
 
 def _goes_on(kind: _LineKind, next_kind: _LineKind, next_line: str) -> bool:

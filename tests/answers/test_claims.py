@@ -34,6 +34,10 @@ MARK = "⚠ (not checked)"
         ),
         ("1. Open it.\n   - Close it [1]\n> Quoted.", ["Open it.", "Close it [1]", "Quoted."]),
         ("## Limits\n\n## 2. Is 3 MB allowed?\n\n## It holds 9 GB\n\n---\n\n[1]", ["It holds 9 GB"]),
+        (
+            "## FIFO queues have no limit\n\n## 最大は24時間\n\n| a b | c d |\n|-|-|",
+            ["FIFO queues have no limit", "最大は24時間"],
+        ),
         ("It is free\n---", ["It is free"]),
         (
             "| Size | Time |\n|-|-|\n| 1. Big | 4 s [1] |\n| b | 5 s |",
@@ -60,6 +64,26 @@ def test_a_claim_knows_its_citations_and_what_it_stands_under():
         2,
         "## Sizes\n| MB |",
     )
+
+
+def test_a_claim_stands_under_what_leads_in_to_it():
+    answer = (
+        "Hi. For FIFO:\n\n9. Sizes\n   - Big\n10. Times\n\nAll.\n\n```\na\n```\n**Old**\n\n| MB |\n|-|\n| 4 |"
+    )
+
+    assert {claim.text: claim.under for claim in claims_in(answer, []) if claim.under} == {
+        "Sizes": "For FIFO:",
+        "Big": "For FIFO:\nSizes",
+        "Times": "For FIFO:",
+        "| 4 |": "**Old**\n| MB |",
+    }
+
+
+def test_an_inference_is_in_italics_in_the_middle_of_a_japanese_paragraph():
+    answer = "24分です。上限は12時間です。"
+    mark = marks.after(claims_in(answer, [])[0], marks.inference("4 × 6", "ja"))
+
+    assert "<em>(推論：4 × 6)</em>" in RENDERER.render(marks.with_marks(answer, [mark]))
 
 
 BLOCKS = [
@@ -127,6 +151,10 @@ def test_a_local_model_gets_each_claim_alone_with_what_says_its_subject():
         note.format("") + '<claim id="1">Kind: Audit; Days: 9</claim>',
     ]
     assert answer in last and "<claim" not in last
+
+
+def test_a_local_model_spends_no_call_on_a_title():
+    assert len(local_requests("## How the logs are kept\n\nLogs expire [2].")) == 2
 
 
 @pytest.mark.parametrize(("count", "calls"), [(0, 0), (1, 2), (10, 11), (60, 20)])

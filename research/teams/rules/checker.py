@@ -71,7 +71,9 @@ class Checker:
         await asyncio.gather(*self._calls.values())
         for call in calls:
             judgements = call.result().judgements | judgements
-        self._known |= {keys[claim]: judgement for claim, judgement in judgements.items()}
+        # Of two claims that read alike, the verdict of one that was faulted is kept.
+        ranked = sorted(judgements.items(), key=lambda each: each[1].verdict in verdicts.FAULTING)
+        self._known |= {keys[claim]: judgement for claim, judgement in ranked}
         return Reply(judgements, calls[-1].result().unanswered if calls else ())
 
     async def stop(self) -> None:
@@ -112,10 +114,11 @@ class Checker:
             if not await self._rules.budget.within_run_time(self._may_check()):
                 return reply
             reply = await self._ask(request, batch)
-            if missed := tuple(claim for claim in batch.claims if claim not in reply.judgements):
+            if missed := tuple(c for c in batch.claims if c not in reply.judgements and not c.is_title):
                 rest = replace(batch, claims=missed)
                 again = await self._ask(f"{self._request(draft, rest)}\n\n{verdicts.REMINDER}", rest)
-                reply = Reply(reply.judgements | again.judgements, reply.unanswered or again.unanswered)
+                unanswered = reply.unanswered if again.unanswered is None else again.unanswered
+                reply = Reply(reply.judgements | again.judgements, reply.unanswered or unanswered)
         except Exception as error:
             self.problems.append(self._rules.stop_of(error, self._name).reason)
         return reply
@@ -165,7 +168,7 @@ def _end_turn(event: AfterToolsEvent) -> None:
 
 
 def _keys(claims: Sequence[Claim]) -> dict[Claim, tuple[str, ...]]:
-    """What a claim means depends on its heading, and in prose on the sentence before it."""
+    """What a claim means depends on what it stands under, and in prose on the sentence before it."""
     keys: dict[Claim, tuple[str, ...]] = {}
     for before, claim in pairwise([Claim(0, ""), *claims]):
         follows_on = claim.form != "row" and claim.start - before.end <= 1

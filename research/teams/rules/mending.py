@@ -63,14 +63,14 @@ async def _checked(
     judged = await checker.judge(draft) if checker and is_judged else None
     await doubting
     answer = check_answer(draft, state, must_cite, judged)
-    if checker and answer.unchecked:
+    if checker and (answer.unchecked or answer.questions_unchecked):
         answer.shortfalls += checker.problems
     return answer
 
 
 def _is_better(second: CheckedAnswer, first: CheckedAnswer) -> bool:
     """A reply that drops its citations, or that escapes the checker, only has less that can be faulted."""
-    escapes = second.unchecked > first.unchecked
+    escapes = second.unchecked > first.unchecked or second.questions_unchecked > first.questions_unchecked
     keeps_citing = second.cited or not first.cited
     return bool(second.text.strip() and keeps_citing and not escapes) and len(second.faults) < len(
         first.faults

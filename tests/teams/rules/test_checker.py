@@ -65,7 +65,7 @@ async def test_the_checker_is_an_agent_with_its_calls_and_cost(harness):
         ("not_stated", "⚠ (not in the sources)"),
         (
             {"verdict": "Not stated", "reason": "No price (at all) is given."},
-            "⚠ (not in the sources: No price at all is given)",
+            "⚠ (not in the sources: No price （at all） is given)",
         ),
         ({"verdict": "contradicted", "fact": False}, "⚠ (the source says otherwise)"),
     ],
@@ -86,6 +86,29 @@ async def test_an_inference_passes_and_shows_its_working(harness):
 
     assert (run.end.status, run.findings) == ("completed", [])
     assert run.end.written == f"{ANSWER} {SUM} *(inferred: 4 × 300 = 1,200 , see …)*"
+
+
+async def test_a_working_keeps_its_brackets_and_no_stars_reach_a_mail(harness):
+    working = {"verdict": "inferred", "reason": "(3 + 1) * 300 = **1,200**"}
+    run = await harness.run(checked_by(judging({"1,200": working}), f"{ANSWER} {SUM}"))
+
+    assert f"{SUM} (inferred: （3 + 1） × 300 = 1,200)\n" in as_reply(run.state, "completed")
+
+
+@pytest.mark.parametrize(
+    ("verdict", "mark"),
+    [
+        ("contradicted", " ⚠ (the source says otherwise)"),
+        ({"verdict": "not_stated", "fact": True}, " ⚠ (not in the sources)"),
+        *((each, "") for each in ("not_stated", "inferred", None)),
+    ],
+)
+async def test_a_heading_counts_only_if_it_is_wrong(harness, verdict, mark):
+    heading = "## FIFO queues have no limit"
+    run = await harness.run(checked_by(judging({"no limit": verdict}), f"{heading}\n\n{ANSWER}"))
+
+    assert run.end.written == f"{heading}{mark}\n\n{ANSWER}"
+    assert (run.end.status, len(run.state.claims.claims)) == (("partial", 2) if mark else ("completed", 1))
 
 
 async def test_a_lead_in_is_not_counted_but_what_cites_a_source_always_is(harness):
@@ -150,6 +173,28 @@ async def test_a_wrong_claim_that_is_only_repeated_gets_no_second_roll(harness):
     )
 
     assert (run.end.status, run.findings) == ("partial", ["unsupported_claim"])
+
+
+@pytest.mark.parametrize("second_lead_in", ["FIFO:", "Standard:"])
+async def test_a_wrong_item_is_not_cleared_by_its_twin_in_another_list(harness, second_lead_in):
+    verdicts = [{"id": n, "verdict": "contradicted" if n == 2 else "supported"} for n in range(1, 5)]
+    lists = f"Standard:\n- 300 a second [1]\n\n{second_lead_in}\n- 300 a second [1]"
+    run = await harness.run(checked_by([calling("submit_verdicts", claims=verdicts)], lists))
+
+    assert (run.end.status, run.findings) == ("partial", ["unsupported_claim"])
+
+
+async def test_items_are_judged_again_when_their_lead_in_has_changed(harness):
+    items = "\n\n- Batches [1]"
+    run = await harness.run(AwsTeam(answer=[f"With 800, use:{items}\n\nOK.", f"Never use:{items}\n\nOK."]))
+
+    assert shown(run)[-1] == ["Never use:", "Batches [1]"]
+
+
+async def test_an_open_question_is_not_closed_by_a_checker_that_talks_nonsense(harness):
+    run = await harness.run(checked_by([judging(unanswered=["The price?"]), "Fine.", "Fine."], None))
+
+    assert (run.end.status, run.end.reason) == ("partial", "1 question is still open.")
 
 
 async def test_a_second_try_that_escapes_the_checker_does_not_replace_a_marked_one(harness):
