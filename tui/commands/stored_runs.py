@@ -143,7 +143,7 @@ def with_criteria(command: Callable[..., None]) -> Callable[..., None]:
     return _RECEIVES(_ALLOW(_STRICT(command)))
 
 
-def criteria_from(receives: Iterable[str], allow: Iterable[str], strict: bool) -> "Criteria":
+def criteria_from(receives: Iterable[str], allow: Iterable[str], strict: bool = False) -> "Criteria":
     from research.analysis.check import Allowance, Criteria, Expectation
 
     expectations = [Expectation.parse(_as_stored(each)) for each in receives]
