@@ -48,8 +48,9 @@ class ScriptedModel(Model):
 
     async def stream(self, messages: Any, *args: Any, **kwargs: Any) -> AsyncIterator[Any]:
         first = len(messages) == 1
+        text = self.reply(str(messages)) if first else "Done."
         yield {"messageStart": {"role": "assistant"}}
-        for word in (self.reply(str(messages)) if first else "Done.").split():
+        for word in text.split():
             await asyncio.sleep(0.03)
             yield {"contentBlockDelta": {"delta": {"text": f"{word} "}}}
         yield {"contentBlockStop": {}}
@@ -60,6 +61,10 @@ class ScriptedModel(Model):
             yield {"contentBlockDelta": {"delta": {"toolUse": {"input": json.dumps(self.handoff)}}}}
             yield {"contentBlockStop": {}}
         yield {"messageStop": {"stopReason": "tool_use" if hands_off else "end_turn"}}
+        # A real model counts its tokens. This one counts four characters as a token.
+        read, written = len(str(messages)) // 4, len(text) // 4
+        usage = {"inputTokens": read, "outputTokens": written, "totalTokens": read + written}
+        yield {"metadata": {"usage": usage, "metrics": {"latencyMs": 0}}}
 
 
 def edit(given: str) -> str:

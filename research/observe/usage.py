@@ -126,7 +126,7 @@ class Meter:
         usage = priced(estimated_usage(request, written), model, self._price)
         if broke_off:
             return usage, True
-        self._tell(f"{name} reported no usage, so the tokens of {visit.agent} are guessed from its text.")
+        self._tell(f"{name} reported no usage, so its tokens are guessed from the text.")
         return structs.replace(usage, incomplete=True), True
 
     def _tell(self, text: str) -> None:

@@ -283,7 +283,14 @@ def test_a_provider_that_reports_no_usage_is_estimated_and_named(project, bedroc
 
     usage = run.events[-1].usage
     assert (usage.output_tokens, usage.incomplete, usage.cost_usd > 0) == (500, True, True)
-    assert warnings(run) == [f"{MODEL} reported no usage, so the tokens of solo are guessed from its text."]
+    assert warnings(run) == [f"{MODEL} reported no usage, so its tokens are guessed from the text."]
+
+
+def test_that_is_said_once_however_many_agents_use_the_model(project, bedrock):
+    bedrock.script = lambda request: Reply("Noted.", usage={"inputTokens": 0, "outputTokens": 0})
+    [run] = runs_of(project, 'paid("first")("Go.")\npaid("second")("Go on.")')
+
+    assert (len(run.state().visits), len(warnings(run))) == (2, 1)
 
 
 def test_a_custom_node_is_taken_at_its_word_only_if_none_of_its_calls_was_seen(project, bedrock):

@@ -16,6 +16,7 @@ async def test_the_readmes_example():
         await user.sees("⚠ not_forwarded", "#log")
         await user.sees("never given one", "#answer")
         await user.sees("exit code 0", "#header")
+        assert "incomplete" not in user.text("#header")
         await user.press("f9")
         await user.sees("exit code 0", "#output")
         assert "model is scripted" in user.dashboard.results.plain
