@@ -48,7 +48,8 @@ def _steps(state: RunState, now: float, with_counts: bool) -> Iterator[Text]:
             number = senders[name].get(before) or min(senders[name].values(), default=0)
             # Two agents that got their work from the same sender ran side by side.
             beside = before not in senders[name] and senders[name].keys() & senders[before].keys()
-            arrow = Text(" + " if beside else " ► ", "name" if number else "muted")
+            # An agent that was handed nothing only came next, and an arrow would say more than that.
+            arrow = Text(" + " if beside else " ► ", "name") if number else Text(" · ", "muted")
             step = _button(arrow, f"inspect({number})") if number else arrow
         is_counted = with_counts and visit.number > 1 and name != state.shape.orchestrator
         count = f" ×{visit.number}" if is_counted else ""

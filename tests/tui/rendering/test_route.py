@@ -33,6 +33,13 @@ def test_agents_with_one_sender_stand_side_by_side():
     assert route(through("a", "b", "a", "c", "Review"), 0, 80).plain == "a ✓ ×2 ► b ✓ + c ✓ ► Review 85"
 
 
+def test_agents_that_only_follow_each_other_have_no_arrow():
+    visits = [event for name in "ab" for event in (ev.AgentStarted(name, 1), ev.AgentFinished(name, 1))]
+    state = RunState.of(upgrade([ev.RunStarted(1, "id", "Why?", "aws"), *visits]))
+
+    assert route(state, 0, 80).plain == "a ✓ · b ✓"
+
+
 def test_ids_wait_to_be_asked_for_and_no_cost_is_no_figure():
     [handoff] = through("a", "b").handoffs
     told = ["".join(each.plain for each in inspection.sent(handoff, False, ids)) for ids in (False, True)]
