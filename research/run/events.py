@@ -127,6 +127,11 @@ class TeamShape(Struct, frozen=True):
         return [member.name for member in self.agents]
 
     @property
+    def graph_edges(self) -> tuple[tuple[str, str], ...]:
+        """The edges that its Graphs declare, and those that a script was seen to take."""
+        return self.node_edges or (self.kind == "graph" and self.edges) or ()
+
+    @property
     def checker(self) -> str | None:
         """The agent that judges a team file's answer. It works beside the writer, and takes no handoffs."""
         holders = (member.name for member in self.agents if CHECK_TOOL in member.tools)

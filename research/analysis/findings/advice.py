@@ -1,5 +1,6 @@
 """How each kind of finding is usually mended, in one sentence."""
 
+import shlex
 from typing import TYPE_CHECKING
 
 from research.analysis.messages import blocks_of
@@ -98,9 +99,10 @@ def for_no_progress(state: RunState, handoff: HandoffRecord) -> str:
 
 def for_failed_tool(agent: str, failure: ToolFinished) -> str:
     cause = "the cause in its traceback" if failure.traceback else "the cause that its error gives"
+    allowance = shlex.quote(f"tool_failed:{agent}")
     return (
         f"Mend {cause}, and check that {agent}'s reply does not rest on a result that it never got. "
-        f"If this error is an answer that you expect, accept it with --allow tool_failed:{agent}."
+        f"If this error is an answer that you expect, accept it with --allow {allowance}."
     )
 
 
@@ -131,6 +133,13 @@ def for_no_handoff(agent: str) -> str:
     return (
         f"A Swarm ends when an agent replies without calling handoff_to_agent, so tell {agent} in its prompt "
         "when to call it, or use a Graph if every agent must run."
+    )
+
+
+def for_dead_end(agent: str) -> str:
+    return (
+        f"A Graph ends as completed when no edge's condition holds, so compare the conditions with {agent}'s "
+        "reply, and add an edge for the case in which none of them holds."
     )
 
 

@@ -1,5 +1,6 @@
-"""Finds a node that stopped early or handed on nothing, and a swarm that ended with its first agent."""
+"""Finds a node that stopped early or handed on nothing, and a team that ended before its agents had run."""
 
+from collections import defaultdict
 from collections.abc import Iterator
 
 from msgspec import structs
@@ -73,7 +74,7 @@ class EmptyHandoff(Check):
 
 
 class NeverRan(Check):
-    """The first agent may have been able to answer alone, so this is a hint."""
+    """The agents that did run may have been enough, so this is a hint."""
 
     kind = ev.FindingKind.NEVER_RAN
 
@@ -85,19 +86,39 @@ class NeverRan(Check):
             or state.origin == "team_file"
         ):
             return
+        yield from self._in_swarms()
+        yield from self._in_graphs()
+
+    def _in_swarms(self) -> Iterator[ev.Finding]:
+        state = self.state
         senders = {handoff.event.source for handoff in state.handoffs if handoff.event.kind == "swarm"}
         for names in _teams(state, "swarm"):
             first = next((visit.agent for visit, _ in state.first_visits if visit.agent in names), None)
             idle = [name for name in names if name not in state.latest]
             if first and idle and senders.isdisjoint(names):
-                visit = state.latest[first]
-                more = f" and {len(idle) - _NAMES_SHOWN} more" if len(idle) > _NAMES_SHOWN else ""
-                who = ", ".join(idle[:_NAMES_SHOWN]) + more
-                detail = f"{first} stopped without handing off, so {who} never ran."
-                said = filter(None, [visit.last_call.text.strip() if visit.last_call else ""])
-                yield self.finding_in(
-                    visit, visit.last_call, detail, said, advice.for_no_handoff(first), "hint"
-                )
+                cause = f"{first} stopped without handing off"
+                yield self._finding(state.latest[first], cause, idle, advice.for_no_handoff(first))
+
+    def _in_graphs(self) -> Iterator[ev.Finding]:
+        """A branch that was passed over for another is no matter, so only a dead end counts."""
+        state = self.state
+        senders = {each.sender.id for each in state.handoffs if each.sender and each.event.kind == "edge"}
+        # A node that is a team is named by its first agent, which need not be the one that ends it.
+        in_teams = {name for team in state.shape.teams or () if team.name for name in team.agents}
+        waiting = defaultdict(list)
+        for source, target in state.shape.graph_edges:
+            if source in state.latest and source not in in_teams and target not in state.latest:
+                waiting[source].append(target)
+        for name, idle in waiting.items():
+            if (visit := state.latest[name]).id not in senders:
+                yield self._finding(visit, f"No edge from {name} was taken", idle, advice.for_dead_end(name))
+
+    def _finding(self, visit: Visit, cause: str, idle: list[str], mend: str) -> ev.Finding:
+        more = f" and {len(idle) - _NAMES_SHOWN} more" if len(idle) > _NAMES_SHOWN else ""
+        detail = f"{cause}, so {', '.join(idle[:_NAMES_SHOWN])}{more} never ran."
+        call = visit.last_call if visit.last_call and visit.last_call.started else None
+        said = filter(None, [call.text.strip() if call else ""])
+        return self.finding_in(visit, call, detail, said, mend, "hint")
 
 
 def _teams(state: RunState, kind: str) -> list[tuple[str, ...]]:

@@ -128,13 +128,22 @@ def _judged(
         elif isinstance(item.origin, HandoffRecord) and not calls and handoff.kind != "call":
             # An agent that used a tool has done something with what it was handed.
             question = terms_of(state.started.question if state.started else "")
-            yield item, losses.loss_of_handed_text(_divided(item.text, copies), question, delivery)
+            is_review = _is_a_review(state, handoff, item.origin.event.source)
+            yield item, losses.loss_of_handed_text(_divided(item.text, copies), question, delivery, is_review)
     if any(item.passed_over for item, _ in calls):
         results = [
             losses.Result(call.started.tool, _arguments(call), item.text[:_CHARACTERS_READ])
             for item, call in calls
         ]
         yield from zip((item for item, _ in calls), losses.losses_of_results(results, delivery), strict=True)
+
+
+def _is_a_review(state: RunState, handoff: ev.Handoff, author: str) -> bool:
+    """Whether a Graph's node could have sent the work back to the node that began it, and let it go on."""
+    if handoff.target == author or (handoff.source, author) not in state.shape.graph_edges:
+        return False
+    order = (visit.agent for visit, _ in state.first_visits)
+    return next((name for name in order if name in (author, handoff.source)), None) == author
 
 
 def _arguments(call: ToolCall) -> list[str]:

@@ -153,15 +153,18 @@ def loss_of_prose(text: Text, delivery: Delivery) -> Level | None:
     return "fault" if is_work and is_plain else "hint"
 
 
-def loss_of_handed_text(text: Text, question: set[Term], delivery: Delivery) -> Level | None:
-    """It is lost if the sender neither passed it on nor made anything of it, as when it only said "OK"."""
+def loss_of_handed_text(text: Text, question: set[Term], delivery: Delivery, is_review: bool) -> Level | None:
+    """It is lost if the sender neither passed it on nor made anything of it, as when it only said "OK".
+
+    A review does not take the place of the draft, however long it is.
+    """
     copied, reworded, missing = text.weighed(question, delivery.got)
     arrived, made = copied | reworded, weight(delivery.written - delivery.given)
     is_draft = text.size_of(missing) >= _DRAFT and weight(missing) > weight(arrived)
     is_work = is_draft or len(values_in(missing)) > 1
     is_derived = bool(values_in(arrived)) or weight(arrived) > max(made, _VERDICT)
     if not is_work or is_derived or made > _COMMENT:
-        return None
+        return "hint" if is_review and is_draft else None
     return "fault" if made <= _VERDICT and is_draft and not copied else "hint"
 
 

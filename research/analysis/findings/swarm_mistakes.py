@@ -10,6 +10,9 @@ from research.run.records import HandoffRecord, ToolCall
 from research.run.state import RunState
 from research.text.display import as_json, one_line
 
+_KEPT_BY_A_REVISION = 2 / 3
+"""The share of a text's terms that is still there after it has been revised."""
+
 
 class SupersededHandoff(Check):
     """An agent handed off twice in one visit, and the Swarm ran only the last."""
@@ -56,7 +59,8 @@ class OverwrittenKey(Check):
                 if not _includes(new, old):
                     detail = f"{sender} wrote the context key {key!r} again. Its earlier value is gone."
                     values = [f"was: {as_json(old)}", f"now: {as_json(new)}"]
-                    yield self.finding_at(handoff, detail, values, advice.for_overwritten_key(sender))
+                    mend, is_update = advice.for_overwritten_key(sender), _is_an_update(new, old)
+                    yield self.finding_at(handoff, detail, values, mend, "hint" if is_update else "fault")
 
 
 class UnknownTarget(Check):
@@ -109,3 +113,15 @@ def _includes(new: Any, old: Any) -> bool:
     if isinstance(new, dict) and isinstance(old, dict):
         return all(key in new and _includes(new[key], value) for key, value in old.items())
     return bool(new == old)
+
+
+def _is_an_update(new: Any, old: Any) -> bool:
+    """A revised draft is meant to replace the one before it, and so is a new status or count."""
+    # Their patterns are slow to compile, and no command should wait for them to start.
+    from research.analysis.findings.terms import terms_of
+    from research.analysis.findings.verbatim import strings_in
+
+    if isinstance(old, int | float | None) or (isinstance(old, str) and old.isascii() and old.isidentifier()):
+        return True
+    before, after = (terms_of("\n".join(strings_in(value))) for value in (old, new))
+    return bool(before) and len(before & after) >= _KEPT_BY_A_REVISION * len(before)

@@ -31,7 +31,8 @@ class UnsourcedValue(Check):
             return
         if found := unsourced(*sources)[:_VALUES_NAMED]:
             values = ", ".join(one_line(each.written, 40) for each in found)
-            detail = f"{event.source} handed on {values}, which is in none of its tool results or its input."
+            which = "which is" if len(found) == 1 else "which are"
+            detail = f"{event.source} handed on {values}, {which} in none of its tool results or its input."
             evidence = [f"handed on: {found[0].sentence}"]
             evidence += [f"a tool said: {found[0].nearest}"] if found[0].nearest else []
             mend = advice.for_unsourced_value(event.source)

@@ -93,6 +93,27 @@ async def test_a_key_written_twice_is_overwritten_unless_it_only_grew(old, new, 
     assert [(f.kind, f.handoff, f.evidence) for f in found] == [("overwritten_key", 3, evidence)] * lost
 
 
+@pytest.mark.parametrize(
+    ("old", "new", "level"),
+    [
+        (DRAFT, f"In short: {DRAFT[:-30]}", "hint"),
+        ({"body": JAPANESE_DRAFT}, {"body": JAPANESE_DRAFT[10:]}, "hint"),
+        ("in_review", "approved", "hint"),
+        (1, 2, "hint"),
+        (DRAFT, "The second chapter is about topics.", "fault"),
+        (JAPANESE_DRAFT, "完了", "fault"),
+        (URL, "https://example.com/other", "fault"),
+    ],
+    ids=["revised", "revised Japanese", "status", "count", "replaced", "replaced Japanese", "address"],
+)
+async def test_a_revision_or_a_new_status_under_the_same_key_is_only_a_hint(old, new, level):
+    first, second = (hands("editor", text, {"work": it}) for text, it in (("First.", old), ("Next.", new)))
+    editor = [hands("writer", "Shorter, please."), "Sent.", "Done."]
+    found = await findings(first, "Sent.", second, "Sent.", editor=editor)
+
+    assert [(each.kind, each.level) for each in found] == [("overwritten_key", level)]
+
+
 async def test_of_two_handoffs_in_one_turn_the_one_that_never_ran_is_named():
     both = Reply(tools=[*hands("editor", "For editor.").tools, *hands("legal", "For legal.").tools])
     run = await ask(

@@ -6,6 +6,7 @@ from strands.hooks import BeforeToolCallEvent
 from strands.multiagent import GraphBuilder, Swarm
 from strands.multiagent.base import MultiAgentBase, MultiAgentResult, Status
 
+from tests.support.prose import DRAFT
 from tests.support.scripted import Reply, agent, ask, calls, hands
 
 pytestmark = pytest.mark.filterwarnings("ignore:graph has no max_node_executions")
@@ -221,6 +222,51 @@ async def test_an_agent_that_a_router_passed_over_is_no_matter():
     team = Swarm([agent("triage", hands("legal"), "Sent."), agent("legal", "Done."), agent("billing")])
 
     assert await titles(team) == []
+
+
+REVIEW = (
+    "The structure is logical, the tone suits beginners, and the examples are accurate and well chosen. "
+    "Optional improvements include statistics, a diagram, a customer story and links for further reading."
+)
+
+
+def review_loop(*reviews):
+    def says(word):
+        return lambda state: word in str(state.results["reviewer"].result)
+
+    builder = GraphBuilder().set_max_node_executions(9)
+    builder.add_node(agent("writer", DRAFT, f"{DRAFT} That is all."), "writer")
+    builder.add_node(agent("reviewer", *reviews), "reviewer")
+    builder.add_node(agent("publisher", "Published."), "publisher")
+    builder.add_edge("writer", "reviewer")
+    builder.add_edge("reviewer", "writer", says("REVISE"))
+    builder.add_edge("reviewer", "publisher", says("APPROVED"))
+    return builder.set_entry_point("writer").build()
+
+
+async def test_a_graph_that_ends_because_no_condition_held_gets_a_hint():
+    [found] = await findings(review_loop("Fine by me."))
+
+    assert (found.title, found.evidence) == ("hint: never_ran", ("Fine by me.",))
+    assert found.detail == "No edge from reviewer was taken, so publisher never ran."
+
+
+async def test_a_long_review_does_not_stand_in_for_the_draft_that_it_approves():
+    [found] = await findings(review_loop(f"APPROVED. {REVIEW}"))
+
+    assert (found.title, found.handoff) == ("hint: not_forwarded", 2)
+    assert "add an edge from writer to publisher" in found.advice
+
+
+async def test_a_review_loop_that_passes_the_draft_on_is_sound():
+    assert await titles(review_loop(f"REVISE. {REVIEW}", f"APPROVED. {DRAFT}")) == []
+
+
+async def test_the_option_in_a_failed_tools_advice_can_be_pasted_into_a_shell():
+    analyst = agent("Data Analyst", calls("balance"), "It is 12.", tools=[answering("balance", DOWN)])
+    [found] = await findings(analyst)
+
+    assert "--allow 'tool_failed:Data Analyst'." in found.advice
 
 
 def billing(message, kind="swarm"):
