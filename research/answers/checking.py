@@ -22,6 +22,7 @@ from research.text import secrets
 from research.text.display import one_line
 from research.text.labels import Language, Reason, label
 from research.text.markdown import with_fence_closed
+from research.text.plain_text import without_emphasis
 
 _UNCITED = (
     "It cites no source. Keep only what a source says, and end each such sentence with its id, like [1]."
@@ -209,7 +210,9 @@ def _recorded(claim: Claim, judgement: Judgement | None, sources: Mapping[int, S
         return JudgedClaim(claim.text, None, claim.sources, claim.first_citation)
     likely = (sources[number] for number in dict.fromkeys([*claim.sources, *sources]))
     source, sentence = _first_quoting(likely, judgement.quote, claim.text)
-    reason = "" if judgement.verdict == "supported" else judgement.reason[:_SHOWN_CHARACTERS]
+    reason = (
+        "" if judgement.verdict == "supported" else without_emphasis(judgement.reason[:_SHOWN_CHARACTERS])
+    )
     return JudgedClaim(
         claim.text, judgement.verdict, claim.sources, claim.first_citation, reason, source, sentence
     )

@@ -11,9 +11,11 @@ CITATION = re.compile(
     r"(?<!\\)(?!(?<=[A-Za-z_])\[(?:0\]|\d+\](?:\[\d+\])?(?:\.[a-z_]|\.[A-Z]\w+[A-Z\[]|\[['\"])))"
     r"[\[【［]\^?(\d{1,6}(?: ?[,、;–-] ?\d{1,6}){0,50})[\]】］]"
 )
+REASON = r"(?:[^()\n]|\([^()\n]{0,400}\)){0,400}"
+"""What a mark may hold inside its parentheses. Any that it has of its own are paired and not nested."""
 MARK = re.compile(
     r"⚠ (?:unverified|未確認|\((?:unverified link|not in the source|the source says otherwise|not checked"
-    r"|unknown API|outside download|未確認|出典[にと]|不明な API|外部からのダウンロード)[^()\n]{0,400}\))"
+    rf"|unknown API|outside download|未確認|出典[にと]|不明な API|外部からのダウンロード){REASON}\))"
 )
 """The warning that follows a citation, a link or a claim that failed its check."""
 _NAME_BEFORE = re.compile(r"(?<![\w.])[A-Za-z_][\w.]{0,60}(?:\[[\w'\"]{1,30}\]){0,4}$", re.A)

@@ -5,17 +5,17 @@ from collections.abc import Iterable
 from dataclasses import dataclass
 from typing import get_args
 
-from research.answers.citing import CITATION, MARK
+from research.answers.citing import CITATION, MARK, REASON
 from research.answers.claims import Claim
 from research.text import secrets
 from research.text.display import one_line
 from research.text.labels import Label, Language, label
-from research.text.plain_text import without_emphasis
 from research.text.urls import urls_in
 
 _REASON_CHARACTERS = 240
 # A reason is a model's text inside our parentheses, so nothing in it may close them or become markup.
-_WITHOUT_MARKUP = str.maketrans("*<>|~&()", "×‹›/∼＆（）", "`\\[]⚠")
+_WITHOUT_MARKUP = str.maketrans("*<>|~&", "×‹›/∼＆", "`\\[]⚠")
+_WIDE_PARENTHESES = str.maketrans("()", "（）")
 
 
 @dataclass(frozen=True)
@@ -63,7 +63,7 @@ def with_marks(answer: str, marks: Iterable[Mark]) -> str:
 def without_marks(answer: str) -> str:
     """A writer may copy them from an earlier answer, or a page may have told it to write one."""
     words = "|".join(label("mark_inferred").text(language) for language in get_args(Language))
-    return re.sub(rf" ?(?:{MARK.pattern}|\*\((?:{words})(?:[:：][^()\n]{{0,400}})?\)\*)", "", answer)
+    return re.sub(rf" ?(?:{MARK.pattern}|\*\((?:{words})(?:[:：]{REASON})?\)\*)", "", answer)
 
 
 def _with_reason(what: Label, reason: str, language: Language) -> str:
@@ -78,6 +78,7 @@ def _as_plain_words(text: str) -> str:
     text = CITATION.sub("", secrets.redact(text[: 10 * _REASON_CHARACTERS]))
     for url in reversed(list(urls_in(text))):
         text = f"{text[: url.start]}…{text[url.end :]}"
-    # Stars around a word are emphasis, and any other is a sign of multiplication.
-    words = (word.strip("_") for word in without_emphasis(text).translate(_WITHOUT_MARKUP).split())
-    return one_line(" ".join(words), _REASON_CHARACTERS)
+    words = (word.strip("_") for word in text.translate(_WITHOUT_MARKUP).split())
+    text = one_line(" ".join(words), _REASON_CHARACTERS)
+    # Parentheses are never dropped, since that would change a sum.
+    return text if re.fullmatch(REASON, text) else text.translate(_WIDE_PARENTHESES)

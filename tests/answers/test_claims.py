@@ -86,6 +86,13 @@ def test_an_inference_is_in_italics_in_the_middle_of_a_japanese_paragraph():
     assert "<em>(推論：4 × 6)</em>" in RENDERER.render(marks.with_marks(answer, [mark]))
 
 
+@given(st.text("()a ", max_size=12))
+def test_no_parenthesis_in_a_reason_ends_its_mark(reason):
+    both = f"{marks.warning(label('mark_not_stated'), reason, 'en')} {marks.inference(reason, 'en')}"
+
+    assert marks.without_marks(f"It is (so). {both} And (so).") == "It is (so). And (so)."
+
+
 BLOCKS = [
     *["One. Two [1].", "三です。四です[2]。", "- Item [1]\n- Item two", "> Quoted [2].", "## It holds 9 GB"],
     *[

@@ -65,7 +65,7 @@ async def test_the_checker_is_an_agent_with_its_calls_and_cost(harness):
         ("not_stated", "⚠ (not in the sources)"),
         (
             {"verdict": "Not stated", "reason": "No price (at all) is given."},
-            "⚠ (not in the sources: No price （at all） is given)",
+            "⚠ (not in the sources: No price (at all) is given)",
         ),
         ({"verdict": "contradicted", "fact": False}, "⚠ (the source says otherwise)"),
     ],
@@ -92,7 +92,8 @@ async def test_a_working_keeps_its_brackets_and_no_stars_reach_a_mail(harness):
     working = {"verdict": "inferred", "reason": "(3 + 1) * 300 = **1,200**"}
     run = await harness.run(checked_by(judging({"1,200": working}), f"{ANSWER} {SUM}"))
 
-    assert f"{SUM} (inferred: （3 + 1） × 300 = 1,200)\n" in as_reply(run.state, "completed")
+    assert f"{SUM} (inferred: (3 + 1) × 300 = 1,200)\n" in as_reply(run.state, "completed")
+    assert run.state.claims.claims[1].reason == "(3 + 1) * 300 = 1,200"
 
 
 @pytest.mark.parametrize(
