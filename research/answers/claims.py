@@ -59,7 +59,8 @@ def claims_in(answer: str, ids: Collection[int]) -> list[Claim]:
         first, last = (bisect_left(citations, (at, 0)) for at in (start, end))
         sources = tuple(number for _, number in citations[first:last])
         words = masked[start:end]
-        if not any(map(str.isalnum, words)) or not (sources or _may_state_a_fact(words, form)):
+        says_something = form == "row" or any(map(str.isalnum, words))
+        if not says_something or not (sources or _may_state_a_fact(words, form)):
             continue
         # The first word may be the heading's own number.
         is_title = is_heading and not sources and not any(word[0].isdigit() for word in words.split()[1:])

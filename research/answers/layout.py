@@ -39,9 +39,8 @@ def ending(state: RunState, cited: Sequence[int], notes: Sequence[Label], langua
     parts = []
     if listed := "\n".join(_entry(state.sources[number], language) for number in cited):
         parts += [f"## {label('heading_sources').text(language)}", listed]
-    # What an answer says was not found may be in the rest of a page that it does not cite.
     others = [each for each in state.sources.values() if each.found_by and each.id not in cited]
-    if unfinished := [_named(each) for each in others if each.is_read_in_part][:_UNFINISHED_PAGES]:
+    if unfinished := [_named(each) for each in unfinished_pages(state, cited)]:
         parts.append(f"{label('heading_read_in_part').text(language)} {', '.join(unfinished)}")
     if count := sum(each.shortened for each in others):
         notes = [*notes, label("others_shown_in_part", count=count)]
@@ -50,6 +49,12 @@ def ending(state: RunState, cited: Sequence[int], notes: Sequence[Label], langua
             parts.append(f"{label('heading_unavailable').text(language)} {quoted_reason(finding.detail)}")
     today = [label("as_of", date=state.started.today)] if state.started else []
     return "\n\n".join([*parts, f"*{joined([*today, *notes], language)}*"])
+
+
+def unfinished_pages(state: RunState, cited: Sequence[int]) -> list[Source]:
+    """What an answer says was not found may be in the rest of a page that it does not cite."""
+    found = (each for each in state.sources.values() if each.found_by and each.id not in cited)
+    return [each for each in found if each.is_read_in_part][:_UNFINISHED_PAGES]
 
 
 def digest(state: RunState, language: Language) -> str:

@@ -4,7 +4,7 @@ import re
 from collections.abc import Iterator
 
 from research.answers.citing import MARK, in_reading_order
-from research.answers.layout import caveats, open_gaps, quoted_address
+from research.answers.layout import caveats, open_gaps, quoted_address, unfinished_pages
 from research.run.events import FindingKind
 from research.run.headline import answer_language
 from research.run.state import RunState
@@ -37,6 +37,13 @@ def as_reply(state: RunState, status: str) -> str:
             [f"- {one_line(gap, 300)}" for gap in open_gaps(state)],
         ),
         _listed(label("heading_sources").text(language), links),
+        _listed(
+            plain_text(label("heading_read_in_part").text(language)),
+            [
+                f"- {quoted_address(page.url) if page.url else one_line(page.title, 300)}"
+                for page in unfinished_pages(state, ids)
+            ],
+        ),
     ]
     return printable("\n\n".join(filter(None, parts)) + "\n")
 

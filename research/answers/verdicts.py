@@ -96,6 +96,8 @@ _LEAD_IN_CHARACTERS = 200
 _BEFORE_CHARACTERS = 200
 _LONE_CLAIMS = 10
 _MOST_UNANSWERED = 50
+_EMPTY = ("", "none", "null", "n/a", "なし")
+"""What a model writes in the place of an empty list."""
 FAULTING = ("contradicted", "not_stated")
 
 
@@ -169,7 +171,7 @@ def _batches_apart(claims: Sequence[Claim]) -> Iterator[Batch]:
 
 
 def _batches_in_place(claims: Sequence[Claim]) -> Iterator[Batch]:
-    """A batch ends where the answer turns to other sources, so that few passages are sent twice.
+    """A batch ends where the answer turns to sources that it has not cited, so few passages are sent twice.
 
     Each but the last depends only on the text up to the claim after it. So it can be sent while the writer
     goes on, and the same answer always makes the same requests, which lets a repeated run reuse them.
@@ -183,7 +185,7 @@ def _batches_in_place(claims: Sequence[Claim]) -> Iterator[Batch]:
         turns = bool(claim.sources) and cited.isdisjoint(claim.sources)
         if len(taken) >= growth * (_LEAST_CLAIMS if turns else _MOST_CLAIMS):
             yield Batch(tuple(taken))
-            taken, cited, count = [], set(), count + 1
+            taken, count = [], count + 1
         taken.append(claim)
         cited.update(claim.sources)
     if taken:
@@ -252,7 +254,8 @@ def read(calls: Sequence[Any], batch: Batch) -> Reply:
             judgement = claim and _judgement(entry, claim)
             if claim and judgement and (claim not in judgements or judgement.verdict in FAULTING):
                 judgements[claim] = judgement
-        unanswered += filter(None, map(_text, _listed(arguments.get("unanswered"))))
+        listed = map(_text, _listed(arguments.get("unanswered")))
+        unanswered += (each for each in listed if each.casefold().rstrip(".。") not in _EMPTY)
     needs_verdicts = any(not claim.is_title for claim in batch.claims)
     is_understood = judgements or unanswered or (readable and not needs_verdicts)
     if not batch.is_last or not is_understood:

@@ -133,6 +133,13 @@ def test_the_requests_that_are_sent_ahead_are_those_that_the_whole_answer_makes(
     assert "".join(whole).count("<claim ") == len(claims_in(answer, [1, 2]))
 
 
+def test_an_answer_that_hops_between_its_pages_does_not_send_them_again_at_each_hop():
+    claims = claims_in("\n".join(f"- Fact {n} [{n // 4 % 2 + 1}]." for n in range(28)), [1, 2])
+    batches = verdicts.batches(claims, verdicts.instructions(is_local=False))
+
+    assert [len(batch.claims) for batch in batches] == [4, 12, 12]
+
+
 def test_a_very_long_answer_leaves_the_run_calls_to_spare():
     claims = claims_in("\n".join(f"- Fact {n} [{n % 2 + 1}]." for n in range(300)), [1, 2])
 

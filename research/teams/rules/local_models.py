@@ -17,6 +17,8 @@ from research.text.labels import Label, label
 
 _log = logging.getLogger(__name__)
 _CALLS_TO_SEARCH = 3
+_NOT_TESTED = {"reviewer": "reviewer_not_tested", "checker": "checker_not_tested"}
+_FAILED = {"reviewer": "reviewer_failed_test", "checker": "checker_failed_test"}
 
 
 class LocalModels:
@@ -83,11 +85,11 @@ class LocalModels:
                 _log.exception("The %s could not be tested", role)
                 text = f"{model_id} could not be tested ({brief(error)}), so {consequence(role)}."
                 self._journal.emit(Notice(text, warning=True))
-                return label(f"{role}_not_tested", model=model_id)
+                return label(_NOT_TESTED[role], model=model_id)
         if trial.passed:
             return None
         self._journal.emit(Notice(f"{trial} `research-tui doctor` tests it again.", warning=True))
-        return label(f"{role}_failed_test", model=model_id)
+        return label(_FAILED[role], model=model_id)
 
 
 def _force_its_tool(context: InvokeModelContext) -> InvokeModelContext:

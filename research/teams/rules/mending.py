@@ -13,6 +13,7 @@ from research.teams.rules.checker import Checker
 from research.teams.rules.context import RuleContext
 from research.teams.rules.writing import conversation, in_one_call
 from research.text.display import counted
+from research.text.labels import label
 from research.text.thinking import without_thinking
 from research.text.word_lists import word_lists
 from research.text.words import terms
@@ -64,7 +65,7 @@ async def _checked(
     await doubting
     answer = check_answer(draft, state, must_cite, judged)
     if checker and (answer.unchecked or answer.questions_unchecked):
-        answer.shortfalls += checker.problems
+        answer.shortfalls += checker.problems or [label("no_verdict_given")]
     return answer
 
 

@@ -27,6 +27,11 @@ _SCORE = re.compile(
     r"(?:\s*(?P<percent>%)|\s*(?:points?\s*|点\s*)?(?:/|out of|of)\s*(?P<scale>\d{1,3})\b)?",
     re.A | re.I,
 )
+_IN_WORDS = {
+    "review_failed": "review_failed_in_words",
+    "review_found_nothing_new": "review_found_nothing_new_in_words",
+    "review_out_of_rounds": "review_out_of_rounds_in_words",
+}
 _MOST_CHARACTERS = 20_000
 _LEAD_IN_CHARACTERS = 50
 
@@ -165,7 +170,7 @@ class ReviewLoop:
 
 def _failure(label_id: str, review: Review, **values: int) -> Label:
     if review.answered:
-        return label(f"{label_id}_in_words", **values)
+        return label(_IN_WORDS[label_id], **values)
     return label(label_id, score=review.score, threshold=review.threshold, **values)
 
 

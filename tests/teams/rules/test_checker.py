@@ -126,7 +126,10 @@ async def test_a_claim_with_no_verdict_is_asked_about_again_and_then_is_not_chec
     run = await harness.run(checked_by(judging({MADE_UP: verdict}), f"{ANSWER} {MADE_UP}"))
 
     assert shown(run) == [[ANSWER, MADE_UP], [MADE_UP]]
-    assert (run.end.status, run.end.reason) == ("partial", "1 of 2 claims could not be checked.")
+    assert run.end.status == "partial"
+    assert run.end.reason.startswith(
+        "1 of 2 claims could not be checked. The checker's model gave no verdict"
+    )
     assert (run.end.written, run.findings) == (f"{ANSWER} {MADE_UP} ⚠ (not checked)", [])
 
 
@@ -233,6 +236,13 @@ async def test_an_answer_that_is_nothing_but_a_citation_is_not_completed(harness
     run = await harness.run(AwsTeam(answer="[1]"))
 
     assert (run.end.status, run.end.reason) == ("partial", "No answer was written.")
+
+
+@pytest.mark.parametrize("nothing", ["None", ["N/A"], [""], "[]", None])
+async def test_a_word_for_no_open_question_is_not_one(harness, nothing):
+    run = await harness.run(checked_by(judging(unanswered=nothing), None))
+
+    assert (run.end.status, run.state.claims.unanswered) == ("completed", ())
 
 
 async def test_the_gaps_of_a_review_that_passed_reach_the_reader(harness):

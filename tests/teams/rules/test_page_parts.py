@@ -53,6 +53,7 @@ async def test_a_page_that_is_not_cited_is_named_too(harness):
     run = await harness.run(AwsTeam(RetrievalAgent=[reading(VISIBILITY, max_length=50)]))
 
     assert f"read only in part:** {PAGES[1]['title']} <{VISIBILITY}>" in run.end.answer
+    assert f"read only in part:\n- {VISIBILITY}" in as_reply(run.state, run.end.status)
 
 
 async def test_the_fact_outlasts_a_follow_up_and_a_run_that_reuses_the_reading(harness):
