@@ -11,7 +11,7 @@ from research.models.providers import Models
 from research.observe.forking import Fork
 from research.run import events as ev
 from tests.support import openai_servers as servers
-from tests.support.aws_team import AwsTeam
+from tests.support.aws_team import ORCHESTRATOR, AwsTeam, agent_of
 from tests.support.harness import happens
 from tests.support.model_calls import call, greet, look_up
 from tests.support.model_server import Reply
@@ -47,7 +47,9 @@ async def test_reasoning_goes_back_to_the_server_in_a_run_and_in_a_fork_after_a_
     fork = await harness.fork(Fork.of(parent.stored(), 4)).finish()
 
     assert (parent.end.status, fork.end.status, fork.end.answer) == ("completed",) * 2 + (parent.end.answer,)
-    assert "toolUse" in json.dumps(server.requests[-1].messages)
+    assert "toolUse" in json.dumps(
+        [each for each in server.requests if agent_of(each) == ORCHESTRATOR][-1].messages
+    )
     refusals = [request.reply.error[1] for request in server.requests if request.reply.error]
     assert [words for words in refusals if "tool_choice" not in words and "v1/responses" not in words] == []
 

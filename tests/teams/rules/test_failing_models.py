@@ -47,11 +47,11 @@ async def test_a_denied_writer_keeps_the_sources(harness):
 )
 async def test_a_broken_reply_is_made_again_with_no_doubled_text(harness, fault):
     script = AwsTeam(news=True, answer=[fault], **{name: [fault] for name in AGENTS})
-    run = await harness.run(script, VAGUE, limits={"model_calls": 9})
+    run = await harness.run(script, VAGUE, limits={"model_calls": 10})
 
     assert [each.agent for each in run.of(ev.Retrying)] == [*AGENTS, ORCHESTRATOR]
     assert (run.end.status, run.end.written, run.state.draft) == ("completed", ANSWER, ANSWER)
-    assert not any(HALF in request.text for request in run.requests())
+    assert not any(HALF in request.text.replace(ANSWER, "") for request in run.requests())
     assert run.route == [*AGENTS, ORCHESTRATOR]
 
 
@@ -79,7 +79,7 @@ async def test_a_reply_cut_at_max_tokens_is_asked_for_again_at_half_the_length(h
     run = await harness.run(AwsTeam(RetrievalAgent=[Reply(HALF, stop_reason="max_tokens")]))
 
     asked = ["half the length" in request.text for request in run.requests()]
-    assert asked == [False, False, True, False, False, False]
+    assert asked == [False, False, True, False, False, False, False]
 
 
 async def test_an_answer_cut_twice_is_shown_as_partial_with_its_code_block_closed(harness):

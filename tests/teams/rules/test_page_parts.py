@@ -3,6 +3,7 @@
 import pytest
 
 from research.answers.export import FORMATS
+from research.answers.reply import as_reply
 from research.observe.reuse_plan import ReusePlan
 from research.sources import prompt_blocks
 from tests.support.aws_team import ORCHESTRATOR, QUESTION, RETRIEVAL, REVIEW, AwsTeam, calling

@@ -105,7 +105,7 @@ async def test_rss_reads_searches_and_lists_the_configured_feeds(harness, clerk)
         {"action": "list"},
     )
 
-    searched, fetched, listed = run.state.tool_calls
+    searched, fetched, listed = run.state.visits[0].tools
     assert [run.state.sources[number].title for number in searched.finished.sources] == [title]
     assert len(fetched.finished.sources) == len(ANNOUNCEMENTS)
     assert harness.feed.url in listed.finished.result

@@ -2,7 +2,7 @@
 
 from research.config import paths
 from research.store.files import read_run
-from tests.support.aws_team import QUESTION, AwsTeam
+from tests.support.aws_team import ORCHESTRATOR, QUESTION, AwsTeam
 from tests.support.screen import WIDE, dashboard
 
 
@@ -68,9 +68,10 @@ async def test_a_stored_conversation_is_found_continued_and_deleted(harness):
 
 
 async def test_an_interrupted_run_opens_and_a_stray_file_is_explained(harness):
-    path = (await harness.run()).stored().path
+    run = await harness.run()
+    path, cut = run.stored().path, run.state.latest[ORCHESTRATOR].last_call.finished.seq - 1
     lines = path.read_bytes().splitlines(keepends=True)
-    path.write_bytes(b"".join(lines[:-3]) + lines[-3][:9])
+    path.write_bytes(b"".join(lines[:cut]) + lines[cut][:9])
     (path.parent / "zz-notes.jsonl").write_text("shopping list\n")
     async with dashboard(harness.open()) as user:
         await user.press("ctrl+r")
