@@ -22,6 +22,17 @@ _FREE_IN_LITELLM = ("ollama/", "ollama_chat/")
 
 def cost(model: facts.Model, used: ev.Usage) -> float | None:
     """In US dollars, or None when the price is unknown."""
+    listed = _listed_cost(model, used)
+    for_an_hour = used.cache_write_1h_tokens or 0
+    as_if_brief = structs.replace(used, cache_write_1h_tokens=UNSET)
+    if not (listed and for_an_hour) or listed != _listed_cost(model, as_if_brief):
+        return listed
+    # The list lacks this rate for some models. It is twice that of ordinary input.
+    as_input = structs.replace(as_if_brief, cache_write_tokens=used.cache_write_tokens - for_an_hour)
+    return sum(_listed_cost(model, each) or 0 for each in (as_input, ev.Usage(for_an_hour)))
+
+
+def _listed_cost(model: facts.Model, used: ev.Usage) -> float | None:
     provider = provider_of(model)
     is_litellm = provider.seller == "litellm"
     if provider.free or (is_litellm and model["id"].startswith(_FREE_IN_LITELLM)):

@@ -88,3 +88,10 @@ def test_a_litellm_model_is_priced_by_the_provider_that_its_id_names(model_id, d
         "classes": ["strands.models.litellm.LiteLLMModel"]
     }
     assert prices.cost(model, Usage(100_000)) == (dollars and pytest.approx(dollars))
+
+
+@pytest.mark.parametrize("name", ["claude-sonnet-4-20250514-v1:0", "claude-sonnet-4-6"])
+def test_a_cache_write_for_an_hour_costs_twice_the_input_whether_or_not_the_list_says_so(name):
+    model = BedrockModel(model_id=f"global.anthropic.{name}", region_name="us-east-1")
+
+    assert cost(model, 100_000, 0, 0, 100_000, 100_000) == pytest.approx(0.60)

@@ -53,13 +53,22 @@ STORY = [
     ev.Handoff(REVIEW, PLAN, "Missing high throughput mode.", {"score": 55}, "rule"),
     ev.AgentStarted(PLAN, 2),
 ]
+CLAIM = ev.JudgedClaim(
+    "Each partition…", "supported", (1,), 0, "", 1, "A partition takes 300 requests a second."
+)
+CHECKED = [
+    ev.AgentFinished(PLAN, 2),
+    *visit("CheckAgent", 1),
+    ev.ClaimsChecked((CLAIM, ev.JudgedClaim("| Batched |", "supported", (1,), 1))),
+    ev.RunFinished("partial", "", PARTIAL),
+]
 SCREENS = {
     "idle": [],
     "running": STORY,
     "inspecting": STORY,
     "following": STORY,
-    "partial": [*STORY, ev.AgentFinished(PLAN, 2), ev.RunFinished("partial", "", PARTIAL)],
-    "citing": [*STORY, ev.AgentFinished(PLAN, 2), ev.RunFinished("partial", "", PARTIAL)],
+    "partial": [*STORY, *CHECKED],
+    "citing": [*STORY, *CHECKED],
     "failed": [
         *STORY,
         ev.AgentFinished(PLAN, 2, "failed"),
@@ -75,15 +84,18 @@ def test_screen(snap_compare, monkeypatch, name, size):
     monkeypatch.setattr(Session, "warm_up", lambda _: None)
     session = Session(Settings())
     sources = Health("Knowledge", "docs", "up"), Health("What's New", "feeds", "up")
-    session.status = replace(session.status, provider="bedrock", models="Bedrock us-east-1", sources=sources)
+    shape = session.team.definition.shape_with_checker
+    session.status = replace(
+        session.status, shape=shape, provider="bedrock", models="Bedrock us-east-1", sources=sources
+    )
     app = DashboardApp(Conversation(session))
 
     async def play(pilot):
         user = User(pilot)
         await user.drawn()
         if SCREENS[name]:
-            source = FakeSource(QUESTION, session.team.shape, ("cancel", "pause", "fork"))
-            started = ev.RunStarted(1, "id", QUESTION, "aws", session.team.shape)
+            source = FakeSource(QUESTION, shape, ("cancel", "pause", "fork"))
+            started = ev.RunStarted(1, "id", QUESTION, "aws", shape)
             for seq, event in enumerate(upgrade([started, *SCREENS[name]])):
                 source.append(structs.replace(event, seq=seq + 1, time=seq / 2))
             app.dashboard.player.add(source)
