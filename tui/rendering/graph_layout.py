@@ -27,6 +27,7 @@ _SCORE_CELLS = 4
 _CELLS_FOR_WIDE_GAPS = 110
 _WIDEST_GAP = 9
 _FEW_AGENTS = 8
+_LANES_ABOVE = 2
 _FRAME = Offset(4, 1)
 """How far the boxes of an inner team are from the corner of its frame."""
 _LEAST_FRAME_CELLS = 28
@@ -55,6 +56,8 @@ class Layout:
     """False if each agent is one row high."""
     gutter: int = 1
     gap: int = 0
+    is_a_line: bool = False
+    """Its boxes follow each other one by one, with no frame and no fork."""
 
     def add(self, part: "Layout", x: int, y: int) -> None:
         def moved(node: Node) -> Node:
@@ -103,8 +106,10 @@ def lay_out(team: Group, labels: dict[str, str], scorers: set[str], width: int, 
     else:
         boxes, spacing = min(tried, key=lambda each: each[0].height)
     # Edges that can pass above the boxes as well as under them need not cross.
-    above = len(team.layers) > 3 and not team.forks and not boxes.frames and boxes.height + 4 <= height
-    layout = Layout(is_boxed=spacing.boxed, gutter=spacing.gutter, gap=boxes.gap)
+    is_a_line = not (team.forks or boxes.frames)
+    lanes = min((len(team.layers) - 1) // 2, _LANES_ABOVE, (height - boxes.height - 1) // 3)
+    above = max(lanes, 0) if is_a_line and not team.is_growing else 0
+    layout = Layout(is_boxed=spacing.boxed, gutter=spacing.gutter, gap=boxes.gap, is_a_line=is_a_line)
     layout.add(boxes, 0, above)
     return layout
 

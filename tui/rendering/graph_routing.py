@@ -32,16 +32,21 @@ _BEND = 7
 _CROSSING = 34
 _CROWDING = 6
 _FORK = 1
+_FORK_IN_A_LINE = 90
+"""Where edges run both ways between the boxes, a shared stretch does not show which of them are joined."""
+_NEIGHBOURS_GAP = 60
+_UNUSUAL_SIDE = 8
 _MOST_CROSSINGS = 3
 """An edge that would cross more could not be followed, and would spoil the others. Tight rows allow fewer."""
 _OWN_CELLS = 2
 """A fork leaves each edge so many cells of its own for its number."""
 _NUMBER_CELLS = 9
 """So many are enough for any number, with its arrowhead."""
-_SEARCH_LIMIT = 5000
+_SEARCH_LIMIT = 10_000
 _TOTAL_LIMIT = 60_000
 """Limits on the cells searched, for one edge and for all, which bound the time that a huge run takes."""
-_LANES_BELOW = 3
+_LANES_BELOW = 5
+_MOST_INNER_LANES = 2
 
 _State = tuple[int, int, int]
 """A cell, and the direction in which it was entered."""
@@ -173,12 +178,40 @@ class Router:
             if not any(self._is_port(x + dx, y, way) for dx in ((0,) if way % 2 else (-1, 0, 1)))
         }
 
+    def _sparing(self, ports: dict[_State, int], edge: Edge, name: str) -> dict[_State, int]:
+        """Any box of a line may come to hand to any other, so an edge leaves room for those after it.
+
+        The gap between two neighbours is kept for their own edge. Within a row, the others pass above if they
+        lead to the right and below if they lead to the left, so that the two kinds need not cross.
+        """
+        nodes = self._layout.nodes
+        sender, receiver, own = (nodes[each].region for each in (*edge, name))
+        row = sorted(
+            (each for each in nodes if nodes[each].region.y == own.y), key=lambda each: nodes[each].region.x
+        )
+        place = row.index(name)
+        extra = {
+            way: _NEIGHBOURS_GAP * any(other not in edge for other in neighbours)
+            for way, neighbours in ((WEST, row[:place][-1:]), (EAST, row[place + 1 :][:1]))
+        }
+        if sender.y == receiver.y:
+            extra[SOUTH if sender.x < receiver.x else NORTH] = _UNUSUAL_SIDE
+        return {port: cost + extra.get(port[2], 0) for port, cost in ports.items()}
+
+    def _inner_lanes(self, edge: Edge) -> range:
+        """An edge that passes under boxes leaves a row for each, so that shorter edges can nest inside it."""
+        left, right = sorted((self._layout.nodes[name].region for name in edge), key=attrgetter("x"))
+        others = (node.region for node in self._layout.nodes.values())
+        passed = sum(left.y == each.y == right.y and left.x < each.x < right.x for each in others)
+        return range(left.bottom, left.bottom + min(passed, _MOST_INNER_LANES))
+
     def _is_port(self, x: int, y: int, way: int) -> bool:
         return (x, y) in self._users and (x + _STEPS[way][0], y + _STEPS[way][1]) in self._users
 
     def _forks(self, name: str, end: int) -> dict[_State, _Start]:
         """Where a new edge may leave those that have this agent at the same end."""
         forks = {}
+        least = _FORK_IN_A_LINE if self._layout.is_a_line else _FORK
         for bundle in (bundle for bundle in self._bundles if bundle.shares(end, name)):
             for edge in bundle.edges:
                 path = (self.paths[edge] or [])[:: -1 if end else 1]
@@ -190,7 +223,7 @@ class Router:
                     # The first cell is kept for an arrowhead, unless that goes into a box's border.
                     is_first = at == 1 and (ways[0] % 2 or not self._layout.is_boxed)
                     if not is_first and path[at] not in self._crossings:
-                        cost = _FORK + at // 4 + 3 * max(at - early - end, 0) + _BEND * bisect_left(turns, at)
+                        cost = least + at // 4 + 3 * max(at - early - end, 0) + _BEND * bisect_left(turns, at)
                         for way in {NORTH, EAST, SOUTH, WEST} - {ways[at], opposite(ways[at - 1])}:
                             forks[*path[at], way] = _Start(
                                 cost + _BEND * (way != ways[at - 1]), path, at, bundle
@@ -208,18 +241,27 @@ class Router:
                 goals = {port: cost for port, cost in entries.items() if port[0] < split - 1}
                 yield self._search(starts, goals, receiver, limit // 10)
             return
+        spared = range(0)
+        if self._layout.is_a_line:
+            exits, entries = self._sparing(exits, edge, sender), self._sparing(entries, edge, receiver)
+            spared = self._inner_lanes(edge)
         starts = {port: _Start(cost) for port, cost in exits.items()}
-        yield self._search(starts | self._forks(sender, 0), entries, receiver, limit)
-        if merged := self._search(self._forks(receiver, 1), exits, sender, limit):
+        yield self._search(starts | self._forks(sender, 0), entries, receiver, limit, spared)
+        if merged := self._search(self._forks(receiver, 1), exits, sender, limit, spared):
             yield merged._replace(path=merged.path[::-1])
 
     def _best(self, edge: Edge, limit: int) -> _Route | None:
         return min(filter(None, self._options(edge, limit)), key=attrgetter("cost"), default=None)
 
     def _search(
-        self, starts: dict[_State, _Start], ports: dict[_State, int], name: str, limit: int
+        self,
+        starts: dict[_State, _Start],
+        ports: dict[_State, int],
+        name: str,
+        limit: int,
+        spared: range = range(0),
     ) -> _Route | None:
-        """The cheapest route from any of the starts to one of these ports of an agent."""
+        """The cheapest route from any of the starts to one of these ports. It avoids the `spared` rows."""
         goals = {(x, y, opposite(way)): cost for (x, y, way), cost in ports.items()}
         walls, users, crossable, crowded = self._walls, self._users, self._crossable, self._crowded
         width, height = self.width, self._height
@@ -232,7 +274,7 @@ class Router:
         def step(state: _State, way: int, cost: int, is_first: bool = False) -> None:
             x, y = cell = state[0] + _STEPS[way][0], state[1] + _STEPS[way][1]
             ahead = x, y, way
-            cost += _STEP_COSTS[way]
+            cost += _STEP_COSTS[way] + (way % 2 and y in spared)
             # The cell next to a box may hold an arrowhead, so no other edge may pass it.
             if ahead in goals:
                 if state[:2] not in users:

@@ -119,10 +119,24 @@ def test_a_swarm_with_no_declared_edges_shows_those_that_it_took():
     story.find().go("editor", "writer")
     assert "never ran" not in picture(drawn(story))
     assert picture(drawn(story.end())).splitlines() == [
-        "                            ╭────── 3 ───────╮",
-        "╭──────────────╮  1   ╭─────▼──×2─╮  2⚠  ╭───┴───────╮      ╭───────────╮",
+        "",
+        "╭──────────────╮  1   ╭────────×2─╮  2⚠  ╭───────────╮      ╭───────────╮",
         "│ ✓ researcher ├─────►│ ✓ writer  ├─────►│ ✓ editor  │      │ ○ legal   │",
-        "╰──────────────╯      ╰───────────╯      ╰───────────╯      ╰ never ran ╯",
+        "╰──────────────╯      ╰─────▲─────╯      ╰──┬────────╯      ╰ never ran ╯",
+        "                            ╰────── 3 ──────╯",
+    ]
+
+
+def test_a_swarm_that_works_out_of_its_listed_order_gives_each_edge_a_line_of_its_own():
+    story = Story(team(["researcher", "coder", "reviewer", "architect"]))
+    story.go("researcher", "architect", "coder", "reviewer", "coder", "reviewer")
+    assert picture(drawn(story.end())).splitlines() == [
+        "           ╭─────────────────────── 1 ────────────────────────╮",
+        "╭──────────┴───╮     ╭────────×2─╮ 3,5 ╭─────────×2─╮     ╭───▼─────────╮",
+        "│ ✓ researcher │     │ ✓ coder   ├────►│ ✓ reviewer │     │ ✓ architect │",
+        "╰──────────────╯     ╰─────▲─▲───╯     ╰───┬────────╯     ╰───┬─────────╯",
+        "                           │ ╰───── 4 ─────╯                  │",
+        "                           ╰─────────────── 2 ────────────────╯",
     ]
 
 
