@@ -3,6 +3,7 @@ import subprocess
 import sys
 from pkgutil import resolve_name
 
+import boto3
 import pytest
 from strands.models.ollama import OllamaModel
 from strands.models.openai import OpenAIModel
@@ -25,9 +26,11 @@ def test_the_catalog_loads_no_client():
 def test_a_provider_names_classes_that_exist(name):
     info = provider_info(name)
     assert resolve_name(info.factory)
-    assert [f"{kind.__module__}.{kind.__name__}" for kind in map(resolve_name, info.classes)] == [
-        *info.classes
-    ]
+    for path in info.classes:
+        # botocore makes a client's class only when the client is made.
+        is_made = path.startswith("botocore.")
+        kind = type(boto3.client("bedrock-runtime", "us-east-1")) if is_made else resolve_name(path)
+        assert f"{kind.__module__}.{kind.__name__}" == path
 
 
 def test_a_remedy_names_providers_that_exist_and_our_options_only_for_our_models():

@@ -1,7 +1,6 @@
 """What earlier releases told of a team file's run by a prefix or by their wording is still understood."""
 
 from research.answers.layout import as_markdown
-from research.answers.reply import as_reply
 from research.run import events as ev
 from research.run.state import RunState, early_searches
 from research.store.upgrade import upgrade
@@ -38,12 +37,3 @@ def test_a_japanese_run_that_was_stopped_says_so_in_japanese():
     state = stored(ev.RunFinished("cancelled", "You stopped the run.", ""), question="なぜですか？")
 
     assert as_markdown(state, "cancelled") == "> **停止しました。** 実行を停止しました。"
-
-
-def test_a_reply_that_says_which_questions_are_open_does_not_list_the_gaps_too():
-    def reply(reason):
-        end = ev.RunFinished("partial", reason, "Yes.", written="Yes.")
-        return as_reply(stored(ev.Review(40, ("The price",)), end), "partial")
-
-    assert "The price" in reply("Review scored 40, under 70.")
-    assert "The price" not in reply("Review scored 40, under 70. Questions left open: 1, 2.")

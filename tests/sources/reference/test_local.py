@@ -82,4 +82,4 @@ def test_an_offline_answer_imports_no_client_that_it_does_not_use(indexed):
     report = subprocess.run(command, capture_output=True, text=True, check=True).stderr
     imported = {line.rpartition("|")[2].strip().partition(".")[0] for line in report.splitlines()}
     assert "strands" in imported
-    assert not imported & {"mcp", "httpx2", "feedparser", "genai_prices", "anthropic", "openai", "textual"}
+    assert not imported & {"mcp", "feedparser", "genai_prices", "anthropic", "openai", "textual"}

@@ -83,7 +83,7 @@ async def test_a_reply_cut_at_max_tokens_is_asked_for_again_at_half_the_length(h
 
 
 async def test_an_answer_cut_twice_is_shown_as_partial_with_its_code_block_closed(harness):
-    cut = f"{ANSWER}\n\n```bash\naws sqs create"
+    cut = f"{ANSWER}\n\n```bash\naws sqs create-queue --queue"
     run = await harness.run(AwsTeam(answer=Reply(cut, stop_reason="max_tokens")))
 
     assert run.end.status == "partial"
