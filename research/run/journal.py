@@ -26,6 +26,7 @@ _GAP = (
     "{} is given “[redacted]” in the place of a secret that this run does not have. "
     "If it needs the secret, put that into the handoff, or ask the question again."
 )
+_STILL_GOING = "A model call was still going when this run ended, so its total leaves that out."
 
 
 class EventWriter(Protocol):
@@ -84,6 +85,10 @@ class Journal:
                 elif isinstance(event, ev.Retrying):
                     self._held.pop(visit.id, None)
             if isinstance(event, ev.RunFinished) and not self.state.finished:
+                going = (call.started for call in self.state.side_calls.values() if not call.finished)
+                if any(started and not self.state.is_inherited(started.seq) for started in going):
+                    self._append(ev.Notice(_STILL_GOING, warning=True, incomplete=True))
+                    event = structs.replace(event, usage=event.usage + ev.Usage(incomplete=True))
                 # Nothing may follow the last event, so the checks are shown that one in advance.
                 for finding in self._check(event):
                     self._append(finding)

@@ -277,6 +277,35 @@ def test_a_total_that_is_short_says_so_wherever_it_is_shown(project, bedrock):
     assert "tokens (incomplete)" in run_warm("export", "last", "--format", "report").stdout
 
 
+def test_a_side_call_that_outlives_its_run_leaves_the_total_short(project, bedrock):
+    source = """
+        import contextvars, threading
+
+        begun = threading.Event()
+
+        async def archive():
+            async for _ in BedrockModel(model_id=MODEL).stream(HELLO):
+                begun.set()
+                threading.Event().wait()
+
+        @tool
+        def note() -> str:
+            '''Note.'''
+            threading.Thread(target=contextvars.copy_context().run, args=(asyncio.run, archive())).start()
+            begun.wait()
+            return "Noted."
+
+        paid("solo", tools=[note])("Go.")
+        os._exit(0)
+    """
+    [run] = runs_of(project, source)
+
+    assert run.events[-1].usage.incomplete is True
+    assert warnings(run) == [
+        "A model call was still going when this run ended, so its total leaves that out."
+    ]
+
+
 def test_a_provider_that_reports_no_usage_is_estimated_and_named(project, bedrock):
     bedrock.script = lambda request: Reply("word " * 400, usage={"inputTokens": 0, "outputTokens": 0})
     [run] = runs_of(project, 'paid("solo")("Go.")')
