@@ -83,7 +83,7 @@ class Document(ScrollView, can_focus=True):
         self._present()
 
     def go_to(self, block: int, row: int = 0) -> None:
-        """Puts that row at the top."""
+        """Puts that row at the top. A negative one shows some of what comes before the block."""
         self.following, self._place = False, Place(block, row)
         self._present()
 
@@ -235,6 +235,8 @@ class Document(ScrollView, can_focus=True):
         # More than a page is laid out each way, so that paging lands on rows that are known.
         reach = 2 * self.app.size.height
         place = _END if self.following else self._place
+        # The rows that lead in to a block must leave room for it, however low the view has become.
+        place = place._replace(row=max(place.row, -(height // 3)))
         y = layout.lay_out(place, reach)
         if self.selected and self._held_row is not None:
             row = layout.lay_out(self._place_of(*self.selected), reach)

@@ -93,3 +93,21 @@ async def test_a_local_reviewer_is_shown_with_its_word_and_never_with_a_score(ha
         await user.until(lambda: "Found the question partly answered, 1 gap" in activity.plain)
 
         assert "Scored" not in activity.plain and "Review 50" not in user.text()
+
+
+async def test_the_marked_sentence_stays_in_view_when_the_terminal_is_resized(harness):
+    filler = "\n\n".join(f"Queues hold messages of kind {number}. " * 6 for number in range(12))
+    page = {**PAGES[1], "context": f"{filler}\n\nThe maximum is 14 days.\n\n{filler}"}
+    harness.knowledge.results[SEARCH] = {"content": {"result": [page]}}
+    script = AwsTeam(answer="The limit is 14 days [1].", **{CHECK: judging(VERDICTS)})
+    async with dashboard(harness.open(script), WIDE) as user:
+        await user.ask(QUESTION)
+        await user.ends("completed")
+        if not user.dashboard.reading:
+            await user.press("f2")
+        await user.press("tab")
+        for size in (WIDE, SMALL, WIDE):
+            await user.pilot.resize_terminal(*size)
+            await user.until(lambda size=size: (user.dashboard.passage.region.x == 0) == (size == SMALL))
+            await user.pilot.pause()
+            await user.sees("▌ The maximum is 14 days.", "#cited")
