@@ -5,6 +5,7 @@ import shlex
 
 import pytest
 from click.testing import CliRunner
+from strands.multiagent import GraphBuilder
 
 from research.analysis.ignored import Ignored, clocks_between
 from research.observe.reuse_plan import ReusePlan
@@ -84,6 +85,25 @@ async def test_a_reload_ignores_it_too():
         session.ignored = Ignored.parse([CLOCK])
         first = await follow(session.ask("Open?"))
         assert (await follow(session.repeat(first))).state().reused == 1
+
+
+async def test_a_fork_that_repeats_its_parents_first_steps_ignores_it_too():
+    times = iter(range(10, 60))
+
+    def build():
+        builder = GraphBuilder().set_max_node_executions(2)
+        builder.add_node(clerk(f"10:{next(times)}"), "clerk")
+        builder.add_node(agent("writer", "We are open."), "writer")
+        builder.add_edge("clerk", "writer")
+        return builder.build()
+
+    with opened(build) as session:
+        parent = await follow(session.ask("Open?"))
+        unasked = await follow(session.rerun(parent, 1, None, "never"))
+        session.ignored = Ignored.parse([CLOCK])
+        told = await follow(session.rerun(parent, 1, None, "never"))
+
+    assert (unasked.state().reused, told.state().reused, told.status) == (0, 1, "completed")
 
 
 async def test_diff_offers_to_ignore_a_clock_and_then_shows_what_else_differs():
