@@ -32,7 +32,7 @@ class Unknown(NamedTuple):
 
     @property
     def as_given(self) -> str:
-        """What a source has to hold to vouch for it. A command of one plain word needs the word before it."""
+        """What a source has to hold to vouch for it. A command with no hyphen needs the word before it."""
         is_plain = self.what == "command" and self.word.isalnum()
         return " ".join(self.name.split()[-2:]) if is_plain else self.word
 
@@ -104,7 +104,9 @@ def _names_and_options(words: list[Word], is_code: bool) -> tuple[list[Word], li
 def _is_a_cli_name(text: str) -> bool:
     """A blank to fill in, such as COMMAND, `<command>` or `describe-*`, is none."""
     is_plain = text.isascii() and text.replace("-", "").replace("_", "").isalnum()
-    return is_plain and text.islower() and text.strip("-") == text and text not in _LISTS["blanks"]
+    return (
+        is_plain and text != text.upper() and text.strip("-") == text and text.lower() not in _LISTS["blanks"]
+    )
 
 
 def _unknown(word: Word, what: Literal["command", "option"], name: str, part: str) -> Unknown:
@@ -329,7 +331,9 @@ class Given:
             self._names = {*words, *map(_folded, words), *map(" ".join, pairwise(words))}
         # One plain word, such as the "timeout" of `--timeout`, is in any text on the subject.
         is_compound = len(name_words(name)) > 1 and " " not in name
-        return name in self._names or (is_compound and _folded(name) in self._names)
+        # The API's QueueName vouches for `--queue-name`, but the CLI has no option with a capital.
+        may_be_folded = is_compound and (name.islower() or not name.startswith("--"))
+        return name in self._names or (may_be_folded and _folded(name) in self._names)
 
 
 def _folded(name: str) -> str:

@@ -34,6 +34,9 @@ def hosts(answer):
         ),
         (block("# Don't wait\nID=$(aws ec2 run-instances --image=x --size=big)"), "--size"),
         (block("aws s3 sync . s3://b --mirror"), "--mirror"),
+        (block("aws sqs purge-queue --QueueUrl <url>"), "--QueueUrl"),
+        (block("aws sqs PurgeQueue --queue-url <url>"), "PurgeQueue"),
+        (block("aws Lambda get-function --function-name f"), "Lambda"),
         (block("aws s3 put-object --bucket b"), "put-object"),
         (block("aws ec2 wait instance-ready"), "instance-ready"),
         (block("aws cloudwatch-logs describe-log-groups"), "cloudwatch-logs"),
@@ -66,6 +69,7 @@ def test_a_name_that_aws_does_not_have_is_marked_where_it_stands(answer, mark):
         block("aws lambda wait function-updated --function-name f\naws configservice describe-config-rules"),
         block("aws ec2 describe-instances --instance-id i --max-items 3 --query 'a --b'"),
         block("aws <service> <command>\naws ec2 describe-*\naws lambda COMMAND\naws ec2 ..."),
+        block("aws Command Subcommand\naws sqs purge-queue --OPTION"),
         block("docker run --rm aws lambda functions\nterraform import aws provider --flag"),
         "An aws lambda function has a cold start. Try aws lambda invoke and then docker run --rm.",
         "Call `PutFunctionConcurrency`, and grant `ListAllMyBuckets` or `s3:GetObjectVersionAcl`.",
@@ -87,6 +91,15 @@ def test_a_source_vouches_for_a_name_in_any_case_but_not_for_a_plain_word():
     assert marked("`aws sqs purge-queue --grace 5`, `aws s3 copy`", "A copy has a grace period.") == [
         "--grace",
         "copy",
+    ]
+
+
+def test_the_apis_own_spelling_does_not_vouch_for_the_same_in_a_command():
+    answer = "`aws sqs set-queue-attributes --QueueName q --Value 9`\n" + block("aws sqs PurgeQueue")
+    assert marked(answer, "PurgeQueue takes a QueueName and a Value.") == [
+        "--QueueName",
+        "--Value",
+        "PurgeQueue",
     ]
 
 
