@@ -183,10 +183,10 @@ def context(bench):
         opened = []
         for _ in range(5):
             time.sleep(0.7)
-            opened.append(terminal.shown("bulky: ", terminal.click(20, 11)))
+            opened.append(terminal.shown("bulky: ", terminal.click(20, 9)))
             time.sleep(0.7)
-            terminal.shown("slight: ", terminal.click(20, 12))
-        terminal.shown("bulky: ", terminal.click(20, 11))
+            terminal.shown("slight: ", terminal.click(20, 10))
+        terminal.shown("bulky: ", terminal.click(20, 9))
         received = terminal.shown("System prompt", terminal.send("\x1b[C"))
     figure = f"slowest of 5 {max(opened) * 1000:.0f} ms; its Received view {received * 1000:.0f} ms"
     report("opening a 1 MB context", figure, max(opened) < 0.15)
@@ -207,6 +207,8 @@ def idle(bench):
 
 
 def long_answer(bench):
+    with (bench.home / "config.toml").open("a") as config:
+        config.write("[limits]\nmodel_calls = 400\n")  # Checking 3,000 claims takes more than the default.
     cpu = []
     for size in (20_000, 200_000):
         text = answer_of(size)
