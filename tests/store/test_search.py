@@ -65,7 +65,7 @@ def test_any_answer_and_any_search_give_one_printable_line(written, search):
 @pytest.mark.parametrize("path", sorted((ROOT / "tests" / "fixtures").glob("run-*")), ids=lambda it: it.stem)
 def test_a_run_of_each_released_format_is_found_by_its_answer_and_not_by_our_labels(path):
     paths.runs_folder().mkdir()
-    shutil.copy(path, paths.runs_folder())
+    shutil.copy(path, paths.runs_folder() / "run.jsonl")
 
     (run,) = searched_runs()
     assert run.holds(words_of(read_run(path).events[-1].written))

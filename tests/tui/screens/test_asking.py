@@ -119,10 +119,10 @@ async def test_in_mid_run_the_active_node_is_lit_and_typing_goes_on(harness):
     review = held(scoring(90))
     async with dashboard(harness.open(AwsTeam(ReviewAgent=review))) as user:
         await user.ask(QUESTION)
+        await user.sees("Retrieval → Review", "#log")
         await user.sees("━►┃", "#graph")
         first = user.text("#graph")
         await user.until(lambda: user.text("#graph") != first)
-        assert "Retrieval → Review" in user.text("#log")
         await user.sees("esc Stop", "Footer")
         await user.press(*"next", "enter")
         await user.sees("A run is going")

@@ -80,4 +80,5 @@ async def test_an_interrupted_run_opens_and_a_stray_file_is_explained(harness):
         await user.until(lambda: "not a run file" in " ".join(n.message for n in user.app._notifications))
         await user.press("down", "enter")
         await user.sees("The program ended before this run did", "#results")
-        assert "Check ■" in user.text("#route-bar")
+        # It stands beside the writer, or beside the checker if that had begun.
+        assert "■" in user.text("#route-bar")

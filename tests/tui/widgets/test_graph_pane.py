@@ -37,8 +37,8 @@ async def test_each_click_on_an_edge_opens_another_of_its_handoffs_and_the_fault
             user.clicks(*head)
             await user.sees(f"Handoff {number}", "#inspector")
 
-        await user.click("5", "#graph")
-        assert "Handoff 5" in user.text("#inspector")
+        await user.click("5 ─", "#graph")
+        await user.sees("Handoff 5", "#inspector")
 
 
 async def test_the_keyboard_steps_along_the_edges_and_opens_one(harness):
