@@ -3,6 +3,7 @@
 from collections import defaultdict
 from collections.abc import Callable
 from dataclasses import dataclass, field
+from itertools import islice
 
 from research.observe.data_flow import DataFlow
 from research.observe.invocations import InvocationRecord, as_script, first_name, joined, shape_of, with_edges
@@ -92,7 +93,7 @@ class Links:
 
     def _received_in_tool(self, record: InvocationRecord, fact: facts.Began) -> list[facts.Received]:
         use = self._uses[record.parent, record.tool]
-        near = (key for key, _ in zip(reversed(use.returning), range(_NEAR_CALLEES), strict=False))
+        near = islice(reversed(use.returning), _NEAR_CALLEES)
         received = use.flow.began(fact, near, lambda sender, found_in, strength: True)
         for each in received:
             use.returning.pop(self._invocations[each["sender"]].outermost_team.id, None)
