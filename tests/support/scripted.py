@@ -11,6 +11,8 @@ from pathlib import Path
 from types import ModuleType
 from unittest.mock import patch
 
+from strands import tool
+
 from research.config.settings import Settings
 from research.engine import team_process
 from research.engine.session import Session
@@ -107,3 +109,16 @@ def team_file(folder, source):
     )
     path.write_text(imports + source, encoding="utf-8")
     return f"{path}:team"
+
+
+def waiting_for(path, result):
+    """An agent whose one tool gives its result only once that file exists."""
+
+    @tool
+    async def wait() -> str:
+        """Waits."""
+        while not path.exists():
+            await asyncio.sleep(0.01)
+        return result
+
+    return agent("a", calls("wait"), "Done.", tools=[wait])

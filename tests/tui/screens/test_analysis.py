@@ -1,16 +1,13 @@
 """Following a fact, comparing runs and seeing what was reused, on the screen."""
 
-import asyncio
-
 import pytest
 from msgspec import structs
-from strands import tool
 from strands.multiagent import Swarm
 
 from research.run import events as ev
 from research.run.state import Run
 from tests.support.screen import SMALL, WIDE, dashboard, watching
-from tests.support.scripted import HANG, agent, ask, calls, hands, lead, opened
+from tests.support.scripted import HANG, agent, ask, hands, lead, opened, waiting_for
 from tui.rendering.wording import progress
 
 
@@ -63,14 +60,7 @@ async def test_a_selection_or_a_search_is_followed_without_asking(folder):
 
 
 async def test_the_trail_keeps_up_with_a_live_run(folder):
-    @tool
-    async def wait() -> str:
-        """Waits."""
-        while not (folder / "go").exists():
-            await asyncio.sleep(0.01)
-        return "The code is 7731."
-
-    with opened(agent("a", calls("wait"), "Done.", tools=[wait])) as session:
+    with opened(waiting_for(folder / "go", "The code is 7731.")) as session:
         async with dashboard(session, WIDE) as user:
             await user.ask("Go")
             await user.until(lambda: user.playback.state.tool_calls)

@@ -1,15 +1,12 @@
 """An agent's context, call by call, on the screen."""
 
-import asyncio
-
 import pytest
-from strands import tool
 from strands.agent.conversation_manager import SlidingWindowConversationManager as Window
 from strands.multiagent import Swarm
 
 from tests.support.crowded import IGNORE_WARNINGS, OVERFLOW, TASK, long_run, waiter
 from tests.support.screen import SMALL, WIDE, dashboard
-from tests.support.scripted import agent, ask, calls, hands, opened
+from tests.support.scripted import agent, ask, calls, hands, opened, waiting_for
 from tui.screens.context import CallList
 
 pytestmark = pytest.mark.filterwarnings(*IGNORE_WARNINGS)
@@ -58,14 +55,7 @@ async def test_an_agents_box_and_a_trail_lead_there_too():
 
 
 async def test_it_keeps_up_with_a_live_run(folder):
-    @tool
-    async def wait() -> str:
-        """Waits."""
-        while not (folder / "go").exists():
-            await asyncio.sleep(0.01)
-        return "The code is 7731."
-
-    with opened(agent("a", calls("wait"), "Done.", tools=[wait])) as session:
+    with opened(waiting_for(folder / "go", "The code is 7731.")) as session:
         async with dashboard(session, SMALL) as user:
             await user.ask("Go")
             await user.until(lambda: user.playback.state.tool_calls)

@@ -81,4 +81,4 @@ async def test_an_interrupted_run_opens_and_a_stray_file_is_explained(harness):
         await user.press("down", "enter")
         await user.sees("The program ended before this run did", "#results")
         # It stands beside the writer, or beside the checker if that had begun.
-        assert "■" in user.text("#route-bar")
+        assert any(f"{name} ■" in user.text("#route-bar") for name in ("Orchestrator", "Check"))
